@@ -1,0 +1,167 @@
+package core
+
+// Plans are what a back end is asked to do. They are valid by the time it sees them: types and shapes
+// fit, addresses are aligned to their element size (and no further) and lie on the queue's device, and
+// no destination overlaps an input. A destination given as a bare Addr is compact, is not empty, and
+// arrives uninitialised. Strides count elements, and may be zero or negative.
+
+// Vector is a strided run of elements.
+type Vector struct {
+	Addr        Addr
+	DType       DType
+	Len, Stride int
+}
+
+// Matrix is a strided table. A stride whose axis has length 1 is the one that a compact table would have.
+type Matrix struct {
+	Addr                 Addr
+	DType                DType
+	Rows, Cols           int
+	RowStride, ColStride int
+}
+
+// IsCompact reports whether m is row-major with no gaps.
+func (m Matrix) IsCompact() bool { return m.ColStride == 1 && m.RowStride == m.Cols }
+
+// CopyPlan copies or casts one strided array to another. It has at least one axis and one element. Axes
+// are ordered by falling destination stride, and merged wherever both sides allow. Destination strides are
+// positive. So a plain copy has one axis, a transpose two, and a fill has source strides of 0.
+//
+// Float to integer truncates, saturates and maps NaN to 0; integer to integer wraps; to bool is != 0;
+// to a float rounds once, to nearest even. Equal types are copied bit for bit. String goes only to String.
+type CopyPlan struct {
+	Dst, Src                      Addr
+	DstType, SrcType              DType
+	Shape, DstStrides, SrcStrides []int
+}
+
+// Limit is what a threshold compares with.
+type Limit struct {
+	Value     float64 // already rounded to the input's dtype
+	PerColumn Addr    // if not 0, one compact value of the input's dtype for each column, in place of Value
+}
+
+// ThresholdPlan writes X > Limit as bools: one for each element, or with ByRow one for each row, in which
+// case X may have no columns.
+type ThresholdPlan struct {
+	Dst   Addr
+	X     Matrix
+	Limit Limit
+	ByRow bool
+}
+
+// SeqIDsPlan writes Rows rows of (Start + row, 0, Last) as DType, an integer type that they are known to fit.
+type SeqIDsPlan struct {
+	Dst         Addr
+	DType       DType
+	Rows        int
+	Start, Last uint64
+}
+
+// Survey describes a vector of integers, compared as their own type. Min and Max are widened to 64 bits,
+// so those of a Uint64 vector are to be read as uint64.
+type Survey struct {
+	Min, Max int64
+	Decrease int // the first index whose value is below the one before it, or -1
+}
+
+// ReduceOp names a reduction over the rows that share an id.
+type ReduceOp int32
+
+// The reductions. ReduceDetect is ReduceMax, then sigmoid, then a threshold by row.
+const (
+	ReduceMax ReduceOp = iota
+	ReduceMin
+	ReduceSum
+	ReduceMean
+	ReduceArgmax
+	ReduceDetect
+)
+
+// ResultType is the dtype that op gives for input of the given dtype.
+func (op ReduceOp) ResultType(input DType) DType {
+	switch {
+	case op == ReduceArgmax:
+		return Int64
+	case op == ReduceSum && input.IsUnsigned():
+		return Uint64
+	case op == ReduceSum && !input.IsFloat():
+		return Int64
+	}
+	return input
+}
+
+// ReducePlan folds row r of X into row IDs[r] - FirstID of the (Rows, X.Cols) destination, and writes the
+// identity to rows that get nothing. X may have no rows. The ids may not have been checked: if they decrease
+// or fall outside the destination the values are unspecified, but no memory outside the operands is touched.
+type ReducePlan struct {
+	Op      ReduceOp
+	Dst     Addr
+	Rows    int
+	X       Matrix
+	IDs     Vector // of any integer type
+	FirstID int64
+
+	// For ReduceDetect only.
+	Keep     Addr // Rows bools
+	Limit    Limit
+	Identity bool // there are no IDs: row r goes to row r
+}
+
+// Mask is a compact run of bools, in which any byte but 0 is true. It may be empty.
+type Mask struct {
+	Addr Addr
+	Len  int
+}
+
+// Result supplies a compact destination whose number of rows depends on the data. A back end calls it
+// exactly once, unless it fails first, and writes nothing if the result is empty.
+type Result func(rows int) (Addr, error)
+
+// CopyRowsPlan joins ranges of the rows of X, which may be empty or hold strings. A total that overflows
+// goes to Result as math.MaxInt.
+type CopyRowsPlan struct {
+	Result Result
+	X      Matrix
+	Ranges Addr // Count compact pairs of int64, not yet checked
+	Count  int  // at least 1
+}
+
+// BadRange is the index of the first range that is reversed or out of bounds.
+type BadRange int
+
+func (BadRange) Error() string { return "range is reversed or out of bounds" }
+
+// TopKPlan writes the K largest of each row, largest first, and their int64 columns. Ties go to the lower
+// column, 0.0 ties with -0.0, and every NaN ties with every other, above +inf. 1 <= K <= X.Cols.
+type TopKPlan struct {
+	Values, Indices Addr
+	X               Matrix
+	K               int
+}
+
+// MeanPoolPlan averages the unmasked tokens of each item into an (Items, Hidden.Cols) destination. With
+// Normalize each result is then scaled to length 1, unless it is all zeros. There may be no tokens.
+type MeanPoolPlan struct {
+	Dst        Addr
+	Hidden     Matrix // the tokens of item 0
+	Items      int
+	ItemStride int
+	Mask       Addr // Items * Hidden.Rows compact bools
+	Normalize  bool
+}
+
+// WindowsPlan cuts documents into overlapping windows. Result is called once with the number of windows,
+// and gives compact ids and mask, (windows, Length) of the tokens' type, and int64 seqIDs, (windows, 3).
+type WindowsPlan struct {
+	Result               func(windows int) (ids, mask, seqIDs Addr, err error)
+	Tokens               Vector // of any integer type; may be empty
+	Offsets              Addr   // Docs + 1 compact int64s that never decrease and lie within the tokens
+	Docs                 int    // at least 1
+	Length, Overlap      int
+	Affixes              Addr // compact, of the tokens' type: the prefix, the suffix, then the pad
+	PrefixLen, SuffixLen int
+}
+
+// Body is the number of a document's tokens that fit one window. It is greater than Overlap.
+func (p WindowsPlan) Body() int { return p.Length - p.PrefixLen - p.SuffixLen }

@@ -1,0 +1,85 @@
+package core
+
+// View is a typed array at an address. It owns nothing.
+type View struct {
+	Addr  Addr
+	DType DType
+	Layout
+}
+
+// Bytes is the size of the elements laid end to end.
+func (v View) Bytes() int { return v.Size() * v.DType.Size() }
+
+// Extent gives the addresses [low, high) that the elements lie within.
+func (v View) Extent() (low, high Addr) {
+	size := v.DType.Size()
+	first, last, _ := v.Span(size)
+	return v.Addr.Add(first * size), v.Addr.Add(last * size)
+}
+
+// MayOverlap reports whether two views on one device may share memory.
+func (v View) MayOverlap(other View) bool {
+	low, high := v.Extent()
+	otherLow, otherHigh := other.Extent()
+	return low < otherHigh && otherLow < high && low != high && otherLow != otherHigh
+}
+
+// Column views the first entry of each row: all of a 1-D view, or column 0 of a table.
+func (v View) Column() Vector {
+	stride, _ := v.FlatStride(0, 1)
+	return Vector{Addr: v.Addr, DType: v.DType, Len: v.Shape[0], Stride: stride}
+}
+
+// Matrix folds the axes before split into rows and the rest into columns, if the strides allow it.
+func (v View) Matrix(split int) (m Matrix, ok bool) {
+	m = Matrix{Addr: v.Addr, DType: v.DType, Rows: Count(v.Shape[:split]), Cols: Count(v.Shape[split:])}
+	if m.Rows == 0 || m.Cols == 0 {
+		m.RowStride, m.ColStride = m.Cols, 1
+		return m, true
+	}
+	var rowsFold, colsFold bool
+	m.RowStride, rowsFold = v.FlatStride(0, split)
+	m.ColStride, colsFold = v.FlatStride(split, len(v.Shape))
+	if m.Rows == 1 {
+		m.RowStride = m.Cols
+	}
+	return m, rowsFold && colsFold
+}
+
+// PlanCopy collapses a copy between two views of one shape, which is not empty. The plan's slices lie in
+// buffer if that has room for three times the rank.
+func PlanCopy(dst, src View, buffer []int) CopyPlan {
+	room := max(len(dst.Shape), 1)
+	if len(buffer) < 3*room {
+		buffer = make([]int, 3*room)
+	}
+	p := CopyPlan{
+		Dst: dst.Addr, Src: src.Addr, DstType: dst.DType, SrcType: src.DType,
+		Shape: buffer[:0:room], DstStrides: buffer[room : room : 2*room], SrcStrides: buffer[2*room : 2*room],
+	}
+	for _, axis := range dst.axesByFallingStride(make([]int, 0, MaxRank)) {
+		length, dstStride, srcStride := dst.Shape[axis], dst.Strides[axis], src.Strides[axis]
+		if dstStride < 0 {
+			p.Dst = p.Dst.Add((length - 1) * dstStride * dst.DType.Size())
+			p.Src = p.Src.Add((length - 1) * srcStride * src.DType.Size())
+			dstStride, srcStride = -dstStride, -srcStride
+		}
+		p.appendAxis(length, dstStride, srcStride)
+	}
+	if len(p.Shape) == 0 {
+		p.appendAxis(1, 1, 1)
+	}
+	return p
+}
+
+func (p *CopyPlan) appendAxis(length, dstStride, srcStride int) {
+	last := len(p.Shape) - 1
+	if last >= 0 && p.DstStrides[last] == dstStride*length && p.SrcStrides[last] == srcStride*length {
+		p.Shape[last] *= length
+		p.DstStrides[last], p.SrcStrides[last] = dstStride, srcStride
+		return
+	}
+	p.Shape = append(p.Shape, length)
+	p.DstStrides = append(p.DstStrides, dstStride)
+	p.SrcStrides = append(p.SrcStrides, srcStride)
+}
