@@ -19,3 +19,5 @@ type Stream interface {
 type Operations struct {
 	Stream Stream
 }
+
+var _ core.Operations = Operations{}

@@ -1,0 +1,112 @@
+package launch
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"gotensor/internal/core"
+)
+
+// Each struct of 8-byte words in this package has a twin of the same name in the kernels, which describes
+// its fields. So do these constants.
+const (
+	threads  = 256 // in every block
+	batch    = 4   // loads that a thread has in flight
+	packSize = 16  // bytes in the widest load
+	// maxChunks bounds the blocks that each leave a count for the host: one block can scan those at once.
+	maxChunks = threads
+)
+
+// run launches a kernel whose parameter is P.
+func run[P any](o Operations, kernel string, blocks int, params *P) error {
+	words := unsafe.Slice((*uint64)(unsafe.Pointer(params)), unsafe.Sizeof(*params)/8)
+	return o.Stream.Launch(kernel, blocks, threads, words)
+}
+
+// grid is the number of blocks for a kernel that strides over count items, perBlock at a time.
+func (o Operations) grid(count, perBlock int) int {
+	const blocksPerMultiprocessor = 256
+	return clamp(ceilDiv(count, perBlock), 1, blocksPerMultiprocessor*o.Stream.Multiprocessors())
+}
+
+// family holds the names of a kernel's variants, so that a launch builds no string.
+type family [packSize + 1]string
+
+// byType names a variant for each float type, to be indexed by dtype.
+func byType(prefix string) (names family) {
+	for _, dtype := range core.NumericTypes {
+		if dtype.IsFloat() {
+			names[dtype] = prefix + "_" + dtype.String()
+		}
+	}
+	return names
+}
+
+// bySize names a variant for each word, to be indexed by its size.
+func bySize(prefix string) family {
+	return family{1: prefix + "_1", 2: prefix + "_2", 4: prefix + "_4", 8: prefix + "_8", 16: prefix + "_16"}
+}
+
+type divisor struct {
+	value        int
+	magic, shift uint64
+}
+
+// divideBy uses Granlund and Montgomery's method: the multiplier is 2^64 + magic.
+func divideBy(value int) divisor {
+	shift := bits.Len64(uint64(value - 1))
+	magic, _ := bits.Div64(1<<shift-uint64(value), 0, uint64(value))
+	return divisor{value, magic + 1, uint64(shift)}
+}
+
+type smallDivisor struct{ value, magic int }
+
+func divideBySmall(value int) smallDivisor { return smallDivisor{value, ceilDiv(1<<31, value)} }
+
+type matrix struct {
+	data                             core.Addr
+	rows, cols, rowStride, colStride int
+}
+
+func matrixOf(m core.Matrix) matrix { return matrix{m.Addr, m.Rows, m.Cols, m.RowStride, m.ColStride} }
+
+// isColumnMajor reports whether neighbouring threads should walk down columns to read m.
+func isColumnMajor(m core.Matrix) bool {
+	return m.Rows > 1 && m.Cols > 1 && m.RowStride != 0 && abs(m.RowStride) < abs(m.ColStride)
+}
+
+type integers struct {
+	data                 core.Addr
+	length, stride, size int
+	signBit              uint64
+}
+
+func integersOf(v core.Vector) integers {
+	return integers{v.Addr, v.Len, v.Stride, v.DType.Size(), signBit(v.DType)}
+}
+
+// signBit is 0 unless dtype is a signed integer.
+func signBit(dtype core.DType) uint64 {
+	if dtype.IsSigned() {
+		return 1 << (8*dtype.Size() - 1)
+	}
+	return 0
+}
+
+// widestWord is the largest power of two, up to packSize, that divides addresses and byte counts ORed together.
+func widestWord(combined int) int { return 1 << bits.TrailingZeros(uint(combined|packSize)) }
+
+func isAligned(addr core.Addr) bool { return addr%packSize == 0 }
+
+func flag(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func abs(n int) int               { return max(n, -n) }
+func clamp(n, low, high int) int  { return max(low, min(n, high)) }
+func ceilDiv(n, by int) int       { return n/by + flag(n%by != 0) }
+func roundUp(n, multiple int) int { return ceilDiv(n, multiple) * multiple }
+func ceilPowerOfTwo(n int) int    { return 1 << bits.Len(uint(n-1)) }

@@ -1,0 +1,97 @@
+// All inline PTX and compiler hints, each with a twin for a host compiler.
+#pragma once
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+struct __align__(16) u128 {
+    u64 low, high;
+};
+
+#define GT_DEVICE __device__ __forceinline__
+
+#ifndef GT_KERNEL
+#define GT_KERNEL(name, Params, threads) \
+    extern "C" __global__ __launch_bounds__(threads) void name(const Params p)
+#endif
+
+#ifdef __CUDACC_RTC__
+
+#define GT_PRAGMA(text) _Pragma(#text)
+#define GT_UNROLL GT_PRAGMA(unroll)
+#define GT_UNROLL_BY(count) GT_PRAGMA(unroll count)
+
+GT_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+GT_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+GT_DEVICE float half_to_float(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+GT_DEVICE u16 float_to_half(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+constexpr bool kStagesInBackground = __CUDA_ARCH__ >= 800;
+
+// Starts a copy of 4, 8 or 16 bytes from global to shared memory, which finish_staging completes.
+template <class T>
+GT_DEVICE void stage(T *shared, const T *global) {
+    const u32 to = u32(__cvta_generic_to_shared(shared));
+    const u64 from = __cvta_generic_to_global(global);
+    if constexpr (sizeof(T) == 16) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(int(sizeof(T)))
+                     : "memory");
+    }
+}
+
+GT_DEVICE void finish_staging() {
+    if constexpr (kStagesInBackground) asm volatile("cp.async.wait_all;" ::: "memory");
+    __syncthreads();
+}
+
+#else
+
+#define GT_UNROLL
+#define GT_UNROLL_BY(count)
+
+GT_DEVICE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
+GT_DEVICE u64 multiply_high(u64 a, u64 b) { return u64(__uint128_t(a) * b >> 64); }
+
+GT_DEVICE float half_to_float(u16 bits) {
+    const u32 sign = u32(bits & 0x8000) << 16, magnitude = u32(bits & 0x7fff) << 13;
+    if (magnitude >= 0x7c00 << 13) return __uint_as_float(sign | 0x7f800000 | magnitude);
+    return __uint_as_float(sign | magnitude) * 0x1p112f;
+}
+
+GT_DEVICE u16 float_to_half(float value) {
+    if (value != value) return 0x7fff;
+    const u32 sign = __float_as_uint(value) >> 16 & 0x8000, bits = __float_as_uint(value) & 0x7fffffff;
+    const float magnitude = __uint_as_float(bits);
+    if (magnitude >= 65520.0f) return u16(sign | 0x7c00);
+    // Floats next to 0.5 are as far apart as subnormal halves, so the addition rounds.
+    if (magnitude < 0x1p-14f) return u16(sign | (__float_as_uint(magnitude + 0.5f) & 0x7ff));
+    return u16(sign | (bits - (112 << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
+}
+
+constexpr bool kStagesInBackground = true;
+
+template <class T>
+GT_DEVICE void stage(T *shared, const T *global) {
+    *shared = *global;
+}
+
+GT_DEVICE void finish_staging() { __syncthreads(); }
+
+#endif
