@@ -1,0 +1,75 @@
+// Package cpu is the host back end. Operations cut their operands into tiles that fit the cache, share the
+// tiles between threads, and pack those of an awkward type or layout so that one kernel serves them all.
+package cpu
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/pool"
+	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
+)
+
+// Backend is the CPU.
+var Backend core.Backend = backend{}
+
+// MaxThreads is the most that SetThreads takes.
+const MaxThreads = workers.MaxThreads
+
+// Threads is the most threads that one operation uses. It starts as GOMAXPROCS.
+func Threads() int { return workers.Threads() }
+
+// SetThreads takes a number from 1 to MaxThreads.
+func SetThreads(n int) { workers.SetThreads(n) }
+
+// SIMD names the instruction set in use: "avx512", "avx2" or "none".
+func SIMD() string { return simd.Active.Name }
+
+// Reserve fails with ErrMemory if a Go allocation of this size, which would abort the process, could not
+// be made now.
+func Reserve(size int) error {
+	const arena = 64 << 20 // the Go heap grows by whole, aligned arenas
+	if size >= 0 && size < 1<<20 {
+		return nil
+	}
+	return pool.Probe(max(size, size+2*arena))
+}
+
+type backend struct{}
+
+func (backend) Open(core.Stream) (core.Queue, error) { return queue{}, nil }
+func (backend) Settle(*core.Storage) error           { return nil }
+func (backend) LastStream(*core.Storage) core.Stream { return 0 }
+func (backend) Synchronize() error                   { return nil }
+func (backend) Stats() core.MemoryStats              { return pool.Stats() }
+
+func (backend) EmptyCache() error {
+	pool.EmptyCache()
+	return nil
+}
+
+// queue has no state, because every operation has finished when it returns.
+type queue struct{}
+
+func (queue) Alloc(size int) (*core.Storage, error) { return pool.Alloc(size) }
+func (queue) Use(*core.Storage, core.Access) error  { return nil }
+func (queue) Close() error                          { return nil }
+
+func (queue) Borrow(addr core.Addr, size int, release func()) (*core.Storage, error) {
+	b := &borrowed{release: release}
+	return b.Init(core.CPU, addr, size, b), nil
+}
+
+func (queue) Transfer(dst, src core.Location, size int) error {
+	return copyMatrix(compact(dst.Addr, core.Uint8, 1, size), compact(src.Addr, core.Uint8, 1, size))
+}
+
+type borrowed struct {
+	core.Storage
+	release func()
+}
+
+func (b *borrowed) Free() {
+	if b.release != nil {
+		b.release()
+	}
+}

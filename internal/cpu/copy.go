@@ -1,0 +1,185 @@
+package cpu
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
+)
+
+func (queue) Copy(p core.CopyPlan) error {
+	// Tiles span the axis along which the destination is densest, and the source's if that is another.
+	last := len(p.Shape) - 1
+	job := copyJob{
+		dst:  asRow(core.Vector{Addr: p.Dst, DType: p.DstType, Len: p.Shape[last], Stride: p.DstStrides[last]}),
+		src:  asRow(core.Vector{Addr: p.Src, DType: p.SrcType, Len: p.Shape[last], Stride: p.SrcStrides[last]}),
+		plan: p, rowAxis: last - 1,
+	}
+	if last == 0 {
+		return job.start(1)
+	}
+	densest := abs(p.SrcStrides[last])
+	for axis, stride := range p.SrcStrides[:last] {
+		if stride != 0 && abs(stride) < densest {
+			job.rowAxis, densest = axis, abs(stride)
+		}
+	}
+	job.dst.Rows, job.dst.RowStride = p.Shape[job.rowAxis], p.DstStrides[job.rowAxis]
+	job.src.Rows, job.src.RowStride = p.Shape[job.rowAxis], p.SrcStrides[job.rowAxis]
+	return job.start(core.Count(p.Shape) / job.dst.len())
+}
+
+func copyMatrix(dst, src matrix) error {
+	if dst.len() == 0 {
+		return nil
+	}
+	return copyJob{dst: dst, src: src}.start(1)
+}
+
+// copyJob copies a table for each position along the plan's other axes.
+type copyJob struct {
+	dst, src matrix
+	grid     grid
+	plan     core.CopyPlan
+	rowAxis  int
+}
+
+func (j copyJob) start(tables int) error {
+	j.grid = gridOver(j.src, 4*tileLen)
+	cost := j.grid.rows * j.grid.cols * (j.dst.DType.Size() + j.src.DType.Size())
+	return workers.Split(j, tables*j.grid.count, cost)
+}
+
+func (j copyJob) Run(s scratch, from, to int) {
+	for index := from; index < to; index++ {
+		table, tile := 0, index
+		if index >= j.grid.count {
+			table, tile = index/j.grid.count, index%j.grid.count
+		}
+		dst, src := j.grid.tile(&j.dst, tile), j.grid.tile(&j.src, tile)
+		for axis := len(j.plan.Shape) - 2; table > 0; axis-- {
+			if axis != j.rowAxis {
+				position := table % j.plan.Shape[axis]
+				table /= j.plan.Shape[axis]
+				dst.Addr = dst.Addr.Add(position * j.plan.DstStrides[axis] * dst.DType.Size())
+				src.Addr = src.Addr.Add(position * j.plan.SrcStrides[axis] * src.DType.Size())
+			}
+		}
+		copyTile(s, dst, src)
+	}
+}
+
+// copyTile copies or casts on the calling thread. A cast may need scratch memory in proportion to the tile.
+func copyTile(s scratch, dst, src matrix) {
+	dst, src = flattened(dst, src)
+	if dst.DType == src.DType {
+		move(dst, src)
+		return
+	}
+	if src.Rows == 1 && src.ColStride == 0 && src.Cols > 1 {
+		value := packed(&s, src.tile(0, 0, 1, 1), dst.DType)
+		value.Cols, value.ColStride = dst.Cols, 0
+		move(dst, value)
+		return
+	}
+	cast := kernelsOf(src.DType).CastTo[dst.DType]
+	switch {
+	case cast == nil:
+		wide := packed(&s, src, core.Float32)
+		copyTile(s, dst, wide)
+	case dst.ColStride == 1 && src.ColStride == 1 && (dst.Rows == 1 || dst.Cols >= 64):
+		for row := range dst.Rows {
+			cast(dst.at(row, 0), src.at(row, 0), dst.Cols)
+		}
+	default:
+		in, out := packed(&s, src, src.DType), staging(&s, dst, dst.DType)
+		cast(out.Addr, in.Addr, in.len())
+		store(s, dst, out)
+	}
+}
+
+// move copies elements bit for bit.
+func move(dst, src matrix) {
+	size := dst.DType.Size()
+	switch {
+	case dst.DType == core.String || dst.ColStride != 1:
+	case src.ColStride == 1 && dst.rowBytes() <= 16 && dst.rowBytes()&(dst.rowBytes()-1) == 0:
+		moverOfSize(dst.rowBytes()).stride(dst.Addr, src.Addr, dst.Rows, dst.pitch(), src.pitch())
+		return
+	case src.ColStride == 1:
+		for row := range dst.Rows {
+			moveBytes(dst.at(row, 0), src.at(row, 0), dst.rowBytes())
+		}
+		return
+	case src.ColStride == 0 && dst.Cols >= 16:
+		for row := range dst.Rows {
+			fill(dst.rows(row, row+1), uint64(integerAt(src.at(row, 0), src.DType)))
+		}
+		return
+	case src.RowStride == 1:
+		for _, kernel := range simd.Active.Transposers[size] {
+			if src.Cols >= kernel.MinRows && src.Rows >= kernel.MinCols {
+				kernel.Run(dst.Addr, src.Addr, src.Cols, src.Rows, dst.pitch(), src.ColStride*size)
+				return
+			}
+		}
+	}
+	if dst.Cols < min(dst.Rows, 16) {
+		dst, src = dst.transposed(), src.transposed()
+	}
+	stride := moverOf(dst.DType).stride
+	for row := range dst.Rows {
+		stride(dst.at(row, 0), src.at(row, 0), dst.Cols, dst.ColStride*size, src.ColStride*size)
+	}
+}
+
+func moveBytes(dst, src core.Addr, size int) {
+	copy(core.SliceAt[byte](dst, size), core.SliceAt[byte](src, size))
+}
+
+// fill sets every element of a compact table to the low bytes of bits.
+func fill(dst matrix, bits uint64) {
+	size := dst.DType.Size()
+	for width := 8 * size; width < 64; width *= 2 {
+		bits = bits&(1<<width-1) | bits<<width
+	}
+	simd.Active.Fill(dst.Addr, bits, dst.len()*size)
+}
+
+// A mover copies elements of one size. Its strides are in bytes.
+type mover struct {
+	stride func(dst, src core.Addr, n, dstStride, srcStride int)
+	gather func(dst, src core.Addr, indices []int, dstStride, srcStride int)
+}
+
+func newMover[T any]() *mover { return &mover{moveStrided[T], moveIndexed[T]} }
+
+var (
+	movers = [...]*mover{
+		1: newMover[uint8](), 2: newMover[uint16](), 4: newMover[uint32](), 8: newMover[uint64](),
+		16: newMover[[16]byte](),
+	}
+	stringMover = newMover[string]() // with write barriers
+)
+
+func moverOfSize(size int) *mover { return movers[size] }
+
+func moverOf(dtype core.DType) *mover {
+	if dtype == core.String {
+		return stringMover
+	}
+	return movers[dtype.Size()]
+}
+
+func moveStrided[T any](dst, src core.Addr, n, dstStride, srcStride int) {
+	for ; n > 0; n-- {
+		*(*T)(dst.Pointer()) = *(*T)(src.Pointer())
+		dst, src = dst.Add(dstStride), src.Add(srcStride)
+	}
+}
+
+func moveIndexed[T any](dst, src core.Addr, indices []int, dstStride, srcStride int) {
+	for _, index := range indices {
+		*(*T)(dst.Pointer()) = *(*T)(src.Add(index * srcStride).Pointer())
+		dst = dst.Add(dstStride)
+	}
+}

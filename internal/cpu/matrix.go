@@ -1,0 +1,144 @@
+package cpu
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
+)
+
+type scratch = workers.Scratch
+
+// tileLen is the number of elements that go through the stages of an operation together, within the
+// first-level cache.
+const tileLen = 4096
+
+type matrix core.Matrix
+
+func compact(addr core.Addr, dtype core.DType, rows, cols int) matrix {
+	return matrix{Addr: addr, DType: dtype, Rows: rows, Cols: cols, RowStride: cols, ColStride: 1}
+}
+
+func temporary(s *scratch, dtype core.DType, rows, cols int) matrix {
+	return compact(s.Take(rows*cols*dtype.Size()), dtype, rows, cols)
+}
+
+// asRow views a vector as one row.
+func asRow(v core.Vector) matrix {
+	return matrix{Addr: v.Addr, DType: v.DType, Rows: 1, Cols: v.Len, RowStride: v.Len, ColStride: v.Stride}
+}
+
+func (m *matrix) len() int      { return m.Rows * m.Cols }
+func (m *matrix) rowBytes() int { return m.Cols * m.DType.Size() }
+
+// pitch is the row stride in bytes.
+func (m *matrix) pitch() int { return m.RowStride * m.DType.Size() }
+
+func (m *matrix) hasDenseRows() bool { return m.ColStride == 1 || m.Cols == 1 }
+func (m *matrix) isCompact() bool    { return m.hasDenseRows() && (m.RowStride == m.Cols || m.Rows == 1) }
+
+func (m *matrix) at(row, col int) core.Addr {
+	return m.Addr.Add((row*m.RowStride + col*m.ColStride) * m.DType.Size())
+}
+
+// tile views up to rows by cols elements from the given corner.
+func (m *matrix) tile(row, col, rows, cols int) matrix {
+	return matrix{m.at(row, col), m.DType, min(rows, m.Rows-row), min(cols, m.Cols-col), m.RowStride, m.ColStride}
+}
+
+func (m *matrix) rows(from, to int) matrix { return m.tile(from, 0, to-from, m.Cols) }
+
+func (m *matrix) transposed() matrix {
+	return matrix{m.Addr, m.DType, m.Cols, m.Rows, m.ColStride, m.RowStride}
+}
+
+// packed gives m as a compact table of the dtype: itself if it is one, else a copy in scratch memory.
+func packed(s *scratch, m matrix, dtype core.DType) matrix {
+	if m.DType == dtype && m.isCompact() {
+		return compact(m.Addr, dtype, m.Rows, m.Cols)
+	}
+	copied := temporary(s, dtype, m.Rows, m.Cols)
+	copyTile(*s, copied, m)
+	return copied
+}
+
+// withDenseRows is packed for kernels that take a row stride.
+func withDenseRows(s *scratch, m matrix, dtype core.DType) matrix {
+	if m.DType == dtype && m.hasDenseRows() {
+		return m
+	}
+	return packed(s, m, dtype)
+}
+
+// staging gives a place to compute dst as the dtype, which is dst itself if possible. store finishes the job.
+func staging(s *scratch, dst matrix, dtype core.DType) matrix {
+	if dst.DType == dtype && dst.isCompact() {
+		return dst
+	}
+	return temporary(s, dtype, dst.Rows, dst.Cols)
+}
+
+func store(s scratch, dst, staged matrix) {
+	if dst.Addr != staged.Addr {
+		copyTile(s, dst, staged)
+	}
+}
+
+// arithmeticType is the type that holds every value of dtype and has kernels.
+func arithmeticType(dtype core.DType) core.DType {
+	switch {
+	case dtype == core.Float64 || dtype == core.Uint64:
+		return dtype
+	case dtype.IsFloat():
+		return core.Float32
+	}
+	return core.Int64
+}
+
+func kernelsOf(dtype core.DType) *simd.Typed { return &simd.Active.Of[dtype] }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func abs(n int) int { return max(n, -n) }
+
+// grid cuts a table into numbered tiles, row by row.
+type grid struct{ rows, cols, across, count int }
+
+// gridOver makes tiles of about size elements: long if m is read along its rows, and squarish if across.
+func gridOver(m matrix, size int) grid {
+	if m.len() <= size {
+		return grid{m.Rows, m.Cols, 1, 1}
+	}
+	cols := min(m.Cols, size)
+	if m.RowStride != 0 && abs(m.RowStride) < abs(m.ColStride) {
+		cols = min(cols, size/min(m.Rows, 64))
+	}
+	rows := size / cols
+	if rows > 16 {
+		rows &^= 15 // whole vectors
+	}
+	across := ceilDiv(m.Cols, cols)
+	return grid{rows, cols, across, across * ceilDiv(m.Rows, rows)}
+}
+
+func (g *grid) corner(index int) (row, col int) {
+	if g.across == 1 {
+		return index * g.rows, 0
+	}
+	return index / g.across * g.rows, index % g.across * g.cols
+}
+
+func (g *grid) tile(m *matrix, index int) matrix {
+	row, col := g.corner(index)
+	return m.tile(row, col, g.rows, g.cols)
+}
+
+// flattened views two tables of one shape as one row each, if both allow it.
+func flattened(a, b matrix) (matrix, matrix) {
+	switch {
+	case a.Cols == 1:
+		return a.transposed(), b.transposed()
+	case a.RowStride == a.Cols*a.ColStride && b.RowStride == b.Cols*b.ColStride:
+		a.Rows, a.Cols, b.Rows, b.Cols = 1, a.len(), 1, b.len()
+	}
+	return a, b
+}

@@ -1,0 +1,142 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
+)
+
+// gatherRows copies the given rows of x to a compact destination.
+func gatherRows(dst core.Addr, x matrix, indices []int) {
+	size, width, pitch := x.DType.Size(), x.rowBytes(), x.pitch()
+	switch {
+	case x.DType == core.String || !x.hasDenseRows():
+		// A batch of rows at a time, so that the destination stays in cache from column to column.
+		gather := moverOf(x.DType).gather
+		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, 32)) {
+			for col := range x.Cols {
+				gather(dst.Add(col*size), x.at(0, col), batch, width, pitch)
+			}
+			dst = dst.Add(len(batch) * width)
+		}
+	case width <= 16 && width&(width-1) == 0:
+		moverOfSize(width).gather(dst, x.Addr, indices, width, pitch)
+	default:
+		for i, index := range indices {
+			moveBytes(dst.Add(i*width), x.Addr.Add(index*pitch), width)
+		}
+	}
+}
+
+func (queue) TakeRows(dst core.Addr, x core.Matrix, indices core.Vector) error {
+	j := takeJob{compact(dst, x.DType, indices.Len, x.Cols), matrix(x), asRow(indices)}
+	return workers.Split(j, indices.Len, 2*j.x.rowBytes()+32)
+}
+
+type takeJob struct{ dst, x, indices matrix }
+
+func (j takeJob) Run(s scratch, from, to int) {
+	const step = tileLen / 4
+	buffer := core.SliceAt[int](s.Take(8*step), step)
+	for ; from < to; from += step {
+		s := s
+		given := packed(&s, j.indices.tile(0, from, 1, min(step, to-from)), core.Int64)
+		rows := buffer[:given.Cols]
+		for i, index := range core.SliceAt[int](given.Addr, len(rows)) {
+			rows[i] = index + index>>63&j.x.Rows
+		}
+		gatherRows(j.dst.at(from, 0), j.x, rows)
+	}
+}
+
+type rowRange struct{ start, stop int }
+
+type rangesJob struct {
+	tally
+	dst, x matrix
+	ranges []rowRange
+}
+
+func (r rowRange) isBad(rows int) bool {
+	return uint(r.stop) > uint(rows) || uint(r.start) > uint(r.stop)
+}
+
+// count gives the most possible for a bad range.
+func (j rangesJob) count(_ scratch, from, to int) (total int) {
+	for _, r := range j.ranges[from:to] {
+		if total += r.stop - r.start; total < 0 || r.isBad(j.x.Rows) {
+			return math.MaxInt
+		}
+	}
+	return total
+}
+
+func (queue) CopyRows(p core.CopyRowsPlan) (err error) {
+	j := rangesJob{x: matrix(p.X), ranges: core.SliceAt[rowRange](p.Ranges, p.Count)}
+	if j.tally, err = newTally(j, p.Count, 256, 16); err != nil {
+		return err
+	}
+	defer j.memory.Release()
+	if j.total() == math.MaxInt {
+		if bad := slices.IndexFunc(j.ranges, func(r rowRange) bool { return r.isBad(p.X.Rows) }); bad >= 0 {
+			return core.BadRange(bad)
+		}
+	}
+	j.dst = compact(0, p.X.DType, j.total(), p.X.Cols)
+	if j.dst.Addr, err = p.Result(j.dst.Rows); err != nil || j.dst.len() == 0 {
+		return err
+	}
+	return workers.Split(j, j.dst.Rows, 2*j.dst.rowBytes()+16*p.Count/j.dst.Rows)
+}
+
+func (j rangesJob) Run(s scratch, from, to int) {
+	index, skip := j.seek(from)
+	for ; skip >= j.ranges[index].stop-j.ranges[index].start; index++ {
+		skip -= j.ranges[index].stop - j.ranges[index].start
+	}
+	if j.x.DType != core.String && j.x.isCompact() {
+		j.copyBytes(j.ranges[index:], skip, from, to)
+		return
+	}
+	// Short ranges become indices, and are gathered together.
+	const long = 64
+	pending := core.SliceAt[int](s.Take(8*(tileLen+long)), tileLen+long)[:0]
+	for ; from < to; index, skip = index+1, 0 {
+		start := j.ranges[index].start + skip
+		length := min(j.ranges[index].stop-start, to-from)
+		if length >= long || len(pending) >= tileLen {
+			gatherRows(j.dst.at(from-len(pending), 0), j.x, pending)
+			pending = pending[:0]
+		}
+		if length >= long {
+			copyInTiles(s, j.dst.rows(from, from+length), j.x.rows(start, start+length))
+		} else {
+			for row := range length {
+				pending = append(pending, start+row)
+			}
+		}
+		from += length
+	}
+	gatherRows(j.dst.at(to-len(pending), 0), j.x, pending)
+}
+
+// copyBytes moves a fixed number of bytes for a short range, since a branch on its length would be
+// mispredicted. The next range overwrites the excess.
+func (j *rangesJob) copyBytes(ranges []rowRange, skip, from, to int) {
+	const short = 64
+	width := j.x.rowBytes()
+	dst, dstEnd, srcEnd := j.dst.at(from, 0), j.dst.at(to, 0), j.x.Addr.Add(j.x.Rows*width)
+	for i := 0; dst < dstEnd; i, skip = i+1, 0 {
+		start := ranges[i].start + skip
+		src, size := j.x.Addr.Add(start*width), (ranges[i].stop-start)*width
+		if size <= short && dst+short <= dstEnd && src+short <= srcEnd {
+			*simd.At[[short]byte](dst) = *simd.At[[short]byte](src)
+		} else {
+			moveBytes(dst, src, min(size, int(dstEnd-dst)))
+		}
+		dst = dst.Add(size)
+	}
+}

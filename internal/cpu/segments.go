@@ -1,0 +1,80 @@
+package cpu
+
+import (
+	"sort"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
+
+// segments finds the runs of equal ids, and their slots: the rows of the output. If the ids are not in
+// order its answers mean nothing, but still lie within the bounds that were given.
+type segments struct {
+	ids     core.Vector
+	stride  int // in bytes
+	firstID int64
+	slots   int
+}
+
+func newSegments(p core.ReducePlan) segments {
+	p.IDs.Len = p.X.Rows
+	return segments{p.IDs, p.IDs.Stride * p.IDs.DType.Size(), p.FirstID, p.Rows}
+}
+
+func (g *segments) id(row int) int64 { return integerAt(g.ids.Addr.Add(row*g.stride), g.ids.DType) }
+
+// slotOf gives the end of the output for the end of the input, and for an id that has no slot.
+func (g *segments) slotOf(row int) int {
+	if row == g.ids.Len {
+		return g.slots
+	}
+	return int(min(uint64(g.id(row)-g.firstID), uint64(g.slots)))
+}
+
+// extent counts the rows that share the given row's id, from it in one direction, up to limit.
+func (g *segments) extent(row, direction, limit int) int {
+	id, known, probe := g.id(row), 1, 1
+	for probe < limit && g.id(row+direction*probe) == id {
+		known, probe = probe+1, 2*probe
+	}
+	return known + sort.Search(min(probe, limit)-known, func(i int) bool {
+		return g.id(row+direction*(known+i)) != id
+	})
+}
+
+func (g *segments) segmentStart(row, from int) int { return row + 1 - g.extent(row, -1, row+1-from) }
+func (g *segments) segmentEnd(row, to int) int     { return row + g.extent(row, 1, to-row) }
+
+// findLong gives the first segment in [from, to) that has at least length rows, or else (to, to).
+func (g *segments) findLong(from, to, length int) (start, stop int) {
+	step := length / 2
+	for row := from; row+step < to; row += step {
+		if g.id(row) == g.id(row+step) {
+			if start, stop = g.segmentStart(row, from), g.segmentEnd(row+step, to); stop-start >= length {
+				return start, stop
+			}
+		}
+	}
+	return to, to
+}
+
+// labels are the ids of a tile as a scan reads them. Their low 32 bits are enough within a tile.
+type labels struct {
+	addr       core.Addr
+	stride     int
+	base, last uint32
+}
+
+func (g *segments) labels(s *scratch, row, stop, slot, slots int) labels {
+	l := labels{g.ids.Addr.Add(row * g.stride), g.stride, uint32(g.firstID + int64(slot)), uint32(slots - 1)}
+	if g.ids.DType.Size() < 4 && row < stop {
+		all := asRow(g.ids)
+		l.addr, l.stride = packed(s, all.tile(0, row, 1, stop-row), core.Int32).Addr, 4
+	}
+	return l
+}
+
+// slot gives the row of the output tile for a row of the input tile.
+func (l *labels) slot(row int) int {
+	return int(min(*simd.At[uint32](l.addr.Add(row * l.stride))-l.base, l.last))
+}

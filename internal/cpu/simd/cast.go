@@ -1,0 +1,98 @@
+package simd
+
+import (
+	"math"
+
+	"gotensor/internal/core"
+)
+
+func (k *Kernels) addCasts() {
+	addIntegerSource[int8](&k.Of[core.Int8])
+	addIntegerSource[int16](&k.Of[core.Int16])
+	addIntegerSource[int32](&k.Of[core.Int32])
+	addIntegerSource[int64](&k.Of[core.Int64])
+	addIntegerSource[uint8](&k.Of[core.Uint8])
+	addIntegerSource[uint16](&k.Of[core.Uint16])
+	addIntegerSource[uint32](&k.Of[core.Uint32])
+	addIntegerSource[uint64](&k.Of[core.Uint64])
+	addSource[float32](&k.Of[core.Float32])
+	addSource[float64](&k.Of[core.Float64])
+	k.Of[core.Bool].CastTo[core.Float32] = each(func(b uint8) float32 { return float32(Bit(b != 0)) })
+	k.Of[core.Float16].CastTo[core.Float32] = each(core.Float16Bits.Float32)
+	k.Of[core.BFloat16].CastTo[core.Float32] = each(core.BFloat16Bits.Float32)
+}
+
+func addIntegerSource[S Integer](t *Typed) {
+	addSource[S](t)
+	t.Ascending = ascending[S]
+}
+
+func addSource[S Number](t *Typed) {
+	t.CastTo = [dtypeCount]Map{
+		core.Int8: toInteger[S, int8](core.Int8), core.Uint8: toInteger[S, uint8](core.Uint8),
+		core.Int16: toInteger[S, int16](core.Int16), core.Uint16: toInteger[S, uint16](core.Uint16),
+		core.Int32: toInteger[S, int32](core.Int32), core.Uint32: toInteger[S, uint32](core.Uint32),
+		core.Int64: toInteger[S, int64](core.Int64), core.Uint64: toInteger[S, uint64](core.Uint64),
+		core.Float32: convert[S, float32], core.Float64: convert[S, float64], core.Bool: toBool[S],
+		core.Float16:  each(func(x S) core.Float16Bits { return core.ToFloat16(widen(x)) }),
+		core.BFloat16: each(func(x S) core.BFloat16Bits { return core.ToBFloat16(widen(x)) }),
+	}
+}
+
+func each[S, D any](f func(S) D) Map {
+	return func(dst, src addr, n int) {
+		out := core.SliceAt[D](dst, n)
+		for i, x := range core.SliceAt[S](src, n) {
+			out[i] = f(x)
+		}
+	}
+}
+
+func convert[S, D Number](dst, src addr, n int) {
+	out := core.SliceAt[D](dst, n)
+	for i, x := range core.SliceAt[S](src, n)[:len(out)] {
+		out[i] = D(x)
+	}
+}
+
+func toBool[S Number](dst, src addr, n int) {
+	out := core.SliceAt[bool](dst, n)
+	for i, x := range core.SliceAt[S](src, n)[:len(out)] {
+		out[i] = x != 0
+	}
+}
+
+func isFloat[T Number]() bool { return T(1)/2 != 0 }
+
+func toInteger[S Number, D Integer](dtype core.DType) Map {
+	if !isFloat[S]() {
+		return convert[S, D]
+	}
+	lowest, highest := core.IntegerRange(dtype)
+	low, high := S(lowest), S(highest) // high may round up, to the first value that does not fit
+	return func(dst, src addr, n int) {
+		out := core.SliceAt[D](dst, n)
+		for i, x := range core.SliceAt[S](src, n)[:len(out)] {
+			switch {
+			case x > low && x < high:
+				out[i] = D(x)
+			case x >= high:
+				out[i] = D(highest)
+			case x <= low:
+				out[i] = D(lowest)
+			default:
+				out[i] = 0
+			}
+		}
+	}
+}
+
+// widen gives a float64 that rounds to a 16-bit float as x itself would: the low bits of an integer that
+// float64 cannot hold are folded into one that it can, so that no near tie becomes a tie.
+func widen[S Number](x S) float64 {
+	if isFloat[S]() || math.Abs(float64(x)) < 1<<53 {
+		return float64(x)
+	}
+	const low = 1<<12 - 1
+	return float64(S(uint64(x)&^low | uint64(Bit(uint64(x)&low != 0))<<11))
+}

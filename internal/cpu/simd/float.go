@@ -1,0 +1,63 @@
+package simd
+
+import (
+	"math"
+
+	"gotensor/internal/core"
+)
+
+func addFloatKernels[T Float](t *Typed) {
+	t.Sigmoid = each(func(x T) T { return T(1 / (1 + math.Exp(-float64(x)))) })
+	t.Exp = each(func(x T) T { return T(math.Exp(float64(x))) })
+	t.SubtractMax, t.DivideBySum, t.Greater = subtractMax[T], divideBySum[T], greater[T]
+}
+
+func subtractMax[T Float](dst, src addr, rows, cols int) {
+	in, out := core.SliceAt[T](src, rows*cols), core.SliceAt[T](dst, rows*cols)
+	for ; len(in) > 0; in, out = in[cols:], out[cols:] {
+		highest := in[0]
+		for _, x := range in[:cols] {
+			highest = max(highest, x)
+		}
+		for col, x := range in[:cols] {
+			out[col] = x - highest
+		}
+	}
+}
+
+func divideBySum[T Float](dst, src addr, rows, cols int) {
+	in, out := core.SliceAt[T](src, rows*cols), core.SliceAt[T](dst, rows*cols)
+	for ; len(in) > 0; in, out = in[cols:], out[cols:] {
+		scale := T(1 / pairwiseSum(in[:cols]))
+		for col, x := range in[:cols] {
+			out[col] = x * scale
+		}
+	}
+}
+
+func pairwiseSum[T Float](values []T) (sum float64) {
+	if half := len(values) / 2; half > 64 {
+		return pairwiseSum(values[:half]) + pairwiseSum(values[half:])
+	}
+	for _, x := range values {
+		sum += float64(x)
+	}
+	return sum
+}
+
+func greater[T Float](dst, src, limits addr, n, step int) {
+	out := core.SliceAt[bool](dst, n)
+	for i, x := range core.SliceAt[T](src, n)[:len(out)] {
+		out[i] = x > *At[T](limits.Add(i * step * SizeOf[T]()))
+	}
+}
+
+func scaleRows(table, divisors addr, rows, cols int) {
+	values := core.SliceAt[float64](table, rows*cols)
+	for row, divisor := range core.SliceAt[float64](divisors, rows) {
+		scale := 1 / divisor
+		for col := range cols {
+			values[row*cols+col] *= scale
+		}
+	}
+}

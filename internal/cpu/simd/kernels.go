@@ -1,0 +1,123 @@
+// Package simd holds the inner loops of the CPU back end: one table of plain Go kernels, and copies of it
+// in which generated AVX2 or AVX-512 code replaces the hot entries.
+//
+// A kernel checks nothing, needs only element alignment and touches only its operands. Strides are in bytes.
+package simd
+
+import (
+	"os"
+	"unsafe"
+
+	"gotensor/internal/core"
+)
+
+type addr = core.Addr
+
+const dtypeCount = core.BFloat16 + 1
+
+// Map writes a function of n elements. dst may equal src if their types are the same.
+type Map func(dst, src addr, n int)
+
+// RowMap writes a function of each row of a compact table. dst may equal src.
+type RowMap func(dst, src addr, rows, cols int)
+
+// Reducer folds rows into accumulators, which are of the input's type except that float32 sums in float64.
+type Reducer struct {
+	// Fold combines each row in turn with the cols accumulators.
+	Fold func(acc, src addr, rows, cols, stride int)
+	// Scan reduces each run of rows with one id into row id-base of dst, or row last if that is lower.
+	// It reads ids as uint32s, which wrap.
+	Scan func(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+}
+
+// Typed are the kernels for one element type. Arithmetic exists for float32, float64, int64 and uint64.
+type Typed struct {
+	// CastTo is nil for a pair that goes through float32.
+	CastTo        [dtypeCount]Map
+	Max, Min, Sum Reducer
+
+	Sigmoid Map
+	// Exp takes no positive number, and may give 0 for a subnormal result.
+	Exp         Map
+	SubtractMax RowMap
+	DivideBySum RowMap
+	// Greater writes src > limits as bools. With a step of 0, limits is 64 bytes of one value; else it is 1.
+	Greater func(dst, src, limits addr, n, step int)
+
+	// Ascending counts leading integers that do not decrease. It may stop early.
+	Ascending func(src addr, n int) int
+}
+
+// Transposer moves src[row][col] to dst[col][row], for tables of at least MinRows by MinCols.
+type Transposer struct {
+	MinRows, MinCols int
+	Run              func(dst, src addr, rows, cols, dstStride, srcStride int)
+}
+
+// Kernels are the loops of one instruction set.
+type Kernels struct {
+	Name string
+	Of   [dtypeCount]Typed
+	// Transposers lists, by element size, the fastest first. There may be none.
+	Transposers [17][]Transposer
+	// Fill repeats 8 bytes over size bytes.
+	Fill func(dst addr, pattern uint64, size int)
+	// PackBits writes a bit for each of n bools, padded with zeros to whole uint64s.
+	PackBits Map
+	// AnyInRow writes whether each row of bools has a true one. It may read 64 bytes past the table.
+	AnyInRow RowMap
+	// ScaleRows multiplies each row of a compact float64 table by the reciprocal of its divisor.
+	ScaleRows func(table, divisors addr, rows, cols int)
+}
+
+// Supported lists the instruction sets of this machine, from plain Go to the best.
+var Supported = withVectorSets(plainKernels())
+
+// Active is the best set, or the one that GOTENSOR_SIMD caps it to. Only tests change it.
+var Active = capped(os.Getenv("GOTENSOR_SIMD"))
+
+func capped(name string) *Kernels {
+	for _, set := range Supported {
+		if set.Name == name {
+			return set
+		}
+	}
+	return Supported[len(Supported)-1]
+}
+
+func plainKernels() *Kernels {
+	k := &Kernels{Name: "none", Fill: fill, PackBits: packBits, AnyInRow: anyInRow, ScaleRows: scaleRows}
+	k.addCasts()
+	addFloatKernels[float32](&k.Of[core.Float32])
+	addFloatKernels[float64](&k.Of[core.Float64])
+	addReducers[float32, float64](&k.Of[core.Float32])
+	addReducers[float64, float64](&k.Of[core.Float64])
+	addReducers[int64, int64](&k.Of[core.Int64])
+	addReducers[uint64, uint64](&k.Of[core.Uint64])
+	return k
+}
+
+// Integer is any integer element.
+type Integer interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+// Float is an element that has floating-point arithmetic.
+type Float interface{ float32 | float64 }
+
+// Number is an element that has arithmetic.
+type Number interface{ Integer | Float }
+
+// At views one element.
+func At[T any](a core.Addr) *T { return (*T)(a.Pointer()) }
+
+// SizeOf is the size of an element in bytes.
+func SizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
+
+// Bit is 1 for true and 0 for false, without a branch.
+func Bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
+}

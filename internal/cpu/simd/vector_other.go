@@ -1,0 +1,3 @@
+package simd
+
+func withVectorSets(plain *Kernels) []*Kernels { return []*Kernels{plain} }

@@ -1,0 +1,25 @@
+package workers
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/pool"
+)
+
+// scratchSize is the memory that each thread of a job has to itself. Only what it touches is resident.
+const scratchSize = 1 << 20
+
+// Scratch hands out a thread's working memory. It is passed by value, so whatever a function takes is
+// free again when that function returns.
+type Scratch struct{ next, end core.Addr }
+
+func scratchIn(s *core.Storage) Scratch { return Scratch{s.Addr, s.Addr.Add(s.Size)} }
+
+// Take gives aligned, uninitialised memory, followed by at least pool.Alignment bytes that may be read.
+func (s *Scratch) Take(size int) core.Addr {
+	taken := s.next
+	s.next = taken.Add((size + 2*pool.Alignment - 1) &^ (pool.Alignment - 1))
+	if s.next > s.end {
+		panic("out of scratch memory")
+	}
+	return taken
+}

@@ -1,0 +1,173 @@
+// Package workers shares loops between the calling goroutine and a set of helpers.
+package workers
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/pool"
+)
+
+const (
+	// MaxThreads is the most that SetThreads takes.
+	MaxThreads = 1024
+
+	tasksPerThread = 16
+	// Waking a sleeping goroutine takes about as long as a mid-sized operation, so waits spin first.
+	spinTime = 200 * time.Microsecond
+)
+
+// TaskCost is the least work that is worth handing to another thread. Tests lower it.
+var TaskCost = 96 << 10
+
+var threads atomic.Int32
+
+func init() { SetThreads(runtime.GOMAXPROCS(0)) }
+
+// Threads is the most threads that one job uses, the caller's included.
+func Threads() int { return int(threads.Load()) }
+
+// SetThreads sets Threads, within 1 and MaxThreads.
+func SetThreads(n int) { threads.Store(int32(min(max(n, 1), MaxThreads))) }
+
+// Job is a loop whose result does not depend on how it is cut up.
+type Job interface {
+	Run(s Scratch, from, to int)
+}
+
+// Split runs items [0, n) of a job. An item's cost is the bytes that a copy would move in the same time.
+// A small job stays on the calling goroutine and allocates nothing; so does one that finds the helpers busy.
+func Split[J Job](job J, n, cost int) error { return SplitWith(job, n, cost, 0) }
+
+// SplitWith is Split with extra bytes of scratch memory for each thread.
+func SplitWith[J Job](job J, n, cost, extra int) error {
+	if n == 0 {
+		return nil
+	}
+	count := Threads()
+	tasks := int(min(float64(n)*float64(cost)/float64(TaskCost), float64(min(n, count*tasksPerThread))))
+	if count > 1 && tasks > 1 && team.TryLock() {
+		defer team.Unlock()
+		return share(&round{job: job, n: n, tasks: tasks, scratch: scratchSize + extra}, min(count, tasks))
+	}
+	memory, err := pool.Alloc(scratchSize + extra)
+	if err != nil {
+		return err
+	}
+	defer memory.Release()
+	job.Run(scratchIn(memory), 0, n)
+	return nil
+}
+
+// team is locked by the caller whose job the helpers are on.
+var team struct {
+	sync.Mutex
+	helpers []*helper
+}
+
+type helper struct {
+	next atomic.Pointer[round]
+	wake chan struct{}
+}
+
+// A round is one shared job. Each thread starts on its own lane of tasks, so that consecutive operations
+// find their data in the same core's cache, and then takes what is left in the others.
+type round struct {
+	job      Job
+	n, tasks int
+	scratch  int
+	lanes    []lane
+	pending  atomic.Int64
+	done     chan struct{}
+	failure  atomic.Pointer[error]
+}
+
+type lane struct {
+	taken atomic.Int64
+	_     [56]byte // a cache line each
+}
+
+func share(r *round, count int) error {
+	r.lanes, r.done = make([]lane, count), make(chan struct{})
+	r.pending.Store(int64(r.tasks))
+	for len(team.helpers) < count-1 {
+		h := &helper{wake: make(chan struct{}, 1)}
+		team.helpers = append(team.helpers, h)
+		go h.serve(len(team.helpers))
+	}
+	for _, h := range team.helpers[:count-1] {
+		h.next.Store(r)
+		select {
+		case h.wake <- struct{}{}:
+		default:
+		}
+	}
+	r.work(0)
+	if !spin(func() bool { return r.pending.Load() == 0 }) {
+		<-r.done
+	}
+	if failure := r.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (h *helper) serve(home int) {
+	for {
+		if !spin(func() bool { return h.next.Load() != nil }) {
+			for h.next.Load() == nil {
+				<-h.wake
+			}
+		}
+		h.next.Swap(nil).work(home)
+	}
+}
+
+// spin polls for a bounded time, so it needs no preemption.
+func spin(ready func() bool) bool {
+	for start := time.Now(); !ready(); {
+		if time.Since(start) > spinTime {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *round) work(home int) {
+	count := len(r.lanes)
+	for step := range count {
+		index := (home + step) % count
+		first, end := index*r.tasks/count, (index+1)*r.tasks/count
+		for {
+			task := first + int(r.lanes[index].taken.Add(1)) - 1
+			if task >= end {
+				break
+			}
+			if err := r.run(task); err != nil {
+				r.failure.CompareAndSwap(nil, new(err))
+			}
+			if r.pending.Add(-1) == 0 {
+				close(r.done)
+			}
+		}
+	}
+}
+
+func (r *round) run(task int) (err error) {
+	memory, err := pool.Alloc(r.scratch)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		memory.Release()
+		if cause := recover(); cause != nil {
+			err = core.Errorf(core.ErrInternal, "internal error in a worker: %v", cause)
+		}
+	}()
+	start := func(task int) int { return r.n/r.tasks*task + min(task, r.n%r.tasks) }
+	r.job.Run(scratchIn(memory), start(task), start(task+1))
+	return nil
+}
