@@ -55,6 +55,7 @@ struct Matrix {
     GT_DEVICE const T *at(i64 row, i64 col) const {
         return static_cast<const T *>(data) + (row * row_stride + col * col_stride);
     }
+    GT_DEVICE Matrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
 };
 
 template <int Size> struct WordOfSize;
@@ -65,6 +66,8 @@ template <> struct WordOfSize<8> { using Type = u64; };
 template <> struct WordOfSize<16> { using Type = u128; };
 template <int Size>
 using Word = typename WordOfSize<Size>::Type;
+
+#define GT_EACH_SIZE(define) define(1) define(2) define(4) define(8)
 
 // N elements that one instruction loads or stores.
 template <class T, int N = 16 / sizeof(T)>
@@ -159,10 +162,4 @@ GT_DEVICE void stage_rows(T *tile, int row_pitch, int col_pitch, const Matrix &x
             if (at.col < cols) tile[at.row * row_pitch + at.col * col_pitch] = value;
         });
     }
-}
-
-// As stage_rows, with neighbouring threads down a column.
-template <class T>
-GT_DEVICE void stage_columns(T *tile, int pitch, const Matrix &x, const SmallDivisor &height) {
-    stage_rows(tile, 1, pitch, Matrix{x.data, x.cols, x.rows, x.col_stride, x.row_stride}, height);
 }

@@ -1,2 +1,10 @@
 // The one translation unit, for NVRTC and for the simulated driver.
+#include "expand.cuh"
+#include "flag_rows.cuh"
+#include "ids.cuh"
 #include "map.cuh"
+#include "pool.cuh"
+#include "reduce.cuh"
+#include "select.cuh"
+#include "softmax.cuh"
+#include "topk.cuh"

@@ -79,7 +79,7 @@ GT_DEVICE void map_tiled(const MapParams &p, Out *dst, const In *src, Apply appl
         const In *from = src + down.row * p.batch.src_stride + top * p.rows.src_stride + left * p.cols.src_stride;
         Out *to = dst + down.row * p.batch.dst_stride + top * p.rows.dst_stride + left * p.cols.dst_stride;
 
-        stage_columns(tile, pitch, Matrix{from, rows, cols, p.rows.src_stride, p.cols.src_stride}, p.tile_rows);
+        stage_rows(tile, 1, pitch, Matrix{from, cols, rows, p.cols.src_stride, p.rows.src_stride}, p.tile_rows);
         finish_staging();
         GT_UNROLL_BY(2)
         for (int i = threadIdx.x; i < rows * int(p.tile_cols.value); i += kThreads) {

@@ -25,7 +25,6 @@ using dtype::boolean;
 using dtype::float16;
 
 #define GT_EACH_FLOAT(define) define(float16) define(bfloat16) define(float32) define(float64)
-#define GT_EACH_SIZE(define) define(1) define(2) define(4) define(8)
 
 template <class A, class B> constexpr bool kSame = false;
 template <class A> constexpr bool kSame<A, A> = true;

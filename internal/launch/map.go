@@ -45,7 +45,6 @@ const (
 const (
 	tileSide = 64
 	tileRoom = tileSide * (tileSide + 1)
-	warp     = 32
 )
 
 type mapParams struct {

@@ -11,8 +11,9 @@ import (
 // its fields. So do these constants.
 const (
 	threads  = 256 // in every block
-	batch    = 4   // loads that a thread has in flight
-	packSize = 16  // bytes in the widest load
+	warp     = 32
+	batch    = 4  // loads that a thread has in flight
+	packSize = 16 // bytes in the widest load
 	// maxChunks bounds the blocks that each leave a count for the host: one block can scan those at once.
 	maxChunks = threads
 )
@@ -27,6 +28,33 @@ func run[P any](o Operations, kernel string, blocks int, params *P) error {
 func (o Operations) grid(count, perBlock int) int {
 	const blocksPerMultiprocessor = 256
 	return clamp(ceilDiv(count, perBlock), 1, blocksPerMultiprocessor*o.Stream.Multiprocessors())
+}
+
+// part is a share of one scratch allocation, and the place for its address.
+type part struct {
+	addr *core.Addr
+	size int
+}
+
+func (o Operations) scratch(parts ...part) error {
+	total := 0
+	for _, p := range parts {
+		total += roundUp(p.size, packSize)
+	}
+	next, err := o.Stream.Scratch(total)
+	for _, p := range parts {
+		*p.addr, next = next, next.Add(roundUp(p.size, packSize))
+	}
+	return err
+}
+
+// runAndRead launches a kernel whose blocks each leave some words at place, and waits for those.
+func runAndRead[P any](o Operations, kernel string, blocks int, params *P, place core.Addr, words int) ([]int64, error) {
+	if err := run(o, kernel, blocks, params); err != nil {
+		return nil, err
+	}
+	found := make([]int64, blocks*words)
+	return found, o.Stream.Download(found, place)
 }
 
 // family holds the names of a kernel's variants, so that a launch builds no string.
@@ -73,6 +101,11 @@ func matrixOf(m core.Matrix) matrix { return matrix{m.Addr, m.Rows, m.Cols, m.Ro
 // isColumnMajor reports whether neighbouring threads should walk down columns to read m.
 func isColumnMajor(m core.Matrix) bool {
 	return m.Rows > 1 && m.Cols > 1 && m.RowStride != 0 && abs(m.RowStride) < abs(m.ColStride)
+}
+
+// hasPackedRows reports whether every row of m is a whole number of aligned 16-byte packs.
+func hasPackedRows(m core.Matrix) bool {
+	return m.ColStride == 1 && widestWord(int(m.Addr)|(m.Cols|m.RowStride)*m.DType.Size()) == packSize
 }
 
 type integers struct {

@@ -1,0 +1,95 @@
+package launch
+
+import (
+	"math"
+	"slices"
+
+	"gotensor/internal/core"
+)
+
+var copyRowsKernels = bySize("copy_rows")
+
+type expansion struct {
+	items, chunks, chunkGroups int
+	ofChunk, groupStarts       core.Addr
+	words, span                int
+}
+
+type copyRowsParams struct {
+	move      rowMove
+	ranges    core.Addr
+	expansion expansion
+}
+
+type windowsParams struct {
+	ids, mask, seqIDs                core.Addr
+	tokens                           integers
+	offsets, affixes                 core.Addr
+	length, advance                  divisor
+	body, prefixLength, suffixLength int
+	expansion                        expansion
+}
+
+// tally waits for the number of rows that the items give, which saturates. e lies within params.
+func tally[P any](o Operations, kernel string, params *P, e *expansion) (rows int, err error) {
+	const words = 2
+	groups := ceilDiv(e.items, threads)
+	e.chunkGroups = ceilDiv(groups, maxChunks)
+	e.chunks = ceilDiv(groups, e.chunkGroups)
+	if err := o.scratch(part{&e.ofChunk, 8 * words * e.chunks}, part{&e.groupStarts, 8 * groups}); err != nil {
+		return 0, err
+	}
+	tallies, err := runAndRead(o, kernel, e.chunks, params, e.ofChunk, words)
+	if err != nil {
+		return 0, err
+	}
+	for found := range slices.Chunk(tallies, words) {
+		if firstBad := found[1]; firstBad != math.MaxInt64 {
+			return 0, core.BadRange(firstBad)
+		}
+		rows += min(int(found[0]), math.MaxInt-rows)
+	}
+	return rows, nil
+}
+
+// share splits the result's words evenly and gives the number of blocks. Each block starts with a search,
+// so there are fewer than in other grids.
+func (o Operations) share(e *expansion, words int) int {
+	const blocksPerMultiprocessor = 64
+	e.words = words
+	e.span = roundUp(ceilDiv(words, blocksPerMultiprocessor*o.Stream.Multiprocessors()), batch*threads)
+	return ceilDiv(words, e.span)
+}
+
+// CopyRows takes two launches and one wait.
+func (o Operations) CopyRows(p core.CopyRowsPlan) error {
+	c := &copyRowsParams{rowMove{x: matrixOf(p.X)}, p.Ranges, expansion{items: p.Count}}
+	rows, err := tally(o, "tally_ranges", c, &c.expansion)
+	if err != nil {
+		return err
+	}
+	dst, err := p.Result(rows)
+	if err != nil || rows == 0 || p.X.Cols == 0 {
+		return err
+	}
+	move, word := moveOf(dst, p.X)
+	c.move = move
+	return run(o, copyRowsKernels[word], o.share(&c.expansion, rows*move.x.cols), c)
+}
+
+// Windows takes two launches and one wait.
+func (o Operations) Windows(p core.WindowsPlan) error {
+	w := &windowsParams{
+		tokens: integersOf(p.Tokens), offsets: p.Offsets, affixes: p.Affixes,
+		length: divideBy(p.Length), advance: divideBy(p.Body() - p.Overlap),
+		body: p.Body(), prefixLength: p.PrefixLen, suffixLength: p.SuffixLen, expansion: expansion{items: p.Docs},
+	}
+	windows, err := tally(o, "tally_windows", w, &w.expansion)
+	if err != nil {
+		return err
+	}
+	if w.ids, w.mask, w.seqIDs, err = p.Result(windows); err != nil {
+		return err
+	}
+	return run(o, "write_windows", o.share(&w.expansion, windows*p.Length), w)
+}

@@ -1,0 +1,56 @@
+package launch
+
+import "gotensor/internal/core"
+
+var flagRowsKernels = byType("flag_rows")
+
+type flagPath int
+
+const (
+	byElement flagPath = iota
+	byPack
+	byRow
+)
+
+type flagRowsParams struct {
+	dst            core.Addr
+	x              matrix
+	cols           divisor
+	limit          core.Limit
+	path           flagPath
+	span, spanRows int
+}
+
+type clearParams struct {
+	dst   core.Addr
+	count int
+}
+
+func (o Operations) clearFlags(dst core.Addr, count int) error {
+	return run(o, "clear_flags", o.grid(count, threads), &clearParams{dst, count})
+}
+
+func (o Operations) thresholdRows(p core.ThresholdPlan) error {
+	x, kernel := p.X, flagRowsKernels[p.X.DType]
+	if x.Cols == 0 {
+		return o.clearFlags(p.Dst, x.Rows)
+	}
+	f := &flagRowsParams{dst: p.Dst, x: matrixOf(x), cols: divideBy(x.Cols), limit: p.Limit}
+	// A thread for each row reads a column-major input in order, but only a tall one keeps the device busy.
+	if isColumnMajor(x) && x.Rows >= x.Cols {
+		f.path = byRow
+		return run(o, kernel, o.grid(x.Rows, threads), f)
+	}
+	if x.IsCompact() && isAligned(x.Addr) {
+		f.path = byPack
+	}
+	// Spans are whole numbers of packs, and of rows too if those are short enough.
+	perPack := packSize / x.DType.Size()
+	f.span = 2 * batch * threads * perPack
+	if f.spanRows = f.span / x.Cols / perPack * perPack; f.spanRows > 0 {
+		f.span = f.spanRows * x.Cols
+	} else if err := o.clearFlags(p.Dst, x.Rows); err != nil {
+		return err
+	}
+	return run(o, kernel, o.grid(x.Rows*x.Cols, f.span), f)
+}

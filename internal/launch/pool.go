@@ -1,0 +1,47 @@
+package launch
+
+import "gotensor/internal/core"
+
+var (
+	poolKernels     = byType("pool_tokens")
+	joinPoolKernels = byType("join_pools")
+)
+
+type poolParams struct {
+	dst               core.Addr
+	hidden            matrix
+	items, itemStride int
+	mask              core.Addr
+	packs, shares     divisor
+	isPacked          int
+	sums, counts      core.Addr
+	lanes, normalizes int
+}
+
+// MeanPool takes one launch, and a second if it normalizes or if several threads share a column of an item.
+func (o Operations) MeanPool(p core.MeanPoolPlan) error {
+	const (
+		wantedThreads = 1 << 19 // the same on every device, so that every device adds in the same order
+		maxShares     = 1024
+		minShareBytes = 128 // a share leaves 8 bytes for each column
+	)
+	x, size := p.Hidden, p.Hidden.DType.Size()
+	packs := ceilDiv(x.Cols*size, packSize)
+	shares := clamp(min(wantedThreads/(p.Items*packs), x.Rows*size/minShareBytes), 1, maxShares)
+	params := &poolParams{
+		dst: p.Dst, hidden: matrixOf(x), items: p.Items, itemStride: p.ItemStride, mask: p.Mask,
+		packs: divideBy(packs), shares: divideBy(shares), lanes: teamFor(x.Cols), normalizes: flag(p.Normalize),
+		isPacked: flag(hasPackedRows(x) && p.ItemStride*size%packSize == 0),
+	}
+	joins := shares > 1 || p.Normalize
+	if joins {
+		err := o.scratch(part{&params.sums, 8 * p.Items * shares * x.Cols}, part{&params.counts, 8 * p.Items * shares})
+		if err != nil {
+			return err
+		}
+	}
+	if err := run(o, poolKernels[x.DType], o.grid(p.Items*shares*packs, threads), params); err != nil || !joins {
+		return err
+	}
+	return run(o, joinPoolKernels[x.DType], o.grid(p.Items, threads/params.lanes), params)
+}

@@ -1,0 +1,200 @@
+package launch
+
+import (
+	"math"
+
+	"gotensor/internal/core"
+)
+
+// reduction names the two kernels of one fold, for each size or type.
+type reduction struct{ fold, join family }
+
+func reductionOf(name string, variants func(string) family) *reduction {
+	return &reduction{variants("fold_" + name), variants("join_" + name)}
+}
+
+var (
+	extremeKernels    = reductionOf("extreme", bySize)
+	argmaxKernels     = reductionOf("argmax", bySize)
+	integerSumKernels = reductionOf("sum", bySize)
+	floatSumKernels   = reductionOf("sum", byType)
+	detectKernels     = reductionOf("detect", byType)
+)
+
+const (
+	poolBytes   = 24 << 10
+	slabBytes   = 256
+	sectorBytes = 32
+	// The cuts depend on these and never on the device, so every device adds in the same order.
+	foldBlocks = 4096
+	fillBlocks = 1024
+	// A chunk leaves two accumulators of up to 16 bytes for each column, which is a sixteenth of this.
+	minChunkBytes = 512
+)
+
+type staging int
+
+const (
+	flatPacks staging = iota
+	rowPacks
+	alongRows
+	downColumns
+)
+
+type order struct{ flip, negativeFlip, infinity, highestByte uint64 }
+
+type foldOptions struct {
+	order    order
+	signBit  uint64
+	averages int
+	limit    core.Limit
+}
+
+type reduceParams struct {
+	dst, keep core.Addr
+	dstRows   int
+	x         matrix
+	ids       integers
+	firstID   int64
+	options   foldOptions
+	empty     uint64
+
+	chunks, chunkRows, tileRows int
+	slabs                       divisor
+	slabCols                    smallDivisor
+	staging                     staging
+	stagingWidth                smallDivisor
+
+	heads, tails, edges, skipsIDs core.Addr
+
+	cols               divisor
+	pageRows, fillRows int
+}
+
+// infinityBits is 0 unless dtype is a float.
+func infinityBits(dtype core.DType) uint64 {
+	return [len(family{})]uint64{
+		core.Float16: 0x7c00, core.BFloat16: 0x7f80, core.Float32: 0xff << 23, core.Float64: 0x7ff << 52,
+	}[dtype]
+}
+
+func orderOf(dtype core.DType) order {
+	const top = 1 << 63
+	o := order{infinity: math.MaxUint64, highestByte: math.MaxUint8}
+	switch {
+	case dtype.IsFloat():
+		o.flip, o.negativeFlip, o.infinity = top, top-1, infinityBits(dtype)<<(64-8*dtype.Size())
+	case dtype.IsSigned():
+		o.flip = top
+	case dtype == core.Bool:
+		o.highestByte = 1
+	}
+	return o
+}
+
+// identityBits is the result of a segment with no rows. Bits beyond the result's size are ignored.
+func identityBits(op core.ReduceOp, dtype core.DType) uint64 {
+	infinity, sign := infinityBits(dtype), signBit(dtype)
+	switch {
+	case op == core.ReduceArgmax:
+		return math.MaxUint64
+	case op == core.ReduceMean:
+		return infinity | infinity>>1
+	case op == core.ReduceMax && dtype.IsFloat():
+		return infinity | 1<<(8*dtype.Size()-1)
+	case op == core.ReduceMax:
+		return sign
+	case op != core.ReduceMin:
+		return 0
+	case dtype.IsFloat():
+		return infinity
+	case dtype == core.Bool:
+		return 1
+	}
+	return sign - 1
+}
+
+// kernelsFor gives the two kernels and the size of their accumulator.
+func kernelsFor(op core.ReduceOp, dtype core.DType) (fold, join string, accumulator int) {
+	size := dtype.Size()
+	kernels, variant, accumulator := extremeKernels, size, max(size, 4)
+	switch adds := op == core.ReduceSum || op == core.ReduceMean; {
+	case op == core.ReduceDetect:
+		kernels, variant = detectKernels, int(dtype)
+	case op == core.ReduceArgmax:
+		kernels, accumulator = argmaxKernels, 16
+	case adds && dtype.IsFloat():
+		kernels, variant, accumulator = floatSumKernels, int(dtype), 2*accumulator
+	case adds:
+		kernels, accumulator = integerSumKernels, 8
+	}
+	return kernels.fold[variant], kernels.join[variant], accumulator
+}
+
+// Reduce takes two launches at any segment length, and never waits. A detect wider than a slab takes a third.
+func (o Operations) Reduce(p core.ReducePlan) error {
+	r := &reduceParams{
+		dst: p.Dst, keep: p.Keep, dstRows: p.Rows, x: matrixOf(p.X), empty: identityBits(p.Op, p.X.DType),
+		options: foldOptions{orderOf(p.X.DType), signBit(p.X.DType), flag(p.Op == core.ReduceMean), p.Limit},
+	}
+	if p.Op == core.ReduceMin {
+		r.options.order.flip ^= math.MaxUint64
+	}
+	r.cut(p.X.Rows, p.X.Cols, p.X.DType.Size())
+	r.chooseStaging(p.X)
+	fold, join, accumulator := kernelsFor(p.Op, p.X.DType)
+	if !p.Identity && p.X.Rows > 0 {
+		r.ids, r.firstID = integersOf(p.IDs), p.FirstID
+		const edgesSize = 32
+		partials := (r.chunks - 1) * p.X.Cols * accumulator
+		err := o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
+			part{&r.edges, r.chunks * edgesSize}, part{&r.skipsIDs, r.chunks})
+		if err != nil {
+			return err
+		}
+	}
+	if p.Op == core.ReduceDetect && r.slabs.value > 1 {
+		if err := o.clearFlags(p.Keep, p.Rows); err != nil {
+			return err
+		}
+	}
+	if p.X.Rows > 0 {
+		if err := run(o, fold, r.chunks*r.slabs.value, r); err != nil || p.Identity {
+			return err
+		}
+	}
+	return run(o, join, max(r.chunks-1, 0)*r.slabs.value+ceilDiv(p.Rows, r.fillRows), r)
+}
+
+// cut sizes the slabs, tiles, chunks and pages, from the shape alone.
+func (r *reduceParams) cut(rows, cols, size int) {
+	slabs, width := ceilDiv(cols*size, slabBytes), cols
+	if slabs > 1 {
+		width = roundUp(ceilDiv(cols, slabs), sectorBytes/size)
+	}
+	const bytesPerRow = 10 // a slot and a start
+	group := max(16, 64/size)
+	r.slabs, r.slabCols = divideBy(slabs), divideBySmall(width)
+	r.tileRows = poolBytes / ((width|1)*size + bytesPerRow) / group * group
+	r.chunkRows = roundUp(max(minChunkBytes/size, ceilDiv(rows, max(foldBlocks/slabs, 1))), r.tileRows)
+	r.chunks = ceilDiv(rows, r.chunkRows)
+
+	const pageElements = 8192
+	r.cols, r.pageRows = divideBy(cols), clamp(pageElements/cols, 1, threads)
+	r.fillRows = roundUp(ceilDiv(r.dstRows, fillBlocks), r.pageRows)
+}
+
+func (r *reduceParams) chooseStaging(x core.Matrix) {
+	size, width := x.DType.Size(), r.slabCols.value
+	switch {
+	case x.IsCompact() && isAligned(x.Addr) && r.slabs.value == 1:
+		r.staging, width = flatPacks, 1
+	case hasPackedRows(x):
+		r.staging, width = rowPacks, width*size/packSize
+	case isColumnMajor(x):
+		r.staging, width = downColumns, r.tileRows
+	default:
+		r.staging = alongRows
+	}
+	r.stagingWidth = divideBySmall(width)
+}

@@ -1,0 +1,52 @@
+package launch
+
+import "gotensor/internal/core"
+
+var softmaxKernels = byType("softmax")
+
+const heldPerThread = 8
+
+type softmaxPass int
+
+const (
+	wholeRow softmaxPass = iota
+	measure
+	write
+)
+
+type softmaxParams struct {
+	dst            core.Addr
+	x              matrix
+	lanes          int
+	pieces         divisor
+	pass           softmaxPass
+	ofPiece, ofRow core.Addr
+}
+
+// teamFor is the number of threads that gives each one of count items, if a block has enough.
+func teamFor(count int) int { return ceilPowerOfTwo(min(count, threads)) }
+
+// Softmax takes one launch for rows of up to 2,048 columns, and three for wider ones.
+func (o Operations) Softmax(dst core.Addr, x core.Matrix) error {
+	pieces := ceilDiv(x.Cols, heldPerThread*threads)
+	s := softmaxParams{dst: dst, x: matrixOf(x), lanes: teamFor(ceilDiv(x.Cols, heldPerThread)), pieces: divideBy(pieces)}
+	kernel, blocks := softmaxKernels[x.DType], o.grid(x.Rows*pieces, threads/s.lanes)
+	if pieces == 1 {
+		return run(o, kernel, blocks, &s)
+	}
+	const measureSize = 16
+	if err := o.scratch(part{&s.ofPiece, measureSize * x.Rows * pieces}, part{&s.ofRow, measureSize * x.Rows}); err != nil {
+		return err
+	}
+	s.pass = measure
+	if err := run(o, kernel, blocks, &s); err != nil {
+		return err
+	}
+	join := s
+	join.lanes = teamFor(pieces)
+	if err := run(o, "join_measures", o.grid(x.Rows, threads/join.lanes), &join); err != nil {
+		return err
+	}
+	s.pass = write
+	return run(o, kernel, blocks, &s)
+}

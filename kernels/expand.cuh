@@ -1,0 +1,169 @@
+// Items that each give some rows of a result: ranges, and documents cut into windows. One launch adds up
+// their rows for the host. The other shares out the result's words evenly, and each block looks up the items
+// that its words come from, so one huge item costs no more than many tiny ones.
+#pragma once
+#include "select.cuh"
+
+struct ChunkTally {
+    i64 rows;       // saturating
+    i64 first_bad;  // or kMaxI64
+};
+
+// A group has one item for each thread, and a chunk has chunk_groups groups.
+struct Expansion {
+    i64 items, chunks, chunk_groups;
+    ChunkTally *of_chunk;
+    i64 *group_starts;  // rows before each group, within its chunk
+    i64 words, span;    // of the result, and of each block
+
+    GT_DEVICE i64 groups_in(i64 chunk) const {
+        return lesser(chunk_groups, (items + kThreads - 1) / kThreads - chunk * chunk_groups);
+    }
+};
+
+// rows_of(item) is negative for a bad item.
+template <class RowsOf>
+GT_DEVICE void tally(const Expansion &e, RowsOf rows_of) {
+    const auto add = [](i64 a, i64 b) { return i64(lesser(u64(a) + u64(b), u64(kMaxI64))); };
+    const i64 first = blockIdx.x * e.chunk_groups;
+    ChunkTally found = {0, kMaxI64};
+    for (i64 group = first; group < first + e.groups_in(blockIdx.x); group++) {
+        const i64 item = group * kThreads + threadIdx.x, rows = item < e.items ? rows_of(item) : 0;
+        if (rows < 0) found.first_bad = lesser(found.first_bad, item);
+        if (threadIdx.x == 0) e.group_starts[group] = found.rows;
+        found.rows = add(found.rows, block_reduce(greater<i64>(rows, 0), add));
+    }
+    found.first_bad = block_reduce(found.first_bad, Least{});
+    if (threadIdx.x == 0) e.of_chunk[blockIdx.x] = found;
+}
+
+// The items of one group that some words of the result come from.
+struct Sources {
+    const i64 *starts;  // the first row that each item of the group gives
+    int low, high;      // the first and last that matter
+
+    GT_DEVICE int find(i64 row) const {
+        int member = low;
+        for (int last = high; member < last;) {
+            const int middle = (member + last + 1) / 2;
+            if (starts[middle] <= row) member = middle;
+            else last = middle - 1;
+        }
+        return member;
+    }
+};
+
+// Calls write(group, sources, begin, end) until this block's words are covered. Before each call, thread t has
+// called rows_of for member t of the group, so rows_of may leave what it reads in shared memory.
+template <class RowsOf, class Write>
+GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, Write write) {
+    __shared__ i64 chunk_starts[kThreads], starts[kThreads];
+    const i64 chunk_start = block_scan<i64>(threadIdx.x < e.chunks ? e.of_chunk[threadIdx.x].rows : 0).before;
+    chunk_starts[threadIdx.x] = chunk_start;
+    const i64 stop = lesser((blockIdx.x + 1) * e.span, e.words);
+    for (i64 begin = blockIdx.x * e.span; begin < stop;) {
+        // Empty chunks, groups and items start where the next one does, so the last that fits is not empty.
+        const i64 row = cols.quotient(begin), chunk = __syncthreads_count(chunk_start <= row) - 1;
+        const i64 base = chunk_starts[chunk], first = chunk * e.chunk_groups;
+        const auto has_begun = [&](i64 k) { return base + e.group_starts[first + k] <= row; };
+        const i64 group = first + count_leading(e.groups_in(chunk), has_begun) - 1;
+
+        const i64 item = group * kThreads + threadIdx.x, group_start = base + e.group_starts[group];
+        const Prefix<i64> rows = block_scan<i64>(item < e.items ? rows_of(item) : 0);
+        const i64 start = group_start + rows.before, end = lesser(stop, (group_start + rows.total) * cols.value);
+        if (end <= begin) return;  // the items were overwritten after they were counted
+        starts[threadIdx.x] = start;
+        const int low = __syncthreads_count(start <= row) - 1;
+        const int high = __syncthreads_count(start * cols.value < end) - 1;
+        write(group, Sources{starts, low, high}, begin, end);
+        begin = end;
+    }
+}
+
+struct CopyRowsParams {
+    RowMove move;
+    const i64 *ranges;
+    Expansion expansion;
+
+    GT_DEVICE i64 rows_of(i64 range, i64 &start) const {
+        start = ranges[2 * range];
+        const i64 stop = ranges[2 * range + 1];
+        return 0 <= start && start <= stop && stop <= move.x.rows ? stop - start : -1;
+    }
+};
+
+GT_KERNEL(tally_ranges, CopyRowsParams, kThreads) {
+    i64 start;
+    tally(p.expansion, [&](i64 range) { return p.rows_of(range, start); });
+}
+
+template <class T>
+GT_DEVICE void copy_rows(const CopyRowsParams &p) {
+    __shared__ i64 first_rows[kThreads];
+    const Matrix &x = p.move.x;
+    T *const dst = static_cast<T *>(p.move.dst);
+    const auto rows_of = [&](i64 range) { return p.rows_of(range, first_rows[threadIdx.x]); };
+    expand(p.expansion, p.move.cols, rows_of, [&](i64, Sources from, i64 begin, i64 end) {
+        if (sizeof(T) < 16 && from.low == from.high && x.col_stride == 1 && x.row_stride == x.cols) {
+            // Within one range, rows that are too narrow for 16-byte words may still move in them.
+            constexpr int width = 16 / sizeof(T);
+            const T *const src = x.at<T>(first_rows[from.low] - from.starts[from.low], begin);
+            if (is_aligned(src) && is_aligned(dst + begin)) {
+                const i64 packs = (end - begin) / width;
+                const auto load = [&](i64 i) { return Pack<T>::load(src + i * width); };
+                block_for(i64(0), packs, load, [&](i64 i, Pack<T> pack) { pack.store(dst + begin + i * width); });
+                begin += packs * width;
+            }
+        }
+        move_rows(p.move, dst, begin, end, [&](i64 row) {
+            const int member = from.find(row);
+            return first_rows[member] + (row - from.starts[member]);
+        });
+    });
+}
+
+#define GT_COPY_ROWS(size) GT_KERNEL(copy_rows_##size, CopyRowsParams, kThreads) { copy_rows<Word<size>>(p); }
+GT_EACH_SIZE(GT_COPY_ROWS)
+GT_COPY_ROWS(16)
+
+struct WindowsParams {
+    void *ids, *mask;
+    i64 *seq_ids;
+    Integers tokens;
+    const i64 *offsets;
+    const void *affixes;
+    Divisor length, advance;
+    i64 body, prefix_length, suffix_length;
+    Expansion expansion;
+
+    GT_DEVICE i64 tokens_in(i64 doc) const { return offsets[doc + 1] - offsets[doc]; }
+    GT_DEVICE i64 windows_of(i64 doc) const {
+        return tokens_in(doc) <= body ? 1 : 2 + advance.quotient(tokens_in(doc) - body - 1);
+    }
+};
+
+GT_KERNEL(tally_windows, WindowsParams, kThreads) {
+    tally(p.expansion, [&](i64 doc) { return p.windows_of(doc); });
+}
+
+GT_KERNEL(write_windows, WindowsParams, kThreads) {
+    const auto windows_of = [&](i64 doc) { return p.windows_of(doc); };
+    expand(p.expansion, p.length, windows_of, [&](i64 group, Sources from, i64 begin, i64 end) {
+        for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
+            const auto at = split(i, p.length);
+            const int member = from.find(at.row);
+            const i64 doc = group * kThreads + member, first = (at.row - from.starts[member]) * p.advance.value;
+            const i64 count = lesser(p.body, p.tokens_in(doc) - first), token = at.col - p.prefix_length;
+            const i64 pad = p.prefix_length + p.suffix_length, affix = token < 0 ? at.col : at.col - count;
+            const u64 id = token >= 0 && token < count ? p.tokens.bits(p.offsets[doc] + first + token)
+                                                       : load_bits(p.affixes, lesser(affix, pad), p.tokens.size);
+            store_bits(p.ids, i, p.tokens.size, id);
+            store_bits(p.mask, i, p.tokens.size, at.col < count + pad);
+            if (at.col == 0) {
+                p.seq_ids[3 * at.row] = doc;
+                p.seq_ids[3 * at.row + 1] = first;
+                p.seq_ids[3 * at.row + 2] = first + count - 1;
+            }
+        }
+    });
+}

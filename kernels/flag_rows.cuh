@@ -1,0 +1,73 @@
+// Threshold by row. Flags start as 0 and any thread may set one, so no row needs a reduction.
+#pragma once
+#include "numbers.cuh"
+
+enum FlagPath : i64 { kByElement, kByPack, kByRow };
+
+struct FlagRowsParams {
+    u8 *dst;
+    Matrix x;
+    Divisor cols;
+    Limit limit;
+    FlagPath path;
+    i64 span;       // elements that a block takes at a time
+    i64 span_rows;  // the same in rows, which the block then clears itself; or 0 if a span splits rows
+};
+
+template <class T>
+GT_DEVICE void flag_span(const FlagRowsParams &p, i64 begin, i64 end) {
+    i64 flagged = -1;
+    const auto test = [&](T value, Position<i64> at) {
+        if (at.row != flagged && p.limit.is_below(value, at.col)) p.dst[flagged = at.row] = 1;
+    };
+    if (p.path == kByPack) {
+        constexpr int width = 16 / sizeof(T);
+        const auto load = [&](i64 i) { return Pack<T>::load(static_cast<const T *>(p.x.data) + i * width); };
+        block_for(begin / width, end / width, load, [&](i64 i, Pack<T> pack) {
+            auto at = split(i * width, p.cols);
+            GT_UNROLL
+            for (int k = 0; k < width; k++) {
+                test(pack.item[k], at);
+                if (++at.col == p.x.cols) at = {at.row + 1, 0};
+            }
+        });
+        begin = end / width * width;
+    }
+    const auto load = [&](i64 i) {
+        const auto at = split(i, p.cols);
+        return *p.x.at<T>(at.row, at.col);
+    };
+    block_for(begin, end, load, [&](i64 i, T value) { test(value, split(i, p.cols)); });
+}
+
+template <class T>
+GT_DEVICE void flag_rows(const FlagRowsParams &p) {
+    if (p.path == kByRow) {
+        return grid_each(p.x.rows, [&](i64 row) {
+            bool any = false;
+            GT_UNROLL_BY(4)
+            for (i64 col = 0; col < p.x.cols; col++) any |= p.limit.is_below(*p.x.at<T>(row, col), col);
+            p.dst[row] = any;
+        });
+    }
+    const i64 count = p.x.rows * p.x.cols;
+    for (i64 index = blockIdx.x; index * p.span < count; index += gridDim.x) {
+        const i64 stop = lesser((index + 1) * p.span_rows, p.x.rows);
+        GT_UNROLL_BY(1)
+        for (i64 row = index * p.span_rows + threadIdx.x; row < stop; row += kThreads) p.dst[row] = 0;
+        __syncthreads();
+        flag_span<T>(p, index * p.span, lesser((index + 1) * p.span, count));
+    }
+}
+
+#define GT_FLAG_ROWS(T) GT_KERNEL(flag_rows_##T, FlagRowsParams, kThreads) { flag_rows<dtype::T>(p); }
+GT_EACH_FLOAT(GT_FLAG_ROWS)
+
+struct ClearParams {
+    u8 *dst;
+    i64 count;
+};
+
+GT_KERNEL(clear_flags, ClearParams, kThreads) {
+    grid_each(p.count, [&](i64 i) { p.dst[i] = 0; });
+}

@@ -1,0 +1,144 @@
+// What each reduction computes. A fold lifts elements into accumulators, merges those, and finishes one.
+#pragma once
+#include "numbers.cuh"
+
+// Maps elements of any type to unsigned keys that sort alike, with every NaN highest. The masks are
+// aligned to the top bit, so that one set serves keys of 32 and of 64 bits.
+struct Order {
+    u64 flip;           // XORed into every element
+    u64 negative_flip;  // and this into negative floats
+    u64 infinity;       // greater magnitudes are NaN
+    u64 highest_byte;   // 1 for bool
+
+    template <class Key>
+    static GT_DEVICE Key top(u64 mask) { return Key(mask >> (64 - 8 * sizeof(Key))); }
+
+    template <bool ZerosTie, class Key>
+    GT_DEVICE Key key(Key bits, int size) const {
+        constexpr int sign = 8 * sizeof(Key) - 1;
+        if (size == 1) bits = lesser(bits, Key(highest_byte));
+        bits <<= 8 * (sizeof(Key) - size);
+        const Key magnitude = bits << 1 >> 1;
+        if (ZerosTie && negative_flip != 0 && magnitude == 0) bits = 0;
+        if (magnitude > top<Key>(infinity)) return ~Key(0);
+        return bits ^ top<Key>(flip) ^ (bits >> sign ? top<Key>(negative_flip) : 0);
+    }
+
+    template <class Key>
+    GT_DEVICE Key element(Key key, int size) const {
+        const Key bits = key ^ top<Key>(flip);
+        return (bits ^ (bits >> (8 * sizeof(Key) - 1) ? top<Key>(negative_flip) : 0)) >> 8 * (sizeof(Key) - size);
+    }
+};
+
+struct FoldOptions {
+    Order order;
+    u64 sign_bit;  // of a signed integer
+    i64 averages;
+    Limit limit;
+};
+
+struct Fold {
+    static constexpr bool kFlagsRows = false;
+    FoldOptions options;
+};
+
+template <class F>
+GT_DEVICE F make_fold(const FoldOptions &options) {
+    F fold;
+    fold.options = options;
+    return fold;
+}
+
+// The maximum, or under a reversed order the minimum.
+template <int Size>
+struct Extreme : Fold {
+    using In = Word<Size>;
+    using Acc = Word<Size == 8 ? 8 : 4>;
+    using Out = In;
+
+    GT_DEVICE Acc zero() const { return 0; }
+    GT_DEVICE Acc lift(In x, i64) const { return options.order.template key<false>(Acc(x), Size); }
+    GT_DEVICE Acc merge(Acc a, Acc b) const { return greater(a, b); }
+    GT_DEVICE Out finish(Acc key, i64) const { return Out(options.order.element(key, Size)); }
+};
+
+template <class T>
+struct Detect : Extreme<sizeof(T)> {
+    using Base = Extreme<sizeof(T)>;
+    using Out = T;
+    static constexpr bool kFlagsRows = true;
+
+    GT_DEVICE Out finish(typename Base::Acc key, i64 count) const {
+        return sigmoid(Pack<T, 1>{Base::finish(key, count)}.item[0]);
+    }
+};
+
+template <int Size>
+struct Argmax : Fold {
+    using In = Word<Size>;
+    using Key = typename Extreme<Size>::Acc;
+    struct Acc {
+        Key key;
+        i64 row;
+    };
+    using Out = i64;
+
+    GT_DEVICE Acc zero() const { return {0, kMaxI64}; }
+    GT_DEVICE Acc lift(In x, i64 row) const { return {options.order.template key<true>(Key(x), Size), row}; }
+    GT_DEVICE Acc merge(Acc a, Acc b) const { return b.key > a.key || (b.key == a.key && b.row < a.row) ? b : a; }
+    GT_DEVICE Out finish(Acc best, i64) const { return best.row; }
+};
+
+template <int Size>
+struct IntegerSum : Fold {
+    using In = Word<Size>;
+    using Acc = u64;
+    using Out = u64;
+
+    GT_DEVICE Acc zero() const { return 0; }
+    GT_DEVICE Acc lift(In x, i64) const {
+        const u64 bits = Size == 1 ? lesser(x, In(options.order.highest_byte)) : x;
+        return (bits ^ options.sign_bit) - options.sign_bit;
+    }
+    GT_DEVICE Acc merge(Acc a, Acc b) const { return a + b; }
+    GT_DEVICE Out finish(Acc sum, i64) const { return sum; }
+};
+
+// A sum of elements of type T, in about twice their precision.
+template <class T>
+struct Total {
+    double sum;
+
+    static GT_DEVICE Total of(double x) { return {x}; }
+    GT_DEVICE Total operator+(Total other) const { return {sum + other.sum}; }
+    GT_DEVICE double value() const { return sum; }
+};
+
+template <>
+struct Total<double> {
+    double sum, lost;
+
+    static GT_DEVICE Total of(double x) { return {x, 0}; }
+    // Knuth's two-sum recovers what the addition rounds away.
+    GT_DEVICE Total operator+(Total other) const {
+        const double both = sum + other.sum, added = both - sum;
+        return {both, lost + other.lost + ((sum - (both - added)) + (other.sum - added))};
+    }
+    // An infinite sum makes lost NaN.
+    GT_DEVICE double value() const { return lost - lost == 0 ? sum + lost : sum; }
+};
+
+template <class T>
+struct FloatSum : Fold {
+    using In = T;
+    using Acc = Total<T>;
+    using Out = T;
+
+    GT_DEVICE Acc zero() const { return Acc::of(0); }
+    GT_DEVICE Acc lift(In x, i64) const { return Acc::of(widen(x)); }
+    GT_DEVICE Acc merge(Acc a, Acc b) const { return a + b; }
+    GT_DEVICE Out finish(Acc total, i64 count) const {
+        return convert<T>(options.averages ? total.value() / double(count) : total.value());
+    }
+};

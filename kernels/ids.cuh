@@ -1,0 +1,69 @@
+// Making, shifting and checking ids of any integer type.
+#pragma once
+#include "block.cuh"
+
+struct SeqIDsParams {
+    void *dst;
+    i64 size, rows;
+    u64 start, last;
+};
+
+GT_KERNEL(seq_ids, SeqIDsParams, kThreads) {
+    grid_each(3 * p.rows, [&](i64 i) {
+        const u64 row = u64(i) / 3, col = u64(i) % 3;
+        store_bits(p.dst, i, p.size, col == 0 ? p.start + row : col == 1 ? 0 : p.last);
+    });
+}
+
+struct AddParams {
+    Integers ids;
+    u64 addend;
+};
+
+GT_KERNEL(add_to_ids, AddParams, kThreads) {
+    grid_for(
+        p.ids.length, [&](i64 i) { return p.ids.bits(i); },
+        [&](i64 i, u64 id) { store_bits(p.ids.data, i * p.ids.stride, p.ids.size, id + p.addend); });
+}
+
+// The bounds are of the ids with their sign bit flipped, which sort as unsigned numbers.
+struct Findings {
+    u64 least, greatest;
+    i64 decrease;
+};
+
+struct SurveyParams {
+    Findings *of_block;
+    Integers ids;
+};
+
+GT_KERNEL(survey, SurveyParams, kThreads) {
+    constexpr int run = 8 * kWarp;
+    const int lane = threadIdx.x % kWarp;
+    const auto key_at = [&](i64 i) { return p.ids.bits(i) ^ p.ids.sign_bit; };
+    Findings found = {~0ull, 0, kMaxI64};
+    const i64 warp = i64(blockIdx.x) * kWarps + threadIdx.x / kWarp;
+    for (i64 begin = warp * run; begin < p.ids.length; begin += i64(gridDim.x) * kWarps * run) {
+        u64 keys[run / kWarp];
+        u64 before = begin > 0 && lane == kWarp - 1 ? key_at(begin - 1) : 0;
+        GT_UNROLL
+        for (int k = 0; k < run / kWarp; k++) {
+            const i64 i = begin + k * kWarp + lane;
+            keys[k] = i < p.ids.length ? key_at(i) : 0;
+        }
+        GT_UNROLL
+        for (int k = 0; k < run / kWarp; k++) {
+            // The last lane hands the first its key of the round before.
+            const u64 previous = __shfl_sync(kWholeWarp, lane == kWarp - 1 ? before : keys[k], (lane + kWarp - 1) % kWarp);
+            const i64 i = begin + k * kWarp + lane;
+            before = keys[k];
+            if (i < p.ids.length) {
+                found = {lesser(found.least, keys[k]), greater(found.greatest, keys[k]),
+                         keys[k] < previous ? lesser(found.decrease, i) : found.decrease};
+            }
+        }
+    }
+    found = {block_reduce(found.least, Least{}), block_reduce(found.greatest, Greatest{}),
+             block_reduce(found.decrease, Least{})};
+    if (threadIdx.x == 0) p.of_block[blockIdx.x] = found;
+}

@@ -1,0 +1,106 @@
+// Masked means of tokens. A thread adds up 16 bytes' worth of columns over every n-th token of an item. Unless
+// that is the whole answer, a second launch joins the n shares and scales them.
+#pragma once
+#include "block.cuh"
+#include "folds.cuh"
+
+struct PoolParams {
+    void *dst;
+    Matrix hidden;
+    i64 items, item_stride;
+    const u8 *mask;
+    Divisor packs, shares;
+    i64 is_packed;
+    double *sums;  // (items, shares, columns), or null if the first launch writes the means
+    i64 *counts;   // (items, shares)
+    i64 lanes, normalizes;
+};
+
+template <class T>
+GT_DEVICE void pool_tokens(const PoolParams &p) {
+    constexpr int width = 16 / sizeof(T);
+    const i64 tokens = p.hidden.rows, shares = p.shares.value;
+    grid_each(p.items * shares * p.packs.value, [&](i64 index) {
+        const auto pack = split(index, p.packs), share = split(pack.row, p.shares);
+        const i64 left = pack.col * width, cols = p.hidden.cols - left;
+        const auto load = [&](i64 token) {
+            const T *const from = p.hidden.at<T>(token, left) + share.row * p.item_stride;
+            if (p.is_packed) return Pack<T>::load(from);
+            Pack<T> loose = {};
+            GT_UNROLL
+            for (int k = 0; k < width; k++) {
+                if (k < cols) loose.item[k] = from[k * p.hidden.col_stride];
+            }
+            return loose;
+        };
+        Total<T> totals[width] = {};
+        i64 count = 0;
+        GT_UNROLL_BY(1)
+        for (i64 first = share.col; first < tokens; first += kBatch * shares) {
+            bool wanted[kBatch];
+            Pack<T> loaded[kBatch] = {};
+            GT_UNROLL
+            for (int b = 0; b < kBatch; b++) {
+                wanted[b] = first + b * shares < tokens && p.mask[share.row * tokens + first + b * shares];
+            }
+            GT_UNROLL
+            for (int b = 0; b < kBatch; b++) {
+                if (wanted[b]) loaded[b] = load(first + b * shares);
+            }
+            GT_UNROLL
+            for (int b = 0; b < kBatch; b++) {
+                count += wanted[b];
+                GT_UNROLL
+                for (int k = 0; k < width; k++) totals[k] = totals[k] + Total<T>::of(widen(loaded[b].item[k]));
+            }
+        }
+        if (p.sums && left == 0) p.counts[pack.row] = count;
+        const double scale = 1 / double(greater<i64>(count, 1));
+        GT_UNROLL
+        for (int k = 0; k < width; k++) {
+            const i64 to = pack.row * p.hidden.cols + left + k;
+            if (k < cols && p.sums) p.sums[to] = totals[k].value();
+            else if (k < cols) static_cast<T *>(p.dst)[to] = convert<T>(totals[k].value() * scale);
+        }
+    });
+}
+
+template <class T>
+GT_DEVICE void join_pools(const PoolParams &p) {
+    const Team team(p.lanes);
+    const i64 shares = p.shares.value, cols = p.hidden.cols;
+    team.each_row(p.items, [&](i64 item, bool exists) {
+        const auto each = [&](i64 count, auto visit) {
+            GT_UNROLL_BY(1)
+            for (i64 i = team.lane; exists && i < count; i += team.lanes) visit(i);
+        };
+        i64 count = 0;
+        each(shares, [&](i64 share) { count += p.counts[item * shares + share]; });
+        double divisor = double(greater<i64>(team.reduce(count, Plus{}), 1)), peak = 0;
+
+        // The first share's place takes the sum of all. Only this thread reads it again.
+        double *const sums = p.sums + item * shares * cols;
+        each(cols, [&](i64 col) {
+            Total<T> total = {};
+            GT_UNROLL_BY(4)
+            for (i64 share = 0; share < shares; share++) total = total + Total<T>::of(sums[share * cols + col]);
+            sums[col] = total.value();
+            peak = greater(peak, fabs(total.value()));
+        });
+        double unit = 1;  // dividing by the peak first keeps the squares from overflowing or vanishing
+        if (p.normalizes) {
+            peak = team.reduce(peak, Greatest{});
+            if (peak > 0) unit = peak;
+            Total<T> squares = {};
+            each(cols, [&](i64 col) { squares = squares + Total<T>::of(sums[col] / unit * (sums[col] / unit)); });
+            divisor = sqrt(team.reduce(squares.value(), Plus{}));
+            if (divisor == 0) divisor = 1;
+        }
+        each(cols, [&](i64 col) { static_cast<T *>(p.dst)[item * cols + col] = convert<T>(sums[col] / unit / divisor); });
+    });
+}
+
+#define GT_POOL(T)                                                                 \
+    GT_KERNEL(pool_tokens_##T, PoolParams, kThreads) { pool_tokens<dtype::T>(p); } \
+    GT_KERNEL(join_pools_##T, PoolParams, kThreads) { join_pools<dtype::T>(p); }
+GT_EACH_FLOAT(GT_POOL)

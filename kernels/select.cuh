@@ -1,0 +1,132 @@
+// Picking rows by index or by mask. A mask takes two launches: one counts each chunk's marks for the host,
+// which sizes the result, and the other writes what they mark.
+#pragma once
+#include "block.cuh"
+
+// Rows of words, as wide as the addresses allow, and the compact place that they are going to.
+struct RowMove {
+    void *dst;
+    Matrix x;
+    Divisor cols;
+};
+
+// The block writes words [begin, end) of dst, whose row r is row source(r) of x.
+template <class T, class Source>
+GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Source source) {
+    const auto load = [&](i64 i) {
+        const auto at = split(i, move.cols);
+        return *move.x.at<T>(source(at.row), at.col);
+    };
+    block_for(begin, end, load, [&](i64 i, T word) { dst[i] = word; });
+}
+
+struct TakeParams {
+    RowMove move;
+    Integers indices;
+};
+
+template <class T>
+GT_DEVICE void take_rows(const TakeParams &p) {
+    constexpr i64 step = kBatch * kThreads;
+    const i64 count = p.indices.length * p.move.x.cols;
+    for (i64 begin = blockIdx.x * step; begin < count; begin += gridDim.x * step) {
+        move_rows(p.move, static_cast<T *>(p.move.dst), begin, lesser(begin + step, count), [&](i64 row) {
+            const i64 index = p.indices[row];
+            return index < 0 ? index + p.move.x.rows : index;
+        });
+    }
+}
+
+constexpr int kMarksPerThread = 16;
+constexpr int kMarksPerStep = kMarksPerThread * kThreads;
+
+// The true places in a mask; or its edges, where it changes, which may include the place after its end.
+struct Marks {
+    const u8 *mask;
+    i64 length;
+    i64 of_edges;
+    i64 chunk_length;
+    i64 *of_chunk;  // counts
+
+    // One bit for each of this thread's places in the step that starts at base.
+    GT_DEVICE u32 bits(i64 base) const {
+        const i64 first = base + threadIdx.x * kMarksPerThread;
+        u32 set = 0;
+        if (is_aligned(mask) && first + kMarksPerThread <= length) {
+            const auto bytes = Pack<u8>::load(mask + first);
+            GT_UNROLL
+            for (int k = 0; k < kMarksPerThread; k++) set |= u32(bytes.item[k] != 0) << k;
+        } else {
+            GT_UNROLL_BY(4)
+            for (int k = 0; k < kMarksPerThread; k++) set |= u32(first + k < length && mask[first + k]) << k;
+        }
+        if (!of_edges) return set;
+        u32 before = __shfl_up_sync(kWholeWarp, set, 1) >> (kMarksPerThread - 1);
+        if (threadIdx.x % kWarp == 0) before = first > 0 && first <= length && mask[first - 1];
+        return (set ^ (set << 1 | before)) & ((1 << kMarksPerThread) - 1);
+    }
+
+    GT_DEVICE i64 chunk_end(i64 chunk) const { return lesser((chunk + 1) * chunk_length, length + of_edges); }
+
+    // For each step of a chunk, calls visit(marks before it, count, place of the step's k-th mark).
+    template <class Visit>
+    GT_DEVICE void each_step(i64 chunk, Visit visit) const {
+        __shared__ u16 places[kMarksPerStep];
+        if (of_chunk[chunk] == 0) return;
+        i64 before = block_reduce(threadIdx.x < chunk ? of_chunk[threadIdx.x] : 0, Plus{});
+        for (i64 base = chunk * chunk_length; base < chunk_end(chunk); base += kMarksPerStep) {
+            u32 set = bits(base);
+            Prefix<int> found = block_scan<int>(__popc(set));
+            for (; set != 0; set &= set - 1) {
+                places[found.before++] = u16(threadIdx.x * kMarksPerThread + __ffs(set) - 1);
+            }
+            __syncthreads();
+            // The next scan's barriers keep places intact until every thread is done here.
+            visit(before, found.total, [&](i64 k) { return base + places[k]; });
+            before += found.total;
+        }
+    }
+};
+
+GT_KERNEL(count_marks, Marks, kThreads) {
+    i64 count = 0;
+    for (i64 base = blockIdx.x * p.chunk_length; base < p.chunk_end(blockIdx.x); base += kMarksPerStep) {
+        count += __popc(p.bits(base));
+    }
+    count = block_reduce(count, Plus{});
+    if (threadIdx.x == 0) p.of_chunk[blockIdx.x] = count;
+}
+
+struct EdgesParams {
+    i64 *dst;
+    Marks marks;
+};
+
+// Edges are the starts and stops of the runs, in turn.
+GT_KERNEL(write_edges, EdgesParams, kThreads) {
+    p.marks.each_step(blockIdx.x, [&](i64 before, int count, auto place) {
+        for (int k = threadIdx.x; k < count; k += kThreads) p.dst[before + k] = place(k);
+    });
+}
+
+struct FilterParams {
+    RowMove move;
+    Marks marks;
+    Divisor sharers;  // blocks that share the words of one chunk
+};
+
+template <class T>
+GT_DEVICE void filter_rows(const FilterParams &p) {
+    const auto block = split(i64(blockIdx.x), p.sharers);
+    p.marks.each_step(block.row, [&](i64 before, int count, auto place) {
+        const i64 words = count * p.move.x.cols, share = (p.sharers.quotient(words) / kWarp + 1) * kWarp;
+        T *const dst = static_cast<T *>(p.move.dst) + before * p.move.x.cols;
+        move_rows(p.move, dst, block.col * share, lesser((block.col + 1) * share, words), place);
+    });
+}
+
+#define GT_SELECT(size)                                                             \
+    GT_KERNEL(take_rows_##size, TakeParams, kThreads) { take_rows<Word<size>>(p); } \
+    GT_KERNEL(filter_rows_##size, FilterParams, kThreads) { filter_rows<Word<size>>(p); }
+GT_EACH_SIZE(GT_SELECT)
+GT_SELECT(16)
