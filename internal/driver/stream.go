@@ -1,0 +1,127 @@
+//go:build cuda
+
+package driver
+
+// #include <cuda.h>
+import "C"
+
+import (
+	"errors"
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"gotensor/internal/core"
+)
+
+// Stream is a stream handle. Its methods, like those below, need a current context.
+type Stream core.Stream
+
+// Legacy is the legacy default stream of the current context.
+const Legacy = Stream(core.LegacyStream)
+
+func (s Stream) cu() cu.Stream { return convert[cu.Stream](s) }
+func (s Stream) c() C.CUstream { return convert[C.CUstream](s) }
+
+// NewStream makes a stream that is not ordered against the legacy stream.
+func NewStream() (Stream, error) {
+	stream, err := cu.MakeStream(cu.NonBlocking)
+	return convert[Stream](stream), translate("cuStreamCreate", err)
+}
+
+// Context gives the context that the stream belongs to.
+func (s Stream) Context() (Context, error) {
+	var handle C.CUcontext
+	result := C.cuStreamGetCtx(s.c(), &handle)
+	return convert[Context](handle), check("cuStreamGetCtx", result)
+}
+
+// MayBreakCapture reports whether using the stream now could end up in, or invalidate, a graph capture.
+func (s Stream) MayBreakCapture() bool {
+	var status C.CUstreamCaptureStatus
+	return C.cuStreamIsCapturing(s.c(), &status) != C.CUDA_SUCCESS || status != C.CU_STREAM_CAPTURE_STATUS_NONE
+}
+
+// Synchronize waits for the stream.
+func (s Stream) Synchronize() error { return translate("cuStreamSynchronize", s.cu().Synchronize()) }
+
+// Wait holds the stream's later work back until the event, which may be of another device, has passed.
+func (s Stream) Wait(e Event) error { return translate("cuStreamWaitEvent", s.cu().Wait(e.handle, 0)) }
+
+// Event marks a point in a stream's work.
+type Event struct{ handle cu.Event }
+
+// NewEvent makes an event of the current context.
+func NewEvent() (Event, error) {
+	handle, err := cu.MakeEvent(cu.DisableTiming)
+	return Event{handle}, translate("cuEventCreate", err)
+}
+
+// Destroy may come before the event has passed.
+func (e Event) Destroy() error { return translate("cuEventDestroy", cu.DestroyEvent(&e.handle)) }
+
+// Record moves the event to the end of the stream's queued work.
+func (e Event) Record(s Stream) error { return translate("cuEventRecord", e.handle.Record(s.cu())) }
+
+// RecordAll moves the event to the end of all work queued in the context. Drivers before 12.5 cannot.
+func (e Event) RecordAll(c Context) (supported bool, err error) {
+	result := C.cuCtxRecordEvent(convert[C.CUcontext](c), convert[C.CUevent](e))
+	if result == C.CUDA_ERROR_NOT_SUPPORTED {
+		return false, nil
+	}
+	return true, check("cuCtxRecordEvent", result)
+}
+
+// Passed reports, without waiting, whether the work before the event has finished.
+func (e Event) Passed() (bool, error) {
+	err := e.handle.Query()
+	if errors.Is(err, cu.NotReady) {
+		return false, nil
+	}
+	return err == nil, translate("cuEventQuery", err)
+}
+
+// Synchronize waits until the event has passed.
+func (e Event) Synchronize() error { return translate("cuEventSynchronize", e.handle.Synchronize()) }
+
+// Module is a loaded image.
+type Module struct{ handle cu.Module }
+
+// LoadModule loads a cubin or PTX into the current context.
+func LoadModule(image []byte) (*Module, error) {
+	handle, err := cu.LoadData(unsafe.String(unsafe.SliceData(image), len(image)))
+	if err != nil {
+		return nil, translate("cuModuleLoadData", err)
+	}
+	return &Module{handle}, nil
+}
+
+// Kernel is an entry point of a module.
+type Kernel struct {
+	name   string
+	handle cu.Function
+}
+
+// Kernel finds an entry point.
+func (m *Module) Kernel(name string) (*Kernel, error) {
+	handle, err := m.handle.Function(name)
+	if err != nil {
+		return nil, translate("cuModuleGetFunction of "+name, err)
+	}
+	return &Kernel{name, handle}, nil
+}
+
+// Launch queues a kernel whose one parameter is a struct of 64-bit words.
+//
+// gorgonia copies 8 bytes for each parameter, into one array. So when each word is passed as a parameter,
+// the first points to the whole struct, and the driver reads no other.
+func (k *Kernel) Launch(s Stream, blocks, threads int, params []uint64) error {
+	words := make([]unsafe.Pointer, 0, 128)
+	for i := range params {
+		words = append(words, unsafe.Pointer(&params[i]))
+	}
+	if err := k.handle.Launch(blocks, 1, 1, threads, 1, 1, 0, s.cu(), words); err != nil {
+		return translate("cuLaunchKernel of "+k.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,18 @@
+//go:build !cuda
+
+package cuda
+
+import "gotensor/internal/core"
+
+var errAbsent = core.Errorf(core.ErrCUDA, "this program was built without CUDA support: build it with -tags cuda")
+
+type gpus struct{}
+
+func (gpus) Backend(int) (core.Backend, error) { return nil, errAbsent }
+func (gpus) Started() []core.Backend           { return nil }
+
+func deviceCount() (int, error)               { return 0, errAbsent }
+func deviceName(int) (string, error)          { return "", errAbsent }
+func deviceOf(core.Addr) (core.Device, error) { return core.CPU, errAbsent }
+func archs() []string                         { return nil }
+func loaded() bool                            { return false }

@@ -1,0 +1,84 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"slices"
+
+	"gotensor/internal/core"
+)
+
+// maxUses is the number of unfinished uses at which a block's next reader waits for the others, and replaces them.
+const maxUses = 8
+
+// clock orders uses and releases. It is guarded by tracking.
+var clock uint64
+
+func tick() uint64 {
+	clock++
+	return clock
+}
+
+// A use is queued work that touches a block.
+type use struct {
+	mark  *mark
+	time  uint64
+	write bool
+}
+
+// block implements core.Block.
+type block struct {
+	core.Storage
+	device   *device
+	borrowed bool
+	release  func()
+
+	// Guarded by tracking.
+	uses       []use
+	firstUses  [2]use
+	lastStream core.Stream
+	exported   bool // it may have work that we know nothing of
+	releasedAt uint64
+}
+
+func blockOf(s *core.Storage) (*block, error) {
+	b, ok := s.Block.(*block)
+	if !ok {
+		return nil, core.Errorf(core.ErrInternal, "storage on %v does not come from the CUDA back end", s.Device)
+	}
+	return b, nil
+}
+
+// shared reports whether another library may be using the memory.
+func (b *block) shared() bool { return b.borrowed || b.exported }
+
+// Free only leaves the block in the inbox: it may be called from a deleter, on any thread.
+func (b *block) Free() {
+	if !b.borrowed {
+		b.device.live.Add(-int64(b.Size))
+	}
+	b.device.inbox.put(b)
+}
+
+func (b *block) addUse(m *mark, write bool) { b.uses = append(b.uses, use{m.hold(), tick(), write}) }
+
+func (b *block) dropUses(finished func(use) bool) {
+	b.uses = slices.DeleteFunc(b.uses, func(u use) bool {
+		if !finished(u) {
+			return false
+		}
+		u.mark.drop()
+		return true
+	})
+}
+
+// pollUses forgets the uses that have finished.
+func (b *block) pollUses() (err error) {
+	b.dropUses(func(u use) (passed bool) {
+		if err == nil {
+			passed, err = u.mark.poll()
+		}
+		return passed
+	})
+	return err
+}

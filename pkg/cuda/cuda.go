@@ -1,0 +1,35 @@
+// Package cuda is gotensor's CUDA back end. Importing it lets package tensor use GPUs:
+//
+//	import _ "gotensor/pkg/cuda"
+//
+// Build with cgo and the tag "cuda". Without the tag the package compiles and finds no device. The driver is
+// loaded at first use, so one binary serves machines with and without a GPU.
+package cuda
+
+import (
+	"gotensor/internal/core"
+)
+
+func init() { core.RegisteredGPUs = gpus{} }
+
+// Available reports whether there is a driver and at least one device. DeviceCount says why not.
+func Available() bool {
+	count, err := DeviceCount()
+	return err == nil && count > 0
+}
+
+// DeviceCount loads the driver and gives the number of devices.
+func DeviceCount() (int, error) { return deviceCount() }
+
+// DeviceName gives the product name of a device, counted from 0.
+func DeviceName(ordinal int) (string, error) { return deviceName(ordinal) }
+
+// DeviceOf gives the device that can reach a pointer to device, managed or mapped pinned memory.
+// For any other pointer the error matches tensor.ErrValue.
+func DeviceOf(pointer uintptr) (core.Device, error) { return deviceOf(core.Addr(pointer)) }
+
+// Archs lists the GPU architectures that the kernels in this binary were compiled for.
+func Archs() []string { return archs() }
+
+// Loaded reports whether this package has initialised the driver. It never loads it.
+func Loaded() bool { return loaded() }

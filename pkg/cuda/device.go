@@ -1,0 +1,162 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+
+	"gotensor/internal/core"
+	"gotensor/internal/driver"
+	"gotensor/kernels"
+)
+
+// tracking guards the marks, the blocks' uses and the lists of released blocks. It is one lock for all
+// devices because a peer copy ties two together. It is never held over a host wait, a launch or a release hook.
+var tracking sync.Mutex
+
+// device implements core.Backend.
+type device struct {
+	id         core.Device
+	properties driver.Device
+	context    driver.Context
+	pool       driver.Pool
+	freeStream driver.Stream // takes the frees of memory whose work has finished, so it is never busy
+	staging    staging
+	inbox      inbox
+
+	live      atomic.Int64 // bytes of our blocks that are not released
+	allocated atomic.Int64 // the same, and those released but not yet freed
+
+	loading sync.Mutex
+	module  *driver.Module
+	kernels sync.Map // by name
+
+	// Guarded by tracking.
+	cacheLimit  int
+	legacyMark  *mark // stands for the legacy stream's latest work, and is not yet recorded
+	spareEvents []driver.Event
+	released
+}
+
+func newDevice(ordinal int, properties driver.Device) (*device, error) {
+	context, err := properties.Retain()
+	if err != nil {
+		return nil, err
+	}
+	d := &device{id: core.CUDA(ordinal), properties: properties, context: context}
+	d.cacheLimit = properties.Bytes / cacheShare
+	d.inbox.wake = make(chan struct{}, 1)
+	return d, nil
+}
+
+// start makes what is still missing.
+func (d *device) start() (err error) {
+	if d.freeStream == 0 {
+		stream, err := driver.NewStream()
+		if err != nil {
+			return err
+		}
+		d.freeStream = stream
+	}
+	if d.pool == (driver.Pool{}) {
+		d.pool, err = driver.NewPool(d.id.Ordinal())
+	}
+	return err
+}
+
+// kernel loads the module at the first launch.
+func (d *device) kernel(name string) (*driver.Kernel, error) {
+	if kernel, ok := d.kernels.Load(name); ok {
+		return kernel.(*driver.Kernel), nil
+	}
+	d.loading.Lock()
+	defer d.loading.Unlock()
+	if d.module == nil {
+		image, err := kernels.Image(d.properties.Major, d.properties.Minor)
+		if err != nil {
+			return nil, err
+		}
+		if d.module, err = driver.LoadModule(image); err != nil {
+			return nil, err
+		}
+	}
+	kernel, err := d.module.Kernel(name)
+	if err == nil {
+		d.kernels.Store(name, kernel)
+	}
+	return kernel, err
+}
+
+// locked runs work under the tracking lock.
+func locked(work func() error) error {
+	tracking.Lock()
+	defer tracking.Unlock()
+	return work()
+}
+
+func (d *device) Settle(s *core.Storage) error {
+	b, err := blockOf(s)
+	if err != nil {
+		return err
+	}
+	defer d.runHooks()
+	return d.context.Do(func() error {
+		var marks []*mark
+		err := locked(func() error {
+			for _, u := range b.uses {
+				marks = append(marks, u.mark.hold())
+			}
+			if b.shared() {
+				marks = append(marks, d.latestLegacy().hold())
+			}
+			b.exported = true
+			return d.collectSome(0)
+		})
+		for _, m := range marks {
+			err = cmp.Or(err, m.awaitAndDrop())
+		}
+		return err
+	})
+}
+
+func (d *device) LastStream(s *core.Storage) core.Stream {
+	tracking.Lock()
+	defer tracking.Unlock()
+	if b, ok := s.Block.(*block); ok && b.lastStream != 0 {
+		return b.lastStream
+	}
+	return core.LegacyStream
+}
+
+// Synchronize goes round again if a hook may have released further storage, whose own hook is then due.
+// The rounds are bounded because other goroutines' releases look the same.
+func (d *device) Synchronize() (err error) {
+	for range 8 {
+		releases := d.inbox.total.Load()
+		err = d.context.Do(func() error { return cmp.Or(d.drain(), d.staging.tidy(), locked(d.trimSpareEvents)) })
+		if ran := d.finishHooks(); err != nil || !ran || d.inbox.total.Load() == releases {
+			break
+		}
+	}
+	return err
+}
+
+func (d *device) EmptyCache() error {
+	if err := d.Synchronize(); err != nil {
+		return err
+	}
+	return d.context.Do(func() error { return d.trim(0) })
+}
+
+// Stats leaves out the pool's spare bytes if the driver will not tell them.
+func (d *device) Stats() core.MemoryStats {
+	var reserved int
+	_ = d.context.Do(func() (err error) {
+		reserved, err = d.pool.Reserved()
+		return err
+	})
+	live := int(d.live.Load())
+	return core.MemoryStats{LiveBytes: live, CachedBytes: max(reserved, int(d.allocated.Load()), live) - live}
+}

@@ -1,0 +1,134 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"gotensor/internal/core"
+	"gotensor/internal/driver"
+	"gotensor/kernels"
+)
+
+// gpus implements core.GPUs.
+type gpus struct{}
+
+var (
+	starting sync.Mutex
+	devices  = map[int]*device{}       // started or half started, guarded by starting
+	started  atomic.Pointer[[]*device] // replaced, never changed
+)
+
+func startedDevices() []*device {
+	if list := started.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func (gpus) Started() (backends []core.Backend) {
+	for _, d := range startedDevices() {
+		backends = append(backends, d)
+	}
+	return backends
+}
+
+func (gpus) Backend(ordinal int) (core.Backend, error) {
+	d, err := findDevice(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// findDevice starts a device at first use. A start that failed goes on from where it stopped.
+func findDevice(ordinal int) (*device, error) {
+	for _, d := range startedDevices() {
+		if d.id.Ordinal() == ordinal {
+			return d, nil
+		}
+	}
+	properties, err := describe(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	starting.Lock()
+	defer starting.Unlock()
+	d := devices[ordinal]
+	if d == nil {
+		if d, err = newDevice(ordinal, properties); err != nil {
+			return nil, err
+		}
+		devices[ordinal] = d
+	}
+	if !slices.Contains(startedDevices(), d) {
+		if err := d.context.Do(d.start); err != nil {
+			return nil, err
+		}
+		go d.collectInBackground()
+		started.Store(new(append(slices.Clone(startedDevices()), d)))
+	}
+	return d, nil
+}
+
+func describe(ordinal int) (driver.Device, error) {
+	count, err := deviceCount()
+	if err != nil {
+		return driver.Device{}, err
+	}
+	if ordinal < 0 || ordinal >= count {
+		return driver.Device{}, core.Errorf(core.ErrCUDA,
+			"there is no device cuda:%d, since the driver finds %d: CUDA_ERROR_INVALID_DEVICE", ordinal, count)
+	}
+	return driver.Describe(ordinal)
+}
+
+func deviceCount() (int, error) {
+	if err := driver.Load(); err != nil {
+		return 0, err
+	}
+	return driver.DeviceCount()
+}
+
+func deviceName(ordinal int) (string, error) {
+	properties, err := describe(ordinal)
+	return properties.Name, err
+}
+
+func deviceOf(addr core.Addr) (core.Device, error) {
+	if err := driver.Load(); err != nil {
+		return core.CPU, err
+	}
+	home, err := driver.FindHome(addr)
+	reachable := home.Known
+	if err == nil && home.Pinned {
+		reachable, err = isMapped(addr, home.Ordinal)
+	}
+	if err != nil {
+		return core.CPU, err
+	}
+	if !reachable {
+		return core.CPU, core.Errorf(core.ErrValue,
+			"no GPU can reach the pointer %#x: it must be device, managed or mapped pinned memory", addr)
+	}
+	return core.CUDA(home.Ordinal), nil
+}
+
+// isMapped reports whether a device sees pinned host memory at the host's own address.
+func isMapped(addr core.Addr, ordinal int) (bool, error) {
+	d, err := findDevice(ordinal)
+	if err != nil {
+		return false, err
+	}
+	var seen core.Addr
+	err = d.context.Do(func() (err error) {
+		seen, err = driver.DeviceAddress(addr)
+		return err
+	})
+	return seen == addr, err
+}
+
+func archs() []string { return kernels.Archs() }
+func loaded() bool    { return driver.Loaded() }

@@ -1,0 +1,156 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"gotensor/internal/core"
+	"gotensor/internal/driver"
+)
+
+const (
+	stagingBytes     = 16 << 20
+	stagingChunk     = 2 << 20 // small enough that the host fills one while the device drains another
+	stagingAlignment = 256
+)
+
+func (q *queue) Transfer(dst, src core.Location, size int) error {
+	switch {
+	case size == 0:
+		return nil
+	case !src.Device.IsCUDA():
+		return q.upload(dst.Addr, src.Addr, size)
+	case !dst.Device.IsCUDA():
+		return q.download(dst.Addr, src.Addr, size)
+	case dst.Device == src.Device:
+		return q.stream.Copy(dst.Addr, src.Addr, size)
+	}
+	to, err := findDevice(dst.Device.Ordinal())
+	if err != nil {
+		return err
+	}
+	from, err := findDevice(src.Device.Ordinal())
+	if err != nil {
+		return err
+	}
+	return q.stream.CopyPeer(dst.Addr, to.context, src.Addr, from.context, size)
+}
+
+func (q *queue) Download(dst []int64, src core.Addr) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	var pinner runtime.Pinner
+	pinner.Pin(&dst[0])
+	defer pinner.Unpin()
+	return q.download(core.AddrOf(unsafe.Pointer(&dst[0])), src, 8*len(dst))
+}
+
+func (q *queue) download(dst, src core.Addr, size int) error {
+	if err := q.stream.Copy(dst, src, size); err != nil {
+		return err
+	}
+	err := q.stream.Synchronize()
+	if err != nil {
+		q.finishUntracked()
+	}
+	return err
+}
+
+// upload goes through pinned memory, since the driver may wait for the stream before it copies any other.
+func (q *queue) upload(dst, src core.Addr, size int) error {
+	for done := 0; done < size; done += stagingChunk {
+		chunk := core.SliceAt[byte](src.Add(done), min(stagingChunk, size-done))
+		if err := q.device.staging.send(q, dst.Add(done), chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// staging is a ring of pinned memory. Positions in it only grow, and wrap when they become addresses.
+type staging struct {
+	sync.Mutex
+	base     core.Addr
+	next     int
+	inFlight []parcel // oldest first
+}
+
+type parcel struct {
+	start int
+	sent  *mark
+}
+
+func (s *staging) send(q *queue, dst core.Addr, data []byte) error {
+	s.Lock()
+	defer s.Unlock()
+	start, err := s.reserve(len(data))
+	if err != nil {
+		return err
+	}
+	addr := s.base.Add(start % stagingBytes)
+	copy(core.SliceAt[byte](addr, len(data)), data)
+	if err := q.stream.Copy(dst, addr, len(data)); err != nil {
+		return err
+	}
+	err = locked(func() error {
+		sent, err := q.device.newMark(q.stream)
+		if err == nil {
+			s.inFlight = append(s.inFlight, parcel{start, sent})
+		}
+		return err
+	})
+	if err != nil {
+		q.finishUntracked()
+	}
+	return err
+}
+
+// reserve finds room for size bytes in one piece, and waits only if the ring is full.
+func (s *staging) reserve(size int) (start int, err error) {
+	if s.base == 0 {
+		if s.base, err = driver.AllocPinned(stagingBytes); err != nil {
+			return 0, err
+		}
+	}
+	if err := locked(s.forgetArrived); err != nil {
+		return 0, err
+	}
+	start = roundUp(s.next, stagingAlignment)
+	if start%stagingBytes+size > stagingBytes {
+		start = roundUp(start, stagingBytes)
+	}
+	for len(s.inFlight) > 0 && start+size > s.inFlight[0].start+stagingBytes {
+		if err := s.inFlight[0].sent.event.Synchronize(); err != nil {
+			return 0, err
+		}
+		if err := locked(s.forgetArrived); err != nil {
+			return 0, err
+		}
+	}
+	s.next = start + size
+	return start, nil
+}
+
+// tidy gives up the events of finished uploads.
+func (s *staging) tidy() error {
+	s.Lock()
+	defer s.Unlock()
+	return locked(s.forgetArrived)
+}
+
+func (s *staging) forgetArrived() error {
+	for ; len(s.inFlight) > 0; s.inFlight = s.inFlight[1:] {
+		if passed, err := s.inFlight[0].sent.poll(); !passed {
+			return err
+		}
+		s.inFlight[0].sent.drop()
+	}
+	s.next = 0
+	return nil
+}
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
