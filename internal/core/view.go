@@ -83,3 +83,35 @@ func (p *CopyPlan) appendAxis(length, dstStride, srcStride int) {
 	p.DstStrides = append(p.DstStrides, dstStride)
 	p.SrcStrides = append(p.SrcStrides, srcStride)
 }
+
+// IsAligned reports whether the address suits the element type.
+func (v View) IsAligned() bool { return int(v.Addr)&(v.DType.Size()-1) == 0 || v.Size() == 0 }
+
+// CheckForeign refuses a description of someone else's memory that cannot be right. It fills in row-major
+// strides where they are nil, or where the view is empty and they may hold anything.
+func (v *View) CheckForeign() error {
+	if !v.DType.Valid() || v.DType == String {
+		return Errorf(ErrType, "%s is not a numeric element type", v.DType)
+	}
+	if err := CheckShape(v.Shape, v.DType); err != nil {
+		return Errorf(ErrSize, "%v", err)
+	}
+	if v.Strides != nil && len(v.Strides) != len(v.Shape) {
+		return Errorf(ErrSize, "there are %d strides for %d axes", len(v.Strides), len(v.Shape))
+	}
+	if v.Strides == nil || v.Size() == 0 {
+		v.Layout = RowMajor(v.Shape, nil)
+	}
+	if v.Size() == 0 {
+		return nil
+	}
+	if v.Addr == 0 {
+		return Errorf(ErrValue, "the data pointer is null, but shape %s is not empty", FormatShape(v.Shape))
+	}
+	_, _, fits := v.Span(v.DType.Size())
+	if low, high := v.Extent(); !fits || low == 0 || low > v.Addr || high <= v.Addr {
+		return Errorf(ErrValue, "shape %s with strides %s, from address %#x, runs outside the address space",
+			FormatShape(v.Shape), FormatShape(v.Strides), v.Addr)
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package main
+
+// #include "runtime.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"gotensor/internal/core"
+	"gotensor/pkg/tensor"
+)
+
+// frame is one call from C. An operation reads its positional arguments from it in order.
+type frame struct {
+	call    *C.gt_call
+	name    string
+	args    []C.gt_value
+	options []tensor.Option
+	inputs  []*input // the first used of them belong to this call; the rest are kept for reuse
+	used    int
+	dims    [2 * core.MaxRank]int
+}
+
+// input is a tensor that lasts for one call, on memory that the caller's record keeps alive.
+type input struct {
+	array    core.Array
+	borrowed core.Storage
+	record   *C.gt_record
+}
+
+// A Tensor is nothing but an Array.
+var _ [unsafe.Sizeof(core.Array{})]byte = [unsafe.Sizeof(tensor.Tensor{})]byte{}
+
+func tensorOf(array *core.Array) *tensor.Tensor { return (*tensor.Tensor)(unsafe.Pointer(array)) }
+func arrayOf(t *tensor.Tensor) *core.Array      { return (*core.Array)(unsafe.Pointer(t)) }
+
+func (f *frame) reset() {
+	for _, in := range f.inputs[:f.used] {
+		in.array.Storage = nil
+	}
+	clear(f.options)
+	f.call, f.name, f.args, f.options, f.used = nil, "", nil, f.options[:0], 0
+}
+
+// takeArguments reads the options, which come last, and leaves the rest for the operation.
+func (f *frame) takeArguments(args []C.gt_value) {
+	for len(args) > 0 && args[len(args)-1].name != nil {
+		last := len(args) - 1
+		args, f.args = args[:last], args[last:]
+		f.takeOption(borrowText(f.args[0].name))
+	}
+	f.args = args
+}
+
+func (f *frame) takeOption(name string) {
+	add := func(wanted bool, option tensor.Option) {
+		if wanted {
+			f.options = append(f.options, option)
+		}
+	}
+	switch name {
+	case "stream":
+		add(true, tensor.OnStream(f.stream()))
+	case "out":
+		add(true, tensor.Out(f.tensor(name)))
+	case "allocator":
+		add(true, tensor.WithAllocator(allocator{*(*C.gt_allocator)(f.pointer())}))
+	case "device":
+		add(true, tensor.OnDevice(f.device()))
+	case "rows":
+		add(true, tensor.Rows(f.int(name)))
+	case "first_id":
+		if f.nextIs(C.GT_KIND_UINT) {
+			add(true, tensor.FirstID(f.uint(name)))
+		} else {
+			add(true, tensor.FirstID(f.int(name)))
+		}
+	case "check":
+		add(!f.bool(name), tensor.Unchecked())
+	case "by_row":
+		add(f.bool(name), tensor.ByRow())
+	case "normalize":
+		add(f.bool(name), tensor.Normalize())
+	default:
+		f.failf(core.ErrInternal, "there is no option %s", name)
+	}
+}
+
+func (f *frame) nextIs(kind C.gt_kind) bool { return len(f.args) > 0 && f.args[0].kind == kind }
+
+// skipNone steps over an optional argument that is absent.
+func (f *frame) skipNone() bool {
+	absent := f.nextIs(C.GT_KIND_NONE)
+	if absent {
+		f.args = f.args[1:]
+	}
+	return absent
+}
+
+var kindNames = [...]string{
+	C.GT_KIND_NONE: "None", C.GT_KIND_INT: "an integer", C.GT_KIND_UINT: "an integer", C.GT_KIND_FLOAT: "a float",
+	C.GT_KIND_INTS: "a tuple", C.GT_KIND_TEXT: "a string", C.GT_KIND_ARRAY: "a tensor", C.GT_KIND_POINTER: "a pointer",
+}
+
+func (f *frame) next(name string, kind C.gt_kind) *C.gt_value {
+	value := &f.args[0]
+	f.args = f.args[1:]
+	switch {
+	case value.kind == kind:
+	case value.kind == C.GT_KIND_UINT && kind == C.GT_KIND_INT:
+		f.failf(core.ErrOverflow, "%s is %d, which does not fit int64", name, uint64(value.integer))
+	case value.kind == C.GT_KIND_OTHER:
+		f.failf(core.ErrType, "%s is a %s, and must be %s", name, textOf(value), kindNames[kind])
+	default:
+		f.failf(core.ErrType, "%s is %s, and must be %s", name, kindNames[value.kind], kindNames[kind])
+	}
+	return value
+}
+
+func textOf(value *C.gt_value) string { return unsafe.String((*byte)(value.pointer), value.integer) }
+
+func (f *frame) int(name string) int     { return int(f.next(name, C.GT_KIND_INT).integer) }
+func (f *frame) uint(name string) uint64 { return uint64(f.next(name, C.GT_KIND_UINT).integer) }
+func (f *frame) bool(name string) bool   { return f.int(name) != 0 }
+func (f *frame) dtype() tensor.DType     { return tensor.DType(f.int("dtype")) }
+func (f *frame) device() tensor.Device   { return tensor.Device(f.int("device")) }
+func (f *frame) pointer() unsafe.Pointer { return f.next("an argument", C.GT_KIND_POINTER).pointer }
+
+func (f *frame) float(name string) float64 { return float64(f.next(name, C.GT_KIND_FLOAT).number) }
+
+func (f *frame) stream() tensor.Stream {
+	handle := f.int("stream")
+	if handle < 0 {
+		f.failf(core.ErrValue, "stream is %d, and a handle cannot be negative", handle)
+	}
+	return tensor.Stream(handle)
+}
+
+// ints is valid only during the call. It is not nil even when it is empty.
+func (f *frame) ints(name string) []int {
+	value := f.next(name, C.GT_KIND_INTS)
+	return f.intsAt(name, value.pointer, int(value.integer))
+}
+
+func (f *frame) intsAt(name string, first unsafe.Pointer, count int) []int {
+	switch {
+	case count < 0:
+		f.failf(core.ErrSize, "%s has %d entries, and that cannot be negative", name, count)
+	case count == 0:
+		return []int{}
+	case first == nil:
+		f.failf(core.ErrValue, "%s is NULL", name)
+	}
+	return unsafe.Slice((*int)(first), count)
+}
+
+func (f *frame) optionalInts(name string) []int {
+	if f.skipNone() {
+		return nil
+	}
+	return f.ints(name)
+}
+
+func (f *frame) array(name string) *C.gt_array {
+	return (*C.gt_array)(f.next(name, C.GT_KIND_ARRAY).pointer)
+}
+
+// heldBy gives what a record holds in Go, or nil for host memory that is simply borrowed. After a fork that
+// includes the parent's own, so that this runtime never pools or counts it.
+func (f *frame) heldBy(name string, record *C.gt_record, inheritable bool) releaser {
+	switch {
+	case record.runtime != &C.gt_runtime_v1 && !inheritable:
+		f.failf(errFork, "%s was inherited through fork, which only numeric CPU tensors survive; "+
+			"use the spawn start method", name)
+	case record.runtime == &C.gt_runtime_v1 && record.slot != 0:
+		return slots.get(uint64(record.slot))
+	}
+	return nil
+}
+
+func (f *frame) tensor(name string) *tensor.Tensor {
+	described := f.array(name)
+	if f.used == len(f.inputs) {
+		f.inputs = append(f.inputs, new(input))
+	}
+	in := f.inputs[f.used]
+	f.used++
+
+	array, rank := &in.array, int(described.ndim)
+	dims := unsafe.Slice((*int)(unsafe.Add(unsafe.Pointer(described), C.sizeof_gt_array)), 2*rank)
+	array.Addr, array.DType = core.Addr(described.data), core.DType(described.dtype)
+	array.Layout = core.NewLayout(rank, dims)
+	array.Device, array.ReadOnly, in.record = core.Device(described.device), described.read_only != 0, described.record
+	if array.Device != core.CPU && in.record.runtime != &C.gt_runtime_v1 {
+		f.failf(core.ErrCUDA, "%s is a CUDA tensor that was inherited from the parent process", name)
+	}
+	if held := f.heldBy(name, in.record, array.DType != core.String); held != nil {
+		array.Storage = held.(*core.Storage)
+	} else {
+		array.Storage = in.borrowed.Init(core.CPU, array.Addr, 0, nil)
+	}
+	return tensorOf(array)
+}
+
+func (f *frame) optionalTensor(name string) *tensor.Tensor {
+	if f.skipNone() {
+		return nil
+	}
+	return f.tensor(name)
+}
+
+// tensors reads as many arguments as are tensors.
+func (f *frame) tensors(name string) (all []*tensor.Tensor) {
+	for f.nextIs(C.GT_KIND_ARRAY) || f.nextIs(C.GT_KIND_NONE) {
+		all = append(all, f.tensor(name))
+	}
+	return all
+}
+
+// allocator adapts a gt_allocator.
+type allocator struct{ callbacks C.gt_allocator }
+
+func (a allocator) Allocate(size int, device tensor.Device, stream tensor.Stream) (uintptr, error) {
+	return uintptr(C.gt_call_allocate(a.callbacks, C.size_t(size), C.gt_device(device), C.uintptr_t(stream))), nil
+}
+
+func (a allocator) Free(pointer uintptr, size int, device tensor.Device) {
+	C.gt_call_deallocate(a.callbacks, C.uintptr_t(pointer), C.size_t(size), C.gt_device(device))
+}

@@ -1,0 +1,133 @@
+// Command capi builds libgotensor.so: the C API of gotensor.h, and the generic call of bridge.h on which both
+// that and the Python module stand.
+package main
+
+/*
+#cgo CFLAGS: -D_GNU_SOURCE
+#include "runtime.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"gotensor/internal/core"
+	"gotensor/internal/exchange"
+)
+
+func main() {}
+
+func init() {
+	for _, dtype := range append([]core.DType{core.String}, core.NumericTypes...) {
+		info := &C.gt_runtime_v1.dtypes[dtype]
+		setText(info.name[:], dtype.String())
+		if dtype != core.String {
+			info.size, info.dlpack_code = C.uint8_t(dtype.Size()), C.uint8_t(exchange.DLPackTypeOf(dtype).Code)
+		}
+	}
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+//export gotensorDispatch
+func gotensorDispatch(call *C.gt_call) (code C.gt_err) {
+	f := frames.Get().(*frame)
+	f.call = call
+	defer func() {
+		code = C.GT_ERR_NONE
+		if cause := recover(); cause != nil {
+			code = f.report(cause)
+		}
+		f.reset()
+		frames.Put(f)
+	}()
+	for record := call.dropped; record != nil; record = record.next {
+		if record.slot != 0 {
+			slots.remove(uint64(record.slot)).Release()
+		}
+	}
+	if call.operation != nil {
+		f.name = borrowText(call.operation)
+		operation := operations[f.name]
+		if operation == nil {
+			f.failf(core.ErrInternal, "there is no such operation")
+		}
+		f.takeArguments(unsafe.Slice(call.args, call.arg_count))
+		operation(f)
+	}
+	return code
+}
+
+// failure carries an error up to gotensorDispatch.
+type failure struct{ err error }
+
+func (f *frame) check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+// checkNamed is check for an error that does not name the operation yet.
+func (f *frame) checkNamed(err error) {
+	if err != nil {
+		f.check(fmt.Errorf("%s: %w", f.name, err))
+	}
+}
+
+func (f *frame) failf(kind error, format string, args ...any) {
+	f.checkNamed(core.Errorf(kind, format, args...))
+}
+
+var errFork = errors.New("inherited through fork")
+
+// ErrSize comes before ErrValue, which it also matches.
+var errorCodes = []struct {
+	kind error
+	code C.gt_err
+}{
+	{core.ErrSize, C.GT_ERR_SIZE},
+	{core.ErrType, C.GT_ERR_TYPE},
+	{core.ErrValue, C.GT_ERR_VALUE},
+	{core.ErrIndex, C.GT_ERR_INDEX},
+	{core.ErrOverflow, C.GT_ERR_OVERFLOW},
+	{core.ErrBuffer, C.GT_ERR_BUFFER},
+	{core.ErrMemory, C.GT_ERR_MEMORY},
+	{core.ErrCUDA, C.GT_ERR_CUDA},
+	{core.ErrReleased, C.GT_ERR_HANDLE},
+	{errFork, C.GT_ERR_FORK},
+}
+
+// report turns a failure, or any other panic, into a code and a message.
+func (f *frame) report(cause any) C.gt_err {
+	code, message := C.gt_err(C.GT_ERR_INTERNAL), fmt.Sprintf("%s: internal error: %v", f.name, cause)
+	if failed, ok := cause.(failure); ok {
+		message = failed.err.Error()
+		for _, known := range errorCodes {
+			if errors.Is(failed.err, known.kind) {
+				code = known.code
+				break
+			}
+		}
+	}
+	if code == C.GT_ERR_CUDA && C.gt_runtime_v1.in_child {
+		message += " (CUDA does not survive fork: use the spawn start method)"
+	}
+	setText(f.call.message[:], message)
+	return code
+}
+
+// borrowText views a C string, which must outlive the result.
+func borrowText(text *C.char) string {
+	length := 0
+	for *(*byte)(unsafe.Add(unsafe.Pointer(text), length)) != 0 {
+		length++
+	}
+	return unsafe.String((*byte)(unsafe.Pointer(text)), length)
+}
+
+func setText(buffer []C.char, text string) {
+	buffer[copy(unsafe.Slice((*byte)(unsafe.Pointer(&buffer[0])), len(buffer)-1), text)] = 0
+}

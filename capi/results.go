@@ -1,0 +1,79 @@
+package main
+
+// #include "runtime.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"gotensor/internal/core"
+	"gotensor/pkg/tensor"
+)
+
+func (f *frame) nextResult(kind C.gt_kind) *C.gt_result {
+	result := &f.call.results[f.call.result_count]
+	f.call.result_count++
+	result.kind = kind
+	return result
+}
+
+func (f *frame) giveInt(value int) { f.nextResult(C.GT_KIND_INT).integer = C.int64_t(value) }
+
+func (f *frame) giveBool(value bool) {
+	if value {
+		f.giveInt(1)
+	} else {
+		f.giveInt(0)
+	}
+}
+
+func (f *frame) giveText(text string) {
+	f.nextResult(C.GT_KIND_TEXT)
+	setText(f.call.message[:], text)
+}
+
+// give hands a tensor, and the count that it holds, to the caller. One that lies in an input's memory shares
+// that input's record.
+func (f *frame) give(t *tensor.Tensor, err error) {
+	f.check(err)
+	array := arrayOf(t)
+	result := f.describe(array.View, array.Device, array.ReadOnly)
+	isOut := false
+	for _, in := range f.inputs[:f.used] {
+		if in.array.Storage == array.Storage {
+			result.shared_record = C.uintptr_t(uintptr(unsafe.Pointer(in.record)))
+			isOut = isOut || array == &in.array
+		}
+	}
+	if result.shared_record == 0 {
+		result.new_slot = C.uint64_t(slots.add(array.Storage))
+	} else if !isOut {
+		t.Release()
+	}
+}
+
+func (f *frame) giveTwo(first, second *tensor.Tensor, err error) {
+	f.give(first, err)
+	f.give(second, nil)
+}
+
+func (f *frame) giveThree(first, second, third *tensor.Tensor, err error) {
+	f.giveTwo(first, second, err)
+	f.give(third, nil)
+}
+
+// describe starts an array result. The caller says what keeps it alive.
+func (f *frame) describe(view core.View, device core.Device, readOnly bool) *C.gt_result {
+	result := f.nextResult(C.GT_KIND_ARRAY)
+	result.shared_record, result.new_slot = 0, 0
+	array := &result.array
+	array.data, array.dtype, array.device = C.uintptr_t(view.Addr), C.gt_dtype(view.DType), C.gt_device(device)
+	array.ndim, array.read_only = C.int32_t(len(view.Shape)), 0
+	if readOnly {
+		array.read_only = 1
+	}
+	for axis, length := range view.Shape {
+		result.dims[axis], result.dims[len(view.Shape)+axis] = C.int64_t(length), C.int64_t(view.Strides[axis])
+	}
+	return result
+}

@@ -1,0 +1,170 @@
+package tensor
+
+import (
+	"fmt"
+	"sync"
+
+	"gotensor/internal/core"
+)
+
+// call is one operation in progress. It owns the queue, the temporaries and the results, so that an operation
+// reads as a straight line of checks and steps: a failed one unwinds to run, which releases everything.
+type call struct {
+	settings
+	name    string
+	device  Device
+	queue   core.Queue
+	inputs  []operand
+	held    []*core.Storage
+	results results
+	// staged is the result that still has to be copied to an out that the kernel could not write.
+	staged   operand
+	planDims [3 * core.MaxRank]int
+}
+
+type results [3]*Tensor
+
+// operand is a view that stays valid until its call ends.
+type operand struct {
+	core.View
+	device Device
+}
+
+// failure carries an error from a check up to run.
+type failure struct{ err error }
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// run performs one operation. Besides the accepted options, every one takes a stream and an allocator.
+func run(name string, options []Option, accepted optionSet, body func(c *call)) (results, error) {
+	c := calls.Get().(*call)
+	c.name, c.stream = name, LegacyStream
+	err := catch(func() {
+		for _, option := range options {
+			if option.kind&^(accepted|streamOption|allocatorOption) != 0 {
+				c.failf(ErrValue, "it takes no %s option", option.kind)
+			}
+			c.apply(option)
+		}
+		body(c)
+		if c.staged.DType != 0 {
+			c.write(operand{c.out.array.View, c.device}, c.staged)
+		}
+	})
+	made, err := c.finish(err)
+	calls.Put(c)
+	return made, err
+}
+
+// one unpacks the outcome of an operation that has a single result.
+func one(made results, err error) (*Tensor, error) { return made[0], err }
+
+func catch(steps func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.err
+		default:
+			err = core.Errorf(core.ErrInternal, "internal error: %v", cause)
+		}
+	}()
+	steps()
+	return nil
+}
+
+// finish closes the queue before it drops any count, so that the back end sees all work on a storage.
+func (c *call) finish(err error) (results, error) {
+	if c.queue != nil {
+		if closeErr := c.queue.Close(); err == nil {
+			err = closeErr
+		}
+	}
+	for _, storage := range c.held {
+		storage.Release()
+	}
+	made := c.results
+	if err != nil {
+		for _, result := range made {
+			if result != c.out {
+				result.Release()
+			}
+		}
+		made, err = results{}, fmt.Errorf("%s: %w", c.name, err)
+	}
+	clear(c.held)
+	clear(c.inputs)
+	c.held, c.inputs = c.held[:0], c.inputs[:0]
+	c.settings, c.device, c.queue, c.results, c.staged = settings{}, CPU, nil, results{}, operand{}
+	return made, err
+}
+
+func (c *call) check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func (c *call) failf(kind error, format string, args ...any) {
+	c.check(core.Errorf(kind, format, args...))
+}
+
+// open starts the call's work on a device.
+func (c *call) open(device Device) {
+	backend, err := backendOf(device)
+	c.check(err)
+	queue, err := backend.Open(c.stream)
+	c.check(err)
+	c.device, c.queue = device, queue
+}
+
+// queueOn gives the queue for work on the call's device or on the host.
+func (c *call) queueOn(device Device) core.Queue {
+	if device == c.device {
+		return c.queue
+	}
+	return hostQueue
+}
+
+func (c *call) deviceOf(name string, t *Tensor) Device {
+	if !t.alive() {
+		c.failf(ErrReleased, "%s is nil or released", name)
+	}
+	return t.array.Device
+}
+
+// hold keeps a tensor's memory alive for the call, and orders the call after earlier work on it.
+func (c *call) hold(name string, t *Tensor, access core.Access) operand {
+	if !t.retain() {
+		c.failf(ErrReleased, "%s is nil or released", name)
+	}
+	c.held = append(c.held, t.array.Storage)
+	c.check(c.queue.Use(t.array.Storage, access))
+	return operand{t.array.View, t.array.Device}
+}
+
+// input takes a tensor that the call reads. The first one decides the device, and later ones may be there
+// or on the host.
+func (c *call) input(name string, t *Tensor) operand {
+	device := c.deviceOf(name, t)
+	if c.queue == nil {
+		c.open(device)
+	}
+	if device != c.device && device != CPU {
+		c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
+	}
+	c.inputs = append(c.inputs, c.hold(name, t, core.Read))
+	return c.inputs[len(c.inputs)-1]
+}
+
+// destination takes a tensor that the call writes.
+func (c *call) destination(name string, t *Tensor) operand {
+	dst := c.hold(name, t, core.Write)
+	if t.array.ReadOnly {
+		c.failf(ErrValue, "%s is read-only; write to a copy of it", name)
+	}
+	if dst.MayOverlapItself() {
+		c.failf(ErrValue, "%s is broadcast, so its elements share memory; write to a copy of it", name)
+	}
+	return dst
+}

@@ -1,0 +1,93 @@
+package tensor
+
+import "gotensor/internal/core"
+
+// Copy gives a compact copy of the viewed elements. It takes [Out].
+func (t *Tensor) Copy(options ...Option) (*Tensor, error) {
+	return one(run("copy", options, outOption, func(c *call) {
+		x := c.input("the tensor", t)
+		c.write(c.result(x.Shape, x.DType), x)
+	}))
+}
+
+// AsType gives a compact copy in another dtype. Float to integer truncates, saturates and maps NaN to 0.
+// Integer to integer wraps. To bool is != 0. To a float rounds once, to nearest even. It takes [Out].
+func (t *Tensor) AsType(dtype DType, options ...Option) (*Tensor, error) {
+	return one(run("astype", options, outOption, func(c *call) {
+		x := c.input("the tensor", t)
+		c.requireKnown(dtype)
+		c.requireCastable(x.DType, dtype)
+		c.write(c.result(x.Shape, dtype), x)
+	}))
+}
+
+// Transpose gives the compact transpose of a 2-D tensor.
+func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
+	return one(run("transpose", options, outOption, func(c *call) {
+		table := c.input("x", x)
+		c.requireRank("x", table, 2)
+		table.View = reversed(table.View)
+		c.write(c.result(table.Shape, table.DType), table)
+	}))
+}
+
+// To gives a compact copy on another device, or a second handle on t if it is there already.
+func (t *Tensor) To(device Device, options ...Option) (*Tensor, error) {
+	if t.alive() && t.Device() == device {
+		return t.Index()
+	}
+	return one(run("to", options, 0, func(c *call) {
+		c.deviceOf("the tensor", t)
+		c.requireHostForStrings(t.DType(), device)
+		x := c.source("the tensor", t, device)
+		c.write(c.resultOn(x.Shape, x.DType, device), x)
+	}))
+}
+
+// Assign writes value into t, broadcasting it and casting it as [Tensor.AsType] does. It may lie on any
+// device, and overlap t.
+func (t *Tensor) Assign(value *Tensor, options ...Option) error {
+	_, err := run("assign", options, 0, func(c *call) {
+		src := c.source("the value", value, c.deviceOf("the tensor", t))
+		c.assign(c.destination("the tensor", t), src)
+	})
+	return err
+}
+
+// source opens the call for a copy from t to the target device, on whichever of the two is a GPU.
+func (c *call) source(name string, t *Tensor, target Device) operand {
+	from := c.deviceOf(name, t)
+	if from == target || from == CPU || target == CPU {
+		c.open(max(from, target))
+		return c.hold(name, t, core.Read)
+	}
+	// The call's queue cannot run a kernel on the other GPU.
+	if !t.IsCompact() {
+		var err error
+		t, err = t.Copy()
+		c.check(err)
+		defer t.Release()
+	}
+	c.open(target)
+	return c.hold(name, t, core.Read)
+}
+
+func (c *call) assign(dst, src operand) {
+	c.requireCastable(src.DType, dst.DType)
+	if _, ok := src.Broadcast(dst.Shape); !ok {
+		c.failf(ErrSize, "the value has shape %s, which does not broadcast to %s",
+			core.FormatShape(src.Shape), core.FormatShape(dst.Shape))
+	}
+	// Move and cast a small value before it is stretched, so that the large step is a plain fill.
+	if src.Size() < dst.Size() {
+		src = c.copied(src, dst.DType, dst.device)
+	}
+	src.Layout, _ = src.Broadcast(dst.Shape)
+	c.write(dst, src)
+}
+
+func (c *call) requireCastable(from, to DType) {
+	if (from == String) != (to == String) {
+		c.failf(ErrType, "%s cannot be cast to %s", from, to)
+	}
+}

@@ -1,0 +1,97 @@
+package tensor
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"gotensor/internal/core"
+)
+
+// FromSlice views data as a row-major tensor, without copying it. With no shape it is 1-D.
+func FromSlice[T Element](data []T, shape ...int) (*Tensor, error) {
+	if shape == nil {
+		shape = []int{len(data)}
+	}
+	return one(run("from_slice", nil, 0, func(c *call) {
+		c.check(core.CheckShape(shape, DTypeOf[T]()))
+		if core.Count(shape) != len(data) {
+			c.failf(ErrSize, "shape %s has %d elements, and the data has %d",
+				core.FormatShape(shape), core.Count(shape), len(data))
+		}
+		storage := storageOf(data)
+		view := core.View{Addr: storage.Addr, DType: DTypeOf[T](), Layout: core.RowMajor(shape, nil)}
+		c.results[0] = &Tensor{core.Array{View: view, Storage: storage}}
+	}))
+}
+
+// Empty makes a tensor whose values are unspecified. It takes [OnDevice].
+func Empty(shape []int, dtype DType, options ...Option) (*Tensor, error) {
+	return one(run("empty", options, deviceOption, func(c *call) { c.create(shape, dtype) }))
+}
+
+// Zeros makes a tensor of zeros, or of empty strings. It takes [OnDevice].
+func Zeros(shape []int, dtype DType, options ...Option) (*Tensor, error) {
+	return one(run("zeros", options, deviceOption, func(c *call) {
+		if dst := c.create(shape, dtype); dtype != String {
+			zero := hostValues(c, int64(0))
+			zero.DType = dtype
+			c.assign(dst, zero)
+		}
+	}))
+}
+
+// Full makes a tensor whose every element is value. It takes [OnDevice].
+func Full[T Element](shape []int, value T, options ...Option) (*Tensor, error) {
+	return one(run("full", options, deviceOption, func(c *call) {
+		c.assign(c.create(shape, DTypeOf[T]()), hostValues(c, value))
+	}))
+}
+
+func (c *call) create(shape []int, dtype DType) operand {
+	c.requireKnown(dtype)
+	c.requireHostForStrings(dtype, c.target)
+	c.open(c.target)
+	return c.result(shape, dtype)
+}
+
+// Memory describes an array that the caller allocated, on the host or a GPU.
+type Memory struct {
+	Pointer  uintptr // not Go memory, which goes through [FromSlice]
+	Offset   int     // bytes from Pointer to the first element
+	Device   Device
+	DType    DType
+	Shape    []int
+	Strides  []int  // in elements; nil means row-major
+	Stream   Stream // where the last write to the memory was queued
+	ReadOnly bool
+	// Release, if not nil, is called once, from any goroutine, after the last tensor on the memory is
+	// released and all the work on it has finished. It is not called if Wrap fails.
+	Release func()
+}
+
+// Wrap views the caller's memory as a tensor, without copying it.
+func Wrap(m Memory) (*Tensor, error) {
+	var wrapped atomic.Bool
+	t, err := one(run("wrap", []Option{OnStream(m.Stream)}, 0, func(c *call) {
+		view := core.View{Addr: core.Addr(m.Pointer).Add(m.Offset), DType: m.DType}
+		view.Layout = core.Layout{Shape: slices.Clone(m.Shape), Strides: slices.Clone(m.Strides)}
+		if m.Pointer == 0 {
+			view.Addr = 0
+		}
+		c.check(view.CheckForeign())
+		if !view.IsAligned() {
+			c.failf(ErrValue, "address %#x is not aligned for %s", view.Addr, m.DType)
+		}
+		c.open(m.Device)
+		low, high := view.Extent()
+		storage, err := c.queue.Borrow(low, int(high-low), func() {
+			if m.Release != nil && wrapped.Load() {
+				m.Release()
+			}
+		})
+		c.check(err)
+		c.results[0] = &Tensor{core.Array{View: view, Storage: storage, Device: m.Device, ReadOnly: m.ReadOnly}}
+	}))
+	wrapped.Store(err == nil)
+	return t, err
+}

@@ -1,0 +1,43 @@
+package tensor
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu"
+)
+
+// Data gives the elements of a compact CPU tensor, without copying them. The slice is valid until the tensor
+// is released, and must not be written if the tensor is read-only.
+func Data[T Element](t *Tensor) (data []T, err error) {
+	_, err = run("data", nil, 0, func(c *call) {
+		x := c.input("the tensor", t)
+		c.requireElement(x, DTypeOf[T]())
+		if x.device != CPU || !x.IsCompact() {
+			c.failf(ErrValue, "only a compact CPU tensor is a slice; Values copies from any")
+		}
+		data = core.SliceAt[T](x.Addr, x.Size())
+	})
+	return data, err
+}
+
+// Values copies the elements of a tensor on any device, in row-major order, into a new slice.
+func Values[T Element](t *Tensor, options ...Option) (values []T, err error) {
+	_, err = run("values", options, 0, func(c *call) {
+		x := c.input("the tensor", t)
+		c.requireElement(x, DTypeOf[T]())
+		c.check(cpu.Reserve(x.Bytes()))
+		storage := storageOf(make([]T, x.Size()))
+		c.held = append(c.held, storage)
+		c.write(operand{core.View{Addr: storage.Addr, DType: x.DType, Layout: core.RowMajor(x.Shape, nil)}, CPU}, x)
+		values = core.SliceAt[T](storage.Addr, x.Size())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+func (c *call) requireElement(x operand, dtype DType) {
+	if x.DType != dtype {
+		c.failf(ErrType, "the tensor holds %s, not %s", x.DType, dtype)
+	}
+}

@@ -1,0 +1,98 @@
+package tensor
+
+import "gotensor/internal/core"
+
+// The steps that bring an operand into the form that a kernel takes.
+
+// temporary gives compact, uninitialised memory for the rest of the call.
+func (c *call) temporary(shape []int, dtype DType, device Device) operand {
+	c.check(core.CheckShape(shape, dtype))
+	storage, err := c.pooled(core.Count(shape), dtype, device)
+	c.check(err)
+	c.held = append(c.held, storage)
+	return operand{core.View{Addr: storage.Addr, DType: dtype, Layout: core.RowMajor(shape, nil)}, device}
+}
+
+// copied gives a temporary that holds x's values.
+func (c *call) copied(x operand, dtype DType, device Device) operand {
+	dst := c.temporary(x.Shape, dtype, device)
+	c.write(dst, x)
+	return dst
+}
+
+// compact gives x with no gaps, on the device where it is.
+func (c *call) compact(x operand) operand {
+	if x.IsCompact() {
+		return x
+	}
+	return c.copied(x, x.DType, x.device)
+}
+
+// local gives x on the call's device.
+func (c *call) local(x operand) operand {
+	if x.device == c.device {
+		return x
+	}
+	return c.copied(x, x.DType, c.device)
+}
+
+// packed gives x compact, in the given dtype, on the call's device.
+func (c *call) packed(x operand, dtype DType) operand {
+	if x.device == c.device && x.DType == dtype && x.IsCompact() {
+		return x
+	}
+	return c.copied(x, dtype, c.device)
+}
+
+// matrix folds the axes before split into rows and the rest into columns, by a copy if strides cannot.
+func (c *call) matrix(x operand, split int) core.Matrix {
+	m, ok := x.Matrix(split)
+	if !ok {
+		m, _ = c.compact(x).Matrix(split)
+	}
+	return m
+}
+
+// elements is matrix for work that is the same on every element, so that any fold will do.
+func (c *call) elements(x operand) core.Matrix {
+	for split := range x.Shape {
+		if m, ok := x.Matrix(split); ok {
+			return m
+		}
+	}
+	return c.matrix(x, 0)
+}
+
+// write copies or casts src to dst, which has its shape. They may overlap, and lie on different devices.
+func (c *call) write(dst, src operand) {
+	switch {
+	case dst.Size() == 0:
+	case dst.device == src.device:
+		if dst.MayOverlap(src.View) {
+			src = c.copied(src, src.DType, src.device)
+		}
+		c.check(c.queueOn(dst.device).Copy(core.PlanCopy(dst.View, src.View, c.planDims[:])))
+	case dst.DType == src.DType && dst.IsCompact():
+		c.transfer(dst.location(), c.compact(src).location(), dst.Bytes())
+	default:
+		c.write(dst, c.copied(src, src.DType, dst.device))
+	}
+}
+
+// transfer moves bytes between two places, of which at least one is on the call's device or both on the host.
+func (c *call) transfer(dst, src core.Location, size int) {
+	queue := c.queue
+	if dst.Device == CPU && src.Device == CPU {
+		queue = hostQueue
+	}
+	c.check(queue.Transfer(dst, src, size))
+}
+
+func (x operand) location() core.Location { return core.Location{Device: x.device, Addr: x.Addr} }
+
+// hostValues gives a 1-D temporary that holds the values.
+func hostValues[T Element](c *call, values ...T) operand {
+	x := c.temporary([]int{len(values)}, DTypeOf[T](), CPU)
+	copy(core.SliceAt[T](x.Addr, len(values)), values)
+	return x
+}

@@ -1,0 +1,135 @@
+package tensor
+
+import (
+	"math/big"
+	"math/bits"
+)
+
+// Option adjusts one call. A call fails with [ErrValue] if it is given an option that it has no use for.
+type Option struct {
+	kind      optionSet
+	number    integer
+	out       *Tensor
+	allocator Allocator
+}
+
+type optionSet uint
+
+const (
+	streamOption optionSet = 1 << iota
+	allocatorOption
+	outOption
+	deviceOption
+	rowsOption
+	firstIDOption
+	uncheckedOption
+	byRowOption
+	normalizeOption
+
+	segmentOptions = rowsOption | firstIDOption | uncheckedOption
+)
+
+var optionNames = [...]string{
+	"OnStream", "WithAllocator", "Out", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
+}
+
+func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
+
+// OnStream queues the call's GPU work on a stream, which need only be alive during the call.
+// The CPU ignores it.
+func OnStream(stream Stream) Option {
+	return Option{kind: streamOption, number: integerOf(uint64(stream))}
+}
+
+// WithAllocator takes the call's results from an allocator in place of the library's pool.
+func WithAllocator(allocator Allocator) Option {
+	return Option{kind: allocatorOption, allocator: allocator}
+}
+
+// Out writes the result into out and returns out itself. It must have the result's shape, dtype and device,
+// and may have any strides and overlap an input.
+func Out(out *Tensor) Option { return Option{kind: outOption, out: out} }
+
+// OnDevice places a tensor that is made from nothing. The default is the CPU.
+func OnDevice(device Device) Option {
+	return Option{kind: deviceOption, number: integerOf(int(device))}
+}
+
+// Rows sets the number of rows that a reduction gives. The default is just enough.
+func Rows(rows int) Option { return Option{kind: rowsOption, number: integerOf(rows)} }
+
+// FirstID sets the id that goes to row 0 of a reduction. The default is the first id.
+func FirstID[I Integer](id I) Option { return Option{kind: firstIDOption, number: integerOf(id)} }
+
+// Unchecked, with [Rows] and [FirstID], makes a reduction trust its ids, so that it never waits for the GPU.
+// Bad ids then give unspecified values, but touch no memory outside the tensors.
+func Unchecked() Option { return Option{kind: uncheckedOption} }
+
+// ByRow makes [Threshold] give one bool for each row: whether any of its entries is greater.
+func ByRow() Option { return Option{kind: byRowOption} }
+
+// Normalize makes [MeanPool] scale each result to length 1.
+func Normalize() Option { return Option{kind: normalizeOption} }
+
+// settings are the options of one call.
+type settings struct {
+	given     optionSet
+	stream    Stream
+	allocator Allocator
+	out       *Tensor
+	target    Device
+	rows      int
+	firstID   integer
+}
+
+func (s *settings) has(options optionSet) bool { return s.given&options == options }
+
+func (s *settings) apply(option Option) {
+	s.given |= option.kind
+	switch option.kind {
+	case streamOption:
+		s.stream = Stream(option.number.bits)
+	case allocatorOption:
+		s.allocator = option.allocator
+	case outOption:
+		s.out = option.out
+	case deviceOption:
+		s.target = Device(option.number.bits)
+	case rowsOption:
+		s.rows = int(option.number.bits)
+	case firstIDOption:
+		s.firstID = option.number
+	}
+}
+
+// Integer is an id or an offset. Between them these types cover every integer dtype.
+type Integer interface{ int | int64 | uint64 }
+
+// integer holds any int64 or uint64.
+type integer struct {
+	bits     uint64
+	negative bool
+}
+
+func integerOf[I Integer](value I) integer { return integer{uint64(value), value < 0} }
+
+// integerIn reads a value of the given integer dtype that was widened to 64 bits.
+func integerIn(dtype DType, value int64) integer {
+	return integer{uint64(value), value < 0 && dtype.IsSigned()}
+}
+
+func (i integer) less(other integer) bool {
+	if i.negative != other.negative {
+		return i.negative
+	}
+	return i.bits < other.bits
+}
+
+func (i integer) big() *big.Int {
+	if i.negative {
+		return big.NewInt(int64(i.bits))
+	}
+	return new(big.Int).SetUint64(i.bits)
+}
+
+func (i integer) String() string { return i.big().String() }

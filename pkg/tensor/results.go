@@ -1,0 +1,127 @@
+package tensor
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"unsafe"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu"
+)
+
+// Allocator supplies the memory of results, as an RMM memory resource does. Scratch memory and strings still
+// come from the library. Its methods may be called from any goroutine.
+type Allocator interface {
+	// Allocate gives size bytes, which is never 0, aligned to at least 8 and ready for work on the stream.
+	Allocate(size int, device Device, stream Stream) (uintptr, error)
+	// Free is called once for each allocation, after the last tensor on it is released and all the work
+	// on it has finished.
+	Free(pointer uintptr, size int, device Device)
+}
+
+// result gives the compact memory that the call's next result is to be written to.
+func (c *call) result(shape []int, dtype DType) operand {
+	return c.resultOn(shape, dtype, c.device)
+}
+
+func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
+	c.check(core.CheckShape(shape, dtype))
+	if c.has(outOption) {
+		return c.resultInOut(shape, dtype)
+	}
+	storage := c.allocate(core.Count(shape), dtype, device)
+	t := &Tensor{core.Array{Storage: storage, Device: device}}
+	t.array.View = core.View{Addr: storage.Addr, DType: dtype, Layout: core.RowMajor(shape, t.array.Dims[:])}
+	c.results[slices.Index(c.results[:], nil)] = t
+	return operand{t.array.View, device}
+}
+
+func (c *call) resultInOut(shape []int, dtype DType) operand {
+	switch device := c.deviceOf("out", c.out); {
+	case c.out.DType() != dtype:
+		c.failf(ErrType, "out is %s, and the result is %s", c.out.DType(), dtype)
+	case !slices.Equal(c.out.array.Shape, shape):
+		c.failf(ErrSize, "out has shape %s, and the result has shape %s",
+			core.FormatShape(c.out.array.Shape), core.FormatShape(shape))
+	case device != c.device:
+		c.failf(ErrValue, "out is on %s, and the result is on %s", device, c.device)
+	}
+	out := c.destination("out", c.out)
+	c.results[0] = c.out
+	overlaps := func(input operand) bool { return input.device == out.device && out.MayOverlap(input.View) }
+	if out.IsCompact() && !slices.ContainsFunc(c.inputs, overlaps) {
+		return out
+	}
+	c.staged = c.temporary(shape, dtype, c.device)
+	return c.staged
+}
+
+// rowsResult is result for a back end to call once it knows the number of rows.
+func (c *call) rowsResult(rowShape []int, dtype DType) core.Result {
+	return func(rows int) (addr core.Addr, err error) {
+		if rows == math.MaxInt {
+			return 0, core.Errorf(ErrMemory, "the result would have more than 2^63 rows")
+		}
+		err = catch(func() { addr = c.result(withRows(rows, rowShape), dtype).Addr })
+		return addr, err
+	}
+}
+
+func withRows(rows int, rowShape []int) []int {
+	return append(append(make([]int, 0, 1+len(rowShape)), rows), rowShape...)
+}
+
+func (c *call) allocate(count int, dtype DType, device Device) *core.Storage {
+	allocator, size := c.allocator, count*dtype.Size()
+	if allocator == nil || size == 0 || dtype == String {
+		storage, err := c.pooled(count, dtype, device)
+		c.check(err)
+		return storage
+	}
+	pointer, err := allocator.Allocate(size, device, c.stream)
+	if err == nil && pointer == 0 {
+		err = errors.New("it returned a null pointer")
+	}
+	if err != nil {
+		c.check(fmt.Errorf("%w: the allocator failed to give %d bytes on %s: %w", ErrMemory, size, device, err))
+	}
+	free := func() { allocator.Free(pointer, size, device) }
+	if pointer%8 != 0 {
+		free()
+		c.failf(ErrValue, "the allocator gave address %#x, which is not aligned to 8 bytes", pointer)
+	}
+	storage, err := c.queueOn(device).Borrow(core.Addr(pointer), size, free)
+	if err != nil {
+		free()
+	}
+	c.check(err)
+	return storage
+}
+
+// pooled takes memory from the library.
+func (c *call) pooled(count int, dtype DType, device Device) (*core.Storage, error) {
+	size := count * dtype.Size()
+	if dtype != String {
+		return c.queueOn(device).Alloc(size)
+	}
+	// Strings must be on the Go heap, where running out of memory is fatal.
+	if err := cpu.Reserve(size); err != nil {
+		return nil, err
+	}
+	return storageOf(make([]string, count)), nil
+}
+
+// goMemory keeps a slice's array alive for as long as its storage is reachable.
+type goMemory struct {
+	storage core.Storage
+	array   unsafe.Pointer
+}
+
+func (*goMemory) Free() {}
+
+func storageOf[T Element](values []T) *core.Storage {
+	m := &goMemory{array: unsafe.Pointer(unsafe.SliceData(values))}
+	return m.storage.Init(CPU, core.AddrOf(m.array), len(values)*DTypeOf[T]().Size(), m)
+}

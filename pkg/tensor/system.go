@@ -1,0 +1,67 @@
+package tensor
+
+import (
+	"errors"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu"
+)
+
+// hostQueue serves host-side steps of any call. The CPU's queue is shared and cannot fail to open.
+var hostQueue, _ = cpu.Backend.Open(LegacyStream)
+
+func backendOf(device Device) (core.Backend, error) {
+	switch {
+	case device == CPU:
+		return cpu.Backend, nil
+	case device < CPU:
+		return nil, core.Errorf(ErrValue, "device number %d cannot be negative", device.Ordinal())
+	case core.RegisteredGPUs == nil:
+		return nil, core.Errorf(ErrCUDA, "%s needs a program that imports gotensor/pkg/cuda and is built with -tags cuda", device)
+	}
+	return core.RegisteredGPUs.Backend(device.Ordinal())
+}
+
+// onEveryDevice leaves alone the GPUs that were never used, so it needs no driver.
+func onEveryDevice(action func(core.Backend) error) (err error) {
+	if core.RegisteredGPUs != nil {
+		for _, backend := range core.RegisteredGPUs.Started() {
+			err = errors.Join(err, action(backend))
+		}
+	}
+	return errors.Join(err, action(cpu.Backend))
+}
+
+// MemoryStats has the fields LiveBytes and CachedBytes. Wrapped memory and strings are not counted.
+type MemoryStats = core.MemoryStats
+
+// Stats counts the memory that the library has allocated on a device.
+func Stats(device Device) (MemoryStats, error) {
+	backend, err := backendOf(device)
+	if err != nil {
+		return MemoryStats{}, err
+	}
+	return backend.Stats(), nil
+}
+
+// EmptyCache returns the cached memory of every device to the system.
+func EmptyCache() error { return onEveryDevice(core.Backend.EmptyCache) }
+
+// Synchronize waits for all queued work, and hands back the wrapped memory that is done with. It needs no GPU.
+func Synchronize() error { return onEveryDevice(core.Backend.Synchronize) }
+
+// NumThreads is the most threads that one CPU operation uses. It starts as GOMAXPROCS.
+func NumThreads() int { return cpu.Threads() }
+
+// SetNumThreads changes [NumThreads]. Results do not depend on it.
+func SetNumThreads(threads int) error {
+	if threads < 1 || threads > cpu.MaxThreads {
+		return core.Errorf(ErrValue, "set_num_threads: the number is %d, and must be from 1 to %d", threads, cpu.MaxThreads)
+	}
+	cpu.SetThreads(threads)
+	return nil
+}
+
+// SIMD names the instruction set in use: "avx512", "avx2" or "none". The environment variable
+// GOTENSOR_SIMD caps it.
+func SIMD() string { return cpu.SIMD() }

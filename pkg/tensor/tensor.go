@@ -1,0 +1,107 @@
+package tensor
+
+import (
+	"fmt"
+	"slices"
+
+	"gotensor/internal/core"
+)
+
+// Tensor is a typed, strided array on one device. It holds a count on its memory until it is released.
+// Its shape and other attributes never change, and can still be read after that.
+type Tensor struct {
+	array core.Array
+}
+
+// Release gives up the tensor's count on its memory. Work that is already queued still finishes.
+// Releasing a nil or released tensor does nothing.
+func (t *Tensor) Release() {
+	if t != nil && t.array.Storage != nil && !t.array.Released.Swap(true) {
+		t.array.Storage.Release()
+	}
+}
+
+// retain adds a count on the tensor's memory, unless the tensor is nil or released.
+func (t *Tensor) retain() bool {
+	return t.alive() && t.array.Storage.Retain()
+}
+
+func (t *Tensor) alive() bool {
+	return t != nil && t.array.Storage != nil && !t.array.Released.Load()
+}
+
+// Shape gives a copy of the length of each axis.
+func (t *Tensor) Shape() []int { return slices.Clone(t.array.Shape) }
+
+// Strides gives a copy of the distance between neighbours along each axis, in elements.
+func (t *Tensor) Strides() []int { return slices.Clone(t.array.Strides) }
+
+// NDim is the number of axes.
+func (t *Tensor) NDim() int { return len(t.array.Shape) }
+
+// Size is the number of elements.
+func (t *Tensor) Size() int { return t.array.Size() }
+
+// NBytes is the size of the elements laid end to end. For strings it counts only their headers.
+func (t *Tensor) NBytes() int { return t.array.Bytes() }
+
+// DType is the element type.
+func (t *Tensor) DType() DType { return t.array.DType }
+
+// Device is where the elements are.
+func (t *Tensor) Device() Device { return t.array.Device }
+
+// DataPtr is the address of the first element. Before other code touches device memory,
+// call [Tensor.Share] or [Tensor.Wait].
+func (t *Tensor) DataPtr() uintptr { return uintptr(t.array.Addr) }
+
+// IsCompact reports whether the tensor is row-major with no gaps. Axes of length 1 do not count against it.
+func (t *Tensor) IsCompact() bool { return t.array.IsCompact() }
+
+// ReadOnly reports whether the memory's owner forbids writes.
+func (t *Tensor) ReadOnly() bool { return t.array.ReadOnly }
+
+// Stream is the stream of the last write that was queued or imported. It is 0 on the CPU.
+func (t *Tensor) Stream() Stream {
+	if !t.retain() {
+		return 0
+	}
+	defer t.array.Storage.Release()
+	backend, err := backendOf(t.array.Device)
+	if err != nil || t.array.Device == CPU {
+		return 0
+	}
+	return backend.LastStream(t.array.Storage)
+}
+
+// Share hands the memory to other code that works on the given stream: it orders that stream after all our
+// work on the tensor, without blocking, and keeps the memory from being reused until the device is done with
+// it. On the CPU it does nothing.
+func (t *Tensor) Share(stream Stream) error {
+	_, err := run("share", []Option{OnStream(stream)}, 0, func(c *call) {
+		c.open(c.deviceOf("the tensor", t))
+		c.hold("the tensor", t, core.Export)
+	})
+	return err
+}
+
+// Wait is like [Tensor.Share], but blocks until our work on the tensor has finished.
+func (t *Tensor) Wait() error {
+	if !t.retain() {
+		return core.Errorf(ErrReleased, "wait: the tensor is nil or released")
+	}
+	defer t.array.Storage.Release()
+	backend, err := backendOf(t.array.Device)
+	if err != nil {
+		return err
+	}
+	return backend.Settle(t.array.Storage)
+}
+
+// String describes the tensor, without its values.
+func (t *Tensor) String() string {
+	if !t.alive() {
+		return "Tensor(released)"
+	}
+	return fmt.Sprintf("Tensor(shape=%s, dtype=%s, device=%s)", core.FormatShape(t.array.Shape), t.DType(), t.Device())
+}
