@@ -1,0 +1,194 @@
+package cpu
+
+import (
+	"math"
+	"math/big"
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+	"unsafe"
+
+	"gotensor/internal/core"
+)
+
+// cast is the reference, in exact arithmetic.
+func cast(to, from core.DType, bits uint64) uint64 {
+	if to == from {
+		return bits
+	}
+	if from.IsFloat() && math.IsNaN(decode(from, bits)) {
+		return map[bool]uint64{true: 1}[to == core.Bool]
+	}
+	value, width := exact(from, bits), uint64(math.MaxUint64)>>(64-8*to.Size())
+	switch {
+	case to == core.Bool:
+		return uint64(abs(value.Sign()))
+	case to.IsFloat() && from.IsFloat():
+		return encode(to, decode(from, bits))
+	case to.IsFloat():
+		rounded, _ := value.SetPrec(uint(formats[to].fractionBits + 1)).Float64()
+		return encode(to, rounded)
+	case !from.IsFloat():
+		return extend(from, bits) & width
+	}
+	lowest, highest := core.IntegerRange(to)
+	if value.Cmp(new(big.Float).SetUint64(highest)) >= 0 {
+		return highest
+	}
+	if value.Sign() >= 0 {
+		truncated, _ := value.Uint64()
+		return truncated
+	}
+	truncated, _ := value.Int64()
+	return uint64(max(truncated, lowest)) & width
+}
+
+func castJudge(to, from core.DType, source []uint64) judge {
+	return func(i int, got uint64) bool {
+		if to != from && to.IsFloat() && from.IsFloat() && math.IsNaN(decode(from, source[i])) {
+			return math.IsNaN(decode(to, got))
+		}
+		return got == cast(to, from, source[i])
+	}
+}
+
+func addresses(v core.View) []core.Addr {
+	all := []core.Addr{v.Addr}
+	for axis, length := range v.Shape {
+		next := make([]core.Addr, 0, len(all)*length)
+		for _, addr := range all {
+			for i := range length {
+				next = append(next, addr.Add(i*v.Strides[axis]*v.DType.Size()))
+			}
+		}
+		all = next
+	}
+	return all
+}
+
+func TestCopyAnyLayout(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(24000)
+		shape := pick(t, "shape", []int{rows, cols}, []int{cols, rows}, []int{rows/6 + 1, 3, cols, 2}, []int{rows})
+		from := pick(t, "from", allTypes...)
+		to := pick(t, "to", from, from, pick(t, "other", allTypes...))
+		src, dst, next := t.view(from, shape...), t.view(to, shape...), t.values(from)
+		for axis := range shape {
+			if t.random.IntN(8) == 0 {
+				src.Strides[axis] = 0
+			}
+		}
+		sources, targets := addresses(src), addresses(dst)
+		for _, addr := range sources {
+			setBits(addr, from, next())
+		}
+		var want []uint64
+		for _, addr := range sources {
+			want = append(want, getBits(addr, from))
+		}
+		low, high := dst.Extent()
+		span := compact(low, to, 1, int(high-low)/to.Size())
+		element := slices.Repeat([]int{-1}, span.Cols)
+		for i, addr := range targets {
+			element[int(addr-low)/to.Size()] = i
+		}
+		isCast, untouched := castJudge(to, from, want), getBits(low, to)
+		t.verify(func() error { return q.Copy(core.PlanCopy(dst, src, nil)) }, map[*matrix]judge{
+			&span: func(i int, got uint64) bool {
+				return element[i] < 0 && got == untouched || element[i] >= 0 && isCast(element[i], got)
+			},
+		})
+	})
+}
+
+func (t trial) verifyCast(to, from core.DType, source []uint64) {
+	src, dst := t.output(from, 1, len(source)), t.output(to, 1, len(source))
+	for i, bits := range source {
+		setBits(src.at(0, i), from, bits)
+	}
+	t.Logf("%v to %v", from, to)
+	t.verify(func() error { return copyMatrix(dst, src) }, map[*matrix]judge{&dst: castJudge(to, from, src.all())})
+}
+
+func TestCastEveryPair(t *testing.T) {
+	once(t, func(t trial) {
+		for _, from := range core.NumericTypes {
+			var source []uint64
+			for range 12 {
+				next := t.values(from)
+				for range 41 {
+					source = append(source, next())
+				}
+			}
+			// Integers just either side of a tie, which rounding twice gets wrong.
+			for _, precision := range []int{8, 11, 24} {
+				for _, top := range []int{15, 30, 62, 63} {
+					tie := uint64(1)<<top | uint64(1)<<top>>precision
+					source = append(source, tie-1, tie, tie+1, -tie-1, -tie+1)
+				}
+			}
+			for _, to := range core.NumericTypes {
+				t.verifyCast(to, from, source)
+			}
+		}
+	})
+}
+
+func everyHalf() []uint64 {
+	all := make([]uint64, 1<<16)
+	for i := range all {
+		all[i] = uint64(i)
+	}
+	return all
+}
+
+func TestCastEveryHalf(t *testing.T) {
+	once(t, func(t trial) {
+		for _, half := range []core.DType{core.Float16, core.BFloat16} {
+			t.verifyCast(core.Float32, half, everyHalf())
+			for _, wide := range []core.DType{core.Float32, core.Float64} {
+				var source []uint64
+				for _, bits := range everyHalf() {
+					value := decode(half, bits)
+					tie := encode(wide, value+math.Copysign(ulp(half, value)/2, value))
+					source = append(source, tie-1, tie, tie+1)
+				}
+				t.verifyCast(half, wide, source)
+			}
+		}
+	})
+}
+
+func TestStringsMoveWhileTheCollectorRuns(t *testing.T) {
+	once(t, func(t trial) {
+		const rows, cols = 70, 3
+		table := func(texts []string, cols int) matrix {
+			return compact(core.AddrOf(unsafe.Pointer(&texts[0])), core.String, len(texts)/cols, cols)
+		}
+		everywhere(t, func(int) {
+			texts := onHeap(rows * cols)
+			for i := range texts {
+				texts[i] = "text " + strconv.Itoa(i)
+			}
+			turned, kept, joined := onHeap(rows*cols), onHeap(2*cols), onHeap((rows+1)*cols)
+			x, mask := table(texts, cols), make([]byte, rows)
+			mask[1], mask[68] = 1, 1
+			go runtime.GC()
+			t.must(copyMatrix(table(turned, rows), x.transposed()))
+			t.must(q.FilterRows(t.sized(table(kept, cols)), core.Matrix(x), core.Mask{Addr: place(t, mask), Len: rows}))
+			t.must(q.CopyRows(core.CopyRowsPlan{
+				Result: t.sized(table(joined, cols)), X: core.Matrix(x), Ranges: place(t, []int{5, 6, 0, rows}), Count: 2,
+			}))
+			clear(texts)
+			runtime.GC()
+			got := []string{turned[rows+2], kept[cols], joined[0], joined[len(joined)-1]}
+			if want := []string{"text 7", "text 204", "text 15", "text 209"}; !slices.Equal(got, want) {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		})
+	})
+}
+
+//go:noinline
+func onHeap(n int) []string { return make([]string, n) }

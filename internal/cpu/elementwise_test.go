@@ -1,0 +1,167 @@
+package cpu
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"testing"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
+
+// preciseSigmoid sums the series for a small fraction of the exponent, and squares the result back up.
+func preciseSigmoid(x float64) float64 {
+	const halvings = 20
+	number := func(x float64) *big.Float { return big.NewFloat(x).SetPrec(128) }
+	term, power := number(1), number(1)
+	for n := 1.0; n < 12; n++ {
+		power.Add(power, term.Quo(term.Mul(term, number(-x/(1<<halvings))), number(n)))
+	}
+	for range halvings {
+		power.Mul(power, power)
+	}
+	result, _ := power.Quo(number(1), power.Add(power, number(1))).Float64()
+	return result
+}
+
+func (t trial) verifySigmoid(x matrix, reference func(float64) float64) {
+	dst, source := t.output(x.DType, x.Rows, x.Cols), x.all()
+	ulps := map[int]float64{2: 1, 4: 4, 8: 4}[x.DType.Size()]
+	t.verify(func() error { return q.Sigmoid(dst.Addr, core.Matrix(x)) }, map[*matrix]judge{
+		&dst: func(i int, bits uint64) bool {
+			value, got := decode(x.DType, source[i]), decode(x.DType, bits)
+			switch want := reference(value); {
+			case math.IsNaN(value):
+				return math.IsNaN(got)
+			case math.IsInf(value, 0):
+				return got == want
+			case got == 0:
+				return want < math.Ldexp(1, formats[x.DType].minExponent)
+			default:
+				return math.Abs(got-want) <= ulps*ulp(x.DType, want)
+			}
+		},
+	})
+}
+
+func plainSigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+
+func TestSigmoid(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(10000)
+		t.verifySigmoid(t.table(pick(t, "dtype", floatTypes...), rows, cols), plainSigmoid)
+	})
+}
+
+func TestSigmoidAccuracy(t *testing.T) {
+	once(t, func(t trial) {
+		tableOf := func(dtype core.DType, n int, bits func(i int) uint64) matrix {
+			x := t.output(dtype, 1, n)
+			for i := range n {
+				setBits(x.at(0, i), dtype, bits(i))
+			}
+			return x
+		}
+		for _, half := range []core.DType{core.Float16, core.BFloat16} {
+			t.verifySigmoid(tableOf(half, 1<<16, func(i int) uint64 { return uint64(i) }), plainSigmoid)
+		}
+		t.verifySigmoid(tableOf(core.Float32, 1<<17, func(i int) uint64 { return uint64(i) * 32771 }), plainSigmoid)
+		t.verifySigmoid(tableOf(core.Float32, 1<<17, func(int) uint64 {
+			return encode(core.Float32, 130*t.random.Float64()-110)
+		}), plainSigmoid)
+		t.verifySigmoid(tableOf(core.Float64, 3000, func(i int) uint64 {
+			return encode(core.Float64, []float64{3, 40, 760}[i%3]*(1.5*t.random.Float64()-1))
+		}), preciseSigmoid)
+	})
+}
+
+// limit draws a threshold, and gives its value for each column.
+func (t trial) limit(dtype core.DType, cols int, draw func() float64) (core.Limit, []float64) {
+	limit := core.Limit{Value: core.RoundTo(dtype, draw())}
+	values := slices.Repeat([]float64{limit.Value}, cols)
+	if pick(t, "limit for each column", false, true) && cols > 0 {
+		limits := t.output(dtype, 1, cols)
+		for col := range cols {
+			values[col] = core.RoundTo(dtype, draw())
+			setBits(limits.at(0, col), dtype, encode(dtype, values[col]))
+		}
+		limit.PerColumn = limits.Addr
+	}
+	return limit, values
+}
+
+func TestThreshold(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(20000)
+		byRow := pick(t, "by row", false, true)
+		if byRow && t.random.IntN(20) == 0 {
+			cols = 0
+		}
+		x := t.table(pick(t, "dtype", floatTypes...), rows, cols)
+		limit, limits := t.limit(x.DType, cols, func() float64 {
+			return math.Round(4*math.Sqrt(2*math.Log(float64(cols+1)))) - float64(t.random.IntN(3))
+		})
+		dst := t.output(core.Bool, rows, map[bool]int{true: 1, false: cols}[byRow])
+		want := make([]uint64, dst.len())
+		for i, bits := range x.all() {
+			if decode(x.DType, bits) > limits[i%cols] {
+				want[i*dst.Cols/cols] = 1
+			}
+		}
+		plan := core.ThresholdPlan{Dst: dst.Addr, X: core.Matrix(x), Limit: limit, ByRow: byRow}
+		t.verify(func() error { return q.Threshold(plan) }, map[*matrix]judge{&dst: exactly(want)})
+	})
+}
+
+func TestSoftmax(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(10000)
+		x := t.table(pick(t, "dtype", floatTypes...), rows, cols)
+		var want, tolerance []float64
+		for row := range rows {
+			highest, sum := math.Inf(-1), 0.0
+			for col := range cols {
+				highest = max(highest, x.float(row, col))
+			}
+			for col := range cols {
+				sum += math.Exp(x.float(row, col) - highest)
+			}
+			for col := range cols {
+				value := math.Exp(x.float(row, col)-highest) / sum
+				relative := map[int]float64{2: 1e-5, 4: 1e-5, 8: 1e-13}[x.DType.Size()]
+				flushed := math.Ldexp(1, formats[arithmeticType(x.DType)].minExponent)
+				want, tolerance = append(want, value), append(tolerance, value*relative+ulp(x.DType, value)/2+flushed)
+			}
+		}
+		dst := t.output(x.DType, rows, cols)
+		t.verify(func() error { return q.Softmax(dst.Addr, core.Matrix(x)) },
+			map[*matrix]judge{&dst: within(x.DType, want, tolerance)})
+	})
+}
+
+func TestTopK(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(6000)
+		x := t.table(pick(t, "dtype", allTypes...), rows, cols)
+		k := min(pick(t, "k", 1, 2, 5, 40, 1+t.random.IntN(cols), cols), cols)
+		var wantValues, wantIndices []uint64
+		for row := range rows {
+			one := x.rows(row, row+1)
+			values, order := one.all(), make([]uint64, cols)
+			for col := range order {
+				order[col] = uint64(col)
+			}
+			slices.SortStableFunc(order, func(a, b uint64) int {
+				return int(simd.Bit(above(x.DType, values[b], values[a]))) - int(simd.Bit(above(x.DType, values[a], values[b])))
+			})
+			for _, col := range order[:k] {
+				wantValues, wantIndices = append(wantValues, values[col]), append(wantIndices, col)
+			}
+		}
+		values, indices := t.output(x.DType, rows, k), t.output(core.Int64, rows, k)
+		plan := core.TopKPlan{Values: values.Addr, Indices: indices.Addr, X: core.Matrix(x), K: k}
+		t.verify(func() error { return q.TopK(plan) },
+			map[*matrix]judge{&values: exactly(wantValues), &indices: exactly(wantIndices)})
+	})
+}

@@ -1,0 +1,288 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
+
+// total is a compensated sum, with the sum of the magnitudes.
+type total struct {
+	sum, lost, magnitude float64
+	count                int
+}
+
+func (s *total) add(x float64) {
+	next := s.sum + x
+	if part := next - s.sum; !math.IsInf(next, 0) && !math.IsNaN(next) {
+		s.lost += (s.sum - (next - part)) + (x - part)
+	}
+	s.sum, s.magnitude, s.count = next, s.magnitude+math.Abs(x), s.count+1
+}
+
+// over gives the sum divided by a number, and the error that is allowed in it.
+func (s *total) over(divisor float64, dtype core.DType) (want, tolerance float64) {
+	want = (s.sum + s.lost) / divisor
+	if dtype == core.Float64 {
+		return want, 1e-14 * s.magnitude / divisor
+	}
+	return want, 1e-7*s.magnitude/divisor + ulp(dtype, want)/2
+}
+
+// reductionJudge takes the slot of each row of x.
+func reductionJudge(op core.ReduceOp, x matrix, slots []int, rows int) judge {
+	cols, dtype, values := x.Cols, x.DType, x.all()
+	totals, sums := make([]total, rows*cols), make([]uint64, rows*cols)
+	best := slices.Repeat([]int{-1}, rows*cols)
+	for i, bits := range values {
+		at := slots[i/cols]*cols + i%cols
+		switch {
+		case (op == core.ReduceSum || op == core.ReduceMean) && dtype.IsFloat():
+			totals[at].add(decode(dtype, bits))
+		case op == core.ReduceSum:
+			sums[at] += extend(dtype, bits)
+		case best[at] < 0, op != core.ReduceMin && above(dtype, bits, values[best[at]]):
+			best[at] = i
+		case op != core.ReduceMin || dtype.IsFloat() && math.IsNaN(decode(dtype, values[best[at]])):
+		case above(dtype, values[best[at]], bits) || dtype.IsFloat() && math.IsNaN(decode(dtype, bits)):
+			best[at] = i
+		}
+	}
+	switch {
+	case op == core.ReduceSum && !dtype.IsFloat():
+		return exactly(sums)
+	case op == core.ReduceSum || op == core.ReduceMean:
+		want, tolerance := make([]float64, len(totals)), make([]float64, len(totals))
+		for i, s := range totals {
+			divisor := 1
+			if op == core.ReduceMean {
+				divisor = s.count
+			}
+			want[i], tolerance[i] = s.over(float64(divisor), dtype)
+		}
+		return within(dtype, want, tolerance)
+	}
+	identity := cast(dtype, core.Float64, math.Float64bits(math.Inf(2*int(simd.Bit(op == core.ReduceMin))-1)))
+	if dtype == core.Bool && op == core.ReduceMax {
+		identity = 0
+	}
+	return func(i int, got uint64) bool {
+		want := identity
+		switch {
+		case op == core.ReduceArgmax:
+			return best[i] < 0 && int(got) == -1 || best[i] >= 0 && int(got) == best[i]/cols
+		case best[i] >= 0:
+			want = values[best[i]]
+		}
+		return !above(dtype, got, want) && !above(dtype, want, got)
+	}
+}
+
+// plan draws ids for x, with gaps and empty rows at either end, and gives the slot of each row.
+func (t trial) plan(op core.ReduceOp, x matrix) (core.ReducePlan, []int) {
+	longest, gaps := pick(t, "longest segment", 1, 4, 4, 30, 150, 3000, 1<<30), pick(t, "gap rate", 0, 0, 0.3)
+	slots, slot := make([]int, 0, x.Rows), t.random.IntN(3)
+	for len(slots) < x.Rows {
+		length := 1 + t.random.IntN(longest)>>(4*t.random.IntN(2))
+		slots = append(slots, slices.Repeat([]int{slot}, min(length, x.Rows-len(slots)))...)
+		if slot++; t.random.Float64() < gaps {
+			slot += 1 + int(simd.Bit(t.random.IntN(x.Rows+1) < 4))*3000/max(x.Cols, 1)
+		}
+	}
+	p := core.ReducePlan{Op: op, X: core.Matrix(x), Rows: slot + pick(t, "spare rows", 1, 0, 50)}
+	p.Rows = max(p.Rows, 1)
+	idType := pick(t, "id type", slices.DeleteFunc(slices.Clone(integerTypes), func(d core.DType) bool {
+		_, highest := core.IntegerRange(d)
+		return highest < uint64(p.Rows)
+	})...)
+	lowest, highest := core.IntegerRange(idType)
+	p.FirstID = pick(t, "first id", 0, lowest, int64(highest)-int64(p.Rows), int64(highest-uint64(p.Rows))/2)
+	ids := make([]int64, x.Rows)
+	for row := range ids {
+		ids[row] = p.FirstID + int64(slots[row])
+	}
+	p.IDs = t.vector(idType, ids)
+	return p, slots
+}
+
+var reductions = []core.ReduceOp{core.ReduceMax, core.ReduceMin, core.ReduceSum, core.ReduceMean, core.ReduceArgmax}
+
+func (t trial) reducible(op core.ReduceOp, rows, cols int) matrix {
+	if op == core.ReduceMean || op == core.ReduceDetect {
+		return t.table(pick(t, "dtype", floatTypes...), rows, cols)
+	}
+	return t.table(pick(t, "dtype", allTypes...), rows, cols)
+}
+
+func (t trial) verifyReduce(p core.ReducePlan, slots []int) {
+	dst := t.output(p.Op.ResultType(p.X.DType), p.Rows, p.X.Cols)
+	p.Dst = dst.Addr
+	t.verify(func() error { return q.Reduce(p) },
+		map[*matrix]judge{&dst: reductionJudge(p.Op, matrix(p.X), slots, p.Rows)})
+}
+
+func TestReduce(t *testing.T) {
+	property(t, func(t trial) {
+		for _, op := range reductions {
+			t.Logf("op: %v", op)
+			rows, cols := t.shape(10000)
+			t.verifyReduce(t.plan(op, t.reducible(op, rows-t.random.IntN(2), cols)))
+		}
+	})
+}
+
+func TestReduceHugeSegments(t *testing.T) {
+	once(t, func(t trial) {
+		for _, op := range reductions {
+			cols := pick(t, "cols", 1, 10, 130)
+			if op == core.ReduceArgmax {
+				cols = panelCols + 1
+			}
+			rows := max(270000/cols, 2100) + 30
+			slots, ids := make([]int, rows), make([]int64, rows)
+			for row := range rows {
+				slots[row] = min(row/3, 3) + max(row+10-rows, 0)*2
+				ids[row] = int64(slots[row])
+			}
+			x := t.table(core.Float32, rows, cols)
+			t.verifyReduce(core.ReducePlan{Op: op, X: core.Matrix(x), Rows: 25, IDs: t.vector(core.Int32, ids)}, slots)
+		}
+	})
+}
+
+func TestSumOfManyEqualValuesDoesNotDrift(t *testing.T) {
+	once(t, func(t trial) {
+		const rows = 3_000_001
+		for dtype, tolerance := range map[core.DType]float64{core.Float32: 1e-6, core.Float64: 1e-14} {
+			x, dst := t.output(dtype, 1, 1), t.output(dtype, 1, 1)
+			setBits(x.Addr, dtype, encode(dtype, 0.1))
+			x.Rows, x.RowStride = rows, 0
+			ids := core.Vector{Addr: place(t, []int32{0}), DType: core.Int32, Len: rows}
+			plan := core.ReducePlan{Op: core.ReduceSum, Dst: dst.Addr, Rows: 1, X: core.Matrix(x), IDs: ids}
+			want := rows * x.float(0, 0)
+			t.verify(func() error { return q.Reduce(plan) },
+				map[*matrix]judge{&dst: within(dtype, []float64{want}, []float64{want * tolerance})})
+		}
+	})
+}
+
+func TestSumIgnoresLayoutAndPosition(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(8000)
+		x := t.table(core.Float64, rows, cols)
+		p, slots := t.plan(core.ReduceSum, x)
+		whole, alone := t.output(x.DType, p.Rows, cols), t.output(x.DType, 1, cols)
+		p.Dst = whole.Addr
+		t.must(q.Reduce(p))
+
+		slot := slots[t.random.IntN(rows)]
+		start, _ := slices.BinarySearch(slots, slot)
+		stop, _ := slices.BinarySearch(slots, slot+1)
+		moved := t.output(x.DType, stop-start, cols)
+		t.must(copyMatrix(moved, x.rows(start, stop)))
+		ids := t.vector(core.Int64, make([]int64, stop-start))
+		t.must(q.Reduce(core.ReducePlan{Op: p.Op, Dst: alone.Addr, Rows: 1, X: core.Matrix(moved), IDs: ids}))
+		for col := range cols {
+			if a, b := whole.float(slot, col), alone.float(0, col); a != b && !(math.IsNaN(a) && math.IsNaN(b)) {
+				t.Fatalf("column %d sums to %v in place and %v alone", col, a, b)
+			}
+		}
+	})
+}
+
+func TestDetectEqualsItsParts(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(10000)
+		p, _ := t.plan(core.ReduceMax, t.reducible(core.ReduceDetect, rows, cols))
+		limit, _ := t.limit(p.X.DType, cols, func() float64 { return 1 - t.random.Float64()/float64(cols*cols) })
+		identity := pick(t, "identity", false, false, true)
+		if identity {
+			p.Rows = rows
+		}
+		output := func() (probs, keep matrix) { return t.output(p.X.DType, p.Rows, cols), t.output(core.Bool, p.Rows, 1) }
+		wantProbs, wantKeep := output()
+		probs, keep := output()
+		maxima, _ := output()
+		p.Dst = maxima.Addr
+		fused := p
+		fused.Op, fused.Dst, fused.Keep, fused.Limit, fused.Identity = core.ReduceDetect, probs.Addr, keep.Addr, limit, identity
+		if identity {
+			maxima, fused.IDs = matrix(p.X), core.Vector{}
+		}
+		t.verify(func() error {
+			if !identity {
+				t.must(q.Reduce(p))
+			}
+			t.must(q.Sigmoid(wantProbs.Addr, core.Matrix(maxima)))
+			t.must(q.Threshold(core.ThresholdPlan{Dst: wantKeep.Addr, X: core.Matrix(wantProbs), Limit: limit, ByRow: true}))
+			return q.Reduce(fused)
+		}, map[*matrix]judge{
+			&keep: func(i int, got uint64) bool { return got == wantKeep.bits(i, 0) },
+			&probs: func(i int, got uint64) bool {
+				want := wantProbs.bits(i/cols, i%cols)
+				return got == want || math.IsNaN(decode(probs.DType, got)) && math.IsNaN(decode(probs.DType, want))
+			},
+		})
+	})
+}
+
+// The guard pages and sentinels are the check.
+func TestBadIDsStayInBounds(t *testing.T) {
+	property(t, func(t trial) {
+		op := pick(t, "op", append(reductions, core.ReduceDetect)...)
+		rows, cols := t.shape(10000)
+		p, _ := t.plan(op, t.reducible(op, rows, cols))
+		ids := asRow(p.IDs)
+		for range pick(t, "bad runs", 1, 5, rows/4) {
+			start, bad := t.random.IntN(rows), t.random.Uint64()>>t.random.IntN(64)+uint64(p.FirstID)
+			for row := start; row < min(start+1<<t.random.IntN(9), rows); row++ {
+				setBits(ids.at(0, row), ids.DType, bad)
+			}
+		}
+		p.Rows = 1 + t.random.IntN(p.Rows)
+		p.Dst, p.Keep = t.output(op.ResultType(p.X.DType), p.Rows, cols).Addr, t.guarded(p.Rows)
+		everywhere(t, func(int) { t.must(q.Reduce(p)) })
+	})
+}
+
+func TestMeanPool(t *testing.T) {
+	property(t, func(t trial) {
+		items := pick(t, "items", 1, 2, 5, 40)
+		tokens, cols := t.shape(10000 / items)
+		tokens -= t.random.IntN(2)
+		all := t.table(pick(t, "dtype", floatTypes...), items*tokens, cols)
+		mask, dst := t.mask(items*tokens), t.output(all.DType, items, cols)
+		plan := core.MeanPoolPlan{
+			Dst: dst.Addr, Hidden: core.Matrix(all.rows(0, tokens)), Items: items, ItemStride: tokens * all.RowStride,
+			Mask: place(t, mask), Normalize: pick(t, "normalize", false, true),
+		}
+		var want, tolerance []float64
+		for item := range items {
+			totals, length := make([]total, cols), 0.0
+			for col := range totals {
+				for row := item * tokens; row < (item+1)*tokens; row++ {
+					if mask[row] != 0 {
+						totals[col].add(all.float(row, col))
+					}
+				}
+				sum := totals[col].sum + totals[col].lost
+				length += sum * sum
+			}
+			divisor := float64(max(totals[0].count, 1))
+			if plan.Normalize && length != 0 {
+				divisor = math.Sqrt(length)
+			}
+			for _, s := range totals {
+				mean, allowed := s.over(divisor, all.DType)
+				if math.IsNaN(allowed) {
+					allowed = 0
+				}
+				want, tolerance = append(want, mean), append(tolerance, allowed)
+			}
+		}
+		t.verify(func() error { return q.MeanPool(plan) }, map[*matrix]judge{&dst: within(all.DType, want, tolerance)})
+	})
+}

@@ -1,0 +1,207 @@
+package cpu
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"gotensor/internal/core"
+)
+
+// verifyRows checks that an operation gives the listed rows of x.
+func (t trial) verifyRows(x matrix, rows []int, run func(dst matrix) error) {
+	dst := t.output(x.DType, len(rows), x.Cols)
+	t.verify(func() error { return run(dst) }, map[*matrix]judge{
+		&dst: func(i int, got uint64) bool { return got == x.bits(rows[i/x.Cols], i%x.Cols) },
+	})
+}
+
+func (t trial) anyTable() matrix {
+	rows, cols := t.shape(12000)
+	return t.table(pick(t, "dtype", allTypes...), rows, cols)
+}
+
+func TestFilterRows(t *testing.T) {
+	property(t, func(t trial) {
+		x := t.anyTable()
+		x.Rows -= t.random.IntN(2)
+		mask := t.mask(x.Rows)
+		var rows []int
+		for row, b := range mask {
+			if b != 0 {
+				rows = append(rows, row)
+			}
+		}
+		given := core.Mask{Addr: place(t, mask), Len: len(mask)}
+		t.verifyRows(x, rows, func(dst matrix) error { return q.FilterRows(t.sized(dst), core.Matrix(x), given) })
+	})
+}
+
+func TestTakeRows(t *testing.T) {
+	property(t, func(t trial) {
+		x, dtype := t.anyTable(), pick(t, "index type", integerTypes...)
+		lowest, highest := core.IntegerRange(dtype)
+		rows, indices := make([]int, 1+t.random.IntN(x.Rows)), []int64(nil)
+		for i := range rows {
+			rows[i] = t.random.IntN(int(min(uint64(x.Rows), highest)))
+			indices = append(indices, int64(rows[i]))
+			if fromEnd := int64(rows[i] - x.Rows); fromEnd >= lowest && i%2 == 0 {
+				indices[i] = fromEnd
+			}
+		}
+		given := t.vector(dtype, indices)
+		t.verifyRows(x, rows, func(dst matrix) error { return q.TakeRows(dst.Addr, core.Matrix(x), given) })
+	})
+}
+
+func TestCopyRows(t *testing.T) {
+	property(t, func(t trial) {
+		x, longest := t.anyTable(), pick(t, "longest range", 1, 4, 200, 20000)
+		var ranges, rows []int
+		for len(ranges) == 0 || len(ranges)+len(rows) < x.Rows {
+			start := t.random.IntN(x.Rows + 1)
+			stop := min(start+t.random.IntN(longest+1), x.Rows)
+			ranges = append(ranges, start, stop)
+			for row := start; row < stop; row++ {
+				rows = append(rows, row)
+			}
+		}
+		plan := core.CopyRowsPlan{X: core.Matrix(x), Ranges: place(t, ranges), Count: len(ranges) / 2}
+		t.verifyRows(x, rows, func(dst matrix) error {
+			plan.Result = t.sized(dst)
+			return q.CopyRows(plan)
+		})
+
+		bad := t.random.IntN(plan.Count)
+		for _, index := range []int{bad, plan.Count - 1} {
+			core.SliceAt[rowRange](plan.Ranges, plan.Count)[index] = pick(t, "bad range",
+				rowRange{1, 0}, rowRange{-1, 0}, rowRange{0, x.Rows + 1}, rowRange{math.MinInt, math.MaxInt})
+		}
+		if err := q.CopyRows(plan); !errors.Is(err, core.BadRange(bad)) {
+			t.Fatalf("got %#v, want bad range %d", err, bad)
+		}
+	})
+}
+
+func TestCopyRowsTotalSaturates(t *testing.T) {
+	once(t, func(t trial) {
+		const rows = 1 << 62
+		x := core.Matrix{Addr: t.guarded(1), DType: core.Uint8, Rows: rows, Cols: 1, ColStride: 1}
+		err := q.CopyRows(core.CopyRowsPlan{
+			X: x, Ranges: place(t, slices.Repeat([]int{0, rows}, 600)), Count: 600,
+			Result: func(total int) (core.Addr, error) { return 0, core.BadRange(-total) },
+		})
+		if !errors.Is(err, core.BadRange(-math.MaxInt)) {
+			t.Fatalf("got %#v", err)
+		}
+	})
+}
+
+func TestRowRanges(t *testing.T) {
+	property(t, func(t trial) {
+		mask := t.mask(pick(t, "length", 0, 64, tileLen, t.random.IntN(200), t.random.IntN(20000)))
+		var want []uint64
+		for i, b := range append(slices.Clone(mask), 0) {
+			if (b != 0) != (len(want)%2 == 1) {
+				want = append(want, uint64(i))
+			}
+		}
+		dst, given := t.output(core.Int64, len(want)/2, 2), core.Mask{Addr: place(t, mask), Len: len(mask)}
+		t.verify(func() error { return q.RowRanges(t.sized(dst), given) }, map[*matrix]judge{&dst: exactly(want)})
+	})
+}
+
+func TestSurveyAndAdd(t *testing.T) {
+	property(t, func(t trial) {
+		dtype := pick(t, "dtype", append(integerTypes, core.Int32, core.Int64)...)
+		lowest, highest := core.IntegerRange(dtype)
+		values := make([]int64, pick(t, "length", 1, 1+t.random.IntN(100), 1+t.random.IntN(15000)))
+		for i := range values {
+			values[i] = lowest + int64(float64(highest-uint64(lowest))/2*float64(i/2)/float64(len(values)))*4
+		}
+		for range pick(t, "faults", 0, 1, 30) {
+			values[pick(t, "fault", t.random.IntN(len(values)), tileLen%len(values))] = int64(t.random.Uint64())
+		}
+		v := t.vector(dtype, values)
+		row := asRow(v)
+		stored := row.all()
+		low, high, decrease := stored[0], stored[0], -1
+		for i, bits := range stored {
+			if decrease < 0 && i > 0 && above(dtype, stored[i-1], bits) {
+				decrease = i
+			}
+			if above(dtype, low, bits) {
+				low = bits
+			}
+			if above(dtype, bits, high) {
+				high = bits
+			}
+		}
+		want := core.Survey{Min: int64(extend(dtype, low)), Max: int64(extend(dtype, high)), Decrease: decrease}
+		everywhere(t, func(int) {
+			if got, err := q.Survey(v); err != nil || got != want {
+				t.Fatalf("got %+v, %v, want %+v", got, err, want)
+			}
+			addend := t.random.Uint64()
+			t.must(q.Add(v, addend))
+			for i, got := range row.all() {
+				if got != cast(dtype, core.Uint64, stored[i]+addend) {
+					t.Fatalf("sum %d is %#x", i, got)
+				}
+			}
+			t.must(q.Add(v, -addend))
+		})
+	})
+}
+
+func TestSeqIDs(t *testing.T) {
+	property(t, func(t trial) {
+		dst := t.output(pick(t, "dtype", integerTypes...), 1+t.random.IntN(100), 3)
+		plan := core.SeqIDsPlan{Dst: dst.Addr, DType: dst.DType, Rows: dst.Rows, Start: 20, Last: 99}
+		t.verify(func() error { return q.SeqIDs(plan) }, map[*matrix]judge{
+			&dst: func(i int, got uint64) bool { return got == []uint64{uint64(20 + i/3), 0, 99}[i%3] },
+		})
+	})
+}
+
+func TestWindows(t *testing.T) {
+	property(t, func(t trial) {
+		body, dtype := 1+t.random.IntN(40), pick(t, "dtype", integerTypes...)
+		p := core.WindowsPlan{
+			Docs: pick(t, "docs", 1, 7, 300), PrefixLen: t.random.IntN(3), SuffixLen: t.random.IntN(3),
+			Overlap: t.random.IntN(body) / 2,
+		}
+		p.Length = p.PrefixLen + body + p.SuffixLen
+		offsets := []int{t.random.IntN(3)}
+		for range p.Docs {
+			offsets = append(offsets, offsets[len(offsets)-1]+t.random.IntN(3)*t.random.IntN(2+2000/p.Docs))
+		}
+		column, affixes := t.table(dtype, offsets[p.Docs], 1), t.output(dtype, 1, p.PrefixLen+p.SuffixLen+1)
+		for i := range affixes.Cols {
+			setBits(affixes.at(0, i), dtype, uint64(101+i))
+		}
+		p.Tokens = core.Vector{Addr: column.Addr, DType: dtype, Len: column.Rows, Stride: column.RowStride}
+		p.Offsets, p.Affixes = place(t, offsets), affixes.Addr
+		var wantIDs, wantMask, wantSeqIDs []uint64
+		tokens, marks := column.all(), affixes.all()
+		for doc := range p.Docs {
+			text := tokens[offsets[doc]:offsets[doc+1]]
+			for first, stop := 0, -1; stop < len(text); first += body - p.Overlap {
+				stop = min(first+body, len(text))
+				row := slices.Concat(marks[:p.PrefixLen], text[first:stop], marks[p.PrefixLen:len(marks)-1])
+				wantIDs = append(append(wantIDs, row...), slices.Repeat(marks[len(marks)-1:], p.Length-len(row))...)
+				wantMask = append(append(wantMask, slices.Repeat([]uint64{1}, len(row))...), make([]uint64, p.Length-len(row))...)
+				wantSeqIDs = append(wantSeqIDs, uint64(doc), uint64(first), uint64(stop-1))
+			}
+		}
+		rows := len(wantSeqIDs) / 3
+		ids, mask, seqIDs := t.output(dtype, rows, p.Length), t.output(dtype, rows, p.Length), t.output(core.Int64, rows, 3)
+		p.Result = func(windows int) (_, _, _ core.Addr, err error) {
+			_, err = t.sized(ids)(windows)
+			return ids.Addr, mask.Addr, seqIDs.Addr, err
+		}
+		t.verify(func() error { return q.Windows(p) },
+			map[*matrix]judge{&ids: exactly(wantIDs), &mask: exactly(wantMask), &seqIDs: exactly(wantSeqIDs)})
+	})
+}
