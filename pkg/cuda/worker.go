@@ -1,0 +1,70 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"time"
+
+	"gotensor/internal/driver"
+)
+
+const (
+	shortestPause = time.Millisecond
+	longestPause  = 32 * time.Millisecond
+)
+
+// collectInBackground retires blocks while no call does. It sleeps unless one is pending, and never fences.
+func (d *device) collectInBackground() {
+	runtime.LockOSThread() // the capture mode is the thread's
+	relaxed := false
+	for range d.inbox.wake {
+		for pause, busy := shortestPause, true; busy; pause = min(2*pause, longestPause) {
+			time.Sleep(pause)
+			if relaxed = relaxed || driver.RelaxCapture() == nil; !relaxed {
+				continue
+			}
+			select {
+			case <-d.inbox.wake:
+				pause = shortestPause / 2
+			default:
+			}
+			// A failure is tried again here, and reported by the next call that meets it.
+			err := d.context.Do(func() (err error) {
+				busy, err = d.sweep()
+				return err
+			})
+			busy = busy || err != nil
+			d.runHooks()
+		}
+	}
+}
+
+func (d *device) sweep() (busy bool, err error) {
+	var limit int
+	err = locked(func() error {
+		err := cmp.Or(d.sortInbox(0), d.sealForPending(), d.retireAll())
+		busy, limit = len(d.pending) > 0, d.cacheLimit
+		return err
+	})
+	if err != nil {
+		return busy, err
+	}
+	reserved, err := d.pool.Reserved()
+	if err == nil && reserved-int(d.allocated.Load()) > limit {
+		err = d.trim(limit)
+	}
+	return busy, err
+}
+
+// sealForPending records the legacy mark if a released block waits for it, unless that would break a capture.
+func (d *device) sealForPending() error {
+	unrecorded := func(u use) bool { return u.mark == d.legacyMark }
+	waits := func(b *block) bool { return slices.ContainsFunc(b.uses, unrecorded) }
+	if !slices.ContainsFunc(d.pending, waits) || driver.Legacy.MayBreakCapture() {
+		return nil
+	}
+	return d.legacyMark.seal()
+}
