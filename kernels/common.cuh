@@ -79,6 +79,11 @@ union Pack {
     GT_DEVICE void store(T *to) const { *reinterpret_cast<decltype(word) *>(to) = word; }
 };
 
+template <class T>
+GT_DEVICE T from_bits(Word<sizeof(T)> bits) {
+    return Pack<T, 1>{bits}.item[0];
+}
+
 GT_DEVICE bool is_aligned(const void *address) { return reinterpret_cast<u64>(address) % 16 == 0; }
 
 // These serve elements whose size is known only at run time, and is the same for the whole grid.

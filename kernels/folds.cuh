@@ -31,7 +31,11 @@ struct Order {
     }
 };
 
+enum FoldKind : i64 { kExtreme, kArgmax, kSum, kDetect };
+
 struct FoldOptions {
+    FoldKind kind;
+    DType type;
     Order order;
     u64 sign_bit;  // of a signed integer
     i64 averages;
@@ -40,15 +44,8 @@ struct FoldOptions {
 
 struct Fold {
     static constexpr bool kFlagsRows = false;
-    FoldOptions options;
+    const FoldOptions &options;
 };
-
-template <class F>
-GT_DEVICE F make_fold(const FoldOptions &options) {
-    F fold;
-    fold.options = options;
-    return fold;
-}
 
 // The maximum, or under a reversed order the minimum.
 template <int Size>
@@ -70,7 +67,7 @@ struct Detect : Extreme<sizeof(T)> {
     static constexpr bool kFlagsRows = true;
 
     GT_DEVICE Out finish(typename Base::Acc key, i64 count) const {
-        return sigmoid(Pack<T, 1>{Base::finish(key, count)}.item[0]);
+        return sigmoid(from_bits<T>(Base::finish(key, count)));
     }
 };
 
@@ -142,3 +139,22 @@ struct FloatSum : Fold {
         return convert<T>(options.averages ? total.value() / double(count) : total.value());
     }
 };
+
+constexpr int kMaxAccBytes = 16;
+
+// Calls visit with the fold that the options name. They are the same for the whole grid, so the reductions of
+// one element size can share a kernel.
+template <int Size, class Visit>
+GT_DEVICE void with_fold(const FoldOptions &options, Visit visit) {
+    const Fold base = {options};
+    const auto visit_float = [&](auto type) {
+        if (options.kind == kDetect) visit(Detect<decltype(type)>{{base}});
+        else visit(FloatSum<decltype(type)>{base});
+    };
+    if (options.kind == kExtreme) visit(Extreme<Size>{base});
+    else if (options.kind == kArgmax) visit(Argmax<Size>{base});
+    else if (options.order.negative_flip == 0) visit(IntegerSum<Size>{base});
+    else if constexpr (Size == 8) visit_float(double{});
+    else if constexpr (Size == 4) visit_float(float{});
+    else if constexpr (Size == 2) options.type == kFloat16 ? visit_float(float16{}) : visit_float(bfloat16{});
+}

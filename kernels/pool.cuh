@@ -26,12 +26,13 @@ GT_DEVICE void pool_tokens(const PoolParams &p) {
         const auto load = [&](i64 token) {
             const T *const from = p.hidden.at<T>(token, left) + share.row * p.item_stride;
             if (p.is_packed) return Pack<T>::load(from);
-            Pack<T> loose = {};
-            GT_UNROLL
-            for (int k = 0; k < width; k++) {
-                if (k < cols) loose.item[k] = from[k * p.hidden.col_stride];
+            u128 word = {};
+            GT_UNROLL_BY(2)
+            for (int k = 0; k < lesser<i64>(cols, width); k++) {
+                const u64 bits = load_bits(from, k * p.hidden.col_stride, sizeof(T)) << (8 * sizeof(T) * k % 64);
+                word = k < width / 2 ? u128{word.low | bits, 0} : u128{word.low, word.high | bits};
             }
-            return loose;
+            return Pack<T>{word};
         };
         Total<T> totals[width] = {};
         i64 count = 0;
@@ -49,18 +50,19 @@ GT_DEVICE void pool_tokens(const PoolParams &p) {
             }
             GT_UNROLL
             for (int b = 0; b < kBatch; b++) {
-                count += wanted[b];
+                if (!wanted[b]) continue;
+                count++;
                 GT_UNROLL
                 for (int k = 0; k < width; k++) totals[k] = totals[k] + Total<T>::of(widen(loaded[b].item[k]));
             }
         }
         if (p.sums && left == 0) p.counts[pack.row] = count;
-        const double scale = 1 / double(greater<i64>(count, 1));
+        const double divisor = double(greater<i64>(count, 1));
         GT_UNROLL
         for (int k = 0; k < width; k++) {
             const i64 to = pack.row * p.hidden.cols + left + k;
             if (k < cols && p.sums) p.sums[to] = totals[k].value();
-            else if (k < cols) static_cast<T *>(p.dst)[to] = convert<T>(totals[k].value() * scale);
+            else if (k < cols) static_cast<T *>(p.dst)[to] = convert<T>(totals[k].value() / divisor);
         }
     });
 }

@@ -6,23 +6,13 @@ import (
 	"gotensor/internal/core"
 )
 
-// reduction names the two kernels of one fold, for each size or type.
-type reduction struct{ fold, join family }
-
-func reductionOf(name string, variants func(string) family) *reduction {
-	return &reduction{variants("fold_" + name), variants("join_" + name)}
-}
-
 var (
-	extremeKernels    = reductionOf("extreme", bySize)
-	argmaxKernels     = reductionOf("argmax", bySize)
-	integerSumKernels = reductionOf("sum", bySize)
-	floatSumKernels   = reductionOf("sum", byType)
-	detectKernels     = reductionOf("detect", byType)
+	foldKernels = bySize("fold_chunks")
+	joinKernels = bySize("join_chunks")
 )
 
 const (
-	poolBytes   = 24 << 10
+	poolBytes   = 23 << 10
 	slabBytes   = 256
 	sectorBytes = 32
 	// The cuts depend on these and never on the device, so every device adds in the same order.
@@ -43,7 +33,18 @@ const (
 
 type order struct{ flip, negativeFlip, infinity, highestByte uint64 }
 
+type foldKind int
+
+const (
+	extreme foldKind = iota
+	argmax
+	sum
+	detect
+)
+
 type foldOptions struct {
+	kind     foldKind
+	dtype    int
 	order    order
 	signBit  uint64
 	averages int
@@ -51,13 +52,13 @@ type foldOptions struct {
 }
 
 type reduceParams struct {
-	dst, keep core.Addr
-	dstRows   int
-	x         matrix
-	ids       integers
-	firstID   int64
-	options   foldOptions
-	empty     uint64
+	dst, keep        core.Addr
+	dstRows, dstSize int
+	x                matrix
+	ids              integers
+	firstID          int64
+	options          foldOptions
+	empty            uint64
 
 	chunks, chunkRows, tileRows int
 	slabs                       divisor
@@ -114,35 +115,34 @@ func identityBits(op core.ReduceOp, dtype core.DType) uint64 {
 	return sign - 1
 }
 
-// kernelsFor gives the two kernels and the size of their accumulator.
-func kernelsFor(op core.ReduceOp, dtype core.DType) (fold, join string, accumulator int) {
-	size := dtype.Size()
-	kernels, variant, accumulator := extremeKernels, size, max(size, 4)
-	switch adds := op == core.ReduceSum || op == core.ReduceMean; {
-	case op == core.ReduceDetect:
-		kernels, variant = detectKernels, int(dtype)
-	case op == core.ReduceArgmax:
-		kernels, accumulator = argmaxKernels, 16
-	case adds && dtype.IsFloat():
-		kernels, variant, accumulator = floatSumKernels, int(dtype), 2*accumulator
-	case adds:
-		kernels, accumulator = integerSumKernels, 8
+// foldOf also gives the size of the fold's accumulator.
+func foldOf(p core.ReducePlan) (f foldOptions, accumulator int) {
+	dtype := p.X.DType
+	f = foldOptions{extreme, int(dtype), orderOf(dtype), signBit(dtype), flag(p.Op == core.ReduceMean), p.Limit}
+	accumulator = max(dtype.Size(), 4)
+	switch p.Op {
+	case core.ReduceMin:
+		f.order.flip ^= math.MaxUint64
+	case core.ReduceArgmax:
+		f.kind, accumulator = argmax, 16
+	case core.ReduceSum, core.ReduceMean:
+		f.kind, accumulator = sum, 8+8*flag(dtype == core.Float64)
+	case core.ReduceDetect:
+		f.kind = detect
 	}
-	return kernels.fold[variant], kernels.join[variant], accumulator
+	return f, accumulator
 }
 
 // Reduce takes two launches at any segment length, and never waits. A detect wider than a slab takes a third.
 func (o Operations) Reduce(p core.ReducePlan) error {
+	size := p.X.DType.Size()
+	options, accumulator := foldOf(p)
 	r := &reduceParams{
-		dst: p.Dst, keep: p.Keep, dstRows: p.Rows, x: matrixOf(p.X), empty: identityBits(p.Op, p.X.DType),
-		options: foldOptions{orderOf(p.X.DType), signBit(p.X.DType), flag(p.Op == core.ReduceMean), p.Limit},
+		dst: p.Dst, dstRows: p.Rows, dstSize: p.Op.ResultType(p.X.DType).Size(),
+		x: matrixOf(p.X), options: options, empty: identityBits(p.Op, p.X.DType),
 	}
-	if p.Op == core.ReduceMin {
-		r.options.order.flip ^= math.MaxUint64
-	}
-	r.cut(p.X.Rows, p.X.Cols, p.X.DType.Size())
+	r.cut(p.X.Rows, p.X.Cols, size)
 	r.chooseStaging(p.X)
-	fold, join, accumulator := kernelsFor(p.Op, p.X.DType)
 	if !p.Identity && p.X.Rows > 0 {
 		r.ids, r.firstID = integersOf(p.IDs), p.FirstID
 		const edgesSize = 32
@@ -153,17 +153,20 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 			return err
 		}
 	}
-	if p.Op == core.ReduceDetect && r.slabs.value > 1 {
+	if p.Op == core.ReduceDetect {
+		r.keep = p.Keep
+	}
+	if r.keep != 0 && r.slabs.value > 1 {
 		if err := o.clearFlags(p.Keep, p.Rows); err != nil {
 			return err
 		}
 	}
 	if p.X.Rows > 0 {
-		if err := run(o, fold, r.chunks*r.slabs.value, r); err != nil || p.Identity {
+		if err := run(o, foldKernels[size], r.chunks*r.slabs.value, r); err != nil || p.Identity {
 			return err
 		}
 	}
-	return run(o, join, max(r.chunks-1, 0)*r.slabs.value+ceilDiv(p.Rows, r.fillRows), r)
+	return run(o, joinKernels[size], max(r.chunks-1, 0)*r.slabs.value+ceilDiv(p.Rows, r.fillRows), r)
 }
 
 // cut sizes the slabs, tiles, chunks and pages, from the shape alone.

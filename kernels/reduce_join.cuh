@@ -1,0 +1,99 @@
+// The second launch of a reduction: some blocks join segments across chunks, and the rest fill empty rows.
+#pragma once
+#include "reduce.cuh"
+
+// Finishes the segment that runs out of this block's chunk, if there is one.
+template <int Size>
+GT_DEVICE void join_chunks(const ReduceParams &p) {
+    __shared__ u128 room[kThreads * kMaxAccBytes / 16];
+    void *const shared = room;
+    const auto place = split(i64(blockIdx.x), p.slabs);
+    const i64 chunk = place.row;
+    const Piece tail = p.edges[chunk].tail;
+    if (tail.slot == kNoSlot) return;
+    const ChunkEdges *const later = p.edges + chunk + 1;
+    const auto continues = [&](i64 k) { return later[k].head.slot == tail.slot; };
+    const int heads = int(count_leading(p.chunks - chunk - 1, continues));
+    const i64 rows = tail.rows + (heads - 1) * p.chunk_rows + later[heads - 1].head.rows;
+
+    // The threads of one column are its lanes.
+    const auto at = split(int(threadIdx.x), p.slab_cols);
+    const int width = int(p.slab_cols.value), lanes = lesser(p.slab_cols.quotient(kThreads), heads);
+    const i64 col = place.col * width + at.col;
+    const bool works = at.row < lanes && col < p.x.cols;
+    with_fold<Size>(p.options, [&](auto fold) {
+        using Acc = decltype(fold.zero());
+        Acc acc = fold.zero(), *const of_thread = static_cast<Acc *>(shared);
+        GT_UNROLL_BY(4)
+        for (int k = works ? at.row : heads; k < heads; k += lanes) {
+            acc = fold.merge(acc, static_cast<const Acc *>(p.heads)[(chunk + k) * p.x.cols + col]);
+        }
+        of_thread[threadIdx.x] = acc;
+        __syncthreads();
+        if (!works || at.row != 0) return;
+        acc = static_cast<const Acc *>(p.tails)[chunk * p.x.cols + col];
+        GT_UNROLL_BY(1)
+        for (int lane = 0; lane < lanes; lane++) acc = fold.merge(acc, of_thread[lane * width + at.col]);
+        emit(p, fold, tail.slot, col, acc, rows);
+    });
+}
+
+// Moves row on to the first whose slot is not below the wanted one, with steps that double and then halve,
+// and reports whether it has that slot.
+GT_DEVICE bool seek_slot(const ReduceParams &p, i64 &row, i64 wanted) {
+    bool growing = true;
+    i64 found = kNoSlot;
+    GT_UNROLL_BY(1)
+    for (i64 step = 1; step > 0; step = growing ? step * 2 : step / 2) {
+        const i64 slot = step <= p.x.rows - row ? p.slot_at(row + step - 1) : kMaxI64;
+        if (slot < wanted) {
+            row += step;
+        } else {
+            growing = false;
+            found = slot;
+        }
+    }
+    return found == wanted;
+}
+
+// Writes the identity to the empty rows in one share of the destination, so that a huge gap is shared too.
+template <int Size>
+GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
+    __shared__ bool is_empty[kThreads];
+    const i64 begin = share * p.fill_rows, end = lesser(begin + p.fill_rows, p.dst_rows);
+    bool may_have_gaps = p.x.rows == 0 || p.slot_at(p.x.rows - 1) < end - 1;
+    GT_UNROLL_BY(4)
+    for (i64 chunk = threadIdx.x; chunk < p.chunks; chunk += kThreads) may_have_gaps |= p.skips_ids[chunk] != 0;
+    if (!__syncthreads_or(may_have_gaps)) return;
+
+    bool keeps_empty = false;
+    with_fold<Size>(p.options, [&](auto fold) {
+        if constexpr (decltype(fold)::kFlagsRows) {
+            GT_UNROLL_BY(1)
+            for (i64 col = threadIdx.x; col < (p.options.limit.per_column ? p.x.cols : 1); col += kThreads) {
+                keeps_empty |= p.options.limit.is_below(typename decltype(fold)::Out{}, col);
+            }
+        }
+    });
+    keeps_empty = __syncthreads_or(keeps_empty);
+    for (i64 page = begin, row = 0; page < end; page += p.page_rows) {
+        const i64 slots = lesser(p.page_rows, end - page), slot = page + threadIdx.x;
+        const bool empty = threadIdx.x < slots && !seek_slot(p, row, slot);
+        if (p.keep && empty) p.keep[slot] = keeps_empty;
+        is_empty[threadIdx.x] = empty;
+        if (!__syncthreads_or(empty)) continue;
+        GT_UNROLL_BY(1)
+        for (i64 i = threadIdx.x; i < slots * p.x.cols; i += kThreads) {
+            if (is_empty[p.cols.quotient(i)]) store_bits(p.dst, page * p.x.cols + i, p.dst_size, p.empty);
+        }
+        __syncthreads();
+    }
+}
+
+#define GT_JOIN_CHUNKS(size)                                             \
+    GT_KERNEL(join_chunks_##size, ReduceParams, kThreads) {              \
+        const i64 joins = greater<i64>(p.chunks - 1, 0) * p.slabs.value; \
+        if (blockIdx.x < joins) join_chunks<size>(p);                    \
+        else fill_gaps<size>(p, blockIdx.x - joins);                     \
+    }
+GT_EACH_SIZE(GT_JOIN_CHUNKS)
