@@ -115,6 +115,11 @@ func move(dst, src matrix) {
 			fill(dst.rows(row, row+1), uint64(integerAt(src.at(row, 0), src.DType)))
 		}
 		return
+	case src.RowStride == 1 && dst.Cols == 2 && dst.isCompact() && dst.Rows >= 32:
+		if interleave := simd.Active.Interleave[size]; interleave != nil {
+			interleave(dst.Addr, src.Addr, src.at(0, 1), dst.Rows)
+			return
+		}
 	case src.RowStride == 1:
 		for _, kernel := range simd.Active.Transposers[size] {
 			if src.Cols >= kernel.MinRows && src.Rows >= kernel.MinCols {

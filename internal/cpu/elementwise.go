@@ -163,13 +163,17 @@ func (j softmaxJob) Run(s scratch, from, to int) {
 		s := s
 		x, dst := j.x.rows(row, min(row+step, to)), j.dst.rows(row, min(row+step, to))
 		work := staging(&s, dst, dtype)
+		other := work
+		if x.Cols <= 128 { // in place, each row's masked store would stall the next row's load
+			other = temporary(&s, dtype, x.Rows, x.Cols)
+		}
 		if x.DType != dtype || !x.isCompact() {
-			copyInTiles(s, work, x)
-			x = work
+			copyInTiles(s, other, x)
+			x = other
 		}
 		kernels.SubtractMax(work.Addr, x.Addr, x.Rows, x.Cols)
-		kernels.Exp(work.Addr, work.Addr, x.len())
-		kernels.DivideBySum(work.Addr, work.Addr, x.Rows, x.Cols)
+		kernels.Exp(other.Addr, work.Addr, x.len())
+		kernels.DivideBySum(work.Addr, other.Addr, x.Rows, x.Cols)
 		store(s, dst, work)
 	}
 }

@@ -61,16 +61,21 @@ func (f *folder) scanInto(values, x matrix, ids labels) {
 }
 
 // divide turns compact rows of sums into means, given a float64 count for each.
-func (f *folder) divide(sums matrix, counts core.Addr) {
+func (f *folder) divide(s *scratch, sums matrix, counts core.Addr) (means matrix) {
+	means = sums
 	if f.input == core.Float32 {
-		simd.Active.ScaleRows(sums.Addr, counts, sums.Rows, sums.Cols)
-		return
+		if sums.Rows > 1 { // a masked store would stall the next row's load
+			means = temporary(s, sums.DType, sums.Rows, sums.Cols)
+		}
+		simd.Active.ScaleRows(means.Addr, sums.Addr, counts, sums.Rows, sums.Cols)
+		return means
 	}
 	for row, count := range core.SliceAt[float64](counts, sums.Rows) {
 		for col := range sums.Cols {
 			*simd.At[float64](sums.at(row, col)) /= count
 		}
 	}
+	return means
 }
 
 // A partial is the fold of some rows.

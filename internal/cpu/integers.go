@@ -76,6 +76,10 @@ func (j addJob) Run(_ scratch, from, to int) { loopsOf[j.v.DType].add(j.v, j.add
 
 func (integers[T]) add(v core.Vector, addend uint64, from, to int) {
 	stride := v.Stride * v.DType.Size()
+	if add := simd.Active.Add[v.DType.Size()]; add != nil && v.Stride == 1 {
+		add(v.Addr.Add(from*stride), addend, to-from)
+		return
+	}
 	for at, end := v.Addr.Add(from*stride), v.Addr.Add(to*stride); at != end; at = at.Add(stride) {
 		*(*T)(at.Pointer()) += T(addend)
 	}

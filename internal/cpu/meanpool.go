@@ -32,7 +32,7 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 			tokens = j.sum(s, sums.tile(0, col, 1, meanPoolCols), x, j.Mask.Add(item*hidden.Rows))
 		}
 		*simd.At[float64](count) = float64(max(tokens, 1))
-		j.divide(sums, count)
+		sums = j.divide(&s, sums, count)
 		if j.Normalize {
 			normalize(core.SliceAt[float64](sums.Addr, sums.Cols))
 		}

@@ -116,7 +116,7 @@ func (j stretchJob) Run(s scratch, from, to int) {
 		stop, endSlot := j.boundary(to - panel*items)
 		s := s
 		w := j.newWriter(&s, panel)
-		w.reduce(s, start, stop, firstSlot, endSlot)
+		w.reduce(s, start, max(start, stop), firstSlot, endSlot)
 	}
 }
 
@@ -265,7 +265,7 @@ func (w *writer) scanTile(s scratch, row, stop, slot, slots int) {
 		fill(ones, floatBits(w.input, 1))
 		ones.Rows, ones.RowStride = x.Rows, 0
 		w.scanInto(counts, ones, ids)
-		w.divide(values, counts.Addr)
+		values = w.divide(&s, values, counts.Addr)
 	}
 	w.write(s, values, slot)
 }
@@ -278,7 +278,7 @@ func (w *writer) writeFolded(s scratch, result partial, start, stop, slot int) {
 	case core.ReduceMean:
 		count := s.Take(8)
 		*simd.At[float64](count) = float64(stop - start)
-		w.divide(result.values, count)
+		result.values = w.divide(&s, result.values, count)
 	}
 	w.write(s, result.values, slot)
 }

@@ -2,12 +2,55 @@ package cpu
 
 import (
 	"math"
-	"slices"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
+
+func (queue) TopK(p core.TopKPlan) error {
+	j := topKJob{
+		values:  compact(p.Values, p.X.DType, p.X.Rows, p.K),
+		indices: compact(p.Indices, core.Int64, p.X.Rows, p.K),
+		x:       matrix(p.X),
+	}
+	cost := 4*p.X.Cols + 128*p.K
+	switch {
+	case p.X.Cols == 1:
+		fill(j.indices, 0)
+		return copyMatrix(j.values, j.x)
+	case arithmeticType(p.X.DType) == core.Float32 && p.K <= 64 && p.X.Cols <= tileLen && p.K*p.X.Cols <= 8*tileLen:
+		return workers.Split(popJob(j), p.X.Rows, cost)
+	}
+	return workers.SplitWith(j, p.X.Rows, cost, 2*j.room()*simd.SizeOf[candidate]())
+}
+
+type topKJob struct{ values, indices, x matrix }
+
+// popJob finds a few of each short row by taking out the highest, again and again, which needs no branches.
+type popJob topKJob
+
+func (j popJob) Run(s scratch, from, to int) {
+	step, k, size := max(tileLen/j.x.Cols, 4), j.indices.Cols, j.x.DType.Size()
+	for row := from; row < to; row += step {
+		s := s
+		x := j.x.rows(row, min(row+step, to))
+		x = packed(&s, x, x.DType)
+		floats, keys := packed(&s, x, core.Float32), s.Take(4*x.len())
+		simd.Active.RankKeys(keys, floats.Addr, x.len())
+		for rank := range k {
+			simd.Active.PopHighest(j.indices.at(row, rank), keys, x.Rows, x.Cols, j.indices.pitch())
+		}
+		cols := core.SliceAt[int](j.indices.at(row, 0), x.Rows*k)
+		positions := core.SliceAt[int](s.Take(8*len(cols)), len(cols))
+		for rank := range k {
+			for i, start := rank, 0; i < len(cols); i, start = i+k, start+x.Cols {
+				positions[i] = start + cols[i]
+			}
+		}
+		moverOfSize(size).gather(j.values.at(row, 0), x.Addr, positions, size, size)
+	}
+}
 
 // A candidate's key falls as its value rises, so the best sort first.
 type candidate struct {
@@ -15,78 +58,90 @@ type candidate struct {
 	col int
 }
 
-type topKJob struct {
-	values, indices, x matrix
-	room               int // for candidates
-}
-
-func (queue) TopK(p core.TopKPlan) error {
-	j := topKJob{
-		values: compact(p.Values, p.X.DType, p.X.Rows, p.K), indices: compact(p.Indices, core.Int64, p.X.Rows, p.K),
-		x: matrix(p.X), room: min(p.X.Cols, 2*p.K+32),
-	}
-	return workers.SplitWith(j, p.X.Rows, 8*p.X.Cols+256*p.K, 32*min(j.room, math.MaxInt/64))
-}
+// room is the number of candidates that a row keeps at once.
+func (j *topKJob) room() int { return min(j.x.Cols, 3*j.indices.Cols+8) }
 
 func (j topKJob) Run(s scratch, from, to int) {
-	buffer := core.SliceAt[candidate](s.Take(32*j.room), 2*j.room)
-	size, gather := j.x.DType.Size(), moverOf(j.x.DType).gather
+	room, size := j.room(), j.x.DType.Size()
+	buffer := core.SliceAt[candidate](s.Take(2*room*simd.SizeOf[candidate]()), 2*room)
 	for row := from; row < to; row++ {
 		cols := core.SliceAt[int](j.indices.at(row, 0), j.indices.Cols)
-		selectTop(s, cols, j.x.rows(row, row+1), buffer[:0:j.room], buffer[j.room:])
-		gather(j.values.at(row, 0), j.x.at(row, 0), cols, size, j.x.ColStride*size)
+		best := shortlist{k: len(cols), kept: buffer[:0:room], spare: buffer[room:], bound: math.MaxUint64}
+		// The bound tightens quickly at first, so the tiles start small.
+		for first, width := 0, min(room+1, tileLen); first < j.x.Cols; first, width = first+width, min(2*width, tileLen) {
+			best.consider(s, j.x.tile(row, first, 1, width), first)
+		}
+		best.prune()
+		for i := range cols {
+			cols[i] = best.kept[i].col
+		}
+		moverOfSize(size).gather(j.values.at(row, 0), j.x.at(row, 0), cols, size, j.x.ColStride*size)
 	}
 }
 
-// selectTop collects the entries of a row that beat the worst of the best so far, and drops all but the best
-// whenever it runs out of room.
-func selectTop(s scratch, dst []int, x matrix, kept, spare []candidate) {
-	bounded, bound := false, uint64(0)
-	for first := 0; first < x.Cols; first += tileLen {
-		s := s
-		tile := packed(&s, x.tile(0, first, 1, tileLen), arithmeticType(x.DType))
-		for col := range tile.Cols {
-			key := keyAt(tile.Addr, tile.DType, col)
-			if bounded && key >= bound {
-				continue
-			}
-			if len(kept) == cap(kept) {
-				sortCandidates(kept, spare)
-				kept, bounded, bound = kept[:len(dst)], true, kept[len(dst)-1].key
-			}
-			kept = append(kept, candidate{key, first + col})
+// A shortlist collects what beats the worst of the best k so far, and drops the rest when it is full.
+type shortlist struct {
+	k           int
+	kept, spare []candidate
+	pruned      bool
+	bound       uint64 // the key to beat, once pruned
+}
+
+func (l *shortlist) consider(s scratch, x matrix, firstCol int) {
+	x = packed(&s, x, arithmeticType(x.DType))
+	if x.DType != core.Float32 || !l.pruned {
+		for col := range x.Cols {
+			l.offer(keyAt(x.Addr, x.DType, col), firstCol+col)
 		}
+		return
 	}
-	sortCandidates(kept, spare)
-	for i := range dst {
-		dst[i] = kept[i].col
+	if l.bound == 0 { // nothing beats NaN
+		return
 	}
+	words, cols := temporary(&s, core.Uint64, 1, ceilDiv(x.Cols, 64)), core.SliceAt[int](s.Take(8*x.Cols), x.Cols)
+	fill(words, 0)
+	simd.Active.Exceeding(words.Addr, x.Addr, x.Cols, float32(floatOfKey(l.bound)))
+	for _, col := range cols[:simd.SetBits(cols, core.SliceAt[uint64](words.Addr, words.Cols), 0)] {
+		l.offer(keyAt(x.Addr, core.Float32, col), firstCol+col)
+	}
+}
+
+func (l *shortlist) offer(key uint64, col int) {
+	if key >= l.bound && l.pruned {
+		return
+	}
+	if len(l.kept) == cap(l.kept) {
+		l.prune()
+	}
+	l.kept = append(l.kept, candidate{key, col})
+}
+
+func (l *shortlist) prune() {
+	sortCandidates(l.kept, l.spare[:len(l.kept)])
+	l.kept, l.pruned, l.bound = l.kept[:l.k], true, l.kept[l.k-1].key
 }
 
 func keyAt(values core.Addr, dtype core.DType, index int) uint64 {
+	var x float64
 	switch dtype {
 	case core.Uint64:
 		return ^*simd.At[uint64](values.Add(8 * index))
 	case core.Int64:
 		return *simd.At[uint64](values.Add(8 * index)) ^ math.MaxInt64
 	case core.Float32:
-		return floatKey(float64(*simd.At[float32](values.Add(4 * index))))
+		x = float64(*simd.At[float32](values.Add(4 * index)))
+	default:
+		x = *simd.At[float64](values.Add(8 * index))
 	}
-	return floatKey(*simd.At[float64](values.Add(8 * index)))
-}
-
-func floatKey(x float64) uint64 {
-	if isNaN(x) {
+	if math.IsNaN(x) {
 		return 0
 	}
 	raw := int64(math.Float64bits(x))
 	negative := raw >> 63
-	return uint64(1<<63 - uint64(raw&math.MaxInt64^negative-negative))
+	return 1<<63 - uint64((raw&math.MaxInt64^negative)-negative)
 }
 
-// sortCandidates is stable, so ties stay in the order of their columns.
-func sortCandidates(list, _ []candidate) {
-	slices.SortStableFunc(list, func(a, b candidate) int {
-		return int(simd.Bit(a.key > b.key)) - int(simd.Bit(a.key < b.key))
-	})
+func floatOfKey(key uint64) float64 {
+	signed := int(1<<63 - key)
+	return math.Copysign(math.Float64frombits(uint64(abs(signed))), float64(signed))
 }

@@ -52,12 +52,12 @@ func greater[T Float](dst, src, limits addr, n, step int) {
 	}
 }
 
-func scaleRows(table, divisors addr, rows, cols int) {
-	values := core.SliceAt[float64](table, rows*cols)
+func scaleRows(dst, src, divisors addr, rows, cols int) {
+	in, out := core.SliceAt[float64](src, rows*cols), core.SliceAt[float64](dst, rows*cols)
 	for row, divisor := range core.SliceAt[float64](divisors, rows) {
 		scale := 1 / divisor
 		for col := range cols {
-			values[row*cols+col] *= scale
+			out[row*cols+col] = in[row*cols+col] * scale
 		}
 	}
 }

@@ -4,6 +4,8 @@
 // A kernel checks nothing, needs only element alignment and touches only its operands. Strides are in bytes.
 package simd
 
+//go:generate go run -C gen .
+
 import (
 	"os"
 	"unsafe"
@@ -20,6 +22,12 @@ type Map func(dst, src addr, n int)
 
 // RowMap writes a function of each row of a compact table. dst may equal src.
 type RowMap func(dst, src addr, rows, cols int)
+
+// Comparison writes src > limits as bools. With a step of 0, limits is 64 bytes of one value; else it is 1.
+type Comparison func(dst, src, limits addr, n, step int)
+
+// Filler repeats the equal elements in 8 bytes over size bytes.
+type Filler func(dst addr, pattern uint64, size int)
 
 // Reducer folds rows into accumulators, which are of the input's type except that float32 sums in float64.
 type Reducer struct {
@@ -41,8 +49,7 @@ type Typed struct {
 	Exp         Map
 	SubtractMax RowMap
 	DivideBySum RowMap
-	// Greater writes src > limits as bools. With a step of 0, limits is 64 bytes of one value; else it is 1.
-	Greater func(dst, src, limits addr, n, step int)
+	Greater     Comparison
 
 	// Ascending counts leading integers that do not decrease. It may stop early.
 	Ascending func(src addr, n int) int
@@ -60,14 +67,24 @@ type Kernels struct {
 	Of   [dtypeCount]Typed
 	// Transposers lists, by element size, the fastest first. There may be none.
 	Transposers [17][]Transposer
-	// Fill repeats 8 bytes over size bytes.
-	Fill func(dst addr, pattern uint64, size int)
+	Fill        Filler
 	// PackBits writes a bit for each of n bools, padded with zeros to whole uint64s.
 	PackBits Map
-	// AnyInRow writes whether each row of bools has a true one. It may read 64 bytes past the table.
+	// AnyInRow writes whether each row of bools has a true one. It may read 16 bytes past the table.
 	AnyInRow RowMap
 	// ScaleRows multiplies each row of a compact float64 table by the reciprocal of its divisor.
-	ScaleRows func(table, divisors addr, rows, cols int)
+	ScaleRows func(dst, src, divisors addr, rows, cols int)
+	// Interleave alternates two runs of n elements, at least 32, by element size. It may be nil.
+	Interleave [17]func(dst, first, second addr, n int)
+	// Add adds to n integers in place, by element size. It may be nil.
+	Add [9]func(dst addr, addend uint64, n int)
+
+	// RankKeys maps float32s to int32s above the lowest, in the same order, with every NaN highest.
+	RankKeys Map
+	// PopHighest writes the first column of each row's highest key as an int64, and makes that key the lowest.
+	PopHighest func(dst, keys addr, rows, cols, dstStride int)
+	// Exceeding sets a bit for each float32 that is NaN or above bound, which is not NaN. dst starts as zeros.
+	Exceeding func(dst, src addr, n int, bound float32)
 }
 
 // Supported lists the instruction sets of this machine, from plain Go to the best.
@@ -86,7 +103,10 @@ func capped(name string) *Kernels {
 }
 
 func plainKernels() *Kernels {
-	k := &Kernels{Name: "none", Fill: fill, PackBits: packBits, AnyInRow: anyInRow, ScaleRows: scaleRows}
+	k := &Kernels{
+		Name: "none", Fill: fill, PackBits: packBits, AnyInRow: anyInRow, ScaleRows: scaleRows,
+		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,
+	}
 	k.addCasts()
 	addFloatKernels[float32](&k.Of[core.Float32])
 	addFloatKernels[float64](&k.Of[core.Float64])

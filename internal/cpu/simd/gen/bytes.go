@@ -1,0 +1,118 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+)
+
+func (s isa) byteKernels() {
+	s.fill()
+	s.packBits()
+	s.anyInRow()
+	for _, size := range []int{4, 8} {
+		lanes{s, size}.ascending()
+		lanes{s, size}.add()
+	}
+}
+
+func (s isa) fill() {
+	s.kernel("fill", "(dst addr, pattern uint64, size int)", "wholeFills(&k.Fill, %s)")
+	dst, pattern := argument("dst"), lanes{s, 8}.broadcast(parameter("pattern"))
+	stepOverlapping(argument("size"), s.bytes, func(i scalar) {
+		prefetch(element(dst, i, 1))
+		VMOVUPS(pattern, element(dst, i, 1))
+	})
+	finish()
+}
+
+// trueBits gives a bit for each byte of a vector that is not 0.
+func (s isa) trueBits(v vector) scalar {
+	r := GP64()
+	if s.is512() {
+		KMOVQ(lanes{s, 4}.test(VPTESTMB, v, v), r)
+	} else {
+		VPMOVMSKB(s.apply(VPCMPEQB, v, s.zero()), r.As32())
+		NOTL(r.As32())
+	}
+	return r
+}
+
+// storeBits appends the low bytes of a register to an array.
+func storeBits(bits scalar, size int, dst scalar) {
+	map[int]func(){
+		1: func() { MOVB(bits.As8(), at(dst)) }, 2: func() { MOVW(bits.As16(), at(dst)) },
+		4: func() { MOVL(bits.As32(), at(dst)) }, 8: func() { MOVQ(bits, at(dst)) },
+	}[size]()
+	ADDQ(U8(size), dst)
+}
+
+func (s isa) packBits() {
+	s.kernel("packBits", mapSignature, "wholeWords(&k.PackBits, %s)")
+	dst, src := argument("dst"), argument("src")
+	stepTo(argument("n"), s.bytes, func(i scalar) {
+		storeBits(s.trueBits(s.loadAll(element(src, i, 1))), s.bytes/8, dst)
+	})
+	finish()
+}
+
+func (s isa) anyInRow() {
+	s.kernel("anyInRow", rowMapSignature, "k.AnyInRow = %s")
+	dst, src, cols := argument("dst"), argument("src"), argument("cols")
+	finishRow := func() {
+		SETNE(at(dst))
+		INCQ(dst)
+		ADDQ(cols, src)
+	}
+	CMPQ(cols, U8(16))
+	unless(JGT, func() {
+		inRow := XMM()
+		VMOVQ(cols, inRow)
+		VPBROADCASTB(inRow, inRow)
+		VPCMPGTB(table("byteNumbers", 0x0706050403020100, 0x0f0e0d0c0b0a0908), inRow, inRow)
+		repeat(argument("rows"), func() {
+			VPTEST(at(src), inRow)
+			finishRow()
+		})
+		finish()
+	})
+	repeat(argument("rows"), func() {
+		union := XMM()
+		VPXOR(union, union, union)
+		stepOverlapping(cols, 16, func(i scalar) { VPOR(element(src, i, 1), union, union) })
+		VPTEST(union, union)
+		finishRow()
+	})
+	finish()
+}
+
+func (l lanes) ascending() {
+	dtype := fmt.Sprint("Int", 8*l.size)
+	l.kernel("ascending"+dtype, "(src addr, n int) int", "k.Of[core."+dtype+"].Ascending = %s")
+	src, end, checked := argument("src"), argument("n"), number(0)
+	SUBQ(U8(l.count()), end)
+	stepTo(end, l.count(), func(i scalar) {
+		here := element(src, i, l.size)
+		prefetch(here)
+		falls := l.bitmask(l.test(l.pick(VPCMPGTD, VPCMPGTQ), l.loadAll(here), here.Offset(l.size)))
+		MOVQ(i, checked)
+		TESTQ(falls, falls)
+		JNE(LabelRef("done"))
+	})
+	Label("done")
+	finishWith(checked)
+}
+
+func (l lanes) add() {
+	l.kernel(fmt.Sprint("add", 8*l.size), "(dst addr, addend uint64, n int)", fmt.Sprintf("k.Add[%d] = %%s", l.size))
+	dst, addend := argument("dst"), XMM()
+	VMOVQ(parameter("addend"), addend)
+	addends := l.broadcast(addend)
+	l.span(argument("n")).each(func(i scalar, p part) {
+		here := element(dst, i, l.size)
+		prefetch(here)
+		l.store(l.apply(l.pick(VPADDD, VPADDQ), l.load(here, p), addends), here, p)
+	})
+	finish()
+}

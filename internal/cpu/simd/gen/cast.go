@@ -1,0 +1,185 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const mapSignature = "(dst, src addr, n int)"
+
+// An elementType is cast to and from float32 a vector at a time.
+type elementType struct {
+	name   string
+	size   int
+	signed bool
+}
+
+var (
+	boolType    = elementType{"Bool", 1, false}
+	float32Type = elementType{"Float32", 4, true}
+	int32Type   = elementType{"Int32", 4, true}
+	int64Type   = elementType{"Int64", 8, true}
+)
+
+func (s isa) casts() {
+	l := lanes{s, 4}
+	others := []elementType{
+		boolType, {"Int8", 1, true}, {"Uint8", 1, false}, {"Int16", 2, true}, {"Uint16", 2, false}, int32Type,
+		{"Float16", 2, true}, {"BFloat16", 2, true}, {"Float64", 8, true},
+	}
+	for _, other := range others {
+		l.cast(other, float32Type, func(dst, src Mem) { VMOVUPS(l.loadAsFloats(other, src), dst) })
+		l.cast(float32Type, other, func(dst, src Mem) { l.storeFloatsAs(other, l.loadAll(src), dst) })
+	}
+	wide := lanes{s, 8}
+	wide.cast(int32Type, int64Type, func(dst, src Mem) { VMOVUPS(s.convert(VPMOVSXDQ, src), dst) })
+	wide.cast(int64Type, int32Type, func(dst, src Mem) {
+		evens := s.loadAll(laneNumbers())
+		VPADDD(evens, evens, evens)
+		VMOVUPS(s.lowHalf(s.apply(VPERMD, evens, src)), dst)
+	})
+	if s.is512() {
+		wide.cast(float32Type, int64Type, func(dst, src Mem) {
+			x := s.convert(VCVTPS2PD, src)
+			VMOVUPS(wide.saturate(x, s.convert(VCVTTPD2QQ, x)), dst)
+		})
+		wide.cast(int64Type, float32Type, func(dst, src Mem) {
+			narrow := YMM()
+			VCVTQQ2PS(src, narrow)
+			VMOVUPS(narrow, dst)
+		})
+	}
+}
+
+func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
+	slot := fmt.Sprintf("k.Of[core.%s].CastTo[core.%s]", from.name, to.name)
+	l.kernel("cast"+from.name+"To"+to.name, mapSignature,
+		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", slot, to.size, from.size))
+	dst, src := argument("dst"), argument("src")
+	stepTo(argument("n"), l.count(), func(i scalar) {
+		prefetch(element(src, i, from.size))
+		prefetch(element(dst, i, to.size))
+		body(element(dst, i, to.size), element(src, i, from.size))
+	})
+	finish()
+}
+
+func (s isa) convert(op func(...Op), source Op) vector {
+	v := s.vector()
+	op(source, v)
+	return v
+}
+
+func (s isa) lowHalf(v vector) reg.Register {
+	if s.is512() {
+		return v.AsY()
+	}
+	return v.AsX()
+}
+
+func (s isa) highHalf(v vector) vector {
+	half := vectorOf(s.bytes / 2)
+	if s.is512() {
+		VEXTRACTF64X4(U8(1), v, half)
+	} else {
+		VEXTRACTF128(U8(1), v, half)
+	}
+	return half
+}
+
+func (l lanes) loadAsFloats(t elementType, src Mem) vector {
+	switch t.name {
+	case "Float16":
+		return l.convert(VCVTPH2PS, src)
+	case "BFloat16":
+		return l.apply(VPSLLD, l.convert(VPMOVZXWD, src), U8(16))
+	case "Float64":
+		low, high := l.vector(), vectorOf(l.bytes/2)
+		if l.is512() {
+			VCVTPD2PS(src, low.AsY())
+			VCVTPD2PS(src.Offset(64), high)
+			VINSERTF64X4(U8(1), high, low, low)
+		} else {
+			VCVTPD2PSY(src, low.AsX())
+			VCVTPD2PSY(src.Offset(32), high)
+			VINSERTF128(U8(1), high, low, low)
+		}
+		return low
+	case "Bool":
+		return l.convert(VCVTDQ2PS, l.apply(VPMINUD, l.convert(VPMOVZXBD, src), l.bits(1)))
+	case "Int32":
+		return l.convert(VCVTDQ2PS, src)
+	}
+	widen := map[string]func(...Op){"Int8": VPMOVSXBD, "Uint8": VPMOVZXBD, "Int16": VPMOVSXWD, "Uint16": VPMOVZXWD}
+	return l.convert(VCVTDQ2PS, l.convert(widen[t.name], src))
+}
+
+func (l lanes) storeFloatsAs(t elementType, x vector, dst Mem) {
+	switch t.name {
+	case "Float16":
+		half := vectorOf(l.bytes / 2)
+		VCVTPS2PH(U8(0), x, half)
+		VMOVUPS(half, dst)
+	case "BFloat16":
+		odd := l.apply(VANDPS, l.apply(VPSRLD, x, U8(16)), l.bits(1))
+		rounded := l.apply(VPADDD, l.apply(VPADDD, x, l.bits(0x7fff)), odd)
+		quiet := l.apply(VORPS, x, l.bits(1<<22))
+		l.storeNarrow(l.apply(VPSRLD, l.choose(l.compare(ordered, x, x), rounded, quiet), U8(16)), 2, false, dst)
+	case "Float64":
+		VMOVUPS(l.convert(VCVTPS2PD, l.lowHalf(x)), dst)
+		VMOVUPS(l.convert(VCVTPS2PD, l.highHalf(x)), dst.Offset(l.bytes))
+	case "Bool":
+		l.storeBools(l.compare(notEqual, x, l.zero()), dst)
+	case "Int32":
+		VMOVUPS(l.saturate(x, l.convert(VCVTTPS2DQ, x)), dst)
+	default:
+		values, lowest := math.Ldexp(1, 8*t.size), 0.0
+		if t.signed {
+			lowest = -values / 2
+		}
+		x = l.choose(l.compare(ordered, x, x), x, l.zero())
+		x = l.apply(VMINPS, l.apply(VMAXPS, x, l.float(lowest)), l.float(lowest+values-1))
+		l.storeNarrow(l.convert(VCVTTPS2DQ, x), t.size, t.signed, dst)
+	}
+}
+
+// saturate corrects a truncation, which gives the lowest integer for NaN and for a float that is too high.
+func (l lanes) saturate(x, truncated vector) vector {
+	limit := uint64(1) << (8*l.size - 1)
+	truncated = l.choose(l.compare(atLeast, x, l.float(float64(limit))), l.bits(limit-1), truncated)
+	return l.choose(l.compare(ordered, x, x), truncated, l.zero())
+}
+
+// storeNarrow writes 32-bit integers that fit one or two bytes.
+func (l lanes) storeNarrow(v vector, size int, signed bool, dst Mem) {
+	if l.is512() {
+		map[int]func(...Op){1: VPMOVDB, 2: VPMOVDW}[size](v, dst)
+		return
+	}
+	toWords, toBytes, packed := VPACKUSDW, VPACKUSWB, l.highHalf(v)
+	if signed {
+		toWords, toBytes = VPACKSSDW, VPACKSSWB
+	}
+	toWords(packed, v.AsX(), packed)
+	if size == 2 {
+		VMOVUPS(packed, dst)
+		return
+	}
+	toBytes(packed, packed, packed)
+	VMOVQ(packed, dst)
+}
+
+func (l lanes) storeBools(condition reg.Register, dst Mem) {
+	if !l.is512() {
+		l.storeNarrow(l.apply(VPSRLD, condition, U8(31)), 1, false, dst)
+		return
+	}
+	const ones = 0x0101010101010101
+	bools := XMM()
+	VMOVDQU8_Z(table("trues", ones, ones), condition, bools)
+	VMOVUPS(bools, dst)
+}

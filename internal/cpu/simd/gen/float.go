@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+)
+
+func (s isa) floatKernels() {
+	single, double := lanes{s, 4}, lanes{s, 8}
+	for _, l := range []lanes{single, double} {
+		l.exponential("Exp", false)
+		l.exponential("Sigmoid", true)
+	}
+	single.greater()
+	single.subtractMax()
+	single.divideBySum()
+	double.scaleRows()
+}
+
+func (l lanes) floatKernel(name, signature string) {
+	l.kernel("run"+name+l.dtype(), signature, fmt.Sprintf("k.Of[core.%s].%s = %%s", l.dtype(), name))
+}
+
+// exponential computes exp(x) as 2^n exp(r), with |r| <= ln(2)/2 and a Taylor series that is exact to well
+// under an ulp. x is clamped to where 2^n is 0 or infinity.
+func (l lanes) exponential(name string, sigmoid bool) {
+	l.floatKernel(name, mapSignature)
+	fractionBits, bias, degree, bound := 23, 127.0, 7, 88.0
+	if l.size == 8 {
+		fractionBits, bias, degree, bound = 52, 1023, 13, 709
+	}
+	const ln2High = 0.693145751953125 // short enough for its product with n to be exact
+	// Adding this rounds to an integer, and leaves it in the low bits with the exponent's bias.
+	rounder := l.float(math.Ldexp(1.5, fractionBits) + bias)
+	low, high, signBit := l.float(-bound), l.float(bound+1), l.float(math.Copysign(0, -1))
+	log2e, ln2 := l.float(math.Log2E), []Op{l.float(ln2High), l.float(math.Ln2 - ln2High)}
+	terms, factorial := []Op{l.float(1)}, 1.0
+	for power := 1; power <= degree; power++ {
+		factorial *= float64(power)
+		terms = append(terms, l.float(1/factorial))
+	}
+	low, high, one := l.loadAll(low), l.loadAll(high), l.loadAll(terms[0])
+	multiplyAdd := l.pick(VFMADD213PS, VFMADD213PD)
+
+	dst, src := argument("dst"), argument("src")
+	l.span(argument("n")).each(func(i scalar, p part) {
+		prefetch(element(src, i, l.size))
+		prefetch(element(dst, i, l.size))
+		x := l.load(element(src, i, l.size), p)
+		if sigmoid {
+			VXORPS(signBit, x, x)
+		}
+		x = l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
+		biased := l.loadAll(log2e)
+		multiplyAdd(rounder, x, biased)
+		n := l.apply(l.pick(VSUBPS, VSUBPD), biased, rounder)
+		for _, piece := range ln2 {
+			l.pick(VFNMADD231PS, VFNMADD231PD)(piece, n, x)
+		}
+		result := l.loadAll(terms[degree])
+		for power := degree - 1; power >= 0; power-- {
+			multiplyAdd(terms[power], x, result)
+		}
+		scale := l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits))
+		if sigmoid {
+			multiplyAdd(one, scale, result)
+			result = l.apply(l.pick(VDIVPS, VDIVPD), one, result)
+		} else {
+			result = l.apply(l.pick(VMULPS, VMULPD), result, scale)
+		}
+		l.store(result, element(dst, i, l.size), p)
+	})
+	finish()
+}
+
+func (l lanes) greater() {
+	l.kernel("greater", "(dst, src, limits addr, n, step int)", "wholeComparisons(&k.Of[core.Float32].Greater, %s)")
+	dst, src, limits, step := argument("dst"), argument("src"), argument("limits"), argument("step")
+	IMUL3Q(U8(l.bytes), step, step)
+	stepTo(argument("n"), l.count(), func(i scalar) {
+		prefetch(element(src, i, l.size))
+		l.storeBools(l.compare(greater, l.loadAll(element(src, i, l.size)), at(limits)), element(dst, i, 1))
+		ADDQ(step, limits)
+	})
+	finish()
+}
+
+const rowMapSignature = "(dst, src addr, rows, cols int)"
+
+// eachRow walks compact tables together.
+func (l lanes) eachRow(cols scalar, tables []scalar, body func()) {
+	repeat(argument("rows"), func() {
+		body()
+		for _, row := range tables {
+			LEAQ(element(row, cols, l.size), row)
+		}
+	})
+	finish()
+}
+
+// mapRow writes each element of a row combined with one value.
+func (s span) mapRow(dst, src scalar, op func(...Op), value vector) {
+	s.each(func(i scalar, p part) {
+		s.store(s.apply(op, s.load(element(src, i, s.size), p), value), element(dst, i, s.size), p)
+	})
+}
+
+// subtractMax may miss a NaN, which spoils the row's sum all the same.
+func (l lanes) subtractMax() {
+	l.floatKernel("SubtractMax", rowMapSignature)
+	dst, src, row, lowest := argument("dst"), argument("src"), l.span(argument("cols")), l.float(math.Inf(-1))
+	l.eachRow(row.n, []scalar{dst, src}, func() {
+		highest := l.loadAll(lowest)
+		row.each(func(i scalar, p part) {
+			prefetch(element(src, i, l.size))
+			VMAXPS(l.loadOr(element(src, i, l.size), p, lowest), highest, highest)
+		})
+		row.mapRow(dst, src, VSUBPS, l.across(VMAXPS, highest))
+	})
+}
+
+func (l lanes) divideBySum() {
+	l.floatKernel("DivideBySum", rowMapSignature)
+	wide := lanes{l.isa, 8}
+	dst, src, row, one := argument("dst"), argument("src"), l.span(argument("cols")), l.loadAll(l.float(1))
+	l.eachRow(row.n, []scalar{dst, src}, func() {
+		sums := l.zero()
+		row.each(func(i scalar, p part) {
+			x := l.load(element(src, i, l.size), p)
+			pairs := l.highHalf(x)
+			VADDPS(l.lowHalf(x), pairs, pairs)
+			VADDPD(l.convert(VCVTPS2PD, pairs), sums, sums)
+		})
+		total := wide.across(VADDPD, sums).AsX()
+		VCVTSD2SS(total, total, total)
+		VDIVSS(total, one.AsX(), total)
+		row.mapRow(dst, src, VMULPS, l.broadcast(total))
+	})
+}
+
+func (l lanes) scaleRows() {
+	l.kernel("scaleRows", "(dst, src, divisors addr, rows, cols int)", "k.ScaleRows = %s")
+	dst, src, divisors := argument("dst"), argument("src"), argument("divisors")
+	row, one := l.span(argument("cols")), l.loadAll(l.float(1))
+	l.eachRow(row.n, []scalar{dst, src}, func() {
+		scale := XMM()
+		VDIVSD(at(divisors), one.AsX(), scale)
+		ADDQ(U8(8), divisors)
+		row.mapRow(dst, src, VMULPD, l.broadcast(scale))
+	})
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+	"github.com/mmcloughlin/avo/reg"
+)
+
+type scalar = reg.GPVirtual
+
+var labelCount int
+
+func newLabel(name string) string {
+	labelCount++
+	return fmt.Sprintf("%s%d", name, labelCount)
+}
+
+func copyOf(value Op) scalar {
+	r := GP64()
+	MOVQ(value, r)
+	return r
+}
+
+func number(n int) scalar { return copyOf(I32(n)) }
+
+func at(base scalar) Mem { return Mem{Base: base} }
+
+func element(base, index scalar, size int) Mem {
+	return Mem{Base: base, Index: index, Scale: uint8(size)}
+}
+
+// repeat runs body count times, which is at least once.
+func repeat(count Op, body func()) {
+	left, loop := copyOf(count), newLabel("repeat")
+	Label(loop)
+	body()
+	DECQ(left)
+	JNZ(LabelRef(loop))
+}
+
+// unless skips body if the jump is taken.
+func unless(jump func(Op), body func()) {
+	skip := newLabel("skip")
+	jump(LabelRef(skip))
+	body()
+	Label(skip)
+}
+
+// stepTo runs body for index 0, step, and so on, while it is below end.
+func stepTo(end scalar, step int, body func(index scalar)) {
+	index, loop := number(0), newLabel("step")
+	TESTQ(end, end)
+	unless(JLE, func() {
+		Label(loop)
+		body(index)
+		ADDQ(I32(step), index)
+		CMPQ(index, end)
+		JL(LabelRef(loop))
+	})
+}
+
+// stepOverlapping covers [0, n) with steps of a size that n is at least. The last overlaps the one before.
+func stepOverlapping(n scalar, step int, body func(index scalar)) {
+	last := copyOf(n)
+	SUBQ(I32(step), last)
+	stepTo(n, step, func(index scalar) {
+		CMPQ(index, last)
+		CMOVQGT(last, index)
+		body(index)
+	})
+}
+
+// prefetchDistance is far enough ahead to cover the latency of memory. A prefetch never faults.
+const prefetchDistance = 2048
+
+func prefetch(m Mem) { PREFETCHT0(m.Offset(prefetchDistance)) }

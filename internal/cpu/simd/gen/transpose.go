@@ -1,0 +1,100 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+)
+
+func (s isa) transposers() {
+	for _, size := range []int{1, 2, 4, 8} {
+		for width := 16; width <= s.bytes; width *= 2 {
+			if size > 1 || s.is512() && width == 16 { // bytes need more than 16 registers
+				s.transposer(size, width)
+			}
+		}
+		if size < 8 {
+			s.interleave(size)
+		}
+	}
+}
+
+var unpackers = map[int][2]func(...Op){
+	1: {VPUNPCKLBW, VPUNPCKHBW}, 2: {VPUNPCKLWD, VPUNPCKHWD},
+	4: {VPUNPCKLDQ, VPUNPCKHDQ}, 8: {VPUNPCKLQDQ, VPUNPCKHQDQ},
+}
+
+// transposer turns blocks of 16 bytes by width/size rows. Each 16-byte lane holds a square of its own, so
+// the loads do the work that would cross lanes, and perfect shuffles do the rest.
+func (s isa) transposer(size, width int) {
+	side := 16 / size
+	s.kernel(fmt.Sprintf("transpose%dBy%d", width/size, side), "(dst, src addr, rows, cols, dstStride, srcStride int)",
+		fmt.Sprintf("k.preferTransposer(%d, Transposer{%d, %d, %%s})", size, width/size, side))
+	dstStride, srcStride, cols := argument("dstStride"), argument("srcStride"), argument("cols")
+	corner := func(base string, major, stride, minor scalar) scalar {
+		p := copyOf(major)
+		IMULQ(stride, p)
+		ADDQ(argument(base), p)
+		LEAQ(element(p, minor, size), p)
+		return p
+	}
+	stepOverlapping(argument("rows"), width/size, func(row scalar) {
+		stepOverlapping(cols, side, func(col scalar) {
+			block, src := make([]vector, side), corner("src", row, srcStride, col)
+			for i := range width / size {
+				switch v := block[i%side]; {
+				case i < side:
+					block[i] = loadLane(at(src), width)
+				case s.is512():
+					VINSERTF32X4(U8(i/side), at(src), v, v)
+				default:
+					VINSERTF128(U8(1), at(src), v, v)
+				}
+				ADDQ(srcStride, src)
+			}
+			for step := 1; step < side; step *= 2 {
+				shuffled := make([]vector, side)
+				for i := range shuffled {
+					shuffled[i] = vectorOf(width)
+					unpackers[size][i%2](block[i/2+side/2], block[i/2], shuffled[i])
+				}
+				block = shuffled
+			}
+			dst := corner("dst", col, dstStride, row)
+			for _, v := range block {
+				VMOVUPS(v, at(dst))
+				ADDQ(dstStride, dst)
+			}
+		})
+	})
+	finish()
+}
+
+// loadLane fills the whole vector, or avo would keep its other lanes alive round the loop.
+func loadLane(source Mem, width int) vector {
+	v := vectorOf(width)
+	switch width {
+	case 64:
+		VBROADCASTF32X4(source, v)
+	case 32:
+		VBROADCASTF128(source, v)
+	default:
+		VMOVUPS(source, v)
+	}
+	return v
+}
+
+func (s isa) interleave(size int) {
+	s.kernel(fmt.Sprint("interleave", 8*size), "(dst, first, second addr, n int)", fmt.Sprintf("k.Interleave[%d] = %%s", size))
+	widen := map[int]func(...Op){1: VPMOVZXBW, 2: VPMOVZXWD, 4: VPMOVZXDQ}[size]
+	shift := map[int]func(...Op){1: VPSLLW, 2: VPSLLD, 4: VPSLLQ}[size]
+	dst, first, second := argument("dst"), argument("first"), argument("second")
+	stepOverlapping(argument("n"), s.bytes/2/size, func(i scalar) {
+		prefetch(element(first, i, size))
+		prefetch(element(second, i, size))
+		high := s.apply(shift, s.convert(widen, element(second, i, size)), U8(8*size))
+		VMOVUPS(s.apply(VORPS, high, s.convert(widen, element(first, i, size))), element(dst, i, 2*size))
+	})
+	finish()
+}

@@ -1,0 +1,278 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+	"github.com/mmcloughlin/avo/reg"
+)
+
+type vector = reg.VecVirtual
+
+// isa hides how the instruction sets differ. A condition is a mask register in AVX-512, and a vector in AVX2.
+type isa struct {
+	name  string
+	bytes int
+}
+
+func (s isa) is512() bool { return s.bytes == 64 }
+
+func vectorOf(bytes int) vector {
+	switch bytes {
+	case 64:
+		return ZMM()
+	case 32:
+		return YMM()
+	}
+	return XMM()
+}
+
+func (s isa) vector() vector { return vectorOf(s.bytes) }
+
+func (s isa) condition() reg.Register {
+	if s.is512() {
+		return K()
+	}
+	return YMM()
+}
+
+func (s isa) zero() vector {
+	v := s.vector()
+	VXORPS(v, v, v)
+	return v
+}
+
+func (s isa) loadAll(source Op) vector {
+	v := s.vector()
+	VMOVUPS(source, v)
+	return v
+}
+
+// apply gives a op b in a new vector. b may be in memory.
+func (s isa) apply(op func(...Op), a, b Op) vector {
+	v := s.vector()
+	op(b, a, v)
+	return v
+}
+
+// Predicates of a float comparison.
+const (
+	notEqual  = U8(0x04)
+	notAtMost = U8(0x16)
+	ordered   = U8(0x07)
+	atLeast   = U8(0x1d)
+	greater   = U8(0x1e)
+)
+
+// lanes is a vector seen as elements of 4 or 8 bytes.
+type lanes struct {
+	isa
+	size int
+}
+
+func (l lanes) count() int    { return l.bytes / l.size }
+func (l lanes) dtype() string { return fmt.Sprint("Float", 8*l.size) }
+
+func (l lanes) pick(single, double func(...Op)) func(...Op) {
+	if l.size == 4 {
+		return single
+	}
+	return double
+}
+
+var tables = map[string]Mem{}
+
+// table gives read-only memory that holds the words.
+func table(name string, words ...uint64) Mem {
+	if _, ok := tables[name]; !ok {
+		tables[name] = GLOBL(name, RODATA|NOPTR)
+		for i, word := range words {
+			DATA(8*i, U64(word))
+		}
+	}
+	return tables[name]
+}
+
+// bits gives a constant in every lane. It stays in memory under AVX2, which has too few registers.
+func (l lanes) bits(value uint64) Op {
+	if l.size == 4 {
+		value = value&math.MaxUint32 | value<<32
+	}
+	constant := table(fmt.Sprintf("repeat%016x", value), value, value, value, value)
+	if !l.is512() {
+		return constant
+	}
+	v := ZMM()
+	VBROADCASTSD(constant, v)
+	return v
+}
+
+func (l lanes) float(value float64) Op {
+	if l.size == 4 {
+		return l.bits(uint64(math.Float32bits(float32(value))))
+	}
+	return l.bits(math.Float64bits(value))
+}
+
+// laneNumbers gives 0, 1, 2 and so on as 32-bit integers.
+func laneNumbers() Mem {
+	var words []uint64
+	for i := uint64(0); i < 16; i += 2 {
+		words = append(words, i|(i+1)<<32)
+	}
+	return table("laneNumbers", words...)
+}
+
+func (l lanes) broadcast(source Op) vector {
+	v := l.vector()
+	l.pick(VPBROADCASTD, VPBROADCASTQ)(source, v)
+	return v
+}
+
+func (l lanes) compare(predicate U8, a, b Op) reg.Register {
+	c := l.condition()
+	l.pick(VCMPPS, VCMPPD)(predicate, b, a, c)
+	return c
+}
+
+func (l lanes) test(op func(...Op), a, b Op) reg.Register {
+	c := l.condition()
+	op(b, a, c)
+	return c
+}
+
+// choose takes yes, which may be in memory, where the condition holds.
+func (l lanes) choose(condition, yes, no Op) vector {
+	v := l.vector()
+	if l.is512() {
+		l.pick(VBLENDMPS, VBLENDMPD)(yes, no, condition, v)
+	} else {
+		VBLENDVPS(condition, yes, no, v)
+	}
+	return v
+}
+
+// bitmask gives a bit for each lane.
+func (l lanes) bitmask(condition reg.Register) scalar {
+	r := GP64()
+	switch {
+	case l.is512():
+		KMOVW(condition, r.As32())
+	case l.size == 4:
+		VMOVMSKPS(condition, r.As32())
+	default:
+		VMOVMSKPD(condition, r.As32())
+	}
+	return r
+}
+
+// across leaves the combination of all lanes in each of them.
+func (l lanes) across(op func(...Op), v vector) vector {
+	for distance := l.bytes / 2; distance >= l.size; distance /= 2 {
+		swapped := l.vector()
+		switch {
+		case distance < 16:
+			VPSHUFD(map[int]U8{8: 0x4e, 4: 0xb1}[distance], v, swapped)
+		case l.is512():
+			VSHUFF64X2(map[int]U8{32: 0x4e, 16: 0xb1}[distance], v, v, swapped)
+		default:
+			VPERM2F128(U8(1), v, v, swapped)
+		}
+		v = l.apply(op, v, swapped)
+	}
+	return v
+}
+
+// A part is the lanes of a vector that lie within an array. Its zero value is all of them.
+type part struct {
+	mask   reg.Register
+	narrow reg.Register // the same lanes of a vector of half the size
+}
+
+// A span is an array of n elements, as whole vectors and a part.
+type span struct {
+	lanes
+	n, whole scalar
+	rest     part
+}
+
+func (l lanes) span(n scalar) span {
+	whole, rest := copyOf(n), copyOf(n)
+	ANDQ(I32(-l.count()), whole)
+	SUBQ(whole, rest)
+	if l.is512() {
+		ones, mask := number(-1), K()
+		BZHIQ(rest, ones, ones)
+		KMOVW(ones.As32(), mask)
+		return span{l, n, whole, part{mask, mask}}
+	}
+	count, mask, narrow := YMM(), YMM(), YMM()
+	VMOVQ(rest, count.AsX())
+	VPBROADCASTD(count.AsX(), count)
+	VPCMPGTD(laneNumbers(), count, narrow)
+	if l.size == 4 {
+		return span{l, n, whole, part{mask: narrow}}
+	}
+	VPMOVSXDQ(narrow.AsX(), mask)
+	return span{l, n, whole, part{mask, narrow.AsX()}}
+}
+
+func (s span) each(body func(index scalar, p part)) {
+	stepTo(s.whole, s.count(), func(index scalar) { body(index, part{}) })
+	CMPQ(s.whole, s.n)
+	unless(JEQ, func() { body(s.whole, s.rest) })
+}
+
+// load gives zeros outside the part.
+func (l lanes) load(source Mem, p part) vector {
+	v := l.vector()
+	switch {
+	case p.mask == nil:
+		VMOVUPS(source, v)
+	case !l.is512():
+		VMASKMOVPS(source, p.mask, v)
+	case l.size == 4:
+		VMOVUPS_Z(source, p.mask, v)
+	default:
+		VMOVUPD_Z(source, p.mask, v)
+	}
+	return v
+}
+
+func (l lanes) loadOr(source Mem, p part, outside Op) vector {
+	if p.mask == nil {
+		return l.load(source, p)
+	}
+	return l.choose(p.mask, l.load(source, p), l.loadAll(outside))
+}
+
+// loadFloats reads floats of the given size, and widens them if the lanes are wider.
+func (l lanes) loadFloats(source Mem, size int, p part) vector {
+	if size == l.size {
+		return l.load(source, p)
+	}
+	v := l.vector()
+	switch {
+	case p.mask == nil:
+		VCVTPS2PD(source, v)
+	case l.is512():
+		VCVTPS2PD_Z(source, p.narrow, v)
+	default:
+		VMASKMOVPS(source, p.narrow, v.AsX())
+		VCVTPS2PD(v.AsX(), v)
+	}
+	return v
+}
+
+func (l lanes) store(v vector, target Mem, p part) {
+	switch {
+	case p.mask == nil:
+		VMOVUPS(v, target)
+	case l.is512():
+		l.pick(VMOVUPS, VMOVUPD)(v, p.mask, target)
+	default:
+		VMASKMOVPS(v, p.mask, target)
+	}
+}

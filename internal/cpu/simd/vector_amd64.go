@@ -1,0 +1,71 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+func withVectorSets(plain *Kernels) []*Kernels {
+	sets := []*Kernels{plain}
+	add := func(name string, install func(*Kernels)) {
+		set := *plain
+		set.Name = name
+		install(&set)
+		sets = append(sets, &set)
+	}
+	// x/sys/cpu does not report F16C, which every processor with AVX2 and FMA has.
+	if x86 := cpu.X86; x86.HasAVX2 && x86.HasFMA && x86.HasBMI2 {
+		add("avx2", (*Kernels).installAVX2)
+		if x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL {
+			add("avx512", (*Kernels).installAVX512)
+		}
+	}
+	return sets
+}
+
+// AVX2 cannot mask bytes, so kernels that read or write them take whole vectors, and these functions hand
+// what is left to the plain twin that was in the table. Both are exact, so the results agree.
+
+func wholeVectors(slot *Map, vector Map, dstSize, srcSize int) {
+	plain := *slot
+	*slot = func(dst, src addr, n int) {
+		if n < 16 {
+			plain(dst, src, n)
+			return
+		}
+		vector(dst, src, n&^15)
+		if n&15 != 0 { // again, overlapping: a cast is never in place
+			vector(dst.Add((n-16)*dstSize), src.Add((n-16)*srcSize), 16)
+		}
+	}
+}
+
+func wholeComparisons(slot *Comparison, vector Comparison) {
+	plain := *slot
+	*slot = func(dst, src, limits addr, n, step int) {
+		whole := n &^ 15
+		vector(dst, src, limits, whole, step)
+		plain(dst.Add(whole), src.Add(4*whole), limits.Add(4*whole*step), n-whole, step)
+	}
+}
+
+func wholeWords(slot *Map, vector Map) {
+	plain := *slot
+	*slot = func(dst, src addr, n int) {
+		whole := n &^ 63
+		vector(dst, src, whole)
+		plain(dst.Add(whole/8), src.Add(whole), n-whole)
+	}
+}
+
+func wholeFills(slot *Filler, vector Filler) {
+	plain := *slot
+	*slot = func(dst addr, pattern uint64, size int) {
+		if size < 64 {
+			plain(dst, pattern, size)
+			return
+		}
+		vector(dst, pattern, size)
+	}
+}
+
+func (k *Kernels) preferTransposer(size int, t Transposer) {
+	k.Transposers[size] = append([]Transposer{t}, k.Transposers[size]...)
+}
