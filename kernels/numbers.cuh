@@ -10,9 +10,9 @@ enum DType : i64 {
 
 // Kernels are named after these, which are spelt as core.DType spells them.
 namespace dtype {
-struct float16 { u16 bits; };
-struct bfloat16 { u16 bits; };
-struct boolean { u8 byte; };
+enum class float16 : u16 {};
+enum class bfloat16 : u16 {};
+enum class boolean : u8 {};
 using float32 = float;
 using float64 = double;
 using int8 = i8;
@@ -35,9 +35,9 @@ template <class T>
 GT_DEVICE T widen(T x) {
     return x;
 }
-GT_DEVICE float widen(float16 x) { return half_to_float(x.bits); }
-GT_DEVICE float widen(bfloat16 x) { return __uint_as_float(u32(x.bits) << 16); }
-GT_DEVICE u8 widen(boolean x) { return x.byte != 0; }
+GT_DEVICE float widen(float16 x) { return half_to_float(u16(x)); }
+GT_DEVICE float widen(bfloat16 x) { return __uint_as_float(u32(x) << 16); }
+GT_DEVICE u8 widen(boolean x) { return u8(x) != 0; }
 
 template <class T>
 using Wide = decltype(widen(T{}));
@@ -78,9 +78,9 @@ GT_DEVICE To saturate(Real x) {
 // Converts a widened value as core.CopyPlan says.
 template <class To, class From>
 GT_DEVICE To convert(From x) {
-    if constexpr (kSame<To, boolean>) return {x != 0};
-    else if constexpr (kSame<To, float16>) return {float_to_half(to_odd(x))};
-    else if constexpr (kSame<To, bfloat16>) return {float_to_bfloat(to_odd(x))};
+    if constexpr (kSame<To, boolean>) return To(x != 0);
+    else if constexpr (kSame<To, float16>) return To(float_to_half(to_odd(x)));
+    else if constexpr (kSame<To, bfloat16>) return To(float_to_bfloat(to_odd(x)));
     else if constexpr (kIsReal<From> && !kIsReal<To>) return saturate<To>(x);
     else return To(x);
 }
