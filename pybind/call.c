@@ -1,0 +1,209 @@
+/* The generic call: Python objects to gt_values, into Go, and results or an exception back. */
+#include "module.h"
+
+static PyObject *exception_for(gt_err error) {
+    switch (error) {
+    case GT_ERR_SIZE:
+    case GT_ERR_VALUE: return PyExc_ValueError;
+    case GT_ERR_TYPE: return PyExc_TypeError;
+    case GT_ERR_INDEX: return PyExc_IndexError;
+    case GT_ERR_OVERFLOW: return PyExc_OverflowError;
+    case GT_ERR_BUFFER: return PyExc_BufferError;
+    case GT_ERR_MEMORY: return PyExc_MemoryError;
+    case GT_ERR_CUDA: return hooks.cuda_error;
+    default: return PyExc_RuntimeError;
+    }
+}
+
+static PyObject *convert_result(const gt_call *call, const gt_result *result) {
+    if (result->kind == GT_KIND_ARRAY) return new_tensor(&result->array);
+    if (result->kind == GT_KIND_INT) return PyLong_FromLongLong(result->integer);
+    return PyUnicode_FromString(call->message);
+}
+
+/* None, the one result, or a tuple of them. */
+static PyObject *convert_results(gt_call *call) {
+    if (call->result_count == 0) Py_RETURN_NONE;
+    if (call->result_count == 1) return convert_result(call, call->results);
+    PyObject *tuple = PyTuple_New(call->result_count);
+    int64_t taken = 0;
+    for (; tuple && taken < call->result_count; taken++) {
+        PyObject *item = convert_result(call, &call->results[taken]);
+        if (!item || PyTuple_SetItem(tuple, taken, item) < 0) Py_CLEAR(tuple);
+    }
+    gt_release_results(call, taken);
+    return tuple;
+}
+
+PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, CallMode mode) {
+    if (!ensure_runtime()) return NULL;
+    gt_call call;
+    call.operation = operation;
+    call.args = args;
+    call.arg_count = count;
+    gt_err (*enter)(gt_call *) = mode == SETTLE ? runtime->call_settled : runtime->call;
+    PyThreadState *suspended = mode == KEEP_GIL ? NULL : PyEval_SaveThread();
+    gt_err error = enter(&call);
+    if (suspended) PyEval_RestoreThread(suspended);
+    return error == GT_ERR_NONE ? convert_results(&call) : PyErr_Format(exception_for(error), "%s", call.message);
+}
+
+static bool convert_integer(gt_value *value, PyObject *object) {
+    int overflow;
+    value->kind = GT_KIND_INT;
+    value->integer = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (!overflow) return value->integer != -1 || !PyErr_Occurred();
+    PyObject *exact = PyNumber_Index(object);
+    value->kind = GT_KIND_UINT;
+    value->integer = exact ? (int64_t)PyLong_AsUnsignedLongLong(exact) : 0;
+    Py_XDECREF(exact);
+    if (!PyErr_Occurred()) return true;
+    PyErr_Clear();
+    PyErr_Format(PyExc_OverflowError, "%S does not fit in 64 bits", object);
+    return false;
+}
+
+static bool convert_integers(gt_value *value, PyObject *tuple) {
+    Py_ssize_t count = PyTuple_Size(tuple);
+    int64_t *integers = PyMem_New(int64_t, count);
+    if (!integers) return PyErr_NoMemory() != NULL;
+    *value = (gt_value){.kind = GT_KIND_INTS, .pointer = integers, .integer = count};
+    for (Py_ssize_t i = 0; i < count; i++) {
+        integers[i] = PyLong_AsLongLong(PyTuple_GetItem(tuple, i));
+        if (integers[i] == -1 && PyErr_Occurred()) return false;
+    }
+    return true;
+}
+
+/* Only Go knows what the argument is called, so it gets the name of the type for its message. */
+static bool convert_other(gt_value *value, PyObject *object) {
+    PyObject *name = PyType_GetName(Py_TYPE(object));
+    Py_ssize_t length;
+    const char *text = name ? PyUnicode_AsUTF8AndSize(name, &length) : NULL;
+    char *copy = text ? PyMem_Malloc(length + 1) : NULL;
+    if (copy) *value = (gt_value){.kind = GT_KIND_OTHER, .pointer = strcpy(copy, text), .integer = length};
+    if (text && !copy) PyErr_NoMemory();
+    Py_XDECREF(name);
+    return copy != NULL;
+}
+
+/* Even if it fails, the value is one that free_values takes. */
+bool convert_value(gt_value *value, PyObject *object) {
+    *value = (gt_value){.kind = GT_KIND_NONE};
+    if (Py_TYPE(object) == hooks.tensor_type) {
+        *value = (gt_value){.kind = GT_KIND_ARRAY, .pointer = array_of(object)};
+    } else if (object == Py_None) {
+        return true;
+    } else if (PyIndex_Check(object)) {
+        return convert_integer(value, object);
+    } else if (PyFloat_Check(object)) {
+        *value = (gt_value){.kind = GT_KIND_FLOAT, .number = PyFloat_AsDouble(object)};
+    } else {
+        return PyTuple_Check(object) ? convert_integers(value, object) : convert_other(value, object);
+    }
+    return true;
+}
+
+void free_values(gt_value *values, Py_ssize_t count) {
+    for (gt_value *value = values; value < values + count; value++) {
+        if (value->kind == GT_KIND_INTS || value->kind == GT_KIND_OTHER) PyMem_Free((void *)value->pointer);
+    }
+}
+
+/* The stable ABI of 3.11 has no way to pass a vector of arguments on. */
+PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Py_ssize_t first = self != NULL;
+    PyObject *positional = PyTuple_New(first + count), *keywords = PyDict_New();
+    bool packed = positional && keywords;
+    for (Py_ssize_t i = 0; packed && i < first + count; i++) {
+        PyTuple_SetItem(positional, i, Py_NewRef(i < first ? self : args[i - first]));
+    }
+    for (Py_ssize_t i = 0; packed && names && i < PyTuple_Size(names); i++) {
+        packed = PyDict_SetItem(keywords, PyTuple_GetItem(names, i), args[count + i]) == 0;
+    }
+    PyObject *result = packed ? PyObject_Call(hook, positional, keywords) : NULL;
+    Py_XDECREF(positional);
+    Py_XDECREF(keywords);
+    return result;
+}
+
+enum { USUAL_VALUES = 16, QUICK_IMPORTS = 4 };
+
+typedef struct {
+    gt_value *values;
+    Py_ssize_t count;
+    PyObject *imports[QUICK_IMPORTS]; /* tensors on plain NumPy arrays, which need none of the Python ladder */
+    int import_count;
+    PyObject *out;
+    bool has_strings;
+} Arguments;
+
+typedef enum { FAILED, READY, FOREIGN } Readiness;
+
+static Readiness take_array(Arguments *taken, PyObject *array) {
+    if (Py_TYPE(array) == hooks.ndarray_type && taken->import_count < QUICK_IMPORTS) {
+        if (!(array = from_ndarray(NULL, array))) {
+            if (!PyErr_ExceptionMatches(PyExc_BufferError)) return FAILED;
+            PyErr_Clear();
+            return FOREIGN;
+        }
+        taken->imports[taken->import_count++] = array;
+    }
+    if (array != Py_None && Py_TYPE(array) != hooks.tensor_type) return FOREIGN;
+    taken->has_strings |= array != Py_None && array_of(array)->dtype == GT_STRING;
+    return convert_value(&taken->values[taken->count++], array) ? READY : FAILED;
+}
+
+static Readiness take_option(Arguments *taken, PyObject *key, PyObject *option) {
+    if (option == Py_None) return READY;
+    const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
+    if (!name) return FAILED;
+    if (strcmp(name, "out") == 0 && Py_TYPE(taken->out = option) != hooks.tensor_type) return FOREIGN;
+    if (strcmp(name, "stream") == 0 && !PyLong_CheckExact(option)) return FOREIGN;
+    gt_value *value = &taken->values[taken->count++];
+    bool converted = convert_value(value, option);
+    value->name = name;
+    return converted ? READY : FAILED;
+}
+
+/* args are the operation's name, a tuple of its arrays, its other arguments, and its options. */
+static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *names, CallMode mode) {
+    if (count < 2) return PyErr_Format(PyExc_TypeError, "run takes a name and a tuple of arrays");
+    const char *operation = PyUnicode_AsUTF8AndSize(args[0], NULL);
+    Py_ssize_t arrays = operation ? PyTuple_Size(args[1]) : -1, options = names ? PyTuple_Size(names) : 0;
+    if (arrays < 0) return NULL;
+    gt_value usual[USUAL_VALUES];
+    Py_ssize_t room = arrays + count + options;
+    Arguments taken = {.values = room <= USUAL_VALUES ? usual : PyMem_New(gt_value, room)};
+    if (!taken.values) return PyErr_NoMemory();
+
+    Readiness state = READY;
+    for (Py_ssize_t i = 0; state == READY && i < arrays; i++) state = take_array(&taken, PyTuple_GetItem(args[1], i));
+    for (Py_ssize_t i = 2; state == READY && i < count; i++) {
+        state = convert_value(&taken.values[taken.count++], args[i]) ? READY : FAILED;
+    }
+    for (Py_ssize_t i = 0; state == READY && i < options; i++) {
+        state = take_option(&taken, PyTuple_GetItem(names, i), args[count + i]);
+    }
+
+    PyObject *result = NULL;
+    if (state == FOREIGN) result = call_hook(hooks.run_foreign, NULL, args, count, names);
+    /* A Go string is two words, so a race on one could crash. The GIL rules that out. */
+    if (state == READY) result = invoke(operation, taken.values, taken.count, taken.has_strings ? KEEP_GIL : mode);
+    if (state == READY && result && taken.out) {
+        Py_DECREF(result);
+        result = Py_NewRef(taken.out);
+    }
+    free_values(taken.values, taken.count);
+    if (taken.values != usual) PyMem_Free(taken.values);
+    while (taken.import_count) Py_DECREF(taken.imports[--taken.import_count]);
+    return result;
+}
+
+PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return run_in_mode(args, count, names, RELEASE_GIL);
+}
+
+PyObject *run_settled(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return run_in_mode(args, count, names, SETTLE);
+}

@@ -1,0 +1,173 @@
+/* Capsules in and out, and handing borrowed memory back to Python owners. */
+#include "module.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+static const char *const FRESH_NAMES[] = {"dltensor", "dltensor_versioned"};
+static const char *const USED_NAMES[] = {"used_dltensor", "used_dltensor_versioned"};
+
+static PyObject *ndarray_dlpack, *versioned_request;
+static PyObject *max_version_name, *stream_name, *device_name, *copy_name;
+
+/* Taking the GIL while Python shuts down kills or hangs the thread, so from then on owners are leaked. */
+static bool exiting;
+static int releases_under_way;
+
+static void release_with_gil(void (*release)(void *), void *context) {
+    __atomic_add_fetch(&releases_under_way, 1, __ATOMIC_SEQ_CST);
+    if (!__atomic_load_n(&exiting, __ATOMIC_SEQ_CST)) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        PyObject *type, *value, *traceback;
+        PyErr_Fetch(&type, &value, &traceback);
+        release(context);
+        PyErr_Restore(type, value, traceback);
+        PyGILState_Release(state);
+    }
+    __atomic_sub_fetch(&releases_under_way, 1, __ATOMIC_SEQ_CST);
+}
+
+PyObject *stop_releasing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    __atomic_store_n(&exiting, true, __ATOMIC_SEQ_CST);
+    Py_BEGIN_ALLOW_THREADS
+    while (__atomic_load_n(&releases_under_way, __ATOMIC_SEQ_CST) > 0) usleep(100);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+static void forget_other_threads(void) { releases_under_way = 0; }
+
+static void drop_reference(void *object) { Py_DECREF((PyObject *)object); }
+
+static void release_object(void *object) { release_with_gil(drop_reference, object); }
+
+static void release_dlpack(void *source) { release_with_gil(gt_delete_dlpack, source); }
+
+static void release_legacy_dlpack(void *source) { release_with_gil(gt_delete_legacy_dlpack, source); }
+
+/* Runs an import, whose first argument is filled in here. release is called only if it gives a tensor. */
+static PyObject *import(const char *operation, gt_value *args, Py_ssize_t count, CallMode mode,
+                        void (*release)(void *), void *context) {
+    if (!ensure_runtime()) return NULL;
+    gt_record *owner = runtime->new_record();
+    if (!owner) return PyErr_NoMemory();
+    args[0] = (gt_value){.kind = GT_KIND_POINTER, .pointer = owner};
+    PyObject *tensor = invoke(operation, args, count, mode);
+    if (tensor) {
+        owner->release = release;
+        owner->context = context;
+    }
+    gt_release(owner, true);
+    return tensor;
+}
+
+static gt_value integer(int64_t value) { return (gt_value){.kind = GT_KIND_INT, .integer = value}; }
+
+static PyObject *import_capsule(PyObject *capsule, int64_t stream, bool legacy_is_read_only, bool may_copy,
+                                CallMode mode) {
+    bool versioned = PyCapsule_IsValid(capsule, FRESH_NAMES[true]);
+    if (!versioned && !PyCapsule_IsValid(capsule, FRESH_NAMES[false])) {
+        return PyErr_Format(PyExc_BufferError, "%R is not a DLPack capsule, or has been used already", capsule);
+    }
+    void *source = PyCapsule_GetPointer(capsule, FRESH_NAMES[versioned]);
+    gt_value args[] = {{0},
+                       integer(stream),
+                       integer(legacy_is_read_only),
+                       integer(may_copy),
+                       {.kind = GT_KIND_POINTER, .pointer = source},
+                       integer(versioned)};
+    /* Claimed first, so that no other thread takes it meanwhile. A rejected one gets its name back. */
+    PyCapsule_SetName(capsule, USED_NAMES[versioned]);
+    PyObject *tensor =
+        import("from_dlpack", args, 6, mode, versioned ? release_dlpack : release_legacy_dlpack, source);
+    if (!tensor) PyCapsule_SetName(capsule, FRESH_NAMES[versioned]);
+    return tensor;
+}
+
+PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule;
+    long long stream;
+    int legacy_is_read_only, may_copy;
+    if (!PyArg_ParseTuple(args, "OLpp", &capsule, &stream, &legacy_is_read_only, &may_copy)) return NULL;
+    return import_capsule(capsule, stream, legacy_is_read_only, may_copy, RELEASE_GIL);
+}
+
+PyObject *from_ndarray(PyObject *Py_UNUSED(module), PyObject *array) {
+    PyObject *args = PyTuple_Pack(1, array);
+    PyObject *capsule = args ? PyObject_Call(ndarray_dlpack, args, versioned_request) : NULL;
+    PyObject *tensor = capsule ? import_capsule(capsule, 1, true, false, KEEP_GIL) : NULL;
+    Py_XDECREF(capsule);
+    Py_XDECREF(args);
+    return tensor;
+}
+
+PyObject *from_interface(PyObject *Py_UNUSED(module), PyObject *args) {
+    enum { COUNT = 9 }; /* the owner, the terms of the loan, and the entries of the interface */
+    if (PyTuple_Size(args) != COUNT) return PyErr_Format(PyExc_TypeError, "it takes %d arguments", COUNT);
+    gt_value values[COUNT] = {0};
+    bool converted = true;
+    for (int i = 1; converted && i < COUNT; i++) converted = convert_value(&values[i], PyTuple_GetItem(args, i));
+    PyObject *owner = Py_NewRef(PyTuple_GetItem(args, 0));
+    PyObject *tensor = converted ? import("from_interface", values, COUNT, RELEASE_GIL, release_object, owner) : NULL;
+    if (!tensor) Py_DECREF(owner);
+    free_values(values, COUNT);
+    return tensor;
+}
+
+/* A consumer that took the struct has renamed the capsule, and calls the deleter itself. */
+static void destroy_capsule(PyObject *capsule) {
+    const char *name = PyCapsule_GetName(capsule);
+    if (name && strcmp(name, FRESH_NAMES[true]) == 0) gt_delete_dlpack(PyCapsule_GetPointer(capsule, name));
+    if (name && strcmp(name, FRESH_NAMES[false]) == 0) gt_delete_legacy_dlpack(PyCapsule_GetPointer(capsule, name));
+}
+
+static PyObject *export_capsule(const gt_array *array, bool versioned, bool copied) {
+    void *exported = runtime->to_dlpack(array, versioned, copied);
+    if (!exported) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(exported, FRESH_NAMES[versioned], destroy_capsule);
+    if (!capsule) (versioned ? gt_delete_dlpack : gt_delete_legacy_dlpack)(exported);
+    return capsule;
+}
+
+PyObject *to_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *tensor;
+    int versioned, copied;
+    if (!PyArg_ParseTuple(args, "O!pp", hooks.tensor_type, &tensor, &versioned, &copied)) return NULL;
+    return export_capsule(array_of(tensor), versioned, copied);
+}
+
+/* Whether the keywords ask for version 1 and nothing else, as NumPy's do. Names are compared by identity,
+ * which misses only those that were not interned; they take the long way. */
+static bool is_plain_request(PyObject *const *values, PyObject *names) {
+    PyObject *version = NULL;
+    for (Py_ssize_t i = PyTuple_Size(names) - 1; i >= 0; i--) {
+        PyObject *name = PyTuple_GetItem(names, i);
+        if (name == max_version_name) {
+            version = values[i];
+        } else if (values[i] != Py_None || (name != stream_name && name != device_name && name != copy_name)) {
+            return false;
+        }
+    }
+    if (!version || !PyTuple_CheckExact(version) || PyTuple_Size(version) != 2) return false;
+    int overflow;
+    PyObject *major = PyTuple_GetItem(version, 0);
+    return PyLong_CheckExact(major) && PyLong_AsLongAndOverflow(major, &overflow) >= 1;
+}
+
+PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    const gt_array *array = array_of(self);
+    bool plain = count == 0 && names && array->device == GT_CPU && array->dtype != GT_STRING;
+    for (int axis = 0; plain && axis < array->ndim; axis++) plain = gt_strides(array)[axis] >= 0;
+    if (plain && is_plain_request(args, names)) return export_capsule(array, true, false);
+    return call_hook(hooks.export_dlpack, self, args, count, names);
+}
+
+bool init_exchange(void) {
+    pthread_atfork(NULL, NULL, forget_other_threads);
+    return (max_version_name = PyUnicode_InternFromString("max_version")) &&
+           (stream_name = PyUnicode_InternFromString("stream")) &&
+           (device_name = PyUnicode_InternFromString("dl_device")) &&
+           (copy_name = PyUnicode_InternFromString("copy")) &&
+           (versioned_request = Py_BuildValue("{O(ii)}", max_version_name, 1, 3)) &&
+           (ndarray_dlpack = PyObject_GetAttrString((PyObject *)hooks.ndarray_type, "__dlpack__"));
+}

@@ -1,0 +1,58 @@
+#include "module.h"
+
+#include <dlfcn.h>
+
+Hooks hooks;
+gt_runtime *runtime;
+
+bool load_runtime(void) {
+    PyObject *outcome = PyObject_CallNoArgs(hooks.load);
+    Py_XDECREF(outcome);
+    return outcome != NULL;
+}
+
+static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *path;
+    int in_child;
+    if (!PyArg_ParseTuple(args, "yp", &path, &in_child)) return NULL;
+    if (runtime && !runtime->dead) Py_RETURN_TRUE; /* another thread was quicker */
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    gt_runtime *found = library ? dlsym(library, "gt_runtime_v1") : NULL;
+    if (!found) return PyErr_Format(PyExc_OSError, "%s", dlerror());
+    runtime = found;
+    runtime->in_child = in_child;
+    return PyBool_FromLong(!runtime->dead);
+}
+
+static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
+    if (!PyArg_ParseTuple(args, "O!O!OOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type, &hooks.ndarray_type,
+                          &hooks.cuda_error, &hooks.load, &hooks.run_foreign, &hooks.export_dlpack)) {
+        return NULL;
+    }
+    Py_INCREF(args); /* keeps the hooks alive for good */
+    return init_exchange() ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyMethodDef functions[] = {
+    {"configure", configure, METH_VARARGS, NULL},
+    {"attach", attach, METH_VARARGS, NULL},
+    {"run", METHOD(run), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"run_settled", METHOD(run_settled), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"from_capsule", from_capsule, METH_VARARGS, NULL},
+    {"from_ndarray", from_ndarray, METH_O, NULL},
+    {"from_interface", from_interface, METH_VARARGS, NULL},
+    {"to_capsule", to_capsule, METH_VARARGS, NULL},
+    {"stop_releasing", stop_releasing, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gotensor._core", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    PyObject *module = PyModule_Create(&definition);
+    PyObject *base = module ? PyType_FromSpec(&tensor_spec) : NULL;
+    if (!base || PyModule_AddObjectRef(module, "TensorBase", base) < 0) Py_CLEAR(module);
+    Py_XDECREF(base);
+    return module;
+}

@@ -1,0 +1,60 @@
+/* gotensor._core: CPython's side of the bridge. It passes arguments and holds counts; the logic is in Go. */
+#ifndef GOTENSOR_MODULE_H
+#define GOTENSOR_MODULE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "bridge.h"
+
+typedef struct {
+    PyObject_VAR_HEAD
+    PyObject *weak_references;
+    gt_array array; /* and its dims, as the object's items */
+} TensorObject;
+
+static inline const gt_array *array_of(PyObject *tensor) { return &((TensorObject *)tensor)->array; }
+
+/* What the Python package supplies through configure(). */
+typedef struct {
+    PyTypeObject *tensor_type, *ndarray_type;
+    PyObject *cuda_error;
+    PyObject *load;          /* () -> None: calls attach() */
+    PyObject *run_foreign;   /* run(), for arguments that are not yet tensors and stream handles */
+    PyObject *export_dlpack; /* __dlpack__, for all but the plainest request */
+} Hooks;
+
+extern Hooks hooks;
+extern gt_runtime *runtime;
+
+/* module.c */
+bool load_runtime(void);
+
+static inline bool ensure_runtime(void) { return (runtime && !runtime->dead) || load_runtime(); }
+
+/* call.c */
+typedef enum { KEEP_GIL, RELEASE_GIL, SETTLE } CallMode;
+PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, CallMode mode);
+bool convert_value(gt_value *value, PyObject *object);
+void free_values(gt_value *values, Py_ssize_t count);
+PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *run_settled(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
+
+/* tensor.c */
+extern PyType_Spec tensor_spec;
+/* Takes over the array's count, even if it fails. */
+PyObject *new_tensor(const gt_array *array);
+
+/* exchange.c */
+bool init_exchange(void);
+PyObject *from_capsule(PyObject *module, PyObject *args);
+PyObject *from_ndarray(PyObject *module, PyObject *array);
+PyObject *from_interface(PyObject *module, PyObject *args);
+PyObject *to_capsule(PyObject *module, PyObject *args);
+PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *stop_releasing(PyObject *module, PyObject *unused);
+
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+#endif

@@ -1,0 +1,57 @@
+from collections.abc import Callable
+from typing import Any
+
+from ._tensor import Tensor
+
+class TensorBase:
+    _dtype: int
+    _device: int
+    _data: int
+    _element_strides: tuple[int, ...]
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def readonly(self) -> bool: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, key: Any, /) -> Tensor: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+
+def configure(
+    tensor_type: type,
+    ndarray_type: type,
+    cuda_error: type,
+    load: Callable[[], None],
+    run_foreign: Callable[..., Any],
+    export_dlpack: Callable[..., Any],
+    /,
+) -> None: ...
+def attach(path: bytes, in_child: bool, /) -> bool: ...
+def run(operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any) -> Any: ...
+def run_settled(operation: str, arrays: tuple[Any, ...], /, *args: Any) -> Any: ...
+def from_capsule(capsule: Any, stream: int, legacy_is_readonly: bool, may_copy: bool, /) -> Tensor: ...
+def from_ndarray(array: Any, /) -> Tensor: ...
+def from_interface(
+    owner: Any,
+    stream: int,
+    readonly: bool,
+    may_copy: bool,
+    data: int,
+    dtype: int,
+    shape: tuple[int, ...],
+    byte_strides: tuple[int, ...] | None,
+    on_gpu: bool,
+    /,
+) -> Tensor: ...
+def to_capsule(tensor: Tensor, versioned: bool, copied: bool, /) -> Any: ...
+def stop_releasing() -> None: ...

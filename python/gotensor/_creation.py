@@ -1,0 +1,95 @@
+"""Make tensors, from nothing or from other arrays."""
+
+import numpy as np
+
+from . import _core, _foreign, _peers
+from ._arguments import (
+    CPU,
+    LEGACY_STREAM,
+    ArrayLike,
+    DeviceLike,
+    DTypeLike,
+    ShapeLike,
+    device_code,
+    dtype_code,
+    integers,
+)
+from ._core import run
+from ._errors import ExchangeError
+from ._tensor import Tensor
+
+
+def asarray(
+    x: ArrayLike, dtype: DTypeLike = None, *, device: DeviceLike = None, copy: bool | None = None
+) -> Tensor:
+    """Give `x` as a Tensor, sharing its memory where that can be done.
+
+    `x` may be a Tensor, a DLPack or `__cuda_array_interface__` producer, or anything `numpy.asarray` takes.
+    `copy=True` always copies, and `copy=False` raises instead of copying.
+    """
+    code = None if dtype is None else dtype_code(dtype)
+    return _converted(x, _foreign.ingest(x, code, may_copy=copy is None or bool(copy)), code, device, copy)
+
+
+def from_dlpack(x: ArrayLike, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """Share the memory of a DLPack producer or capsule, as the array API standard describes."""
+    if type(x) is np.ndarray and device is None and copy is None:
+        try:
+            return _core.from_ndarray(x)
+        except BufferError:
+            pass  # the general path converts it, or says why it cannot
+    may_copy = copy is None or bool(copy)
+    if isinstance(x, Tensor):
+        tensor = x[...]
+    elif _foreign.is_capsule(x) or isinstance(x, np.ndarray):
+        tensor = _foreign.ingest(x, may_copy=may_copy)
+    elif hasattr(x, "__dlpack__"):
+        capsule, stream = _foreign.request_capsule(_peers.screened(x, may_copy), LEGACY_STREAM)
+        tensor = _core.from_capsule(capsule, stream, True, may_copy)
+    else:
+        raise TypeError(f"x is a {type(x).__name__}, which has no __dlpack__; asarray takes more kinds of input")
+    return _converted(x, tensor, None, device, copy)
+
+
+from_cupy = Tensor.from_cupy
+
+
+def _converted(
+    source: ArrayLike, tensor: Tensor, dtype: int | None, device: DeviceLike, copy: bool | None
+) -> Tensor:
+    casts = dtype is not None and dtype != tensor._dtype
+    moves = device is not None and device_code(device) != tensor._device
+    if (casts or moves) and copy is not None and not copy:
+        raise ExchangeError(f"a change of {'dtype' if casts else 'device'} needs a copy, which was ruled out")
+    result = tensor
+    if casts:
+        result = run("astype", (result,), dtype)
+    if moves:
+        result = result.to(device)
+    if copy and result is tensor:
+        result = tensor.copy()
+    if result is not tensor and tensor._device != CPU:
+        _foreign.hand_back(source, tensor)
+    return result
+
+
+def empty(shape: ShapeLike, dtype: DTypeLike = "float32", device: DeviceLike = "cpu") -> Tensor:
+    """Make a tensor whose values are unspecified."""
+    return run("empty", (), integers("shape", shape), _default_dtype(dtype), device=device_code(device))
+
+
+def zeros(shape: ShapeLike, dtype: DTypeLike = "float32", device: DeviceLike = "cpu") -> Tensor:
+    """Make a tensor of zeros, or of empty strings."""
+    return run("zeros", (), integers("shape", shape), _default_dtype(dtype), device=device_code(device))
+
+
+def full(
+    shape: ShapeLike, value: ArrayLike, dtype: DTypeLike = "float32", device: DeviceLike = "cpu"
+) -> Tensor:
+    """Make a tensor that holds `value` throughout."""
+    code = _default_dtype(dtype)
+    return run("full", (_foreign.value_for(value, code),), integers("shape", shape), code, device_code(device))
+
+
+def _default_dtype(dtype: DTypeLike) -> int:
+    return dtype_code("float32" if dtype is None else dtype)

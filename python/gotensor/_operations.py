@@ -1,0 +1,130 @@
+"""The operations, other than the reductions.
+
+Array arguments take whatever `asarray` takes. Results are compact Tensors on the device of the first argument.
+`stream=` queues GPU work on that stream. `out=` has the result's shape, dtype and device, with any strides.
+"""
+
+from collections.abc import Iterable
+
+from ._arguments import ArrayLike, DeviceLike, DTypeLike, StreamLike, device_code, dtype_code, integers
+from ._core import run
+from ._foreign import Written
+from ._tensor import Tensor
+
+
+def sigmoid(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""
+    return run("sigmoid", (x,), out=out, stream=stream)
+
+
+def threshold(
+    x: ArrayLike, value: ArrayLike, by_row: bool = False, *, out: ArrayLike = None, stream: StreamLike = None
+) -> Tensor:
+    """Give the bools `x > value` for floats, with `value` first rounded to the dtype of `x`.
+
+    `value` is a number, or one for each entry of the last axis. With `by_row`, `x` is 2-D and the result says
+    whether any entry of each row is greater. NaN is never greater.
+    """
+    if isinstance(value, (float, int)):
+        return run("threshold", (x,), float(value), by_row=bool(by_row), out=out, stream=stream)
+    return run("threshold", (x, value), by_row=bool(by_row), out=out, stream=stream)
+
+
+def transpose(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Give the compact transpose of a 2-D tensor."""
+    return run("transpose", (x,), out=out, stream=stream)
+
+
+def softmax(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Give the softmax of floats along the last axis. It is stable for large values."""
+    return run("softmax", (x,), out=out, stream=stream)
+
+
+def topk(x: ArrayLike, k: int, *, stream: StreamLike = None) -> tuple[Tensor, Tensor]:
+    """Give the `k` largest values along the last axis, largest first, and their int64 indices.
+
+    Ties go to the lower index, and NaN ranks highest.
+    """
+    return run("topk", (x,), k, stream=stream)
+
+
+def mean_pool(
+    hidden: ArrayLike,
+    mask: ArrayLike,
+    normalize: bool = False,
+    *,
+    out: ArrayLike = None,
+    stream: StreamLike = None,
+) -> Tensor:
+    """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`: the mean of the tokens whose `mask` is not 0.
+
+    With `normalize` each result is then scaled to length 1. Masked tokens never reach the result, even if
+    they are NaN, and no tokens gives zeros.
+    """
+    return run("mean_pool", (hidden, mask), normalize=bool(normalize), out=out, stream=stream)
+
+
+def create_seq_ids(
+    rows: int,
+    fea_len: int,
+    dtype: DTypeLike = "int32",
+    *,
+    start: int = 0,
+    device: DeviceLike = "cpu",
+    out: ArrayLike = None,
+    stream: StreamLike = None,
+) -> Tensor:
+    """Make a `(rows, 3)` table of integers whose row `i` is `(start + i, 0, fea_len - 1)`."""
+    code, place = dtype_code(dtype), device_code(device)
+    return run("create_seq_ids", (), rows, fea_len, code, start, device=place, out=out, stream=stream)
+
+
+def offset_seq_ids(ids: ArrayLike, offset: int, *, stream: StreamLike = None) -> None:
+    """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
+    run("offset_seq_ids", (ids if isinstance(ids, Tensor) else Written(ids),), offset, stream=stream)
+
+
+def windows(
+    tokens: ArrayLike,
+    offsets: ArrayLike,
+    length: int,
+    *,
+    overlap: int = 0,
+    pad: int = 0,
+    prefix: Iterable[int] = (),
+    suffix: Iterable[int] = (),
+    stream: StreamLike = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Cut each document `d`, `tokens[offsets[d]:offsets[d + 1]]`, into overlapping model inputs.
+
+    Gives `(ids, mask, seq_ids)`. Each row of `ids` is `prefix`, as many tokens as fit, `suffix`, then `pad`.
+    Each row of `seq_ids` is `(d, first, last)`: the window's first and last token within its document.
+    An empty document gets one window, with 0 and -1.
+    """
+    before, after = integers("prefix", prefix), integers("suffix", suffix)
+    return run("windows", (tokens, offsets), length, overlap, pad, before, after, stream=stream)
+
+
+def row_ranges(mask: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
+    return run("row_ranges", (mask,), out=out, stream=stream)
+
+
+def copy_rows(x: ArrayLike, ranges: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Join the rows of `x` in each `[start, stop)` of `ranges`, in the order given."""
+    return run("copy_rows", (x, ranges), out=out, stream=stream)
+
+
+def filter_rows(x: ArrayLike, mask: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Give `x[mask]` along axis 0."""
+    return run("filter_rows", (x, mask), out=out, stream=stream)
+
+
+def take_rows(x: ArrayLike, indices: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Give `x[indices]` along axis 0. Negative indices count from the end."""
+    return run("take_rows", (x, indices), out=out, stream=stream)
+
+
+def concat(tensors: Iterable[ArrayLike], *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+    """Join arrays of one dtype, device and row shape along axis 0."""
+    return run("concat", tuple(tensors), out=out, stream=stream)

@@ -1,0 +1,102 @@
+"""Load the Go library, and look after memory, threads and devices."""
+
+import os
+import shutil
+from typing import TypedDict
+
+from . import _core
+from ._arguments import DeviceLike, device_code
+from ._core import run, run_settled
+
+__version__ = "0.1.0"
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_chosen_threads: int | None = None
+
+
+def get_include() -> str:
+    """Give the folder that holds `gotensor.h`."""
+    return os.path.join(_PACKAGE, "include")
+
+
+def get_library() -> str:
+    """Give the path of `libgotensor.so`, which loads without Python."""
+    return os.path.join(_PACKAGE, "libgotensor.so")
+
+
+def load_library() -> None:
+    """Start Go, at first use and again in each forked child, where the parent's runtime has lost its threads."""
+    if not _core.attach(os.fsencode(get_library()), False):
+        try:
+            _attach_fresh_copy()
+        except OSError as error:
+            raise RuntimeError(
+                f"gotensor could not restart in this forked child ({error}); use the spawn start method"
+            ) from error
+    if _chosen_threads is not None:
+        run("set_num_threads", (), _chosen_threads)
+
+
+def _attach_fresh_copy() -> None:
+    # The loader knows a library by its path, so this one is unique: it names the process, and stays open.
+    path = f"/proc/{os.getpid()}/fd/{os.memfd_create('libgotensor.so')}"
+    shutil.copyfile(get_library(), path)
+    if not _core.attach(os.fsencode(path), True):
+        raise OSError("the loader gave the parent's copy back")
+
+
+class BuildInfo(TypedDict):
+    version: str
+    simd: str
+    cuda_archs: list[str]
+
+
+def build_info() -> BuildInfo:
+    """Give the version, the instruction set in use, and the GPU architectures that the kernels are built for."""
+    return {"version": __version__, "simd": run("simd", ()), "cuda_archs": run("cuda_archs", ()).split()}
+
+
+def cuda_devices() -> dict[str, str]:
+    """Give the product name of each GPU, by device. Without a driver, raise a `CudaError` that says why."""
+    return {f"cuda:{ordinal}": run("device_name", (), ordinal) for ordinal in range(run("device_count", ()))}
+
+
+def cuda_available() -> bool:
+    """Say whether there is a driver and a GPU. It never raises."""
+    try:
+        return bool(run("device_count", ()))
+    except (MemoryError, OSError, RuntimeError):
+        return False
+
+
+class MemoryStats(TypedDict):
+    live_bytes: int
+    cached_bytes: int
+
+
+def memory_stats(device: DeviceLike = "cpu") -> MemoryStats:
+    """Count the bytes that gotensor has allocated on a device. Borrowed memory and strings are not counted."""
+    live, cached = run_settled("memory_stats", (), device_code(device))
+    return {"live_bytes": live, "cached_bytes": cached}
+
+
+def empty_cache() -> None:
+    """Return the cached memory of every device to the system."""
+    run_settled("empty_cache", ())
+
+
+def synchronize() -> None:
+    """Wait for our queued work, and hand back the borrowed memory that is done with. It needs no GPU."""
+    run_settled("synchronize", ())
+
+
+def get_num_threads() -> int:
+    """Give the most threads that one CPU operation uses."""
+    return int(run("get_num_threads", ()))
+
+
+def set_num_threads(n: int) -> None:
+    """Set the most threads that one CPU operation uses. Results do not depend on it."""
+    global _chosen_threads
+    run("set_num_threads", (), n)
+    _chosen_threads = n

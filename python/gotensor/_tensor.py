@@ -1,0 +1,215 @@
+"""The Tensor class."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NoReturn, SupportsIndex
+
+import numpy as np
+
+from . import _display, _export, _foreign, _pickling
+from ._arguments import (
+    CPU,
+    DTYPES,
+    STRING,
+    ArrayLike,
+    DeviceLike,
+    DTypeLike,
+    ShapeLike,
+    StreamLike,
+    device_code,
+    device_name,
+    dtype_code,
+    integers,
+)
+from ._core import TensorBase, run
+
+_COPY_MODES = {None: 0, True: 1, False: 2}
+
+
+class Tensor(TensorBase):
+    """A typed, strided array on the CPU or a GPU. Make one with `asarray`, `from_cupy`, `zeros` and so on.
+
+    Indexing follows NumPy's basic rules, and always gives a view.
+    """
+
+    __module__ = "gotensor"
+    __slots__ = ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The element type."""
+        return DTYPES[self._dtype]
+
+    @property
+    def device(self) -> str:
+        """Where the elements are: "cpu" or "cuda:N"."""
+        return device_name(self._device)
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        self._refuse_strings("itemsize")
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all the elements, laid end to end."""
+        self._refuse_strings("nbytes")
+        return self.size * self.dtype.itemsize
+
+    @property
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        self._refuse_strings("data_ptr")
+        return self._data
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The bytes between neighbours along each axis."""
+        itemsize = self.dtype.itemsize
+        return tuple(stride * itemsize for stride in self._element_strides)
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether the tensor is row-major with no gaps. Axes of length 1 do not count against it."""
+        return bool(run("is_compact", (self,)))
+
+    @property
+    def stream(self) -> int | None:
+        """The CUDA stream of the last write that gotensor queued or imported. None on the CPU."""
+        return None if self._device == CPU else run("stream", (self,))
+
+    def _refuse_strings(self, attribute: str) -> None:
+        if self._dtype == STRING:
+            raise TypeError(f"a string tensor has no {attribute}, since its elements vary in size")
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+        return run("permute", (self,), tuple(reversed(range(self.ndim))))
+
+    def permute(self, axes: ShapeLike, *more: SupportsIndex) -> Tensor:
+        """Give a view whose axis `i` is this tensor's axis `axes[i]`."""
+        return run("permute", (self,), integers("axes", axes) + integers("axes", more))
+
+    def slice(self, start: ShapeLike, stop: ShapeLike) -> Tensor:
+        """Give a view with one bound for each axis. Each needs `0 <= start <= stop <= length`."""
+        return run("slice", (self,), integers("start", start), integers("stop", stop))
+
+    def reshape(self, shape: ShapeLike, *more: SupportsIndex, copy: bool | None = None) -> Tensor:
+        """Give the elements, in row-major order, another shape: a view if the strides permit, else a copy.
+
+        One length may be -1. `copy=True` always copies, and `copy=False` raises instead of copying.
+        """
+        mode = _COPY_MODES[None if copy is None else bool(copy)]
+        return run("reshape", (self,), integers("shape", shape) + integers("shape", more), mode)
+
+    def copy(self, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+        """Give a compact copy of the viewed elements."""
+        return run("copy", (self,), out=out, stream=stream)
+
+    def astype(self, dtype: DTypeLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+        """Give a compact copy in another dtype.
+
+        Float to integer truncates, saturates and maps NaN to 0. Integer to integer wraps. To bool is `!= 0`.
+        To a float rounds once, to nearest even.
+        """
+        return run("astype", (self,), dtype_code(dtype), out=out, stream=stream)
+
+    def to(self, device: DeviceLike, *, stream: StreamLike = None) -> Tensor:
+        """Give this tensor if it is on the device already, else a copy there."""
+        code = device_code(device)
+        return self if code == self._device else run("to", (self,), code, stream=stream)
+
+    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+        run("assign", (self[key], _foreign.value_for(value, self._dtype)))
+
+    @staticmethod
+    def from_cupy(a: ArrayLike) -> Tensor:
+        """Share the memory of a CuPy array, after the work queued on CuPy's current stream. It never copies."""
+        return _foreign.from_gpu_array(a)
+
+    def to_cupy(self) -> Any:
+        """Give a CuPy array on the same memory, with CuPy's current stream ordered after our work.
+
+        CuPy has no read-only flag, so do not write to the result if this tensor is read-only.
+        """
+        if self._device == CPU:
+            raise ValueError('the tensor is on the CPU, and CuPy needs it on a GPU; call t.to("cuda") first')
+        import cupy
+
+        return cupy.from_dlpack(_export.NeverCopied(self))
+
+    def to_torch(self) -> Any:
+        """Give `torch.from_dlpack(self)`: the same memory, or a copy if a stride is negative."""
+        import torch
+
+        return torch.from_dlpack(self)
+
+    def to_numpy(self) -> np.ndarray[Any, Any]:
+        """Give a NumPy array. It shares CPU memory, and copies strings and whatever is on a GPU."""
+        return _export.to_numpy(self)
+
+    def tolist(self) -> Any:
+        """Give the elements as nested lists of Python values."""
+        return self.to_numpy().tolist()
+
+    def item(self) -> Any:
+        """Give the only element as a Python value."""
+        return self._single(ValueError).item()
+
+    def _single(self, error: type[Exception]) -> np.ndarray[Any, Any]:
+        if self.size != 1:
+            raise error(f"only a tensor of one element converts to a value, and this has shape {self.shape}")
+        return self.to_numpy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if self._device != CPU:
+            raise TypeError(f"the tensor is on {self.device}; to_numpy() copies it to the host")
+        if self._dtype == STRING and copy is False:
+            raise ValueError("a string tensor cannot become a NumPy array without a copy")
+        return np.array(self.to_numpy(), dtype=dtype, copy=copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _export.dlpack_device(self)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return _export.cuda_array_interface(self)
+
+    def __bool__(self) -> bool:
+        return bool(self._single(ValueError))
+
+    def __int__(self) -> int:
+        return int(self._single(TypeError))
+
+    def __float__(self) -> float:
+        return float(self._single(TypeError))
+
+    def __index__(self) -> int:
+        return operator.index(self._single(TypeError))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def _refuse_comparison(self, other: object) -> NoReturn:
+        raise TypeError("tensors cannot be compared; use threshold, or compare their to_numpy() or to_cupy()")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
+
+    def __repr__(self) -> str:
+        return _display.describe(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec and self.ndim == 0 else super().__format__(spec)
+
+    def __copy__(self) -> Tensor:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return self.copy()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _pickling.reduce(self, operator.index(protocol))
