@@ -80,15 +80,19 @@ GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, W
     }
 }
 
+struct Range {
+    i64 start, stop;
+};
+
 struct CopyRowsParams {
     RowMove move;
-    const i64 *ranges;
+    const Range *ranges;
     Expansion expansion;
 
-    GT_DEVICE i64 rows_of(i64 range, i64 &start) const {
-        start = ranges[2 * range];
-        const i64 stop = ranges[2 * range + 1];
-        return 0 <= start && start <= stop && stop <= move.x.rows ? stop - start : -1;
+    GT_DEVICE i64 rows_of(i64 item, i64 &start) const {
+        const Range range = ranges[item];
+        start = range.start;
+        return 0 <= start && start <= range.stop && range.stop <= move.x.rows ? range.stop - start : -1;
     }
 };
 
@@ -136,31 +140,35 @@ struct WindowsParams {
     i64 body, prefix_length, suffix_length;
     Expansion expansion;
 
-    GT_DEVICE i64 tokens_in(i64 doc) const { return offsets[doc + 1] - offsets[doc]; }
-    GT_DEVICE i64 windows_of(i64 doc) const {
-        return tokens_in(doc) <= body ? 1 : 2 + advance.quotient(tokens_in(doc) - body - 1);
+    GT_DEVICE i64 windows_of(i64 doc, Range &range) const {
+        range = {offsets[doc], offsets[doc + 1]};
+        const i64 beyond_first = range.stop - range.start - body;
+        return beyond_first <= 0 ? 1 : 2 + advance.quotient(beyond_first - 1);
     }
 };
 
 GT_KERNEL(tally_windows, WindowsParams, kThreads) {
-    tally(p.expansion, [&](i64 doc) { return p.windows_of(doc); });
+    Range range;
+    tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range); });
 }
 
 GT_KERNEL(write_windows, WindowsParams, kThreads) {
-    const auto windows_of = [&](i64 doc) { return p.windows_of(doc); };
+    __shared__ Range docs[kThreads];
+    const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x]); };
     expand(p.expansion, p.length, windows_of, [&](i64 group, Sources from, i64 begin, i64 end) {
         for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
             const auto at = split(i, p.length);
             const int member = from.find(at.row);
-            const i64 doc = group * kThreads + member, first = (at.row - from.starts[member]) * p.advance.value;
-            const i64 count = lesser(p.body, p.tokens_in(doc) - first), token = at.col - p.prefix_length;
+            const Range doc = docs[member];
+            const i64 first = (at.row - from.starts[member]) * p.advance.value;
+            const i64 count = lesser(p.body, doc.stop - doc.start - first), token = at.col - p.prefix_length;
             const i64 pad = p.prefix_length + p.suffix_length, affix = token < 0 ? at.col : at.col - count;
-            const u64 id = token >= 0 && token < count ? p.tokens.bits(p.offsets[doc] + first + token)
+            const u64 id = token >= 0 && token < count ? p.tokens.bits(doc.start + first + token)
                                                        : load_bits(p.affixes, lesser(affix, pad), p.tokens.size);
             store_bits(p.ids, i, p.tokens.size, id);
             store_bits(p.mask, i, p.tokens.size, at.col < count + pad);
             if (at.col == 0) {
-                p.seq_ids[3 * at.row] = doc;
+                p.seq_ids[3 * at.row] = group * kThreads + member;
                 p.seq_ids[3 * at.row + 1] = first;
                 p.seq_ids[3 * at.row + 2] = first + count - 1;
             }

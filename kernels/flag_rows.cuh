@@ -17,19 +17,21 @@ struct FlagRowsParams {
 template <class T>
 GT_DEVICE void flag_span(const FlagRowsParams &p, i64 begin, i64 end) {
     i64 flagged = -1;
-    const auto test = [&](T value, Position<i64> at) {
-        if (at.row != flagged && p.limit.is_below(value, at.col)) p.dst[flagged = at.row] = 1;
+    const auto flag = [&](i64 row) {
+        if (row != flagged) p.dst[flagged = row] = 1;
     };
     if (p.path == kByPack) {
         constexpr int width = 16 / sizeof(T);
         const auto load = [&](i64 i) { return Pack<T>::load(static_cast<const T *>(p.x.data) + i * width); };
         block_for(begin / width, end / width, load, [&](i64 i, Pack<T> pack) {
             auto at = split(i * width, p.cols);
+            u32 hits = 0, row = 0;  // counted from the pack's first row
             GT_UNROLL
             for (int k = 0; k < width; k++) {
-                test(pack.item[k], at);
-                if (++at.col == p.x.cols) at = {at.row + 1, 0};
+                hits |= u32(p.limit.is_below(pack.item[k], at.col)) << row;
+                if (++at.col == p.x.cols) at.col = 0, row++;
             }
+            for (; hits != 0; hits &= hits - 1) flag(at.row + __ffs(hits) - 1);
         });
         begin = end / width * width;
     }
@@ -37,7 +39,10 @@ GT_DEVICE void flag_span(const FlagRowsParams &p, i64 begin, i64 end) {
         const auto at = split(i, p.cols);
         return *p.x.at<T>(at.row, at.col);
     };
-    block_for(begin, end, load, [&](i64 i, T value) { test(value, split(i, p.cols)); });
+    block_for(begin, end, load, [&](i64 i, T value) {
+        const auto at = split(i, p.cols);
+        if (p.limit.is_below(value, at.col)) flag(at.row);
+    });
 }
 
 template <class T>

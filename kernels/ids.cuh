@@ -54,7 +54,8 @@ GT_KERNEL(survey, SurveyParams, kThreads) {
         GT_UNROLL
         for (int k = 0; k < run / kWarp; k++) {
             // The last lane hands the first its key of the round before.
-            const u64 previous = __shfl_sync(kWholeWarp, lane == kWarp - 1 ? before : keys[k], (lane + kWarp - 1) % kWarp);
+            const u64 handed = lane == kWarp - 1 ? before : keys[k];
+            const u64 previous = __shfl_sync(kWholeWarp, handed, (lane + kWarp - 1) % kWarp);
             const i64 i = begin + k * kWarp + lane;
             before = keys[k];
             if (i < p.ids.length) {

@@ -9,9 +9,6 @@ using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
-struct __align__(16) u128 {
-    u64 low, high;
-};
 
 #define GT_DEVICE __device__ __forceinline__
 
@@ -21,6 +18,10 @@ struct __align__(16) u128 {
 #endif
 
 #ifdef __CUDACC_RTC__
+
+struct __align__(16) u128 {
+    u64 low, high;
+};
 
 #define GT_PRAGMA(text) _Pragma(#text)
 #define GT_UNROLL GT_PRAGMA(unroll)
@@ -63,11 +64,13 @@ GT_DEVICE void finish_staging() {
 
 #else
 
+using u128 = __uint128_t;  // a struct would be loaded in halves
+
 #define GT_UNROLL
 #define GT_UNROLL_BY(count)
 
 GT_DEVICE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
-GT_DEVICE u64 multiply_high(u64 a, u64 b) { return u64(__uint128_t(a) * b >> 64); }
+GT_DEVICE u64 multiply_high(u64 a, u64 b) { return u64(u128(a) * b >> 64); }
 
 GT_DEVICE float half_to_float(u16 bits) {
     const u32 sign = u32(bits & 0x8000) << 16, magnitude = u32(bits & 0x7fff) << 13;

@@ -26,13 +26,14 @@ GT_DEVICE void pool_tokens(const PoolParams &p) {
         const auto load = [&](i64 token) {
             const T *const from = p.hidden.at<T>(token, left) + share.row * p.item_stride;
             if (p.is_packed) return Pack<T>::load(from);
-            u128 word = {};
+            Pack<u64> halves = {};
             GT_UNROLL_BY(2)
             for (int k = 0; k < lesser<i64>(cols, width); k++) {
                 const u64 bits = load_bits(from, k * p.hidden.col_stride, sizeof(T)) << (8 * sizeof(T) * k % 64);
-                word = k < width / 2 ? u128{word.low | bits, 0} : u128{word.low, word.high | bits};
+                halves.item[0] |= k < width / 2 ? bits : 0;
+                halves.item[1] |= k < width / 2 ? 0 : bits;
             }
-            return Pack<T>{word};
+            return Pack<T>{halves.word};
         };
         Total<T> totals[width] = {};
         i64 count = 0;
@@ -94,11 +95,15 @@ GT_DEVICE void join_pools(const PoolParams &p) {
             peak = team.reduce(peak, Greatest{});
             if (peak > 0) unit = peak;
             Total<T> squares = {};
-            each(cols, [&](i64 col) { squares = squares + Total<T>::of(sums[col] / unit * (sums[col] / unit)); });
+            each(cols, [&](i64 col) {
+                const double scaled = sums[col] / unit;
+                squares = squares + Total<T>::of(scaled * scaled);
+            });
             divisor = sqrt(team.reduce(squares.value(), Plus{}));
             if (divisor == 0) divisor = 1;
         }
-        each(cols, [&](i64 col) { static_cast<T *>(p.dst)[item * cols + col] = convert<T>(sums[col] / unit / divisor); });
+        T *const dst = static_cast<T *>(p.dst) + item * cols;
+        each(cols, [&](i64 col) { dst[col] = convert<T>(sums[col] / unit / divisor); });
     });
 }
 

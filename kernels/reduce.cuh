@@ -16,9 +16,10 @@ struct Piece {
     i64 slot, rows;
 };
 
-struct ChunkEdges {
-    Piece head;  // of a segment that began in an earlier chunk
-    Piece tail;  // of one that begins here and goes on
+// The segment that crosses the end of a chunk.
+struct Joint {
+    Piece tail;  // before the joint, if the segment begins in that chunk
+    Piece head;  // after it
 };
 
 struct ReduceParams {
@@ -37,9 +38,9 @@ struct ReduceParams {
     Staging staging;
     SmallDivisor staging_width;
 
-    // Scratch: accumulators for each boundary between chunks and each column, and a record for each chunk.
+    // Scratch: accumulators for each joint and column, the joints, and a flag for each chunk.
     void *heads, *tails;
-    ChunkEdges *edges;
+    Joint *joints;
     u8 *skips_ids;
 
     Divisor cols;

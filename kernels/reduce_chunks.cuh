@@ -152,17 +152,18 @@ struct ChunkWalk {
                 reinterpret_cast<Acc *>(shared.carried[parity ^ 1])[at.col] = acc;
             } else if (first < chunk_top) {
                 static_cast<Acc *>(p.heads)[(chunk - 1) * p.x.cols + col] = acc;
-                if (col == 0) p.edges[chunk].head = {slot, stop - chunk_top};
+                if (col == 0) p.joints[chunk - 1].head = {slot, stop - chunk_top};
             } else {
                 static_cast<Acc *>(p.tails)[chunk * p.x.cols + col] = acc;
-                if (col == 0) p.edges[chunk].tail = {slot, stop - first};
+                if (col == 0) p.joints[chunk].tail = {slot, stop - first};
             }
         }
     }
 
     GT_DEVICE void run() {
         const bool keeps_records = left == 0 && threadIdx.x == 0 && p.ids.data;
-        if (keeps_records) p.edges[chunk] = {{kNoSlot, 0}, {kNoSlot, 0}};
+        if (keeps_records && chunk > 0) p.joints[chunk - 1].head = {kNoSlot, 0};
+        if (keeps_records && chunk < p.chunks - 1) p.joints[chunk].tail = {kNoSlot, 0};
         bool skips_ids = false;
         open_since = chunk_top - 1;
         for (top = chunk_top, parity = 0; top < chunk_end; top += p.tile_rows, parity ^= 1) {

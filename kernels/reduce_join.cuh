@@ -6,15 +6,18 @@
 template <int Size>
 GT_DEVICE void join_chunks(const ReduceParams &p) {
     __shared__ u128 room[kThreads * kMaxAccBytes / 16];
+    __shared__ Joint joint;
     void *const shared = room;
     const auto place = split(i64(blockIdx.x), p.slabs);
     const i64 chunk = place.row;
-    const Piece tail = p.edges[chunk].tail;
+    if (threadIdx.x == 0) joint = p.joints[chunk];
+    __syncthreads();
+    const Piece tail = joint.tail;
     if (tail.slot == kNoSlot) return;
-    const ChunkEdges *const later = p.edges + chunk + 1;
+    const Joint *const later = p.joints + chunk;
     const auto continues = [&](i64 k) { return later[k].head.slot == tail.slot; };
-    const int heads = int(count_leading(p.chunks - chunk - 1, continues));
-    const i64 rows = tail.rows + (heads - 1) * p.chunk_rows + later[heads - 1].head.rows;
+    // Most segments end in the next chunk, which needs no search.
+    const int heads = joint.head.rows < p.chunk_rows ? 1 : int(count_leading(p.chunks - chunk - 1, continues));
 
     // The threads of one column are its lanes.
     const auto at = split(int(threadIdx.x), p.slab_cols);
@@ -34,6 +37,7 @@ GT_DEVICE void join_chunks(const ReduceParams &p) {
         acc = static_cast<const Acc *>(p.tails)[chunk * p.x.cols + col];
         GT_UNROLL_BY(1)
         for (int lane = 0; lane < lanes; lane++) acc = fold.merge(acc, of_thread[lane * width + at.col]);
+        const i64 rows = tail.rows + (heads - 1) * p.chunk_rows + later[heads - 1].head.rows;
         emit(p, fold, tail.slot, col, acc, rows);
     });
 }
@@ -61,7 +65,7 @@ template <int Size>
 GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
     __shared__ bool is_empty[kThreads];
     const i64 begin = share * p.fill_rows, end = lesser(begin + p.fill_rows, p.dst_rows);
-    bool may_have_gaps = p.x.rows == 0 || p.slot_at(p.x.rows - 1) < end - 1;
+    bool may_have_gaps = threadIdx.x == 0 && (p.x.rows == 0 || p.slot_at(p.x.rows - 1) < end - 1);
     GT_UNROLL_BY(4)
     for (i64 chunk = threadIdx.x; chunk < p.chunks; chunk += kThreads) may_have_gaps |= p.skips_ids[chunk] != 0;
     if (!__syncthreads_or(may_have_gaps)) return;

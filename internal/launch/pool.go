@@ -27,7 +27,9 @@ func (o Operations) MeanPool(p core.MeanPoolPlan) error {
 	)
 	x, size := p.Hidden, p.Hidden.DType.Size()
 	packs := ceilDiv(x.Cols*size, packSize)
-	shares := clamp(min(wantedThreads/(p.Items*packs), x.Rows*size/minShareBytes), 1, maxShares)
+	// Narrow tokens are shared out in any case, so that a warp reads neighbouring ones.
+	wanted := max(wantedThreads/(p.Items*packs), warp/packs)
+	shares := clamp(min(wanted, x.Rows*size/minShareBytes), 1, maxShares)
 	params := &poolParams{
 		dst: p.Dst, hidden: matrixOf(x), items: p.Items, itemStride: p.ItemStride, mask: p.Mask,
 		packs: divideBy(packs), shares: divideBy(shares), lanes: teamFor(x.Cols), normalizes: flag(p.Normalize),

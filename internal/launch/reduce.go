@@ -66,7 +66,7 @@ type reduceParams struct {
 	staging                     staging
 	stagingWidth                smallDivisor
 
-	heads, tails, edges, skipsIDs core.Addr
+	heads, tails, joints, skipsIDs core.Addr
 
 	cols               divisor
 	pageRows, fillRows int
@@ -145,10 +145,10 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 	r.chooseStaging(p.X)
 	if !p.Identity && p.X.Rows > 0 {
 		r.ids, r.firstID = integersOf(p.IDs), p.FirstID
-		const edgesSize = 32
+		const jointSize = 32
 		partials := (r.chunks - 1) * p.X.Cols * accumulator
 		err := o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
-			part{&r.edges, r.chunks * edgesSize}, part{&r.skipsIDs, r.chunks})
+			part{&r.joints, (r.chunks - 1) * jointSize}, part{&r.skipsIDs, r.chunks})
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,195 @@
+package launch
+
+import (
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"gotensor/internal/core"
+)
+
+const aligned core.Addr = 1 << 40
+
+type launched struct {
+	kernel string
+	blocks int
+	params []uint64
+}
+
+// recorder is a stream that runs nothing.
+type recorder struct {
+	launches        []launched
+	scratch, waits  int
+	multiprocessors int
+}
+
+func (r *recorder) Launch(kernel string, blocks, _ int, params []uint64) error {
+	r.launches = append(r.launches, launched{kernel, blocks, slices.Clone(params)})
+	return nil
+}
+
+func (r *recorder) Scratch(size int) (core.Addr, error) {
+	r.scratch += size
+	return aligned, nil
+}
+
+// Download answers as if each block had counted two of something and found nothing wrong.
+func (r *recorder) Download(dst []int64, _ core.Addr) error {
+	r.waits++
+	words := len(dst) / r.launches[len(r.launches)-1].blocks
+	for i := range dst {
+		if dst[i] = 2; i%words != 0 {
+			dst[i] = math.MaxInt64
+		}
+	}
+	return nil
+}
+
+func (r *recorder) Multiprocessors() int { return r.multiprocessors }
+
+func record(t *testing.T, multiprocessors int, work func(Operations) error) *recorder {
+	t.Helper()
+	r := &recorder{multiprocessors: multiprocessors}
+	if err := work(Operations{r}); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func paramsOf[P any](l launched) *P { return (*P)(unsafe.Pointer(&l.params[0])) }
+
+func table(dtype core.DType, rows, cols int) core.Matrix {
+	return core.Matrix{Addr: aligned, DType: dtype, Rows: rows, Cols: cols, RowStride: cols, ColStride: 1}
+}
+
+func vector(length int) core.Vector {
+	return core.Vector{Addr: aligned, DType: core.Int32, Len: length, Stride: 1}
+}
+
+func reducing(op core.ReduceOp, x core.Matrix, rows int) func(Operations) error {
+	p := core.ReducePlan{Op: op, Dst: aligned, Keep: aligned, Rows: rows, X: x, IDs: vector(x.Rows)}
+	return func(o Operations) error { return o.Reduce(p) }
+}
+
+func TestDivisorsAreExact(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 20000 {
+		by := max(random.Int()>>random.IntN(63), 1)
+		d, multiple := divideBy(by), random.Int()/by*by
+		for _, n := range []int{0, by - 1, by, multiple, max(multiple-1, 0), math.MaxInt} {
+			if high, _ := bits.Mul64(uint64(n), d.magic); int((high+uint64(n))>>d.shift) != n/by {
+				t.Fatalf("%d / %d is wrong", n, by)
+			}
+		}
+	}
+	const limit = 1 << 15
+	for by := 1; by < limit; by++ {
+		for _, n := range []int{limit - 1, (limit - 1) / by * by, (limit-1)/by*by - 1} {
+			if 2*n*divideBySmall(by).magic>>32 != n/by {
+				t.Fatalf("%d / %d is wrong", n, by)
+			}
+		}
+	}
+}
+
+func TestCopyPicksItsPath(t *testing.T) {
+	for _, c := range []struct {
+		name           string
+		shape, strides []int
+		offset         int
+		kernel         string
+		path           mapPath
+	}{
+		{"compact", []int{1001}, []int{1}, 0, "copy_4", packed},
+		{"fill", []int{1001}, []int{0}, 4, "copy_4", packed},
+		{"misaligned", []int{1000}, []int{1}, 4, "copy_4", strided},
+		{"half aligned", []int{1000}, []int{1}, 8, "copy_8", strided},
+		{"padded rows", []int{100, 8}, []int{12, 1}, 0, "copy_16", strided},
+		{"transpose", []int{1 << 20, 13}, []int{1, 1 << 20}, 0, "copy_4", tiled},
+		{"outer axis transposed", []int{40, 3, 50}, []int{1, 40, 120}, 0, "copy_4", tiled},
+		{"many tiny transposes", []int{1000, 2, 2}, []int{4, 1, 2}, 0, "copy_4", strided},
+		{"four axes", []int{2, 3, 4, 5}, []int{1, 2, 6, 24}, 0, "copy_any", 0},
+	} {
+		dst := core.View{Addr: aligned, DType: core.Float32, Layout: core.RowMajor(c.shape, nil)}
+		src := core.View{Addr: aligned.Add(c.offset), DType: core.Float32}
+		src.Shape, src.Strides = c.shape, c.strides
+		got := record(t, 100, func(o Operations) error { return o.Copy(core.PlanCopy(dst, src, nil)) }).launches[0]
+		if got.kernel != c.kernel || c.kernel != "copy_any" && paramsOf[mapParams](got).path != c.path {
+			t.Errorf("%s: got %s on path %d", c.name, got.kernel, paramsOf[mapParams](got).path)
+		}
+	}
+}
+
+func TestTransposeTilesFitAndAreHalfFull(t *testing.T) {
+	for short := 2; short < 300; short++ {
+		for _, shape := range [][2]int{{short, 1 << 20}, {1 << 20, short}} {
+			m := mapMatrix(aligned, core.Matrix{Rows: shape[0], Cols: shape[1], RowStride: 1, ColStride: shape[0]}, core.Limit{})
+			tiles := m.tile()
+			height, width := m.tileRows.value, m.tileCols.value
+			if !tiles || height*(width|1) > tileRoom || height*width < tileRoom/2 {
+				t.Fatalf("%v gets tiles of %d x %d", shape, height, width)
+			}
+		}
+	}
+}
+
+func TestReductionsStaySmall(t *testing.T) {
+	for _, dtype := range core.NumericTypes {
+		for _, op := range []core.ReduceOp{core.ReduceMax, core.ReduceSum, core.ReduceArgmax} {
+			for _, rows := range []int{3, 1024, 131072, 1 << 33} {
+				for _, cols := range []int{1, 2, 10, 33, 64, 65, 129, 257, 384, 781, 30522} {
+					size := dtype.Size()
+					got := record(t, 100, reducing(op, table(dtype, rows, cols), 1<<40))
+					r := paramsOf[reduceParams](got.launches[0])
+					width := r.slabCols.value
+					if len(got.launches) != 2 || got.waits != 0 || got.launches[1].blocks > foldBlocks+fillBlocks ||
+						got.scratch > max(rows*cols*size/10, packSize) ||
+						r.tileRows*((width|1)*size+10) > poolBytes || width*size > slabBytes ||
+						ceilDiv(cols, width) != r.slabs.value {
+						t.Fatalf("%d x %d of %v, op %d: %d bytes of scratch, %+v", rows, cols, dtype, op, got.scratch, r)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestSumsAreCutAlikeOnEveryDevice(t *testing.T) {
+	x := table(core.Float32, 1<<20, 384)
+	pooling := func(o Operations) error { return o.MeanPool(core.MeanPoolPlan{Hidden: x, Items: 3}) }
+	for _, work := range []func(Operations) error{reducing(core.ReduceSum, x, 5), pooling} {
+		small, large := record(t, 2, work).launches, record(t, 148, work).launches
+		if !slices.EqualFunc(small, large, func(a, b launched) bool { return slices.Equal(a.params, b.params) }) {
+			t.Errorf("%s depends on the device", small[0].kernel)
+		}
+	}
+}
+
+func result(int) (core.Addr, error) { return aligned, nil }
+
+// countedOperations are those that wait for counts, over count rows, ranges or documents.
+func countedOperations(x core.Matrix, count int) map[string]func(Operations) error {
+	mask := core.Mask{Addr: aligned, Len: count}
+	windows := core.WindowsPlan{Tokens: vector(count), Docs: count, Length: 128}
+	windows.Result = func(int) (ids, mask, seqIDs core.Addr, err error) { return }
+	return map[string]func(Operations) error{
+		"RowRanges":  func(o Operations) error { return o.RowRanges(result, mask) },
+		"FilterRows": func(o Operations) error { return o.FilterRows(result, x, mask) },
+		"CopyRows":   func(o Operations) error { return o.CopyRows(core.CopyRowsPlan{Result: result, X: x, Count: count}) },
+		"Windows":    func(o Operations) error { return o.Windows(windows) },
+	}
+}
+
+func TestLaunchesDoNotGrowWithTheInput(t *testing.T) {
+	for _, count := range []int{1, 1000, 1 << 33} {
+		for name, work := range countedOperations(table(core.Float32, count, 10), count) {
+			got := record(t, 100, work)
+			if len(got.launches) != 2 || got.waits != 1 || got.launches[0].blocks > maxChunks {
+				t.Errorf("%s of %d: %d launches and %d waits", name, count, len(got.launches), got.waits)
+			}
+		}
+	}
+}

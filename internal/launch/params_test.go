@@ -1,0 +1,65 @@
+//go:build cuda
+
+package launch
+
+import (
+	"regexp"
+	"strconv"
+	"testing"
+
+	"gotensor/internal/core"
+	"gotensor/kernels"
+)
+
+// everyOperation gives work that reaches each kernel that takes the dtype.
+func everyOperation(dtype core.DType) (works []func(Operations) error) {
+	add := func(work func(Operations) error) { works = append(works, work) }
+	for _, cols := range []int{1, 16, 30522} {
+		x := table(dtype, 5000, cols)
+		add(reducing(core.ReduceMax, x, 5))
+		add(func(o Operations) error { return o.TakeRows(aligned, x, vector(5)) })
+		add(func(o Operations) error { return o.TopK(core.TopKPlan{X: x, K: 1}) })
+		for _, work := range countedOperations(x, x.Rows) {
+			add(work)
+		}
+		if dtype.IsFloat() {
+			add(func(o Operations) error { return o.Sigmoid(aligned, x) })
+			add(func(o Operations) error { return o.Threshold(core.ThresholdPlan{X: x, ByRow: true}) })
+			add(func(o Operations) error { return o.Softmax(aligned, x) })
+			add(func(o Operations) error { return o.MeanPool(core.MeanPoolPlan{Hidden: x, Items: 1}) })
+		}
+		for _, to := range core.NumericTypes {
+			p := core.CopyPlan{SrcType: dtype, DstType: to, Shape: []int{2, cols}}
+			p.DstStrides, p.SrcStrides = []int{cols, 1}, []int{2 * cols, 1}
+			add(func(o Operations) error { return o.Copy(p) })
+		}
+	}
+	add(func(o Operations) error { return o.SeqIDs(core.SeqIDsPlan{DType: core.Int32, Rows: 1}) })
+	add(func(o Operations) error { return o.Add(vector(5), 1) })
+	add(func(o Operations) error { _, err := o.Survey(vector(5)); return err })
+	return works
+}
+
+func TestParametersMatchThePTX(t *testing.T) {
+	ptx, err := kernels.Image(99, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sizes := map[string]int{}
+	for _, dtype := range core.NumericTypes {
+		for _, work := range everyOperation(dtype) {
+			for _, l := range record(t, 100, work).launches {
+				sizes[l.kernel] = 8 * len(l.params)
+			}
+		}
+	}
+	for _, entry := range regexp.MustCompile(`\.entry (\w+)\(\s+\.param .*\[(\d+)\]`).FindAllSubmatch(ptx, -1) {
+		if name, size := string(entry[1]), string(entry[2]); strconv.Itoa(sizes[name]) != size {
+			t.Errorf("%s takes %s bytes, and is launched with %d", name, size, sizes[name])
+		}
+		delete(sizes, string(entry[1]))
+	}
+	for name := range sizes {
+		t.Errorf("%q is launched, but is not a kernel", name)
+	}
+}

@@ -1,0 +1,197 @@
+//go:build cuda
+
+package cuda_test
+
+import (
+	"math"
+	"math/big"
+	"testing"
+
+	"gotensor/internal/core"
+)
+
+// A reduction holds the operands of core.ReducePlan.
+type reduction struct {
+	op            core.ReduceOp
+	x, ids        array // with no ids, each row is a segment
+	firstID, rows int
+	limit         func(*side) core.Limit
+}
+
+func (r reduction) plan(s *side) core.ReducePlan {
+	p := core.ReducePlan{Op: r.op, Rows: r.rows, X: s.matrix(r.x), FirstID: int64(r.firstID)}
+	p.Dst = s.result(r.op.ResultType(r.x.DType), r.rows*p.X.Cols)
+	if p.Identity = r.ids.Shape == nil; !p.Identity {
+		p.IDs = s.vector(r.ids)
+	}
+	if r.op == core.ReduceDetect {
+		p.Keep, p.Limit = s.result(core.Bool, r.rows), r.limit(s)
+	}
+	return p
+}
+
+func (r reduction) run(s *side) error { return s.Reduce(r.plan(s)) }
+
+// segments gives sorted slots, in runs of up to longest rows, and the number of output rows that they need.
+func (t trial) segments(rows, longest, widestGap int) (slots []int, needed int) {
+	for len(slots) < rows {
+		if t.IntN(4) == 0 {
+			needed += t.IntN(widestGap + 1)
+		}
+		length := 1 + t.IntN(longest)
+		if longest == 50 && t.IntN(20) == 0 { // a mixture of short and long
+			length = t.IntN(rows) + 1
+		}
+		for range min(length, rows-len(slots)) {
+			slots = append(slots, needed)
+		}
+		needed++
+	}
+	return slots, needed
+}
+
+func (t trial) reduction(op core.ReduceOp, dtype core.DType, next values) reduction {
+	rows, cols := t.shape(pick(t, "size", 8000, 50000))
+	if t.IntN(30) == 0 {
+		rows = 0
+	}
+	longest := pick(t, "longest segment", 1, 4, 50, 50, rows/3+1, 100*rows+1)
+	slots, needed := t.segments(rows, longest, pick(t, "widest gap", 0, 0, 3, min(3000/cols*longest/(rows+1)*8, 3000)))
+	r := reduction{op: op, x: t.input(dtype, next, rows, cols), rows: max(needed+pick(t, "spare rows", 0, 0, 70), 1)}
+	idType := pick(t, "id type", integerTypes...)
+	lowest, highest := core.IntegerRange(idType)
+	if uint64(r.rows) > highest {
+		idType = core.Int32
+	}
+	r.firstID = pick(t, "first id", 0, int(max(lowest, -1000)))
+	r.ids = t.strided(idType, func(i int) uint64 { return uint64(slots[i] + r.firstID) }, rows)
+	return r
+}
+
+func TestKernelReduce(t *testing.T) {
+	property(t, 250, func(t trial) {
+		op := pick(t, "op", core.ReduceMax, core.ReduceMin, core.ReduceSum, core.ReduceMean, core.ReduceArgmax)
+		dtype, same := pick(t, "dtype", core.NumericTypes...), judge(upToZeros)
+		if op == core.ReduceMean {
+			dtype = pick(t, "float type", floatTypes...)
+			same = within(dtype, 0, 1)
+		}
+		next := t.coarse(dtype)
+		if adds := op == core.ReduceSum || op == core.ReduceMean; (!adds || !dtype.IsFloat()) && t.IntN(2) == 0 {
+			next = t.anyBits
+		}
+		t.matchesCPU(same, t.reduction(op, dtype, t.spiked(dtype, next)).run)
+	})
+}
+
+func TestKernelDetectEqualsItsParts(t *testing.T) {
+	property(t, 80, func(t trial) {
+		dtype := pick(t, "dtype", floatTypes...)
+		detect := t.reduction(core.ReduceDetect, dtype, t.spiked(dtype, t.smooth(dtype, 1)))
+		rows, cols := detect.x.Shape[0], detect.x.Shape[1]
+		detect.limit = t.limit(dtype, cols, 0.5, 0.9, 0.97, -0.25)
+		maximum := detect
+		maximum.op = core.ReduceMax
+		if rows > 0 && pick(t, "no ids", true, false, false) {
+			detect.ids, detect.firstID, detect.rows = array{}, 0, rows
+			maximum.ids = compact(core.Int32, func(i int) uint64 { return uint64(i) }, rows)
+			maximum.firstID, maximum.rows = 0, rows
+		}
+		parts := t.onGPU(func(s *side) error {
+			p := maximum.plan(s)
+			t.must(s.Reduce(p))
+			table := core.Matrix{Addr: p.Dst, DType: dtype, Rows: p.Rows, Cols: cols, RowStride: cols, ColStride: 1}
+			probs := s.result(dtype, p.Rows*cols)
+			t.must(s.Sigmoid(probs, table))
+			table.Addr = probs
+			keep := s.result(core.Bool, p.Rows)
+			return s.Threshold(core.ThresholdPlan{Dst: keep, X: table, Limit: detect.limit(s), ByRow: true})
+		})
+		t.expectSame(t.onGPU(detect.run), parts[1:], exactly)
+	})
+}
+
+// The simulator, or compute-sanitizer, fails any access outside the operands.
+func TestKernelReduceSurvivesBadIDs(t *testing.T) {
+	property(t, 50, func(t trial) {
+		op := pick(t, "op", core.ReduceMean, core.ReduceArgmax, core.ReduceDetect)
+		r := t.reduction(op, core.Float32, t.coarse(core.Float32))
+		r.limit = t.limit(core.Float32, r.x.Shape[1], 0.5)
+		run, salt := pick(t, "run of equal ids", 1, 40, 900), t.Uint64()
+		near := func(i int) uint64 { return uint64(i/run+1)*salt>>32%uint64(r.rows+4) - 2 }
+		r.firstID = pick(t, "first id", 0, 0, 0, math.MinInt64)
+		r.ids = t.input(pick(t, "id type", integerTypes...), []values{near, near, t.anyBits}[t.IntN(3)], r.x.Shape[0])
+		for _, out := range t.runOn(core.CUDA(0), 1, r.run) {
+			if out.data[out.DType.Size()-1] != sentinel {
+				t.Fatalf("the element before the result was overwritten")
+			}
+		}
+	})
+}
+
+func TestKernelSumsDoNotDependOnLayout(t *testing.T) {
+	property(t, 25, func(t trial) {
+		dtype := pick(t, "dtype", core.Float32, core.Float64)
+		// Huge terms that cancel make the order of the additions show.
+		terms := func(i int) uint64 { return encode(dtype, math.Ldexp(float64(i%7-3), i*i%5*30)+float64(i%11)/3) }
+		r := t.reduction(core.ReduceSum, dtype, terms)
+		r.x = t.strided(dtype, terms, r.x.Shape...)
+		got := t.onGPU(r.run)
+		r.x = compact(dtype, terms, r.x.Shape...)
+		t.expectSame(got, t.onGPU(r.run), exactly)
+	})
+}
+
+func constant(bits uint64) values { return func(int) uint64 { return bits } }
+
+func TestKernelSumOfAMillionRows(t *testing.T) {
+	single := largeTrial(t)
+	const rows = 1_000_000
+	for dtype, tolerance := range map[core.DType]float64{core.Float32: 1e-6, core.Float64: 1e-14} {
+		term := core.RoundTo(dtype, 0.1)
+		x, ids := compact(dtype, constant(encode(dtype, term)), rows, 1), compact(core.Int8, constant(0), rows)
+		got := decode(dtype, single.onGPU(reduction{op: core.ReduceSum, x: x, ids: ids, rows: 1}.run)[0].bits(0))
+		want, _ := new(big.Float).Mul(big.NewFloat(term), big.NewFloat(rows)).Float64()
+		if !within(dtype, tolerance, 0)(got, want) {
+			t.Errorf("the %v sum is %v, want %v", dtype, got, want)
+		}
+	}
+}
+
+func TestKernelReduceWideRowsAndHugeGaps(t *testing.T) {
+	single := largeTrial(t)
+	for _, c := range []struct{ rows, cols, longest, gap int }{{9, 30522, 4, 2}, {20, 1, 1, 200_000}} {
+		slots, needed := single.segments(c.rows, c.longest, c.gap)
+		x, ids := compact(core.Float32, single.anyBits, c.rows, c.cols), compact(core.Int64, listed(slots), c.rows)
+		single.matchesCPU(upToZeros, reduction{op: core.ReduceMax, x: x, ids: ids, rows: needed + c.gap}.run)
+	}
+}
+
+func pooling(hidden, mask array, normalize bool) func(*side) error {
+	return func(s *side) error {
+		v := s.view(hidden)
+		item := core.View{Addr: v.Addr, DType: v.DType, Layout: core.Layout{Shape: v.Shape[1:], Strides: v.Strides[1:]}}
+		tokens, _ := item.Matrix(1)
+		return s.MeanPool(core.MeanPoolPlan{
+			Dst: s.result(v.DType, v.Shape[0]*tokens.Cols), Hidden: tokens, Items: v.Shape[0], ItemStride: v.Strides[0],
+			Mask: s.view(mask).Addr, Normalize: normalize,
+		})
+	}
+}
+
+func TestKernelMeanPool(t *testing.T) {
+	property(t, 80, func(t trial) {
+		dtype, items := pick(t, "dtype", floatTypes...), pick(t, "items", 1, 3, 20)
+		tokens, cols := t.shape(30000 / items)
+		tokens = pick(t, "tokens", tokens, tokens, tokens, tokens, 0)
+		mask, coarse := t.mask(items*tokens), t.coarse(dtype)
+		masked := func(i int) uint64 {
+			if mask.data[int(mask.Addr)+i/cols] == 0 {
+				return encode(dtype, math.NaN())
+			}
+			return coarse(i)
+		}
+		hidden := t.strided(dtype, masked, items, tokens, cols)
+		t.matchesCPU(within(dtype, 1e-14, 1), pooling(hidden, mask, pick(t, "normalize", true, false)))
+	})
+}
