@@ -57,7 +57,7 @@ struct Sources {
 // called rows_of for member t of the group, so rows_of may leave what it reads in shared memory.
 template <class RowsOf, class Write>
 GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, Write write) {
-    __shared__ i64 chunk_starts[kThreads], starts[kThreads];
+    __shared__ i64 chunk_starts[kThreads], starts[kThreads], group_start;
     const i64 chunk_start = block_scan<i64>(threadIdx.x < e.chunks ? e.of_chunk[threadIdx.x].rows : 0).before;
     chunk_starts[threadIdx.x] = chunk_start;
     const i64 stop = lesser((blockIdx.x + 1) * e.span, e.words);
@@ -68,9 +68,11 @@ GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, W
         const auto has_begun = [&](i64 k) { return base + e.group_starts[first + k] <= row; };
         const i64 group = first + count_leading(e.groups_in(chunk), has_begun) - 1;
 
-        const i64 item = group * kThreads + threadIdx.x, group_start = base + e.group_starts[group];
+        const i64 item = group * kThreads + threadIdx.x;
+        if (threadIdx.x == 0) group_start = base + e.group_starts[group];
         const Prefix<i64> rows = block_scan<i64>(item < e.items ? rows_of(item) : 0);
-        const i64 start = group_start + rows.before, end = lesser(stop, (group_start + rows.total) * cols.value);
+        const i64 start = group_start + rows.before;
+        const i64 end = lesser(stop, (group_start + rows.total) * cols.value);
         if (end <= begin) return;  // the items were overwritten after they were counted
         starts[threadIdx.x] = start;
         const int low = __syncthreads_count(start <= row) - 1;
@@ -115,7 +117,8 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
             if (is_aligned(src) && is_aligned(dst + begin)) {
                 const i64 packs = (end - begin) / width;
                 const auto load = [&](i64 i) { return Pack<T>::load(src + i * width); };
-                block_for(i64(0), packs, load, [&](i64 i, Pack<T> pack) { pack.store(dst + begin + i * width); });
+                const auto store = [&](i64 i, Pack<T> pack) { pack.store(dst + begin + i * width); };
+                block_for(i64(0), packs, load, store);
                 begin += packs * width;
             }
         }
@@ -162,9 +165,10 @@ GT_KERNEL(write_windows, WindowsParams, kThreads) {
             const Range doc = docs[member];
             const i64 first = (at.row - from.starts[member]) * p.advance.value;
             const i64 count = lesser(p.body, doc.stop - doc.start - first), token = at.col - p.prefix_length;
-            const i64 pad = p.prefix_length + p.suffix_length, affix = token < 0 ? at.col : at.col - count;
+            const i64 pad = p.prefix_length + p.suffix_length;
+            const i64 affix = token < 0 ? at.col : lesser(at.col - count, pad);
             const u64 id = token >= 0 && token < count ? p.tokens.bits(doc.start + first + token)
-                                                       : load_bits(p.affixes, lesser(affix, pad), p.tokens.size);
+                                                       : load_bits(p.affixes, affix, p.tokens.size);
             store_bits(p.ids, i, p.tokens.size, id);
             store_bits(p.mask, i, p.tokens.size, at.col < count + pad);
             if (at.col == 0) {

@@ -13,21 +13,24 @@ struct Order {
     template <class Key>
     static GT_DEVICE Key top(u64 mask) { return Key(mask >> (64 - 8 * sizeof(Key))); }
 
+    template <class Key>
+    GT_DEVICE Key flip_if_negative(Key bits) const {
+        return bits >> (8 * sizeof(Key) - 1) ? bits ^ top<Key>(negative_flip) : bits;
+    }
+
     template <bool ZerosTie, class Key>
     GT_DEVICE Key key(Key bits, int size) const {
-        constexpr int sign = 8 * sizeof(Key) - 1;
         if (size == 1) bits = lesser(bits, Key(highest_byte));
         bits <<= 8 * (sizeof(Key) - size);
         const Key magnitude = bits << 1 >> 1;
         if (ZerosTie && negative_flip != 0 && magnitude == 0) bits = 0;
         if (magnitude > top<Key>(infinity)) return ~Key(0);
-        return bits ^ top<Key>(flip) ^ (bits >> sign ? top<Key>(negative_flip) : 0);
+        return flip_if_negative(bits) ^ top<Key>(flip);
     }
 
     template <class Key>
     GT_DEVICE Key element(Key key, int size) const {
-        const Key bits = key ^ top<Key>(flip);
-        return (bits ^ (bits >> (8 * sizeof(Key) - 1) ? top<Key>(negative_flip) : 0)) >> 8 * (sizeof(Key) - size);
+        return flip_if_negative(key ^ top<Key>(flip)) >> 8 * (sizeof(Key) - size);
     }
 };
 
@@ -83,7 +86,9 @@ struct Argmax : Fold {
 
     GT_DEVICE Acc zero() const { return {0, kMaxI64}; }
     GT_DEVICE Acc lift(In x, i64 row) const { return {options.order.template key<true>(Key(x), Size), row}; }
-    GT_DEVICE Acc merge(Acc a, Acc b) const { return b.key > a.key || (b.key == a.key && b.row < a.row) ? b : a; }
+    GT_DEVICE Acc merge(Acc a, Acc b) const {
+        return b.key > a.key || (b.key == a.key && b.row < a.row) ? b : a;
+    }
     GT_DEVICE Out finish(Acc best, i64) const { return best.row; }
 };
 

@@ -21,9 +21,9 @@ struct AddParams {
 };
 
 GT_KERNEL(add_to_ids, AddParams, kThreads) {
-    grid_for(
-        p.ids.length, [&](i64 i) { return p.ids.bits(i); },
-        [&](i64 i, u64 id) { store_bits(p.ids.data, i * p.ids.stride, p.ids.size, id + p.addend); });
+    grid_each(p.ids.length, [&](i64 i) {
+        store_bits(p.ids.data, i * p.ids.stride, p.ids.size, p.ids.bits(i) + p.addend);
+    });
 }
 
 // The bounds are of the ids with their sign bit flipped, which sort as unsigned numbers.
@@ -37,10 +37,12 @@ struct SurveyParams {
     Integers ids;
 };
 
-GT_KERNEL(survey, SurveyParams, kThreads) {
+template <class T>
+GT_DEVICE void survey(const SurveyParams &p) {
     constexpr int run = 8 * kWarp;
     const int lane = threadIdx.x % kWarp;
-    const auto key_at = [&](i64 i) { return p.ids.bits(i) ^ p.ids.sign_bit; };
+    const T *const ids = static_cast<const T *>(p.ids.data);
+    const auto key_at = [&](i64 i) { return u64(ids[i * p.ids.stride]) ^ p.ids.sign_bit; };
     Findings found = {~0ull, 0, kMaxI64};
     const i64 warp = i64(blockIdx.x) * kWarps + threadIdx.x / kWarp;
     for (i64 begin = warp * run; begin < p.ids.length; begin += i64(gridDim.x) * kWarps * run) {
@@ -68,3 +70,6 @@ GT_KERNEL(survey, SurveyParams, kThreads) {
              block_reduce(found.decrease, Least{})};
     if (threadIdx.x == 0) p.of_block[blockIdx.x] = found;
 }
+
+#define GT_SURVEY(size) GT_KERNEL(survey_##size, SurveyParams, kThreads) { survey<Word<size>>(p); }
+GT_EACH_SIZE(GT_SURVEY)

@@ -12,9 +12,10 @@ using u64 = unsigned long long;
 
 #define GT_DEVICE __device__ __forceinline__
 
+// Left to choose the number of resident blocks, ptxas spills registers to fit one more.
 #ifndef GT_KERNEL
 #define GT_KERNEL(name, Params, threads) \
-    extern "C" __global__ __launch_bounds__(threads) void name(const Params p)
+    extern "C" __global__ __launch_bounds__(threads, 2) void name(const Params p)
 #endif
 
 #ifdef __CUDACC_RTC__

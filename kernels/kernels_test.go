@@ -115,7 +115,7 @@ func TestCompactPathsMove16Bytes(t *testing.T) {
 
 func TestArithmeticIsExact(t *testing.T) {
 	// Without a rounding mode, ptxas may fuse a multiplication and an addition. Only expf may flush.
-	loose := regexp.MustCompile(`\s(mul|add|sub)\.f(32|64)|div\.(approx|full)|(atom|red)\.\S*f(32|64)|\.ftz`)
+	loose := regexp.MustCompile(`\s(mul|add|sub)\.f(32|64)|div\.(approx|full)|\s(atom|red)\.\S*f(32|64)|\.ftz`)
 	for name, body := range bodies(t) {
 		if found := loose.FindString(strings.ReplaceAll(body, "ex2.approx.ftz", "")); found != "" {
 			t.Errorf("%s has %s", name, found)

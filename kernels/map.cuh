@@ -20,6 +20,13 @@ struct MapParams {
     SmallDivisor tile_rows, tile_cols;
     Divisor tiles_down, tiles_across;
     Limit limit;
+
+    GT_DEVICE i64 dst_offset(i64 item, i64 row, i64 col) const {
+        return item * batch.dst_stride + row * rows.dst_stride + col * cols.dst_stride;
+    }
+    GT_DEVICE i64 src_offset(i64 item, i64 row, i64 col) const {
+        return item * batch.src_stride + row * rows.src_stride + col * cols.src_stride;
+    }
 };
 
 template <class In, class Out, class Apply>
@@ -29,10 +36,9 @@ GT_DEVICE void map_strided(const MapParams &p, Out *dst, const In *src, Apply ap
         i64 to, col;
     };
     const auto load = [&](i64 i) -> Loaded {
-        if (p.count == p.cols.length.value) return {src[i * p.cols.src_stride], i * p.cols.dst_stride, i};
+        if (p.count == p.cols.length.value) return {src[p.src_offset(0, 0, i)], p.dst_offset(0, 0, i), i};
         const auto inner = split(i, p.cols.length), outer = split(inner.row, p.rows.length);
-        return {src[outer.row * p.batch.src_stride + outer.col * p.rows.src_stride + inner.col * p.cols.src_stride],
-                outer.row * p.batch.dst_stride + outer.col * p.rows.dst_stride + inner.col * p.cols.dst_stride,
+        return {src[p.src_offset(outer.row, outer.col, inner.col)], p.dst_offset(outer.row, outer.col, inner.col),
                 inner.col};
     };
     grid_for(p.count, load, [&](i64, Loaded x) { dst[x.to] = apply(x.value, x.col); });
@@ -76,8 +82,8 @@ GT_DEVICE void map_tiled(const MapParams &p, Out *dst, const In *src, Apply appl
         const i64 top = down.col * p.tile_rows.value, left = across.col * p.tile_cols.value;
         const int rows = int(lesser(p.tile_rows.value, p.rows.length.value - top));
         const int cols = int(lesser(p.tile_cols.value, p.cols.length.value - left));
-        const In *from = src + down.row * p.batch.src_stride + top * p.rows.src_stride + left * p.cols.src_stride;
-        Out *to = dst + down.row * p.batch.dst_stride + top * p.rows.dst_stride + left * p.cols.dst_stride;
+        const In *from = src + p.src_offset(down.row, top, left);
+        Out *to = dst + p.dst_offset(down.row, top, left);
 
         stage_rows(tile, 1, pitch, Matrix{from, cols, rows, p.cols.src_stride, p.rows.src_stride}, p.tile_rows);
         finish_staging();
@@ -85,8 +91,7 @@ GT_DEVICE void map_tiled(const MapParams &p, Out *dst, const In *src, Apply appl
         for (int i = threadIdx.x; i < rows * int(p.tile_cols.value); i += kThreads) {
             const auto at = split(i, p.tile_cols);
             if (at.col >= cols) continue;
-            to[at.row * p.rows.dst_stride + at.col * p.cols.dst_stride] =
-                apply(tile[at.row * pitch + at.col], left + at.col);
+            to[p.dst_offset(0, at.row, at.col)] = apply(tile[at.row * pitch + at.col], left + at.col);
         }
         __syncthreads();
     }

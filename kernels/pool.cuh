@@ -29,7 +29,8 @@ GT_DEVICE void pool_tokens(const PoolParams &p) {
             Pack<u64> halves = {};
             GT_UNROLL_BY(2)
             for (int k = 0; k < lesser<i64>(cols, width); k++) {
-                const u64 bits = load_bits(from, k * p.hidden.col_stride, sizeof(T)) << (8 * sizeof(T) * k % 64);
+                const u64 element = load_bits(from, k * p.hidden.col_stride, sizeof(T));
+                const u64 bits = element << (8 * sizeof(T) * k % 64);
                 halves.item[0] |= k < width / 2 ? bits : 0;
                 halves.item[1] |= k < width / 2 ? 0 : bits;
             }

@@ -1,5 +1,5 @@
-// The first launch of a reduction. A block walks its chunk a tile at a time. All arithmetic happens on the tile,
-// in shared memory, so its order does not depend on strides or alignment.
+// The first launch of a reduction. A block walks its chunk a tile at a time. All arithmetic happens on the
+// tile, in shared memory, so its order does not depend on strides or alignment.
 #pragma once
 #include "reduce.cuh"
 
@@ -57,8 +57,11 @@ struct ChunkWalk {
             stage_rows(values, down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.staging_width);
         }
         const auto exists = [&](int row) { return u64(top + row) < u64(p.x.rows); };
-        const auto id_at = [&](int row) { return p.ids.data && exists(row) ? p.ids.bits(top + row) : top + row; };
-        block_for(-1, rows + 1, id_at, [&](int row, u64 id) { slots[row] = exists(row) ? p.slot_of(id) : kNoSlot; });
+        const auto id_at = [&](int row) -> u64 {
+            return p.ids.data && exists(row) ? p.ids.bits(top + row) : top + row;
+        };
+        const auto note = [&](int row, u64 id) { slots[row] = exists(row) ? p.slot_of(id) : kNoSlot; };
+        block_for(-1, rows + 1, id_at, note);
         finish_staging();
     }
 
@@ -104,7 +107,7 @@ struct ChunkWalk {
             auto acc = fold.zero();
             // Each group starts at a different row, and so at a different bank.
             GT_UNROLL_BY(4)
-            for (int k = 0; k < kGroup; k++) acc = add_row(fold, acc, first + (k + at.row) % u32(kGroup), at.col);
+            for (u32 k = 0; k < kGroup; k++) acc = add_row(fold, acc, first + (k + at.row) % kGroup, at.col);
             reinterpret_cast<decltype(acc) *>(shared.groups)[i] = acc;
         }
     }

@@ -72,7 +72,9 @@ GT_KERNEL(join_measures, SoftmaxParams, kThreads) {
         for (i64 i = first; i < stop; i += team.lanes) peak = greater(peak, p.of_piece[i].peak);
         peak = team.reduce(peak, Greatest{});
         GT_UNROLL_BY(1)
-        for (i64 i = first; i < stop; i += team.lanes) sum += p.of_piece[i].sum * exp(p.of_piece[i].peak - peak);
+        for (i64 i = first; i < stop; i += team.lanes) {
+            sum += p.of_piece[i].sum * exp(p.of_piece[i].peak - peak);
+        }
         sum = team.reduce(sum, Plus{});
         if (exists && team.lane == 0) p.of_row[row] = {peak, sum};
     });

@@ -92,7 +92,10 @@ GT_KERNEL(rank_pieces, TopKParams, kThreads) {
             const i64 col = at.col * span + (i & (span - 1));
             return col < p.x.cols ? p.order.key<true>(p.bits(at.row, col), int(p.size)) : 0;
         };
-        block_for(0, count * span, key_at, [&](int i, u64 key) { keys[i] = key, places[i] = u16(i & (span - 1)); });
+        block_for(0, count * span, key_at, [&](int i, u64 key) {
+            keys[i] = key;
+            places[i] = u16(i & (span - 1));
+        });
         __syncthreads();
         Network{keys, places, count * span, run}.rank(span);
         for (int i = threadIdx.x; i < count * kept; i += kThreads) {

@@ -7,6 +7,8 @@ import (
 	"gotensor/internal/core"
 )
 
+var surveyKernels = bySize("survey")
+
 type seqIDsParams struct {
 	dst         core.Addr
 	size, rows  int
@@ -31,7 +33,7 @@ func (o Operations) SeqIDs(p core.SeqIDsPlan) error {
 
 // Add takes one launch.
 func (o Operations) Add(v core.Vector, addend uint64) error {
-	return run(o, "add_to_ids", o.grid(v.Len, batch*threads), &addParams{integersOf(v), addend})
+	return run(o, "add_to_ids", o.grid(v.Len, threads), &addParams{integersOf(v), addend})
 }
 
 // Survey takes one launch and one wait.
@@ -42,7 +44,7 @@ func (o Operations) Survey(v core.Vector) (core.Survey, error) {
 	if err := o.scratch(part{&s.ofBlock, 8 * words * blocks}); err != nil {
 		return core.Survey{}, err
 	}
-	findings, err := runAndRead(o, "survey", blocks, s, s.ofBlock, words)
+	findings, err := runAndRead(o, surveyKernels[s.ids.size], blocks, s, s.ofBlock, words)
 	if err != nil {
 		return core.Survey{}, err
 	}
@@ -54,5 +56,6 @@ func (o Operations) Survey(v core.Vector) (core.Survey, error) {
 	if decrease == math.MaxInt {
 		decrease = -1
 	}
-	return core.Survey{Min: int64(least - s.ids.signBit), Max: int64(greatest - s.ids.signBit), Decrease: decrease}, nil
+	bias := s.ids.signBit
+	return core.Survey{Min: int64(least - bias), Max: int64(greatest - bias), Decrease: decrease}, nil
 }

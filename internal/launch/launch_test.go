@@ -116,7 +116,8 @@ func TestCopyPicksItsPath(t *testing.T) {
 		dst := core.View{Addr: aligned, DType: core.Float32, Layout: core.RowMajor(c.shape, nil)}
 		src := core.View{Addr: aligned.Add(c.offset), DType: core.Float32}
 		src.Shape, src.Strides = c.shape, c.strides
-		got := record(t, 100, func(o Operations) error { return o.Copy(core.PlanCopy(dst, src, nil)) }).launches[0]
+		plan := core.PlanCopy(dst, src, nil)
+		got := record(t, 100, func(o Operations) error { return o.Copy(plan) }).launches[0]
 		if got.kernel != c.kernel || c.kernel != "copy_any" && paramsOf[mapParams](got).path != c.path {
 			t.Errorf("%s: got %s on path %d", c.name, got.kernel, paramsOf[mapParams](got).path)
 		}
@@ -126,7 +127,8 @@ func TestCopyPicksItsPath(t *testing.T) {
 func TestTransposeTilesFitAndAreHalfFull(t *testing.T) {
 	for short := 2; short < 300; short++ {
 		for _, shape := range [][2]int{{short, 1 << 20}, {1 << 20, short}} {
-			m := mapMatrix(aligned, core.Matrix{Rows: shape[0], Cols: shape[1], RowStride: 1, ColStride: shape[0]}, core.Limit{})
+			x := core.Matrix{Rows: shape[0], Cols: shape[1], RowStride: 1, ColStride: shape[0]}
+			m := mapMatrix(aligned, x, core.Limit{})
 			tiles := m.tile()
 			height, width := m.tileRows.value, m.tileCols.value
 			if !tiles || height*(width|1) > tileRoom || height*width < tileRoom/2 {
@@ -141,18 +143,26 @@ func TestReductionsStaySmall(t *testing.T) {
 		for _, op := range []core.ReduceOp{core.ReduceMax, core.ReduceSum, core.ReduceArgmax} {
 			for _, rows := range []int{3, 1024, 131072, 1 << 33} {
 				for _, cols := range []int{1, 2, 10, 33, 64, 65, 129, 257, 384, 781, 30522} {
-					size := dtype.Size()
-					got := record(t, 100, reducing(op, table(dtype, rows, cols), 1<<40))
-					r := paramsOf[reduceParams](got.launches[0])
-					width := r.slabCols.value
-					if len(got.launches) != 2 || got.waits != 0 || got.launches[1].blocks > foldBlocks+fillBlocks ||
-						got.scratch > max(rows*cols*size/10, packSize) ||
-						r.tileRows*((width|1)*size+10) > poolBytes || width*size > slabBytes ||
-						ceilDiv(cols, width) != r.slabs.value {
-						t.Fatalf("%d x %d of %v, op %d: %d bytes of scratch, %+v", rows, cols, dtype, op, got.scratch, r)
-					}
+					checkReduction(t, op, table(dtype, rows, cols))
 				}
 			}
+		}
+	}
+}
+
+func checkReduction(t *testing.T, op core.ReduceOp, x core.Matrix) {
+	got := record(t, 100, reducing(op, x, 1<<40))
+	r, size := paramsOf[reduceParams](got.launches[0]), x.DType.Size()
+	width := r.slabCols.value
+	for rule, holds := range map[string]bool{
+		"two launches and no wait":  len(got.launches) == 2 && got.waits == 0,
+		"a bounded grid":            got.launches[1].blocks <= foldBlocks+fillBlocks,
+		"scratch under a tenth":     got.scratch <= max(x.Rows*x.Cols*size/10, packSize),
+		"tiles that fit":            r.tileRows*((width|1)*size+10) <= poolBytes && width*size <= slabBytes,
+		"slabs that cover the rows": ceilDiv(x.Cols, width) == r.slabs.value,
+	} {
+		if !holds {
+			t.Fatalf("op %d on %+v: want %s, got %+v", op, x, rule, r)
 		}
 	}
 }
@@ -173,12 +183,13 @@ func result(int) (core.Addr, error) { return aligned, nil }
 // countedOperations are those that wait for counts, over count rows, ranges or documents.
 func countedOperations(x core.Matrix, count int) map[string]func(Operations) error {
 	mask := core.Mask{Addr: aligned, Len: count}
+	ranges := core.CopyRowsPlan{Result: result, X: x, Count: count}
 	windows := core.WindowsPlan{Tokens: vector(count), Docs: count, Length: 128}
 	windows.Result = func(int) (ids, mask, seqIDs core.Addr, err error) { return }
 	return map[string]func(Operations) error{
 		"RowRanges":  func(o Operations) error { return o.RowRanges(result, mask) },
 		"FilterRows": func(o Operations) error { return o.FilterRows(result, x, mask) },
-		"CopyRows":   func(o Operations) error { return o.CopyRows(core.CopyRowsPlan{Result: result, X: x, Count: count}) },
+		"CopyRows":   func(o Operations) error { return o.CopyRows(ranges) },
 		"Windows":    func(o Operations) error { return o.Windows(windows) },
 	}
 }

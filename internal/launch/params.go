@@ -49,7 +49,9 @@ func (o Operations) scratch(parts ...part) error {
 }
 
 // runAndRead launches a kernel whose blocks each leave some words at place, and waits for those.
-func runAndRead[P any](o Operations, kernel string, blocks int, params *P, place core.Addr, words int) ([]int64, error) {
+func runAndRead[P any](
+	o Operations, kernel string, blocks int, params *P, place core.Addr, words int,
+) ([]int64, error) {
 	if err := run(o, kernel, blocks, params); err != nil {
 		return nil, err
 	}

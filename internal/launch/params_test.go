@@ -36,7 +36,10 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 	}
 	add(func(o Operations) error { return o.SeqIDs(core.SeqIDsPlan{DType: core.Int32, Rows: 1}) })
 	add(func(o Operations) error { return o.Add(vector(5), 1) })
-	add(func(o Operations) error { _, err := o.Survey(vector(5)); return err })
+	add(func(o Operations) error {
+		_, err := o.Survey(core.Vector{DType: dtype, Len: 5})
+		return err
+	})
 	return works
 }
 

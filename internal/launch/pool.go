@@ -37,8 +37,8 @@ func (o Operations) MeanPool(p core.MeanPoolPlan) error {
 	}
 	joins := shares > 1 || p.Normalize
 	if joins {
-		err := o.scratch(part{&params.sums, 8 * p.Items * shares * x.Cols}, part{&params.counts, 8 * p.Items * shares})
-		if err != nil {
+		column := 8 * p.Items * shares
+		if err := o.scratch(part{&params.sums, column * x.Cols}, part{&params.counts, column}); err != nil {
 			return err
 		}
 	}

@@ -28,14 +28,15 @@ func teamFor(count int) int { return ceilPowerOfTwo(min(count, threads)) }
 
 // Softmax takes one launch for rows of up to 2,048 columns, and three for wider ones.
 func (o Operations) Softmax(dst core.Addr, x core.Matrix) error {
-	pieces := ceilDiv(x.Cols, heldPerThread*threads)
-	s := softmaxParams{dst: dst, x: matrixOf(x), lanes: teamFor(ceilDiv(x.Cols, heldPerThread)), pieces: divideBy(pieces)}
-	kernel, blocks := softmaxKernels[x.DType], o.grid(x.Rows*pieces, threads/s.lanes)
+	pieces, lanes := ceilDiv(x.Cols, heldPerThread*threads), teamFor(ceilDiv(x.Cols, heldPerThread))
+	s := softmaxParams{dst: dst, x: matrixOf(x), lanes: lanes, pieces: divideBy(pieces)}
+	kernel, blocks := softmaxKernels[x.DType], o.grid(x.Rows*pieces, threads/lanes)
 	if pieces == 1 {
 		return run(o, kernel, blocks, &s)
 	}
 	const measureSize = 16
-	if err := o.scratch(part{&s.ofPiece, measureSize * x.Rows * pieces}, part{&s.ofRow, measureSize * x.Rows}); err != nil {
+	column := measureSize * x.Rows
+	if err := o.scratch(part{&s.ofPiece, column * pieces}, part{&s.ofRow, column}); err != nil {
 		return err
 	}
 	s.pass = measure

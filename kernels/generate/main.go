@@ -15,7 +15,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -23,7 +22,7 @@ import (
 
 const (
 	folder   = "built"
-	allArchs = "120,100,90,80,75" // the slowest to compile come first
+	allArchs = "75,80,90,100,120"
 	// Every chip that has no cubin is later than this one, so it can compile this one's PTX.
 	ptxArch = "90"
 )
@@ -82,14 +81,11 @@ func fingerprint(archs []string) ([]byte, error) {
 
 func compileAll(archs []string) ([]products, error) {
 	compiled, failures := make([]products, len(archs)), make([]error, len(archs))
-	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
 	var running sync.WaitGroup
 	for i, arch := range archs {
-		cores <- struct{}{}
 		running.Go(func() {
 			target := []string{"--gpu-architecture=sm_" + arch}
 			compiled[i], failures[i] = compile(`#include "kernels.cu"`, append(target, options...))
-			<-cores
 		})
 	}
 	running.Wait()

@@ -32,7 +32,8 @@ func castEdges(dtype core.DType) (edges []uint64) {
 	for exponent := -150; exponent < 130; exponent++ {
 		for _, precision := range []int{0, 8, 11, 24} {
 			for _, factor := range []float64{1, -1, 3, -3} {
-				bits := encode(dtype, math.Ldexp(math.Copysign(1, factor)+math.Ldexp(factor, -precision), exponent))
+				tie := math.Copysign(1, factor) + math.Ldexp(factor, -precision)
+				bits := encode(dtype, math.Ldexp(tie, exponent))
 				edges = append(edges, bits-1, bits, bits+1)
 			}
 		}
@@ -134,9 +135,8 @@ func TestKernelSeqIDsAndAdd(t *testing.T) {
 		ids := t.strided(dtype, t.anyBits, rows, 3)
 		t.matchesCPU(exactly, func(s *side) error {
 			t.must(s.Add(s.written(ids).Column(), addend))
-			return s.SeqIDs(core.SeqIDsPlan{
-				Dst: s.result(dtype, 3*rows), DType: dtype, Rows: rows, Start: highest - uint64(rows) + 1, Last: 99,
-			})
+			dst, start := s.result(dtype, 3*rows), highest-uint64(rows)+1
+			return s.SeqIDs(core.SeqIDsPlan{Dst: dst, DType: dtype, Rows: rows, Start: start, Last: 99})
 		})
 	})
 }

@@ -4,7 +4,6 @@ package cuda_test
 
 import (
 	"math"
-	"math/big"
 	"testing"
 
 	"gotensor/internal/core"
@@ -56,8 +55,10 @@ func (t trial) reduction(op core.ReduceOp, dtype core.DType, next values) reduct
 		rows = 0
 	}
 	longest := pick(t, "longest segment", 1, 4, 50, 50, rows/3+1, 100*rows+1)
-	slots, needed := t.segments(rows, longest, pick(t, "widest gap", 0, 0, 3, min(3000/cols*longest/(rows+1)*8, 3000)))
-	r := reduction{op: op, x: t.input(dtype, next, rows, cols), rows: max(needed+pick(t, "spare rows", 0, 0, 70), 1)}
+	wideGap := min(24000/cols*longest/(rows+1), 3000)
+	slots, needed := t.segments(rows, longest, pick(t, "widest gap", 0, 0, 3, wideGap))
+	needed += pick(t, "spare rows", 0, 0, 70)
+	r := reduction{op: op, x: t.input(dtype, next, rows, cols), rows: max(needed, 1)}
 	idType := pick(t, "id type", integerTypes...)
 	lowest, highest := core.IntegerRange(idType)
 	if uint64(r.rows) > highest {
@@ -100,7 +101,7 @@ func TestKernelDetectEqualsItsParts(t *testing.T) {
 		parts := t.onGPU(func(s *side) error {
 			p := maximum.plan(s)
 			t.must(s.Reduce(p))
-			table := core.Matrix{Addr: p.Dst, DType: dtype, Rows: p.Rows, Cols: cols, RowStride: cols, ColStride: 1}
+			table := matrixOf(p.Dst, dtype, core.RowMajor([]int{p.Rows, cols}, nil))
 			probs := s.result(dtype, p.Rows*cols)
 			t.must(s.Sigmoid(probs, table))
 			table.Addr = probs
@@ -120,7 +121,8 @@ func TestKernelReduceSurvivesBadIDs(t *testing.T) {
 		run, salt := pick(t, "run of equal ids", 1, 40, 900), t.Uint64()
 		near := func(i int) uint64 { return uint64(i/run+1)*salt>>32%uint64(r.rows+4) - 2 }
 		r.firstID = pick(t, "first id", 0, 0, 0, math.MinInt64)
-		r.ids = t.input(pick(t, "id type", integerTypes...), []values{near, near, t.anyBits}[t.IntN(3)], r.x.Shape[0])
+		ids := []values{near, near, t.anyBits}[t.IntN(3)]
+		r.ids = t.input(pick(t, "id type", integerTypes...), ids, r.x.Shape[0])
 		for _, out := range t.runOn(core.CUDA(0), 1, r.run) {
 			if out.data[out.DType.Size()-1] != sentinel {
 				t.Fatalf("the element before the result was overwritten")
@@ -151,8 +153,7 @@ func TestKernelSumOfAMillionRows(t *testing.T) {
 		term := core.RoundTo(dtype, 0.1)
 		x, ids := compact(dtype, constant(encode(dtype, term)), rows, 1), compact(core.Int8, constant(0), rows)
 		got := decode(dtype, single.onGPU(reduction{op: core.ReduceSum, x: x, ids: ids, rows: 1}.run)[0].bits(0))
-		want, _ := new(big.Float).Mul(big.NewFloat(term), big.NewFloat(rows)).Float64()
-		if !within(dtype, tolerance, 0)(got, want) {
+		if want := term * rows; !within(dtype, tolerance, 0)(got, want) {
 			t.Errorf("the %v sum is %v, want %v", dtype, got, want)
 		}
 	}
@@ -162,7 +163,8 @@ func TestKernelReduceWideRowsAndHugeGaps(t *testing.T) {
 	single := largeTrial(t)
 	for _, c := range []struct{ rows, cols, longest, gap int }{{9, 30522, 4, 2}, {20, 1, 1, 200_000}} {
 		slots, needed := single.segments(c.rows, c.longest, c.gap)
-		x, ids := compact(core.Float32, single.anyBits, c.rows, c.cols), compact(core.Int64, listed(slots), c.rows)
+		x := compact(core.Float32, single.anyBits, c.rows, c.cols)
+		ids := compact(core.Int64, listed(slots), c.rows)
 		single.matchesCPU(upToZeros, reduction{op: core.ReduceMax, x: x, ids: ids, rows: needed + c.gap}.run)
 	}
 }
@@ -170,11 +172,10 @@ func TestKernelReduceWideRowsAndHugeGaps(t *testing.T) {
 func pooling(hidden, mask array, normalize bool) func(*side) error {
 	return func(s *side) error {
 		v := s.view(hidden)
-		item := core.View{Addr: v.Addr, DType: v.DType, Layout: core.Layout{Shape: v.Shape[1:], Strides: v.Strides[1:]}}
-		tokens, _ := item.Matrix(1)
+		tokens := matrixOf(v.Addr, v.DType, core.Layout{Shape: v.Shape[1:], Strides: v.Strides[1:]})
 		return s.MeanPool(core.MeanPoolPlan{
-			Dst: s.result(v.DType, v.Shape[0]*tokens.Cols), Hidden: tokens, Items: v.Shape[0], ItemStride: v.Strides[0],
-			Mask: s.view(mask).Addr, Normalize: normalize,
+			Dst: s.result(v.DType, v.Shape[0]*tokens.Cols), Hidden: tokens, Items: v.Shape[0],
+			ItemStride: v.Strides[0], Mask: s.view(mask).Addr, Normalize: normalize,
 		})
 	}
 }

@@ -65,7 +65,8 @@ func (t trial) table(size int) array {
 
 func TestKernelRowRanges(t *testing.T) {
 	property(t, 60, func(t trial) {
-		t.matchesCPU(exactly, findingRuns(t.mask(pick(t, "length", 0, 1, 16, 512, 4095, 4096, 8192, t.IntN(20000)))))
+		length := pick(t, "length", 0, 1, 16, 512, 4095, 4096, 8192, t.IntN(20000))
+		t.matchesCPU(exactly, findingRuns(t.mask(length)))
 	})
 }
 
@@ -102,7 +103,8 @@ func TestKernelCopyRowsSaturatesItsTotal(t *testing.T) {
 			return 0, core.ErrMemory
 		}
 		x := core.Matrix{Addr: s.view(ranges).Addr, DType: core.Int8, Rows: 1 << 62, Cols: 1, ColStride: 1}
-		if err := s.CopyRows(core.CopyRowsPlan{Result: refuse, X: x, Ranges: x.Addr, Count: 600}); !errors.Is(err, core.ErrMemory) {
+		err := s.CopyRows(core.CopyRowsPlan{Result: refuse, X: x, Ranges: x.Addr, Count: 600})
+		if !errors.Is(err, core.ErrMemory) {
 			t.Errorf("got %v, want Result's error", err)
 		}
 		return nil
@@ -118,7 +120,8 @@ func taking(x, indices array) func(*side) error {
 func TestKernelTakeRows(t *testing.T) {
 	property(t, 60, func(t trial) {
 		rows, cols := t.shape(10000)
-		x, indexType := t.input(pick(t, "dtype", core.NumericTypes...), t.anyBits, rows, cols), pick(t, "index", integerTypes...)
+		x := t.input(pick(t, "dtype", core.NumericTypes...), t.anyBits, rows, cols)
+		indexType := pick(t, "index type", integerTypes...)
 		lowest, highest := core.IntegerRange(indexType)
 		low, high := max(int(lowest), -rows), int(min(highest, uint64(rows-1)))
 		index := func(int) uint64 { return uint64(low + t.IntN(high-low+1)) }
@@ -149,7 +152,8 @@ func (t trial) windowing(dtype core.DType, docs, longest int) func(*side) error 
 func TestKernelWindows(t *testing.T) {
 	property(t, 50, func(t trial) {
 		docs := pick(t, "docs", 1, 7, 600)
-		t.matchesCPU(exactly, t.windowing(pick(t, "dtype", integerTypes...), docs, pick(t, "longest", 0, 12, 6000/docs)))
+		longest := pick(t, "longest", 0, 12, 6000/docs)
+		t.matchesCPU(exactly, t.windowing(pick(t, "dtype", integerTypes...), docs, longest))
 	})
 }
 
@@ -162,7 +166,8 @@ func TestKernelRowsOfLongInputs(t *testing.T) {
 	single.matchesCPU(exactly, findingRuns(mask))
 	single.matchesCPU(exactly, filtering(x, mask))
 	single.matchesCPU(exactly, copyingRows(x, slices.Insert(single.ranges(140_000, rows, 2), 9000, 16, 300_000)))
-	single.matchesCPU(exactly, surveying(compact(core.Int32, func(i int) uint64 { return uint64(i % 1_048_576) }, rows)))
+	ids := compact(core.Int32, func(i int) uint64 { return uint64(i % 1_048_576) }, rows)
+	single.matchesCPU(exactly, surveying(ids))
 }
 
 func softmaxOf(x array) func(*side) error {
@@ -176,7 +181,8 @@ func TestKernelSoftmax(t *testing.T) {
 		if t.IntN(8) == 0 {
 			rows, cols = 2, pick(t, "wide cols", 2049, 30522)
 		}
-		smooth, hidden := t.spiked(dtype, t.smooth(dtype, pick(t, "scale", 1.0, 15, 3000))), pick(t, "hidden", 0, 0, 2048)
+		smooth := t.spiked(dtype, t.smooth(dtype, pick(t, "scale", 1.0, 15, 3000)))
+		hidden := pick(t, "leading -inf", 0, 0, 2048)
 		next := func(i int) uint64 {
 			if i < hidden {
 				return encode(dtype, math.Inf(-1))
@@ -190,8 +196,8 @@ func TestKernelSoftmax(t *testing.T) {
 
 func ranking(x array, k int) func(*side) error {
 	return func(s *side) error {
-		count := x.Shape[0] * k
-		return s.TopK(core.TopKPlan{Values: s.result(x.DType, count), Indices: s.result(core.Int64, count), X: s.matrix(x), K: k})
+		best, indices := s.result(x.DType, x.Shape[0]*k), s.result(core.Int64, x.Shape[0]*k)
+		return s.TopK(core.TopKPlan{Values: best, Indices: indices, X: s.matrix(x), K: k})
 	}
 }
 

@@ -4,21 +4,17 @@ package cuda_test
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"flag"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strconv"
 	"testing"
-	"unsafe"
 
 	"pgregory.net/rapid"
 
 	"gotensor/internal/core"
-	"gotensor/internal/cpu"
 	"gotensor/pkg/cuda"
 	"gotensor/tests/simdriver"
 )
@@ -63,7 +59,7 @@ func largeTrial(t *testing.T) trial {
 	return newTrial(t)
 }
 
-// property runs a number of seeded cases, unless rapid's own flags say otherwise. -short runs a fifth.
+// property runs a number of seeded cases, unless rapid's own flags say otherwise. -short runs fewer.
 func property(t *testing.T, cases int, check func(trial)) {
 	gpu := newTrial(t).gpu
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(cases)} {
@@ -132,7 +128,8 @@ func columnMajor(dtype core.DType, next values, rows, cols int) array {
 	return layOut(dtype, core.Layout{Shape: []int{rows, cols}, Strides: []int{1, rows}}, 0, next)
 }
 
-// strided lays a shape out compactly, or with its axes padded, permuted, stepped and reversed. It may be misaligned.
+// strided lays a shape out compactly, or with its axes padded, permuted, stepped and reversed.
+// It may be misaligned.
 func (t trial) strided(dtype core.DType, next values, shape ...int) array {
 	layout, order := core.RowMajor(shape, nil), t.Perm(len(shape))
 	style := pick(t, "layout", "compact", "compact", "padded", "permuted", "stepped")
@@ -204,163 +201,14 @@ func (t trial) coarse(dtype core.DType) values {
 	return func(int) uint64 { return encode(dtype, float64(t.IntN(9)-4)) }
 }
 
-// spiked mixes NaNs of either sign, infinities and negative zeros into floats.
+// spiked mixes NaNs, infinities and zeros of either sign into floats.
 func (t trial) spiked(dtype core.DType, next values) values {
-	specials := []float64{math.NaN(), math.Copysign(math.NaN(), -1), math.Inf(1), math.Inf(-1), math.Copysign(0, -1)}
+	specials := []float64{math.NaN(), math.Inf(1), 0}
 	rarity := pick(t, "one special in", 5, 300, math.MaxInt)
 	return func(i int) uint64 {
 		if dtype.IsFloat() && t.IntN(rarity) == 0 {
-			return encode(dtype, specials[t.IntN(len(specials))])
+			return encode(dtype, math.Copysign(specials[t.IntN(len(specials))], t.NormFloat64()))
 		}
 		return next(i)
 	}
-}
-
-const sentinel = 0xA5
-
-// A side runs one case on one back end. Each operand has an allocation of its exact size, so that the
-// simulator and compute-sanitizer see any access beyond it.
-type side struct {
-	core.Queue
-	t       trial
-	device  core.Device
-	lead    int // elements before each result
-	held    []*core.Storage
-	outputs []output
-}
-
-// An output is an array that is read back, with its place on the device; or else some numbers.
-type output struct {
-	array
-	base core.Addr
-}
-
-func (s *side) transfer(data []byte, addr core.Addr, upload bool) {
-	if len(data) == 0 {
-		return
-	}
-	var pinner runtime.Pinner
-	pinner.Pin(&data[0])
-	defer pinner.Unpin()
-	dst, src := core.Location{Addr: core.AddrOf(unsafe.Pointer(&data[0]))}, core.Location{Device: s.device, Addr: addr}
-	if upload {
-		dst, src = src, dst
-	}
-	s.t.must(s.Transfer(dst, src, len(data)))
-}
-
-func (s *side) view(a array) core.View {
-	storage, err := s.Alloc(len(a.data))
-	s.t.must(err)
-	s.held = append(s.held, storage)
-	s.transfer(a.data, storage.Addr, true)
-	a.Addr += storage.Addr
-	return a.View
-}
-
-func (s *side) matrix(a array) core.Matrix {
-	m, _ := s.view(a).Matrix(1)
-	return m
-}
-
-func (s *side) vector(a array) core.Vector { return s.view(a).Column() }
-func (s *side) mask(a array) core.Mask     { return core.Mask{Addr: s.view(a).Addr, Len: a.Size()} }
-
-// written is view for an array that is read back, with the bytes between its elements.
-func (s *side) written(a array) core.View {
-	v := s.view(a)
-	s.outputs = append(s.outputs, output{array{a.View, slices.Clone(a.data)}, v.Addr - a.Addr})
-	return v
-}
-
-func (s *side) result(dtype core.DType, count int) core.Addr {
-	data := bytes.Repeat([]byte{sentinel}, (s.lead+count)*dtype.Size())
-	return s.written(array{core.View{Addr: core.Addr(s.lead * dtype.Size()), DType: dtype}, data}).Addr
-}
-
-func (s *side) rows(dtype core.DType, cols int) core.Result {
-	return func(rows int) (core.Addr, error) {
-		s.report(rows)
-		return s.result(dtype, rows*cols), nil
-	}
-}
-
-// report adds numbers from the host to what is compared.
-func (s *side) report(numbers ...int) {
-	s.outputs = append(s.outputs, output{array: compact(core.Int64, listed(numbers), len(numbers))})
-}
-
-func (t trial) runOn(device core.Device, lead int, work func(*side) error) []output {
-	backend := cpu.Backend
-	if device.IsCUDA() {
-		backend = t.gpu
-	}
-	queue, err := backend.Open(core.LegacyStream)
-	t.must(err)
-	s := &side{Queue: queue, t: t, device: device, lead: lead}
-	defer func() {
-		err := queue.Close()
-		for _, storage := range s.held {
-			storage.Release()
-		}
-		t.must(err)
-	}()
-	t.must(work(s))
-	for _, out := range s.outputs {
-		if out.base != 0 {
-			s.transfer(out.data, out.base, false)
-		}
-	}
-	return s.outputs
-}
-
-func (t trial) onGPU(work func(*side) error) []output { return t.runOn(core.CUDA(0), 0, work) }
-
-func (o output) bits(index int) uint64 {
-	var word [8]byte
-	copy(word[:], o.data[index*o.DType.Size():][:o.DType.Size()])
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-// A judge says whether two floats whose bits differ are still the same answer.
-type judge func(got, want float64) bool
-
-func exactly(_, _ float64) bool        { return false }
-func upToNaN(got, want float64) bool   { return math.IsNaN(got) && math.IsNaN(want) }
-func upToZeros(got, want float64) bool { return got == want || upToNaN(got, want) }
-
-// within allows a relative error and some units in the last place, and anything among the subnormal numbers.
-func within(dtype core.DType, relative, ulps float64) judge {
-	one := encode(dtype, 1)
-	epsilon, tiniest := decode(dtype, one+1)-1, decode(dtype, 1)
-	return func(got, want float64) bool {
-		_, exponent := math.Frexp(cmp.Or(want, tiniest))
-		allowed := relative*math.Abs(want) + ulps*math.Ldexp(epsilon, exponent-1)
-		return math.Abs(got-want) <= max(allowed, tiniest/epsilon) || upToZeros(got, want)
-	}
-}
-
-func (t trial) expectSame(got, want []output, same judge) {
-	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("got %d outputs, want %d", len(got), len(want))
-	}
-	for i, out := range got {
-		if len(out.data) != len(want[i].data) {
-			t.Fatalf("output %d has %d bytes, want %d", i, len(out.data), len(want[i].data))
-		}
-		for index := range len(out.data) / out.DType.Size() {
-			a, b := out.bits(index), want[i].bits(index)
-			if a != b && (!out.DType.IsFloat() || !same(decode(out.DType, a), decode(out.DType, b))) {
-				t.Fatalf("output %d, of %v, has %#x at %d, want %#x", i, out.DType, a, index, b)
-			}
-		}
-	}
-}
-
-// matchesCPU does the same work on both back ends.
-func (t trial) matchesCPU(same judge, work func(*side) error) {
-	t.Helper()
-	lead := pick(t, "result lead", 0, 0, 0, 1)
-	t.expectSame(t.runOn(core.CUDA(0), lead, work), t.runOn(core.CPU, lead, work), same)
 }

@@ -58,7 +58,7 @@ func TestKernelTraffic(t *testing.T) {
 	// Launches and waits must match. The ratios are upper bounds, and 0 leaves one unchecked.
 	expect := func(name string, want traffic, work func(*side) error) {
 		got := single.measure(work)
-		t.Logf("%s: %+.2v", name, got)
+		t.Logf("%s: %+v", name, got)
 		exceeds := func(ratio, bound float64) bool { return bound != 0 && ratio > bound }
 		if got.launches != want.launches || got.waits != want.waits || exceeds(got.reads, want.reads) ||
 			exceeds(got.writes, want.writes) || exceeds(got.sectors, want.sectors) {
@@ -69,6 +69,10 @@ func TestKernelTraffic(t *testing.T) {
 	scores := single.smooth(f32, 1)
 	half := func(*side) core.Limit { return core.Limit{Value: 0.5} }
 	once := traffic{1, 0, 1, 1, 1.01}
+	const (
+		offSector = 1.25 // a warp's 128 bytes straddle five sectors
+		withFlags = 1.5  // and some lanes set a byte
+	)
 
 	for _, shape := range [][2]int{{256, 256}, {13, 4000}, {4000, 13}, {297, 200}, {200, 297}} {
 		dst, src := compact(f32, scores, shape[:]...), columnMajor(f32, scores, shape[0], shape[1])
@@ -81,19 +85,19 @@ func TestKernelTraffic(t *testing.T) {
 			slots, needed := single.segments(rows, longest, 0)
 			r := reduction{core.ReduceMax, x, compact(core.Int32, listed(slots), rows), 0, needed, half}
 			name := fmt.Sprintf("%s, segments of up to %d", name, longest)
-			expect("max"+name, traffic{2, 0, 1.05, 0, 1.2}, r.run)
+			expect("max"+name, traffic{2, 0, 1.05, 0, offSector}, r.run)
 			if longest == 4 {
 				r.op = core.ReduceDetect
-				expect("detect"+name, traffic{2 + min(cols/65, 1), 0, 1.05, 1.2, 1.2}, r.run)
+				expect("detect"+name, traffic{2 + min(cols/65, 1), 0, 1.05, 1.25, withFlags}, r.run)
 				r.op, r.x = core.ReduceSum, columnMajor(f32, scores, rows, cols)
-				expect("column-major sum"+name, traffic{2, 0, 1.05, 1.1, 1.2}, r.run)
+				expect("column-major sum"+name, traffic{2, 0, 1.05, 1.1, offSector}, r.run)
 			}
 		}
-		expect("threshold by row"+name, traffic{1, 0, 1, 0, 1.2}, func(s *side) error {
+		expect("threshold by row"+name, traffic{1, 0, 1, 0, withFlags}, func(s *side) error {
 			dst := s.result(core.Bool, rows)
 			return s.Threshold(core.ThresholdPlan{Dst: dst, X: s.matrix(x), Limit: half(s), ByRow: true})
 		})
-		expect("one range"+name, traffic{2, 1, 1.2, 1.01, 1.15}, copyingRows(x, []int{1, rows}))
+		expect("one range"+name, traffic{2, 1, 1.02, 1.01, offSector}, copyingRows(x, []int{1, rows}))
 	}
 
 	const rows, cols = 8192, 10
@@ -108,7 +112,8 @@ func TestKernelTraffic(t *testing.T) {
 	expect("sigmoid", once, sigmoidOf(x))
 	expect("misaligned sigmoid", traffic{1, 0, 1, 1, 1.13}, sigmoidOf(layOut(f32, x.Layout, 1, scores)))
 	expect("column-major sigmoid", once, sigmoidOf(columnMajor(f32, scores, rows, cols)))
-	expect("detect with no ids", traffic{1, 0, 1, 1.3, 1.1}, reduction{core.ReduceDetect, x, array{}, 0, rows, half}.run)
+	identity := reduction{op: core.ReduceDetect, x: x, rows: rows, limit: half}
+	expect("detect with no ids", traffic{1, 0, 1, 1.25, withFlags}, identity.run)
 	expect("survey", traffic{1, 1, 1.01, 0, 1.01}, surveying(ids))
 	expect("row ranges", traffic{2, 1, 0, 0, 1.05}, findingRuns(all))
 	expect("filter rows", traffic{2, 1, 0, 1.01, 1.05}, filtering(x, all))
@@ -116,8 +121,8 @@ func TestKernelTraffic(t *testing.T) {
 	expect("take rows", traffic{1, 0, 0, 1, 1.05}, taking(x, ids))
 	expect("windows", traffic{2, 1, 0, 1.01, 0}, single.windowing(core.Int32, 300, 100))
 
-	hidden := compact(f32, scores, 4, 128, 384)
-	expect("mean pool", traffic{2, 0, 1.2, 0, 1.15}, pooling(hidden, compact(core.Bool, constant(1), 4*128), true))
+	hidden, mask := compact(f32, scores, 4, 128, 384), compact(core.Bool, constant(1), 4*128)
+	expect("mean pool", traffic{2, 0, 1.2, 0, offSector}, pooling(hidden, mask, true))
 	narrow, wide := compact(f32, scores, 32, 384), compact(f32, scores, 1, 30522)
 	expect("softmax", once, softmaxOf(narrow))
 	expect("wide softmax", traffic{3, 0, 2.6, 1.01, 1.05}, softmaxOf(wide))
