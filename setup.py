@@ -11,6 +11,8 @@ from setuptools.command.build_ext import build_ext
 
 toolchain = runpy.run_path(str(Path(__file__).parent / "scripts" / "toolchain.py"))
 
+LINK_FLAGS = "-s -w -extldflags=-Wl,-soname,libgotensor.so"
+
 
 class BuildWithGo(build_ext):
     """Puts libgotensor.so and gotensor.h beside the extension module."""
@@ -20,13 +22,16 @@ class BuildWithGo(build_ext):
         super().run()
         package = Path(self.get_ext_fullpath("gotensor._core")).parent
         library = Path(self.build_temp).resolve() / "libgotensor.so"
-        link_flags = "-s -w -extldflags=-Wl,-soname,libgotensor.so"
-        for command in (
-            ["generate", "-tags=cuda", "./kernels"],
-            ["build", "-tags=cuda", "-buildmode=c-shared", "-buildvcs=false", "-trimpath"]
-            + [f"-ldflags={link_flags}", "-o", str(library), "./capi"],
-        ):
-            subprocess.run(["go", *command], env=os.environ | toolchain["go_environment"](), check=True)
+        environment = os.environ | toolchain["go_environment"]()
+        flags = [
+            "-tags=cuda",
+            "-buildmode=c-shared",
+            "-buildvcs=false",
+            "-trimpath",
+            f"-ldflags={LINK_FLAGS}",
+        ]
+        subprocess.run(["go", "generate", "-tags=cuda", "./kernels"], env=environment, check=True)
+        subprocess.run(["go", "build", *flags, "-o", library, "./capi"], env=environment, check=True)
         # Renamed into place, since overwriting a library crashes the processes that have it loaded.
         os.replace(shutil.copy(library, package / "libgotensor.so.new"), package / library.name)
         (package / "include").mkdir(exist_ok=True)

@@ -165,6 +165,13 @@ func (f *frame) array(name string) *C.gt_array {
 	return (*C.gt_array)(f.next(name, C.GT_KIND_ARRAY).pointer)
 }
 
+func readView(view *core.View, described *C.gt_array) {
+	rank := int(described.ndim)
+	dims := unsafe.Slice((*int)(unsafe.Add(unsafe.Pointer(described), C.sizeof_gt_array)), 2*rank)
+	view.Addr, view.DType = core.Addr(described.data), core.DType(described.dtype)
+	view.Shape, view.Strides = dims[:rank:rank], dims[rank:]
+}
+
 // heldBy gives what a record holds in Go, or nil for host memory that is simply borrowed. After a fork that
 // includes the parent's own, so that this runtime never pools or counts it.
 func (f *frame) heldBy(name string, record *C.gt_record, inheritable bool) releaser {
@@ -186,10 +193,8 @@ func (f *frame) tensor(name string) *tensor.Tensor {
 	in := f.inputs[f.used]
 	f.used++
 
-	array, rank := &in.array, int(described.ndim)
-	dims := unsafe.Slice((*int)(unsafe.Add(unsafe.Pointer(described), C.sizeof_gt_array)), 2*rank)
-	array.Addr, array.DType = core.Addr(described.data), core.DType(described.dtype)
-	array.Layout = core.NewLayout(rank, dims)
+	array := &in.array
+	readView(&array.View, described)
 	array.Device, array.ReadOnly, in.record = core.Device(described.device), described.read_only != 0, described.record
 	if array.Device != core.CPU && in.record.runtime != &C.gt_runtime_v1 {
 		f.failf(core.ErrCUDA, "%s is a CUDA tensor that was inherited from the parent process", name)

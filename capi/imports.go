@@ -60,7 +60,7 @@ func fromDLPack(f *frame) {
 	}
 	foreign, err := exchange.FromDLPack(&record, f.dims[:])
 	f.checkNamed(err)
-	f.adopt(foreign, terms, core.ErrBuffer)
+	f.adopt(&foreign, terms, core.ErrBuffer)
 }
 
 func fromInterface(f *frame) {
@@ -68,7 +68,7 @@ func fromInterface(f *frame) {
 	foreign, err := exchange.FromInterface(
 		uintptr(f.int("data")), f.dtype(), f.ints("shape"), f.optionalInts("strides"), f.bool("on_gpu"))
 	f.checkNamed(err)
-	f.adopt(foreign, terms, core.ErrValue)
+	f.adopt(&foreign, terms, core.ErrValue)
 }
 
 func wrap(f *frame) {
@@ -78,12 +78,12 @@ func wrap(f *frame) {
 		Layout: core.Layout{Shape: f.ints("dims"), Strides: f.optionalInts("strides")},
 	}, Device: f.device()}
 	f.checkNamed(foreign.CheckForeign())
-	f.adopt(foreign, terms, core.ErrValue)
+	f.adopt(&foreign, terms, core.ErrValue)
 }
 
 // adopt gives a tensor on foreign memory, or a copy of memory that is unaligned. refusal is the kind of error
 // for an array that cannot be taken.
-func (f *frame) adopt(foreign exchange.Foreign, terms loan, refusal error) {
+func (f *frame) adopt(foreign *exchange.Foreign, terms loan, refusal error) {
 	if foreign.AskDriver && foreign.Size() > 0 {
 		var err error
 		foreign.Device, err = cuda.DeviceOf(uintptr(foreign.Addr))
@@ -91,9 +91,9 @@ func (f *frame) adopt(foreign exchange.Foreign, terms loan, refusal error) {
 	}
 	switch aligned := foreign.IsAligned(); {
 	case aligned && foreign.Device == core.CPU: // the record is all that such memory needs
-		f.describe(foreign.View, core.CPU, terms.readOnly).shared_record = C.uintptr_t(uintptr(unsafe.Pointer(terms.owner)))
+		f.describe(&foreign.View, core.CPU, terms.readOnly).shared_record = addressOf(terms.owner)
 	case aligned:
-		f.give(borrow(foreign, terms))
+		f.give(borrow(*foreign, terms))
 	case terms.mayCopy:
 		bytes, err := borrow(foreign.AsBytes(), terms)
 		f.check(err)

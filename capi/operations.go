@@ -18,7 +18,7 @@ var operations = map[string]func(f *frame){
 	"zeros": func(f *frame) { f.give(tensor.Zeros(f.ints("shape"), f.dtype(), f.options...)) },
 	"full":  full,
 
-	"index":   func(f *frame) { f.give(f.tensor("the tensor").Index(f.selectors()...)) },
+	"index":   index,
 	"slice":   func(f *frame) { f.give(f.tensor("the tensor").Slice(f.ints("start"), f.ints("stop"))) },
 	"permute": func(f *frame) { f.give(f.tensor("the tensor").Permute(f.ints("axes")...)) },
 	"reshape": func(f *frame) {
@@ -97,10 +97,15 @@ func binary(
 	return func(f *frame) { f.give(operation(f.tensor(first), f.tensor(second), f.options...)) }
 }
 
-// selectors reads gt_selectors, which are laid out as Go's are.
-func (f *frame) selectors() []tensor.Selector {
-	words := f.ints("selectors")
-	return unsafe.Slice((*tensor.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
+// index is Tensor.Index without the tensors, since a view needs nothing but its parent's record.
+func index(f *frame) {
+	parent, words := f.array("the tensor"), f.ints("selectors")
+	selectors := unsafe.Slice((*core.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
+	var whole core.View
+	readView(&whole, parent)
+	view, err := whole.Index(selectors, f.dims[:])
+	f.checkNamed(err)
+	f.describe(&view, core.Device(parent.device), parent.read_only != 0).shared_record = addressOf(parent.record)
 }
 
 // full takes its device as an argument, so that the same options suit both of its steps.

@@ -37,11 +37,11 @@ func (f *frame) giveText(text string) {
 func (f *frame) give(t *tensor.Tensor, err error) {
 	f.check(err)
 	array := arrayOf(t)
-	result := f.describe(array.View, array.Device, array.ReadOnly)
+	result := f.describe(&array.View, array.Device, array.ReadOnly)
 	isOut := false
 	for _, in := range f.inputs[:f.used] {
 		if in.array.Storage == array.Storage {
-			result.shared_record = C.uintptr_t(uintptr(unsafe.Pointer(in.record)))
+			result.shared_record = addressOf(in.record)
 			isOut = isOut || array == &in.array
 		}
 	}
@@ -63,7 +63,7 @@ func (f *frame) giveThree(first, second, third *tensor.Tensor, err error) {
 }
 
 // describe starts an array result. The caller says what keeps it alive.
-func (f *frame) describe(view core.View, device core.Device, readOnly bool) *C.gt_result {
+func (f *frame) describe(view *core.View, device core.Device, readOnly bool) *C.gt_result {
 	result := f.nextResult(C.GT_KIND_ARRAY)
 	result.shared_record, result.new_slot = 0, 0
 	array := &result.array
@@ -77,3 +77,6 @@ func (f *frame) describe(view core.View, device core.Device, readOnly bool) *C.g
 	}
 	return result
 }
+
+// addressOf lets Go store a record in memory that C has not initialised, where it may not write a pointer.
+func addressOf(record *C.gt_record) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(record))) }

@@ -44,7 +44,7 @@ func (f *frame) giveScattered(pieces []*tensor.Tensor) {
 	scattered, err := tensor.FromPieces(pieces, f.ints("shape"), f.dtype())
 	f.check(err)
 	nothing := core.View{DType: core.Uint8, Layout: core.RowMajor([]int{0}, nil)}
-	f.describe(nothing, core.CPU, true).new_slot = C.uint64_t(slots.add(scattered))
+	f.describe(&nothing, core.CPU, true).new_slot = C.uint64_t(slots.add(scattered))
 }
 
 func (f *frame) scattered() *tensor.Scattered {

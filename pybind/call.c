@@ -127,7 +127,7 @@ PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ss
     return result;
 }
 
-enum { USUAL_VALUES = 16, QUICK_IMPORTS = 4 };
+enum { USUAL_VALUES = 16, QUICK_IMPORTS = 4, LARGE_INPUT = 1 << 14 };
 
 typedef struct {
     gt_value *values;
@@ -135,6 +135,7 @@ typedef struct {
     PyObject *imports[QUICK_IMPORTS]; /* tensors on plain NumPy arrays, which need none of the Python ladder */
     int import_count;
     PyObject *out;
+    int64_t elements; /* an input counts as at most LARGE_INPUT, and always as that on a GPU */
     bool has_strings;
 } Arguments;
 
@@ -150,7 +151,12 @@ static Readiness take_array(Arguments *taken, PyObject *array) {
         taken->imports[taken->import_count++] = array;
     }
     if (array != Py_None && Py_TYPE(array) != hooks.tensor_type) return FOREIGN;
-    taken->has_strings |= array != Py_None && array_of(array)->dtype == GT_STRING;
+    if (array != Py_None) {
+        const gt_array *described = array_of(array);
+        int64_t elements = described->device == GT_CPU ? gt_array_count(described) : LARGE_INPUT;
+        taken->elements += elements < LARGE_INPUT ? elements : LARGE_INPUT;
+        taken->has_strings |= described->dtype == GT_STRING;
+    }
     return convert_value(&taken->values[taken->count++], array) ? READY : FAILED;
 }
 
@@ -189,7 +195,8 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
     PyObject *result = NULL;
     if (state == FOREIGN) result = call_hook(hooks.run_foreign, NULL, args, count, names);
     /* A Go string is two words, so a race on one could crash. The GIL rules that out. */
-    if (state == READY) result = invoke(operation, taken.values, taken.count, taken.has_strings ? KEEP_GIL : mode);
+    if (taken.has_strings || (mode == RELEASE_GIL_IF_LARGE && taken.elements < LARGE_INPUT)) mode = KEEP_GIL;
+    if (state == READY) result = invoke(operation, taken.values, taken.count, mode);
     if (state == READY && result && taken.out) {
         Py_DECREF(result);
         result = Py_NewRef(taken.out);
@@ -202,6 +209,10 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
 
 PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return run_in_mode(args, count, names, RELEASE_GIL);
+}
+
+PyObject *run_linear(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return run_in_mode(args, count, names, RELEASE_GIL_IF_LARGE);
 }
 
 PyObject *run_settled(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {

@@ -7,7 +7,7 @@
 static const char *const FRESH_NAMES[] = {"dltensor", "dltensor_versioned"};
 static const char *const USED_NAMES[] = {"used_dltensor", "used_dltensor_versioned"};
 
-static PyObject *ndarray_dlpack, *versioned_request;
+static PyObject *ndarray_dlpack;
 static PyObject *max_version_name, *stream_name, *device_name, *copy_name;
 
 /* Taking the GIL while Python shuts down kills or hangs the thread, so from then on owners are leaked. */
@@ -92,12 +92,11 @@ PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     return import_capsule(capsule, stream, legacy_is_read_only, may_copy, RELEASE_GIL);
 }
 
+/* The legacy request is much the quicker, having no keywords, and NumPy grants it only for writable arrays. */
 PyObject *from_ndarray(PyObject *Py_UNUSED(module), PyObject *array) {
-    PyObject *args = PyTuple_Pack(1, array);
-    PyObject *capsule = args ? PyObject_Call(ndarray_dlpack, args, versioned_request) : NULL;
-    PyObject *tensor = capsule ? import_capsule(capsule, 1, true, false, KEEP_GIL) : NULL;
+    PyObject *capsule = PyObject_CallFunctionObjArgs(ndarray_dlpack, array, NULL);
+    PyObject *tensor = capsule ? import_capsule(capsule, 1, false, false, KEEP_GIL) : NULL;
     Py_XDECREF(capsule);
-    Py_XDECREF(args);
     return tensor;
 }
 
@@ -168,6 +167,5 @@ bool init_exchange(void) {
            (stream_name = PyUnicode_InternFromString("stream")) &&
            (device_name = PyUnicode_InternFromString("dl_device")) &&
            (copy_name = PyUnicode_InternFromString("copy")) &&
-           (versioned_request = Py_BuildValue("{O(ii)}", max_version_name, 1, 3)) &&
            (ndarray_dlpack = PyObject_GetAttrString((PyObject *)hooks.ndarray_type, "__dlpack__"));
 }

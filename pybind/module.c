@@ -37,6 +37,7 @@ static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"attach", attach, METH_VARARGS, NULL},
     {"run", METHOD(run), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"run_linear", METHOD(run_linear), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_settled", METHOD(run_settled), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"from_capsule", from_capsule, METH_VARARGS, NULL},
     {"from_ndarray", from_ndarray, METH_O, NULL},

@@ -33,11 +33,12 @@ bool load_runtime(void);
 static inline bool ensure_runtime(void) { return (runtime && !runtime->dead) || load_runtime(); }
 
 /* call.c */
-typedef enum { KEEP_GIL, RELEASE_GIL, SETTLE } CallMode;
+typedef enum { KEEP_GIL, RELEASE_GIL, RELEASE_GIL_IF_LARGE, SETTLE } CallMode;
 PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, CallMode mode);
 bool convert_value(gt_value *value, PyObject *object);
 void free_values(gt_value *values, Py_ssize_t count);
 PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *run_linear(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *run_settled(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
 

@@ -18,7 +18,7 @@ type Selector struct {
 }
 
 // Index applies a basic index. The new layout lies in buffer if that has room for twice its rank.
-func (v View) Index(selectors []Selector, buffer []int) (View, error) {
+func (v *View) Index(selectors []Selector, buffer []int) (View, error) {
 	var counts [SelectEllipsis + 1]int
 	for _, s := range selectors {
 		if s.Kind < SelectRange || s.Kind > SelectEllipsis {
@@ -74,7 +74,7 @@ func (v View) Index(selectors []Selector, buffer []int) (View, error) {
 		}
 	}
 	keepWhole(len(v.Shape) - axis)
-	if result.Size() > 0 {
+	if result.Size() > 0 { // an empty view's offset may lie outside the memory
 		result.Addr = v.Addr.Add(offset * v.DType.Size())
 	}
 	return result, nil

@@ -98,17 +98,16 @@ func (l Layout) FlatStride(from, to int) (stride int, ok bool) {
 	return stride, true
 }
 
-// Span gives the offsets of the lowest element and of the one after the highest. ok is false if, in bytes
-// of the given size, they overflow.
+// Span gives the byte offsets of the lowest element and of the end of the highest, unless they overflow.
 func (l Layout) Span(itemSize int) (low, high int, ok bool) {
 	if l.Size() == 0 {
 		return 0, 0, true
 	}
-	high = 1
+	high = itemSize
 	for axis, length := range l.Shape {
 		stride := l.Strides[axis]
-		reach, fits := multiply(length-1, abs(stride))
-		if !fits || reach > math.MaxInt64/itemSize-(high-low) {
+		reach, fits := multiply((length-1)*itemSize, abs(stride))
+		if !fits || reach > math.MaxInt64-(high-low) {
 			return 0, 0, false
 		}
 		if stride < 0 {

@@ -12,9 +12,8 @@ func (v View) Bytes() int { return v.Size() * v.DType.Size() }
 
 // Extent gives the addresses [low, high) that the elements lie within.
 func (v View) Extent() (low, high Addr) {
-	size := v.DType.Size()
-	first, last, _ := v.Span(size)
-	return v.Addr.Add(first * size), v.Addr.Add(last * size)
+	first, last, _ := v.Span(v.DType.Size())
+	return v.Addr.Add(first), v.Addr.Add(last)
 }
 
 // MayOverlap reports whether two views on one device may share memory.
@@ -108,8 +107,8 @@ func (v *View) CheckForeign() error {
 	if v.Addr == 0 {
 		return Errorf(ErrValue, "the data pointer is null, but shape %s is not empty", FormatShape(v.Shape))
 	}
-	_, _, fits := v.Span(v.DType.Size())
-	if low, high := v.Extent(); !fits || low == 0 || low > v.Addr || high <= v.Addr {
+	first, last, fits := v.Span(v.DType.Size())
+	if low, high := v.Addr.Add(first), v.Addr.Add(last); !fits || low == 0 || low > v.Addr || high <= v.Addr {
 		return Errorf(ErrValue, "shape %s with strides %s, from address %#x, runs outside the address space",
 			FormatShape(v.Shape), FormatShape(v.Strides), v.Addr)
 	}

@@ -3,6 +3,8 @@
 package exchange
 
 import (
+	"math/bits"
+
 	"gotensor/internal/core"
 )
 
@@ -68,10 +70,12 @@ var dtypeOfDLPack = func() (table [codeBool + 1][65]core.DType) {
 
 // FromDLPack checks a record. The strides of the result lie in buffer, which has room for core.MaxRank.
 func FromDLPack(record *DLPack, buffer []int) (f Foreign, err error) {
-	if code, bits := int(record.Type.Code), int(record.Type.Bits); code == codeComplex {
-		return f, core.Errorf(core.ErrType, "the array is complex%d, and gotensor has no complex types", bits)
-	} else if code < len(dtypeOfDLPack) && bits < len(dtypeOfDLPack[0]) && record.Lanes == 1 {
-		f.DType = dtypeOfDLPack[code][bits]
+	code, width := int(record.Type.Code), int(record.Type.Bits)
+	if code == codeComplex {
+		return f, core.Errorf(core.ErrType, "the array is complex%d, and gotensor has no complex types", width)
+	}
+	if code < len(dtypeOfDLPack) && width < len(dtypeOfDLPack[0]) && record.Lanes == 1 {
+		f.DType = dtypeOfDLPack[code][width]
 	}
 	if f.DType == 0 {
 		return f, core.Errorf(core.ErrBuffer, "gotensor has no dtype for DLPack type code %d, of %d bits and %d lanes",
@@ -93,9 +97,10 @@ func FromDLPack(record *DLPack, buffer []int) (f Foreign, err error) {
 	f.Shape = record.Shape
 	if record.Strides != nil {
 		f.Strides = buffer[:0]
+		// CuPy 13.6 to 14.2 divides negative byte strides as unsigned; going back to bytes undoes that.
+		toBytes := bits.TrailingZeros(uint(f.DType.Size()))
 		for _, stride := range record.Strides {
-			// CuPy 13.6 to 14.2 divides negative byte strides as unsigned; wrapping undoes that.
-			f.Strides = append(f.Strides, stride*f.DType.Size()/f.DType.Size())
+			f.Strides = append(f.Strides, stride<<toBytes>>toBytes)
 		}
 	}
 	if err := f.CheckForeign(); err != nil {

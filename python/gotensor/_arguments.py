@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 ArrayLike: TypeAlias = Any
@@ -19,45 +18,59 @@ CPU = 0
 LEGACY_STREAM = 1
 PER_THREAD_STREAM = 2
 
-# By their gt_dtype codes, with Triton's name for each.
-_TYPES: dict[int, tuple[Any, str]] = {
-    1: (np.float32, "FP32"),
-    2: (np.float64, "FP64"),
-    3: (np.int32, "INT32"),
-    4: (np.int64, "INT64"),
-    5: (np.int8, "INT8"),
-    6: (np.uint8, "UINT8"),
-    7: (np.bool_, "BOOL"),
-    8: (np.dtypes.StringDType(), "BYTES"),
-    9: (np.int16, "INT16"),
-    10: (np.uint16, "UINT16"),
-    11: (np.uint32, "UINT32"),
-    12: (np.uint64, "UINT64"),
-    13: (np.float16, "FP16"),
-    14: (ml_dtypes.bfloat16, "BF16"),
-}
-STRING, BFLOAT16 = 8, 14
-DTYPES: dict[int, np.dtype[Any]] = {code: np.dtype(scalar) for code, (scalar, _) in _TYPES.items()}
-_CODES = {dtype: code for code, dtype in DTYPES.items()}
-_NAMED_CODES = {triton: code for code, (_, triton) in _TYPES.items()} | {"string": STRING}
+# The names of each type here and in Triton, in the order of their gt_dtype codes.
+_NAMES = dict(
+    enumerate(
+        [
+            ("float32", "FP32"),
+            ("float64", "FP64"),
+            ("int32", "INT32"),
+            ("int64", "INT64"),
+            ("int8", "INT8"),
+            ("uint8", "UINT8"),
+            ("bool", "BOOL"),
+            ("string", "BYTES"),
+            ("int16", "INT16"),
+            ("uint16", "UINT16"),
+            ("uint32", "UINT32"),
+            ("uint64", "UINT64"),
+            ("float16", "FP16"),
+            ("bfloat16", "BF16"),
+        ],
+        start=1,
+    )
+)
+_CODES = {name: code for code, names in _NAMES.items() for name in names}
+STRING, BFLOAT16 = _CODES["string"], _CODES["bfloat16"]
 
 
 @functools.lru_cache(maxsize=128)
 def dtype_code(dtype: DTypeLike) -> int:
-    if isinstance(dtype, str) and dtype in _NAMED_CODES:
-        return _NAMED_CODES[dtype]
     if dtype is None:
         raise TypeError("dtype is None, and must name an element type")
-    known = np.dtype(str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype)
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.")
+    if isinstance(dtype, str) and dtype in _CODES:
+        return _CODES[dtype]
+    known = np.dtype(dtype)
     if known.kind in "UT":
         return STRING
-    if known not in _CODES:
+    if known.name not in _CODES or not known.isnative:
         raise TypeError(f"dtype {known} is not one of gotensor's: bool, an integer, a real float or string")
-    return _CODES[known]
+    return _CODES[known.name]
 
 
 def dtype_name(code: int) -> str:
-    return "string" if code == STRING else DTYPES[code].name
+    return _NAMES[code][0]
+
+
+@functools.cache
+def numpy_dtype(code: int) -> np.dtype[Any]:
+    if code == BFLOAT16:
+        import ml_dtypes  # only on demand, since it takes longer to import than NumPy does
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtypes.StringDType() if code == STRING else np.dtype(dtype_name(code))
 
 
 def device_code(device: DeviceLike) -> int:

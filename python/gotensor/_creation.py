@@ -1,8 +1,8 @@
 """Make tensors, from nothing or from other arrays."""
 
-import numpy as np
+from numpy import ndarray
 
-from . import _core, _foreign, _peers
+from . import _foreign, _peers
 from ._arguments import (
     CPU,
     LEGACY_STREAM,
@@ -14,7 +14,7 @@ from ._arguments import (
     dtype_code,
     integers,
 )
-from ._core import run
+from ._core import from_capsule, from_ndarray, run
 from ._errors import ExchangeError
 from ._tensor import Tensor
 
@@ -33,21 +33,23 @@ def asarray(
 
 def from_dlpack(x: ArrayLike, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
     """Share the memory of a DLPack producer or capsule, as the array API standard describes."""
-    if type(x) is np.ndarray and device is None and copy is None:
+    if type(x) is ndarray and device is None and copy is None:
         try:
-            return _core.from_ndarray(x)
+            return from_ndarray(x)
         except BufferError:
             pass  # the general path converts it, or says why it cannot
     may_copy = copy is None or bool(copy)
     if isinstance(x, Tensor):
         tensor = x[...]
-    elif _foreign.is_capsule(x) or isinstance(x, np.ndarray):
+    elif _foreign.is_capsule(x) or isinstance(x, ndarray):
         tensor = _foreign.ingest(x, may_copy=may_copy)
     elif hasattr(x, "__dlpack__"):
         capsule, stream = _foreign.request_capsule(_peers.screened(x, may_copy), LEGACY_STREAM)
-        tensor = _core.from_capsule(capsule, stream, True, may_copy)
+        tensor = from_capsule(capsule, stream, True, may_copy)
     else:
-        raise TypeError(f"x is a {type(x).__name__}, which has no __dlpack__; asarray takes more kinds of input")
+        raise TypeError(
+            f"x is a {type(x).__name__}, which has no __dlpack__; asarray takes more kinds of input"
+        )
     return _converted(x, tensor, None, device, copy)
 
 
@@ -88,7 +90,9 @@ def full(
 ) -> Tensor:
     """Make a tensor that holds `value` throughout."""
     code = _default_dtype(dtype)
-    return run("full", (_foreign.value_for(value, code),), integers("shape", shape), code, device_code(device))
+    return run(
+        "full", (_foreign.value_for(value, code),), integers("shape", shape), code, device_code(device)
+    )
 
 
 def _default_dtype(dtype: DTypeLike) -> int:

@@ -16,10 +16,14 @@ def describe(tensor: Tensor) -> str:
     options = np.get_printoptions()
     prefix = "Tensor("
     if tensor.size > options["threshold"]:
-        values = np.array2string(_edges(tensor, options["edgeitems"]), separator=", ", prefix=prefix, threshold=0)
+        values = np.array2string(
+            _edges(tensor, options["edgeitems"]), separator=", ", prefix=prefix, threshold=0
+        )
     else:
         values = np.array2string(tensor.to_numpy(), separator=", ", prefix=prefix)
-    return f"{prefix}{values}, shape={tensor.shape}, dtype={dtype_name(tensor._dtype)}, device={tensor.device})"
+    return (
+        f"{prefix}{values}, shape={tensor.shape}, dtype={dtype_name(tensor._dtype)}, device={tensor.device})"
+    )
 
 
 def _edges(tensor: Tensor, count: int) -> np.ndarray[Any, Any]:

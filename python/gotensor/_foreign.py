@@ -9,14 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _core, _peers, _strings
-from ._arguments import CPU, DTYPES, LEGACY_STREAM, PER_THREAD_STREAM, STRING, dtype_code, integers, stream_handle
+from ._arguments import (
+    CPU,
+    LEGACY_STREAM,
+    PER_THREAD_STREAM,
+    STRING,
+    dtype_code,
+    integers,
+    numpy_dtype,
+    stream_handle,
+)
 from ._errors import ExchangeError
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 DLPACK_GPU_TYPES = (2, 13)  # kDLCUDA and kDLCUDAManaged
-PythonValues = str | int | float | list | tuple
+PYTHON_VALUES = (str, int, float, list, tuple)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +67,7 @@ def hand_back(array: Any, tensor: Tensor) -> None:
 
 def value_for(value: Any, dtype: int) -> Any:
     """Read Python values that are to be stored as the dtype. Arrays are left for the operation to import."""
-    return ingest(value, dtype, may_copy=True) if isinstance(value, PythonValues) else value
+    return ingest(value, dtype, may_copy=True) if isinstance(value, PYTHON_VALUES) else value
 
 
 def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM, may_copy: bool) -> Tensor:
@@ -79,7 +88,7 @@ def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM,
             return _core.from_capsule(capsule, ordered, True, may_copy)
     if hasattr(array, "__cuda_array_interface__"):
         return from_cuda_interface(array, stream, may_copy)
-    if isinstance(array, PythonValues):
+    if isinstance(array, PYTHON_VALUES):
         if not may_copy:
             raise ExchangeError(f"a {type(array).__name__} has no memory to share, and a copy was ruled out")
         return from_numpy(read_values(array, dtype), may_copy)
@@ -122,11 +131,15 @@ def from_cuda_interface(array: Any, stream: int, may_copy: bool) -> Tensor:
     if not isinstance(entries["data"], tuple | list) or len(entries["data"]) != 2:
         raise ValueError(f"__cuda_array_interface__'s data is {entries['data']!r}, not (pointer, read_only)")
     if not isinstance(entries["typestr"], str) or "," in entries["typestr"]:
-        raise TypeError(f"__cuda_array_interface__'s typestr is {entries['typestr']!r}, not a string like '<f4'")
+        raise TypeError(
+            f"__cuda_array_interface__'s typestr is {entries['typestr']!r}, not a string like '<f4'"
+        )
     if entries.get("stream") is not None:
         stream = stream_handle(entries["stream"])
         if entries["stream"] == 0:
-            raise ValueError("__cuda_array_interface__'s stream is 0, which the protocol forbids as ambiguous")
+            raise ValueError(
+                "__cuda_array_interface__'s stream is 0, which the protocol forbids as ambiguous"
+            )
     (pointer, readonly), strides = entries["data"], entries.get("strides")
     return _core.from_interface(
         array,
@@ -145,16 +158,18 @@ def from_numpy(array: np.ndarray[Any, Any], may_copy: bool) -> Tensor:
     try:
         return _core.from_ndarray(array)
     except BufferError:
-        pass  # bfloat16, or something that needs converting
+        pass  # read-only, bfloat16, or something that needs converting
     holds_text = array.dtype.kind in "UT" or (array.dtype.kind == "O" and _strings.starts_with_text(array))
     dtype = STRING if holds_text else dtype_code(array.dtype.newbyteorder("="))
     if holds_text or not array.dtype.isnative or not array.flags.aligned:
         if not may_copy:
-            what = "holds strings" if holds_text else "is unaligned" if array.dtype.isnative else "is big-endian"
+            what = (
+                "holds strings" if holds_text else "is unaligned" if array.dtype.isnative else "is big-endian"
+            )
             raise ExchangeError(f"the array {what}, so it cannot be used without a copy")
         if holds_text:
             return _strings.from_array(array)
-        array = np.array(array, dtype=DTYPES[dtype], order="C")
+        array = np.array(array, dtype=numpy_dtype(dtype), order="C")
     pointer, readonly = array.__array_interface__["data"]
     return _core.from_interface(
         array, LEGACY_STREAM, readonly, False, pointer, dtype, array.shape, array.strides, False
@@ -169,12 +184,20 @@ def read_values(values: Any, dtype: int | None) -> np.ndarray[Any, Any]:
             first = first[0]
     if isinstance(first, str) or dtype == STRING:
         return np.array(values, dtype=object)
-    if isinstance(first, int) and dtype is not None and DTYPES[dtype].kind in "iu":
-        return np.array(values, dtype=DTYPES[dtype])  # refuses an integer that does not fit
+    if isinstance(first, int) and dtype is not None and numpy_dtype(dtype).kind in "iu":
+        return np.array(values, dtype=numpy_dtype(dtype))  # refuses an integer that does not fit
     array = np.array(values)
+    if array.dtype.kind == "f" and isinstance(first, int) and dtype is None and array.max() >= 2**63:
+        exact = np.array(values, dtype=object)  # NumPy rounds a mix of int64 and uint64 to floats
+        if all(isinstance(value, int) for value in exact.flat):
+            return np.array(values, dtype=np.uint64)
     if array.dtype.kind in "US":
         raise TypeError("the values must be all numbers or all strings")
-    if array.dtype.kind == "O" and isinstance(first, int) and all(isinstance(v, int | float) for v in array.flat):
+    if (
+        array.dtype.kind == "O"
+        and isinstance(first, int)
+        and all(isinstance(v, int | float) for v in array.flat)
+    ):
         if dtype is None:
             raise OverflowError("an integer among the values does not fit in 64 bits")
         return array.astype(np.float64)

@@ -7,14 +7,14 @@ Array arguments take whatever `asarray` takes. Results are compact Tensors on th
 from collections.abc import Iterable
 
 from ._arguments import ArrayLike, DeviceLike, DTypeLike, StreamLike, device_code, dtype_code, integers
-from ._core import run
+from ._core import run, run_linear
 from ._foreign import Written
 from ._tensor import Tensor
 
 
 def sigmoid(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
     """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""
-    return run("sigmoid", (x,), out=out, stream=stream)
+    return run_linear("sigmoid", (x,), out=out, stream=stream)
 
 
 def threshold(
@@ -26,18 +26,18 @@ def threshold(
     whether any entry of each row is greater. NaN is never greater.
     """
     if isinstance(value, (float, int)):
-        return run("threshold", (x,), float(value), by_row=bool(by_row), out=out, stream=stream)
-    return run("threshold", (x, value), by_row=bool(by_row), out=out, stream=stream)
+        return run_linear("threshold", (x,), float(value), by_row=bool(by_row), out=out, stream=stream)
+    return run_linear("threshold", (x, value), by_row=bool(by_row), out=out, stream=stream)
 
 
 def transpose(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
     """Give the compact transpose of a 2-D tensor."""
-    return run("transpose", (x,), out=out, stream=stream)
+    return run_linear("transpose", (x,), out=out, stream=stream)
 
 
 def softmax(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
     """Give the softmax of floats along the last axis. It is stable for large values."""
-    return run("softmax", (x,), out=out, stream=stream)
+    return run_linear("softmax", (x,), out=out, stream=stream)
 
 
 def topk(x: ArrayLike, k: int, *, stream: StreamLike = None) -> tuple[Tensor, Tensor]:
@@ -45,7 +45,7 @@ def topk(x: ArrayLike, k: int, *, stream: StreamLike = None) -> tuple[Tensor, Te
 
     Ties go to the lower index, and NaN ranks highest.
     """
-    return run("topk", (x,), k, stream=stream)
+    return run_linear("topk", (x,), k, stream=stream)
 
 
 def mean_pool(
@@ -61,7 +61,7 @@ def mean_pool(
     With `normalize` each result is then scaled to length 1. Masked tokens never reach the result, even if
     they are NaN, and no tokens gives zeros.
     """
-    return run("mean_pool", (hidden, mask), normalize=bool(normalize), out=out, stream=stream)
+    return run_linear("mean_pool", (hidden, mask), normalize=bool(normalize), out=out, stream=stream)
 
 
 def create_seq_ids(
@@ -81,7 +81,7 @@ def create_seq_ids(
 
 def offset_seq_ids(ids: ArrayLike, offset: int, *, stream: StreamLike = None) -> None:
     """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
-    run("offset_seq_ids", (ids if isinstance(ids, Tensor) else Written(ids),), offset, stream=stream)
+    run_linear("offset_seq_ids", (ids if isinstance(ids, Tensor) else Written(ids),), offset, stream=stream)
 
 
 def windows(
@@ -107,7 +107,7 @@ def windows(
 
 def row_ranges(mask: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
     """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
-    return run("row_ranges", (mask,), out=out, stream=stream)
+    return run_linear("row_ranges", (mask,), out=out, stream=stream)
 
 
 def copy_rows(x: ArrayLike, ranges: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
@@ -117,14 +117,16 @@ def copy_rows(x: ArrayLike, ranges: ArrayLike, *, out: ArrayLike = None, stream:
 
 def filter_rows(x: ArrayLike, mask: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
     """Give `x[mask]` along axis 0."""
-    return run("filter_rows", (x, mask), out=out, stream=stream)
+    return run_linear("filter_rows", (x, mask), out=out, stream=stream)
 
 
-def take_rows(x: ArrayLike, indices: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
+def take_rows(
+    x: ArrayLike, indices: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None
+) -> Tensor:
     """Give `x[indices]` along axis 0. Negative indices count from the end."""
     return run("take_rows", (x, indices), out=out, stream=stream)
 
 
 def concat(tensors: Iterable[ArrayLike], *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
     """Join arrays of one dtype, device and row shape along axis 0."""
-    return run("concat", tuple(tensors), out=out, stream=stream)
+    return run_linear("concat", tuple(tensors), out=out, stream=stream)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _foreign, _strings
-from ._arguments import DTYPES, STRING, dtype_code, dtype_name, integers
+from ._arguments import STRING, dtype_code, dtype_name, integers, numpy_dtype
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -27,22 +27,28 @@ def reduce(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     if tensor._dtype == STRING:
         payload = flat.tolist()
     else:
-        payload = pickle.PickleBuffer(flat.view(np.uint8)) if protocol >= 5 else flat.tobytes()
+        payload = pickle.PickleBuffer(flat.view(np.uint8).data) if protocol >= 5 else flat.tobytes()
     return restore, (FORMAT, dtype_name(tensor._dtype), tensor.shape, tensor.device, payload)
 
 
 def restore(version: int, *fields: Any) -> Tensor:
     if version != FORMAT:
-        raise ValueError(f"the pickle has tensor format {version!r}, and this gotensor reads {FORMAT}; upgrade it")
+        raise ValueError(
+            f"the pickle has tensor format {version!r}, and this gotensor reads {FORMAT}; upgrade it"
+        )
     if len(fields) != 4:
         raise ValueError(f"the pickled tensor is damaged: it has {len(fields)} fields, not 4")
     dtype, shape, device, payload = dtype_code(fields[0]), integers("shape", fields[1]), fields[2], fields[3]
     if dtype == STRING:
         stored, per_element = np.array(payload, dtype=object), 1
     else:
-        stored, per_element = np.frombuffer(payload, np.uint8), DTYPES[dtype].itemsize
+        stored, per_element = np.frombuffer(payload, np.uint8), numpy_dtype(dtype).itemsize
     if min(shape, default=0) < 0 or stored.shape != (math.prod(shape) * per_element,):
         raise ValueError(f"the pickled tensor is damaged: its data does not fill shape {shape}")
-    flat = _strings.from_array(stored) if dtype == STRING else _foreign.from_numpy(stored.view(DTYPES[dtype]), True)
+    flat = (
+        _strings.from_array(stored)
+        if dtype == STRING
+        else _foreign.from_numpy(stored.view(numpy_dtype(dtype)), True)
+    )
     tensor = flat.reshape(shape).to(device)
     return tensor.copy() if tensor.readonly else tensor

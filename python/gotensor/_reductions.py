@@ -38,7 +38,9 @@ def _reduction(name: str, summary: str) -> Reduction:
         out: ArrayLike = None,
         stream: StreamLike = None,
     ) -> Tensor:
-        return run(name, (x, seq_ids), rows=rows, first_id=first_id, check=bool(check), out=out, stream=stream)
+        return run(
+            name, (x, seq_ids), rows=rows, first_id=first_id, check=bool(check), out=out, stream=stream
+        )
 
     reduce.__name__ = reduce.__qualname__ = name
     reduce.__doc__ = f"{summary}\n{_SHARED_RULES}"
@@ -46,17 +48,22 @@ def _reduction(name: str, summary: str) -> Reduction:
 
 
 reduce_max = _reduction(
-    "reduce_max", "Give the maximum of the rows that share an id: NaN if any is, the lowest value for no rows."
+    "reduce_max",
+    "Give the maximum of the rows that share an id: NaN if any is, the lowest value for no rows.",
 )
 reduce_min = _reduction(
-    "reduce_min", "Give the minimum of the rows that share an id: NaN if any is, the highest value for no rows."
+    "reduce_min",
+    "Give the minimum of the rows that share an id: NaN if any is, the highest value for no rows.",
 )
 reduce_sum = _reduction(
     "reduce_sum", "Give the sum of the rows that share an id. Integers sum as int64, or uint64 if unsigned."
 )
-reduce_mean = _reduction("reduce_mean", "Give the mean of the rows of floats that share an id: NaN for no rows.")
+reduce_mean = _reduction(
+    "reduce_mean", "Give the mean of the rows of floats that share an id: NaN for no rows."
+)
 reduce_argmax = _reduction(
-    "reduce_argmax", "Give the int64 row of `x` that holds each id's first maximum or first NaN: -1 for no rows."
+    "reduce_argmax",
+    "Give the int64 row of `x` that holds each id's first maximum or first NaN: -1 for no rows.",
 )
 
 

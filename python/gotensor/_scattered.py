@@ -7,7 +7,6 @@ import numpy as np
 
 from . import _foreign
 from ._arguments import (
-    DTYPES,
     ArrayLike,
     DeviceLike,
     DTypeLike,
@@ -17,6 +16,7 @@ from ._arguments import (
     dtype_code,
     dtype_name,
     integers,
+    numpy_dtype,
 )
 from ._core import run
 from ._tensor import Tensor
@@ -41,7 +41,7 @@ class ScatteredTensor:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The element type."""
-        return DTYPES[self._dtype]
+        return numpy_dtype(self._dtype)
 
     @property
     def nbytes(self) -> int:
@@ -71,7 +71,7 @@ class ScatteredTensor:
 
     def set(self, data: ArrayLike, *, stream: StreamLike = None) -> None:
         """Write `data`, from the CPU or a GPU, into the buffers and any staging copy, from the start."""
-        if isinstance(data, _foreign.PythonValues):  # they have no dtype of their own to disagree with ours
+        if isinstance(data, _foreign.PYTHON_VALUES):  # they have no dtype of their own to disagree with ours
             data = run("astype", (_foreign.value_for(data, self._dtype),), self._dtype)
         run("set", (self._handle, data), stream=stream)
 
@@ -110,5 +110,9 @@ def _piece(position: int, buffer: Any) -> Tensor:
         contiguous = buffer.c_contiguous
     if not contiguous:
         raise ValueError(f"buffer {position} has gaps or is not row-major, and must be contiguous bytes")
-    flat = buffer.reshape(-1).view(np.uint8) if isinstance(buffer, np.ndarray) else np.frombuffer(buffer, np.uint8)
+    flat = (
+        buffer.reshape(-1).view(np.uint8)
+        if isinstance(buffer, np.ndarray)
+        else np.frombuffer(buffer, np.uint8)
+    )
     return _foreign.ingest(flat, may_copy=False)

@@ -21,7 +21,9 @@ def from_array(array: np.ndarray[Any, Any]) -> Tensor:
     texts = array.ravel().tolist()
     for text in texts:
         if not isinstance(text, str):
-            raise TypeError(f"the values must be all numbers or all strings, and one is a {type(text).__name__}")
+            raise TypeError(
+                f"the values must be all numbers or all strings, and one is a {type(text).__name__}"
+            )
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     tensor: Tensor = run("unpack_strings", (np.frombuffer(b"".join(encoded), np.uint8), offsets), array.shape)

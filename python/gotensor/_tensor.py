@@ -11,7 +11,6 @@ import numpy as np
 from . import _display, _export, _foreign, _pickling
 from ._arguments import (
     CPU,
-    DTYPES,
     STRING,
     ArrayLike,
     DeviceLike,
@@ -22,8 +21,9 @@ from ._arguments import (
     device_name,
     dtype_code,
     integers,
+    numpy_dtype,
 )
-from ._core import TensorBase, run
+from ._core import TensorBase, run, run_linear
 
 _COPY_MODES = {None: 0, True: 1, False: 2}
 
@@ -40,7 +40,7 @@ class Tensor(TensorBase):
     @property
     def dtype(self) -> np.dtype[Any]:
         """The element type."""
-        return DTYPES[self._dtype]
+        return numpy_dtype(self._dtype)
 
     @property
     def device(self) -> str:
@@ -74,7 +74,7 @@ class Tensor(TensorBase):
     @property
     def is_compact(self) -> bool:
         """Whether the tensor is row-major with no gaps. Axes of length 1 do not count against it."""
-        return bool(run("is_compact", (self,)))
+        return bool(run_linear("is_compact", (self,)))
 
     @property
     def stream(self) -> int | None:
@@ -88,15 +88,15 @@ class Tensor(TensorBase):
     @property
     def T(self) -> Tensor:
         """A view with the axes reversed."""
-        return run("permute", (self,), tuple(reversed(range(self.ndim))))
+        return run_linear("permute", (self,), tuple(reversed(range(self.ndim))))
 
     def permute(self, axes: ShapeLike, *more: SupportsIndex) -> Tensor:
         """Give a view whose axis `i` is this tensor's axis `axes[i]`."""
-        return run("permute", (self,), integers("axes", axes) + integers("axes", more))
+        return run_linear("permute", (self,), integers("axes", axes) + integers("axes", more))
 
     def slice(self, start: ShapeLike, stop: ShapeLike) -> Tensor:
         """Give a view with one bound for each axis. Each needs `0 <= start <= stop <= length`."""
-        return run("slice", (self,), integers("start", start), integers("stop", stop))
+        return run_linear("slice", (self,), integers("start", start), integers("stop", stop))
 
     def reshape(self, shape: ShapeLike, *more: SupportsIndex, copy: bool | None = None) -> Tensor:
         """Give the elements, in row-major order, another shape: a view if the strides permit, else a copy.
@@ -104,11 +104,11 @@ class Tensor(TensorBase):
         One length may be -1. `copy=True` always copies, and `copy=False` raises instead of copying.
         """
         mode = _COPY_MODES[None if copy is None else bool(copy)]
-        return run("reshape", (self,), integers("shape", shape) + integers("shape", more), mode)
+        return run_linear("reshape", (self,), integers("shape", shape) + integers("shape", more), mode)
 
     def copy(self, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
         """Give a compact copy of the viewed elements."""
-        return run("copy", (self,), out=out, stream=stream)
+        return run_linear("copy", (self,), out=out, stream=stream)
 
     def astype(self, dtype: DTypeLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
         """Give a compact copy in another dtype.
@@ -116,7 +116,7 @@ class Tensor(TensorBase):
         Float to integer truncates, saturates and maps NaN to 0. Integer to integer wraps. To bool is `!= 0`.
         To a float rounds once, to nearest even.
         """
-        return run("astype", (self,), dtype_code(dtype), out=out, stream=stream)
+        return run_linear("astype", (self,), dtype_code(dtype), out=out, stream=stream)
 
     def to(self, device: DeviceLike, *, stream: StreamLike = None) -> Tensor:
         """Give this tensor if it is on the device already, else a copy there."""
@@ -124,7 +124,7 @@ class Tensor(TensorBase):
         return self if code == self._device else run("to", (self,), code, stream=stream)
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
-        run("assign", (self[key], _foreign.value_for(value, self._dtype)))
+        run_linear("assign", (self[key], _foreign.value_for(value, self._dtype)))
 
     @staticmethod
     def from_cupy(a: ArrayLike) -> Tensor:
