@@ -1,0 +1,117 @@
+"""Runs each test on the CPU and on the CUDA path, and checks that it leaves nothing behind.
+
+The CUDA path is a real GPU if there is one, and the simulated driver otherwise. GOTENSOR_TEST_CUDA=sim, gpu
+or none forces the choice. GOTENSOR_TEST_EXAMPLES sets how many cases each property test draws.
+"""
+
+import gc
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import environment
+import gotensor as gt
+from environment import CUDA
+from sim import Sim
+
+SIMULATOR = Sim() if CUDA == "sim" else None
+CUDA_PARAMETERS = [] if CUDA == "none" else [pytest.param("cuda:0", id=CUDA)]
+NO_GPU = f"needs a real GPU, and the CUDA path is {CUDA}"
+
+if CUDA == "gpu":
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+else:
+    os.environ["JAX_PLATFORMS"] = "cpu"
+
+settings.register_profile(
+    "gotensor",
+    max_examples=int(os.environ.get("GOTENSOR_TEST_EXAMPLES", "40")),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("gotensor")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "simd: worth running again with each value of GOTENSOR_SIMD")
+    config.addinivalue_line("markers", "gpu: needs a real GPU, and is skipped without one")
+
+
+def pytest_report_header():
+    return f"gotensor: {os.path.dirname(gt.__file__)}, simd: {gt.build_info()['simd']}, CUDA path: {CUDA}"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if CUDA != "gpu" and item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.skip(reason=NO_GPU))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    item.ended_early = getattr(item, "ended_early", False) or not report.passed
+    return report
+
+
+@pytest.fixture(params=["cpu", *CUDA_PARAMETERS])
+def device(request):
+    """Each of "cpu" and "cuda:0"."""
+    return request.param
+
+
+@pytest.fixture(params=CUDA_PARAMETERS)
+def cuda(request):
+    """Only "cuda:0", real or simulated."""
+    return request.param
+
+
+@pytest.fixture
+def sim():
+    """The simulator's controls. Its settings are put back after the test."""
+    if SIMULATOR is None:
+        pytest.skip(f"needs the simulated driver, and the CUDA path is {CUDA}")
+    yield SIMULATOR
+    SIMULATOR.fail(0)
+    for ordinal in (0, 1):
+        SIMULATOR.set_memory_limit(device=ordinal)
+
+
+@pytest.fixture
+def run_python():
+    """run_python(code, cuda=False, timeout=120, check=True, env=None): see environment.py."""
+    return environment.run_python
+
+
+@pytest.fixture(scope="session")
+def all_devices():
+    return ["cpu", *([] if CUDA == "none" else gt.cuda_devices())]
+
+
+@pytest.fixture(autouse=True)
+def leaves_nothing_behind(request, all_devices):
+    def live_bytes():
+        gt.synchronize()
+        return {device: gt.memory_stats(device)["live_bytes"] for device in all_devices}
+
+    def leaks():
+        return {
+            device: size - before[device] for device, size in live_bytes().items() if size > before[device]
+        }
+
+    before = live_bytes()  # not 0 while the traceback of an earlier failure holds tensors
+    yield
+    leaked = leaks()
+    if leaked:
+        request.node.funcargs.clear()
+        gc.collect()  # slow once torch and JAX are loaded
+        leaked = leaks()
+    violations = []
+    if SIMULATOR:
+        SIMULATOR.synchronize()
+        violations = SIMULATOR.violations()
+    assert not violations, "\n".join(violations[:10])
+    assert not leaked or request.node.ended_early, f"bytes still live: {leaked}"
