@@ -10,11 +10,27 @@ from pathlib import Path
 LIBRARY = Path(__file__).resolve().parent.parent / "build" / "sim" / "libcuda.so.1"
 LEGACY_STREAM = 1
 DEVICE_BYTES = 16 << 30
-COUNTERS = (
-    "calls background_calls injected_failures launches copies host_waits fences module_loads "
-    "bytes_read bytes_written sectors least_sectors queued pushed_contexts context_counts "
-    "live_allocations live_events live_streams live_pools"
-).split()
+COUNTERS = [
+    "calls",
+    "background_calls",
+    "injected_failures",
+    "launches",
+    "copies",
+    "host_waits",
+    "fences",
+    "module_loads",
+    "bytes_read",
+    "bytes_written",
+    "sectors",
+    "least_sectors",
+    "queued",
+    "pushed_contexts",
+    "context_counts",
+    "live_allocations",
+    "live_events",
+    "live_streams",
+    "live_pools",
+]
 _MEMORY_KINDS = ("device", "managed", "pinned")
 
 
@@ -54,7 +70,8 @@ class Sim:
     def counting(self, sectors: bool = False) -> Iterator[dict[str, int]]:
         """Gives a dict that holds, after the block, how far the block's work moved each counter."""
         self.synchronize()
-        before, change = self.counters(), {}
+        before = self.counters()
+        change: dict[str, int] = {}
         self._call("count_sectors", sectors)
         try:
             yield change

@@ -60,7 +60,8 @@ func NewPool(ordinal int) (Pool, error) {
 		return Pool{}, err
 	}
 	threshold := C.cuuint64_t(math.MaxUint64)
-	result := C.cuMemPoolSetAttribute(pool.handle, C.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, unsafe.Pointer(&threshold))
+	result := C.cuMemPoolSetAttribute(pool.handle, C.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+		unsafe.Pointer(&threshold))
 	if result != C.CUDA_SUCCESS {
 		C.cuMemPoolDestroy(pool.handle)
 		return Pool{}, check("cuMemPoolSetAttribute", result)
@@ -82,7 +83,9 @@ func (p Pool) Reserved() (int, error) {
 }
 
 // Trim returns memory to the system, down to keep bytes. It reaches only frees that the host has waited for.
-func (p Pool) Trim(keep int) error { return check("cuMemPoolTrimTo", C.cuMemPoolTrimTo(p.handle, C.size_t(keep))) }
+func (p Pool) Trim(keep int) error {
+	return check("cuMemPoolTrimTo", C.cuMemPoolTrimTo(p.handle, C.size_t(keep)))
+}
 
 // Free gives memory back to its pool once the stream gets there.
 func (s Stream) Free(addr core.Addr) error {

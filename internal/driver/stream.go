@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"errors"
+	"sync"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -111,16 +112,20 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	return &Kernel{name, handle}, nil
 }
 
+var wordLists = sync.Pool{New: func() any { return new([]unsafe.Pointer) }}
+
 // Launch queues a kernel whose one parameter is a struct of 64-bit words.
 //
 // gorgonia copies 8 bytes for each parameter, into one array. So when each word is passed as a parameter,
 // the first points to the whole struct, and the driver reads no other.
 func (k *Kernel) Launch(s Stream, blocks, threads int, params []uint64) error {
-	words := make([]unsafe.Pointer, 0, 128)
+	words := wordLists.Get().(*[]unsafe.Pointer)
+	defer wordLists.Put(words)
+	*words = (*words)[:0]
 	for i := range params {
-		words = append(words, unsafe.Pointer(&params[i]))
+		*words = append(*words, unsafe.Pointer(&params[i]))
 	}
-	if err := k.handle.Launch(blocks, 1, 1, threads, 1, 1, 0, s.cu(), words); err != nil {
+	if err := k.handle.Launch(blocks, 1, 1, threads, 1, 1, 0, s.cu(), *words); err != nil {
 		return translate("cuLaunchKernel of "+k.name, err)
 	}
 	return nil

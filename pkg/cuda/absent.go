@@ -4,7 +4,7 @@ package cuda
 
 import "gotensor/internal/core"
 
-var errAbsent = core.Errorf(core.ErrCUDA, "this program was built without CUDA support: build it with -tags cuda")
+var errAbsent = core.Errorf(core.ErrCUDA, "this program has no CUDA support: build it with -tags cuda")
 
 type gpus struct{}
 

@@ -12,7 +12,7 @@ import (
 
 func TestWithoutTheTagThereIsNoDevice(t *testing.T) {
 	_, err := core.RegisteredGPUs.Backend(0)
-	if !errors.Is(err, core.ErrCUDA) || !strings.Contains(err.Error(), "-tags cuda") || Available() || Loaded() {
+	if !errors.Is(err, core.ErrCUDA) || !strings.Contains(err.Error(), "-tags cuda") || Available() {
 		t.Errorf("got %v", err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"gotensor/internal/core"
 )
 
-// maxUses is the number of unfinished uses at which a block's next reader waits for the others, and replaces them.
+// maxUses bounds a block's unfinished uses: at that many, its next reader follows and replaces the others.
 const maxUses = 8
 
 // clock orders uses and releases. It is guarded by tracking.
@@ -44,7 +44,7 @@ type block struct {
 func blockOf(s *core.Storage) (*block, error) {
 	b, ok := s.Block.(*block)
 	if !ok {
-		return nil, core.Errorf(core.ErrInternal, "storage on %v does not come from the CUDA back end", s.Device)
+		return nil, core.Errorf(core.ErrInternal, "storage on %v is not from the CUDA back end", s.Device)
 	}
 	return b, nil
 }

@@ -55,6 +55,8 @@ func (in *inbox) exchange(empty []*block) (blocks []*block) {
 
 // released holds blocks on their way from the inbox to the pool or to their owner.
 type released struct {
+	calledLately bool // since the worker's last sweep
+
 	spareInbox []*block
 	unfenced   []*block // exported, so they need a fence
 	fenceDue   bool
@@ -143,6 +145,7 @@ func (d *device) retireAll() (err error) {
 
 // collectSome is the share of the work that every call does. It stops at the first unfinished block.
 func (d *device) collectSome(stream driver.Stream) error {
+	d.calledLately = true
 	if err := d.sortInbox(stream); err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ var tracking sync.Mutex
 type device struct {
 	id         core.Device
 	properties driver.Device
+	cacheLimit int
 	context    driver.Context
 	pool       driver.Pool
 	freeStream driver.Stream // takes the frees of memory whose work has finished, so it is never busy
@@ -34,7 +35,6 @@ type device struct {
 	kernels sync.Map // by name
 
 	// Guarded by tracking.
-	cacheLimit  int
 	legacyMark  *mark // stands for the legacy stream's latest work, and is not yet recorded
 	spareEvents []driver.Event
 	released
@@ -158,5 +158,6 @@ func (d *device) Stats() core.MemoryStats {
 		return err
 	})
 	live := int(d.live.Load())
-	return core.MemoryStats{LiveBytes: live, CachedBytes: max(reserved, int(d.allocated.Load()), live) - live}
+	held := max(reserved, int(d.allocated.Load()), live)
+	return core.MemoryStats{LiveBytes: live, CachedBytes: held - live}
 }

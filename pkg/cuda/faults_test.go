@@ -95,7 +95,7 @@ func expectNothingLeft(first, second rig, borrows *atomic.Int32) {
 	if allocations != 0 || events != 0 || borrows.Load() != 0 {
 		first.t.Fatalf("%d allocations, %d events and %d borrows are left", allocations, events, borrows.Load())
 	}
-	first.eventually("no context is left pushed", func() bool { return simdriver.Counter("pushed_contexts") == 0 })
+	first.expectNoContextPushed()
 }
 
 func TestEveryCallMayFail(t *testing.T) {
@@ -127,7 +127,7 @@ func TestEveryCallOfTheWorkerMayFail(t *testing.T) {
 		simdriver.FailBackground(nth)
 		copied.Release()
 		s.Release()
-		r.eventually("all is handed back", func() bool { return releases.Load() == 1 && r.allocated.Load() == 0 })
+		r.expectAllHandedBack(releases)
 	}
 }
 

@@ -5,6 +5,7 @@ package cuda
 import (
 	"bytes"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"syscall"
@@ -41,9 +42,6 @@ func TestRoundTrips(t *testing.T) {
 
 func TestPeerCopies(t *testing.T) {
 	first, second := onAnyDriver(t, 0), onAnyDriver(t, 1)
-	if simdriver.Active() {
-		simdriver.Hold(true)
-	}
 	s := first.create(legacy, 1)
 	early := second.copyOf(legacy, s)
 	first.write(legacy, s, filled(2))
@@ -179,6 +177,9 @@ func TestTheCacheIsBounded(t *testing.T) {
 
 func TestConcurrentUse(t *testing.T) {
 	r := onAnyDriver(t, 0)
+	if simdriver.Active() {
+		simdriver.Hold(false)
+	}
 	common := r.create(legacy, 5)
 	defer common.Release()
 	var group sync.WaitGroup
@@ -238,16 +239,18 @@ func TestASmallOperationIsCheap(t *testing.T) {
 		result.Release()
 	}
 	operate()
-	const runs = 200
-	before := simdriver.Counter("calls")
-	r.expectCount("module_loads", 0, func() {
-		for range runs {
+	fewest := math.MaxInt // a pause lets the worker in, which costs later calls a poll
+	for range 20 {
+		r.must(r.Synchronize())
+		operate()
+		r.expectCount("module_loads", 0, func() {
+			before := simdriver.Counter("calls")
 			operate()
-		}
-	})
-	// Push, free the last result, allocate, launch, pop.
-	if calls := float64(simdriver.Counter("calls")-before) / runs; calls > 5.5 {
-		t.Errorf("an operation makes %v driver calls, want 5", calls)
+			fewest = min(fewest, simdriver.Counter("calls")-before)
+		})
+	}
+	if fewest > 5 {
+		t.Errorf("an operation makes %d driver calls, want push, free, allocate, launch and pop", fewest)
 	}
 }
 

@@ -60,7 +60,8 @@ func (q *queue) checkStream() error {
 	}
 	context, err := q.stream.Context()
 	if err == nil && context != q.device.context {
-		return core.Errorf(core.ErrValue, "stream %#x does not belong to %v, where the work is", q.stream, q.device.id)
+		return core.Errorf(core.ErrValue, "stream %#x does not belong to %v, where the work is",
+			q.stream, q.device.id)
 	}
 	return err
 }

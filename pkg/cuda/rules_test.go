@@ -32,7 +32,7 @@ func TestContextIsCurrentOnlyDuringACall(t *testing.T) {
 		})
 	}
 	r.expectAndRelease(legacy, s, 2)
-	r.eventually("no context is left pushed", func() bool { return simdriver.Counter("pushed_contexts") == 0 })
+	r.expectNoContextPushed()
 }
 
 func TestWorkRunsOnTheStreamNamed(t *testing.T) {
@@ -144,7 +144,7 @@ func TestHandOverHoldsTheProducerBack(t *testing.T) {
 	r := onSimulator(t)
 	producer := r.sideStream()
 	s, _ := r.borrow(producer, 14)
-	copied := r.copyOf(legacy, s)
+	copied := r.copyOf(r.sideStream(), s)
 	r.use(producer, s, core.HandOver)
 	peer.Write(s.Addr, filled(15), producer)
 	peer.Wait(producer)
@@ -212,7 +212,7 @@ func TestBorrowedMemoryGoesBackAfterOurWork(t *testing.T) {
 		}
 		r.must(r.Synchronize())
 		if sourceReleases.Load() != 1 || targetReleases.Load() != 1 {
-			t.Errorf("Synchronize left %d and %d releases, want 1 each", sourceReleases.Load(), targetReleases.Load())
+			t.Errorf("%d and %d releases, want 1 each", sourceReleases.Load(), targetReleases.Load())
 		}
 		r.expectAndRelease(legacy, copied, 20)
 	}
@@ -220,8 +220,8 @@ func TestBorrowedMemoryGoesBackAfterOurWork(t *testing.T) {
 
 func TestExportedMemoryWaitsForAFence(t *testing.T) {
 	exports := map[string]func(rig, core.Stream, *core.Storage){
-		"ordered":   func(r rig, consumer core.Stream, s *core.Storage) { r.use(consumer, s, core.Export) },
-		"unordered": func(r rig, consumer core.Stream, s *core.Storage) { r.use(consumer, s, core.ExportUnordered) },
+		"ordered":   func(r rig, to core.Stream, s *core.Storage) { r.use(to, s, core.Export) },
+		"unordered": func(r rig, to core.Stream, s *core.Storage) { r.use(to, s, core.ExportUnordered) },
 		"settled":   func(r rig, _ core.Stream, s *core.Storage) { r.must(r.Settle(s)) },
 	}
 	for name, export := range exports {
@@ -288,7 +288,7 @@ func TestAnIdleLibraryHandsMemoryBackAndThenSleeps(t *testing.T) {
 	s, releases := r.borrow(legacy, 25)
 	r.copyOf(legacy, s).Release()
 	s.Release()
-	r.eventually("all is handed back", func() bool { return releases.Load() == 1 && r.allocated.Load() == 0 })
+	r.expectAllHandedBack(releases)
 	r.eventually("the worker sleeps", func() bool {
 		before := simdriver.Counter("background_calls")
 		time.Sleep(2 * longestPause)

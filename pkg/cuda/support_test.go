@@ -27,7 +27,8 @@ type rig struct {
 	t testing.TB
 }
 
-// onAnyDriver runs on a GPU as well as on the simulator.
+// onAnyDriver runs on a GPU as well as on the simulator. That holds all work back until the host waits
+// for it, so that a missing wait always shows.
 func onAnyDriver(t testing.TB, ordinal int) rig {
 	t.Helper()
 	if count, err := DeviceCount(); count <= ordinal {
@@ -36,7 +37,10 @@ func onAnyDriver(t testing.TB, ordinal int) rig {
 	d, err := findDevice(ordinal)
 	r := rig{d, t}
 	r.must(err)
-	simdriver.Watch(t)
+	if simdriver.Active() {
+		simdriver.Watch(t)
+		simdriver.Hold(true)
+	}
 	t.Cleanup(func() {
 		if simdriver.Active() {
 			simdriver.Reset()
@@ -49,13 +53,10 @@ func onAnyDriver(t testing.TB, ordinal int) rig {
 	return r
 }
 
-// onSimulator holds all work back until the host waits for it, so that a missing wait always shows.
 func onSimulator(t *testing.T) rig {
 	t.Helper()
 	simdriver.Require(t)
-	r := onAnyDriver(t, 0)
-	simdriver.Hold(true)
-	return r
+	return onAnyDriver(t, 0)
 }
 
 func (r rig) must(err error) {
@@ -171,7 +172,7 @@ func (r rig) borrow(stream core.Stream, value byte) (s *core.Storage, releases *
 func (r rig) expectBytes(got []byte, value byte) {
 	r.t.Helper()
 	if !bytes.Equal(got, filled(value)) {
-		r.t.Errorf("got %d bytes that start with %v, want all to be %d", len(got), got[:min(len(got), 4)], value)
+		r.t.Errorf("got %d bytes from %v on, want all to be %d", len(got), got[:min(len(got), 4)], value)
 	}
 }
 
@@ -201,12 +202,22 @@ func (r rig) eventually(what string, holds func() bool) {
 	}
 }
 
+func (r rig) expectNoContextPushed() {
+	r.t.Helper()
+	r.eventually("every context is popped", func() bool { return simdriver.Counter("pushed_contexts") == 0 })
+}
+
+func (r rig) expectAllHandedBack(releases *atomic.Int32) {
+	r.t.Helper()
+	r.eventually("all is handed back", func() bool { return releases.Load() == 1 && r.allocated.Load() == 0 })
+}
+
 // letWorkerSweep returns once the background worker has looked at the released blocks.
 func (r rig) letWorkerSweep() {
 	r.t.Helper()
 	for range 3 {
 		before := simdriver.Counter("background_calls")
 		r.inbox.wakeWorker()
-		r.eventually("the worker runs", func() bool { return simdriver.Counter("background_calls") >= before+3 })
+		r.eventually("the worker runs", func() bool { return simdriver.Counter("background_calls") > before+2 })
 	}
 }

@@ -43,18 +43,22 @@ func (d *device) collectInBackground() {
 }
 
 func (d *device) sweep() (busy bool, err error) {
-	var limit int
-	err = locked(func() error {
-		err := cmp.Or(d.sortInbox(0), d.sealForPending(), d.retireAll())
-		busy, limit = len(d.pending) > 0, d.cacheLimit
+	err = locked(func() (err error) {
+		// While calls keep coming, the inbox is theirs: they can reuse its memory without waiting.
+		if !d.calledLately {
+			err = d.sortInbox(0)
+		}
+		d.calledLately = false
+		err = cmp.Or(err, d.sealForPending(), d.retireAll())
+		busy = len(d.pending) > 0 || d.inbox.filled.Load()
 		return err
 	})
 	if err != nil {
 		return busy, err
 	}
 	reserved, err := d.pool.Reserved()
-	if err == nil && reserved-int(d.allocated.Load()) > limit {
-		err = d.trim(limit)
+	if err == nil && reserved-int(d.allocated.Load()) > d.cacheLimit {
+		err = d.trim(d.cacheLimit)
 	}
 	return busy, err
 }

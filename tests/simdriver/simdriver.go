@@ -130,7 +130,8 @@ func OldDriver(on bool) { call("old_driver", 0, on) }
 
 // Reset undoes every setting.
 func Reset() {
-	for _, setting := range []string{"fail", "fail_background", "hold", "capture", "count_sectors", "old_driver"} {
+	settings := []string{"fail", "fail_background", "hold", "capture", "count_sectors", "old_driver"}
+	for _, setting := range settings {
 		call(setting, 0, 0)
 	}
 	for device := range Device(2) {
@@ -194,7 +195,9 @@ func (d Device) Read(addr core.Addr, size int, stream core.Stream) (result func(
 }
 
 // Order makes one stream wait for the work now queued on another.
-func (d Device) Order(first, then core.Stream) { call("wait_event", d, then, call("record_event", d, first)) }
+func (d Device) Order(first, then core.Stream) {
+	call("wait_event", d, then, call("record_event", d, first))
+}
 
 // Wait runs the work of one stream and what that depends on.
 func (d Device) Wait(stream core.Stream) { call("synchronize_stream", d, stream) }

@@ -137,13 +137,15 @@ CUresult cuGetErrorName(CUresult code, const char** name) {
 
 CUresult cuGetErrorString(CUresult code, const char** text) { return cuGetErrorName(code, text); }
 
-// Each function here has one version, which is the one that cuda.h names.
+// Each function here has one version, which is the one that cuda.h names. Those that are not simulated
+// are found too, and fail when called, since cuda.core will not start without them.
 CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
                           CUdriverProcAddressQueryResult* status) {
   static void* const self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   *function = dlsym(self, (std::string(name) + "_v2").c_str());
   if (!*function) *function = dlsym(self, name);
-  if (status) *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  if (!*function) *function = reinterpret_cast<void*>(+[] { return CUDA_ERROR_NOT_SUPPORTED; });
+  if (status) *status = CU_GET_PROC_ADDRESS_SUCCESS;
   return CUDA_SUCCESS;
 }
 

@@ -71,13 +71,16 @@ void copy(uintptr_t dst, uintptr_t src, size_t size, CUstream handle) {
 void store_attribute(CUpointer_attribute attribute, void* value, uintptr_t address) {
   Allocation* found = find_allocation(address, 1);
   if (found && found->freed) found = nullptr;
+  int& number = *static_cast<int*>(value);
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      *static_cast<int*>(value) = !found ? 0 : found->kind == Memory::pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+      number = !found ? 0 : found->kind == Memory::pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
       break;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: *static_cast<int*>(value) = found && found->kind == Memory::managed; break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      number = found && found->kind == Memory::managed;
+      break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      *static_cast<int*>(value) = found ? found->context->ordinal : CU_DEVICE_INVALID;
+      number = found ? found->context->ordinal : CU_DEVICE_INVALID;
       break;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
       current_context();
@@ -103,7 +106,8 @@ Allocation& allocate(size_t size, Memory kind, CUcontext context, CUmemoryPool p
   if (growth > context->memory_limit - std::min(context->memory_limit, context->memory_used)) {
     throw CUDA_ERROR_OUT_OF_MEMORY;
   }
-  void* mapping = mmap(nullptr, size + guard_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  void* mapping = mmap(nullptr, size + guard_bytes, PROT_NONE, flags, -1, 0);
   if (mapping == MAP_FAILED) throw CUDA_ERROR_OUT_OF_MEMORY;
   if (kind != Memory::device) mprotect(mapping, size, PROT_READ | PROT_WRITE);
   context->memory_used += growth;
@@ -204,5 +208,13 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
                                 CUdeviceptr address) {
   DRIVER_CALL({
     for (unsigned i = 0; i < count; ++i) store_attribute(attributes[i], values[i], address);
+  });
+}
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  DRIVER_CALL({
+    Allocation* found = find_allocation(address, 1);
+    if (!found || found->freed) throw CUDA_ERROR_INVALID_VALUE;
+    store_attribute(attribute, value, address);
   });
 }

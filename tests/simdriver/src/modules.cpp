@@ -50,8 +50,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     for (; (text = strstr(text, ".entry")); ++text) {
       char name[256];
       unsigned bytes;
-      if (sscanf(std::string(text, strnlen(text, 600)).c_str(), ".entry %255[^(]( .param .align %*u .b8 %*[^[][%u]",
-                 name, &bytes) == 2) {
+      std::string head(text, strnlen(text, 600));  // sscanf would measure all of the PTX
+      if (sscanf(head.c_str(), ".entry %255[^(]( .param .align %*u .b8 %*[^[][%u]", name, &bytes) == 2) {
         (*module)->functions.emplace(name, CUfunc_st{context, bytes});
       }
     }
@@ -72,9 +72,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
-                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream handle, void** params,
-                        void** extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
+                        unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream handle, void** params, void** extra) {
   DRIVER_CALL({
     CUstream stream = find_stream(handle);
     require(function->context == current_context() && stream->context == function->context,

@@ -6,3 +6,6 @@ SECTIONS {
     HIDDEN(shared_end = .);
   }
 } INSERT BEFORE .bss;
+
+/* Hidden visibility does not reach the C++ library's templates. */
+VERSION { { global: cu[A-Z]*; gtsim_control; local: *; }; }

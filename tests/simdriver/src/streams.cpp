@@ -104,7 +104,8 @@ CUstream find_stream(CUstream handle) {
     require(found != state().streams.end(), CUDA_ERROR_INVALID_HANDLE, "dead stream handle");
     return found->second;
   }
-  CUstream& stream = handle == CU_STREAM_PER_THREAD ? thread().default_streams[context->ordinal] : context->legacy;
+  CUstream& stream =
+      handle == CU_STREAM_PER_THREAD ? thread().default_streams[context->ordinal] : context->legacy;
   if (!stream) stream = start_timeline(context, true);
   return stream;
 }
@@ -149,7 +150,9 @@ CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   });
 }
 
-CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int) { return cuStreamCreate(handle, flags); }
+CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int) {
+  return cuStreamCreate(handle, flags);
+}
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
   DRIVER_CALL({ *least = *greatest = 0; });
