@@ -1,0 +1,237 @@
+"""Check one case against the peers, then time it."""
+
+import dataclasses
+import functools
+import inspect
+import itertools
+import math
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gotensor as gt
+import numpy as np
+import threadpoolctl
+import torch
+
+from . import peers
+from .cases import CALLS, JOB_SHAPE, JOBS, STREAMING, Case
+from .inputs import Inputs
+from .ours import OPERATIONS, Formulation
+from .timing import Contender, race, wait_for_idle_threads
+
+COPY = "copy"
+BEYOND_CACHE = 40_000_000
+BLOCK = 1 << 18
+
+
+@dataclasses.dataclass
+class Result:
+    case: Case
+    seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # empty if gotensor failed
+    formulations: dict[str, str] = dataclasses.field(default_factory=dict)
+    problems: list[str] = dataclasses.field(default_factory=list)
+    scratch: int | None = None
+
+    def speedup(self, *libraries: str) -> float | None:
+        """Give how many times as fast gotensor is as the fastest of them, if they were all measured."""
+        if not {"gotensor", *libraries} <= self.seconds.keys():
+            return None
+        return min(self.seconds[library] for library in libraries) / self.seconds["gotensor"]
+
+
+def as_tensors(result: Any) -> list[torch.Tensor]:
+    return [torch.from_dlpack(part) for part in (result if isinstance(result, tuple) else (result,))]
+
+
+def agree(case: Case, inputs: Inputs, ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> bool:
+    if [(part.shape, part.dtype) for part in ours] != [(part.shape, part.dtype) for part in theirs]:
+        return False
+    if case.operation == "topk":  # the peers break ties as they like
+        ours, theirs = ([values, inputs.x.gather(1, indices)] for values, indices in (ours, theirs))
+    relative, absolute = (2e-5, 1e-7) if case.shape.dtype == "float32" else (4e-3, 1e-5)
+    if case.operation in ("reduce_sum", "reduce_mean", "mean_pool"):  # the peers add naively
+        relative, absolute = max(relative, 1e-3 if case.segments == "huge" else 0), 5 * relative
+        absolute *= (
+            math.sqrt(case.shape.rows) if (case.operation, case.segments) == ("reduce_sum", "huge") else 1
+        )
+    for mine, other in zip(ours, theirs, strict=True):
+        step = max(1, BLOCK * (1 if inputs.device == "cpu" else 256) // math.prod(mine.shape[1:]))
+        for a, b in zip(mine.split(step), other.split(step), strict=True):
+            if not (torch.equal(a, b) or (a.is_floating_point() and close(a, b, relative, absolute))):
+                return False
+    return True
+
+
+def close(a: torch.Tensor, b: torch.Tensor, relative: float, absolute: float) -> bool:
+    """It is torch.allclose for finite values, in fewer passes."""
+    a, b = a.float(), b.float()
+    return bool((a - b).abs_().sub_(b.abs(), alpha=relative).max() <= absolute)
+
+
+def bytes_moved(case: Case, inputs: Inputs, results: list[torch.Tensor]) -> int:
+    """Count what must be read and written: rows and tokens that are left out are not counted."""
+    written, read = sum(part.nbytes for part in results), case.shape.nbytes
+    if case.operation == "copy_rows":
+        read = written + inputs.ranges.nbytes
+    elif case.operation == "mean_pool":
+        read = int(read * inputs.attention.mean()) + inputs.attention.nbytes
+    elif case.segments:
+        read += inputs.ids.nbytes
+    return read + written
+
+
+def resident_bytes(field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
+
+
+def scratch_bytes(ours: Contender) -> int:
+    """Give how far resident memory peaks during a call, from an empty cache, beyond its results."""
+    gt.empty_cache()
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before, results = resident_bytes("VmRSS"), as_tensors(eval(ours.statement, ours.names))
+    return max(0, resident_bytes("VmHWM") - before - sum(part.nbytes for part in results))
+
+
+def bound(library: str, arrays: str, function: Formulation, inputs: Inputs, name: str = "") -> Contender:
+    names = {key: inputs.argument(key, arrays) for key in inspect.signature(function).parameters}
+    return Contender(library, f"function({', '.join(names)})", names | {"function": function}, name)
+
+
+class Bench:
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.synchronize = (lambda: None) if device == "cpu" else torch.cuda.synchronize
+        self._outclassed: set[tuple[Any, ...]] = set()
+
+    def run(self, cases: list[Case]) -> Iterator[Result]:
+        warnings.filterwarnings("ignore", "index_reduce")
+        for shape, group in itertools.groupby(cases, lambda case: case.shape):
+            inputs = Inputs(shape, self.device)
+            for case in group:
+                inputs.segments, result = case.segments, Result(case)
+                try:
+                    self._measure(result, inputs)
+                except Exception as error:
+                    result.seconds.clear()
+                    result.problems.append(f"gotensor failed: {error!r}")
+                yield result
+            del inputs
+            self._empty_caches()
+
+    def _empty_caches(self) -> None:
+        gt.empty_cache()
+        torch.cuda.empty_cache()
+        if "cupy" in sys.modules:
+            sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
+
+    def _measure(self, result: Result, inputs: Inputs) -> None:
+        case = result.case
+        if case.operation in CALLS:
+            ours = self._call(case, "gotensor", inputs)
+        else:
+            ours = bound("gotensor", "gotensor", OPERATIONS[case.operation], inputs)
+        values = as_tensors(ours.call(self.synchronize))
+        rivals = [self._best(result, inputs, library, values) for library in peers.PEERS[self.device]]
+        contenders, moved = [ours, *filter(None, rivals)], bytes_moved(case, inputs, values)
+        del values
+        if len(contenders) == 1:
+            raise ValueError("no peer confirms its result")
+        large = case.shape.nbytes >= BEYOND_CACHE
+        if large and self.device == "cpu" and case.operation in STREAMING:
+            result.scratch = scratch_bytes(ours)
+        if large and case.operation in STREAMING:
+            source, destination = inputs.copy_buffers(moved)
+            contenders.append(Contender(COPY, "to.copy_(source)", {"to": destination, "source": source}))
+            contenders[-1].call(self.synchronize)
+        ours.call(self.synchronize)
+        run_rounds = functools.partial(
+            race, contenders, synchronize=self.synchronize, waits=case.operation != "call queue"
+        )
+        run_rounds(15 if case.operation in (*JOBS, *CALLS) and not large else 3)
+        if case.shape.nbytes < 10 * BEYOND_CACHE and any(
+            2 / 3 < other.seconds / ours.seconds < 3 / 2 for other in contenders[1:]
+        ):
+            run_rounds(4)  # a close call
+        result.seconds = {contender.library: contender.seconds for contender in contenders}
+        result.formulations = {contender.library: contender.formulation for contender in contenders}
+
+    def _call(self, case: Case, library: str, inputs: Inputs) -> Contender:
+        arrays = library.lower()
+        names = {"gt": gt, "np": np, "torch": torch, "array": inputs.x.cpu().numpy()}
+        names |= {name: inputs.argument(name, arrays) for name in ("x", "xp")}
+        return Contender(library, CALLS[case.operation][library], names)
+
+    def _candidates(self, case: Case, library: str, inputs: Inputs) -> Iterator[Contender]:
+        module, table, arrays = peers.PEERS[self.device][library]
+        if library in CALLS.get(case.operation, ()):
+            yield self._call(case, library, inputs)
+        for name, function in peers.formulations(module, table, case.operation).items():
+            if kind_of(case, library, name) not in self._outclassed:
+                yield bound(library, arrays, function, inputs, name)
+
+    def _best(
+        self, result: Result, inputs: Inputs, library: str, ours: list[torch.Tensor]
+    ) -> Contender | None:
+        """Give a library's fastest formulation that agrees with gotensor, and note those that do not."""
+        case, right = result.case, []
+        try:
+            candidates = list(self._candidates(case, library, inputs))
+        except Exception as error:
+            result.problems.append(f"{library} failed: {error!r}")
+            return None
+        wait_for_idle_threads()
+        for candidate in candidates:
+            label = f"{library} {candidate.formulation}".strip()
+            try:
+                theirs = candidate.call(self.synchronize)
+                if theirs is None:
+                    continue
+                if not agree(case, inputs, ours, as_tensors(theirs)):
+                    result.problems.append(f"{label} gives a different result")
+                    continue
+                del theirs
+                if candidate.estimate < 0.05 or case.shape.size <= JOB_SHAPE.size or self.device != "cpu":
+                    candidate.call(self.synchronize)  # the first call may have compiled it
+                right.append(candidate)
+            except Exception as error:
+                result.problems.append(f"{label} failed: {error!r}")
+        best = min(right, key=lambda candidate: candidate.estimate, default=None)
+        for candidate in right:
+            if case.shape.size >= BLOCK and candidate.estimate > 3 * best.estimate:
+                self._outclassed.add(kind_of(case, library, candidate.formulation))
+        return best
+
+
+def kind_of(case: Case, library: str, formulation: str) -> tuple[Any, ...]:
+    """A formulation far behind its library's best is not tried again on more rows of the same kind."""
+    return case.operation, case.segments, dataclasses.replace(case.shape, rows=0), library, formulation
+
+
+def use_threads(threads: int) -> None:
+    gt.set_num_threads(threads)
+    torch.set_num_threads(threads)
+    threadpoolctl.threadpool_limits(threads, "blas")
+
+
+def measure_all(device: str, cases: list[Case], threads: int) -> tuple[str, list[Result]]:
+    """Give the instruction set in use and the results, and print each as it comes."""
+    use_threads(threads)
+    results = []
+    for result in Bench(device).run(cases):
+        results.append(result)
+        times = "  ".join(f"{library} {duration(seconds)}" for library, seconds in result.seconds.items())
+        print(
+            f"[{len(results)}/{len(cases)}] {result.case}: {times}", *result.problems, sep="\n  ", flush=True
+        )
+    return gt.build_info()["simd"], results
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("ns", 1e9), ("µs", 1e6), ("ms", 1e3)):
+        if seconds * scale < 999.5:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds:.3g} s"

@@ -1,0 +1,110 @@
+"""The speed targets, and how the results stand against them."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from .cases import BY_SEGMENT, CALLS, JOB_SHAPE, JOBS, STREAMING, Case
+from .measure import BEYOND_CACHE, COPY, Result
+
+RIVALS = {"cpu": ("NumPy", "torch"), "cuda": ("CuPy", "torch")}
+PARITY = 1 / 1.05
+
+
+@dataclasses.dataclass
+class Target:
+    name: str
+    limit: float
+    ratios: dict[Case, float]
+    at_most: bool = False
+
+    @property
+    def missed(self) -> dict[Case, float]:
+        """Worst first."""
+        ordered = sorted(self.ratios.items(), key=lambda item: item[1], reverse=self.at_most)
+        return {
+            case: ratio
+            for case, ratio in ordered
+            if (ratio > self.limit if self.at_most else ratio < self.limit)
+        }
+
+
+def ratios(results: Iterable[Result], ratio: Callable[[Result], float | None]) -> dict[Case, float]:
+    return {result.case: value for result in results if (value := ratio(result)) is not None}
+
+
+def speedups(results: Iterable[Result], *libraries: str) -> dict[Case, float]:
+    return ratios(results, lambda result: result.speedup(*libraries))
+
+
+def of(results: list[Result], operation: str) -> list[Result]:
+    """A job's targets are for its one shape."""
+    chosen = [result for result in results if result.case.operation == operation]
+    return [result for result in chosen if operation not in JOBS or result.case.shape == JOB_SHAPE]
+
+
+def is_streaming(case: Case, least_bytes: int = BEYOND_CACHE) -> bool:
+    return case.operation in STREAMING and case.shape.dtype == "float32" and case.shape.nbytes >= least_bytes
+
+
+def bandwidth(results: list[Result], operation: str, limit: float, least_bytes: int) -> Target:
+    large = [result for result in of(results, operation) if is_streaming(result.case, least_bytes)]
+    return Target(f"`{operation}`: share of the copy's bandwidth", limit, speedups(large, COPY))
+
+
+def overhead(results: list[Result], operation: str, limit: float) -> Target:
+    (_, ours), (peer, _) = CALLS[operation].items()
+    times = {case: 1 / ratio for case, ratio in speedups(of(results, operation), peer).items()}
+    return Target(f"`{ours}`: host time over {peer}'s", limit, times, at_most=True)
+
+
+def sweep(results: list[Result], device: str) -> Target:
+    operations = [result for result in results if result.case.operation not in (*JOBS, *CALLS)]
+    name = f"Every operation: speed over the faster of {' and '.join(RIVALS[device])}"
+    return Target(name, PARITY, speedups(operations, *RIVALS[device]))
+
+
+def scaling(results: list[Result]) -> list[Target]:
+    times = {result.case: result.seconds["gotensor"] for result in results if result.seconds}
+    growth = {}
+    for case, seconds in times.items():
+        tenth = dataclasses.replace(case, shape=dataclasses.replace(case.shape, rows=case.shape.rows // 10))
+        if tenth in times and tenth.shape.nbytes >= BEYOND_CACHE:
+            growth[case] = seconds / times[tenth]
+    measured = [result for result in results if result.scratch is not None]
+    scratch = ratios(measured, lambda result: result.scratch / result.case.shape.nbytes)
+    return [
+        Target("Ten times the rows, beyond the cache: growth in time", 11, growth, at_most=True),
+        Target("Scratch memory over the input's size", 0.1, scratch, at_most=True),
+    ]
+
+
+def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
+    five_steps, fused = of(results, "five_steps"), of(results, "fused_job")
+    return [
+        *(bandwidth(results, operation, 0.7, BEYOND_CACHE) for operation in STREAMING),
+        sweep(results, "cpu"),
+        Target(
+            "Five-step job: speed over the faster of NumPy and torch", 4, speedups(five_steps, *RIVALS["cpu"])
+        ),
+        Target("Fused job: speed over the faster of NumPy and torch", 6, speedups(fused, *RIVALS["cpu"])),
+        Target("Fused job: speed over fused Numba", 1, speedups(fused, "Numba")),
+        overhead(results, "call slice", 2.5),
+        overhead(results, "call import", 2),
+        overhead(results, "call export", 1.4),
+        Target(
+            "`sigmoid` of 24 elements: speed over torch", 1.5, speedups(of(results, "call sigmoid"), "torch")
+        ),
+        *scaling(results),
+        Target("With AVX2 only: speed over NumPy", 1, speedups(avx2, "NumPy")),
+    ]
+
+
+def on_gpu(results: list[Result]) -> list[Target]:
+    limits = {name: 0.7 if name in (*BY_SEGMENT, "mean_pool") else 0.85 for name in STREAMING}
+    fused = of(results, "fused_job")
+    return [
+        *(bandwidth(results, operation, limit, 10**9) for operation, limit in limits.items()),
+        Target("Fused job: speed over the faster of CuPy and torch", 3, speedups(fused, *RIVALS["cuda"])),
+        Target("Fused job: speed over a launch for each message", 100, speedups(fused, "launch loop")),
+        overhead(results, "call queue", 1),
+    ]

@@ -1,0 +1,88 @@
+"""Time statements in turn, so that a change in the machine's speed falls on all of them."""
+
+import contextlib
+import dataclasses
+import os
+import statistics
+import threading
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+BATCH_SECONDS = 0.001
+WARM_UP_BELOW = 0.02
+SLOW_SECONDS = 0.1
+
+
+@dataclasses.dataclass
+class Contender:
+    library: str
+    statement: str
+    names: dict[str, Any]
+    formulation: str = ""
+    estimate: float = 0
+    samples: list[float] = dataclasses.field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.samples) if self.samples else self.estimate
+
+    def call(self, synchronize: Callable[[], None]) -> Any:
+        """Run it once, for its result and an estimate of its time."""
+        code = compile(self.statement, "<formulation>", "eval")
+        synchronize()
+        start = time.perf_counter()
+        result = eval(code, self.names)
+        synchronize()
+        self.estimate = time.perf_counter() - start
+        return result
+
+    def sample(self, synchronize: Callable[[], None], waits: bool) -> None:
+        timer, calls = timeit.Timer(self.statement, globals=self.names), 1
+        wait_for_idle_threads()
+        if self.seconds < WARM_UP_BELOW:  # wake its own workers, and fill the caches with its own data
+            calls = timed_batch(timer, synchronize)
+        synchronize()
+        seconds, start = timer.timeit(calls), time.perf_counter()
+        if waits:
+            synchronize()
+        self.samples.append((seconds + time.perf_counter() - start) / calls)
+
+
+def timed_batch(timer: timeit.Timer, synchronize: Callable[[], None]) -> int:
+    """Give the number of calls that fills a batch."""
+    calls = 1
+    while True:
+        start = time.perf_counter()
+        timer.timeit(calls)
+        synchronize()
+        if time.perf_counter() - start > BATCH_SECONDS / 2:
+            return calls * 2 if calls > 1 else 1
+        calls *= 2
+
+
+def wait_for_idle_threads() -> None:
+    """Let the last library's workers stop spinning. OpenBLAS's take longest, about a tenth of a second."""
+    deadline = time.perf_counter() + 0.5
+    while any_other_thread_runs() and time.perf_counter() < deadline:
+        pass
+
+
+def any_other_thread_runs() -> bool:
+    for thread in set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}:
+        with contextlib.suppress(OSError):  # it has ended
+            if Path(f"/proc/self/task/{thread}/stat").read_bytes().rpartition(b") ")[2].startswith(b"R"):
+                return True
+    return False
+
+
+def race(contenders: list[Contender], rounds: int, synchronize: Callable[[], None], waits: bool) -> None:
+    """Sample in turn; the first is gotensor. A peer that is both slow and far behind keeps what it has."""
+    ours = contenders[0]
+    for _ in range(rounds):
+        for contender in contenders:
+            far_behind = contender.seconds > 3 * ours.seconds
+            if not (far_behind and contender.seconds * (len(contender.samples) + 1) > SLOW_SECONDS):
+                contender.sample(synchronize, waits)
