@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
 )
@@ -69,16 +71,24 @@ func (b bench) race(bytes int, run func() error) {
 	best := [2]time.Duration{time.Hour, time.Hour}
 	for b.Loop() {
 		for i, f := range []func() error{run, run, func() error { return copyMatrix(to, from) }, func() error { return copyMatrix(to, from) }} {
-			start := time.Now()
+			start := clock()
 			if err := f(); err != nil {
 				b.Fatal(err)
 			}
-			best[i/2] = min(best[i/2], time.Since(start))
+			best[i/2] = min(best[i/2], clock()-start)
 		}
 	}
 	b.ReportMetric(float64(best[0]), "ns/op")
 	b.ReportMetric(float64(bytes)/float64(best[0]), "GB/s")
 	b.ReportMetric(100*float64(best[1])/float64(best[0]), "%copy")
+}
+
+// clock is the process's CPU time when there is one thread, since a busy machine preempts long runs.
+func clock() time.Duration {
+	var now unix.Timespec
+	id := map[bool]int32{true: unix.CLOCK_PROCESS_CPUTIME_ID, false: unix.CLOCK_MONOTONIC}[Threads() == 1]
+	_ = unix.ClockGettime(id, &now) // both clocks always exist
+	return time.Duration(now.Nano())
 }
 
 func into(m matrix) core.Result { return func(int) (core.Addr, error) { return m.Addr, nil } }
@@ -203,7 +213,7 @@ func BenchmarkTables(b *testing.B) {
 }
 
 func BenchmarkTranspose(b *testing.B) {
-	for _, shape := range [][2]int{{4096, 4096}, {4000, 3001}, {13, 1000000}, {1000000, 13}, {297, 50000}, {50000, 297}} {
+	for _, shape := range [][2]int{{4096, 4096}, {4001, 3001}, {13, 1000000}, {1000000, 13}, {297, 50000}, {50000, 297}} {
 		for _, dtype := range []core.DType{core.Float32, core.Float16} {
 			run(b, fmt.Sprintf("%dx%d/%v", shape[0], shape[1], dtype), func(b bench) {
 				x := b.scores(dtype, shape[0], shape[1])

@@ -6,6 +6,13 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
+const cacheLine = 64
+
+// streamSize is the size from which a transposed result is taken not to fit the cache. Tests lower it.
+var streamSize = 8 << 20
+
+var TL, TR = 256, 64
+
 func (queue) Copy(p core.CopyPlan) error {
 	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	last := len(p.Shape) - 1
@@ -41,19 +48,25 @@ type copyJob struct {
 	grid     grid
 	plan     core.CopyPlan
 	rowAxis  int
+	streams  bool
 }
 
 func (j copyJob) start(tables int) error {
 	j.grid = gridOver(j.src, 4*tileLen)
+	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= 32 && j.dst.rowBytes() >= 16*cacheLine &&
+		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.StreamRows != nil
+	if j.streams {
+		j.grid = gridOf(j.src, min(j.src.Rows, TR), TL/j.dst.DType.Size())
+	}
 	cost := j.grid.rows * j.grid.cols * (j.dst.DType.Size() + j.src.DType.Size())
-	return workers.Split(j, tables*j.grid.count, cost)
+	return workers.Split(j, tables*j.grid.count(), cost)
 }
 
 func (j copyJob) Run(s scratch, from, to int) {
 	for index := from; index < to; index++ {
 		table, tile := 0, index
-		if index >= j.grid.count {
-			table, tile = index/j.grid.count, index%j.grid.count
+		if index >= j.grid.count() {
+			table, tile = index/j.grid.count(), index%j.grid.count()
 		}
 		dst, src := j.grid.tile(&j.dst, tile), j.grid.tile(&j.src, tile)
 		for axis := len(j.plan.Shape) - 2; table > 0; axis-- {
@@ -64,8 +77,39 @@ func (j copyJob) Run(s scratch, from, to int) {
 				src.Addr = src.Addr.Add(position * j.plan.SrcStrides[axis] * src.DType.Size())
 			}
 		}
-		copyTile(s, dst, src)
+		if j.streams {
+			j.stream(s, dst, src, tile)
+		} else {
+			copyTile(s, dst, src)
+		}
 	}
+}
+
+// stream transposes a tile into scratch memory, and writes it past the cache. That pays only for whole cache
+// lines, so each row is shifted right to a line boundary, and the table's two edges are written as usual.
+func (j *copyJob) stream(s scratch, dst, src matrix, tile int) {
+	_, col := j.grid.corner(tile)
+	width, shift := dst.rowBytes(), 0
+	if (int(dst.Addr)|dst.pitch())%cacheLine != 0 {
+		shift = cacheLine / dst.DType.Size()
+	}
+	if col+j.grid.cols+shift > j.dst.Cols {
+		copyTile(s, dst, src)
+		return
+	}
+	src.Cols += shift
+	staged := temporary(&s, dst.DType, src.Rows, src.Cols)
+	copyTile(s, staged, src)
+	if col == 0 && shift > 0 {
+		move(dst.tile(0, 0, dst.Rows, shift), staged.tile(0, 0, dst.Rows, shift))
+	}
+	simd.Active.StreamRows(dst.Addr, staged.Addr, dst.Rows, width, dst.pitch(), staged.pitch())
+}
+
+// copyInTiles is copyTile for tables of any size.
+func copyInTiles(s scratch, dst, src matrix) {
+	j := copyJob{dst: dst, src: src, grid: gridOver(src, 4*tileLen)}
+	j.Run(s, 0, j.grid.count())
 }
 
 // copyTile copies or casts on the calling thread. A cast may need scratch memory in proportion to the tile.
@@ -103,11 +147,11 @@ func move(dst, src matrix) {
 	switch {
 	case dst.DType == core.String || dst.ColStride != 1:
 	case src.ColStride == 1 && dst.rowBytes() <= 16 && dst.rowBytes()&(dst.rowBytes()-1) == 0:
-		moverOfSize(dst.rowBytes()).stride(dst.Addr, src.Addr, dst.Rows, dst.pitch(), src.pitch())
+		striders[dst.rowBytes()](dst.Addr, src.Addr, dst.Rows, dst.pitch(), src.pitch())
 		return
 	case src.ColStride == 1:
 		for row := range dst.Rows {
-			moveBytes(dst.at(row, 0), src.at(row, 0), dst.rowBytes())
+			simd.MoveBytes(dst.at(row, 0), src.at(row, 0), dst.rowBytes())
 		}
 		return
 	case src.ColStride == 0 && dst.Cols >= 16:
@@ -131,14 +175,13 @@ func move(dst, src matrix) {
 	if dst.Cols < min(dst.Rows, 16) {
 		dst, src = dst.transposed(), src.transposed()
 	}
-	stride := moverOf(dst.DType).stride
+	stride := striders[size]
+	if dst.DType == core.String {
+		stride = moveStrided[string] // with write barriers
+	}
 	for row := range dst.Rows {
 		stride(dst.at(row, 0), src.at(row, 0), dst.Cols, dst.ColStride*size, src.ColStride*size)
 	}
-}
-
-func moveBytes(dst, src core.Addr, size int) {
-	copy(core.SliceAt[byte](dst, size), core.SliceAt[byte](src, size))
 }
 
 // fill sets every element of a compact table to the low bytes of bits.
@@ -150,41 +193,17 @@ func fill(dst matrix, bits uint64) {
 	simd.Active.Fill(dst.Addr, bits, dst.len()*size)
 }
 
-// A mover copies elements of one size. Its strides are in bytes.
-type mover struct {
-	stride func(dst, src core.Addr, n, dstStride, srcStride int)
-	gather func(dst, src core.Addr, indices []int, dstStride, srcStride int)
-}
+// A strider copies n elements of one size. Its strides are in bytes.
+type strider func(dst, src core.Addr, n, dstStride, srcStride int)
 
-func newMover[T any]() *mover { return &mover{moveStrided[T], moveIndexed[T]} }
-
-var (
-	movers = [...]*mover{
-		1: newMover[uint8](), 2: newMover[uint16](), 4: newMover[uint32](), 8: newMover[uint64](),
-		16: newMover[[16]byte](),
-	}
-	stringMover = newMover[string]() // with write barriers
-)
-
-func moverOfSize(size int) *mover { return movers[size] }
-
-func moverOf(dtype core.DType) *mover {
-	if dtype == core.String {
-		return stringMover
-	}
-	return movers[dtype.Size()]
+var striders = [...]strider{
+	1: moveStrided[uint8], 2: moveStrided[uint16], 4: moveStrided[uint32], 8: moveStrided[uint64],
+	16: moveStrided[[16]byte],
 }
 
 func moveStrided[T any](dst, src core.Addr, n, dstStride, srcStride int) {
 	for ; n > 0; n-- {
 		*(*T)(dst.Pointer()) = *(*T)(src.Pointer())
 		dst, src = dst.Add(dstStride), src.Add(srcStride)
-	}
-}
-
-func moveIndexed[T any](dst, src core.Addr, indices []int, dstStride, srcStride int) {
-	for _, index := range indices {
-		*(*T)(dst.Pointer()) = *(*T)(src.Add(index * srcStride).Pointer())
-		dst = dst.Add(dstStride)
 	}
 }

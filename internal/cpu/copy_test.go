@@ -102,6 +102,20 @@ func TestCopyAnyLayout(t *testing.T) {
 	})
 }
 
+func TestStreamedTranspose(t *testing.T) {
+	defer func(size int) { streamSize = size }(streamSize)
+	streamSize = 0
+	once(t, func(t trial) {
+		for range 25 {
+			to := pick(t, "to", allTypes...)
+			rows, cols := 32+t.random.IntN(50), 1024/to.Size()+t.random.IntN(3)*t.random.IntN(65)
+			src, dst := t.table(pick(t, "from", to, core.Int8), cols, rows), t.output(to, rows, cols)
+			src = src.transposed()
+			t.verify(func() error { return copyMatrix(dst, src) }, map[*matrix]judge{&dst: castJudge(to, src.DType, src.all())})
+		}
+	})
+}
+
 func (t trial) verifyCast(to, from core.DType, source []uint64) {
 	src, dst := t.output(from, 1, len(source)), t.output(to, 1, len(source))
 	for i, bits := range source {

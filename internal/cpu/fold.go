@@ -51,12 +51,12 @@ func extremes(dtype core.DType) (lowest, highest uint64) {
 	return uint64(signed), highest
 }
 
-// scanInto reduces a tile of short segments.
-func (f *folder) scanInto(values, x matrix, ids labels) {
-	fill(values, f.identity)
-	if x.Rows > 0 {
-		f.kernels.Scan(values.Addr, x.Addr, ids.addr, x.Rows, x.Cols,
-			values.rowBytes(), x.pitch(), ids.stride, ids.base, ids.last)
+// scanInto reduces a tile of short segments, and leaves the identity where there is none.
+func scanInto(kernel func(simd.Scan), identity uint64, dst, x matrix, p simd.Scan) {
+	fill(dst, identity)
+	if p.Rows > 0 {
+		p.Dst, p.DstStride, p.Src, p.SrcStride, p.Cols = dst.Addr, dst.rowBytes(), x.Addr, x.pitch(), x.Cols
+		kernel(p)
 	}
 }
 
@@ -91,8 +91,23 @@ func (f *folder) newPartial(s *scratch, cols int) partial {
 // groupOf is the number of narrow rows, a power of two, that are folded as one wide row to fill the vectors.
 func groupOf(cols int) int { return 1 << max(8-bits.Len(uint(cols)), 0) }
 
+// goesByColumn reports whether x is best folded one column at a time. That would change the order of a sum.
+func (f *folder) goesByColumn(x *matrix) bool {
+	return x.Cols > 1 && x.RowStride == 1 && f.op != core.ReduceSum && f.op != core.ReduceMean
+}
+
+// A column is worth a fold of its own from this many rows.
+const tallColumn = 512
+
 // fold reduces rows [start, stop) of x.
 func (f *folder) fold(s scratch, result partial, x *matrix, start, stop int) {
+	if f.goesByColumn(x) && stop-start >= tallColumn {
+		for col := range x.Cols {
+			column := x.tile(0, col, x.Rows, 1)
+			f.fold(s, partial{result.values.tile(0, col, 1, 1), result.leaves.Add(8 * col)}, &column, start, stop)
+		}
+		return
+	}
 	leafRows := leafSteps * groupOf(x.Cols)
 	if stop-start <= leafRows {
 		f.foldLeaf(s, result.values, x.rows(start, stop))
@@ -129,7 +144,7 @@ func (f *folder) foldLeaf(s scratch, result, x matrix) {
 	for group /= 2; group > 0; group /= 2 {
 		f.merger.Fold(lanes.Addr, lanes.at(group, 0), 1, group*x.Cols, 0)
 	}
-	moveBytes(result.Addr, lanes.Addr, result.rowBytes())
+	simd.MoveBytes(result.Addr, lanes.Addr, result.rowBytes())
 }
 
 // merge folds a later partial into an earlier one.
@@ -143,10 +158,13 @@ func (f *folder) merge(result, later partial) {
 
 // locate writes the row of x that holds each column's maximum, by searching the leaf that it came from.
 func (f *folder) locate(s scratch, dst core.Addr, result partial, x *matrix, stop int) {
-	rows := core.SliceAt[int](dst, x.Cols)
+	rows, leafRows := core.SliceAt[int](dst, x.Cols), leafSteps*groupOf(x.Cols)
+	if f.goesByColumn(x) {
+		leafRows = leafSteps * groupOf(1)
+	}
 	for col, start := range core.SliceAt[int](result.leaves, x.Cols) {
 		s := s
-		leaf := withDenseRows(&s, x.tile(start, col, min(leafSteps*groupOf(x.Cols), stop-start), 1), f.input)
+		leaf := withDenseRows(&s, x.tile(start, col, min(leafRows, stop-start), 1), f.input)
 		rows[col] = start + rankerOf[f.input].firstMatch(leaf, result.values.at(0, col))
 	}
 }

@@ -145,6 +145,10 @@ func (integers[T]) survey(v core.Vector, from, to int) core.Survey {
 	if index == to {
 		decrease = -1
 	}
+	if extremes := kernelsOf(v.DType).Extremes; extremes != nil && v.Stride == 1 && to-index >= 16 {
+		restLow, restHigh := extremes(at, to-index)
+		low, high, index = min(low, T(restLow)), max(high, T(restHigh)), to
+	}
 	for ; index < to; index, at = index+1, at.Add(stride) {
 		value := *(*T)(at.Pointer())
 		low, high = min(low, value), max(high, value)

@@ -51,10 +51,9 @@ type markJob struct {
 
 func (j markJob) Run(s scratch, from, to int) {
 	start, skip := j.seek(from)
-	buffer := core.SliceAt[int](s.Take(8*tileLen), tileLen)
 	for ; from < to && start < j.positions(); start += tileLen {
 		s := s
-		found := buffer[:simd.SetBits(buffer, j.words(&s, start, min(start+tileLen, j.positions())), start)]
+		found := positionsOf(&s, j.words(&s, start, min(start+tileLen, j.positions())), start)
 		skipped := min(skip, len(found))
 		found, skip = found[skipped:min(len(found), skipped+to-from)], skip-skipped
 		if j.edges {

@@ -1,6 +1,9 @@
 package cpu
 
 import (
+	"math"
+	"unsafe"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
@@ -35,6 +38,10 @@ func (m *matrix) pitch() int { return m.RowStride * m.DType.Size() }
 
 func (m *matrix) hasDenseRows() bool { return m.ColStride == 1 || m.Cols == 1 }
 func (m *matrix) isCompact() bool    { return m.hasDenseRows() && (m.RowStride == m.Cols || m.Rows == 1) }
+
+func (m *matrix) isByColumn() bool {
+	return m.Rows > 1 && m.RowStride != 0 && abs(m.RowStride) < abs(m.ColStride)
+}
 
 func (m *matrix) at(row, col int) core.Addr {
 	return m.Addr.Add((row*m.RowStride + col*m.ColStride) * m.DType.Size())
@@ -94,35 +101,66 @@ func arithmeticType(dtype core.DType) core.DType {
 	return core.Int64
 }
 
+// floatBits encodes a float32 or a float64.
+func floatBits(dtype core.DType, value float64) uint64 {
+	if dtype == core.Float32 {
+		return uint64(math.Float32bits(float32(value)))
+	}
+	return math.Float64bits(value)
+}
+
 func kernelsOf(dtype core.DType) *simd.Typed { return &simd.Active.Of[dtype] }
+
+// addrOf takes a slice that is not on a goroutine's stack.
+func addrOf[T any](slice []T) core.Addr { return core.AddrOf(unsafe.Pointer(unsafe.SliceData(slice))) }
+
+// positionsOf lists base plus the position of each set bit.
+func positionsOf(s *scratch, words []uint64, base int) []int {
+	buffer := s.Take(8 * 64 * len(words))
+	return core.SliceAt[int](buffer, simd.Active.SetBits(buffer, addrOf(words), len(words), base))
+}
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func abs(n int) int { return max(n, -n) }
 
-// grid cuts a table into numbered tiles, row by row.
-type grid struct{ rows, cols, across, count int }
-
-// gridOver makes tiles of about size elements: long if m is read along its rows, and squarish if across.
-func gridOver(m matrix, size int) grid {
-	if m.len() <= size {
-		return grid{m.Rows, m.Cols, 1, 1}
-	}
-	cols := min(m.Cols, size)
-	if m.RowStride != 0 && abs(m.RowStride) < abs(m.ColStride) {
-		cols = min(cols, size/min(m.Rows, 64))
-	}
-	rows := size / cols
-	if rows > 16 {
-		rows &^= 15 // whole vectors
-	}
-	across := ceilDiv(m.Cols, cols)
-	return grid{rows, cols, across, across * ceilDiv(m.Rows, rows)}
+// grid cuts a table into tiles, which are numbered in the order that the table lies in memory.
+type grid struct {
+	rows, cols   int // of a tile
+	down, across int
+	byColumn     bool
 }
 
+// gridOver makes tiles of about size elements: long if m lies along its rows, and else not too flat.
+func gridOver(m matrix, size int) grid {
+	if m.len() <= size {
+		return grid{m.Rows, m.Cols, 1, 1, m.isByColumn()}
+	}
+	cols := min(m.Cols, size)
+	if m.isByColumn() {
+		cols = min(cols, size/min(m.Rows, 64))
+	}
+	rows := min(size/cols, m.Rows)
+	if rows > 32 && rows < m.Rows {
+		rows &^= 31 // whole cache lines
+	}
+	return gridOf(m, rows, cols)
+}
+
+func gridOf(m matrix, rows, cols int) grid {
+	return grid{rows, cols, ceilDiv(m.Rows, rows), ceilDiv(m.Cols, cols), m.isByColumn()}
+}
+
+func (g *grid) count() int { return g.down * g.across }
+
 func (g *grid) corner(index int) (row, col int) {
-	if g.across == 1 {
+	switch {
+	case g.across == 1:
 		return index * g.rows, 0
+	case g.down == 1:
+		return 0, index * g.cols
+	case g.byColumn:
+		return index % g.down * g.rows, index / g.down * g.cols
 	}
 	return index / g.across * g.rows, index % g.across * g.cols
 }

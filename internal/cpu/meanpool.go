@@ -66,6 +66,10 @@ func (j *meanPoolJob) sum(s scratch, sums, x matrix, mask core.Addr) int {
 		return 0
 	}
 	x = withDenseRows(&s, x.rows(0, bits.Len64(kept)), j.input)
+	if x.DType == core.Float32 && x.Cols <= 64 { // the sums fit in registers
+		simd.Active.SumPicked(sums.Addr, x.Addr, kept, x.Cols, x.pitch())
+		return bits.OnesCount64(kept)
+	}
 	for rest := kept; rest != 0; {
 		start := bits.TrailingZeros64(rest)
 		length := bits.TrailingZeros64(^(rest >> start))

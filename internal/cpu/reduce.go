@@ -133,7 +133,12 @@ func (j *stretchJob) boundary(item int) (row, slot int) {
 }
 
 // pieceRows is enough rows for a task, and for partial results to be small beside the input.
-func (r *reduction) pieceRows() int { return max(8*tileLen/r.x.Cols, 256) }
+func (r *reduction) pieceRows() int {
+	if r.goesByColumn(&r.x) {
+		return max(8*tileLen/r.x.Cols, tileLen)
+	}
+	return max(8*tileLen/r.x.Cols, 256)
+}
 
 // hugeJob folds each piece of each panel of one segment, and then merges and writes each panel.
 type hugeJob struct {
@@ -246,25 +251,31 @@ func (w *writer) scan(s scratch, row, stop, slot, endSlot int) {
 }
 
 func (w *writer) scanTile(s scratch, row, stop, slot, slots int) {
-	dst := w.dst.rows(slot, slot+slots)
-	values := temporary(&s, w.acc, slots, dst.Cols)
-	if w.op != core.ReduceArgmax && w.op != core.ReduceDetect {
-		values = staging(&s, dst, w.acc)
+	dst, x := w.dst.rows(slot, slot+slots), withDenseRows(&s, w.x.rows(row, stop), w.input)
+	p := w.scanOf(&s, row, stop, slot, slots)
+	if x.Addr == w.x.at(row, 0) { // never past the end: a prefetch of a page that is not mapped is slow
+		p.Ahead = min(x.Rows, w.x.Rows-stop) * x.pitch()
 	}
-	x, ids := withDenseRows(&s, w.x.rows(row, stop), w.input), w.labels(&s, row, stop, slot, slots)
-	w.scanInto(values, x, ids)
-	switch w.op {
-	case core.ReduceArgmax:
+	if w.op == core.ReduceArgmax {
 		found := staging(&s, dst, core.Int64)
-		fill(found, math.MaxUint64)
-		rankerOf[w.input].matchRows(found, values, x, ids, row)
+		scanInto(kernelsOf(w.input).Argmax, math.MaxUint64, found, x, p)
 		store(s, dst, found)
 		return
-	case core.ReduceMean:
+	}
+	kernel, dtype := w.kernels.Scan, w.acc
+	if w.op == core.ReduceSum && w.input == core.Float32 && simd.Active.ScanRoundedSum != nil {
+		kernel, dtype = simd.Active.ScanRoundedSum, core.Float32
+	}
+	values := temporary(&s, dtype, slots, dst.Cols)
+	if w.op != core.ReduceDetect { // there the sigmoid hides the wait for the destination
+		values = staging(&s, dst, dtype)
+	}
+	scanInto(kernel, w.identity, values, x, p)
+	if w.op == core.ReduceMean {
 		counts, ones := temporary(&s, core.Float64, slots, 1), temporary(&s, w.input, 1, 1)
 		fill(ones, floatBits(w.input, 1))
-		ones.Rows, ones.RowStride = x.Rows, 0
-		w.scanInto(counts, ones, ids)
+		ones.RowStride, p.Ahead = 0, 0
+		scanInto(w.kernels.Scan, 0, counts, ones, p)
 		values = w.divide(&s, values, counts.Addr)
 	}
 	w.write(s, values, slot)

@@ -9,24 +9,24 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
-// gatherRows copies the given rows of x to a compact destination.
+// gatherRows copies the given rows of x to a compact destination. Negative ones count from the end.
 func gatherRows(dst core.Addr, x matrix, indices []int) {
 	size, width, pitch := x.DType.Size(), x.rowBytes(), x.pitch()
 	switch {
-	case x.DType == core.String || !x.hasDenseRows():
+	case len(indices) == 0:
+	case x.DType == core.String:
+		for i, row := range indices {
+			moveStrided[string](dst.Add(i*width), x.at(row+row>>63&x.Rows, 0), x.Cols, size, x.ColStride*size)
+		}
+	case x.hasDenseRows():
+		simd.Active.Gather(dst, x.Addr, addrOf(indices), len(indices), x.Rows, width, width, pitch)
+	default:
 		// A batch of rows at a time, so that the destination stays in cache from column to column.
-		gather := moverOf(x.DType).gather
-		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, 32)) {
+		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, 256)) {
 			for col := range x.Cols {
-				gather(dst.Add(col*size), x.at(0, col), batch, width, pitch)
+				simd.Active.Gather(dst.Add(col*size), x.at(0, col), addrOf(batch), len(batch), x.Rows, size, width, pitch)
 			}
 			dst = dst.Add(len(batch) * width)
-		}
-	case width <= 16 && width&(width-1) == 0:
-		moverOfSize(width).gather(dst, x.Addr, indices, width, pitch)
-	default:
-		for i, index := range indices {
-			moveBytes(dst.Add(i*width), x.Addr.Add(index*pitch), width)
 		}
 	}
 }
@@ -39,16 +39,10 @@ func (queue) TakeRows(dst core.Addr, x core.Matrix, indices core.Vector) error {
 type takeJob struct{ dst, x, indices matrix }
 
 func (j takeJob) Run(s scratch, from, to int) {
-	const step = tileLen / 4
-	buffer := core.SliceAt[int](s.Take(8*step), step)
-	for ; from < to; from += step {
+	for ; from < to; from += tileLen {
 		s := s
-		given := packed(&s, j.indices.tile(0, from, 1, min(step, to-from)), core.Int64)
-		rows := buffer[:given.Cols]
-		for i, index := range core.SliceAt[int](given.Addr, len(rows)) {
-			rows[i] = index + index>>63&j.x.Rows
-		}
-		gatherRows(j.dst.at(from, 0), j.x, rows)
+		rows := packed(&s, j.indices.tile(0, from, 1, min(tileLen, to-from)), core.Int64)
+		gatherRows(j.dst.at(from, 0), j.x, core.SliceAt[int](rows.Addr, rows.Cols))
 	}
 }
 
@@ -123,20 +117,17 @@ func (j rangesJob) Run(s scratch, from, to int) {
 	gatherRows(j.dst.at(to-len(pending), 0), j.x, pending)
 }
 
-// copyBytes moves a fixed number of bytes for a short range, since a branch on its length would be
-// mispredicted. The next range overwrites the excess.
+// copyBytes starts skip rows into the first range. It copies the ranges that the kernel stops at itself.
 func (j *rangesJob) copyBytes(ranges []rowRange, skip, from, to int) {
-	const short = 64
 	width := j.x.rowBytes()
 	dst, dstEnd, srcEnd := j.dst.at(from, 0), j.dst.at(to, 0), j.x.Addr.Add(j.x.Rows*width)
-	for i := 0; dst < dstEnd; i, skip = i+1, 0 {
-		start := ranges[i].start + skip
-		src, size := j.x.Addr.Add(start*width), (ranges[i].stop-start)*width
-		if size <= short && dst+short <= dstEnd && src+short <= srcEnd {
-			*simd.At[[short]byte](dst) = *simd.At[[short]byte](src)
-		} else {
-			moveBytes(dst, src, min(size, int(dstEnd-dst)))
+	for ; dst < dstEnd; skip = 0 {
+		start := ranges[0].start + skip
+		size := min((ranges[0].stop-start)*width, int(dstEnd-dst))
+		simd.MoveBytes(dst, j.x.at(start, 0), size)
+		if dst, ranges = dst.Add(size), ranges[1:]; dst < dstEnd {
+			done, bytes := simd.Active.JoinRanges(dst, dstEnd, j.x.Addr, srcEnd, addrOf(ranges), len(ranges), width)
+			dst, ranges = dst.Add(bytes), ranges[done:]
 		}
-		dst = dst.Add(size)
 	}
 }

@@ -58,23 +58,15 @@ func (g *segments) findLong(from, to, length int) (start, stop int) {
 	return to, to
 }
 
-// labels are the ids of a tile as a scan reads them. Their low 32 bits are enough within a tile.
-type labels struct {
-	addr       core.Addr
-	stride     int
-	base, last uint32
-}
-
-func (g *segments) labels(s *scratch, row, stop, slot, slots int) labels {
-	l := labels{g.ids.Addr.Add(row * g.stride), g.stride, uint32(g.firstID + int64(slot)), uint32(slots - 1)}
+// scanOf describes a tile of rows whose ids go to a tile of slots. The ids' low 32 bits are enough for that.
+func (g *segments) scanOf(s *scratch, row, stop, slot, slots int) simd.Scan {
+	p := simd.Scan{
+		IDs: g.ids.Addr.Add(row * g.stride), IDStride: g.stride, Rows: stop - row, FirstRow: row,
+		Base: uint32(g.firstID + int64(slot)), Last: uint32(slots - 1),
+	}
 	if g.ids.DType.Size() < 4 && row < stop {
 		all := asRow(g.ids)
-		l.addr, l.stride = packed(s, all.tile(0, row, 1, stop-row), core.Int32).Addr, 4
+		p.IDs, p.IDStride = packed(s, all.tile(0, row, 1, stop-row), core.Int32).Addr, 4
 	}
-	return l
-}
-
-// slot gives the row of the output tile for a row of the input tile.
-func (l *labels) slot(row int) int {
-	return int(min(*simd.At[uint32](l.addr.Add(row * l.stride))-l.base, l.last))
+	return p
 }

@@ -31,7 +31,7 @@ type topKJob struct{ values, indices, x matrix }
 type popJob topKJob
 
 func (j popJob) Run(s scratch, from, to int) {
-	step, k, size := max(tileLen/j.x.Cols, 4), j.indices.Cols, j.x.DType.Size()
+	step, k := max(tileLen/j.x.Cols, 4), j.indices.Cols
 	for row := from; row < to; row += step {
 		s := s
 		x := j.x.rows(row, min(row+step, to))
@@ -48,7 +48,7 @@ func (j popJob) Run(s scratch, from, to int) {
 				positions[i] = start + cols[i]
 			}
 		}
-		moverOfSize(size).gather(j.values.at(row, 0), x.Addr, positions, size, size)
+		gatherRows(j.values.at(row, 0), compact(x.Addr, x.DType, x.len(), 1), positions)
 	}
 }
 
@@ -62,7 +62,7 @@ type candidate struct {
 func (j *topKJob) room() int { return min(j.x.Cols, 3*j.indices.Cols+8) }
 
 func (j topKJob) Run(s scratch, from, to int) {
-	room, size := j.room(), j.x.DType.Size()
+	room := j.room()
 	buffer := core.SliceAt[candidate](s.Take(2*room*simd.SizeOf[candidate]()), 2*room)
 	for row := from; row < to; row++ {
 		cols := core.SliceAt[int](j.indices.at(row, 0), j.indices.Cols)
@@ -75,7 +75,8 @@ func (j topKJob) Run(s scratch, from, to int) {
 		for i := range cols {
 			cols[i] = best.kept[i].col
 		}
-		moverOfSize(size).gather(j.values.at(row, 0), j.x.at(row, 0), cols, size, j.x.ColStride*size)
+		line := j.x.rows(row, row+1)
+		gatherRows(j.values.at(row, 0), line.transposed(), cols)
 	}
 }
 
@@ -98,10 +99,10 @@ func (l *shortlist) consider(s scratch, x matrix, firstCol int) {
 	if l.bound == 0 { // nothing beats NaN
 		return
 	}
-	words, cols := temporary(&s, core.Uint64, 1, ceilDiv(x.Cols, 64)), core.SliceAt[int](s.Take(8*x.Cols), x.Cols)
-	fill(words, 0)
-	simd.Active.Exceeding(words.Addr, x.Addr, x.Cols, float32(floatOfKey(l.bound)))
-	for _, col := range cols[:simd.SetBits(cols, core.SliceAt[uint64](words.Addr, words.Cols), 0)] {
+	words := core.SliceAt[uint64](s.Take(tileLen/8), ceilDiv(x.Cols, 64))
+	clear(words)
+	simd.Active.Exceeding(addrOf(words), x.Addr, x.Cols, float32(floatOfKey(l.bound)))
+	for _, col := range positionsOf(&s, words, 0) {
 		l.offer(keyAt(x.Addr, core.Float32, col), firstCol+col)
 	}
 }

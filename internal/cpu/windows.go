@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
 
@@ -63,13 +64,13 @@ func (j *windowsJob) write(row, doc, first int) {
 	j.seqIDs[row] = [3]int{doc, first, first + body - 1}
 
 	tokens, suffix := j.Tokens.Addr.Add(start*j.Tokens.Stride*size), j.Affixes.Add(j.PrefixLen*size)
-	moveBytes(j.ids.at(row, 0), j.Affixes, j.PrefixLen*size)
+	simd.MoveBytes(j.ids.at(row, 0), j.Affixes, j.PrefixLen*size)
 	if j.Tokens.Stride == 1 {
-		moveBytes(j.ids.at(row, j.PrefixLen), tokens, body*size)
+		simd.MoveBytes(j.ids.at(row, j.PrefixLen), tokens, body*size)
 	} else {
-		moverOfSize(size).stride(j.ids.at(row, j.PrefixLen), tokens, body, size, j.Tokens.Stride*size)
+		striders[size](j.ids.at(row, j.PrefixLen), tokens, body, size, j.Tokens.Stride*size)
 	}
-	moveBytes(j.ids.at(row, j.PrefixLen+body), suffix, j.SuffixLen*size)
+	simd.MoveBytes(j.ids.at(row, j.PrefixLen+body), suffix, j.SuffixLen*size)
 
 	used := j.PrefixLen + body + j.SuffixLen
 	fill(j.mask.tile(row, 0, 1, used), 1)

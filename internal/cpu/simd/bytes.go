@@ -28,6 +28,13 @@ func packBits(dst, src addr, n int) {
 	}
 }
 
+func or(dst, src addr, n int) {
+	out := core.SliceAt[uint64](dst, n)
+	for i, word := range core.SliceAt[uint64](src, n) {
+		out[i] |= word
+	}
+}
+
 func anyInRow(dst, src addr, rows, cols int) {
 	out := core.SliceAt[bool](dst, rows)
 	for row := range out {
@@ -39,13 +46,35 @@ func anyInRow(dst, src addr, rows, cols int) {
 	}
 }
 
-// SetBits writes base plus the position of each set bit, and gives their number.
-func SetBits(dst []int, words []uint64, base int) (count int) {
-	for i, word := range words {
+func setBits(dst, words addr, n, base int) (count int) {
+	for i, word := range core.SliceAt[uint64](words, n) {
 		for ; word != 0; word &= word - 1 {
-			dst[count] = base + 64*i + bits.TrailingZeros64(word)
+			*At[int](dst.Add(8 * count)) = base + 64*i + bits.TrailingZeros64(word)
 			count++
 		}
 	}
 	return count
+}
+
+// MoveBytes copies memory that holds no Go pointers.
+func MoveBytes(dst, src core.Addr, size int) {
+	copy(core.SliceAt[byte](dst, size), core.SliceAt[byte](src, size))
+}
+
+func gather(dst, src, indices addr, n, rows, width, dstStride, srcStride int) {
+	for i, index := range core.SliceAt[int](indices, n) {
+		MoveBytes(dst.Add(i*dstStride), src.Add((index+index>>63&rows)*srcStride), width)
+	}
+}
+
+func joinRanges(dst, dstEnd, src, _, ranges addr, n, width int) (done, bytes int) {
+	for _, r := range core.SliceAt[[2]int](ranges, n) {
+		size := (r[1] - r[0]) * width
+		if dst.Add(bytes+size) > dstEnd {
+			break
+		}
+		MoveBytes(dst.Add(bytes), src.Add(r[0]*width), size)
+		done, bytes = done+1, bytes+size
+	}
+	return done, bytes
 }

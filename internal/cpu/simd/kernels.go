@@ -29,13 +29,21 @@ type Comparison func(dst, src, limits addr, n, step int)
 // Filler repeats the equal elements in 8 bytes over size bytes.
 type Filler func(dst addr, pattern uint64, size int)
 
+// Scan reduces each run of rows with one id into row id-Base of Dst, or row Last if that is lower.
+type Scan struct {
+	Dst, Src, IDs                  addr // ids are read as uint32s, which wrap
+	Rows, Cols                     int
+	DstStride, SrcStride, IDStride int
+	Ahead                          int // the bytes to prefetch ahead of Src
+	FirstRow                       int // what argmax calls the first row
+	Base, Last                     uint32
+}
+
 // Reducer folds rows into accumulators, which are of the input's type except that float32 sums in float64.
 type Reducer struct {
 	// Fold combines each row in turn with the cols accumulators.
 	Fold func(acc, src addr, rows, cols, stride int)
-	// Scan reduces each run of rows with one id into row id-base of dst, or row last if that is lower.
-	// It reads ids as uint32s, which wrap.
-	Scan func(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+	Scan func(Scan)
 }
 
 // Typed are the kernels for one element type. Arithmetic exists for float32, float64, int64 and uint64.
@@ -43,16 +51,22 @@ type Typed struct {
 	// CastTo is nil for a pair that goes through float32.
 	CastTo        [dtypeCount]Map
 	Max, Min, Sum Reducer
+	// Argmax writes the int64 row of each first maximum, or first NaN.
+	Argmax func(Scan)
 
 	Sigmoid Map
 	// Exp takes no positive number, and may give 0 for a subnormal result.
 	Exp         Map
 	SubtractMax RowMap
 	DivideBySum RowMap
+	// SoftmaxDown works on each column of a table with few rows. It may be nil.
+	SoftmaxDown RowMap
 	Greater     Comparison
 
 	// Ascending counts leading integers that do not decrease. It may stop early.
 	Ascending func(src addr, n int) int
+	// Extremes takes at least 16 integers. It may be nil.
+	Extremes func(src addr, n int) (low, high int64)
 }
 
 // Transposer moves src[row][col] to dst[col][row], for tables of at least MinRows by MinCols.
@@ -70,6 +84,8 @@ type Kernels struct {
 	Fill        Filler
 	// PackBits writes a bit for each of n bools, padded with zeros to whole uint64s.
 	PackBits Map
+	// Or sets the bits of src in dst, for n uint64s.
+	Or Map
 	// AnyInRow writes whether each row of bools has a true one. It may read 16 bytes past the table.
 	AnyInRow RowMap
 	// ScaleRows multiplies each row of a compact float64 table by the reciprocal of its divisor.
@@ -78,6 +94,24 @@ type Kernels struct {
 	Interleave [17]func(dst, first, second addr, n int)
 	// Add adds to n integers in place, by element size. It may be nil.
 	Add [9]func(dst addr, addend uint64, n int)
+
+	// ScanRoundedSum is the float32 Sum.Scan, writing float32s. It may be nil.
+	ScanRoundedSum func(Scan)
+	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set. At least one is.
+	SumPicked func(dst, src addr, picks uint64, cols, stride int)
+
+	// SetBits writes base plus the position of each set bit as int64s, and gives their number. It may write
+	// 64 bytes more.
+	SetBits func(dst, words addr, n, base int) int
+	// Gather copies width bytes from each of n rows, given as int64s. Negative ones count back from rows.
+	Gather func(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+	// JoinRanges copies n [start, stop) ranges of compact rows, and may read and write past each, up to the
+	// ends. It may stop before any range, and gives the ranges and the bytes that it has done.
+	JoinRanges func(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
+
+	// StreamRows copies width bytes, a multiple of 64, from the first cache line boundary in each row of dst.
+	// It bypasses the cache. It may be nil.
+	StreamRows func(dst, src addr, rows, width, dstStride, srcStride int)
 
 	// RankKeys maps float32s to int32s above the lowest, in the same order, with every NaN highest.
 	RankKeys Map
@@ -106,6 +140,7 @@ func plainKernels() *Kernels {
 	k := &Kernels{
 		Name: "none", Fill: fill, PackBits: packBits, AnyInRow: anyInRow, ScaleRows: scaleRows,
 		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,
+		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, JoinRanges: joinRanges,
 	}
 	k.addCasts()
 	addFloatKernels[float32](&k.Of[core.Float32])

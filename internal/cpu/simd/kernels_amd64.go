@@ -30,6 +30,7 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float64].Exp = runExpFloat64AVX2
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX2
 	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX2)
+	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX2
 	k.ScaleRows = scaleRowsAVX2
@@ -45,6 +46,9 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float64].Min.Scan = runScanMinFloat64AVX2
 	k.Of[core.Float64].Sum.Fold = runFoldSumFloat64AVX2
 	k.Of[core.Float64].Sum.Scan = runScanSumFloat64AVX2
+	k.ScanRoundedSum = scanRoundedSumAVX2
+	k.Of[core.Float32].Argmax = scanArgmaxAVX2
+	k.SumPicked = sumPickedAVX2
 	k.Interleave[1] = interleave8AVX2
 	k.preferTransposer(2, Transposer{8, 8, transpose8By8AVX2})
 	k.preferTransposer(2, Transposer{16, 8, transpose16By8AVX2})
@@ -56,11 +60,18 @@ func (k *Kernels) installAVX2() {
 	k.preferTransposer(8, Transposer{4, 2, transpose4By2AVX2})
 	wholeFills(&k.Fill, fillAVX2)
 	wholeWords(&k.PackBits, packBitsAVX2)
+	k.Or = orAVX2
 	k.AnyInRow = anyInRowAVX2
 	k.Of[core.Int32].Ascending = ascendingInt32AVX2
+	k.Of[core.Int32].Extremes = extremesInt32AVX2
 	k.Add[4] = add32AVX2
 	k.Of[core.Int64].Ascending = ascendingInt64AVX2
+	k.Of[core.Int64].Extremes = extremesInt64AVX2
 	k.Add[8] = add64AVX2
+	k.SetBits = setBitsAVX2
+	k.Gather = gatherAVX2
+	k.JoinRanges = joinRangesAVX2
+	k.StreamRows = streamRowsAVX2
 	k.RankKeys = rankKeysAVX2
 	k.PopHighest = popHighestAVX2
 	k.Exceeding = exceedingAVX2
@@ -94,6 +105,7 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float64].Exp = runExpFloat64AVX512
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX512
 	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX512)
+	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX512
 	k.ScaleRows = scaleRowsAVX512
@@ -109,6 +121,9 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float64].Min.Scan = runScanMinFloat64AVX512
 	k.Of[core.Float64].Sum.Fold = runFoldSumFloat64AVX512
 	k.Of[core.Float64].Sum.Scan = runScanSumFloat64AVX512
+	k.ScanRoundedSum = scanRoundedSumAVX512
+	k.Of[core.Float32].Argmax = scanArgmaxAVX512
+	k.SumPicked = sumPickedAVX512
 	k.preferTransposer(1, Transposer{16, 16, transpose16By16AVX512})
 	k.Interleave[1] = interleave8AVX512
 	k.preferTransposer(2, Transposer{8, 8, transpose8By8AVX512})
@@ -124,11 +139,18 @@ func (k *Kernels) installAVX512() {
 	k.preferTransposer(8, Transposer{8, 2, transpose8By2AVX512})
 	wholeFills(&k.Fill, fillAVX512)
 	wholeWords(&k.PackBits, packBitsAVX512)
+	k.Or = orAVX512
 	k.AnyInRow = anyInRowAVX512
 	k.Of[core.Int32].Ascending = ascendingInt32AVX512
+	k.Of[core.Int32].Extremes = extremesInt32AVX512
 	k.Add[4] = add32AVX512
 	k.Of[core.Int64].Ascending = ascendingInt64AVX512
+	k.Of[core.Int64].Extremes = extremesInt64AVX512
 	k.Add[8] = add64AVX512
+	k.SetBits = setBitsAVX512
+	k.Gather = gatherAVX512
+	k.JoinRanges = joinRangesAVX512
+	k.StreamRows = streamRowsAVX512
 	k.RankKeys = rankKeysAVX512
 	k.PopHighest = popHighestAVX512
 	k.Exceeding = exceedingAVX512
@@ -159,21 +181,25 @@ func runSigmoidFloat32AVX2(dst, src addr, n int)
 func runExpFloat64AVX2(dst, src addr, n int)
 func runSigmoidFloat64AVX2(dst, src addr, n int)
 func greaterAVX2(dst, src, limits addr, n, step int)
+func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX2(dst, src addr, rows, cols int)
 func scaleRowsAVX2(dst, src, divisors addr, rows, cols int)
 func runFoldMaxFloat32AVX2(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat32AVX2(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMaxFloat32AVX2(p Scan)
 func runFoldMinFloat32AVX2(acc, src addr, rows, cols, stride int)
-func runScanMinFloat32AVX2(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMinFloat32AVX2(p Scan)
 func runFoldSumFloat32AVX2(acc, src addr, rows, cols, stride int)
-func runScanSumFloat32AVX2(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanSumFloat32AVX2(p Scan)
 func runFoldMaxFloat64AVX2(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat64AVX2(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMaxFloat64AVX2(p Scan)
 func runFoldMinFloat64AVX2(acc, src addr, rows, cols, stride int)
-func runScanMinFloat64AVX2(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMinFloat64AVX2(p Scan)
 func runFoldSumFloat64AVX2(acc, src addr, rows, cols, stride int)
-func runScanSumFloat64AVX2(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanSumFloat64AVX2(p Scan)
+func scanRoundedSumAVX2(p Scan)
+func scanArgmaxAVX2(p Scan)
+func sumPickedAVX2(dst, src addr, picks uint64, cols, stride int)
 func interleave8AVX2(dst, first, second addr, n int)
 func transpose8By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
@@ -185,11 +211,18 @@ func transpose2By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose4By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func fillAVX2(dst addr, pattern uint64, size int)
 func packBitsAVX2(dst, src addr, n int)
+func orAVX2(dst, src addr, n int)
 func anyInRowAVX2(dst, src addr, rows, cols int)
 func ascendingInt32AVX2(src addr, n int) int
+func extremesInt32AVX2(src addr, n int) (low, high int64)
 func add32AVX2(dst addr, addend uint64, n int)
 func ascendingInt64AVX2(src addr, n int) int
+func extremesInt64AVX2(src addr, n int) (low, high int64)
 func add64AVX2(dst addr, addend uint64, n int)
+func setBitsAVX2(dst, words addr, n, base int) int
+func gatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func joinRangesAVX2(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
+func streamRowsAVX2(dst, src addr, rows, width, dstStride, srcStride int)
 func rankKeysAVX2(dst, src addr, n int)
 func popHighestAVX2(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX2(dst, src addr, n int, bound float32)
@@ -220,21 +253,25 @@ func runSigmoidFloat32AVX512(dst, src addr, n int)
 func runExpFloat64AVX512(dst, src addr, n int)
 func runSigmoidFloat64AVX512(dst, src addr, n int)
 func greaterAVX512(dst, src, limits addr, n, step int)
+func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX512(dst, src addr, rows, cols int)
 func scaleRowsAVX512(dst, src, divisors addr, rows, cols int)
 func runFoldMaxFloat32AVX512(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat32AVX512(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMaxFloat32AVX512(p Scan)
 func runFoldMinFloat32AVX512(acc, src addr, rows, cols, stride int)
-func runScanMinFloat32AVX512(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMinFloat32AVX512(p Scan)
 func runFoldSumFloat32AVX512(acc, src addr, rows, cols, stride int)
-func runScanSumFloat32AVX512(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanSumFloat32AVX512(p Scan)
 func runFoldMaxFloat64AVX512(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat64AVX512(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMaxFloat64AVX512(p Scan)
 func runFoldMinFloat64AVX512(acc, src addr, rows, cols, stride int)
-func runScanMinFloat64AVX512(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanMinFloat64AVX512(p Scan)
 func runFoldSumFloat64AVX512(acc, src addr, rows, cols, stride int)
-func runScanSumFloat64AVX512(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)
+func runScanSumFloat64AVX512(p Scan)
+func scanRoundedSumAVX512(p Scan)
+func scanArgmaxAVX512(p Scan)
+func sumPickedAVX512(dst, src addr, picks uint64, cols, stride int)
 func transpose16By16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave8AVX512(dst, first, second addr, n int)
 func transpose8By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
@@ -250,11 +287,18 @@ func transpose4By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func fillAVX512(dst addr, pattern uint64, size int)
 func packBitsAVX512(dst, src addr, n int)
+func orAVX512(dst, src addr, n int)
 func anyInRowAVX512(dst, src addr, rows, cols int)
 func ascendingInt32AVX512(src addr, n int) int
+func extremesInt32AVX512(src addr, n int) (low, high int64)
 func add32AVX512(dst addr, addend uint64, n int)
 func ascendingInt64AVX512(src addr, n int) int
+func extremesInt64AVX512(src addr, n int) (low, high int64)
 func add64AVX512(dst addr, addend uint64, n int)
+func setBitsAVX512(dst, words addr, n, base int) int
+func gatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func joinRangesAVX512(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
+func streamRowsAVX512(dst, src addr, rows, width, dstStride, srcStride int)
 func rankKeysAVX512(dst, src addr, n int)
 func popHighestAVX512(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX512(dst, src addr, n int, bound float32)

@@ -621,7 +621,6 @@ GLOBL laneNumbers<>(SB), RODATA|NOPTR, $64
 TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y0
 	VMOVUPS      repeat42b2000042b20000<>+0(SB), Y1
-	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y2
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -708,12 +707,6 @@ DATA repeat42b2000042b20000<>+8(SB)/8, $0x42b2000042b20000
 DATA repeat42b2000042b20000<>+16(SB)/8, $0x42b2000042b20000
 DATA repeat42b2000042b20000<>+24(SB)/8, $0x42b2000042b20000
 GLOBL repeat42b2000042b20000<>(SB), RODATA|NOPTR, $32
-
-DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
-GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
 
 DATA repeat3fb8aa3b3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA repeat3fb8aa3b3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
@@ -854,12 +847,17 @@ skip46:
 	VZEROUPPER
 	RET
 
+DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
+GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
+
 // func runExpFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y0
 	VMOVUPS      repeat4086300000000000<>+0(SB), Y1
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y2
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -959,12 +957,6 @@ DATA repeat4086300000000000<>+8(SB)/8, $0x4086300000000000
 DATA repeat4086300000000000<>+16(SB)/8, $0x4086300000000000
 DATA repeat4086300000000000<>+24(SB)/8, $0x4086300000000000
 GLOBL repeat4086300000000000<>(SB), RODATA|NOPTR, $32
-
-DATA repeat8000000000000000<>+0(SB)/8, $0x8000000000000000
-DATA repeat8000000000000000<>+8(SB)/8, $0x8000000000000000
-DATA repeat8000000000000000<>+16(SB)/8, $0x8000000000000000
-DATA repeat8000000000000000<>+24(SB)/8, $0x8000000000000000
-GLOBL repeat8000000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA repeat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA repeat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
@@ -1154,6 +1146,12 @@ skip52:
 	VZEROUPPER
 	RET
 
+DATA repeat8000000000000000<>+0(SB)/8, $0x8000000000000000
+DATA repeat8000000000000000<>+8(SB)/8, $0x8000000000000000
+DATA repeat8000000000000000<>+16(SB)/8, $0x8000000000000000
+DATA repeat8000000000000000<>+24(SB)/8, $0x8000000000000000
+GLOBL repeat8000000000000000<>(SB), RODATA|NOPTR, $32
+
 // func greaterAVX2(dst uintptr, src uintptr, limits uintptr, n int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
@@ -1163,25 +1161,214 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	MOVQ   step+32(FP), BX
 	IMUL3Q $0x20, BX, BX
 	MOVQ   n+24(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
+	MOVQ   SI, DI
+	ANDQ   $-32, DI
+	MOVQ   $+0, R8
+	TESTQ  DI, DI
 	JLE    skip54
 
 step53:
-	PREFETCHT0   2048(CX)(DI*4)
-	VMOVUPS      (CX)(DI*4), Y0
+	PREFETCHT0   2048(CX)(R8*4)
+	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(DI*1)
+	VMOVQ        X1, (AX)(R8*1)
 	ADDQ         BX, DX
-	ADDQ         $+8, DI
-	CMPQ         DI, SI
+	PREFETCHT0   2080(CX)(R8*4)
+	VMOVUPS      32(CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 8(AX)(R8*1)
+	ADDQ         BX, DX
+	PREFETCHT0   2112(CX)(R8*4)
+	VMOVUPS      64(CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 16(AX)(R8*1)
+	ADDQ         BX, DX
+	PREFETCHT0   2144(CX)(R8*4)
+	VMOVUPS      96(CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 24(AX)(R8*1)
+	ADDQ         BX, DX
+	ADDQ         $+32, R8
+	CMPQ         R8, DI
 	JL           step53
 
 skip54:
+	SUBQ  DI, SI
+	ADDQ  DI, AX
+	LEAQ  (CX)(DI*4), CX
+	MOVQ  SI, DI
+	ANDQ  $-8, DI
+	MOVQ  $+0, R8
+	TESTQ DI, DI
+	JLE   skip56
+
+step55:
+	PREFETCHT0   2048(CX)(R8*4)
+	VMOVUPS      (CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(R8*1)
+	ADDQ         BX, DX
+	ADDQ         $+8, R8
+	CMPQ         R8, DI
+	JL           step55
+
+skip56:
+	SUBQ DI, SI
+	ADDQ DI, AX
+	LEAQ (CX)(DI*4), CX
+	VZEROUPPER
+	RET
+
+// func runSoftmaxDownFloat32AVX2(dst uintptr, src uintptr, rows int, cols int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
+	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y0
+	VMOVUPS      repeat42b2000042b20000<>+0(SB), Y1
+	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y2
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         cols+24(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip58
+
+step57:
+	VMOVUPS (CX)(SI*4), Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    SI, DI
+	MOVQ    rows+16(FP), R8
+
+repeat59:
+	VMOVUPS (CX)(DI*4), Y6
+	VMAXPS  Y6, Y4, Y4
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     repeat59
+	MOVQ    SI, DI
+	MOVQ    rows+16(FP), R8
+
+repeat60:
+	VMOVUPS      (CX)(DI*4), Y6
+	VSUBPS       Y4, Y6, Y6
+	VMAXPS       Y6, Y0, Y6
+	VMINPS       Y6, Y1, Y6
+	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y6, Y7
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y7, Y8
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y8, Y6
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y8, Y6
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y8
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      Y8, (AX)(DI*4)
+	ADDQ         DX, DI
+	DECQ         R8
+	JNZ          repeat60
+	VDIVPS       Y5, Y2, Y4
+	MOVQ         SI, DI
+	MOVQ         rows+16(FP), R8
+
+repeat61:
+	VMOVUPS (AX)(DI*4), Y5
+	VMULPS  Y4, Y5, Y5
+	VMOVUPS Y5, (AX)(DI*4)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     repeat61
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step57
+
+skip58:
+	CMPQ       BX, DX
+	JEQ        skip62
+	VMASKMOVPS (CX)(BX*4), Y3, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       BX, SI
+	MOVQ       rows+16(FP), DI
+
+repeat63:
+	VMASKMOVPS (CX)(SI*4), Y3, Y6
+	VMAXPS     Y6, Y4, Y4
+	ADDQ       DX, SI
+	DECQ       DI
+	JNZ        repeat63
+	MOVQ       BX, SI
+	MOVQ       rows+16(FP), DI
+
+repeat64:
+	VMASKMOVPS   (CX)(SI*4), Y3, Y6
+	VSUBPS       Y4, Y6, Y6
+	VMAXPS       Y6, Y0, Y6
+	VMINPS       Y6, Y1, Y6
+	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y6, Y7
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y7, Y8
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y8, Y6
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y8, Y6
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y8
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VMASKMOVPS   Y8, Y3, (AX)(SI*4)
+	ADDQ         DX, SI
+	DECQ         DI
+	JNZ          repeat64
+	VDIVPS       Y5, Y2, Y0
+	MOVQ         BX, CX
+	MOVQ         rows+16(FP), BX
+
+repeat65:
+	VMASKMOVPS (AX)(CX*4), Y3, Y1
+	VMULPS     Y0, Y1, Y1
+	VMASKMOVPS Y1, Y3, (AX)(CX*4)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat65
+
+skip62:
 	VZEROUPPER
 	RET
 
@@ -1200,30 +1387,30 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat55:
+repeat66:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip57
+	JLE     skip68
 
-step56:
+step67:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step56
+	JL         step67
 
-skip57:
+skip68:
 	CMPQ       BX, DX
-	JEQ        skip58
+	JEQ        skip69
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip58:
+skip69:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -1232,28 +1419,28 @@ skip58:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip60
+	JLE        skip71
 
-step59:
+step70:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step59
+	JL      step70
 
-skip60:
+skip71:
 	CMPQ       BX, DX
-	JEQ        skip61
+	JEQ        skip72
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip61:
+skip72:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat55
+	JNZ  repeat66
 	VZEROUPPER
 	RET
 
@@ -1279,13 +1466,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat62:
+repeat73:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip64
+	JLE    skip75
 
-step63:
+step74:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -1293,18 +1480,18 @@ step63:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step63
+	JL           step74
 
-skip64:
+skip75:
 	CMPQ         BX, DX
-	JEQ          skip65
+	JEQ          skip76
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip65:
+skip76:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -1314,28 +1501,28 @@ skip65:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip67
+	JLE          skip78
 
-step66:
+step77:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step66
+	JL      step77
 
-skip67:
+skip78:
 	CMPQ       BX, DX
-	JEQ        skip68
+	JEQ        skip79
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip68:
+skip79:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat62
+	JNZ  repeat73
 	VZEROUPPER
 	RET
 
@@ -1357,34 +1544,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat69:
+repeat80:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip71
+	JLE          skip82
 
-step70:
+step81:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step70
+	JL      step81
 
-skip71:
+skip82:
 	CMPQ       SI, BX
-	JEQ        skip72
+	JEQ        skip83
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip72:
+skip83:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat69
+	JNZ  repeat80
 	VZEROUPPER
 	RET
 
@@ -1404,12 +1591,12 @@ TEXT ·runFoldMaxFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat73:
+repeat84:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip75
+	JLE   skip86
 
-step74:
+step85:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -1419,11 +1606,11 @@ step74:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step74
+	JL         step85
 
-skip75:
+skip86:
 	CMPQ       SI, BX
-	JEQ        skip76
+	JEQ        skip87
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -1432,20 +1619,19 @@ skip75:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip76:
+skip87:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat73
+	JNZ  repeat84
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat32AVX2(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
+// func runScanMaxFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ         srcStride+48(FP), AX
-	MOVQ         rows+24(FP), CX
-	IMULQ        AX, CX
-	MOVQ         cols+32(FP), DX
+TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
 	ANDQ         $-8, BX
@@ -1455,80 +1641,80 @@ TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-72
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip78
+	JLE          skip89
 
-step77:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step88:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*4), DI
 	LEAQ         (R8)(SI*4), R8
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (R9), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat79:
+repeat90:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMOVUPS      (R8), Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMOVUPS      Y1, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat79
+	JNZ          repeat90
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step77
+	JL           step88
 
-skip78:
+skip89:
 	CMPQ         BX, DX
-	JEQ          skip80
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip91
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (DI), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat81:
+repeat92:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMASKMOVPS   (SI), Y0, Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat81
+	JNZ          repeat92
 
-skip80:
+skip91:
 	VZEROUPPER
 	RET
 
@@ -1548,12 +1734,12 @@ TEXT ·runFoldMinFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat82:
+repeat93:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip84
+	JLE   skip95
 
-step83:
+step94:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -1563,11 +1749,11 @@ step83:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step83
+	JL         step94
 
-skip84:
+skip95:
 	CMPQ       SI, BX
-	JEQ        skip85
+	JEQ        skip96
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -1576,20 +1762,19 @@ skip84:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip85:
+skip96:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat82
+	JNZ  repeat93
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat32AVX2(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
+// func runScanMinFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ         srcStride+48(FP), AX
-	MOVQ         rows+24(FP), CX
-	IMULQ        AX, CX
-	MOVQ         cols+32(FP), DX
+TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
 	ANDQ         $-8, BX
@@ -1599,80 +1784,80 @@ TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-72
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip87
+	JLE          skip98
 
-step86:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step97:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*4), DI
 	LEAQ         (R8)(SI*4), R8
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (R9), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat88:
+repeat99:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMOVUPS      (R8), Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMOVUPS      Y1, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat88
+	JNZ          repeat99
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step86
+	JL           step97
 
-skip87:
+skip98:
 	CMPQ         BX, DX
-	JEQ          skip89
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip100
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (DI), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat90:
+repeat101:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMASKMOVPS   (SI), Y0, Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat90
+	JNZ          repeat101
 
-skip89:
+skip100:
 	VZEROUPPER
 	RET
 
@@ -1693,12 +1878,12 @@ TEXT ·runFoldSumFloat32AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat91:
+repeat102:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip93
+	JLE   skip104
 
-step92:
+step103:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -1706,11 +1891,11 @@ step92:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step92
+	JL         step103
 
-skip93:
+skip104:
 	CMPQ       SI, BX
-	JEQ        skip94
+	JEQ        skip105
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -1718,20 +1903,19 @@ skip93:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip94:
+skip105:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat91
+	JNZ  repeat102
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat32AVX2(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
+// func runScanSumFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ         srcStride+48(FP), AX
-	MOVQ         rows+24(FP), CX
-	IMULQ        AX, CX
-	MOVQ         cols+32(FP), DX
+TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
 	ANDQ         $-4, BX
@@ -1742,27 +1926,27 @@ TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-72
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip96
+	JLE          skip107
 
-step95:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step106:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*4), R8
 	VXORPS       Y2, Y2, Y2
 	VPBROADCASTD (R9), Y3
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat97:
+repeat108:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y4
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Y3, Y4, Y5
 	VMOVAPS      Y4, Y3
 	VCVTPS2PD    (R8), Y4
@@ -1771,34 +1955,34 @@ repeat97:
 	VMOVAPS      Y2, Y2
 	VMOVUPS      Y2, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat97
+	JNZ          repeat108
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step95
+	JL           step106
 
-skip96:
+skip107:
 	CMPQ         BX, DX
-	JEQ          skip98
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip109
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*4), SI
 	VXORPS       Y2, Y2, Y2
 	VPBROADCASTD (DI), Y3
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat99:
+repeat110:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y4
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Y3, Y4, Y5
 	VMOVAPS      Y4, Y3
 	VMASKMOVPS   (SI), X1, X4
@@ -1808,11 +1992,11 @@ repeat99:
 	VMOVAPS      Y2, Y2
 	VMASKMOVPS   Y2, Y0, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat99
+	JNZ          repeat110
 
-skip98:
+skip109:
 	VZEROUPPER
 	RET
 
@@ -1833,12 +2017,12 @@ TEXT ·runFoldMaxFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat100:
+repeat111:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip102
+	JLE   skip113
 
-step101:
+step112:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -1848,11 +2032,11 @@ step101:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step101
+	JL         step112
 
-skip102:
+skip113:
 	CMPQ       SI, BX
-	JEQ        skip103
+	JEQ        skip114
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -1861,20 +2045,19 @@ skip102:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip103:
+skip114:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat100
+	JNZ  repeat111
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat64AVX2(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
+// func runScanMaxFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ         srcStride+48(FP), AX
-	MOVQ         rows+24(FP), CX
-	IMULQ        AX, CX
-	MOVQ         cols+32(FP), DX
+TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
 	ANDQ         $-4, BX
@@ -1885,80 +2068,80 @@ TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-72
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip105
+	JLE          skip116
 
-step104:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step115:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*8), R8
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (R9), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat106:
+repeat117:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMOVUPS      (R8), Y3
 	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMAXPD       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMOVUPS      Y1, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat106
+	JNZ          repeat117
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step104
+	JL           step115
 
-skip105:
+skip116:
 	CMPQ         BX, DX
-	JEQ          skip107
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip118
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (DI), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat108:
+repeat119:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMASKMOVPS   (SI), Y0, Y3
 	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMAXPD       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat108
+	JNZ          repeat119
 
-skip107:
+skip118:
 	VZEROUPPER
 	RET
 
@@ -1979,12 +2162,12 @@ TEXT ·runFoldMinFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat109:
+repeat120:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip111
+	JLE   skip122
 
-step110:
+step121:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -1994,11 +2177,11 @@ step110:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step110
+	JL         step121
 
-skip111:
+skip122:
 	CMPQ       SI, BX
-	JEQ        skip112
+	JEQ        skip123
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -2007,20 +2190,19 @@ skip111:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip112:
+skip123:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat109
+	JNZ  repeat120
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat64AVX2(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
+// func runScanMinFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ         srcStride+48(FP), AX
-	MOVQ         rows+24(FP), CX
-	IMULQ        AX, CX
-	MOVQ         cols+32(FP), DX
+TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
 	ANDQ         $-4, BX
@@ -2031,80 +2213,80 @@ TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-72
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip114
+	JLE          skip125
 
-step113:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step124:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*8), R8
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (R9), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat115:
+repeat126:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMOVUPS      (R8), Y3
 	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMINPD       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMOVUPS      Y1, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat115
+	JNZ          repeat126
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step113
+	JL           step124
 
-skip114:
+skip125:
 	CMPQ         BX, DX
-	JEQ          skip116
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip127
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (DI), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat117:
+repeat128:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMASKMOVPS   (SI), Y0, Y3
 	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y5, Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMINPD       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat117
+	JNZ          repeat128
 
-skip116:
+skip127:
 	VZEROUPPER
 	RET
 
@@ -2125,12 +2307,12 @@ TEXT ·runFoldSumFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat118:
+repeat129:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip120
+	JLE   skip131
 
-step119:
+step130:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -2138,31 +2320,30 @@ step119:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step119
+	JL         step130
 
-skip120:
+skip131:
 	CMPQ       SI, BX
-	JEQ        skip121
+	JEQ        skip132
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip121:
+skip132:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat118
+	JNZ  repeat129
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat64AVX2(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
+// func runScanSumFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ         srcStride+48(FP), AX
-	MOVQ         rows+24(FP), CX
-	IMULQ        AX, CX
-	MOVQ         cols+32(FP), DX
+TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
 	ANDQ         $-4, BX
@@ -2173,27 +2354,27 @@ TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-72
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip123
+	JLE          skip134
 
-step122:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step133:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*8), R8
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (R9), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat124:
+repeat135:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMOVUPS      (R8), Y3
@@ -2202,34 +2383,34 @@ repeat124:
 	VMOVAPS      Y1, Y1
 	VMOVUPS      Y1, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat124
+	JNZ          repeat135
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step122
+	JL           step133
 
-skip123:
+skip134:
 	CMPQ         BX, DX
-	JEQ          skip125
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip136
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
 	VXORPS       Y1, Y1, Y1
 	VPBROADCASTD (DI), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat126:
+repeat137:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
 	VMASKMOVPS   (SI), Y0, Y3
@@ -2238,11 +2419,290 @@ repeat126:
 	VMOVAPS      Y1, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat126
+	JNZ          repeat137
 
-skip125:
+skip136:
+	VZEROUPPER
+	RET
+
+// func scanRoundedSumAVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-4, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip139
+
+step138:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+24(FP), R10
+
+repeat140:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y3
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	VCVTPS2PD    (R8), Y3
+	VADDPD       Y0, Y3, Y0
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VCVTPD2PSY   Y0, X3
+	VMOVUPS      X3, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat140
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step138
+
+skip139:
+	CMPQ         BX, DX
+	JEQ          skip141
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+24(FP), BX
+
+repeat142:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y3
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	VMASKMOVPS   (SI), X1, X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y0, Y3, Y0
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VCVTPD2PSY   Y0, X3
+	VMASKMOVPS   X3, X1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat142
+
+skip141:
+	VZEROUPPER
+	RET
+
+// func scanArgmaxAVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-88
+	MOVQ         p_SrcStride+48(FP), AX
+	MOVQ         p_Ahead+64(FP), CX
+	MOVQ         p_Cols+32(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-4, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip144
+
+step143:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VPBROADCASTQ p_FirstRow+72(FP), Y5
+	VPBROADCASTD (R9), Y6
+	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
+	MOVQ         p_Rows+24(FP), R10
+
+repeat145:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y7
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y6, Y7, Y8
+	VMOVAPS      Y7, Y6
+	VCVTPS2PD    (R8), Y7
+	VCMPPD       $0x07, Y7, Y7, Y9
+	VMINPD       repeat7fefffffffffffff<>+0(SB), Y7, Y7
+	VBLENDVPS    Y9, Y7, Y2, Y7
+	VCMPPD       $0x1d, Y7, Y3, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y3, Y7, Y3
+	VMOVAPS      Y3, Y3
+	VBLENDVPS    Y8, Y4, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VPADDQ       repeat0000000000000001<>+0(SB), Y5, Y5
+	VMOVUPS      Y4, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat145
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step143
+
+skip144:
+	CMPQ         BX, DX
+	JEQ          skip146
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VPBROADCASTQ p_FirstRow+72(FP), Y5
+	VPBROADCASTD (DI), Y6
+	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
+	MOVQ         p_Rows+24(FP), BX
+
+repeat147:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y7
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y6, Y7, Y8
+	VMOVAPS      Y7, Y6
+	VMASKMOVPS   (SI), X1, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $0x07, Y7, Y7, Y9
+	VMINPD       repeat7fefffffffffffff<>+0(SB), Y7, Y7
+	VBLENDVPS    Y9, Y7, Y2, Y7
+	VCMPPD       $0x1d, Y7, Y3, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y3, Y7, Y3
+	VMOVAPS      Y3, Y3
+	VBLENDVPS    Y8, Y4, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VPADDQ       repeat0000000000000001<>+0(SB), Y5, Y5
+	VMASKMOVPS   Y4, Y0, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat147
+
+skip146:
+	VZEROUPPER
+	RET
+
+DATA repeat7fefffffffffffff<>+0(SB)/8, $0x7fefffffffffffff
+DATA repeat7fefffffffffffff<>+8(SB)/8, $0x7fefffffffffffff
+DATA repeat7fefffffffffffff<>+16(SB)/8, $0x7fefffffffffffff
+DATA repeat7fefffffffffffff<>+24(SB)/8, $0x7fefffffffffffff
+GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA repeat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA repeat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+DATA repeat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
+DATA repeat7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
+GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
+
+// func sumPickedAVX2(dst uintptr, src uintptr, picks uint64, cols int, stride int)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         stride+32(FP), DX
+	MOVQ         cols+24(FP), BX
+	MOVQ         BX, SI
+	MOVQ         BX, DI
+	ANDQ         $-4, SI
+	SUBQ         SI, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         $+0, DI
+	TESTQ        SI, SI
+	JLE          skip149
+
+step148:
+	VXORPS Y2, Y2, Y2
+	MOVQ   picks+16(FP), R8
+	LEAQ   (CX)(DI*4), R9
+
+pick150:
+	TZCNTQ     R8, R10
+	IMULQ      DX, R10
+	PREFETCHT0 2048(R9)(R10*1)
+	VCVTPS2PD  (R9)(R10*1), Y3
+	VADDPD     Y3, Y2, Y2
+	BLSRQ      R8, R8
+	JNZ        pick150
+	VMOVUPS    Y2, (AX)(DI*8)
+	ADDQ       $+4, DI
+	CMPQ       DI, SI
+	JL         step148
+
+skip149:
+	CMPQ   SI, BX
+	JEQ    skip151
+	VXORPS Y2, Y2, Y2
+	MOVQ   picks+16(FP), BX
+	LEAQ   (CX)(SI*4), CX
+
+pick152:
+	TZCNTQ     BX, DI
+	IMULQ      DX, DI
+	PREFETCHT0 2048(CX)(DI*1)
+	VMASKMOVPS (CX)(DI*1), X1, X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y2, Y2
+	BLSRQ      BX, BX
+	JNZ        pick152
+	VMASKMOVPS Y2, Y0, (AX)(SI*8)
+
+skip151:
 	VZEROUPPER
 	RET
 
@@ -2257,9 +2717,9 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip128
+	JLE   skip154
 
-step127:
+step153:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -2271,14 +2731,14 @@ step127:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step127
+	JL         step153
 
-skip128:
+skip154:
 	VZEROUPPER
 	RET
 
 // func transpose8By8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -2288,41 +2748,73 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip130
+	JLE   skip156
 
-step129:
+step155:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+8, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*2), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+8, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip132
+	JLE     skip158
 
-step131:
-	CMPQ       R9, R8
-	CMOVQGT    R8, R9
-	MOVQ       DI, R10
-	IMULQ      CX, R10
-	MOVQ       src+8(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(R9*2), R10
-	VMOVUPS    (R10), X0
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X1
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X2
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X3
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X4
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X5
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X6
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X7
-	ADDQ       CX, R10
+step157:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*2), R11
+	TESTQ      $0x0000001f, R10
+	JNE        skip159
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip159:
+	VMOVUPS    (R11), X0
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X1
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X2
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X3
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X4
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X5
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X6
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X7
+	ADDQ       CX, R11
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X0
 	VPUNPCKLWD X5, X1, X4
@@ -2347,42 +2839,43 @@ step131:
 	VPUNPCKHWD X6, X8, X6
 	VPUNPCKLWD X1, X0, X8
 	VPUNPCKHWD X1, X0, X0
-	MOVQ       R9, R10
-	IMULQ      AX, R10
-	MOVQ       dst+0(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(DI*2), R10
-	VMOVUPS    X3, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X2, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X7, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X4, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X5, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X6, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X8, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X0, (R10)
-	ADDQ       AX, R10
-	ADDQ       $+8, R9
-	CMPQ       R9, DX
-	JL         step131
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*2), R11
+	PREFETCHT0 128(R11)
+	VMOVUPS    X3, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X2, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X7, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X4, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X5, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X6, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X8, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X0, (R11)
+	ADDQ       AX, R11
+	ADDQ       $+8, R10
+	CMPQ       R10, DX
+	JL         step157
 
-skip132:
+skip158:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step129
+	JL   step155
 
-skip130:
+skip156:
 	VZEROUPPER
 	RET
 
 // func transpose16By8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -2392,57 +2885,105 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip134
+	JLE   skip161
 
-step133:
+step160:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+8, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+32
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*2), R9
+	IMUL3Q  $0x10, CX, R8
+	LEAQ    32(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+8, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip136
+	JLE     skip163
 
-step135:
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	MOVQ           DI, R10
-	IMULQ          CX, R10
-	MOVQ           src+8(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(R9*2), R10
-	VBROADCASTF128 (R10), Y0
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y1
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y2
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y3
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y4
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y5
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y6
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y7
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y0, Y0
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y1, Y1
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y2, Y2
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y3, Y3
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y4, Y4
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y5, Y5
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y6, Y6
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y7, Y7
-	ADDQ           CX, R10
+step162:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*2), R11
+	TESTQ      $0x0000001f, R10
+	JNE        skip164
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip164:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y2
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y3
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y4
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y5
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y6
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y7
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y2, Y2
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y3, Y3
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y4, Y4
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y5, Y5
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y6, Y6
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y7, Y7
+	ADDQ           CX, R11
 	VPUNPCKLWD     Y4, Y0, Y8
 	VPUNPCKHWD     Y4, Y0, Y0
 	VPUNPCKLWD     Y5, Y1, Y4
@@ -2467,37 +3008,38 @@ step135:
 	VPUNPCKHWD     Y6, Y8, Y6
 	VPUNPCKLWD     Y1, Y0, Y8
 	VPUNPCKHWD     Y1, Y0, Y0
-	MOVQ           R9, R10
-	IMULQ          AX, R10
-	MOVQ           dst+0(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(DI*2), R10
-	VMOVUPS        Y3, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y2, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y7, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y4, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y5, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y6, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y8, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y0, (R10)
-	ADDQ           AX, R10
-	ADDQ           $+8, R9
-	CMPQ           R9, DX
-	JL             step135
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*2), R11
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y3, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y7, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y4, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y5, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y6, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y8, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+8, R10
+	CMPQ           R10, DX
+	JL             step162
 
-skip136:
+skip163:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step133
+	JL   step160
 
-skip134:
+skip161:
 	VZEROUPPER
 	RET
 
@@ -2512,9 +3054,9 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip138
+	JLE   skip166
 
-step137:
+step165:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -2526,14 +3068,14 @@ step137:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step137
+	JL         step165
 
-skip138:
+skip166:
 	VZEROUPPER
 	RET
 
 // func transpose4By4AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -2543,33 +3085,57 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip140
+	JLE   skip168
 
-step139:
+step167:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+4, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+8
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*4), R9
+	IMUL3Q  $0x04, CX, R8
+	LEAQ    8(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+4, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip142
+	JLE     skip170
 
-step141:
-	CMPQ       R9, R8
-	CMOVQGT    R8, R9
-	MOVQ       DI, R10
-	IMULQ      CX, R10
-	MOVQ       src+8(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(R9*4), R10
-	VMOVUPS    (R10), X0
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X1
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X2
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X3
-	ADDQ       CX, R10
+step169:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*4), R11
+	TESTQ      $0x0000000f, R10
+	JNE        skip171
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip171:
+	VMOVUPS    (R11), X0
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X1
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X2
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X3
+	ADDQ       CX, R11
 	VPUNPCKLDQ X2, X0, X4
 	VPUNPCKHDQ X2, X0, X0
 	VPUNPCKLDQ X3, X1, X2
@@ -2578,34 +3144,35 @@ step141:
 	VPUNPCKHDQ X2, X4, X2
 	VPUNPCKLDQ X1, X0, X4
 	VPUNPCKHDQ X1, X0, X0
-	MOVQ       R9, R10
-	IMULQ      AX, R10
-	MOVQ       dst+0(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(DI*4), R10
-	VMOVUPS    X3, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X2, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X4, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X0, (R10)
-	ADDQ       AX, R10
-	ADDQ       $+4, R9
-	CMPQ       R9, DX
-	JL         step141
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*4), R11
+	PREFETCHT0 128(R11)
+	VMOVUPS    X3, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X2, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X4, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X0, (R11)
+	ADDQ       AX, R11
+	ADDQ       $+4, R10
+	CMPQ       R10, DX
+	JL         step169
 
-skip142:
+skip170:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step139
+	JL   step167
 
-skip140:
+skip168:
 	VZEROUPPER
 	RET
 
 // func transpose8By4AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -2615,41 +3182,73 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip144
+	JLE   skip173
 
-step143:
+step172:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+4, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*4), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+4, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip146
+	JLE     skip175
 
-step145:
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	MOVQ           DI, R10
-	IMULQ          CX, R10
-	MOVQ           src+8(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(R9*4), R10
-	VBROADCASTF128 (R10), Y0
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y1
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y2
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y3
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y0, Y0
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y1, Y1
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y2, Y2
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y3, Y3
-	ADDQ           CX, R10
+step174:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*4), R11
+	TESTQ      $0x0000000f, R10
+	JNE        skip176
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip176:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y2
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y3
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y2, Y2
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y3, Y3
+	ADDQ           CX, R11
 	VPUNPCKLDQ     Y2, Y0, Y4
 	VPUNPCKHDQ     Y2, Y0, Y0
 	VPUNPCKLDQ     Y3, Y1, Y2
@@ -2658,29 +3257,30 @@ step145:
 	VPUNPCKHDQ     Y2, Y4, Y2
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKHDQ     Y1, Y0, Y0
-	MOVQ           R9, R10
-	IMULQ          AX, R10
-	MOVQ           dst+0(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(DI*4), R10
-	VMOVUPS        Y3, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y2, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y4, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y0, (R10)
-	ADDQ           AX, R10
-	ADDQ           $+4, R9
-	CMPQ           R9, DX
-	JL             step145
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*4), R11
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y3, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y4, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+4, R10
+	CMPQ           R10, DX
+	JL             step174
 
-skip146:
+skip175:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step143
+	JL   step172
 
-skip144:
+skip173:
 	VZEROUPPER
 	RET
 
@@ -2695,9 +3295,9 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip148
+	JLE   skip178
 
-step147:
+step177:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -2709,14 +3309,14 @@ step147:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step147
+	JL         step177
 
-skip148:
+skip178:
 	VZEROUPPER
 	RET
 
 // func transpose2By2AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -2726,55 +3326,76 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip150
+	JLE   skip180
 
-step149:
+step179:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+2, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+4
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*8), R9
+	IMUL3Q  $0x02, CX, R8
+	LEAQ    4(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+2, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip152
+	JLE     skip182
 
-step151:
-	CMPQ        R9, R8
-	CMOVQGT     R8, R9
-	MOVQ        DI, R10
-	IMULQ       CX, R10
-	MOVQ        src+8(FP), R11
-	ADDQ        R11, R10
-	LEAQ        (R10)(R9*8), R10
-	VMOVUPS     (R10), X0
-	ADDQ        CX, R10
-	VMOVUPS     (R10), X1
-	ADDQ        CX, R10
+step181:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*8), R11
+	TESTQ      $0x00000007, R10
+	JNE        skip183
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip183:
+	VMOVUPS     (R11), X0
+	ADDQ        CX, R11
+	VMOVUPS     (R11), X1
+	ADDQ        CX, R11
 	VPUNPCKLQDQ X1, X0, X2
 	VPUNPCKHQDQ X1, X0, X0
-	MOVQ        R9, R10
-	IMULQ       AX, R10
-	MOVQ        dst+0(FP), R11
-	ADDQ        R11, R10
-	LEAQ        (R10)(DI*8), R10
-	VMOVUPS     X2, (R10)
-	ADDQ        AX, R10
-	VMOVUPS     X0, (R10)
-	ADDQ        AX, R10
-	ADDQ        $+2, R9
-	CMPQ        R9, DX
-	JL          step151
+	MOVQ        R10, R11
+	IMULQ       AX, R11
+	MOVQ        dst+0(FP), R12
+	ADDQ        R12, R11
+	LEAQ        (R11)(DI*8), R11
+	PREFETCHT0  128(R11)
+	VMOVUPS     X2, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     X0, (R11)
+	ADDQ        AX, R11
+	ADDQ        $+2, R10
+	CMPQ        R10, DX
+	JL          step181
 
-skip152:
+skip182:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step149
+	JL   step179
 
-skip150:
+skip180:
 	VZEROUPPER
 	RET
 
 // func transpose4By2AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -2784,54 +3405,79 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip154
+	JLE   skip185
 
-step153:
+step184:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+2, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+8
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*8), R9
+	IMUL3Q  $0x04, CX, R8
+	LEAQ    8(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+2, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip156
+	JLE     skip187
 
-step155:
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	MOVQ           DI, R10
-	IMULQ          CX, R10
-	MOVQ           src+8(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(R9*8), R10
-	VBROADCASTF128 (R10), Y0
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y1
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y0, Y0
-	ADDQ           CX, R10
-	VINSERTF128    $0x01, (R10), Y1, Y1
-	ADDQ           CX, R10
+step186:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*8), R11
+	TESTQ      $0x00000007, R10
+	JNE        skip188
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip188:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF128    $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
 	VPUNPCKLQDQ    Y1, Y0, Y2
 	VPUNPCKHQDQ    Y1, Y0, Y0
-	MOVQ           R9, R10
-	IMULQ          AX, R10
-	MOVQ           dst+0(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(DI*8), R10
-	VMOVUPS        Y2, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y0, (R10)
-	ADDQ           AX, R10
-	ADDQ           $+2, R9
-	CMPQ           R9, DX
-	JL             step155
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*8), R11
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+2, R10
+	CMPQ           R10, DX
+	JL             step186
 
-skip156:
+skip187:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step153
+	JL   step184
 
-skip154:
+skip185:
 	VZEROUPPER
 	RET
 
@@ -2845,18 +3491,18 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip158
+	JLE          skip190
 
-step157:
+step189:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step157
+	JL         step189
 
-skip158:
+skip190:
 	VZEROUPPER
 	RET
 
@@ -2868,9 +3514,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip160
+	JLE   skip192
 
-step159:
+step191:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -2880,9 +3526,48 @@ step159:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step159
+	JL        step191
 
-skip160:
+skip192:
+	VZEROUPPER
+	RET
+
+// func orAVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2
+TEXT ·orAVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-4, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip194
+
+step193:
+	VMOVUPS (AX)(SI*8), Y1
+	VMOVUPS (CX)(SI*8), Y2
+	VORPS   Y2, Y1, Y1
+	VMOVUPS Y1, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step193
+
+skip194:
+	CMPQ       BX, DX
+	JEQ        skip195
+	VMASKMOVPS (AX)(BX*8), Y0, Y1
+	VMASKMOVPS (CX)(BX*8), Y0, Y2
+	VORPS      Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(BX*8)
+
+skip195:
 	VZEROUPPER
 	RET
 
@@ -2893,48 +3578,48 @@ TEXT ·anyInRowAVX2(SB), NOSPLIT, $0-32
 	MOVQ         src+8(FP), CX
 	MOVQ         cols+24(FP), DX
 	CMPQ         DX, $0x10
-	JGT          skip161
+	JGT          skip196
 	VMOVQ        DX, X0
 	VPBROADCASTB X0, X0
 	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
 	MOVQ         rows+16(FP), BX
 
-repeat162:
+repeat197:
 	VPTEST (CX), X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat162
+	JNZ    repeat197
 	VZEROUPPER
 	RET
 
-skip161:
+skip196:
 	MOVQ rows+16(FP), BX
 
-repeat163:
+repeat198:
 	VPXOR X0, X0, X0
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip165
+	JLE   skip200
 
-step164:
+step199:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	VPOR    (CX)(DI*1), X0, X0
 	ADDQ    $+16, DI
 	CMPQ    DI, DX
-	JL      step164
+	JL      step199
 
-skip165:
+skip200:
 	VPTEST X0, X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat163
+	JNZ    repeat198
 	VZEROUPPER
 	RET
 
@@ -2951,9 +3636,9 @@ TEXT ·ascendingInt32AVX2(SB), NOSPLIT, $0-24
 	SUBQ  $0x08, CX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip167
+	JLE   skip202
 
-step166:
+step201:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y0
 	VPCMPGTD   4(AX)(BX*4), Y0, Y0
@@ -2963,11 +3648,57 @@ step166:
 	JNE        done
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step166
+	JL         step201
 
-skip167:
+skip202:
 done:
 	MOVQ DX, ret+16(FP)
+	VZEROUPPER
+	RET
+
+// func extremesInt32AVX2(src uintptr, n int) (low int64, high int64)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
+	MOVQ    src+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS (AX), Y1
+	MOVQ    n+8(FP), CX
+	MOVQ    CX, DX
+	SUBQ    $+8, DX
+	MOVQ    $+0, BX
+	TESTQ   CX, CX
+	JLE     skip204
+
+step203:
+	CMPQ       BX, DX
+	CMOVQGT    DX, BX
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (AX)(BX*4), Y2
+	VPMINSD    Y2, Y0, Y0
+	VPMAXSD    Y2, Y1, Y1
+	ADDQ       $+8, BX
+	CMPQ       BX, CX
+	JL         step203
+
+skip204:
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VPMINSD    Y2, Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y2
+	VPMINSD    Y2, Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y2
+	VPMINSD    Y2, Y0, Y0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, low+16(FP)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VPMAXSD    Y0, Y1, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, high+24(FP)
 	VZEROUPPER
 	RET
 
@@ -2987,26 +3718,26 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip169
+	JLE          skip206
 
-step168:
+step205:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step168
+	JL         step205
 
-skip169:
+skip206:
 	CMPQ       DX, CX
-	JEQ        skip170
+	JEQ        skip207
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip170:
+skip207:
 	VZEROUPPER
 	RET
 
@@ -3019,9 +3750,9 @@ TEXT ·ascendingInt64AVX2(SB), NOSPLIT, $0-24
 	SUBQ  $0x04, CX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip172
+	JLE   skip209
 
-step171:
+step208:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y0
 	VPCMPGTQ   8(AX)(BX*8), Y0, Y0
@@ -3031,11 +3762,57 @@ step171:
 	JNE        done
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step171
+	JL         step208
 
-skip172:
+skip209:
 done:
 	MOVQ DX, ret+16(FP)
+	VZEROUPPER
+	RET
+
+// func extremesInt64AVX2(src uintptr, n int) (low int64, high int64)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
+	MOVQ    src+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS (AX), Y1
+	MOVQ    n+8(FP), CX
+	MOVQ    CX, DX
+	SUBQ    $+4, DX
+	MOVQ    $+0, BX
+	TESTQ   CX, CX
+	JLE     skip211
+
+step210:
+	CMPQ       BX, DX
+	CMOVQGT    DX, BX
+	PREFETCHT0 2048(AX)(BX*8)
+	VMOVUPS    (AX)(BX*8), Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VPCMPGTQ   Y1, Y2, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	ADDQ       $+4, BX
+	CMPQ       BX, CX
+	JL         step210
+
+skip211:
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VPSHUFD    $0x4e, Y0, Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VMOVQ      X0, AX
+	MOVQ       AX, low+16(FP)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVQ      X0, AX
+	MOVQ       AX, high+24(FP)
 	VZEROUPPER
 	RET
 
@@ -3056,36 +3833,921 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip174
+	JLE          skip213
 
-step173:
+step212:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step173
+	JL         step212
 
-skip174:
+skip213:
 	CMPQ       DX, CX
-	JEQ        skip175
+	JEQ        skip214
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip175:
+skip214:
+	VZEROUPPER
+	RET
+
+// func setBitsAVX2(dst uintptr, words uintptr, n int, base int) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
+	LEAQ         bitPositions<>+0(SB), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         words+8(FP), DX
+	MOVQ         $+0, BX
+	VPBROADCASTQ base+24(FP), Y0
+	MOVQ         n+16(FP), SI
+	MOVQ         $+0, DI
+	TESTQ        SI, SI
+	JLE          skip216
+
+step215:
+	CMPQ      (DX)(DI*8), $0x00
+	JEQ       skip217
+	VMOVUPS   Y0, Y1
+	MOVBQZX   (DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   1(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   2(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   3(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   4(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   5(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   6(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+	MOVBQZX   7(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)(BX*8)
+	VPMOVZXBQ 4(AX)(R8*8), Y2
+	VPADDQ    Y1, Y2, Y2
+	VMOVUPS   Y2, 32(CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
+
+skip217:
+	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
+	ADDQ   $+1, DI
+	CMPQ   DI, SI
+	JL     step215
+
+skip216:
+	MOVQ BX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+DATA bitPositions<>+0(SB)/8, $0x0000000000000000
+DATA bitPositions<>+8(SB)/8, $0x0000000000000000
+DATA bitPositions<>+16(SB)/8, $0x0000000000000001
+DATA bitPositions<>+24(SB)/8, $0x0000000000000100
+DATA bitPositions<>+32(SB)/8, $0x0000000000000002
+DATA bitPositions<>+40(SB)/8, $0x0000000000000200
+DATA bitPositions<>+48(SB)/8, $0x0000000000000201
+DATA bitPositions<>+56(SB)/8, $0x0000000000020100
+DATA bitPositions<>+64(SB)/8, $0x0000000000000003
+DATA bitPositions<>+72(SB)/8, $0x0000000000000300
+DATA bitPositions<>+80(SB)/8, $0x0000000000000301
+DATA bitPositions<>+88(SB)/8, $0x0000000000030100
+DATA bitPositions<>+96(SB)/8, $0x0000000000000302
+DATA bitPositions<>+104(SB)/8, $0x0000000000030200
+DATA bitPositions<>+112(SB)/8, $0x0000000000030201
+DATA bitPositions<>+120(SB)/8, $0x0000000003020100
+DATA bitPositions<>+128(SB)/8, $0x0000000000000004
+DATA bitPositions<>+136(SB)/8, $0x0000000000000400
+DATA bitPositions<>+144(SB)/8, $0x0000000000000401
+DATA bitPositions<>+152(SB)/8, $0x0000000000040100
+DATA bitPositions<>+160(SB)/8, $0x0000000000000402
+DATA bitPositions<>+168(SB)/8, $0x0000000000040200
+DATA bitPositions<>+176(SB)/8, $0x0000000000040201
+DATA bitPositions<>+184(SB)/8, $0x0000000004020100
+DATA bitPositions<>+192(SB)/8, $0x0000000000000403
+DATA bitPositions<>+200(SB)/8, $0x0000000000040300
+DATA bitPositions<>+208(SB)/8, $0x0000000000040301
+DATA bitPositions<>+216(SB)/8, $0x0000000004030100
+DATA bitPositions<>+224(SB)/8, $0x0000000000040302
+DATA bitPositions<>+232(SB)/8, $0x0000000004030200
+DATA bitPositions<>+240(SB)/8, $0x0000000004030201
+DATA bitPositions<>+248(SB)/8, $0x0000000403020100
+DATA bitPositions<>+256(SB)/8, $0x0000000000000005
+DATA bitPositions<>+264(SB)/8, $0x0000000000000500
+DATA bitPositions<>+272(SB)/8, $0x0000000000000501
+DATA bitPositions<>+280(SB)/8, $0x0000000000050100
+DATA bitPositions<>+288(SB)/8, $0x0000000000000502
+DATA bitPositions<>+296(SB)/8, $0x0000000000050200
+DATA bitPositions<>+304(SB)/8, $0x0000000000050201
+DATA bitPositions<>+312(SB)/8, $0x0000000005020100
+DATA bitPositions<>+320(SB)/8, $0x0000000000000503
+DATA bitPositions<>+328(SB)/8, $0x0000000000050300
+DATA bitPositions<>+336(SB)/8, $0x0000000000050301
+DATA bitPositions<>+344(SB)/8, $0x0000000005030100
+DATA bitPositions<>+352(SB)/8, $0x0000000000050302
+DATA bitPositions<>+360(SB)/8, $0x0000000005030200
+DATA bitPositions<>+368(SB)/8, $0x0000000005030201
+DATA bitPositions<>+376(SB)/8, $0x0000000503020100
+DATA bitPositions<>+384(SB)/8, $0x0000000000000504
+DATA bitPositions<>+392(SB)/8, $0x0000000000050400
+DATA bitPositions<>+400(SB)/8, $0x0000000000050401
+DATA bitPositions<>+408(SB)/8, $0x0000000005040100
+DATA bitPositions<>+416(SB)/8, $0x0000000000050402
+DATA bitPositions<>+424(SB)/8, $0x0000000005040200
+DATA bitPositions<>+432(SB)/8, $0x0000000005040201
+DATA bitPositions<>+440(SB)/8, $0x0000000504020100
+DATA bitPositions<>+448(SB)/8, $0x0000000000050403
+DATA bitPositions<>+456(SB)/8, $0x0000000005040300
+DATA bitPositions<>+464(SB)/8, $0x0000000005040301
+DATA bitPositions<>+472(SB)/8, $0x0000000504030100
+DATA bitPositions<>+480(SB)/8, $0x0000000005040302
+DATA bitPositions<>+488(SB)/8, $0x0000000504030200
+DATA bitPositions<>+496(SB)/8, $0x0000000504030201
+DATA bitPositions<>+504(SB)/8, $0x0000050403020100
+DATA bitPositions<>+512(SB)/8, $0x0000000000000006
+DATA bitPositions<>+520(SB)/8, $0x0000000000000600
+DATA bitPositions<>+528(SB)/8, $0x0000000000000601
+DATA bitPositions<>+536(SB)/8, $0x0000000000060100
+DATA bitPositions<>+544(SB)/8, $0x0000000000000602
+DATA bitPositions<>+552(SB)/8, $0x0000000000060200
+DATA bitPositions<>+560(SB)/8, $0x0000000000060201
+DATA bitPositions<>+568(SB)/8, $0x0000000006020100
+DATA bitPositions<>+576(SB)/8, $0x0000000000000603
+DATA bitPositions<>+584(SB)/8, $0x0000000000060300
+DATA bitPositions<>+592(SB)/8, $0x0000000000060301
+DATA bitPositions<>+600(SB)/8, $0x0000000006030100
+DATA bitPositions<>+608(SB)/8, $0x0000000000060302
+DATA bitPositions<>+616(SB)/8, $0x0000000006030200
+DATA bitPositions<>+624(SB)/8, $0x0000000006030201
+DATA bitPositions<>+632(SB)/8, $0x0000000603020100
+DATA bitPositions<>+640(SB)/8, $0x0000000000000604
+DATA bitPositions<>+648(SB)/8, $0x0000000000060400
+DATA bitPositions<>+656(SB)/8, $0x0000000000060401
+DATA bitPositions<>+664(SB)/8, $0x0000000006040100
+DATA bitPositions<>+672(SB)/8, $0x0000000000060402
+DATA bitPositions<>+680(SB)/8, $0x0000000006040200
+DATA bitPositions<>+688(SB)/8, $0x0000000006040201
+DATA bitPositions<>+696(SB)/8, $0x0000000604020100
+DATA bitPositions<>+704(SB)/8, $0x0000000000060403
+DATA bitPositions<>+712(SB)/8, $0x0000000006040300
+DATA bitPositions<>+720(SB)/8, $0x0000000006040301
+DATA bitPositions<>+728(SB)/8, $0x0000000604030100
+DATA bitPositions<>+736(SB)/8, $0x0000000006040302
+DATA bitPositions<>+744(SB)/8, $0x0000000604030200
+DATA bitPositions<>+752(SB)/8, $0x0000000604030201
+DATA bitPositions<>+760(SB)/8, $0x0000060403020100
+DATA bitPositions<>+768(SB)/8, $0x0000000000000605
+DATA bitPositions<>+776(SB)/8, $0x0000000000060500
+DATA bitPositions<>+784(SB)/8, $0x0000000000060501
+DATA bitPositions<>+792(SB)/8, $0x0000000006050100
+DATA bitPositions<>+800(SB)/8, $0x0000000000060502
+DATA bitPositions<>+808(SB)/8, $0x0000000006050200
+DATA bitPositions<>+816(SB)/8, $0x0000000006050201
+DATA bitPositions<>+824(SB)/8, $0x0000000605020100
+DATA bitPositions<>+832(SB)/8, $0x0000000000060503
+DATA bitPositions<>+840(SB)/8, $0x0000000006050300
+DATA bitPositions<>+848(SB)/8, $0x0000000006050301
+DATA bitPositions<>+856(SB)/8, $0x0000000605030100
+DATA bitPositions<>+864(SB)/8, $0x0000000006050302
+DATA bitPositions<>+872(SB)/8, $0x0000000605030200
+DATA bitPositions<>+880(SB)/8, $0x0000000605030201
+DATA bitPositions<>+888(SB)/8, $0x0000060503020100
+DATA bitPositions<>+896(SB)/8, $0x0000000000060504
+DATA bitPositions<>+904(SB)/8, $0x0000000006050400
+DATA bitPositions<>+912(SB)/8, $0x0000000006050401
+DATA bitPositions<>+920(SB)/8, $0x0000000605040100
+DATA bitPositions<>+928(SB)/8, $0x0000000006050402
+DATA bitPositions<>+936(SB)/8, $0x0000000605040200
+DATA bitPositions<>+944(SB)/8, $0x0000000605040201
+DATA bitPositions<>+952(SB)/8, $0x0000060504020100
+DATA bitPositions<>+960(SB)/8, $0x0000000006050403
+DATA bitPositions<>+968(SB)/8, $0x0000000605040300
+DATA bitPositions<>+976(SB)/8, $0x0000000605040301
+DATA bitPositions<>+984(SB)/8, $0x0000060504030100
+DATA bitPositions<>+992(SB)/8, $0x0000000605040302
+DATA bitPositions<>+1000(SB)/8, $0x0000060504030200
+DATA bitPositions<>+1008(SB)/8, $0x0000060504030201
+DATA bitPositions<>+1016(SB)/8, $0x0006050403020100
+DATA bitPositions<>+1024(SB)/8, $0x0000000000000007
+DATA bitPositions<>+1032(SB)/8, $0x0000000000000700
+DATA bitPositions<>+1040(SB)/8, $0x0000000000000701
+DATA bitPositions<>+1048(SB)/8, $0x0000000000070100
+DATA bitPositions<>+1056(SB)/8, $0x0000000000000702
+DATA bitPositions<>+1064(SB)/8, $0x0000000000070200
+DATA bitPositions<>+1072(SB)/8, $0x0000000000070201
+DATA bitPositions<>+1080(SB)/8, $0x0000000007020100
+DATA bitPositions<>+1088(SB)/8, $0x0000000000000703
+DATA bitPositions<>+1096(SB)/8, $0x0000000000070300
+DATA bitPositions<>+1104(SB)/8, $0x0000000000070301
+DATA bitPositions<>+1112(SB)/8, $0x0000000007030100
+DATA bitPositions<>+1120(SB)/8, $0x0000000000070302
+DATA bitPositions<>+1128(SB)/8, $0x0000000007030200
+DATA bitPositions<>+1136(SB)/8, $0x0000000007030201
+DATA bitPositions<>+1144(SB)/8, $0x0000000703020100
+DATA bitPositions<>+1152(SB)/8, $0x0000000000000704
+DATA bitPositions<>+1160(SB)/8, $0x0000000000070400
+DATA bitPositions<>+1168(SB)/8, $0x0000000000070401
+DATA bitPositions<>+1176(SB)/8, $0x0000000007040100
+DATA bitPositions<>+1184(SB)/8, $0x0000000000070402
+DATA bitPositions<>+1192(SB)/8, $0x0000000007040200
+DATA bitPositions<>+1200(SB)/8, $0x0000000007040201
+DATA bitPositions<>+1208(SB)/8, $0x0000000704020100
+DATA bitPositions<>+1216(SB)/8, $0x0000000000070403
+DATA bitPositions<>+1224(SB)/8, $0x0000000007040300
+DATA bitPositions<>+1232(SB)/8, $0x0000000007040301
+DATA bitPositions<>+1240(SB)/8, $0x0000000704030100
+DATA bitPositions<>+1248(SB)/8, $0x0000000007040302
+DATA bitPositions<>+1256(SB)/8, $0x0000000704030200
+DATA bitPositions<>+1264(SB)/8, $0x0000000704030201
+DATA bitPositions<>+1272(SB)/8, $0x0000070403020100
+DATA bitPositions<>+1280(SB)/8, $0x0000000000000705
+DATA bitPositions<>+1288(SB)/8, $0x0000000000070500
+DATA bitPositions<>+1296(SB)/8, $0x0000000000070501
+DATA bitPositions<>+1304(SB)/8, $0x0000000007050100
+DATA bitPositions<>+1312(SB)/8, $0x0000000000070502
+DATA bitPositions<>+1320(SB)/8, $0x0000000007050200
+DATA bitPositions<>+1328(SB)/8, $0x0000000007050201
+DATA bitPositions<>+1336(SB)/8, $0x0000000705020100
+DATA bitPositions<>+1344(SB)/8, $0x0000000000070503
+DATA bitPositions<>+1352(SB)/8, $0x0000000007050300
+DATA bitPositions<>+1360(SB)/8, $0x0000000007050301
+DATA bitPositions<>+1368(SB)/8, $0x0000000705030100
+DATA bitPositions<>+1376(SB)/8, $0x0000000007050302
+DATA bitPositions<>+1384(SB)/8, $0x0000000705030200
+DATA bitPositions<>+1392(SB)/8, $0x0000000705030201
+DATA bitPositions<>+1400(SB)/8, $0x0000070503020100
+DATA bitPositions<>+1408(SB)/8, $0x0000000000070504
+DATA bitPositions<>+1416(SB)/8, $0x0000000007050400
+DATA bitPositions<>+1424(SB)/8, $0x0000000007050401
+DATA bitPositions<>+1432(SB)/8, $0x0000000705040100
+DATA bitPositions<>+1440(SB)/8, $0x0000000007050402
+DATA bitPositions<>+1448(SB)/8, $0x0000000705040200
+DATA bitPositions<>+1456(SB)/8, $0x0000000705040201
+DATA bitPositions<>+1464(SB)/8, $0x0000070504020100
+DATA bitPositions<>+1472(SB)/8, $0x0000000007050403
+DATA bitPositions<>+1480(SB)/8, $0x0000000705040300
+DATA bitPositions<>+1488(SB)/8, $0x0000000705040301
+DATA bitPositions<>+1496(SB)/8, $0x0000070504030100
+DATA bitPositions<>+1504(SB)/8, $0x0000000705040302
+DATA bitPositions<>+1512(SB)/8, $0x0000070504030200
+DATA bitPositions<>+1520(SB)/8, $0x0000070504030201
+DATA bitPositions<>+1528(SB)/8, $0x0007050403020100
+DATA bitPositions<>+1536(SB)/8, $0x0000000000000706
+DATA bitPositions<>+1544(SB)/8, $0x0000000000070600
+DATA bitPositions<>+1552(SB)/8, $0x0000000000070601
+DATA bitPositions<>+1560(SB)/8, $0x0000000007060100
+DATA bitPositions<>+1568(SB)/8, $0x0000000000070602
+DATA bitPositions<>+1576(SB)/8, $0x0000000007060200
+DATA bitPositions<>+1584(SB)/8, $0x0000000007060201
+DATA bitPositions<>+1592(SB)/8, $0x0000000706020100
+DATA bitPositions<>+1600(SB)/8, $0x0000000000070603
+DATA bitPositions<>+1608(SB)/8, $0x0000000007060300
+DATA bitPositions<>+1616(SB)/8, $0x0000000007060301
+DATA bitPositions<>+1624(SB)/8, $0x0000000706030100
+DATA bitPositions<>+1632(SB)/8, $0x0000000007060302
+DATA bitPositions<>+1640(SB)/8, $0x0000000706030200
+DATA bitPositions<>+1648(SB)/8, $0x0000000706030201
+DATA bitPositions<>+1656(SB)/8, $0x0000070603020100
+DATA bitPositions<>+1664(SB)/8, $0x0000000000070604
+DATA bitPositions<>+1672(SB)/8, $0x0000000007060400
+DATA bitPositions<>+1680(SB)/8, $0x0000000007060401
+DATA bitPositions<>+1688(SB)/8, $0x0000000706040100
+DATA bitPositions<>+1696(SB)/8, $0x0000000007060402
+DATA bitPositions<>+1704(SB)/8, $0x0000000706040200
+DATA bitPositions<>+1712(SB)/8, $0x0000000706040201
+DATA bitPositions<>+1720(SB)/8, $0x0000070604020100
+DATA bitPositions<>+1728(SB)/8, $0x0000000007060403
+DATA bitPositions<>+1736(SB)/8, $0x0000000706040300
+DATA bitPositions<>+1744(SB)/8, $0x0000000706040301
+DATA bitPositions<>+1752(SB)/8, $0x0000070604030100
+DATA bitPositions<>+1760(SB)/8, $0x0000000706040302
+DATA bitPositions<>+1768(SB)/8, $0x0000070604030200
+DATA bitPositions<>+1776(SB)/8, $0x0000070604030201
+DATA bitPositions<>+1784(SB)/8, $0x0007060403020100
+DATA bitPositions<>+1792(SB)/8, $0x0000000000070605
+DATA bitPositions<>+1800(SB)/8, $0x0000000007060500
+DATA bitPositions<>+1808(SB)/8, $0x0000000007060501
+DATA bitPositions<>+1816(SB)/8, $0x0000000706050100
+DATA bitPositions<>+1824(SB)/8, $0x0000000007060502
+DATA bitPositions<>+1832(SB)/8, $0x0000000706050200
+DATA bitPositions<>+1840(SB)/8, $0x0000000706050201
+DATA bitPositions<>+1848(SB)/8, $0x0000070605020100
+DATA bitPositions<>+1856(SB)/8, $0x0000000007060503
+DATA bitPositions<>+1864(SB)/8, $0x0000000706050300
+DATA bitPositions<>+1872(SB)/8, $0x0000000706050301
+DATA bitPositions<>+1880(SB)/8, $0x0000070605030100
+DATA bitPositions<>+1888(SB)/8, $0x0000000706050302
+DATA bitPositions<>+1896(SB)/8, $0x0000070605030200
+DATA bitPositions<>+1904(SB)/8, $0x0000070605030201
+DATA bitPositions<>+1912(SB)/8, $0x0007060503020100
+DATA bitPositions<>+1920(SB)/8, $0x0000000007060504
+DATA bitPositions<>+1928(SB)/8, $0x0000000706050400
+DATA bitPositions<>+1936(SB)/8, $0x0000000706050401
+DATA bitPositions<>+1944(SB)/8, $0x0000070605040100
+DATA bitPositions<>+1952(SB)/8, $0x0000000706050402
+DATA bitPositions<>+1960(SB)/8, $0x0000070605040200
+DATA bitPositions<>+1968(SB)/8, $0x0000070605040201
+DATA bitPositions<>+1976(SB)/8, $0x0007060504020100
+DATA bitPositions<>+1984(SB)/8, $0x0000000706050403
+DATA bitPositions<>+1992(SB)/8, $0x0000070605040300
+DATA bitPositions<>+2000(SB)/8, $0x0000070605040301
+DATA bitPositions<>+2008(SB)/8, $0x0007060504030100
+DATA bitPositions<>+2016(SB)/8, $0x0000070605040302
+DATA bitPositions<>+2024(SB)/8, $0x0007060504030200
+DATA bitPositions<>+2032(SB)/8, $0x0007060504030201
+DATA bitPositions<>+2040(SB)/8, $0x0706050403020100
+GLOBL bitPositions<>(SB), RODATA|NOPTR, $2048
+
+DATA repeat0000000000000008<>+0(SB)/8, $0x0000000000000008
+DATA repeat0000000000000008<>+8(SB)/8, $0x0000000000000008
+DATA repeat0000000000000008<>+16(SB)/8, $0x0000000000000008
+DATA repeat0000000000000008<>+24(SB)/8, $0x0000000000000008
+GLOBL repeat0000000000000008<>(SB), RODATA|NOPTR, $32
+
+DATA repeat0000000000000040<>+0(SB)/8, $0x0000000000000040
+DATA repeat0000000000000040<>+8(SB)/8, $0x0000000000000040
+DATA repeat0000000000000040<>+16(SB)/8, $0x0000000000000040
+DATA repeat0000000000000040<>+24(SB)/8, $0x0000000000000040
+GLOBL repeat0000000000000040<>(SB), RODATA|NOPTR, $32
+
+// func gatherAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-64
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  indices+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  width+40(FP), SI
+	MOVQ  srcStride+56(FP), DI
+	CMPQ  SI, $+1
+	JNE   skip218
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip220
+
+step219:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVBQZX (CX)(R8*1), R8
+	MOVB    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step219
+
+skip220:
+	VZEROUPPER
+	RET
+
+skip218:
+	CMPQ  SI, $+2
+	JNE   skip221
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip223
+
+step222:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVWQZX (CX)(R8*1), R8
+	MOVW    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step222
+
+skip223:
+	VZEROUPPER
+	RET
+
+skip221:
+	CMPQ  SI, $+4
+	JNE   skip224
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip226
+
+step225:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVL    (CX)(R8*1), R8
+	MOVL    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step225
+
+skip226:
+	VZEROUPPER
+	RET
+
+skip224:
+	CMPQ  SI, $+8
+	JNE   skip227
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip229
+
+step228:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVQ    (CX)(R8*1), R8
+	MOVQ    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step228
+
+skip229:
+	VZEROUPPER
+	RET
+
+skip227:
+	CMPQ  SI, $+16
+	JNE   skip230
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip232
+
+step231:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	VMOVUPS (CX)(R8*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step231
+
+skip232:
+	VZEROUPPER
+	RET
+
+skip230:
+	CMPQ  SI, $+4
+	JGE   skip233
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip235
+
+step234:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step234
+
+skip235:
+	VZEROUPPER
+	RET
+
+skip233:
+	CMPQ  SI, $+8
+	JGE   skip236
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip238
+
+step237:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step237
+
+skip238:
+	VZEROUPPER
+	RET
+
+skip236:
+	CMPQ  SI, $+16
+	JGE   skip239
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip241
+
+step240:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step240
+
+skip241:
+	VZEROUPPER
+	RET
+
+skip239:
+	CMPQ  SI, $+32
+	JGE   skip242
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip244
+
+step243:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step243
+
+skip244:
+	VZEROUPPER
+	RET
+
+skip242:
+	CMPQ  SI, $+64
+	JGE   skip245
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip247
+
+step246:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step246
+
+skip247:
+	VZEROUPPER
+	RET
+
+skip245:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip249
+
+step248:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip251
+
+step250:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step250
+
+skip251:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step248
+
+skip249:
+	VZEROUPPER
+	RET
+
+// func joinRangesAVX2(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
+// Requires: AVX, MMX+
+TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
+	CMPQ width+48(FP), $0x08
+	JGT  skip252
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat254:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop253
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop253
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip256
+
+step255:
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	ADDQ       $+32, R9
+	CMPQ       R9, R8
+	JL         step255
+
+skip256:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat254
+
+stop253:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip252:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat258:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  128(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop257
+	LEAQ  128(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop257
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip260
+
+step259:
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	VMOVUPS    32(DI)(R9*1), Y0
+	VMOVUPS    Y0, 32(AX)(R9*1)
+	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Y0
+	VMOVUPS    Y0, 64(AX)(R9*1)
+	VMOVUPS    96(DI)(R9*1), Y0
+	VMOVUPS    Y0, 96(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step259
+
+skip260:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat258
+
+stop257:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+// func streamRowsAVX2(dst uintptr, src uintptr, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ rows+16(FP), BX
+
+repeat261:
+	MOVQ  AX, SI
+	MOVQ  AX, DI
+	NEGQ  DI
+	ANDQ  $0x3f, DI
+	ADDQ  DI, SI
+	ADDQ  CX, DI
+	MOVQ  $+0, R8
+	TESTQ DX, DX
+	JLE   skip263
+
+step262:
+	VMOVUPS  (DI)(R8*1), Y0
+	VMOVNTPS Y0, (SI)(R8*1)
+	ADDQ     $+32, R8
+	CMPQ     R8, DX
+	JL       step262
+
+skip263:
+	ADDQ dstStride+32(FP), AX
+	ADDQ srcStride+40(FP), CX
+	DECQ BX
+	JNZ  repeat261
+	SFENCE
 	VZEROUPPER
 	RET
 
 // func rankKeysAVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
 	VMOVUPS      repeat7fffffff7fffffff<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -3096,10 +4758,11 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip177
+	JLE          skip265
 
-step176:
+step264:
 	PREFETCHT0 2048(CX)(SI*4)
+	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
 	VPCMPGTD   Y3, Y1, Y5
@@ -3110,12 +4773,13 @@ step176:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step176
+	JL         step264
 
-skip177:
+skip265:
 	CMPQ       BX, DX
-	JEQ        skip178
+	JEQ        skip266
 	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
 	VANDPS     Y0, Y3, Y4
 	VPCMPGTD   Y3, Y1, Y5
@@ -3125,7 +4789,7 @@ skip177:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip178:
+skip266:
 	VZEROUPPER
 	RET
 
@@ -3147,15 +4811,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat179:
+repeat267:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip181
+	JLE     skip269
 
-step180:
+step268:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -3164,11 +4828,11 @@ step180:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step180
+	JL        step268
 
-skip181:
+skip269:
 	CMPQ       SI, BX
-	JEQ        skip182
+	JEQ        skip270
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -3178,7 +4842,7 @@ skip181:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip182:
+skip270:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -3198,18 +4862,18 @@ skip182:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat179
+	JNZ        repeat267
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat183:
+repeat271:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat183
+	JNZ  repeat271
 	VZEROUPPER
 	RET
 
@@ -3236,9 +4900,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip185
+	JLE          skip273
 
-step184:
+step272:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -3247,11 +4911,11 @@ step184:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step184
+	JL         step272
 
-skip185:
+skip273:
 	CMPQ       BX, DX
-	JEQ        skip186
+	JEQ        skip274
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -3261,7 +4925,7 @@ skip185:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip186:
+skip274:
 	VZEROUPPER
 	RET
 
@@ -3273,21 +4937,21 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip188
+	JLE   skip276
 
-step187:
+step275:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
 	VCVTDQ2PS    Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step187
+	JL           step275
 
-skip188:
+skip276:
 	VZEROUPPER
 	RET
 
@@ -3299,9 +4963,9 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip190
+	JLE   skip278
 
-step189:
+step277:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -3311,9 +4975,9 @@ step189:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step189
+	JL         step277
 
-skip190:
+skip278:
 	VZEROUPPER
 	RET
 
@@ -3329,9 +4993,9 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip192
+	JLE   skip280
 
-step191:
+step279:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -3339,9 +5003,9 @@ step191:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step191
+	JL         step279
 
-skip192:
+skip280:
 	VZEROUPPER
 	RET
 
@@ -3353,26 +5017,26 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip194
+	JLE   skip282
 
-step193:
+step281:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VBROADCASTSD repeatc3000000c3000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSD repeat42fe000042fe0000<>+0(SB), Z1
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step193
+	JL           step281
 
-skip194:
+skip282:
 	VZEROUPPER
 	RET
 
@@ -3384,9 +5048,9 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip196
+	JLE   skip284
 
-step195:
+step283:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -3394,9 +5058,9 @@ step195:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step195
+	JL         step283
 
-skip196:
+skip284:
 	VZEROUPPER
 	RET
 
@@ -3408,26 +5072,26 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip198
+	JLE   skip286
 
-step197:
+step285:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VBROADCASTSD repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSD repeat437f0000437f0000<>+0(SB), Z1
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step197
+	JL           step285
 
-skip198:
+skip286:
 	VZEROUPPER
 	RET
 
@@ -3439,9 +5103,9 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip200
+	JLE   skip288
 
-step199:
+step287:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -3449,9 +5113,9 @@ step199:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step199
+	JL         step287
 
-skip200:
+skip288:
 	VZEROUPPER
 	RET
 
@@ -3463,26 +5127,26 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip202
+	JLE   skip290
 
-step201:
+step289:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VBROADCASTSD repeatc7000000c7000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSD repeat46fffe0046fffe00<>+0(SB), Z1
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step201
+	JL           step289
 
-skip202:
+skip290:
 	VZEROUPPER
 	RET
 
@@ -3494,9 +5158,9 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip204
+	JLE   skip292
 
-step203:
+step291:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -3504,9 +5168,9 @@ step203:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step203
+	JL         step291
 
-skip204:
+skip292:
 	VZEROUPPER
 	RET
 
@@ -3518,26 +5182,26 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip206
+	JLE   skip294
 
-step205:
+step293:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VBROADCASTSD repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSD repeat477fff00477fff00<>+0(SB), Z1
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step205
+	JL           step293
 
-skip206:
+skip294:
 	VZEROUPPER
 	RET
 
@@ -3549,18 +5213,18 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip208
+	JLE   skip296
 
-step207:
+step295:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step207
+	JL         step295
 
-skip208:
+skip296:
 	VZEROUPPER
 	RET
 
@@ -3572,16 +5236,16 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip210
+	JLE   skip298
 
-step209:
+step297:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
-	VBROADCASTSD repeat4f0000004f000000<>+0(SB), Z2
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
 	VCMPPS       $0x1d, Z2, Z0, K1
-	VBROADCASTSD repeat7fffffff7fffffff<>+0(SB), Z2
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
 	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z0, Z0, Z0
@@ -3589,9 +5253,9 @@ step209:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step209
+	JL           step297
 
-skip210:
+skip298:
 	VZEROUPPER
 	RET
 
@@ -3603,18 +5267,18 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip212
+	JLE   skip300
 
-step211:
+step299:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step211
+	JL         step299
 
-skip212:
+skip300:
 	VZEROUPPER
 	RET
 
@@ -3626,9 +5290,9 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip214
+	JLE   skip302
 
-step213:
+step301:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -3636,9 +5300,9 @@ step213:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step213
+	JL         step301
 
-skip214:
+skip302:
 	VZEROUPPER
 	RET
 
@@ -3650,9 +5314,9 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip216
+	JLE   skip304
 
-step215:
+step303:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -3660,9 +5324,9 @@ step215:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step215
+	JL         step303
 
-skip216:
+skip304:
 	VZEROUPPER
 	RET
 
@@ -3674,19 +5338,19 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip218
+	JLE   skip306
 
-step217:
+step305:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VANDPS       Z2, Z1, Z1
-	VBROADCASTSD repeat00007fff00007fff<>+0(SB), Z2
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
 	VPADDD       Z2, Z0, Z2
 	VPADDD       Z1, Z2, Z1
-	VBROADCASTSD repeat0040000000400000<>+0(SB), Z2
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
 	VORPS        Z2, Z0, Z2
 	VCMPPS       $0x07, Z0, Z0, K1
 	VBLENDMPS    Z1, Z2, K1, Z3
@@ -3694,9 +5358,9 @@ step217:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step217
+	JL           step305
 
-skip218:
+skip306:
 	VZEROUPPER
 	RET
 
@@ -3708,9 +5372,9 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip220
+	JLE   skip308
 
-step219:
+step307:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
 	VCVTPD2PS    (CX)(BX*8), Y0
@@ -3719,9 +5383,9 @@ step219:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step219
+	JL           step307
 
-skip220:
+skip308:
 	VZEROUPPER
 	RET
 
@@ -3733,9 +5397,9 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip222
+	JLE   skip310
 
-step221:
+step309:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	VMOVUPS       (CX)(BX*4), Z0
@@ -3746,9 +5410,9 @@ step221:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step221
+	JL            step309
 
-skip222:
+skip310:
 	VZEROUPPER
 	RET
 
@@ -3760,18 +5424,18 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip224
+	JLE   skip312
 
-step223:
+step311:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step223
+	JL         step311
 
-skip224:
+skip312:
 	VZEROUPPER
 	RET
 
@@ -3783,9 +5447,9 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip226
+	JLE   skip314
 
-step225:
+step313:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    laneNumbers<>+0(SB), Z0
@@ -3794,9 +5458,9 @@ step225:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step225
+	JL         step313
 
-skip226:
+skip314:
 	VZEROUPPER
 	RET
 
@@ -3808,16 +5472,16 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip228
+	JLE   skip316
 
-step227:
+step315:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
-	VBROADCASTSD repeat43e0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
 	VCMPPD       $0x1d, Z2, Z0, K1
-	VBROADCASTSD repeat7fffffffffffffff<>+0(SB), Z2
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
 	VBLENDMPD    Z2, Z1, K1, Z3
 	VCMPPD       $0x07, Z0, Z0, K1
 	VXORPS       Z0, Z0, Z0
@@ -3825,9 +5489,9 @@ step227:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step227
+	JL           step315
 
-skip228:
+skip316:
 	VZEROUPPER
 	RET
 
@@ -3851,42 +5515,40 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip230
+	JLE   skip318
 
-step229:
+step317:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step229
+	JL         step317
 
-skip230:
+skip318:
 	VZEROUPPER
 	RET
 
 // func runExpFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
-	VBROADCASTSD repeat4b40007f4b40007f<>+0(SB), Z0
-	VBROADCASTSD repeatc2b00000c2b00000<>+0(SB), Z1
-	VBROADCASTSD repeat42b2000042b20000<>+0(SB), Z2
-	VBROADCASTSD repeat8000000080000000<>+0(SB), Z3
-	VBROADCASTSD repeat3fb8aa3b3fb8aa3b<>+0(SB), Z3
-	VBROADCASTSD repeat3f3172003f317200<>+0(SB), Z4
-	VBROADCASTSD repeat35bfbe8e35bfbe8e<>+0(SB), Z5
-	VBROADCASTSD repeat3f8000003f800000<>+0(SB), Z6
-	VBROADCASTSD repeat3f8000003f800000<>+0(SB), Z7
-	VBROADCASTSD repeat3f0000003f000000<>+0(SB), Z8
-	VBROADCASTSD repeat3e2aaaab3e2aaaab<>+0(SB), Z9
-	VBROADCASTSD repeat3d2aaaab3d2aaaab<>+0(SB), Z10
-	VBROADCASTSD repeat3c0888893c088889<>+0(SB), Z11
-	VBROADCASTSD repeat3ab60b613ab60b61<>+0(SB), Z12
-	VBROADCASTSD repeat39500d0139500d01<>+0(SB), Z13
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
+	VPBROADCASTQ repeatc2b00000c2b00000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat42b2000042b20000<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
-	VMOVUPS      Z6, Z14
+	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z3
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z4
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z5
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z6
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z8
+	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z9
+	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z10
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z11
+	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z12
+	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z13
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -3899,9 +5561,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip232
+	JLE          skip320
 
-step231:
+step319:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -3925,11 +5587,11 @@ step231:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step231
+	JL           step319
 
-skip232:
+skip320:
 	CMPQ         BX, DX
-	JEQ          skip233
+	JEQ          skip321
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -3952,31 +5614,32 @@ skip232:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip233:
+skip321:
 	VZEROUPPER
 	RET
 
 // func runSigmoidFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
-	VBROADCASTSD repeat4b40007f4b40007f<>+0(SB), Z0
-	VBROADCASTSD repeatc2b00000c2b00000<>+0(SB), Z1
-	VBROADCASTSD repeat42b2000042b20000<>+0(SB), Z2
-	VBROADCASTSD repeat8000000080000000<>+0(SB), Z3
-	VBROADCASTSD repeat3fb8aa3b3fb8aa3b<>+0(SB), Z4
-	VBROADCASTSD repeat3f3172003f317200<>+0(SB), Z5
-	VBROADCASTSD repeat35bfbe8e35bfbe8e<>+0(SB), Z6
-	VBROADCASTSD repeat3f8000003f800000<>+0(SB), Z7
-	VBROADCASTSD repeat3f8000003f800000<>+0(SB), Z8
-	VBROADCASTSD repeat3f0000003f000000<>+0(SB), Z9
-	VBROADCASTSD repeat3e2aaaab3e2aaaab<>+0(SB), Z10
-	VBROADCASTSD repeat3d2aaaab3d2aaaab<>+0(SB), Z11
-	VBROADCASTSD repeat3c0888893c088889<>+0(SB), Z12
-	VBROADCASTSD repeat3ab60b613ab60b61<>+0(SB), Z13
-	VBROADCASTSD repeat39500d0139500d01<>+0(SB), Z14
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
+	VPBROADCASTQ repeatc2b00000c2b00000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat42b2000042b20000<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
-	VMOVUPS      Z7, Z15
+	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z3
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z4
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z5
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z6
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z8
+	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z9
+	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z10
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z11
+	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z12
+	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z13
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z14
+	VMOVUPS      Z14, Z14
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z15
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -3989,94 +5652,92 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip235
+	JLE          skip323
 
-step234:
+step322:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z16
-	VXORPS       Z3, Z16, Z16
+	VXORPS       Z15, Z16, Z16
 	VMAXPS       Z16, Z1, Z16
 	VMINPS       Z16, Z2, Z16
-	VMOVUPS      Z4, Z17
+	VMOVUPS      Z3, Z17
 	VFMADD213PS  Z0, Z16, Z17
 	VSUBPS       Z0, Z17, Z18
+	VFNMADD231PS Z4, Z18, Z16
 	VFNMADD231PS Z5, Z18, Z16
-	VFNMADD231PS Z6, Z18, Z16
-	VMOVUPS      Z14, Z18
-	VFMADD213PS  Z13, Z16, Z18
+	VMOVUPS      Z13, Z18
 	VFMADD213PS  Z12, Z16, Z18
 	VFMADD213PS  Z11, Z16, Z18
 	VFMADD213PS  Z10, Z16, Z18
 	VFMADD213PS  Z9, Z16, Z18
 	VFMADD213PS  Z8, Z16, Z18
 	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z6, Z16, Z18
 	VPSLLD       $0x17, Z17, Z16
-	VFMADD213PS  Z15, Z16, Z18
-	VDIVPS       Z18, Z15, Z16
+	VFMADD213PS  Z14, Z16, Z18
+	VDIVPS       Z18, Z14, Z16
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step234
+	JL           step322
 
-skip235:
+skip323:
 	CMPQ         BX, DX
-	JEQ          skip236
+	JEQ          skip324
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z16
-	VXORPS       Z3, Z16, Z16
-	VMAXPS       Z16, Z1, Z1
+	VXORPS       Z15, Z16, Z15
+	VMAXPS       Z15, Z1, Z1
 	VMINPS       Z1, Z2, Z1
-	VMOVUPS      Z4, Z2
+	VMOVUPS      Z3, Z2
 	VFMADD213PS  Z0, Z1, Z2
 	VSUBPS       Z0, Z2, Z0
+	VFNMADD231PS Z4, Z0, Z1
 	VFNMADD231PS Z5, Z0, Z1
-	VFNMADD231PS Z6, Z0, Z1
-	VMOVUPS      Z14, Z0
-	VFMADD213PS  Z13, Z1, Z0
+	VMOVUPS      Z13, Z0
 	VFMADD213PS  Z12, Z1, Z0
 	VFMADD213PS  Z11, Z1, Z0
 	VFMADD213PS  Z10, Z1, Z0
 	VFMADD213PS  Z9, Z1, Z0
 	VFMADD213PS  Z8, Z1, Z0
 	VFMADD213PS  Z7, Z1, Z0
+	VFMADD213PS  Z6, Z1, Z0
 	VPSLLD       $0x17, Z2, Z1
-	VFMADD213PS  Z15, Z1, Z0
-	VDIVPS       Z0, Z15, Z0
+	VFMADD213PS  Z14, Z1, Z0
+	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip236:
+skip324:
 	VZEROUPPER
 	RET
 
 // func runExpFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
-	VBROADCASTSD repeat43380000000003ff<>+0(SB), Z0
-	VBROADCASTSD repeatc086280000000000<>+0(SB), Z1
-	VBROADCASTSD repeat4086300000000000<>+0(SB), Z2
-	VBROADCASTSD repeat8000000000000000<>+0(SB), Z3
-	VBROADCASTSD repeat3ff71547652b82fe<>+0(SB), Z3
-	VBROADCASTSD repeat3fe62e4000000000<>+0(SB), Z4
-	VBROADCASTSD repeat3eb7f7d1cf79abca<>+0(SB), Z5
-	VBROADCASTSD repeat3ff0000000000000<>+0(SB), Z6
-	VBROADCASTSD repeat3ff0000000000000<>+0(SB), Z7
-	VBROADCASTSD repeat3fe0000000000000<>+0(SB), Z8
-	VBROADCASTSD repeat3fc5555555555555<>+0(SB), Z9
-	VBROADCASTSD repeat3fa5555555555555<>+0(SB), Z10
-	VBROADCASTSD repeat3f81111111111111<>+0(SB), Z11
-	VBROADCASTSD repeat3f56c16c16c16c17<>+0(SB), Z12
-	VBROADCASTSD repeat3f2a01a01a01a01a<>+0(SB), Z13
-	VBROADCASTSD repeat3efa01a01a01a01a<>+0(SB), Z14
-	VBROADCASTSD repeat3ec71de3a556c734<>+0(SB), Z15
-	VBROADCASTSD repeat3e927e4fb7789f5c<>+0(SB), Z16
-	VBROADCASTSD repeat3e5ae64567f544e4<>+0(SB), Z17
-	VBROADCASTSD repeat3e21eed8eff8d898<>+0(SB), Z18
-	VBROADCASTSD repeat3de6124613a86d09<>+0(SB), Z19
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z0
+	VPBROADCASTQ repeatc086280000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat4086300000000000<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
-	VMOVUPS      Z6, Z20
+	VPBROADCASTQ repeat3ff71547652b82fe<>+0(SB), Z3
+	VPBROADCASTQ repeat3fe62e4000000000<>+0(SB), Z4
+	VPBROADCASTQ repeat3eb7f7d1cf79abca<>+0(SB), Z5
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z6
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z7
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z8
+	VPBROADCASTQ repeat3fc5555555555555<>+0(SB), Z9
+	VPBROADCASTQ repeat3fa5555555555555<>+0(SB), Z10
+	VPBROADCASTQ repeat3f81111111111111<>+0(SB), Z11
+	VPBROADCASTQ repeat3f56c16c16c16c17<>+0(SB), Z12
+	VPBROADCASTQ repeat3f2a01a01a01a01a<>+0(SB), Z13
+	VPBROADCASTQ repeat3efa01a01a01a01a<>+0(SB), Z14
+	VPBROADCASTQ repeat3ec71de3a556c734<>+0(SB), Z15
+	VPBROADCASTQ repeat3e927e4fb7789f5c<>+0(SB), Z16
+	VPBROADCASTQ repeat3e5ae64567f544e4<>+0(SB), Z17
+	VPBROADCASTQ repeat3e21eed8eff8d898<>+0(SB), Z18
+	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z19
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -4089,9 +5750,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip238
+	JLE          skip326
 
-step237:
+step325:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -4121,11 +5782,11 @@ step237:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step237
+	JL           step325
 
-skip238:
+skip326:
 	CMPQ         BX, DX
-	JEQ          skip239
+	JEQ          skip327
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -4154,37 +5815,38 @@ skip238:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip239:
+skip327:
 	VZEROUPPER
 	RET
 
 // func runSigmoidFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
-	VBROADCASTSD repeat43380000000003ff<>+0(SB), Z0
-	VBROADCASTSD repeatc086280000000000<>+0(SB), Z1
-	VBROADCASTSD repeat4086300000000000<>+0(SB), Z2
-	VBROADCASTSD repeat8000000000000000<>+0(SB), Z3
-	VBROADCASTSD repeat3ff71547652b82fe<>+0(SB), Z4
-	VBROADCASTSD repeat3fe62e4000000000<>+0(SB), Z5
-	VBROADCASTSD repeat3eb7f7d1cf79abca<>+0(SB), Z6
-	VBROADCASTSD repeat3ff0000000000000<>+0(SB), Z7
-	VBROADCASTSD repeat3ff0000000000000<>+0(SB), Z8
-	VBROADCASTSD repeat3fe0000000000000<>+0(SB), Z9
-	VBROADCASTSD repeat3fc5555555555555<>+0(SB), Z10
-	VBROADCASTSD repeat3fa5555555555555<>+0(SB), Z11
-	VBROADCASTSD repeat3f81111111111111<>+0(SB), Z12
-	VBROADCASTSD repeat3f56c16c16c16c17<>+0(SB), Z13
-	VBROADCASTSD repeat3f2a01a01a01a01a<>+0(SB), Z14
-	VBROADCASTSD repeat3efa01a01a01a01a<>+0(SB), Z15
-	VBROADCASTSD repeat3ec71de3a556c734<>+0(SB), Z16
-	VBROADCASTSD repeat3e927e4fb7789f5c<>+0(SB), Z17
-	VBROADCASTSD repeat3e5ae64567f544e4<>+0(SB), Z18
-	VBROADCASTSD repeat3e21eed8eff8d898<>+0(SB), Z19
-	VBROADCASTSD repeat3de6124613a86d09<>+0(SB), Z20
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z0
+	VPBROADCASTQ repeatc086280000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat4086300000000000<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
-	VMOVUPS      Z7, Z21
+	VPBROADCASTQ repeat3ff71547652b82fe<>+0(SB), Z3
+	VPBROADCASTQ repeat3fe62e4000000000<>+0(SB), Z4
+	VPBROADCASTQ repeat3eb7f7d1cf79abca<>+0(SB), Z5
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z6
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z7
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z8
+	VPBROADCASTQ repeat3fc5555555555555<>+0(SB), Z9
+	VPBROADCASTQ repeat3fa5555555555555<>+0(SB), Z10
+	VPBROADCASTQ repeat3f81111111111111<>+0(SB), Z11
+	VPBROADCASTQ repeat3f56c16c16c16c17<>+0(SB), Z12
+	VPBROADCASTQ repeat3f2a01a01a01a01a<>+0(SB), Z13
+	VPBROADCASTQ repeat3efa01a01a01a01a<>+0(SB), Z14
+	VPBROADCASTQ repeat3ec71de3a556c734<>+0(SB), Z15
+	VPBROADCASTQ repeat3e927e4fb7789f5c<>+0(SB), Z16
+	VPBROADCASTQ repeat3e5ae64567f544e4<>+0(SB), Z17
+	VPBROADCASTQ repeat3e21eed8eff8d898<>+0(SB), Z18
+	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z19
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z20
+	VMOVUPS      Z20, Z20
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z21
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -4197,22 +5859,21 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip241
+	JLE          skip329
 
-step240:
+step328:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z22
-	VXORPS       Z3, Z22, Z22
+	VXORPS       Z21, Z22, Z22
 	VMAXPD       Z22, Z1, Z22
 	VMINPD       Z22, Z2, Z22
-	VMOVUPS      Z4, Z23
+	VMOVUPS      Z3, Z23
 	VFMADD213PD  Z0, Z22, Z23
 	VSUBPD       Z0, Z23, Z24
+	VFNMADD231PD Z4, Z24, Z22
 	VFNMADD231PD Z5, Z24, Z22
-	VFNMADD231PD Z6, Z24, Z22
-	VMOVUPS      Z20, Z24
-	VFMADD213PD  Z19, Z22, Z24
+	VMOVUPS      Z19, Z24
 	VFMADD213PD  Z18, Z22, Z24
 	VFMADD213PD  Z17, Z22, Z24
 	VFMADD213PD  Z16, Z22, Z24
@@ -4225,30 +5886,30 @@ step240:
 	VFMADD213PD  Z9, Z22, Z24
 	VFMADD213PD  Z8, Z22, Z24
 	VFMADD213PD  Z7, Z22, Z24
+	VFMADD213PD  Z6, Z22, Z24
 	VPSLLQ       $0x34, Z23, Z22
-	VFMADD213PD  Z21, Z22, Z24
-	VDIVPD       Z24, Z21, Z22
+	VFMADD213PD  Z20, Z22, Z24
+	VDIVPD       Z24, Z20, Z22
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step240
+	JL           step328
 
-skip241:
+skip329:
 	CMPQ         BX, DX
-	JEQ          skip242
+	JEQ          skip330
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z22
-	VXORPS       Z3, Z22, Z22
-	VMAXPD       Z22, Z1, Z1
+	VXORPS       Z21, Z22, Z21
+	VMAXPD       Z21, Z1, Z1
 	VMINPD       Z1, Z2, Z1
-	VMOVUPS      Z4, Z2
+	VMOVUPS      Z3, Z2
 	VFMADD213PD  Z0, Z1, Z2
 	VSUBPD       Z0, Z2, Z0
+	VFNMADD231PD Z4, Z0, Z1
 	VFNMADD231PD Z5, Z0, Z1
-	VFNMADD231PD Z6, Z0, Z1
-	VMOVUPS      Z20, Z0
-	VFMADD213PD  Z19, Z1, Z0
+	VMOVUPS      Z19, Z0
 	VFMADD213PD  Z18, Z1, Z0
 	VFMADD213PD  Z17, Z1, Z0
 	VFMADD213PD  Z16, Z1, Z0
@@ -4261,12 +5922,13 @@ skip241:
 	VFMADD213PD  Z9, Z1, Z0
 	VFMADD213PD  Z8, Z1, Z0
 	VFMADD213PD  Z7, Z1, Z0
+	VFMADD213PD  Z6, Z1, Z0
 	VPSLLQ       $0x34, Z2, Z1
-	VFMADD213PD  Z21, Z1, Z0
-	VDIVPD       Z0, Z21, Z0
+	VFMADD213PD  Z20, Z1, Z0
+	VDIVPD       Z0, Z20, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip242:
+skip330:
 	VZEROUPPER
 	RET
 
@@ -4279,22 +5941,214 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	MOVQ   step+32(FP), BX
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip244
+	MOVQ   SI, DI
+	ANDQ   $-64, DI
+	MOVQ   $+0, R8
+	TESTQ  DI, DI
+	JLE    skip332
 
-step243:
-	PREFETCHT0 2048(CX)(DI*4)
-	VMOVUPS    (CX)(DI*4), Z0
+step331:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(DI*1)
+	VMOVUPS    X0, (AX)(R8*1)
 	ADDQ       BX, DX
-	ADDQ       $+16, DI
-	CMPQ       DI, SI
-	JL         step243
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    64(CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, 16(AX)(R8*1)
+	ADDQ       BX, DX
+	PREFETCHT0 2176(CX)(R8*4)
+	VMOVUPS    128(CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, 32(AX)(R8*1)
+	ADDQ       BX, DX
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    192(CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, 48(AX)(R8*1)
+	ADDQ       BX, DX
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JL         step331
 
-skip244:
+skip332:
+	SUBQ  DI, SI
+	ADDQ  DI, AX
+	LEAQ  (CX)(DI*4), CX
+	MOVQ  SI, DI
+	ANDQ  $-16, DI
+	MOVQ  $+0, R8
+	TESTQ DI, DI
+	JLE   skip334
+
+step333:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, (AX)(R8*1)
+	ADDQ       BX, DX
+	ADDQ       $+16, R8
+	CMPQ       R8, DI
+	JL         step333
+
+skip334:
+	SUBQ DI, SI
+	ADDQ DI, AX
+	LEAQ (CX)(DI*4), CX
+	VZEROUPPER
+	RET
+
+// func runSoftmaxDownFloat32AVX512(dst uintptr, src uintptr, rows int, cols int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
+	VPBROADCASTQ repeatc2b00000c2b00000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat42b2000042b20000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z3
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z4
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z5
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z6
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z8
+	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z9
+	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z10
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z11
+	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z12
+	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z13
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z14
+	VMOVUPS      Z14, Z14
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         cols+24(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-16, BX
+	SUBQ         BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip336
+
+step335:
+	VMOVUPS (CX)(SI*4), Z15
+	VXORPS  Z16, Z16, Z16
+	MOVQ    SI, DI
+	MOVQ    rows+16(FP), R8
+
+repeat337:
+	VMOVUPS (CX)(DI*4), Z17
+	VMAXPS  Z17, Z15, Z15
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     repeat337
+	MOVQ    SI, DI
+	MOVQ    rows+16(FP), R8
+
+repeat338:
+	VMOVUPS      (CX)(DI*4), Z17
+	VSUBPS       Z15, Z17, Z17
+	VMAXPS       Z17, Z1, Z17
+	VMINPS       Z17, Z2, Z17
+	VMOVUPS      Z3, Z18
+	VFMADD213PS  Z0, Z17, Z18
+	VSUBPS       Z0, Z18, Z19
+	VFNMADD231PS Z4, Z19, Z17
+	VFNMADD231PS Z5, Z19, Z17
+	VMOVUPS      Z13, Z19
+	VFMADD213PS  Z12, Z17, Z19
+	VFMADD213PS  Z11, Z17, Z19
+	VFMADD213PS  Z10, Z17, Z19
+	VFMADD213PS  Z9, Z17, Z19
+	VFMADD213PS  Z8, Z17, Z19
+	VFMADD213PS  Z7, Z17, Z19
+	VFMADD213PS  Z6, Z17, Z19
+	VPSLLD       $0x17, Z18, Z17
+	VMULPS       Z17, Z19, Z19
+	VADDPS       Z19, Z16, Z16
+	VMOVUPS      Z19, (AX)(DI*4)
+	ADDQ         DX, DI
+	DECQ         R8
+	JNZ          repeat338
+	VDIVPS       Z16, Z14, Z15
+	MOVQ         SI, DI
+	MOVQ         rows+16(FP), R8
+
+repeat339:
+	VMOVUPS (AX)(DI*4), Z16
+	VMULPS  Z15, Z16, Z16
+	VMOVUPS Z16, (AX)(DI*4)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     repeat339
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step335
+
+skip336:
+	CMPQ      BX, DX
+	JEQ       skip340
+	VMOVUPS.Z (CX)(BX*4), K1, Z15
+	VXORPS    Z16, Z16, Z16
+	MOVQ      BX, SI
+	MOVQ      rows+16(FP), DI
+
+repeat341:
+	VMOVUPS.Z (CX)(SI*4), K1, Z17
+	VMAXPS    Z17, Z15, Z15
+	ADDQ      DX, SI
+	DECQ      DI
+	JNZ       repeat341
+	MOVQ      BX, SI
+	MOVQ      rows+16(FP), DI
+
+repeat342:
+	VMOVUPS.Z    (CX)(SI*4), K1, Z17
+	VSUBPS       Z15, Z17, Z17
+	VMAXPS       Z17, Z1, Z17
+	VMINPS       Z17, Z2, Z17
+	VMOVUPS      Z3, Z18
+	VFMADD213PS  Z0, Z17, Z18
+	VSUBPS       Z0, Z18, Z19
+	VFNMADD231PS Z4, Z19, Z17
+	VFNMADD231PS Z5, Z19, Z17
+	VMOVUPS      Z13, Z19
+	VFMADD213PS  Z12, Z17, Z19
+	VFMADD213PS  Z11, Z17, Z19
+	VFMADD213PS  Z10, Z17, Z19
+	VFMADD213PS  Z9, Z17, Z19
+	VFMADD213PS  Z8, Z17, Z19
+	VFMADD213PS  Z7, Z17, Z19
+	VFMADD213PS  Z6, Z17, Z19
+	VPSLLD       $0x17, Z18, Z17
+	VMULPS       Z17, Z19, Z19
+	VADDPS       Z19, Z16, Z16
+	VMOVUPS      Z19, K1, (AX)(SI*4)
+	ADDQ         DX, SI
+	DECQ         DI
+	JNZ          repeat342
+	VDIVPS       Z16, Z14, Z0
+	MOVQ         BX, CX
+	MOVQ         rows+16(FP), BX
+
+repeat343:
+	VMOVUPS.Z (AX)(CX*4), K1, Z1
+	VMULPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (AX)(CX*4)
+	ADDQ      DX, CX
+	DECQ      BX
+	JNZ       repeat343
+
+skip340:
 	VZEROUPPER
 	RET
 
@@ -4311,33 +6165,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	MOVQ         $-1, DI
 	BZHIQ        SI, DI, DI
 	KMOVW        DI, K1
-	VBROADCASTSD repeatff800000ff800000<>+0(SB), Z0
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	MOVQ         rows+16(FP), SI
 
-repeat245:
+repeat344:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip247
+	JLE     skip346
 
-step246:
+step345:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step246
+	JL         step345
 
-skip247:
+skip346:
 	CMPQ       BX, DX
-	JEQ        skip248
+	JEQ        skip347
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip248:
+skip347:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -4348,28 +6202,28 @@ skip248:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip250
+	JLE        skip349
 
-step249:
+step348:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step249
+	JL      step348
 
-skip250:
+skip349:
 	CMPQ      BX, DX
-	JEQ       skip251
+	JEQ       skip350
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip251:
+skip350:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat245
+	JNZ  repeat344
 	VZEROUPPER
 	RET
 
@@ -4386,17 +6240,17 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	MOVQ         $-1, DI
 	BZHIQ        SI, DI, DI
 	KMOVW        DI, K1
-	VBROADCASTSD repeat3f8000003f800000<>+0(SB), Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z0
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat252:
+repeat351:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip254
+	JLE    skip353
 
-step253:
+step352:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -4404,18 +6258,18 @@ step253:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step253
+	JL            step352
 
-skip254:
+skip353:
 	CMPQ          BX, DX
-	JEQ           skip255
+	JEQ           skip354
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip255:
+skip354:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -4427,28 +6281,28 @@ skip255:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip257
+	JLE          skip356
 
-step256:
+step355:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step256
+	JL      step355
 
-skip257:
+skip356:
 	CMPQ      BX, DX
-	JEQ       skip258
+	JEQ       skip357
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip258:
+skip357:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat252
+	JNZ  repeat351
 	VZEROUPPER
 	RET
 
@@ -4466,38 +6320,38 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         $-1, R8
 	BZHIQ        DI, R8, R8
 	KMOVW        R8, K1
-	VBROADCASTSD repeat3ff0000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z0
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat259:
+repeat358:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip261
+	JLE          skip360
 
-step260:
+step359:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step260
+	JL      step359
 
-skip261:
+skip360:
 	CMPQ      SI, BX
-	JEQ       skip262
+	JEQ       skip361
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip262:
+skip361:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat259
+	JNZ  repeat358
 	VZEROUPPER
 	RET
 
@@ -4517,12 +6371,12 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat263:
+repeat362:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip265
+	JLE   skip364
 
-step264:
+step363:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -4531,11 +6385,11 @@ step264:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step264
+	JL         step363
 
-skip265:
+skip364:
 	CMPQ       SI, BX
-	JEQ        skip266
+	JEQ        skip365
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -4543,20 +6397,199 @@ skip265:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip266:
+skip365:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat263
+	JNZ  repeat362
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat32AVX512(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ  srcStride+48(FP), AX
-	MOVQ  rows+24(FP), CX
-	IMULQ AX, CX
-	MOVQ  cols+32(FP), DX
+// func runScanMaxFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip366
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip368
+
+step367:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat369:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS      (R8), X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMAXPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat369
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step367
+
+skip368:
+	CMPQ         BX, DX
+	JEQ          skip370
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat371:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS.Z    (SI), K1, X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMAXPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat371
+
+skip370:
+	VZEROUPPER
+	RET
+
+skip366:
+	CMPQ  p_Cols+32(FP), $0x08
+	JGT   skip372
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip374
+
+step373:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat375:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS      (R8), Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMAXPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat375
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step373
+
+skip374:
+	CMPQ         BX, DX
+	JEQ          skip376
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat377:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS.Z    (SI), K1, Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMAXPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat377
+
+skip376:
+	VZEROUPPER
+	RET
+
+skip372:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
 	ANDQ  $-16, BX
@@ -4566,28 +6599,28 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-72
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip268
+	JLE   skip379
 
-step267:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step378:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*4), DI
 	LEAQ         (R8)(SI*4), R8
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (R9), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat269:
+repeat380:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS      (R8), Z2
@@ -4596,35 +6629,35 @@ repeat269:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat269
+	JNZ          repeat380
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step267
+	JL           step378
 
-skip268:
+skip379:
 	CMPQ         BX, DX
-	JEQ          skip270
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip381
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (DI), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat271:
+repeat382:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS.Z    (SI), K1, Z2
@@ -4633,11 +6666,11 @@ repeat271:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, K1, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat271
+	JNZ          repeat382
 
-skip270:
+skip381:
 	VZEROUPPER
 	RET
 
@@ -4657,12 +6690,12 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat272:
+repeat383:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip274
+	JLE   skip385
 
-step273:
+step384:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -4671,11 +6704,11 @@ step273:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step273
+	JL         step384
 
-skip274:
+skip385:
 	CMPQ       SI, BX
-	JEQ        skip275
+	JEQ        skip386
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -4683,20 +6716,199 @@ skip274:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip275:
+skip386:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat272
+	JNZ  repeat383
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat32AVX512(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ  srcStride+48(FP), AX
-	MOVQ  rows+24(FP), CX
-	IMULQ AX, CX
-	MOVQ  cols+32(FP), DX
+// func runScanMinFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip387
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip389
+
+step388:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat390:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS      (R8), X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMINPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat390
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step388
+
+skip389:
+	CMPQ         BX, DX
+	JEQ          skip391
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat392:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS.Z    (SI), K1, X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMINPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat392
+
+skip391:
+	VZEROUPPER
+	RET
+
+skip387:
+	CMPQ  p_Cols+32(FP), $0x08
+	JGT   skip393
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip395
+
+step394:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat396:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS      (R8), Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMINPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat396
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step394
+
+skip395:
+	CMPQ         BX, DX
+	JEQ          skip397
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat398:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS.Z    (SI), K1, Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMINPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat398
+
+skip397:
+	VZEROUPPER
+	RET
+
+skip393:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
 	ANDQ  $-16, BX
@@ -4706,28 +6918,28 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-72
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip277
+	JLE   skip400
 
-step276:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step399:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*4), DI
 	LEAQ         (R8)(SI*4), R8
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (R9), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat278:
+repeat401:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS      (R8), Z2
@@ -4736,35 +6948,35 @@ repeat278:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat278
+	JNZ          repeat401
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step276
+	JL           step399
 
-skip277:
+skip400:
 	CMPQ         BX, DX
-	JEQ          skip279
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip402
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (DI), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat280:
+repeat403:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS.Z    (SI), K1, Z2
@@ -4773,11 +6985,11 @@ repeat280:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, K1, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat280
+	JNZ          repeat403
 
-skip279:
+skip402:
 	VZEROUPPER
 	RET
 
@@ -4797,12 +7009,12 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat281:
+repeat404:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip283
+	JLE   skip406
 
-step282:
+step405:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -4810,31 +7022,206 @@ step282:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step282
+	JL         step405
 
-skip283:
+skip406:
 	CMPQ        SI, BX
-	JEQ         skip284
+	JEQ         skip407
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip284:
+skip407:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat281
+	JNZ  repeat404
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat32AVX512(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ  srcStride+48(FP), AX
-	MOVQ  rows+24(FP), CX
-	IMULQ AX, CX
-	MOVQ  cols+32(FP), DX
+// func runScanSumFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x02
+	JGT   skip408
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-2, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip410
+
+step409:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat411:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VCVTPS2PD    (R8), X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat411
+	ADDQ         $+2, SI
+	CMPQ         SI, BX
+	JL           step409
+
+skip410:
+	CMPQ         BX, DX
+	JEQ          skip412
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat413:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VCVTPS2PD.Z  (SI), K1, X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat413
+
+skip412:
+	VZEROUPPER
+	RET
+
+skip408:
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip414
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip416
+
+step415:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat417:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VCVTPS2PD    (R8), Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat417
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step415
+
+skip416:
+	CMPQ         BX, DX
+	JEQ          skip418
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat419:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VCVTPS2PD.Z  (SI), K1, Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat419
+
+skip418:
+	VZEROUPPER
+	RET
+
+skip414:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
 	ANDQ  $-8, BX
@@ -4844,28 +7231,28 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-72
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip286
+	JLE   skip421
 
-step285:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step420:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*4), R8
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (R9), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat287:
+repeat422:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VCVTPS2PD    (R8), Z2
@@ -4873,35 +7260,35 @@ repeat287:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat287
+	JNZ          repeat422
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step285
+	JL           step420
 
-skip286:
+skip421:
 	CMPQ         BX, DX
-	JEQ          skip288
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip423
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*4), SI
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (DI), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat289:
+repeat424:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VCVTPS2PD.Z  (SI), K1, Z2
@@ -4909,11 +7296,11 @@ repeat289:
 	VMOVAPS      Z2, Z0
 	VMOVUPD      Z0, K1, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat289
+	JNZ          repeat424
 
-skip288:
+skip423:
 	VZEROUPPER
 	RET
 
@@ -4933,12 +7320,12 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat290:
+repeat425:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip292
+	JLE   skip427
 
-step291:
+step426:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -4947,11 +7334,11 @@ step291:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step291
+	JL         step426
 
-skip292:
+skip427:
 	CMPQ       SI, BX
-	JEQ        skip293
+	JEQ        skip428
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -4959,20 +7346,199 @@ skip292:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip293:
+skip428:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat290
+	JNZ  repeat425
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat64AVX512(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ  srcStride+48(FP), AX
-	MOVQ  rows+24(FP), CX
-	IMULQ AX, CX
-	MOVQ  cols+32(FP), DX
+// func runScanMaxFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x02
+	JGT   skip429
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-2, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip431
+
+step430:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*8), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat432:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS      (R8), X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMAXPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat432
+	ADDQ         $+2, SI
+	CMPQ         SI, BX
+	JL           step430
+
+skip431:
+	CMPQ         BX, DX
+	JEQ          skip433
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*8), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat434:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPD.Z    (SI), K1, X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMAXPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat434
+
+skip433:
+	VZEROUPPER
+	RET
+
+skip429:
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip435
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip437
+
+step436:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*8), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat438:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS      (R8), Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMAXPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat438
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step436
+
+skip437:
+	CMPQ         BX, DX
+	JEQ          skip439
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*8), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat440:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPD.Z    (SI), K1, Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMAXPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat440
+
+skip439:
+	VZEROUPPER
+	RET
+
+skip435:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
 	ANDQ  $-8, BX
@@ -4982,28 +7548,28 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-72
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip295
+	JLE   skip442
 
-step294:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step441:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*8), R8
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (R9), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat296:
+repeat443:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS      (R8), Z2
@@ -5012,35 +7578,35 @@ repeat296:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat296
+	JNZ          repeat443
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step294
+	JL           step441
 
-skip295:
+skip442:
 	CMPQ         BX, DX
-	JEQ          skip297
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip444
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (DI), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat298:
+repeat445:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPD.Z    (SI), K1, Z2
@@ -5049,11 +7615,11 @@ repeat298:
 	VMOVAPS      Z2, Z0
 	VMOVUPD      Z0, K1, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat298
+	JNZ          repeat445
 
-skip297:
+skip444:
 	VZEROUPPER
 	RET
 
@@ -5073,12 +7639,12 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat299:
+repeat446:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip301
+	JLE   skip448
 
-step300:
+step447:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -5087,11 +7653,11 @@ step300:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step300
+	JL         step447
 
-skip301:
+skip448:
 	CMPQ       SI, BX
-	JEQ        skip302
+	JEQ        skip449
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -5099,20 +7665,199 @@ skip301:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip302:
+skip449:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat299
+	JNZ  repeat446
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat64AVX512(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ  srcStride+48(FP), AX
-	MOVQ  rows+24(FP), CX
-	IMULQ AX, CX
-	MOVQ  cols+32(FP), DX
+// func runScanMinFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x02
+	JGT   skip450
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-2, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip452
+
+step451:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*8), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat453:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS      (R8), X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMINPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat453
+	ADDQ         $+2, SI
+	CMPQ         SI, BX
+	JL           step451
+
+skip452:
+	CMPQ         BX, DX
+	JEQ          skip454
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*8), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat455:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPD.Z    (SI), K1, X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMINPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat455
+
+skip454:
+	VZEROUPPER
+	RET
+
+skip450:
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip456
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip458
+
+step457:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*8), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat459:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS      (R8), Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMINPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat459
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step457
+
+skip458:
+	CMPQ         BX, DX
+	JEQ          skip460
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*8), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat461:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPD.Z    (SI), K1, Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMINPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat461
+
+skip460:
+	VZEROUPPER
+	RET
+
+skip456:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
 	ANDQ  $-8, BX
@@ -5122,28 +7867,28 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-72
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip304
+	JLE   skip463
 
-step303:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step462:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*8), R8
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (R9), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat305:
+repeat464:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS      (R8), Z2
@@ -5152,35 +7897,35 @@ repeat305:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat305
+	JNZ          repeat464
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step303
+	JL           step462
 
-skip304:
+skip463:
 	CMPQ         BX, DX
-	JEQ          skip306
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip465
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (DI), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat307:
+repeat466:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPD.Z    (SI), K1, Z2
@@ -5189,11 +7934,11 @@ repeat307:
 	VMOVAPS      Z2, Z0
 	VMOVUPD      Z0, K1, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat307
+	JNZ          repeat466
 
-skip306:
+skip465:
 	VZEROUPPER
 	RET
 
@@ -5213,12 +7958,12 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat308:
+repeat467:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip310
+	JLE   skip469
 
-step309:
+step468:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -5226,31 +7971,206 @@ step309:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step309
+	JL         step468
 
-skip310:
+skip469:
 	CMPQ       SI, BX
-	JEQ        skip311
+	JEQ        skip470
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip311:
+skip470:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat308
+	JNZ  repeat467
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat64AVX512(dst uintptr, src uintptr, ids uintptr, rows int, cols int, dstStride int, srcStride int, idStride int, base uint32, last uint32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ  srcStride+48(FP), AX
-	MOVQ  rows+24(FP), CX
-	IMULQ AX, CX
-	MOVQ  cols+32(FP), DX
+// func runScanSumFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x02
+	JGT   skip471
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-2, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip473
+
+step472:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*8), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat474:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPS      (R8), X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat474
+	ADDQ         $+2, SI
+	CMPQ         SI, BX
+	JL           step472
+
+skip473:
+	CMPQ         BX, DX
+	JEQ          skip475
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*8), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat476:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VMOVUPD.Z    (SI), K1, X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat476
+
+skip475:
+	VZEROUPPER
+	RET
+
+skip471:
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip477
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip479
+
+step478:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*8), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat480:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPS      (R8), Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat480
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step478
+
+skip479:
+	CMPQ         BX, DX
+	JEQ          skip481
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*8), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat482:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VMOVUPD.Z    (SI), K1, Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat482
+
+skip481:
+	VZEROUPPER
+	RET
+
+skip477:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
 	ANDQ  $-8, BX
@@ -5260,28 +8180,28 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-72
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip313
+	JLE   skip484
 
-step312:
-	MOVQ         dst+0(FP), DI
-	MOVQ         src+8(FP), R8
-	MOVQ         ids+16(FP), R9
+step483:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
 	LEAQ         (DI)(SI*8), DI
 	LEAQ         (R8)(SI*8), R8
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (R9), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), R10
+	MOVQ         p_Rows+24(FP), R10
 
-repeat314:
+repeat485:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
-	SUBL         base+64(FP), R11
-	CMPL         R11, last+68(FP)
-	CMOVLCC      last+68(FP), R11
-	IMULQ        dstStride+40(FP), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPS      (R8), Z2
@@ -5289,35 +8209,35 @@ repeat314:
 	VMOVAPS      Z2, Z0
 	VMOVUPS      Z0, (DI)(R11*1)
 	ADDQ         AX, R8
-	ADDQ         idStride+56(FP), R9
+	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat314
+	JNZ          repeat485
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step312
+	JL           step483
 
-skip313:
+skip484:
 	CMPQ         BX, DX
-	JEQ          skip315
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), SI
-	MOVQ         ids+16(FP), DI
+	JEQ          skip486
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
 	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTD (DI), Z1
-	VBROADCASTSD repeat0000000100000001<>+0(SB), Z2
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         rows+24(FP), BX
+	MOVQ         p_Rows+24(FP), BX
 
-repeat316:
+repeat487:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
-	SUBL         base+64(FP), R8
-	CMPL         R8, last+68(FP)
-	CMOVLCC      last+68(FP), R8
-	IMULQ        dstStride+40(FP), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
 	VMOVUPD.Z    (SI), K1, Z2
@@ -5325,16 +8245,799 @@ repeat316:
 	VMOVAPS      Z2, Z0
 	VMOVUPD      Z0, K1, (DX)(R8*1)
 	ADDQ         AX, SI
-	ADDQ         idStride+56(FP), DI
+	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat316
+	JNZ          repeat487
 
-skip315:
+skip486:
+	VZEROUPPER
+	RET
+
+// func scanRoundedSumAVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x02
+	JGT   skip488
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-2, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip490
+
+step489:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (R9), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat491:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VCVTPS2PD    (R8), X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VCVTPD2PSX   X0, X2
+	VMOVQ        X2, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat491
+	ADDQ         $+2, SI
+	CMPQ         SI, BX
+	JL           step489
+
+skip490:
+	CMPQ         BX, DX
+	JEQ          skip492
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       X0, X0, X0
+	VPBROADCASTD (DI), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat493:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	VCVTPS2PD.Z  (SI), K1, X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VCVTPD2PSX   X0, X2
+	VMOVUPS      X2, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat493
+
+skip492:
+	VZEROUPPER
+	RET
+
+skip488:
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip494
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip496
+
+step495:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat497:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VCVTPS2PD    (R8), Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VCVTPD2PSY   Y0, X2
+	VMOVUPS      X2, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat497
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step495
+
+skip496:
+	CMPQ         BX, DX
+	JEQ          skip498
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       Y0, Y0, Y0
+	VPBROADCASTD (DI), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat499:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	VCVTPS2PD.Z  (SI), K1, Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VCVTPD2PSY   Y0, X2
+	VMOVUPS      X2, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat499
+
+skip498:
+	VZEROUPPER
+	RET
+
+skip494:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip501
+
+step500:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*4), DI
+	LEAQ         (R8)(SI*4), R8
+	VXORPS       Z0, Z0, Z0
+	VPBROADCASTD (R9), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+24(FP), R10
+
+repeat502:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Z2
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	VCVTPS2PD    (R8), Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VCVTPD2PS    Z0, Y2
+	VMOVUPS      Y2, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat502
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step500
+
+skip501:
+	CMPQ         BX, DX
+	JEQ          skip503
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*4), DX
+	LEAQ         (SI)(BX*4), SI
+	VXORPS       Z0, Z0, Z0
+	VPBROADCASTD (DI), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+24(FP), BX
+
+repeat504:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Z2
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	VCVTPS2PD.Z  (SI), K1, Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VCVTPD2PS    Z0, Y2
+	VMOVUPS      Y2, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat504
+
+skip503:
+	VZEROUPPER
+	RET
+
+// func scanArgmaxAVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-88
+	CMPQ  p_Cols+32(FP), $0x02
+	JGT   skip505
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-2, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip507
+
+step506:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*4), R8
+	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), X1
+	VMOVUPS      X1, X1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VPBROADCASTQ p_FirstRow+72(FP), X11
+	VPBROADCASTD (R9), X12
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X13
+	VXORPS       X13, X12, X12
+	MOVQ         p_Rows+24(FP), R10
+
+repeat508:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), X13
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     X12, X13, K2
+	VMOVAPS      X13, X12
+	VCVTPS2PD    (R8), X13
+	VCMPPD       $0x07, X13, X13, K3
+	VMINPD       X0, X13, X13
+	VBLENDMPD    X13, X1, K3, X2
+	VCMPPD       $0x1d, X2, X9, K2, K2
+	VBLENDMPD    X9, X2, K2, X3
+	VMOVAPS      X3, X9
+	VBLENDMPD    X10, X11, K2, X4
+	VMOVAPS      X4, X10
+	VPADDQ       X8, X11, X11
+	VMOVUPS      X10, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat508
+	ADDQ         $+2, SI
+	CMPQ         SI, BX
+	JL           step506
+
+skip507:
+	CMPQ         BX, DX
+	JEQ          skip509
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*4), SI
+	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), X1
+	VMOVUPS      X1, X1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VPBROADCASTQ p_FirstRow+72(FP), X8
+	VPBROADCASTD (DI), X9
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X10
+	VXORPS       X10, X9, X9
+	MOVQ         p_Rows+24(FP), BX
+
+repeat510:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), X10
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     X9, X10, K2
+	VMOVAPS      X10, X9
+	VCVTPS2PD.Z  (SI), K1, X10
+	VCMPPD       $0x07, X10, X10, K3
+	VMINPD       X0, X10, X10
+	VBLENDMPD    X10, X1, K3, X5
+	VCMPPD       $0x1d, X5, X3, K2, K2
+	VBLENDMPD    X3, X5, K2, X6
+	VMOVAPS      X6, X3
+	VBLENDMPD    X4, X8, K2, X7
+	VMOVAPS      X7, X4
+	VPADDQ       X2, X8, X8
+	VMOVUPD      X4, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat510
+
+skip509:
+	VZEROUPPER
+	RET
+
+skip505:
+	CMPQ  p_Cols+32(FP), $0x04
+	JGT   skip511
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-4, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip513
+
+step512:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*4), R8
+	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Y1
+	VMOVUPS      Y1, Y1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VPBROADCASTQ p_FirstRow+72(FP), Y11
+	VPBROADCASTD (R9), Y12
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y13
+	VXORPS       Y13, Y12, Y12
+	MOVQ         p_Rows+24(FP), R10
+
+repeat514:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Y13
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Y12, Y13, K2
+	VMOVAPS      Y13, Y12
+	VCVTPS2PD    (R8), Y13
+	VCMPPD       $0x07, Y13, Y13, K3
+	VMINPD       Y0, Y13, Y13
+	VBLENDMPD    Y13, Y1, K3, Y2
+	VCMPPD       $0x1d, Y2, Y9, K2, K2
+	VBLENDMPD    Y9, Y2, K2, Y3
+	VMOVAPS      Y3, Y9
+	VBLENDMPD    Y10, Y11, K2, Y4
+	VMOVAPS      Y4, Y10
+	VPADDQ       Y8, Y11, Y11
+	VMOVUPS      Y10, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat514
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step512
+
+skip513:
+	CMPQ         BX, DX
+	JEQ          skip515
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*4), SI
+	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Y1
+	VMOVUPS      Y1, Y1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VPBROADCASTQ p_FirstRow+72(FP), Y8
+	VPBROADCASTD (DI), Y9
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y10
+	VXORPS       Y10, Y9, Y9
+	MOVQ         p_Rows+24(FP), BX
+
+repeat516:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Y10
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Y9, Y10, K2
+	VMOVAPS      Y10, Y9
+	VCVTPS2PD.Z  (SI), K1, Y10
+	VCMPPD       $0x07, Y10, Y10, K3
+	VMINPD       Y0, Y10, Y10
+	VBLENDMPD    Y10, Y1, K3, Y5
+	VCMPPD       $0x1d, Y5, Y3, K2, K2
+	VBLENDMPD    Y3, Y5, K2, Y6
+	VMOVAPS      Y6, Y3
+	VBLENDMPD    Y4, Y8, K2, Y7
+	VMOVAPS      Y7, Y4
+	VPADDQ       Y2, Y8, Y8
+	VMOVUPD      Y4, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat516
+
+skip515:
+	VZEROUPPER
+	RET
+
+skip511:
+	MOVQ  p_SrcStride+48(FP), AX
+	MOVQ  p_Ahead+64(FP), CX
+	MOVQ  p_Cols+32(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip518
+
+step517:
+	MOVQ         p_Dst+0(FP), DI
+	MOVQ         p_Src+8(FP), R8
+	MOVQ         p_IDs+16(FP), R9
+	LEAQ         (DI)(SI*8), DI
+	LEAQ         (R8)(SI*4), R8
+	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VPBROADCASTQ p_FirstRow+72(FP), Z11
+	VPBROADCASTD (R9), Z12
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z13
+	VXORPS       Z13, Z12, Z12
+	MOVQ         p_Rows+24(FP), R10
+
+repeat519:
+	PREFETCHT1   (R8)(CX*1)
+	VPBROADCASTD (R9), Z13
+	MOVL         (R9), R11
+	SUBL         p_Base+80(FP), R11
+	CMPL         R11, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R11
+	IMULQ        p_DstStride+40(FP), R11
+	VPCMPEQD     Z12, Z13, K2
+	VMOVAPS      Z13, Z12
+	VCVTPS2PD    (R8), Z13
+	VCMPPD       $0x07, Z13, Z13, K3
+	VMINPD       Z0, Z13, Z13
+	VBLENDMPD    Z13, Z1, K3, Z2
+	VCMPPD       $0x1d, Z2, Z9, K2, K2
+	VBLENDMPD    Z9, Z2, K2, Z3
+	VMOVAPS      Z3, Z9
+	VBLENDMPD    Z10, Z11, K2, Z4
+	VMOVAPS      Z4, Z10
+	VPADDQ       Z8, Z11, Z11
+	VMOVUPS      Z10, (DI)(R11*1)
+	ADDQ         AX, R8
+	ADDQ         p_IDStride+56(FP), R9
+	DECQ         R10
+	JNZ          repeat519
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step517
+
+skip518:
+	CMPQ         BX, DX
+	JEQ          skip520
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), SI
+	MOVQ         p_IDs+16(FP), DI
+	LEAQ         (DX)(BX*8), DX
+	LEAQ         (SI)(BX*4), SI
+	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VPBROADCASTQ p_FirstRow+72(FP), Z8
+	VPBROADCASTD (DI), Z9
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z10
+	VXORPS       Z10, Z9, Z9
+	MOVQ         p_Rows+24(FP), BX
+
+repeat521:
+	PREFETCHT1   (SI)(CX*1)
+	VPBROADCASTD (DI), Z10
+	MOVL         (DI), R8
+	SUBL         p_Base+80(FP), R8
+	CMPL         R8, p_Last+84(FP)
+	CMOVLCC      p_Last+84(FP), R8
+	IMULQ        p_DstStride+40(FP), R8
+	VPCMPEQD     Z9, Z10, K2
+	VMOVAPS      Z10, Z9
+	VCVTPS2PD.Z  (SI), K1, Z10
+	VCMPPD       $0x07, Z10, Z10, K3
+	VMINPD       Z0, Z10, Z10
+	VBLENDMPD    Z10, Z1, K3, Z5
+	VCMPPD       $0x1d, Z5, Z3, K2, K2
+	VBLENDMPD    Z3, Z5, K2, Z6
+	VMOVAPS      Z6, Z3
+	VBLENDMPD    Z4, Z8, K2, Z7
+	VMOVAPS      Z7, Z4
+	VPADDQ       Z2, Z8, Z8
+	VMOVUPD      Z4, K1, (DX)(R8*1)
+	ADDQ         AX, SI
+	ADDQ         p_IDStride+56(FP), DI
+	DECQ         BX
+	JNZ          repeat521
+
+skip520:
+	VZEROUPPER
+	RET
+
+// func sumPickedAVX512(dst uintptr, src uintptr, picks uint64, cols int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
+TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-40
+	CMPQ  cols+24(FP), $0x02
+	JGT   skip522
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-2, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	MOVQ  $+0, DI
+	TESTQ SI, SI
+	JLE   skip524
+
+step523:
+	VXORPS X0, X0, X0
+	MOVQ   picks+16(FP), R8
+	LEAQ   (CX)(DI*4), R9
+
+pick525:
+	TZCNTQ     R8, R10
+	IMULQ      DX, R10
+	PREFETCHT0 2048(R9)(R10*1)
+	VCVTPS2PD  (R9)(R10*1), X1
+	VADDPD     X1, X0, X0
+	BLSRQ      R8, R8
+	JNZ        pick525
+	VMOVUPS    X0, (AX)(DI*8)
+	ADDQ       $+2, DI
+	CMPQ       DI, SI
+	JL         step523
+
+skip524:
+	CMPQ   SI, BX
+	JEQ    skip526
+	VXORPS X0, X0, X0
+	MOVQ   picks+16(FP), BX
+	LEAQ   (CX)(SI*4), CX
+
+pick527:
+	TZCNTQ      BX, DI
+	IMULQ       DX, DI
+	PREFETCHT0  2048(CX)(DI*1)
+	VCVTPS2PD.Z (CX)(DI*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       BX, BX
+	JNZ         pick527
+	VMOVUPD     X0, K1, (AX)(SI*8)
+
+skip526:
+	VZEROUPPER
+	RET
+
+skip522:
+	CMPQ  cols+24(FP), $0x04
+	JGT   skip528
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-4, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	MOVQ  $+0, DI
+	TESTQ SI, SI
+	JLE   skip530
+
+step529:
+	VXORPS Y0, Y0, Y0
+	MOVQ   picks+16(FP), R8
+	LEAQ   (CX)(DI*4), R9
+
+pick531:
+	TZCNTQ     R8, R10
+	IMULQ      DX, R10
+	PREFETCHT0 2048(R9)(R10*1)
+	VCVTPS2PD  (R9)(R10*1), Y1
+	VADDPD     Y1, Y0, Y0
+	BLSRQ      R8, R8
+	JNZ        pick531
+	VMOVUPS    Y0, (AX)(DI*8)
+	ADDQ       $+4, DI
+	CMPQ       DI, SI
+	JL         step529
+
+skip530:
+	CMPQ   SI, BX
+	JEQ    skip532
+	VXORPS Y0, Y0, Y0
+	MOVQ   picks+16(FP), BX
+	LEAQ   (CX)(SI*4), CX
+
+pick533:
+	TZCNTQ      BX, DI
+	IMULQ       DX, DI
+	PREFETCHT0  2048(CX)(DI*1)
+	VCVTPS2PD.Z (CX)(DI*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       BX, BX
+	JNZ         pick533
+	VMOVUPD     Y0, K1, (AX)(SI*8)
+
+skip532:
+	VZEROUPPER
+	RET
+
+skip528:
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-8, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	MOVQ  $+0, DI
+	TESTQ SI, SI
+	JLE   skip535
+
+step534:
+	VXORPS Z0, Z0, Z0
+	MOVQ   picks+16(FP), R8
+	LEAQ   (CX)(DI*4), R9
+
+pick536:
+	TZCNTQ     R8, R10
+	IMULQ      DX, R10
+	PREFETCHT0 2048(R9)(R10*1)
+	VCVTPS2PD  (R9)(R10*1), Z1
+	VADDPD     Z1, Z0, Z0
+	BLSRQ      R8, R8
+	JNZ        pick536
+	VMOVUPS    Z0, (AX)(DI*8)
+	ADDQ       $+8, DI
+	CMPQ       DI, SI
+	JL         step534
+
+skip535:
+	CMPQ   SI, BX
+	JEQ    skip537
+	VXORPS Z0, Z0, Z0
+	MOVQ   picks+16(FP), BX
+	LEAQ   (CX)(SI*4), CX
+
+pick538:
+	TZCNTQ      BX, DI
+	IMULQ       DX, DI
+	PREFETCHT0  2048(CX)(DI*1)
+	VCVTPS2PD.Z (CX)(DI*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       BX, BX
+	JNZ         pick538
+	VMOVUPD     Z0, K1, (AX)(SI*8)
+
+skip537:
 	VZEROUPPER
 	RET
 
 // func transpose16By16AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -5344,57 +9047,105 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip318
+	JLE   skip540
 
-step317:
+step539:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+16, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+32
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*1), R9
+	IMUL3Q  $0x10, CX, R8
+	LEAQ    32(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+16, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip320
+	JLE     skip542
 
-step319:
-	CMPQ       R9, R8
-	CMOVQGT    R8, R9
-	MOVQ       DI, R10
-	IMULQ      CX, R10
-	MOVQ       src+8(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(R9*1), R10
-	VMOVUPS    (R10), X0
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X1
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X2
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X3
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X4
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X5
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X6
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X7
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X8
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X9
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X10
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X11
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X12
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X13
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X14
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X15
-	ADDQ       CX, R10
+step541:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*1), R11
+	TESTQ      $0x0000003f, R10
+	JNE        skip543
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip543:
+	VMOVUPS    (R11), X0
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X1
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X2
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X3
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X4
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X5
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X6
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X7
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X8
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X9
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X10
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X11
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X12
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X13
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X14
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X15
+	ADDQ       CX, R11
 	VPUNPCKLBW X8, X0, X16
 	VPUNPCKHBW X8, X0, X0
 	VPUNPCKLBW X9, X1, X8
@@ -5459,53 +9210,54 @@ step319:
 	VPUNPCKHBW X14, X16, X14
 	VPUNPCKLBW X1, X0, X16
 	VPUNPCKHBW X1, X0, X0
-	MOVQ       R9, R10
-	IMULQ      AX, R10
-	MOVQ       dst+0(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(DI*1), R10
-	VMOVUPS    X3, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X2, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X7, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X4, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X5, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X6, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X15, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X8, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X9, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X10, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X11, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X12, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X13, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X14, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X16, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X0, (R10)
-	ADDQ       AX, R10
-	ADDQ       $+16, R9
-	CMPQ       R9, DX
-	JL         step319
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*1), R11
+	PREFETCHT0 128(R11)
+	VMOVUPS    X3, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X2, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X7, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X4, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X5, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X6, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X15, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X8, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X9, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X10, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X11, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X12, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X13, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X14, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X16, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X0, (R11)
+	ADDQ       AX, R11
+	ADDQ       $+16, R10
+	CMPQ       R10, DX
+	JL         step541
 
-skip320:
+skip542:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step317
+	JL   step539
 
-skip318:
+skip540:
 	VZEROUPPER
 	RET
 
@@ -5520,9 +9272,9 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip322
+	JLE   skip545
 
-step321:
+step544:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -5534,14 +9286,14 @@ step321:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step321
+	JL         step544
 
-skip322:
+skip545:
 	VZEROUPPER
 	RET
 
 // func transpose8By8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -5551,41 +9303,73 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip324
+	JLE   skip547
 
-step323:
+step546:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+8, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*2), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+8, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip326
+	JLE     skip549
 
-step325:
-	CMPQ       R9, R8
-	CMOVQGT    R8, R9
-	MOVQ       DI, R10
-	IMULQ      CX, R10
-	MOVQ       src+8(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(R9*2), R10
-	VMOVUPS    (R10), X0
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X1
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X2
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X3
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X4
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X5
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X6
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X7
-	ADDQ       CX, R10
+step548:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*2), R11
+	TESTQ      $0x0000001f, R10
+	JNE        skip550
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip550:
+	VMOVUPS    (R11), X0
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X1
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X2
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X3
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X4
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X5
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X6
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X7
+	ADDQ       CX, R11
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X0
 	VPUNPCKLWD X5, X1, X4
@@ -5610,42 +9394,43 @@ step325:
 	VPUNPCKHWD X6, X8, X6
 	VPUNPCKLWD X1, X0, X8
 	VPUNPCKHWD X1, X0, X0
-	MOVQ       R9, R10
-	IMULQ      AX, R10
-	MOVQ       dst+0(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(DI*2), R10
-	VMOVUPS    X3, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X2, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X7, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X4, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X5, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X6, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X8, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X0, (R10)
-	ADDQ       AX, R10
-	ADDQ       $+8, R9
-	CMPQ       R9, DX
-	JL         step325
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*2), R11
+	PREFETCHT0 128(R11)
+	VMOVUPS    X3, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X2, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X7, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X4, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X5, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X6, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X8, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X0, (R11)
+	ADDQ       AX, R11
+	ADDQ       $+8, R10
+	CMPQ       R10, DX
+	JL         step548
 
-skip326:
+skip549:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step323
+	JL   step546
 
-skip324:
+skip547:
 	VZEROUPPER
 	RET
 
 // func transpose16By8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV
+// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -5655,57 +9440,105 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip328
+	JLE   skip552
 
-step327:
+step551:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+8, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+32
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*2), R9
+	IMUL3Q  $0x10, CX, R8
+	LEAQ    32(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+8, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip330
+	JLE     skip554
 
-step329:
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	MOVQ           DI, R10
-	IMULQ          CX, R10
-	MOVQ           src+8(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(R9*2), R10
-	VBROADCASTF128 (R10), Y0
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y1
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y2
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y3
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y4
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y5
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y6
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y7
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y0, Y0
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y1, Y1
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y2, Y2
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y3, Y3
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y4, Y4
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y5, Y5
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y6, Y6
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y7, Y7
-	ADDQ           CX, R10
+step553:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*2), R11
+	TESTQ      $0x0000001f, R10
+	JNE        skip555
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip555:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y2
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y3
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y4
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y5
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y6
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y7
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y2, Y2
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y3, Y3
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y4, Y4
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y5, Y5
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y6, Y6
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y7, Y7
+	ADDQ           CX, R11
 	VPUNPCKLWD     Y4, Y0, Y8
 	VPUNPCKHWD     Y4, Y0, Y0
 	VPUNPCKLWD     Y5, Y1, Y4
@@ -5730,42 +9563,43 @@ step329:
 	VPUNPCKHWD     Y6, Y8, Y6
 	VPUNPCKLWD     Y1, Y0, Y8
 	VPUNPCKHWD     Y1, Y0, Y0
-	MOVQ           R9, R10
-	IMULQ          AX, R10
-	MOVQ           dst+0(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(DI*2), R10
-	VMOVUPS        Y3, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y2, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y7, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y4, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y5, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y6, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y8, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y0, (R10)
-	ADDQ           AX, R10
-	ADDQ           $+8, R9
-	CMPQ           R9, DX
-	JL             step329
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*2), R11
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y3, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y7, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y4, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y5, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y6, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y8, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+8, R10
+	CMPQ           R10, DX
+	JL             step553
 
-skip330:
+skip554:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step327
+	JL   step551
 
-skip328:
+skip552:
 	VZEROUPPER
 	RET
 
 // func transpose32By8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX512BW, AVX512F, CMOV
+// Requires: AVX, AVX512BW, AVX512F, CMOV, MMX+
 TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -5775,89 +9609,169 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip332
+	JLE   skip557
 
-step331:
+step556:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+8, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+64
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*2), R9
+	IMUL3Q  $0x20, CX, R8
+	LEAQ    64(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+8, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip334
+	JLE     skip559
 
-step333:
-	CMPQ            R9, R8
-	CMOVQGT         R8, R9
-	MOVQ            DI, R10
-	IMULQ           CX, R10
-	MOVQ            src+8(FP), R11
-	ADDQ            R11, R10
-	LEAQ            (R10)(R9*2), R10
-	VBROADCASTF32X4 (R10), Z0
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z1
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z2
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z3
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z4
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z5
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z6
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z7
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z2, Z2
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z3, Z3
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z4, Z4
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z5, Z5
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z6, Z6
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z7, Z7
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z2, Z2
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z3, Z3
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z4, Z4
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z5, Z5
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z6, Z6
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z7, Z7
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z2, Z2
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z3, Z3
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z4, Z4
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z5, Z5
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z6, Z6
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z7, Z7
-	ADDQ            CX, R10
+step558:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*2), R11
+	TESTQ      $0x0000001f, R10
+	JNE        skip560
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip560:
+	VBROADCASTF32X4 (R11), Z0
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z1
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z2
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z3
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z4
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z5
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z6
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z7
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z2, Z2
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z3, Z3
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z4, Z4
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z5, Z5
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z6, Z6
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z7, Z7
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z2, Z2
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z3, Z3
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z4, Z4
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z5, Z5
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z6, Z6
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z7, Z7
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z2, Z2
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z3, Z3
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z4, Z4
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z5, Z5
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z6, Z6
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z7, Z7
+	ADDQ            CX, R11
 	VPUNPCKLWD      Z4, Z0, Z8
 	VPUNPCKHWD      Z4, Z0, Z0
 	VPUNPCKLWD      Z5, Z1, Z4
@@ -5882,37 +9796,45 @@ step333:
 	VPUNPCKHWD      Z6, Z8, Z6
 	VPUNPCKLWD      Z1, Z0, Z8
 	VPUNPCKHWD      Z1, Z0, Z0
-	MOVQ            R9, R10
-	IMULQ           AX, R10
-	MOVQ            dst+0(FP), R11
-	ADDQ            R11, R10
-	LEAQ            (R10)(DI*2), R10
-	VMOVUPS         Z3, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z2, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z7, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z4, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z5, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z6, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z8, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z0, (R10)
-	ADDQ            AX, R10
-	ADDQ            $+8, R9
-	CMPQ            R9, DX
-	JL              step333
+	MOVQ            R10, R11
+	IMULQ           AX, R11
+	MOVQ            dst+0(FP), R12
+	ADDQ            R12, R11
+	LEAQ            (R11)(DI*2), R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z3, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z2, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z7, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z4, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z5, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z6, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z8, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z0, (R11)
+	ADDQ            AX, R11
+	ADDQ            $+8, R10
+	CMPQ            R10, DX
+	JL              step558
 
-skip334:
+skip559:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step331
+	JL   step556
 
-skip332:
+skip557:
 	VZEROUPPER
 	RET
 
@@ -5927,9 +9849,9 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip336
+	JLE   skip562
 
-step335:
+step561:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -5941,14 +9863,14 @@ step335:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step335
+	JL         step561
 
-skip336:
+skip562:
 	VZEROUPPER
 	RET
 
 // func transpose4By4AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -5958,33 +9880,57 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip338
+	JLE   skip564
 
-step337:
+step563:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+4, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+8
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*4), R9
+	IMUL3Q  $0x04, CX, R8
+	LEAQ    8(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+4, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip340
+	JLE     skip566
 
-step339:
-	CMPQ       R9, R8
-	CMOVQGT    R8, R9
-	MOVQ       DI, R10
-	IMULQ      CX, R10
-	MOVQ       src+8(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(R9*4), R10
-	VMOVUPS    (R10), X0
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X1
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X2
-	ADDQ       CX, R10
-	VMOVUPS    (R10), X3
-	ADDQ       CX, R10
+step565:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*4), R11
+	TESTQ      $0x0000000f, R10
+	JNE        skip567
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip567:
+	VMOVUPS    (R11), X0
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X1
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X2
+	ADDQ       CX, R11
+	VMOVUPS    (R11), X3
+	ADDQ       CX, R11
 	VPUNPCKLDQ X2, X0, X4
 	VPUNPCKHDQ X2, X0, X0
 	VPUNPCKLDQ X3, X1, X2
@@ -5993,34 +9939,35 @@ step339:
 	VPUNPCKHDQ X2, X4, X2
 	VPUNPCKLDQ X1, X0, X4
 	VPUNPCKHDQ X1, X0, X0
-	MOVQ       R9, R10
-	IMULQ      AX, R10
-	MOVQ       dst+0(FP), R11
-	ADDQ       R11, R10
-	LEAQ       (R10)(DI*4), R10
-	VMOVUPS    X3, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X2, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X4, (R10)
-	ADDQ       AX, R10
-	VMOVUPS    X0, (R10)
-	ADDQ       AX, R10
-	ADDQ       $+4, R9
-	CMPQ       R9, DX
-	JL         step339
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*4), R11
+	PREFETCHT0 128(R11)
+	VMOVUPS    X3, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X2, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X4, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    X0, (R11)
+	ADDQ       AX, R11
+	ADDQ       $+4, R10
+	CMPQ       R10, DX
+	JL         step565
 
-skip340:
+skip566:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step337
+	JL   step563
 
-skip338:
+skip564:
 	VZEROUPPER
 	RET
 
 // func transpose8By4AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV
+// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -6030,41 +9977,73 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip342
+	JLE   skip569
 
-step341:
+step568:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+4, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*4), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+4, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip344
+	JLE     skip571
 
-step343:
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	MOVQ           DI, R10
-	IMULQ          CX, R10
-	MOVQ           src+8(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(R9*4), R10
-	VBROADCASTF128 (R10), Y0
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y1
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y2
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y3
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y0, Y0
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y1, Y1
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y2, Y2
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y3, Y3
-	ADDQ           CX, R10
+step570:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*4), R11
+	TESTQ      $0x0000000f, R10
+	JNE        skip572
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip572:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y2
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y3
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y2, Y2
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y3, Y3
+	ADDQ           CX, R11
 	VPUNPCKLDQ     Y2, Y0, Y4
 	VPUNPCKHDQ     Y2, Y0, Y0
 	VPUNPCKLDQ     Y3, Y1, Y2
@@ -6073,34 +10052,35 @@ step343:
 	VPUNPCKHDQ     Y2, Y4, Y2
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKHDQ     Y1, Y0, Y0
-	MOVQ           R9, R10
-	IMULQ          AX, R10
-	MOVQ           dst+0(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(DI*4), R10
-	VMOVUPS        Y3, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y2, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y4, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y0, (R10)
-	ADDQ           AX, R10
-	ADDQ           $+4, R9
-	CMPQ           R9, DX
-	JL             step343
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*4), R11
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y3, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y4, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+4, R10
+	CMPQ           R10, DX
+	JL             step570
 
-skip344:
+skip571:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step341
+	JL   step568
 
-skip342:
+skip569:
 	VZEROUPPER
 	RET
 
 // func transpose16By4AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, CMOV
+// Requires: AVX, AVX512F, CMOV, MMX+
 TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -6110,57 +10090,105 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip346
+	JLE   skip574
 
-step345:
+step573:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+4, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+32
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*4), R9
+	IMUL3Q  $0x10, CX, R8
+	LEAQ    32(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+4, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip348
+	JLE     skip576
 
-step347:
-	CMPQ            R9, R8
-	CMOVQGT         R8, R9
-	MOVQ            DI, R10
-	IMULQ           CX, R10
-	MOVQ            src+8(FP), R11
-	ADDQ            R11, R10
-	LEAQ            (R10)(R9*4), R10
-	VBROADCASTF32X4 (R10), Z0
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z1
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z2
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z3
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z2, Z2
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z3, Z3
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z2, Z2
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z3, Z3
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z2, Z2
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z3, Z3
-	ADDQ            CX, R10
+step575:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*4), R11
+	TESTQ      $0x0000000f, R10
+	JNE        skip577
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip577:
+	VBROADCASTF32X4 (R11), Z0
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z1
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z2
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z3
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z2, Z2
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z3, Z3
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z2, Z2
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z3, Z3
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z2, Z2
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z3, Z3
+	ADDQ            CX, R11
 	VPUNPCKLDQ      Z2, Z0, Z4
 	VPUNPCKHDQ      Z2, Z0, Z0
 	VPUNPCKLDQ      Z3, Z1, Z2
@@ -6169,29 +10197,33 @@ step347:
 	VPUNPCKHDQ      Z2, Z4, Z2
 	VPUNPCKLDQ      Z1, Z0, Z4
 	VPUNPCKHDQ      Z1, Z0, Z0
-	MOVQ            R9, R10
-	IMULQ           AX, R10
-	MOVQ            dst+0(FP), R11
-	ADDQ            R11, R10
-	LEAQ            (R10)(DI*4), R10
-	VMOVUPS         Z3, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z2, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z4, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z0, (R10)
-	ADDQ            AX, R10
-	ADDQ            $+4, R9
-	CMPQ            R9, DX
-	JL              step347
+	MOVQ            R10, R11
+	IMULQ           AX, R11
+	MOVQ            dst+0(FP), R12
+	ADDQ            R12, R11
+	LEAQ            (R11)(DI*4), R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z3, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z2, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z4, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z0, (R11)
+	ADDQ            AX, R11
+	ADDQ            $+4, R10
+	CMPQ            R10, DX
+	JL              step575
 
-skip348:
+skip576:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step345
+	JL   step573
 
-skip346:
+skip574:
 	VZEROUPPER
 	RET
 
@@ -6206,9 +10238,9 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip350
+	JLE   skip579
 
-step349:
+step578:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -6220,14 +10252,14 @@ step349:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step349
+	JL         step578
 
-skip350:
+skip579:
 	VZEROUPPER
 	RET
 
 // func transpose2By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -6237,55 +10269,76 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip352
+	JLE   skip581
 
-step351:
+step580:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+2, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+4
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*8), R9
+	IMUL3Q  $0x02, CX, R8
+	LEAQ    4(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+2, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip354
+	JLE     skip583
 
-step353:
-	CMPQ        R9, R8
-	CMOVQGT     R8, R9
-	MOVQ        DI, R10
-	IMULQ       CX, R10
-	MOVQ        src+8(FP), R11
-	ADDQ        R11, R10
-	LEAQ        (R10)(R9*8), R10
-	VMOVUPS     (R10), X0
-	ADDQ        CX, R10
-	VMOVUPS     (R10), X1
-	ADDQ        CX, R10
+step582:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*8), R11
+	TESTQ      $0x00000007, R10
+	JNE        skip584
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip584:
+	VMOVUPS     (R11), X0
+	ADDQ        CX, R11
+	VMOVUPS     (R11), X1
+	ADDQ        CX, R11
 	VPUNPCKLQDQ X1, X0, X2
 	VPUNPCKHQDQ X1, X0, X0
-	MOVQ        R9, R10
-	IMULQ       AX, R10
-	MOVQ        dst+0(FP), R11
-	ADDQ        R11, R10
-	LEAQ        (R10)(DI*8), R10
-	VMOVUPS     X2, (R10)
-	ADDQ        AX, R10
-	VMOVUPS     X0, (R10)
-	ADDQ        AX, R10
-	ADDQ        $+2, R9
-	CMPQ        R9, DX
-	JL          step353
+	MOVQ        R10, R11
+	IMULQ       AX, R11
+	MOVQ        dst+0(FP), R12
+	ADDQ        R12, R11
+	LEAQ        (R11)(DI*8), R11
+	PREFETCHT0  128(R11)
+	VMOVUPS     X2, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     X0, (R11)
+	ADDQ        AX, R11
+	ADDQ        $+2, R10
+	CMPQ        R10, DX
+	JL          step582
 
-skip354:
+skip583:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step351
+	JL   step580
 
-skip352:
+skip581:
 	VZEROUPPER
 	RET
 
 // func transpose4By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV
+// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -6295,59 +10348,84 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip356
+	JLE   skip586
 
-step355:
+step585:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+2, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+8
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*8), R9
+	IMUL3Q  $0x04, CX, R8
+	LEAQ    8(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+2, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip358
+	JLE     skip588
 
-step357:
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	MOVQ           DI, R10
-	IMULQ          CX, R10
-	MOVQ           src+8(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(R9*8), R10
-	VBROADCASTF128 (R10), Y0
-	ADDQ           CX, R10
-	VBROADCASTF128 (R10), Y1
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y0, Y0
-	ADDQ           CX, R10
-	VINSERTF32X4   $0x01, (R10), Y1, Y1
-	ADDQ           CX, R10
+step587:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*8), R11
+	TESTQ      $0x00000007, R10
+	JNE        skip589
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip589:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
 	VPUNPCKLQDQ    Y1, Y0, Y2
 	VPUNPCKHQDQ    Y1, Y0, Y0
-	MOVQ           R9, R10
-	IMULQ          AX, R10
-	MOVQ           dst+0(FP), R11
-	ADDQ           R11, R10
-	LEAQ           (R10)(DI*8), R10
-	VMOVUPS        Y2, (R10)
-	ADDQ           AX, R10
-	VMOVUPS        Y0, (R10)
-	ADDQ           AX, R10
-	ADDQ           $+2, R9
-	CMPQ           R9, DX
-	JL             step357
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*8), R11
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+2, R10
+	CMPQ           R10, DX
+	JL             step587
 
-skip358:
+skip588:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step355
+	JL   step585
 
-skip356:
+skip586:
 	VZEROUPPER
 	RET
 
 // func transpose8By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, CMOV
+// Requires: AVX, AVX512F, CMOV, MMX+
 TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
@@ -6357,62 +10435,96 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip360
+	JLE   skip591
 
-step359:
+step590:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
-	MOVQ    DX, R8
-	SUBQ    $+2, R8
-	MOVQ    $+0, R9
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*8), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+2, R9
+	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip362
+	JLE     skip593
 
-step361:
-	CMPQ            R9, R8
-	CMOVQGT         R8, R9
-	MOVQ            DI, R10
-	IMULQ           CX, R10
-	MOVQ            src+8(FP), R11
-	ADDQ            R11, R10
-	LEAQ            (R10)(R9*8), R10
-	VBROADCASTF32X4 (R10), Z0
-	ADDQ            CX, R10
-	VBROADCASTF32X4 (R10), Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x01, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x02, (R10), Z1, Z1
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z0, Z0
-	ADDQ            CX, R10
-	VINSERTF32X4    $0x03, (R10), Z1, Z1
-	ADDQ            CX, R10
+step592:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*8), R11
+	TESTQ      $0x00000007, R10
+	JNE        skip594
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+
+skip594:
+	VBROADCASTF32X4 (R11), Z0
+	ADDQ            CX, R11
+	VBROADCASTF32X4 (R11), Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x01, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x02, (R11), Z1, Z1
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z0, Z0
+	ADDQ            CX, R11
+	VINSERTF32X4    $0x03, (R11), Z1, Z1
+	ADDQ            CX, R11
 	VPUNPCKLQDQ     Z1, Z0, Z2
 	VPUNPCKHQDQ     Z1, Z0, Z0
-	MOVQ            R9, R10
-	IMULQ           AX, R10
-	MOVQ            dst+0(FP), R11
-	ADDQ            R11, R10
-	LEAQ            (R10)(DI*8), R10
-	VMOVUPS         Z2, (R10)
-	ADDQ            AX, R10
-	VMOVUPS         Z0, (R10)
-	ADDQ            AX, R10
-	ADDQ            $+2, R9
-	CMPQ            R9, DX
-	JL              step361
+	MOVQ            R10, R11
+	IMULQ           AX, R11
+	MOVQ            dst+0(FP), R12
+	ADDQ            R12, R11
+	LEAQ            (R11)(DI*8), R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z2, (R11)
+	ADDQ            AX, R11
+	PREFETCHT0      128(R11)
+	VMOVUPS         Z0, (R11)
+	ADDQ            AX, R11
+	ADDQ            $+2, R10
+	CMPQ            R10, DX
+	JL              step592
 
-skip362:
+skip593:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step359
+	JL   step590
 
-skip360:
+skip591:
 	VZEROUPPER
 	RET
 
@@ -6426,18 +10538,18 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip364
+	JLE          skip596
 
-step363:
+step595:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step363
+	JL         step595
 
-skip364:
+skip596:
 	VZEROUPPER
 	RET
 
@@ -6449,9 +10561,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip366
+	JLE   skip598
 
-step365:
+step597:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -6459,9 +10571,47 @@ step365:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step365
+	JL       step597
 
-skip366:
+skip598:
+	VZEROUPPER
+	RET
+
+// func orAVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·orAVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip600
+
+step599:
+	VMOVUPS (AX)(SI*8), Z0
+	VMOVUPS (CX)(SI*8), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step599
+
+skip600:
+	CMPQ      BX, DX
+	JEQ       skip601
+	VMOVUPD.Z (AX)(BX*8), K1, Z0
+	VMOVUPD.Z (CX)(BX*8), K1, Z1
+	VORPS     Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (AX)(BX*8)
+
+skip601:
 	VZEROUPPER
 	RET
 
@@ -6472,48 +10622,48 @@ TEXT ·anyInRowAVX512(SB), NOSPLIT, $0-32
 	MOVQ         src+8(FP), CX
 	MOVQ         cols+24(FP), DX
 	CMPQ         DX, $0x10
-	JGT          skip367
+	JGT          skip602
 	VMOVQ        DX, X0
 	VPBROADCASTB X0, X0
 	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
 	MOVQ         rows+16(FP), BX
 
-repeat368:
+repeat603:
 	VPTEST (CX), X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat368
+	JNZ    repeat603
 	VZEROUPPER
 	RET
 
-skip367:
+skip602:
 	MOVQ rows+16(FP), BX
 
-repeat369:
+repeat604:
 	VPXOR X0, X0, X0
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip371
+	JLE   skip606
 
-step370:
+step605:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	VPOR    (CX)(DI*1), X0, X0
 	ADDQ    $+16, DI
 	CMPQ    DI, DX
-	JL      step370
+	JL      step605
 
-skip371:
+skip606:
 	VPTEST X0, X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat369
+	JNZ    repeat604
 	VZEROUPPER
 	RET
 
@@ -6526,9 +10676,9 @@ TEXT ·ascendingInt32AVX512(SB), NOSPLIT, $0-24
 	SUBQ  $0x10, CX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip373
+	JLE   skip608
 
-step372:
+step607:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z0
 	VPCMPGTD   4(AX)(BX*4), Z0, K1
@@ -6538,11 +10688,61 @@ step372:
 	JNE        done
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step372
+	JL         step607
 
-skip373:
+skip608:
 done:
 	MOVQ DX, ret+16(FP)
+	VZEROUPPER
+	RET
+
+// func extremesInt32AVX512(src uintptr, n int) (low int64, high int64)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
+	MOVQ    src+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS (AX), Z1
+	MOVQ    n+8(FP), CX
+	MOVQ    CX, DX
+	SUBQ    $+16, DX
+	MOVQ    $+0, BX
+	TESTQ   CX, CX
+	JLE     skip610
+
+step609:
+	CMPQ       BX, DX
+	CMOVQGT    DX, BX
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (AX)(BX*4), Z2
+	VPMINSD    Z2, Z0, Z0
+	VPMAXSD    Z2, Z1, Z1
+	ADDQ       $+16, BX
+	CMPQ       BX, CX
+	JL         step609
+
+skip610:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VPSHUFD    $0xb1, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, low+16(FP)
+	VSHUFF64X2 $0x4e, Z1, Z1, Z0
+	VPMAXSD    Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VPSHUFD    $0xb1, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, high+24(FP)
 	VZEROUPPER
 	RET
 
@@ -6562,26 +10762,26 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip375
+	JLE          skip612
 
-step374:
+step611:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step374
+	JL         step611
 
-skip375:
+skip612:
 	CMPQ       DX, CX
-	JEQ        skip376
+	JEQ        skip613
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip376:
+skip613:
 	VZEROUPPER
 	RET
 
@@ -6594,9 +10794,9 @@ TEXT ·ascendingInt64AVX512(SB), NOSPLIT, $0-24
 	SUBQ  $0x08, CX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip378
+	JLE   skip615
 
-step377:
+step614:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z0
 	VPCMPGTQ   8(AX)(BX*8), Z0, K1
@@ -6606,11 +10806,55 @@ step377:
 	JNE        done
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step377
+	JL         step614
 
-skip378:
+skip615:
 done:
 	MOVQ DX, ret+16(FP)
+	VZEROUPPER
+	RET
+
+// func extremesInt64AVX512(src uintptr, n int) (low int64, high int64)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
+	MOVQ    src+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS (AX), Z1
+	MOVQ    n+8(FP), CX
+	MOVQ    CX, DX
+	SUBQ    $+8, DX
+	MOVQ    $+0, BX
+	TESTQ   CX, CX
+	JLE     skip617
+
+step616:
+	CMPQ       BX, DX
+	CMOVQGT    DX, BX
+	PREFETCHT0 2048(AX)(BX*8)
+	VMOVUPS    (AX)(BX*8), Z2
+	VPMINSQ    Z2, Z0, Z0
+	VPMAXSQ    Z2, Z1, Z1
+	ADDQ       $+8, BX
+	CMPQ       BX, CX
+	JL         step616
+
+skip617:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z2
+	VPMINSQ    Z2, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z2
+	VPMINSQ    Z2, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z2
+	VPMINSQ    Z2, Z0, Z0
+	VMOVQ      X0, AX
+	MOVQ       AX, low+16(FP)
+	VSHUFF64X2 $0x4e, Z1, Z1, Z0
+	VPMAXSQ    Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VPMAXSQ    Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VPMAXSQ    Z1, Z0, Z0
+	VMOVQ      X0, AX
+	MOVQ       AX, high+24(FP)
 	VZEROUPPER
 	RET
 
@@ -6630,37 +10874,665 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip380
+	JLE          skip619
 
-step379:
+step618:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step379
+	JL         step618
 
-skip380:
+skip619:
 	CMPQ       DX, CX
-	JEQ        skip381
+	JEQ        skip620
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip381:
+skip620:
+	VZEROUPPER
+	RET
+
+// func setBitsAVX512(dst uintptr, words uintptr, n int, base int) int
+// Requires: AVX, AVX512F, POPCNT
+TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
+	LEAQ         bitPositions<>+0(SB), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         words+8(FP), DX
+	MOVQ         $+0, BX
+	VPBROADCASTQ base+24(FP), Z0
+	VPBROADCASTQ repeat0000000000000008<>+0(SB), Z1
+	VPBROADCASTQ repeat0000000000000040<>+0(SB), Z2
+	MOVQ         n+16(FP), SI
+	MOVQ         $+0, DI
+	TESTQ        SI, SI
+	JLE          skip622
+
+step621:
+	CMPQ      (DX)(DI*8), $0x00
+	JEQ       skip623
+	VMOVUPS   Z0, Z3
+	MOVBQZX   (DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   1(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   2(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   3(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   4(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   5(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   6(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+	MOVBQZX   7(DX)(DI*8), R8
+	VPMOVZXBQ (AX)(R8*8), Z4
+	VPADDQ    Z3, Z4, Z4
+	VMOVUPS   Z4, (CX)(BX*8)
+	POPCNTQ   R8, R8
+	ADDQ      R8, BX
+	VPADDQ    Z1, Z3, Z3
+
+skip623:
+	VPADDQ Z2, Z0, Z0
+	ADDQ   $+1, DI
+	CMPQ   DI, SI
+	JL     step621
+
+skip622:
+	MOVQ BX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func gatherAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  indices+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  width+40(FP), SI
+	MOVQ  srcStride+56(FP), DI
+	CMPQ  SI, $+1
+	JNE   skip624
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip626
+
+step625:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVBQZX (CX)(R8*1), R8
+	MOVB    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step625
+
+skip626:
+	VZEROUPPER
+	RET
+
+skip624:
+	CMPQ  SI, $+2
+	JNE   skip627
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip629
+
+step628:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVWQZX (CX)(R8*1), R8
+	MOVW    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step628
+
+skip629:
+	VZEROUPPER
+	RET
+
+skip627:
+	CMPQ  SI, $+4
+	JNE   skip630
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip632
+
+step631:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVL    (CX)(R8*1), R8
+	MOVL    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step631
+
+skip632:
+	VZEROUPPER
+	RET
+
+skip630:
+	CMPQ  SI, $+8
+	JNE   skip633
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip635
+
+step634:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	MOVQ    (CX)(R8*1), R8
+	MOVQ    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step634
+
+skip635:
+	VZEROUPPER
+	RET
+
+skip633:
+	CMPQ  SI, $+16
+	JNE   skip636
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip638
+
+step637:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	IMULQ   DI, R8
+	VMOVUPS (CX)(R8*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step637
+
+skip638:
+	VZEROUPPER
+	RET
+
+skip636:
+	CMPQ  SI, $+4
+	JGE   skip639
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip641
+
+step640:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step640
+
+skip641:
+	VZEROUPPER
+	RET
+
+skip639:
+	CMPQ  SI, $+8
+	JGE   skip642
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip644
+
+step643:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step643
+
+skip644:
+	VZEROUPPER
+	RET
+
+skip642:
+	CMPQ  SI, $+16
+	JGE   skip645
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip647
+
+step646:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step646
+
+skip647:
+	VZEROUPPER
+	RET
+
+skip645:
+	CMPQ  SI, $+32
+	JGE   skip648
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip650
+
+step649:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step649
+
+skip650:
+	VZEROUPPER
+	RET
+
+skip648:
+	CMPQ  SI, $+64
+	JGE   skip651
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip653
+
+step652:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step652
+
+skip653:
+	VZEROUPPER
+	RET
+
+skip651:
+	CMPQ  SI, $+128
+	JGE   skip654
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip656
+
+step655:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step655
+
+skip656:
+	VZEROUPPER
+	RET
+
+skip654:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip658
+
+step657:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+64, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip660
+
+step659:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Z0
+	VMOVUPS    Z0, (AX)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, SI
+	JL         step659
+
+skip660:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step657
+
+skip658:
+	VZEROUPPER
+	RET
+
+// func joinRangesAVX512(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
+	CMPQ width+48(FP), $0x08
+	JGT  skip661
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat663:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop662
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop662
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip665
+
+step664:
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	ADDQ       $+32, R9
+	CMPQ       R9, R8
+	JL         step664
+
+skip665:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat663
+
+stop662:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip661:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat667:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  128(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop666
+	LEAQ  128(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop666
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip669
+
+step668:
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Z0
+	VMOVUPS    Z0, (AX)(R9*1)
+	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Z0
+	VMOVUPS    Z0, 64(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step668
+
+skip669:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat667
+
+stop666:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+// func streamRowsAVX512(dst uintptr, src uintptr, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ rows+16(FP), BX
+
+repeat670:
+	MOVQ  AX, SI
+	MOVQ  AX, DI
+	NEGQ  DI
+	ANDQ  $0x3f, DI
+	ADDQ  DI, SI
+	ADDQ  CX, DI
+	MOVQ  $+0, R8
+	TESTQ DX, DX
+	JLE   skip672
+
+step671:
+	VMOVUPS  (DI)(R8*1), Z0
+	VMOVNTPS Z0, (SI)(R8*1)
+	ADDQ     $+64, R8
+	CMPQ     R8, DX
+	JL       step671
+
+skip672:
+	ADDQ dstStride+32(FP), AX
+	ADDQ srcStride+40(FP), CX
+	DECQ BX
+	JNZ  repeat670
+	SFENCE
 	VZEROUPPER
 	RET
 
 // func rankKeysAVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	VBROADCASTSD repeat7fffffff7fffffff<>+0(SB), Z0
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z0
 	VMOVUPS      Z0, Z0
 	VXORPS       Z5, Z5, Z5
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -6671,10 +11543,11 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip383
+	JLE          skip674
 
-step382:
+step673:
 	PREFETCHT0 2048(CX)(SI*4)
+	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
 	VANDPS     Z0, Z6, Z7
 	VPCMPGTD   Z6, Z5, K2
@@ -6685,12 +11558,13 @@ step382:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step382
+	JL         step673
 
-skip383:
+skip674:
 	CMPQ       BX, DX
-	JEQ        skip384
+	JEQ        skip675
 	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
 	VPCMPGTD   Z1, Z5, K2
@@ -6700,13 +11574,181 @@ skip383:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip384:
+skip675:
 	VZEROUPPER
 	RET
 
 // func popHighestAVX512(dst uintptr, keys uintptr, rows int, cols int, dstStride int)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
+	CMPQ         cols+24(FP), $0x04
+	JGT          skip676
+	MOVQ         dst+0(FP), AX
+	MOVQ         keys+8(FP), CX
+	MOVQ         dstStride+32(FP), DX
+	MOVQ         cols+24(FP), BX
+	MOVQ         BX, SI
+	MOVQ         BX, DI
+	ANDQ         $-4, SI
+	SUBQ         SI, DI
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), X0
+	VMOVUPS      X0, X0
+	VPBROADCASTQ repeat0000000400000004<>+0(SB), X5
+	VMOVUPS      laneNumbers<>+0(SB), X6
+	MOVQ         rows+16(FP), DI
+
+repeat677:
+	VMOVUPS X0, X7
+	VMOVUPS X6, X8
+	VMOVUPS X6, X9
+	MOVQ    $+0, R8
+	TESTQ   SI, SI
+	JLE     skip679
+
+step678:
+	VMOVUPS   (CX)(R8*4), X10
+	VPCMPGTD  X7, X10, K2
+	VBLENDMPS X9, X8, K2, X1
+	VMOVAPS   X1, X8
+	VPMAXSD   X10, X7, X7
+	VPADDD    X5, X9, X9
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step678
+
+skip679:
+	CMPQ      SI, BX
+	JEQ       skip680
+	VMOVUPS.Z (CX)(SI*4), K1, X10
+	VMOVUPS   X0, X11
+	VBLENDMPS X10, X11, K1, X2
+	VPCMPGTD  X7, X2, K2
+	VBLENDMPS X9, X8, K2, X3
+	VMOVAPS   X3, X8
+	VPMAXSD   X2, X7, X7
+	VPADDD    X5, X9, X9
+
+skip680:
+	VPSHUFD   $0x4e, X7, X9
+	VPMAXSD   X9, X7, X9
+	VPSHUFD   $0xb1, X9, X10
+	VPMAXSD   X10, X9, X9
+	VPCMPEQD  X9, X7, K2
+	VBLENDMPS X8, X0, K2, X4
+	VPSHUFD   $0x4e, X4, X7
+	VPMINUD   X7, X4, X7
+	VPSHUFD   $0xb1, X7, X8
+	VPMINUD   X8, X7, X7
+	VMOVD     X7, R8
+	MOVQ      R8, (AX)
+	ADDQ      DX, AX
+	LEAQ      (CX)(BX*4), CX
+	DECQ      DI
+	JNZ       repeat677
+	MOVQ      dst+0(FP), AX
+	MOVQ      keys+8(FP), CX
+	MOVQ      rows+16(FP), SI
+
+repeat681:
+	MOVQ (AX), DI
+	MOVL $0x80000000, (CX)(DI*4)
+	ADDQ DX, AX
+	LEAQ (CX)(BX*4), CX
+	DECQ SI
+	JNZ  repeat681
+	VZEROUPPER
+	RET
+
+skip676:
+	CMPQ         cols+24(FP), $0x08
+	JGT          skip682
+	MOVQ         dst+0(FP), AX
+	MOVQ         keys+8(FP), CX
+	MOVQ         dstStride+32(FP), DX
+	MOVQ         cols+24(FP), BX
+	MOVQ         BX, SI
+	MOVQ         BX, DI
+	ANDQ         $-8, SI
+	SUBQ         SI, DI
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Y0
+	VMOVUPS      Y0, Y0
+	VPBROADCASTQ repeat0000000800000008<>+0(SB), Y5
+	VMOVUPS      laneNumbers<>+0(SB), Y6
+	MOVQ         rows+16(FP), DI
+
+repeat683:
+	VMOVUPS Y0, Y7
+	VMOVUPS Y6, Y8
+	VMOVUPS Y6, Y9
+	MOVQ    $+0, R8
+	TESTQ   SI, SI
+	JLE     skip685
+
+step684:
+	VMOVUPS   (CX)(R8*4), Y10
+	VPCMPGTD  Y7, Y10, K2
+	VBLENDMPS Y9, Y8, K2, Y1
+	VMOVAPS   Y1, Y8
+	VPMAXSD   Y10, Y7, Y7
+	VPADDD    Y5, Y9, Y9
+	ADDQ      $+8, R8
+	CMPQ      R8, SI
+	JL        step684
+
+skip685:
+	CMPQ      SI, BX
+	JEQ       skip686
+	VMOVUPS.Z (CX)(SI*4), K1, Y10
+	VMOVUPS   Y0, Y11
+	VBLENDMPS Y10, Y11, K1, Y2
+	VPCMPGTD  Y7, Y2, K2
+	VBLENDMPS Y9, Y8, K2, Y3
+	VMOVAPS   Y3, Y8
+	VPMAXSD   Y2, Y7, Y7
+	VPADDD    Y5, Y9, Y9
+
+skip686:
+	VPERM2F128 $0x01, Y7, Y7, Y9
+	VPMAXSD    Y9, Y7, Y9
+	VPSHUFD    $0x4e, Y9, Y10
+	VPMAXSD    Y10, Y9, Y9
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMAXSD    Y10, Y9, Y9
+	VPCMPEQD   Y9, Y7, K2
+	VBLENDMPS  Y8, Y0, K2, Y4
+	VPERM2F128 $0x01, Y4, Y4, Y7
+	VPMINUD    Y7, Y4, Y7
+	VPSHUFD    $0x4e, Y7, Y8
+	VPMINUD    Y8, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y8
+	VPMINUD    Y8, Y7, Y7
+	VMOVD      X7, R8
+	MOVQ       R8, (AX)
+	ADDQ       DX, AX
+	LEAQ       (CX)(BX*4), CX
+	DECQ       DI
+	JNZ        repeat683
+	MOVQ       dst+0(FP), AX
+	MOVQ       keys+8(FP), CX
+	MOVQ       rows+16(FP), SI
+
+repeat687:
+	MOVQ (AX), DI
+	MOVL $0x80000000, (CX)(DI*4)
+	ADDQ DX, AX
+	LEAQ (CX)(BX*4), CX
+	DECQ SI
+	JNZ  repeat687
+	VZEROUPPER
+	RET
+
+skip682:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -6718,21 +11760,21 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	MOVQ         $-1, R8
 	BZHIQ        DI, R8, R8
 	KMOVW        R8, K1
-	VBROADCASTSD repeat8000000080000000<>+0(SB), Z0
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z0
 	VMOVUPS      Z0, Z0
-	VBROADCASTSD repeat0000001000000010<>+0(SB), Z5
+	VPBROADCASTQ repeat0000001000000010<>+0(SB), Z5
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat385:
+repeat688:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip387
+	JLE     skip690
 
-step386:
+step689:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -6741,11 +11783,11 @@ step386:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step386
+	JL        step689
 
-skip387:
+skip690:
 	CMPQ      SI, BX
-	JEQ       skip388
+	JEQ       skip691
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -6755,7 +11797,7 @@ skip387:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip388:
+skip691:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -6779,20 +11821,26 @@ skip388:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat385
+	JNZ        repeat688
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat389:
+repeat692:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat389
+	JNZ  repeat692
 	VZEROUPPER
 	RET
+
+DATA repeat0000000400000004<>+0(SB)/8, $0x0000000400000004
+DATA repeat0000000400000004<>+8(SB)/8, $0x0000000400000004
+DATA repeat0000000400000004<>+16(SB)/8, $0x0000000400000004
+DATA repeat0000000400000004<>+24(SB)/8, $0x0000000400000004
+GLOBL repeat0000000400000004<>(SB), RODATA|NOPTR, $32
 
 DATA repeat0000001000000010<>+0(SB)/8, $0x0000001000000010
 DATA repeat0000001000000010<>+8(SB)/8, $0x0000001000000010
@@ -6817,9 +11865,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip391
+	JLE          skip694
 
-step390:
+step693:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -6828,11 +11876,11 @@ step390:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step390
+	JL         step693
 
-skip391:
+skip694:
 	CMPQ       BX, DX
-	JEQ        skip392
+	JEQ        skip695
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -6842,6 +11890,6 @@ skip391:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip392:
+skip695:
 	VZEROUPPER
 	RET

@@ -1,9 +1,14 @@
 package simd
 
-import "gotensor/internal/core"
+import (
+	"math/bits"
+
+	"gotensor/internal/core"
+)
 
 func addReducers[T, Sum Number](t *Typed) {
-	t.Max, t.Min, t.Sum = reducer[T, T](core.ReduceMax), reducer[T, T](core.ReduceMin), reducer[T, Sum](core.ReduceSum)
+	t.Max, t.Min = reducer[T, T](core.ReduceMax), reducer[T, T](core.ReduceMin)
+	t.Sum, t.Argmax = reducer[T, Sum](core.ReduceSum), scanArgmax[T]
 }
 
 // combine relies on Go's max and min, which keep NaN.
@@ -26,22 +31,53 @@ func reducer[T, Acc Number](op core.ReduceOp) Reducer {
 			}
 		}
 	}
-	scan := func(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32) {
-		previous := ^*At[uint32](ids)
-		for row := range rows {
-			id := *At[uint32](ids.Add(row * idStride))
-			out := core.SliceAt[Acc](dst.Add(int(min(id-base, last))*dstStride), cols)
-			for col, x := range core.SliceAt[T](src.Add(row*srcStride), cols)[:len(out)] {
+	scan := func(p Scan) {
+		for row := range p.Rows {
+			target, continues := p.target(row)
+			out := core.SliceAt[Acc](target, p.Cols)
+			for col, x := range core.SliceAt[T](p.Src.Add(row*p.SrcStride), p.Cols)[:len(out)] {
 				value := Acc(x)
-				if id == previous {
+				if continues {
 					value = combine(op, out[col], value)
 				}
 				out[col] = value
 			}
-			previous = id
 		}
 	}
 	return Reducer{fold, scan}
+}
+
+// target gives where a row's result goes, and whether the row has the id of the one before.
+func (p *Scan) target(row int) (dst addr, continues bool) {
+	at := p.IDs.Add(row * p.IDStride)
+	id := *At[uint32](at)
+	return p.Dst.Add(int(min(id-p.Base, p.Last)) * p.DstStride), row > 0 && id == *At[uint32](at.Add(-p.IDStride))
+}
+
+func scanArgmax[T Number](p Scan) {
+	for row := range p.Rows {
+		target, continues := p.target(row)
+		out := core.SliceAt[int](target, p.Cols)
+		for col, x := range core.SliceAt[T](p.Src.Add(row*p.SrcStride), p.Cols)[:len(out)] {
+			// With ids out of order another thread may have written the row, so it is clamped.
+			best := int(min(uint(out[col]-p.FirstRow), uint(row)))
+			if !continues || Outranks(x, *At[T](p.Src.Add(best*p.SrcStride + col*SizeOf[T]()))) {
+				out[col] = p.FirstRow + row
+			}
+		}
+	}
+}
+
+// Outranks is a > b, with NaN above everything else.
+func Outranks[T Number](a, b T) bool { return !(a <= b) && b == b }
+
+func sumPicked(dst, src addr, picks uint64, cols, stride int) {
+	sums := core.SliceAt[float64](dst, cols)
+	for clear(sums); picks != 0; picks &= picks - 1 {
+		for col, x := range core.SliceAt[float32](src.Add(bits.TrailingZeros64(picks)*stride), cols) {
+			sums[col] += float64(x)
+		}
+	}
 }
 
 func ascending[T Integer](src addr, n int) int {

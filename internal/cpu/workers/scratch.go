@@ -14,7 +14,7 @@ type Scratch struct{ next, end core.Addr }
 
 func scratchIn(s *core.Storage) Scratch { return Scratch{s.Addr, s.Addr.Add(s.Size)} }
 
-// Take gives aligned, uninitialised memory, followed by at least pool.Alignment bytes that may be read.
+// Take gives aligned, uninitialised memory, followed by at least pool.Alignment bytes to spare.
 func (s *Scratch) Take(size int) core.Addr {
 	taken := s.next
 	s.next = taken.Add((size + 2*pool.Alignment - 1) &^ (pool.Alignment - 1))

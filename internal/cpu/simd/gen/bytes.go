@@ -10,9 +10,11 @@ import (
 func (s isa) byteKernels() {
 	s.fill()
 	s.packBits()
+	s.or()
 	s.anyInRow()
 	for _, size := range []int{4, 8} {
 		lanes{s, size}.ascending()
+		lanes{s, size}.extremes()
 		lanes{s, size}.add()
 	}
 }
@@ -30,7 +32,7 @@ func (s isa) fill() {
 // trueBits gives a bit for each byte of a vector that is not 0.
 func (s isa) trueBits(v vector) scalar {
 	r := GP64()
-	if s.is512() {
+	if s.hasMasks {
 		KMOVQ(lanes{s, 4}.test(VPTESTMB, v, v), r)
 	} else {
 		VPMOVMSKB(s.apply(VPCMPEQB, v, s.zero()), r.As32())
@@ -53,6 +55,15 @@ func (s isa) packBits() {
 	dst, src := argument("dst"), argument("src")
 	stepTo(argument("n"), s.bytes, func(i scalar) {
 		storeBits(s.trueBits(s.loadAll(element(src, i, 1))), s.bytes/8, dst)
+	})
+	finish()
+}
+
+func (s isa) or() {
+	s.kernel("or", mapSignature, "k.Or = %s")
+	l, dst, src := lanes{s, 8}, argument("dst"), argument("src")
+	l.span(argument("n")).each(func(i scalar, p part) {
+		l.store(l.apply(VORPS, l.load(element(dst, i, 8), p), l.load(element(src, i, 8), p)), element(dst, i, 8), p)
 	})
 	finish()
 }
@@ -102,6 +113,35 @@ func (l lanes) ascending() {
 	})
 	Label("done")
 	finishWith(checked)
+}
+
+func (l lanes) extremes() {
+	dtype := fmt.Sprint("Int", 8*l.size)
+	l.kernel("extremes"+dtype, "(src addr, n int) (low, high int64)", "k.Of[core."+dtype+"].Extremes = %s")
+	ops := []func(...Op){l.pick(VPMINSD, VPMINSQ), l.pick(VPMAXSD, VPMAXSQ)}
+	if l.size == 8 && !l.hasMasks {
+		for i := range ops {
+			ops[i] = func(v ...Op) { VBLENDVPD(l.test(VPCMPGTQ, v[0], v[1]), v[1-i], v[i], v[2]) }
+		}
+	}
+	src := argument("src")
+	found := []vector{l.loadAll(at(src)), l.loadAll(at(src))}
+	stepOverlapping(argument("n"), l.count(), func(i scalar) {
+		prefetch(element(src, i, l.size))
+		x := l.loadAll(element(src, i, l.size))
+		for i, op := range ops {
+			op(x, found[i], found[i])
+		}
+	})
+	for i, op := range ops {
+		result := GP64()
+		VMOVQ(l.across(op, found[i]).AsX(), result)
+		if l.size == 4 {
+			SARQ(U8(32), result)
+		}
+		Store(result, ReturnIndex(i))
+	}
+	finish()
 }
 
 func (l lanes) add() {

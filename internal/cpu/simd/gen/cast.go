@@ -42,7 +42,7 @@ func (s isa) casts() {
 		VPADDD(evens, evens, evens)
 		VMOVUPS(s.lowHalf(s.apply(VPERMD, evens, src)), dst)
 	})
-	if s.is512() {
+	if s.bytes == 64 {
 		wide.cast(float32Type, int64Type, func(dst, src Mem) {
 			x := s.convert(VCVTPS2PD, src)
 			VMOVUPS(wide.saturate(x, s.convert(VCVTTPD2QQ, x)), dst)
@@ -75,7 +75,7 @@ func (s isa) convert(op func(...Op), source Op) vector {
 }
 
 func (s isa) lowHalf(v vector) reg.Register {
-	if s.is512() {
+	if s.bytes == 64 {
 		return v.AsY()
 	}
 	return v.AsX()
@@ -83,7 +83,7 @@ func (s isa) lowHalf(v vector) reg.Register {
 
 func (s isa) highHalf(v vector) vector {
 	half := vectorOf(s.bytes / 2)
-	if s.is512() {
+	if s.bytes == 64 {
 		VEXTRACTF64X4(U8(1), v, half)
 	} else {
 		VEXTRACTF128(U8(1), v, half)
@@ -99,7 +99,7 @@ func (l lanes) loadAsFloats(t elementType, src Mem) vector {
 		return l.apply(VPSLLD, l.convert(VPMOVZXWD, src), U8(16))
 	case "Float64":
 		low, high := l.vector(), vectorOf(l.bytes/2)
-		if l.is512() {
+		if l.bytes == 64 {
 			VCVTPD2PS(src, low.AsY())
 			VCVTPD2PS(src.Offset(64), high)
 			VINSERTF64X4(U8(1), high, low, low)
@@ -156,7 +156,7 @@ func (l lanes) saturate(x, truncated vector) vector {
 
 // storeNarrow writes 32-bit integers that fit one or two bytes.
 func (l lanes) storeNarrow(v vector, size int, signed bool, dst Mem) {
-	if l.is512() {
+	if l.hasMasks {
 		map[int]func(...Op){1: VPMOVDB, 2: VPMOVDW}[size](v, dst)
 		return
 	}
@@ -174,7 +174,7 @@ func (l lanes) storeNarrow(v vector, size int, signed bool, dst Mem) {
 }
 
 func (l lanes) storeBools(condition reg.Register, dst Mem) {
-	if !l.is512() {
+	if !l.hasMasks {
 		l.storeNarrow(l.apply(VPSRLD, condition, U8(31)), 1, false, dst)
 		return
 	}

@@ -11,10 +11,11 @@ import (
 func (s isa) floatKernels() {
 	single, double := lanes{s, 4}, lanes{s, 8}
 	for _, l := range []lanes{single, double} {
-		l.exponential("Exp", false)
-		l.exponential("Sigmoid", true)
+		l.exp()
+		l.sigmoid()
 	}
 	single.greater()
+	single.softmaxDown()
 	single.subtractMax()
 	single.divideBySum()
 	double.scaleRows()
@@ -24,10 +25,9 @@ func (l lanes) floatKernel(name, signature string) {
 	l.kernel("run"+name+l.dtype(), signature, fmt.Sprintf("k.Of[core.%s].%s = %%s", l.dtype(), name))
 }
 
-// exponential computes exp(x) as 2^n exp(r), with |r| <= ln(2)/2 and a Taylor series that is exact to well
-// under an ulp. x is clamped to where 2^n is 0 or infinity.
-func (l lanes) exponential(name string, sigmoid bool) {
-	l.floatKernel(name, mapSignature)
+// exponential gives the code for exp(x) as a mantissa and a power of two: 2^n exp(r), with |r| <= ln(2)/2 and
+// a Taylor series that is exact to well under an ulp. x is clamped to where 2^n is 0 or infinity.
+func (l lanes) exponential() func(x vector) (mantissa, power vector) {
 	fractionBits, bias, degree, bound := 23, 127.0, 7, 88.0
 	if l.size == 8 {
 		fractionBits, bias, degree, bound = 52, 1023, 13, 709
@@ -35,24 +35,15 @@ func (l lanes) exponential(name string, sigmoid bool) {
 	const ln2High = 0.693145751953125 // short enough for its product with n to be exact
 	// Adding this rounds to an integer, and leaves it in the low bits with the exponent's bias.
 	rounder := l.float(math.Ldexp(1.5, fractionBits) + bias)
-	low, high, signBit := l.float(-bound), l.float(bound+1), l.float(math.Copysign(0, -1))
+	low, high := l.loadAll(l.float(-bound)), l.loadAll(l.float(bound+1))
 	log2e, ln2 := l.float(math.Log2E), []Op{l.float(ln2High), l.float(math.Ln2 - ln2High)}
 	terms, factorial := []Op{l.float(1)}, 1.0
 	for power := 1; power <= degree; power++ {
 		factorial *= float64(power)
 		terms = append(terms, l.float(1/factorial))
 	}
-	low, high, one := l.loadAll(low), l.loadAll(high), l.loadAll(terms[0])
 	multiplyAdd := l.pick(VFMADD213PS, VFMADD213PD)
-
-	dst, src := argument("dst"), argument("src")
-	l.span(argument("n")).each(func(i scalar, p part) {
-		prefetch(element(src, i, l.size))
-		prefetch(element(dst, i, l.size))
-		x := l.load(element(src, i, l.size), p)
-		if sigmoid {
-			VXORPS(signBit, x, x)
-		}
+	return func(x vector) (vector, vector) {
 		x = l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
 		biased := l.loadAll(log2e)
 		multiplyAdd(rounder, x, biased)
@@ -60,18 +51,65 @@ func (l lanes) exponential(name string, sigmoid bool) {
 		for _, piece := range ln2 {
 			l.pick(VFNMADD231PS, VFNMADD231PD)(piece, n, x)
 		}
-		result := l.loadAll(terms[degree])
+		series := l.loadAll(terms[degree])
 		for power := degree - 1; power >= 0; power-- {
-			multiplyAdd(terms[power], x, result)
+			multiplyAdd(terms[power], x, series)
 		}
-		scale := l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits))
-		if sigmoid {
-			multiplyAdd(one, scale, result)
-			result = l.apply(l.pick(VDIVPS, VDIVPD), one, result)
-		} else {
-			result = l.apply(l.pick(VMULPS, VMULPD), result, scale)
+		return series, l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits))
+	}
+}
+
+func (l lanes) mapElements(f func(x vector) vector) {
+	dst, src := argument("dst"), argument("src")
+	l.span(argument("n")).each(func(i scalar, p part) {
+		prefetch(element(src, i, l.size))
+		prefetch(element(dst, i, l.size))
+		l.store(f(l.load(element(src, i, l.size), p)), element(dst, i, l.size), p)
+	})
+	finish()
+}
+
+func (l lanes) exp() {
+	l.floatKernel("Exp", mapSignature)
+	exponential := l.exponential()
+	l.mapElements(func(x vector) vector {
+		mantissa, power := exponential(x)
+		return l.apply(l.pick(VMULPS, VMULPD), mantissa, power)
+	})
+}
+
+func (l lanes) sigmoid() {
+	l.floatKernel("Sigmoid", mapSignature)
+	exponential, one, signBit := l.exponential(), l.loadAll(l.float(1)), l.float(math.Copysign(0, -1))
+	l.mapElements(func(x vector) vector {
+		denominator, power := exponential(l.apply(VXORPS, x, signBit))
+		l.pick(VFMADD213PS, VFMADD213PD)(one, power, denominator)
+		return l.apply(l.pick(VDIVPS, VDIVPD), one, denominator)
+	})
+}
+
+func (l lanes) softmaxDown() {
+	l.floatKernel("SoftmaxDown", rowMapSignature)
+	exponential, one := l.exponential(), l.loadAll(l.float(1))
+	dst, src, cols := argument("dst"), argument("src"), argument("cols")
+	l.span(cols).each(func(col scalar, p part) {
+		down := func(body func(from, to Mem)) {
+			i := copyOf(col)
+			repeat(argument("rows"), func() {
+				body(element(src, i, 4), element(dst, i, 4))
+				ADDQ(cols, i)
+			})
 		}
-		l.store(result, element(dst, i, l.size), p)
+		highest, sum := l.load(element(src, col, 4), p), l.zero()
+		down(func(from, _ Mem) { VMAXPS(l.load(from, p), highest, highest) })
+		down(func(from, to Mem) {
+			mantissa, power := exponential(l.apply(VSUBPS, l.load(from, p), highest))
+			VMULPS(power, mantissa, mantissa)
+			VADDPS(mantissa, sum, sum)
+			l.store(mantissa, to, p)
+		})
+		scale := l.apply(VDIVPS, one, sum)
+		down(func(_, to Mem) { l.store(l.apply(VMULPS, l.load(to, p), scale), to, p) })
 	})
 	finish()
 }
@@ -80,11 +118,22 @@ func (l lanes) greater() {
 	l.kernel("greater", "(dst, src, limits addr, n, step int)", "wholeComparisons(&k.Of[core.Float32].Greater, %s)")
 	dst, src, limits, step := argument("dst"), argument("src"), argument("limits"), argument("step")
 	IMUL3Q(U8(l.bytes), step, step)
-	stepTo(argument("n"), l.count(), func(i scalar) {
-		prefetch(element(src, i, l.size))
-		l.storeBools(l.compare(greater, l.loadAll(element(src, i, l.size)), at(limits)), element(dst, i, 1))
-		ADDQ(step, limits)
-	})
+	n := argument("n")
+	for _, unrolled := range []int{4, 1} {
+		whole := copyOf(n)
+		ANDQ(I32(-unrolled*l.count()), whole)
+		stepTo(whole, unrolled*l.count(), func(i scalar) {
+			for part := range unrolled {
+				source := element(src, i, l.size).Offset(part * l.bytes)
+				prefetch(source)
+				l.storeBools(l.compare(greater, l.loadAll(source), at(limits)), element(dst, i, 1).Offset(part*l.count()))
+				ADDQ(step, limits)
+			}
+		})
+		SUBQ(whole, n)
+		ADDQ(whole, dst)
+		LEAQ(element(src, whole, l.size), src)
+	}
 	finish()
 }
 

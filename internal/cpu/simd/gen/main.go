@@ -6,28 +6,35 @@ import (
 	"bytes"
 	"fmt"
 	"go/format"
+	"go/token"
 	"log"
 	"os"
 	"regexp"
 	"strings"
 
 	. "github.com/mmcloughlin/avo/build" //nolint:staticcheck // instructions read best bare
+	"github.com/mmcloughlin/avo/gotypes"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
 const assemblyPath, installerPath = "../kernels_amd64.s", "../kernels_amd64.go"
 
+// plainTypes spells out the types of package simd for avo. go vet checks the offsets that result.
+var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs uintptr; `+
+	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`)
+
 var declarations, installers bytes.Buffer
 
 func main() {
-	for _, set := range []isa{{"AVX2", 32}, {"AVX512", 64}} {
+	for _, set := range []isa{{"AVX2", 32, false}, {"AVX512", 64, true}} {
 		fmt.Fprintf(&installers, "\nfunc (k *Kernels) install%s() {\n", set.name)
 		set.casts()
 		set.floatKernels()
 		set.reducers()
 		set.transposers()
 		set.byteKernels()
+		set.rowMovers()
 		set.rankKernels()
 		installers.WriteString("}\n")
 	}
@@ -61,20 +68,28 @@ func checkAVX2() {
 // kernel starts a function. install is the Go statement that puts it in the table, with %s for its name.
 func (s isa) kernel(name, signature, install string) {
 	name += s.name
-	TEXT(name, NOSPLIT, "func"+strings.ReplaceAll(signature, "addr", "uintptr"))
+	TEXT(name, NOSPLIT, "func"+plainTypes.Replace(signature))
 	fmt.Fprintf(&declarations, "func %s%s\n", name, signature)
 	fmt.Fprintf(&installers, install+"\n", name)
 }
 
+// component finds a parameter or, by its capital, a field of the parameter p.
+func component(name string) gotypes.Component {
+	if token.IsExported(name) {
+		return Param("p").Field(name)
+	}
+	return Param(name)
+}
+
 func argument(name string) reg.GPVirtual {
 	r := GP64()
-	Load(Param(name), r)
+	Load(component(name), r)
 	return r
 }
 
 // parameter reads an argument where it lies, to spare a register.
 func parameter(name string) operand.Mem {
-	resolved, err := Param(name).Resolve()
+	resolved, err := component(name).Resolve()
 	check(err)
 	return resolved.Addr
 }

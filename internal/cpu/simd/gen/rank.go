@@ -16,20 +16,20 @@ func (s isa) rankKernels() {
 
 func (l lanes) rankKeys() {
 	l.kernel("rankKeys", mapSignature, "k.RankKeys = %s")
-	dst, src := argument("dst"), argument("src")
 	highest, zero := l.loadAll(l.bits(math.MaxInt32)), l.zero()
-	l.span(argument("n")).each(func(i scalar, p part) {
-		prefetch(element(src, i, 4))
-		x := l.load(element(src, i, 4), p)
+	l.mapElements(func(x vector) vector {
 		magnitude := l.apply(VANDPS, x, highest)
 		signed := l.choose(l.test(VPCMPGTD, zero, x), l.apply(VPSUBD, zero, magnitude), magnitude)
-		l.store(l.choose(l.compare(ordered, x, x), signed, highest), element(dst, i, 4), p)
+		return l.choose(l.compare(ordered, x, x), signed, highest)
 	})
-	finish()
 }
 
 func (l lanes) popHighest() {
 	l.kernel("popHighest", "(dst, keys addr, rows, cols, dstStride int)", "k.PopHighest = %s")
+	l.fitted(parameter("cols"), lanes.popFromRows)
+}
+
+func (l lanes) popFromRows() {
 	dst, keys, dstStride, row := argument("dst"), argument("keys"), argument("dstStride"), l.span(argument("cols"))
 	lowest, step, first := l.loadAll(l.bits(1<<31)), l.bits(uint64(l.count())), l.loadAll(laneNumbers())
 	repeat(argument("rows"), func() {

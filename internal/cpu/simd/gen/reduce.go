@@ -2,11 +2,14 @@ package main
 
 import (
 	"fmt"
+	"math"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
 	"github.com/mmcloughlin/avo/reg"
 )
+
+const scanSignature = "(p Scan)"
 
 // A reducer reads floats of inputSize bytes into accumulators of the lanes' size.
 type reducer struct {
@@ -19,9 +22,15 @@ func (s isa) reducers() {
 	for _, size := range []int{4, 8} {
 		for _, r := range []reducer{{lanes{s, size}, "Max", size}, {lanes{s, size}, "Min", size}, {lanes{s, 8}, "Sum", size}} {
 			r.fold()
-			r.scan()
+			r.begin("Scan", scanSignature)
+			r.scan(r.size)
 		}
 	}
+	widening := reducer{lanes{s, 8}, "Sum", 4}
+	s.kernel("scanRoundedSum", scanSignature, "k.ScanRoundedSum = %s")
+	widening.scan(4)
+	widening.argmax()
+	widening.sumPicked()
 }
 
 func (r reducer) begin(name, signature string) {
@@ -39,15 +48,13 @@ func (r reducer) combine(acc, x vector, when reg.Register) vector {
 	case r.op == "Sum":
 	case when == nil:
 		when = r.compare(ordered, x, x)
-	case r.is512():
-		r.pick(VCMPPS, VCMPPD)(ordered, x, x, when, when)
 	default:
-		VANDPS(r.compare(ordered, x, x), when, when)
+		when = r.compareWhere(when, ordered, x, x)
 	}
 	switch {
 	case when == nil:
 		op(acc, x, x)
-	case r.is512():
+	case r.hasMasks:
 		op(acc, x, when, x)
 	default:
 		return r.choose(when, r.apply(op, x, acc), x)
@@ -69,33 +76,91 @@ func (r reducer) fold() {
 	finish()
 }
 
-// scan takes a strip of columns at a time, and has no branch on the ids: it stores the running value after
-// every row, and the last row of a segment leaves the result.
-func (r reducer) scan() {
-	r.begin("Scan", "(dst, src, ids addr, rows, cols, dstStride, srcStride, idStride int, base, last uint32)")
+// scanning walks a strip of columns at a time, with no branch on the ids: it stores the running result after
+// every row, and the last row of a segment leaves the final one.
+func (r reducer) scanning(outputSize int, strip func(reducer) rowStep) {
+	r.fitted(parameter("Cols"), func(l lanes) { reducer{l, r.op, r.inputSize}.scanStrips(outputSize, strip) })
+}
+
+// A rowStep takes a row of a strip, and gives the running result.
+type rowStep func(x vector, sameID reg.Register) vector
+
+func (r reducer) scanStrips(outputSize int, strip func(reducer) rowStep) {
+	store := r.store
+	if outputSize < r.size {
+		store = r.storeRounded
+	}
 	words := lanes{r.isa, 4}
-	srcStride, nextTile := argument("srcStride"), argument("rows")
-	IMULQ(srcStride, nextTile)
-	r.span(argument("cols")).each(func(col scalar, p part) {
-		dst, src, ids := argument("dst"), argument("src"), argument("ids")
-		LEAQ(element(dst, col, r.size), dst)
+	srcStride, ahead := argument("SrcStride"), argument("Ahead")
+	r.span(argument("Cols")).each(func(col scalar, p part) {
+		dst, src, ids := argument("Dst"), argument("Src"), argument("IDs")
+		LEAQ(element(dst, col, outputSize), dst)
 		LEAQ(element(src, col, r.inputSize), src)
-		acc, previous := r.zero(), r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
-		repeat(argument("rows"), func() {
-			PREFETCHT1(element(src, nextTile, 1))
+		step, previous := strip(r), r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
+		repeat(argument("Rows"), func() {
+			PREFETCHT1(element(src, ahead, 1))
 			slot, id := GP64(), words.broadcast(at(ids))
 			MOVL(at(ids), slot.As32())
-			SUBL(parameter("base"), slot.As32())
-			CMPL(slot.As32(), parameter("last"))
-			CMOVLCC(parameter("last"), slot.As32())
-			IMULQ(parameter("dstStride"), slot)
+			SUBL(parameter("Base"), slot.As32())
+			CMPL(slot.As32(), parameter("Last"))
+			CMOVLCC(parameter("Last"), slot.As32())
+			IMULQ(parameter("DstStride"), slot)
 			same := r.test(VPCMPEQD, id, previous)
 			VMOVAPS(id, previous)
-			VMOVAPS(r.combine(acc, r.loadFloats(at(src), r.inputSize, p), same), acc)
-			r.store(acc, element(dst, slot, 1), p)
+			store(step(r.loadFloats(at(src), r.inputSize, p), same), element(dst, slot, 1), p)
 			ADDQ(srcStride, src)
-			ADDQ(parameter("idStride"), ids)
+			ADDQ(parameter("IDStride"), ids)
 		})
+	})
+	finish()
+}
+
+func (r reducer) scan(outputSize int) {
+	r.scanning(outputSize, func(r reducer) rowStep {
+		acc := r.zero()
+		return func(x vector, sameID reg.Register) vector {
+			VMOVAPS(r.combine(acc, x, sameID), acc)
+			return acc
+		}
+	})
+}
+
+// argmax widens float32, which leaves room to rank NaN above infinity and makes lanes as wide as an index.
+func (r reducer) argmax() {
+	r.kernel("scanArgmax", scanSignature, "k.Of[core.Float32].Argmax = %s")
+	r.scanning(8, func(r reducer) rowStep {
+		huge, infinity, one := r.float(math.MaxFloat64), r.loadAll(r.float(math.Inf(1))), r.bits(1)
+		best, bestRow, row := r.zero(), r.zero(), r.broadcast(parameter("FirstRow"))
+		return func(x vector, sameID reg.Register) vector {
+			x = r.choose(r.compare(ordered, x, x), r.apply(VMINPD, x, huge), infinity)
+			stays := r.compareWhere(sameID, atLeast, best, x)
+			VMOVAPS(r.choose(stays, best, x), best)
+			VMOVAPS(r.choose(stays, bestRow, row), bestRow)
+			VPADDQ(one, row, row)
+			return bestRow
+		}
+	})
+}
+
+func (r reducer) sumPicked() {
+	r.kernel("sumPicked", "(dst, src addr, picks uint64, cols, stride int)", "k.SumPicked = %s")
+	r.fitted(parameter("cols"), func(l lanes) { reducer{l, r.op, r.inputSize}.sumPickedStrips() })
+}
+
+func (r reducer) sumPickedStrips() {
+	dst, src, stride := argument("dst"), argument("src"), argument("stride")
+	r.span(argument("cols")).each(func(col scalar, p part) {
+		sum, picks, strip, loop := r.zero(), argument("picks"), GP64(), newLabel("pick")
+		LEAQ(element(src, col, r.inputSize), strip)
+		Label(loop)
+		offset := GP64()
+		TZCNTQ(picks, offset)
+		IMULQ(stride, offset)
+		prefetch(element(strip, offset, 1))
+		VADDPD(r.loadFloats(element(strip, offset, 1), r.inputSize, p), sum, sum)
+		BLSRQ(picks, picks)
+		JNZ(LabelRef(loop))
+		r.store(sum, element(dst, col, r.size), p)
 	})
 	finish()
 }

@@ -10,7 +10,7 @@ import (
 func (s isa) transposers() {
 	for _, size := range []int{1, 2, 4, 8} {
 		for width := 16; width <= s.bytes; width *= 2 {
-			if size > 1 || s.is512() && width == 16 { // bytes need more than 16 registers
+			if size > 1 || s.hasMasks && width == 16 { // bytes need more than 16 registers
 				s.transposer(size, width)
 			}
 		}
@@ -40,13 +40,22 @@ func (s isa) transposer(size, width int) {
 		return p
 	}
 	stepOverlapping(argument("rows"), width/size, func(row scalar) {
+		ahead := bandAhead(row, width/size, srcStride, cols, size)
 		stepOverlapping(cols, side, func(col scalar) {
 			block, src := make([]vector, side), corner("src", row, srcStride, col)
+			TESTQ(U32(64/size-1), col)
+			unless(JNE, func() { // once for each cache line
+				later := copyOf(src)
+				for range width / size {
+					PREFETCHT1(element(later, ahead, 1))
+					ADDQ(srcStride, later)
+				}
+			})
 			for i := range width / size {
 				switch v := block[i%side]; {
 				case i < side:
 					block[i] = loadLane(at(src), width)
-				case s.is512():
+				case s.hasMasks:
 					VINSERTF32X4(U8(i/side), at(src), v, v)
 				default:
 					VINSERTF128(U8(1), at(src), v, v)
@@ -62,13 +71,32 @@ func (s isa) transposer(size, width int) {
 				block = shuffled
 			}
 			dst := corner("dst", col, dstStride, row)
-			for _, v := range block {
+			for i, v := range block {
+				if i == 0 || width == 64 {
+					PREFETCHT0(at(dst).Offset(128))
+				}
 				VMOVUPS(v, at(dst))
 				ADDQ(dstStride, dst)
 			}
 		})
 	})
 	finish()
+}
+
+// bandAhead gives the distance to prefetch: to the next band of rows or, from the last whole one, along the
+// rows to the next table. That is to its first band, unless there are too few for the last to stand out.
+func bandAhead(row scalar, band int, stride, cols scalar, size int) scalar {
+	ahead, along, reach := GP64(), copyOf(row), GP64()
+	CMPQ(parameter("rows"), I32(2*band))
+	CMOVQLT(number(0), along)
+	IMULQ(stride, along)
+	NEGQ(along)
+	LEAQ(element(along, cols, size), along)
+	IMUL3Q(U8(band), stride, ahead)
+	LEAQ(at(row).Offset(2*band), reach)
+	CMPQ(reach, parameter("rows"))
+	CMOVQGT(along, ahead)
+	return ahead
 }
 
 // loadLane fills the whole vector, or avo would keep its other lanes alive round the loop.

@@ -13,11 +13,10 @@ type vector = reg.VecVirtual
 
 // isa hides how the instruction sets differ. A condition is a mask register in AVX-512, and a vector in AVX2.
 type isa struct {
-	name  string
-	bytes int
+	name     string
+	bytes    int
+	hasMasks bool
 }
-
-func (s isa) is512() bool { return s.bytes == 64 }
 
 func vectorOf(bytes int) vector {
 	switch bytes {
@@ -32,7 +31,7 @@ func vectorOf(bytes int) vector {
 func (s isa) vector() vector { return vectorOf(s.bytes) }
 
 func (s isa) condition() reg.Register {
-	if s.is512() {
+	if s.hasMasks {
 		return K()
 	}
 	return YMM()
@@ -101,12 +100,10 @@ func (l lanes) bits(value uint64) Op {
 		value = value&math.MaxUint32 | value<<32
 	}
 	constant := table(fmt.Sprintf("repeat%016x", value), value, value, value, value)
-	if !l.is512() {
+	if !l.hasMasks {
 		return constant
 	}
-	v := ZMM()
-	VBROADCASTSD(constant, v)
-	return v
+	return lanes{l.isa, 8}.broadcast(constant)
 }
 
 func (l lanes) float(value float64) Op {
@@ -137,6 +134,16 @@ func (l lanes) compare(predicate U8, a, b Op) reg.Register {
 	return c
 }
 
+// compareWhere is false wherever the given condition is.
+func (l lanes) compareWhere(condition reg.Register, predicate U8, a, b Op) reg.Register {
+	if !l.hasMasks {
+		return l.apply(VANDPS, l.compare(predicate, a, b), condition)
+	}
+	c := K()
+	l.pick(VCMPPS, VCMPPD)(predicate, b, a, condition, c)
+	return c
+}
+
 func (l lanes) test(op func(...Op), a, b Op) reg.Register {
 	c := l.condition()
 	op(b, a, c)
@@ -146,7 +153,7 @@ func (l lanes) test(op func(...Op), a, b Op) reg.Register {
 // choose takes yes, which may be in memory, where the condition holds.
 func (l lanes) choose(condition, yes, no Op) vector {
 	v := l.vector()
-	if l.is512() {
+	if l.hasMasks {
 		l.pick(VBLENDMPS, VBLENDMPD)(yes, no, condition, v)
 	} else {
 		VBLENDVPS(condition, yes, no, v)
@@ -158,7 +165,7 @@ func (l lanes) choose(condition, yes, no Op) vector {
 func (l lanes) bitmask(condition reg.Register) scalar {
 	r := GP64()
 	switch {
-	case l.is512():
+	case l.hasMasks:
 		KMOVW(condition, r.As32())
 	case l.size == 4:
 		VMOVMSKPS(condition, r.As32())
@@ -175,7 +182,7 @@ func (l lanes) across(op func(...Op), v vector) vector {
 		switch {
 		case distance < 16:
 			VPSHUFD(map[int]U8{8: 0x4e, 4: 0xb1}[distance], v, swapped)
-		case l.is512():
+		case l.bytes == 64:
 			VSHUFF64X2(map[int]U8{32: 0x4e, 16: 0xb1}[distance], v, v, swapped)
 		default:
 			VPERM2F128(U8(1), v, v, swapped)
@@ -183,6 +190,18 @@ func (l lanes) across(op func(...Op), v vector) vector {
 		v = l.apply(op, v, swapped)
 	}
 	return v
+}
+
+// fitted generates a kernel's body for each width of vector, and runs the narrowest that holds n elements:
+// even a masked access is slow if the whole vector crosses a cache line. body returns from the kernel.
+func (l lanes) fitted(n Op, body func(l lanes)) {
+	for bytes := 16; l.hasMasks && bytes < l.bytes; bytes *= 2 {
+		narrow := l
+		narrow.bytes = bytes
+		CMPQ(n, U8(narrow.count()))
+		unless(JGT, func() { body(narrow) })
+	}
+	body(l)
 }
 
 // A part is the lanes of a vector that lie within an array. Its zero value is all of them.
@@ -202,7 +221,7 @@ func (l lanes) span(n scalar) span {
 	whole, rest := copyOf(n), copyOf(n)
 	ANDQ(I32(-l.count()), whole)
 	SUBQ(whole, rest)
-	if l.is512() {
+	if l.hasMasks {
 		ones, mask := number(-1), K()
 		BZHIQ(rest, ones, ones)
 		KMOVW(ones.As32(), mask)
@@ -231,7 +250,7 @@ func (l lanes) load(source Mem, p part) vector {
 	switch {
 	case p.mask == nil:
 		VMOVUPS(source, v)
-	case !l.is512():
+	case !l.hasMasks:
 		VMASKMOVPS(source, p.mask, v)
 	case l.size == 4:
 		VMOVUPS_Z(source, p.mask, v)
@@ -257,7 +276,7 @@ func (l lanes) loadFloats(source Mem, size int, p part) vector {
 	switch {
 	case p.mask == nil:
 		VCVTPS2PD(source, v)
-	case l.is512():
+	case l.hasMasks:
 		VCVTPS2PD_Z(source, p.narrow, v)
 	default:
 		VMASKMOVPS(source, p.narrow, v.AsX())
@@ -266,11 +285,22 @@ func (l lanes) loadFloats(source Mem, size int, p part) vector {
 	return v
 }
 
+// storeRounded writes float64 lanes as float32s.
+func (l lanes) storeRounded(v vector, target Mem, p part) {
+	half := vectorOf(l.bytes / 2)
+	map[int]func(...Op){16: VCVTPD2PSX, 32: VCVTPD2PSY, 64: VCVTPD2PS}[l.bytes](v, half)
+	if p.mask == nil && l.bytes == 16 {
+		VMOVQ(half, target)
+		return
+	}
+	lanes{l.isa, 4}.store(half, target, part{mask: p.narrow})
+}
+
 func (l lanes) store(v vector, target Mem, p part) {
 	switch {
 	case p.mask == nil:
 		VMOVUPS(v, target)
-	case l.is512():
+	case l.hasMasks:
 		l.pick(VMOVUPS, VMOVUPD)(v, p.mask, target)
 	default:
 		VMASKMOVPS(v, p.mask, target)

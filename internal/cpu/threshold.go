@@ -1,40 +1,10 @@
 package cpu
 
 import (
-	"math"
-
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
-
-// expCost is what an exponential costs, as bytes copied.
-const expCost = 16
-
-func (queue) Sigmoid(dst core.Addr, x core.Matrix) error {
-	var j sigmoidJob
-	j.dst, j.x = flattened(compact(dst, x.DType, x.Rows, x.Cols), matrix(x))
-	j.grid = gridOver(j.x, tileLen)
-	return workers.Split(j, j.grid.count, j.grid.rows*j.grid.cols*expCost)
-}
-
-type sigmoidJob struct {
-	dst, x matrix
-	grid   grid
-}
-
-func (j sigmoidJob) Run(s scratch, from, to int) {
-	for index := from; index < to; index++ {
-		sigmoidTile(s, j.grid.tile(&j.dst, index), j.grid.tile(&j.x, index))
-	}
-}
-
-func sigmoidTile(s scratch, dst, x matrix) {
-	dtype := arithmeticType(x.DType)
-	in, out := packed(&s, x, dtype), staging(&s, dst, dtype)
-	kernelsOf(dtype).Sigmoid(out.Addr, in.Addr, in.len())
-	store(s, dst, out)
-}
 
 func (queue) Threshold(p core.ThresholdPlan) error {
 	j := thresholdJob{dst: compact(p.Dst, core.Bool, p.X.Rows, p.X.Cols), x: matrix(p.X), limit: p.Limit}
@@ -45,8 +15,12 @@ func (queue) Threshold(p core.ThresholdPlan) error {
 	if p.Limit.PerColumn == 0 {
 		j.dst, j.x = flattened(j.dst, j.x)
 	}
-	j.grid = gridOver(j.x, tileLen)
-	return workers.Split(j, j.grid.count, j.grid.rows*j.grid.cols*5)
+	size := tileLen
+	if j.x.isCompact() && j.x.DType.Size() > 2 && p.Limit.PerColumn == 0 {
+		size *= 8 // nothing goes through scratch memory
+	}
+	j.grid = gridOver(j.x, size)
+	return workers.Split(j, j.grid.count(), j.grid.rows*j.grid.cols*5)
 }
 
 type thresholdJob struct {
@@ -75,12 +49,33 @@ func (j rowThresholdJob) Run(s scratch, from, to int) {
 		fill(j.dst.rows(from, to), 0)
 		return
 	}
-	g := gridOver(x, tileLen)
+	if x.RowStride == 1 && x.Rows >= 64 {
+		for row := from; row < to; row += tileLen {
+			j.anyByColumn(s, j.dst.at(row, 0), j.x.rows(row, min(row+tileLen, to)))
+		}
+		return
+	}
+	g := gridOver(x, 2*tileLen)
 	c := newComparer(&s, j.limit, x.DType, g.rows, g.cols)
-	for index := range g.count {
+	for index := range g.count() {
 		row, col := g.corner(index)
 		c.anyInRow(s, j.dst.at(from+row, 0), g.tile(&x, index), col)
 	}
+}
+
+// anyByColumn compares a column at a time, which spares a transpose.
+func (j *rowThresholdJob) anyByColumn(s scratch, dst core.Addr, x matrix) {
+	union, found := temporary(&s, core.Uint64, 1, ceilDiv(x.Rows, 8)), s.Take(x.Rows)
+	fill(union, 0)
+	c := newComparer(&s, core.Limit{Value: j.limit.Value}, x.DType, 0, 0)
+	for col := range x.Cols {
+		if j.limit.PerColumn != 0 {
+			copyTile(s, c.limits, matrix{j.limit.PerColumn.Add(col * x.DType.Size()), x.DType, 1, c.limits.Cols, 0, 0})
+		}
+		c.compare(s, found, x.tile(0, col, x.Rows, 1), 0)
+		simd.Active.Or(union.Addr, found, union.Cols)
+	}
+	simd.MoveBytes(dst, union.Addr, x.Rows)
 }
 
 // A comparer compares tiles with a limit, which it lays out as the kernel wants.
@@ -132,54 +127,4 @@ func (c *comparer) anyInRow(s scratch, dst core.Addr, x matrix, col int) {
 			*simd.At[uint8](dst.Add(row)) |= b
 		}
 	}
-}
-
-// floatBits encodes a float32 or a float64.
-func floatBits(dtype core.DType, value float64) uint64 {
-	if dtype == core.Float32 {
-		return uint64(math.Float32bits(float32(value)))
-	}
-	return math.Float64bits(value)
-}
-
-func (queue) Softmax(dst core.Addr, x core.Matrix) error {
-	j := softmaxJob{dst: compact(dst, x.DType, x.Rows, x.Cols), x: matrix(x)}
-	extra := 0
-	if x.DType.Size() == 2 {
-		extra = 4 * x.Cols // a row as float32
-	}
-	return workers.SplitWith(j, x.Rows, (x.Cols+4)*2*expCost, extra)
-}
-
-type softmaxJob struct{ dst, x matrix }
-
-func (j softmaxJob) Run(s scratch, from, to int) {
-	dtype := arithmeticType(j.x.DType)
-	kernels, step := kernelsOf(dtype), max(tileLen/j.x.Cols, 1)
-	if abs(j.x.RowStride) < abs(j.x.ColStride) && j.x.Cols <= tileLen {
-		step = max(step, 16)
-	}
-	for row := from; row < to; row += step {
-		s := s
-		x, dst := j.x.rows(row, min(row+step, to)), j.dst.rows(row, min(row+step, to))
-		work := staging(&s, dst, dtype)
-		other := work
-		if x.Cols <= 128 { // in place, each row's masked store would stall the next row's load
-			other = temporary(&s, dtype, x.Rows, x.Cols)
-		}
-		if x.DType != dtype || !x.isCompact() {
-			copyInTiles(s, other, x)
-			x = other
-		}
-		kernels.SubtractMax(work.Addr, x.Addr, x.Rows, x.Cols)
-		kernels.Exp(other.Addr, work.Addr, x.len())
-		kernels.DivideBySum(work.Addr, other.Addr, x.Rows, x.Cols)
-		store(s, dst, work)
-	}
-}
-
-// copyInTiles is copyTile for tables of any size.
-func copyInTiles(s scratch, dst, src matrix) {
-	j := copyJob{dst: dst, src: src, grid: gridOver(src, 4*tileLen)}
-	j.Run(s, 0, j.grid.count)
 }

@@ -1,0 +1,190 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+)
+
+func (s isa) rowMovers() {
+	s.setBits()
+	s.gather()
+	s.joinRanges()
+	s.streamRows()
+}
+
+// setBits looks up the positions in each byte, stores eight, and advances by the number that count.
+func (s isa) setBits() {
+	s.kernel("setBits", "(dst, words addr, n, base int) int", "k.SetBits = %s")
+	positions := make([]uint64, 256)
+	for b := range positions {
+		for bit := 7; bit >= 0; bit-- {
+			if b>>bit&1 == 1 {
+				positions[b] = positions[b]<<8 | uint64(bit)
+			}
+		}
+	}
+	l, lookup := lanes{s, 8}, GP64()
+	LEAQ(table("bitPositions", positions...), lookup)
+	dst, words, count := argument("dst"), argument("words"), number(0)
+	base, eight, sixtyFour := l.broadcast(parameter("base")), l.bits(8), l.bits(64)
+	stepTo(argument("n"), 1, func(i scalar) {
+		CMPQ(element(words, i, 8), U8(0))
+		unless(JEQ, func() {
+			first := l.loadAll(base)
+			for offset := range 8 {
+				b := GP64()
+				MOVBQZX(element(words, i, 8).Offset(offset), b)
+				for lane := 0; lane < 8; lane += l.count() {
+					found := l.convert(VPMOVZXBQ, element(lookup, b, 8).Offset(lane))
+					VMOVUPS(l.apply(VPADDQ, found, first), element(dst, count, 8).Offset(8*lane))
+				}
+				POPCNTQ(b, b)
+				ADDQ(b, count)
+				VPADDQ(eight, first, first)
+			}
+		})
+		VPADDQ(sixtyFour, base, base)
+	})
+	finishWith(count)
+}
+
+// move copies a power of two bytes.
+func move(size int, dst, src Mem) {
+	r := GP64()
+	op, via := MOVQ, Op(r)
+	switch size {
+	case 1:
+		MOVBQZX(src, r)
+		MOVB(r.As8(), dst)
+		return
+	case 2:
+		MOVWQZX(src, r)
+		MOVW(r.As16(), dst)
+		return
+	case 4:
+		op, via = MOVL, r.As32()
+	case 16, 32, 64:
+		op, via = func(from, to Op) { VMOVUPS(from, to) }, vectorOf(size)
+	}
+	op(src, via)
+	op(via, dst)
+}
+
+// gather has a loop for each class of widths, in which two moves that overlap make a row.
+func (s isa) gather() {
+	s.kernel("gather", "(dst, src, indices addr, n, rows, width, dstStride, srcStride int)", "k.Gather = %s")
+	dst, src, indices, n := argument("dst"), argument("src"), argument("indices"), argument("n")
+	width, srcStride := argument("width"), argument("srcStride")
+	rowAt := func(i scalar) scalar {
+		row, fromEnd := copyOf(element(indices, i, 8)), argument("rows")
+		ADDQ(row, fromEnd)
+		CMOVQCS(fromEnd, row) // only a negative index carries
+		IMULQ(srcStride, row)
+		return row
+	}
+	eachRow := func(body func(i, row scalar)) {
+		stepTo(n, 1, func(i scalar) {
+			body(i, rowAt(i))
+			ADDQ(parameter("dstStride"), dst)
+		})
+		finish()
+	}
+	// withLater also gives the address of a later row, to prefetch.
+	withLater := func(ahead int, body func(row, later scalar)) {
+		eachRow(func(i, row scalar) {
+			later := GP64()
+			LEAQ(at(i).Offset(ahead), later)
+			CMPQ(later, n)
+			CMOVQGE(i, later)
+			later = rowAt(later)
+			ADDQ(src, row)
+			ADDQ(src, later)
+			body(row, later)
+		})
+	}
+	for size := 1; size <= 16; size *= 2 {
+		CMPQ(width, I32(size))
+		unless(JNE, func() { eachRow(func(_, row scalar) { move(size, at(dst), element(src, row, 1)) }) })
+	}
+	for size := 2; size <= s.bytes; size *= 2 {
+		CMPQ(width, I32(2*size))
+		unless(JGE, func() {
+			withLater(24, func(row, later scalar) {
+				PREFETCHT0(at(later))
+				if size >= 16 {
+					PREFETCHT0(element(later, width, 1).Offset(-1))
+					prefetch(at(dst))
+				}
+				move(size, at(dst), at(row))
+				move(size, element(dst, width, 1).Offset(-size), element(row, width, 1).Offset(-size))
+			})
+		})
+	}
+	withLater(4, func(row, later scalar) {
+		stepOverlapping(width, s.bytes, func(i scalar) {
+			PREFETCHT1(element(later, i, 1))
+			prefetch(element(dst, i, 1))
+			move(s.bytes, element(dst, i, 1), element(row, i, 1))
+		})
+	})
+}
+
+// joinRanges moves whole blocks, since a branch on the length of a short range would be mispredicted.
+// The next range overwrites the excess.
+func (s isa) joinRanges() {
+	s.kernel("joinRanges", "(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)", "k.JoinRanges = %s")
+	CMPQ(parameter("width"), U8(8))
+	unless(JGT, func() { joinInBlocks(32, 32) })
+	joinInBlocks(128, s.bytes)
+}
+
+func joinInBlocks(block, vectorSize int) {
+	stop := newLabel("stop")
+	dst, ranges, width, done := argument("dst"), argument("ranges"), argument("width"), number(0)
+	repeat(argument("n"), func() {
+		src, size := copyOf(at(ranges)), copyOf(at(ranges).Offset(8))
+		SUBQ(src, size)
+		IMULQ(width, size)
+		IMULQ(width, src)
+		ADDQ(parameter("src"), src)
+		for i, start := range []scalar{dst, src} {
+			reach := GP64()
+			LEAQ(element(start, size, 1).Offset(block), reach)
+			CMPQ(reach, parameter([]string{"dstEnd", "srcEnd"}[i]))
+			JHI(LabelRef(stop))
+		}
+		stepTo(size, block, func(i scalar) {
+			for offset := 0; offset < block; offset += vectorSize {
+				if offset%64 == 0 {
+					prefetch(element(src, i, 1).Offset(offset))
+					prefetch(element(dst, i, 1).Offset(offset))
+				}
+				move(vectorSize, element(dst, i, 1).Offset(offset), element(src, i, 1).Offset(offset))
+			}
+		})
+		ADDQ(size, dst)
+		ADDQ(U8(16), ranges)
+		INCQ(done)
+	})
+	Label(stop)
+	SUBQ(parameter("dst"), dst)
+	Store(dst, ReturnIndex(1))
+	finishWith(done)
+}
+
+func (s isa) streamRows() {
+	s.kernel("streamRows", "(dst, src addr, rows, width, dstStride, srcStride int)", "k.StreamRows = %s")
+	dst, src, width := argument("dst"), argument("src"), argument("width")
+	repeat(argument("rows"), func() {
+		to, from := copyOf(dst), copyOf(dst)
+		NEGQ(from)
+		ANDQ(U8(63), from)
+		ADDQ(from, to)
+		ADDQ(src, from)
+		stepTo(width, s.bytes, func(i scalar) { VMOVNTPS(s.loadAll(element(from, i, 1)), element(to, i, 1)) })
+		ADDQ(parameter("dstStride"), dst)
+		ADDQ(parameter("srcStride"), src)
+	})
+	SFENCE()
+	finish()
+}

@@ -1,0 +1,49 @@
+package cpu
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/workers"
+)
+
+func (queue) Softmax(dst core.Addr, x core.Matrix) error {
+	j := softmaxJob{dst: compact(dst, x.DType, x.Rows, x.Cols), x: matrix(x)}
+	extra := 0
+	if x.DType.Size() == 2 {
+		extra = 4 * x.Cols // a row as float32
+	}
+	return workers.SplitWith(j, x.Rows, (x.Cols+4)*2*expCost, extra)
+}
+
+type softmaxJob struct{ dst, x matrix }
+
+func (j softmaxJob) Run(s scratch, from, to int) {
+	dtype := arithmeticType(j.x.DType)
+	kernels, step := kernelsOf(dtype), max(tileLen/j.x.Cols, 1)
+	if j.x.isByColumn() && j.x.Cols <= tileLen {
+		step = max(step, 16)
+	}
+	for row := from; row < to; row += step {
+		s := s
+		x, dst := j.x.rows(row, min(row+step, to)), j.dst.rows(row, min(row+step, to))
+		if kernels.SoftmaxDown != nil && x.Cols <= 4 { // rows this narrow would leave most lanes idle
+			in := packed(&s, x.transposed(), dtype)
+			out := staging(&s, dst.transposed(), dtype)
+			kernels.SoftmaxDown(out.Addr, in.Addr, in.Rows, in.Cols)
+			store(s, dst, out.transposed())
+			continue
+		}
+		work := staging(&s, dst, dtype)
+		other := work
+		if x.Cols <= 128 { // in place, each row's masked store would stall the next row's load
+			other = temporary(&s, dtype, x.Rows, x.Cols)
+		}
+		if x.DType != dtype || !x.isCompact() {
+			copyInTiles(s, other, x)
+			x = other
+		}
+		kernels.SubtractMax(work.Addr, x.Addr, x.Rows, x.Cols)
+		kernels.Exp(other.Addr, work.Addr, x.len())
+		kernels.DivideBySum(work.Addr, other.Addr, x.Rows, x.Cols)
+		store(s, dst, work)
+	}
+}
