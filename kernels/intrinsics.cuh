@@ -12,10 +12,9 @@ using u64 = unsigned long long;
 
 #define GT_DEVICE __device__ __forceinline__
 
-// Left to choose the number of resident blocks, ptxas spills registers to fit one more.
 #ifndef GT_KERNEL
 #define GT_KERNEL(name, Params, threads) \
-    extern "C" __global__ __launch_bounds__(threads, 2) void name(const Params p)
+    extern "C" __global__ __launch_bounds__(threads) void name(const Params p)
 #endif
 
 #ifdef __CUDACC_RTC__
@@ -23,6 +22,9 @@ using u64 = unsigned long long;
 struct __align__(16) u128 {
     u64 low, high;
 };
+
+// Launch bounds for a kernel in which ptxas would otherwise spill registers, to fit one more block.
+#define GT_ROOMY(threads) threads, 2
 
 #define GT_PRAGMA(text) _Pragma(#text)
 #define GT_UNROLL GT_PRAGMA(unroll)
@@ -67,6 +69,7 @@ GT_DEVICE void finish_staging() {
 
 using u128 = __uint128_t;  // a struct would be loaded in halves
 
+#define GT_ROOMY(threads) threads
 #define GT_UNROLL
 #define GT_UNROLL_BY(count)
 

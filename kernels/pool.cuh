@@ -108,7 +108,7 @@ GT_DEVICE void join_pools(const PoolParams &p) {
     });
 }
 
-#define GT_POOL(T)                                                                 \
-    GT_KERNEL(pool_tokens_##T, PoolParams, kThreads) { pool_tokens<dtype::T>(p); } \
-    GT_KERNEL(join_pools_##T, PoolParams, kThreads) { join_pools<dtype::T>(p); }
+#define GT_POOL(T)                                                                           \
+    GT_KERNEL(pool_tokens_##T, PoolParams, GT_ROOMY(kThreads)) { pool_tokens<dtype::T>(p); } \
+    GT_KERNEL(join_pools_##T, PoolParams, GT_ROOMY(kThreads)) { join_pools<dtype::T>(p); }
 GT_EACH_FLOAT(GT_POOL)
