@@ -68,9 +68,10 @@ func (b bench) mask(n int) (mask core.Mask, count int) {
 // best of each, which other work on the machine disturbs least.
 func (b bench) race(bytes int, run func() error) {
 	from, to := b.alloc(core.Uint8, 1, bytes/2), b.alloc(core.Uint8, 1, bytes/2)
+	peer := func() error { return copyMatrix(to, from) }
 	best := [2]time.Duration{time.Hour, time.Hour}
 	for b.Loop() {
-		for i, f := range []func() error{run, run, func() error { return copyMatrix(to, from) }, func() error { return copyMatrix(to, from) }} {
+		for i, f := range []func() error{run, run, peer, peer} {
 			start := clock()
 			if err := f(); err != nil {
 				b.Fatal(err)
@@ -198,7 +199,9 @@ func BenchmarkTables(b *testing.B) {
 		{"top1", benchTopK(1)}, {"top5", benchTopK(5)},
 		{"filter", benchFilter}, {"copyRows", benchCopyRows}, {"take", benchTake}, {"meanPool", benchMeanPool},
 	} {
-		for _, shape := range [][2]int{{1024, 10}, {131072, 10}, {1300000, 1}, {1300000, 2}, {1300000, 10}, {131072, 384}} {
+		for _, shape := range [][2]int{
+			{1024, 10}, {131072, 10}, {1300000, 1}, {1300000, 2}, {1300000, 10}, {131072, 384},
+		} {
 			rows, cols := shape[0], shape[1]
 			for _, dtype := range []core.DType{core.Float32, core.Float16} {
 				name := fmt.Sprintf("%s/%dx%d/%v/", op.name, rows, cols, dtype)
@@ -213,7 +216,9 @@ func BenchmarkTables(b *testing.B) {
 }
 
 func BenchmarkTranspose(b *testing.B) {
-	for _, shape := range [][2]int{{4096, 4096}, {4001, 3001}, {13, 1000000}, {1000000, 13}, {297, 50000}, {50000, 297}} {
+	for _, shape := range [][2]int{
+		{4096, 4096}, {4001, 3001}, {13, 1000000}, {1000000, 13}, {297, 50000}, {50000, 297},
+	} {
 		for _, dtype := range []core.DType{core.Float32, core.Float16} {
 			run(b, fmt.Sprintf("%dx%d/%v", shape[0], shape[1], dtype), func(b bench) {
 				x := b.scores(dtype, shape[0], shape[1])

@@ -11,8 +11,6 @@ const cacheLine = 64
 // streamSize is the size from which a transposed result is taken not to fit the cache. Tests lower it.
 var streamSize = 8 << 20
 
-var TL, TR = 256, 64
-
 func (queue) Copy(p core.CopyPlan) error {
 	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	last := len(p.Shape) - 1
@@ -56,7 +54,7 @@ func (j copyJob) start(tables int) error {
 	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= 32 && j.dst.rowBytes() >= 16*cacheLine &&
 		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.StreamRows != nil
 	if j.streams {
-		j.grid = gridOf(j.src, min(j.src.Rows, TR), TL/j.dst.DType.Size())
+		j.grid = gridOf(j.src, min(j.src.Rows, 256), 4*cacheLine/j.dst.DType.Size())
 	}
 	cost := j.grid.rows * j.grid.cols * (j.dst.DType.Size() + j.src.DType.Size())
 	return workers.Split(j, tables*j.grid.count(), cost)

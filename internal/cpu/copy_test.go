@@ -111,7 +111,8 @@ func TestStreamedTranspose(t *testing.T) {
 			rows, cols := 32+t.random.IntN(50), 1024/to.Size()+t.random.IntN(3)*t.random.IntN(65)
 			src, dst := t.table(pick(t, "from", to, core.Int8), cols, rows), t.output(to, rows, cols)
 			src = src.transposed()
-			t.verify(func() error { return copyMatrix(dst, src) }, map[*matrix]judge{&dst: castJudge(to, src.DType, src.all())})
+			t.verify(func() error { return copyMatrix(dst, src) },
+				map[*matrix]judge{&dst: castJudge(to, src.DType, src.all())})
 		}
 	})
 }
@@ -122,7 +123,8 @@ func (t trial) verifyCast(to, from core.DType, source []uint64) {
 		setBits(src.at(0, i), from, bits)
 	}
 	t.Logf("%v to %v", from, to)
-	t.verify(func() error { return copyMatrix(dst, src) }, map[*matrix]judge{&dst: castJudge(to, from, src.all())})
+	t.verify(func() error { return copyMatrix(dst, src) },
+		map[*matrix]judge{&dst: castJudge(to, from, src.all())})
 }
 
 func TestCastEveryPair(t *testing.T) {
@@ -190,9 +192,11 @@ func TestStringsMoveWhileTheCollectorRuns(t *testing.T) {
 			mask[1], mask[68] = 1, 1
 			go runtime.GC()
 			t.must(copyMatrix(table(turned, rows), x.transposed()))
-			t.must(q.FilterRows(t.sized(table(kept, cols)), core.Matrix(x), core.Mask{Addr: place(t, mask), Len: rows}))
+			given := core.Mask{Addr: place(t, mask), Len: rows}
+			t.must(q.FilterRows(t.sized(table(kept, cols)), core.Matrix(x), given))
 			t.must(q.CopyRows(core.CopyRowsPlan{
-				Result: t.sized(table(joined, cols)), X: core.Matrix(x), Ranges: place(t, []int{5, 6, 0, rows}), Count: 2,
+				Result: t.sized(table(joined, cols)), X: core.Matrix(x),
+				Ranges: place(t, []int{5, 6, 0, rows}), Count: 2,
 			}))
 			clear(texts)
 			runtime.GC()

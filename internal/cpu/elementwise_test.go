@@ -117,51 +117,60 @@ func TestThreshold(t *testing.T) {
 func TestSoftmax(t *testing.T) {
 	property(t, func(t trial) {
 		rows, cols := t.shape(10000)
-		x := t.table(pick(t, "dtype", floatTypes...), rows, cols)
-		var want, tolerance []float64
-		for row := range rows {
-			highest, sum := math.Inf(-1), 0.0
-			for col := range cols {
-				highest = max(highest, x.float(row, col))
-			}
-			for col := range cols {
-				sum += math.Exp(x.float(row, col) - highest)
-			}
-			for col := range cols {
-				value := math.Exp(x.float(row, col)-highest) / sum
-				relative := map[int]float64{2: 1e-5, 4: 1e-5, 8: 1e-13}[x.DType.Size()]
-				flushed := math.Ldexp(1, formats[arithmeticType(x.DType)].minExponent)
-				want, tolerance = append(want, value), append(tolerance, value*relative+ulp(x.DType, value)/2+flushed)
-			}
-		}
-		dst := t.output(x.DType, rows, cols)
-		t.verify(func() error { return q.Softmax(dst.Addr, core.Matrix(x)) },
-			map[*matrix]judge{&dst: within(x.DType, want, tolerance)})
+		t.verifySoftmax(t.table(pick(t, "dtype", floatTypes...), rows, cols))
 	})
+}
+
+func (t trial) verifySoftmax(x matrix) {
+	rows, cols := x.Rows, x.Cols
+	var want, tolerance []float64
+	for row := range rows {
+		highest, sum := math.Inf(-1), 0.0
+		for col := range cols {
+			highest = max(highest, x.float(row, col))
+		}
+		for col := range cols {
+			sum += math.Exp(x.float(row, col) - highest)
+		}
+		for col := range cols {
+			value := math.Exp(x.float(row, col)-highest) / sum
+			relative := map[int]float64{2: 1e-5, 4: 1e-5, 8: 1e-13}[x.DType.Size()]
+			flushed := math.Ldexp(1, formats[arithmeticType(x.DType)].minExponent)
+			want, tolerance = append(want, value), append(tolerance, value*relative+ulp(x.DType, value)/2+flushed)
+		}
+	}
+	dst := t.output(x.DType, rows, cols)
+	t.verify(func() error { return q.Softmax(dst.Addr, core.Matrix(x)) },
+		map[*matrix]judge{&dst: within(x.DType, want, tolerance)})
 }
 
 func TestTopK(t *testing.T) {
 	property(t, func(t trial) {
 		rows, cols := t.shape(6000)
 		x := t.table(pick(t, "dtype", allTypes...), rows, cols)
-		k := min(pick(t, "k", 1, 2, 5, 40, 1+t.random.IntN(cols), cols), cols)
-		var wantValues, wantIndices []uint64
-		for row := range rows {
-			one := x.rows(row, row+1)
-			values, order := one.all(), make([]uint64, cols)
-			for col := range order {
-				order[col] = uint64(col)
-			}
-			slices.SortStableFunc(order, func(a, b uint64) int {
-				return int(simd.Bit(above(x.DType, values[b], values[a]))) - int(simd.Bit(above(x.DType, values[a], values[b])))
-			})
-			for _, col := range order[:k] {
-				wantValues, wantIndices = append(wantValues, values[col]), append(wantIndices, col)
-			}
-		}
-		values, indices := t.output(x.DType, rows, k), t.output(core.Int64, rows, k)
-		plan := core.TopKPlan{Values: values.Addr, Indices: indices.Addr, X: core.Matrix(x), K: k}
-		t.verify(func() error { return q.TopK(plan) },
-			map[*matrix]judge{&values: exactly(wantValues), &indices: exactly(wantIndices)})
+		t.verifyTopK(x, min(pick(t, "k", 1, 2, 5, 40, 1+t.random.IntN(cols), cols), cols))
 	})
+}
+
+func (t trial) verifyTopK(x matrix, k int) {
+	rows, cols := x.Rows, x.Cols
+	var wantValues, wantIndices []uint64
+	for row := range rows {
+		one := x.rows(row, row+1)
+		values, order := one.all(), make([]uint64, cols)
+		for col := range order {
+			order[col] = uint64(col)
+		}
+		slices.SortStableFunc(order, func(a, b uint64) int {
+			a, b = values[a], values[b]
+			return int(simd.Bit(above(x.DType, b, a))) - int(simd.Bit(above(x.DType, a, b)))
+		})
+		for _, col := range order[:k] {
+			wantValues, wantIndices = append(wantValues, values[col]), append(wantIndices, col)
+		}
+	}
+	values, indices := t.output(x.DType, rows, k), t.output(core.Int64, rows, k)
+	plan := core.TopKPlan{Values: values.Addr, Indices: indices.Addr, X: core.Matrix(x), K: k}
+	t.verify(func() error { return q.TopK(plan) },
+		map[*matrix]judge{&values: exactly(wantValues), &indices: exactly(wantIndices)})
 }

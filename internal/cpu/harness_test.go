@@ -22,7 +22,9 @@ var q queue
 
 var (
 	floatTypes   = []core.DType{core.Float32, core.Float16, core.BFloat16, core.Float64}
-	integerTypes = slices.DeleteFunc(slices.Clone(core.NumericTypes), func(d core.DType) bool { return !d.IsInteger() })
+	integerTypes = slices.DeleteFunc(slices.Clone(core.NumericTypes), func(d core.DType) bool {
+		return !d.IsInteger()
+	})
 	// float32 has the most kernels, so it comes up most.
 	allTypes = append([]core.DType{core.Float32, core.Float32, core.Float32}, core.NumericTypes...)
 )

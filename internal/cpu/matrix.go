@@ -64,7 +64,9 @@ func packed(s *scratch, m matrix, dtype core.DType) matrix {
 		return compact(m.Addr, dtype, m.Rows, m.Cols)
 	}
 	copied := temporary(s, dtype, m.Rows, m.Cols)
-	copyTile(*s, copied, m)
+	if m.Rows > 0 {
+		copyTile(*s, copied, m)
+	}
 	return copied
 }
 

@@ -22,22 +22,25 @@ func (queue) MeanPool(p core.MeanPoolPlan) error {
 
 func (j meanPoolJob) Run(s scratch, from, to int) {
 	hidden := matrix(j.Hidden)
-	dst := compact(j.Dst, hidden.DType, j.Items, hidden.Cols)
-	sums, count := temporary(&s, core.Float64, 1, hidden.Cols), s.Take(8)
-	for item := from; item < to; item++ {
-		hidden.Addr = j.Hidden.Addr.Add(item * j.ItemStride * hidden.DType.Size())
-		tokens := 0
-		for col := 0; col < hidden.Cols; col += meanPoolCols {
-			x := hidden.tile(0, col, hidden.Rows, meanPoolCols)
-			tokens = j.sum(s, sums.tile(0, col, 1, meanPoolCols), x, j.Mask.Add(item*hidden.Rows))
+	all, step := compact(j.Dst, hidden.DType, j.Items, hidden.Cols), max(meanPoolCols/hidden.Cols, 1)
+	for first := from; first < to; first += step {
+		s, dst := s, all.rows(first, min(first+step, to))
+		sums, counts := temporary(&s, core.Float64, dst.Rows, dst.Cols), s.Take(8*dst.Rows)
+		for row := range dst.Rows {
+			hidden.Addr = j.Hidden.Addr.Add((first + row) * j.ItemStride * hidden.DType.Size())
+			mask, tokens := j.Mask.Add((first+row)*hidden.Rows), 0
+			for col := 0; col < hidden.Cols; col += meanPoolCols {
+				x := hidden.tile(0, col, hidden.Rows, meanPoolCols)
+				tokens = j.sum(s, sums.at(row, col), &x, mask, 0, x.Rows)
+			}
+			*simd.At[float64](counts.Add(8 * row)) = float64(max(tokens, 1))
 		}
-		*simd.At[float64](count) = float64(max(tokens, 1))
-		sums = j.divide(&s, sums, count)
-		if j.Normalize {
-			normalize(core.SliceAt[float64](sums.Addr, sums.Cols))
+		means := j.divide(&s, sums, counts)
+		for row := 0; j.Normalize && row < means.Rows; row++ {
+			normalize(core.SliceAt[float64](means.at(row, 0), means.Cols))
 		}
-		for col := 0; col < hidden.Cols; col += tileLen {
-			storeRounded(s, dst.tile(item, col, 1, tileLen), sums.tile(0, col, 1, tileLen))
+		for col := 0; col < dst.Cols; col += tileLen {
+			storeRounded(s, dst.tile(0, col, dst.Rows, tileLen), means.tile(0, col, dst.Rows, tileLen))
 		}
 	}
 }
@@ -47,34 +50,27 @@ const (
 	leafTokens   = 64 // the bits of one word
 )
 
-// sum adds up the unmasked rows of x as a tree, and counts them.
-func (j *meanPoolJob) sum(s scratch, sums, x matrix, mask core.Addr) int {
-	if x.Rows > leafTokens {
-		middle := ceilDiv(x.Rows, 2*leafTokens) * leafTokens
-		count := j.sum(s, sums, x.rows(0, middle), mask)
-		later := temporary(&s, core.Float64, 1, x.Cols)
-		count += j.sum(s, later, x.rows(middle, x.Rows), mask.Add(middle))
-		j.merger.Fold(sums.Addr, later.Addr, 1, x.Cols, 0)
+// sum adds up the unmasked rows in [start, stop) of x as a tree, and counts them.
+func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, start, stop int) int {
+	if stop-start > leafTokens {
+		middle, later := start+ceilDiv(stop-start, 2*leafTokens)*leafTokens, s.Take(8*x.Cols)
+		count := j.sum(s, sums, x, mask, start, middle) + j.sum(s, later, x, mask, middle, stop)
+		j.merger.Fold(sums, later, 1, x.Cols, 0)
 		return count
 	}
-	fill(sums, 0)
 	word := s.Take(8)
 	*simd.At[uint64](word) = 0
-	simd.Active.PackBits(word, mask, x.Rows)
+	simd.Active.PackBits(word, mask.Add(start), stop-start)
 	kept := *simd.At[uint64](word)
-	if kept == 0 {
-		return 0
-	}
-	x = withDenseRows(&s, x.rows(0, bits.Len64(kept)), j.input)
-	if x.DType == core.Float32 && x.Cols <= 64 { // the sums fit in registers
-		simd.Active.SumPicked(sums.Addr, x.Addr, kept, x.Cols, x.pitch())
+	rows := withDenseRows(&s, x.rows(start, start+bits.Len64(kept)), j.input)
+	if kept != 0 && rows.DType == core.Float32 && rows.Cols <= 64 { // the sums fit in registers
+		simd.Active.SumPicked(sums, rows.Addr, kept, rows.Cols, rows.pitch())
 		return bits.OnesCount64(kept)
 	}
-	for rest := kept; rest != 0; {
-		start := bits.TrailingZeros64(rest)
-		length := bits.TrailingZeros64(^(rest >> start))
-		j.kernels.Fold(sums.Addr, x.at(start, 0), length, x.Cols, x.pitch())
-		rest &= rest + rest&-rest
+	clear(core.SliceAt[float64](sums, x.Cols))
+	for rest := kept; rest != 0; rest &= rest + rest&-rest { // a run of ones at a time
+		first := bits.TrailingZeros64(rest)
+		j.kernels.Fold(sums, rows.at(first, 0), bits.TrailingZeros64(^(rest >> first)), rows.Cols, rows.pitch())
 	}
 	return bits.OnesCount64(kept)
 }

@@ -148,7 +148,8 @@ func TestReduceHugeSegments(t *testing.T) {
 				ids[row] = int64(slots[row])
 			}
 			x := t.table(core.Float32, rows, cols)
-			t.verifyReduce(core.ReducePlan{Op: op, X: core.Matrix(x), Rows: 25, IDs: t.vector(core.Int32, ids)}, slots)
+			plan := core.ReducePlan{Op: op, X: core.Matrix(x), Rows: 25, IDs: t.vector(core.Int32, ids)}
+			t.verifyReduce(plan, slots)
 		}
 	})
 }
@@ -202,13 +203,16 @@ func TestDetectEqualsItsParts(t *testing.T) {
 		if identity {
 			p.Rows = rows
 		}
-		output := func() (probs, keep matrix) { return t.output(p.X.DType, p.Rows, cols), t.output(core.Bool, p.Rows, 1) }
+		output := func() (probs, keep matrix) {
+			return t.output(p.X.DType, p.Rows, cols), t.output(core.Bool, p.Rows, 1)
+		}
 		wantProbs, wantKeep := output()
 		probs, keep := output()
 		maxima, _ := output()
 		p.Dst = maxima.Addr
 		fused := p
-		fused.Op, fused.Dst, fused.Keep, fused.Limit, fused.Identity = core.ReduceDetect, probs.Addr, keep.Addr, limit, identity
+		fused.Op, fused.Dst, fused.Keep = core.ReduceDetect, probs.Addr, keep.Addr
+		fused.Limit, fused.Identity = limit, identity
 		if identity {
 			maxima, fused.IDs = matrix(p.X), core.Vector{}
 		}
@@ -217,7 +221,9 @@ func TestDetectEqualsItsParts(t *testing.T) {
 				t.must(q.Reduce(p))
 			}
 			t.must(q.Sigmoid(wantProbs.Addr, core.Matrix(maxima)))
-			t.must(q.Threshold(core.ThresholdPlan{Dst: wantKeep.Addr, X: core.Matrix(wantProbs), Limit: limit, ByRow: true}))
+			t.must(q.Threshold(core.ThresholdPlan{
+				Dst: wantKeep.Addr, X: core.Matrix(wantProbs), Limit: limit, ByRow: true,
+			}))
 			return q.Reduce(fused)
 		}, map[*matrix]judge{
 			&keep: func(i int, got uint64) bool { return got == wantKeep.bits(i, 0) },
@@ -283,6 +289,7 @@ func TestMeanPool(t *testing.T) {
 				want, tolerance = append(want, mean), append(tolerance, allowed)
 			}
 		}
-		t.verify(func() error { return q.MeanPool(plan) }, map[*matrix]judge{&dst: within(all.DType, want, tolerance)})
+		t.verify(func() error { return q.MeanPool(plan) },
+			map[*matrix]judge{&dst: within(all.DType, want, tolerance)})
 	})
 }

@@ -24,7 +24,8 @@ func gatherRows(dst core.Addr, x matrix, indices []int) {
 		// A batch of rows at a time, so that the destination stays in cache from column to column.
 		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, 256)) {
 			for col := range x.Cols {
-				simd.Active.Gather(dst.Add(col*size), x.at(0, col), addrOf(batch), len(batch), x.Rows, size, width, pitch)
+				to, from := dst.Add(col*size), x.at(0, col)
+				simd.Active.Gather(to, from, addrOf(batch), len(batch), x.Rows, size, width, pitch)
 			}
 			dst = dst.Add(len(batch) * width)
 		}

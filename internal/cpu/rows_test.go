@@ -191,12 +191,14 @@ func TestWindows(t *testing.T) {
 				stop = min(first+body, len(text))
 				row := slices.Concat(marks[:p.PrefixLen], text[first:stop], marks[p.PrefixLen:len(marks)-1])
 				wantIDs = append(append(wantIDs, row...), slices.Repeat(marks[len(marks)-1:], p.Length-len(row))...)
-				wantMask = append(append(wantMask, slices.Repeat([]uint64{1}, len(row))...), make([]uint64, p.Length-len(row))...)
+				wantMask = append(wantMask, slices.Repeat([]uint64{1}, len(row))...)
+				wantMask = append(wantMask, make([]uint64, p.Length-len(row))...)
 				wantSeqIDs = append(wantSeqIDs, uint64(doc), uint64(first), uint64(stop-1))
 			}
 		}
 		rows := len(wantSeqIDs) / 3
-		ids, mask, seqIDs := t.output(dtype, rows, p.Length), t.output(dtype, rows, p.Length), t.output(core.Int64, rows, 3)
+		ids, mask := t.output(dtype, rows, p.Length), t.output(dtype, rows, p.Length)
+		seqIDs := t.output(core.Int64, rows, 3)
 		p.Result = func(windows int) (_, _, _ core.Addr, err error) {
 			_, err = t.sized(ids)(windows)
 			return ids.Addr, mask.Addr, seqIDs.Addr, err

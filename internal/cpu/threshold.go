@@ -70,7 +70,8 @@ func (j *rowThresholdJob) anyByColumn(s scratch, dst core.Addr, x matrix) {
 	c := newComparer(&s, core.Limit{Value: j.limit.Value}, x.DType, 0, 0)
 	for col := range x.Cols {
 		if j.limit.PerColumn != 0 {
-			copyTile(s, c.limits, matrix{j.limit.PerColumn.Add(col * x.DType.Size()), x.DType, 1, c.limits.Cols, 0, 0})
+			limit := j.limit.PerColumn.Add(col * x.DType.Size())
+			copyTile(s, c.limits, matrix{Addr: limit, DType: x.DType, Rows: 1, Cols: c.limits.Cols})
 		}
 		c.compare(s, found, x.tile(0, col, x.Rows, 1), 0)
 		simd.Active.Or(union.Addr, found, union.Cols)

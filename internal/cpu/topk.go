@@ -15,11 +15,12 @@ func (queue) TopK(p core.TopKPlan) error {
 		x:       matrix(p.X),
 	}
 	cost := 4*p.X.Cols + 128*p.K
+	fewOfShortRows := p.K <= 64 && p.X.Cols <= tileLen && p.K*p.X.Cols <= 8*tileLen
 	switch {
 	case p.X.Cols == 1:
 		fill(j.indices, 0)
 		return copyMatrix(j.values, j.x)
-	case arithmeticType(p.X.DType) == core.Float32 && p.K <= 64 && p.X.Cols <= tileLen && p.K*p.X.Cols <= 8*tileLen:
+	case arithmeticType(p.X.DType) == core.Float32 && fewOfShortRows:
 		return workers.Split(popJob(j), p.X.Rows, cost)
 	}
 	return workers.SplitWith(j, p.X.Rows, cost, 2*j.room()*simd.SizeOf[candidate]())
@@ -68,7 +69,8 @@ func (j topKJob) Run(s scratch, from, to int) {
 		cols := core.SliceAt[int](j.indices.at(row, 0), j.indices.Cols)
 		best := shortlist{k: len(cols), kept: buffer[:0:room], spare: buffer[room:], bound: math.MaxUint64}
 		// The bound tightens quickly at first, so the tiles start small.
-		for first, width := 0, min(room+1, tileLen); first < j.x.Cols; first, width = first+width, min(2*width, tileLen) {
+		for first, width := 0, room+1; first < j.x.Cols; first, width = first+width, 2*width {
+			width = min(width, tileLen)
 			best.consider(s, j.x.tile(row, first, 1, width), first)
 		}
 		best.prune()

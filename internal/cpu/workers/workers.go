@@ -136,38 +136,41 @@ func spin(ready func() bool) bool {
 	return true
 }
 
+// work reports its tasks as done only after it has released its scratch memory, so that the caller never
+// returns with bytes still live.
 func (r *round) work(home int) {
-	count := len(r.lanes)
+	var memory *core.Storage
+	count, finished := len(r.lanes), 0
 	for step := range count {
 		index := (home + step) % count
 		first, end := index*r.tasks/count, (index+1)*r.tasks/count
-		for {
-			task := first + int(r.lanes[index].taken.Add(1)) - 1
-			if task >= end {
-				break
-			}
-			if err := r.run(task); err != nil {
+		take := func() int { return first + int(r.lanes[index].taken.Add(1)) - 1 }
+		for task := take(); task < end; task, finished = take(), finished+1 {
+			if err := r.run(task, &memory); err != nil {
 				r.failure.CompareAndSwap(nil, new(err))
-			}
-			if r.pending.Add(-1) == 0 {
-				close(r.done)
 			}
 		}
 	}
+	if memory != nil {
+		memory.Release()
+	}
+	if finished > 0 && r.pending.Add(int64(-finished)) == 0 {
+		close(r.done)
+	}
 }
 
-func (r *round) run(task int) (err error) {
-	memory, err := pool.Alloc(r.scratch)
-	if err != nil {
-		return err
+func (r *round) run(task int, memory **core.Storage) (err error) {
+	if *memory == nil {
+		if *memory, err = pool.Alloc(r.scratch); err != nil {
+			return err
+		}
 	}
 	defer func() {
-		memory.Release()
 		if cause := recover(); cause != nil {
 			err = core.Errorf(core.ErrInternal, "internal error in a worker: %v", cause)
 		}
 	}()
 	start := func(task int) int { return r.n/r.tasks*task + min(task, r.n%r.tasks) }
-	r.job.Run(scratchIn(memory), start(task), start(task+1))
+	r.job.Run(scratchIn(*memory), start(task), start(task+1))
 	return nil
 }

@@ -126,7 +126,8 @@ func (l lanes) greater() {
 			for part := range unrolled {
 				source := element(src, i, l.size).Offset(part * l.bytes)
 				prefetch(source)
-				l.storeBools(l.compare(greater, l.loadAll(source), at(limits)), element(dst, i, 1).Offset(part*l.count()))
+				above := l.compare(greater, l.loadAll(source), at(limits))
+				l.storeBools(above, element(dst, i, 1).Offset(part*l.count()))
 				ADDQ(step, limits)
 			}
 		})

@@ -20,7 +20,8 @@ type reducer struct {
 
 func (s isa) reducers() {
 	for _, size := range []int{4, 8} {
-		for _, r := range []reducer{{lanes{s, size}, "Max", size}, {lanes{s, size}, "Min", size}, {lanes{s, 8}, "Sum", size}} {
+		same := lanes{s, size}
+		for _, r := range []reducer{{same, "Max", size}, {same, "Min", size}, {lanes{s, 8}, "Sum", size}} {
 			r.fold()
 			r.begin("Scan", scanSignature)
 			r.scan(r.size)

@@ -132,7 +132,8 @@ func (s isa) gather() {
 // joinRanges moves whole blocks, since a branch on the length of a short range would be mispredicted.
 // The next range overwrites the excess.
 func (s isa) joinRanges() {
-	s.kernel("joinRanges", "(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)", "k.JoinRanges = %s")
+	s.kernel("joinRanges", "(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)",
+		"k.JoinRanges = %s")
 	CMPQ(parameter("width"), U8(8))
 	unless(JGT, func() { joinInBlocks(32, 32) })
 	joinInBlocks(128, s.bytes)

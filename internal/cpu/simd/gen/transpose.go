@@ -29,7 +29,8 @@ var unpackers = map[int][2]func(...Op){
 // the loads do the work that would cross lanes, and perfect shuffles do the rest.
 func (s isa) transposer(size, width int) {
 	side := 16 / size
-	s.kernel(fmt.Sprintf("transpose%dBy%d", width/size, side), "(dst, src addr, rows, cols, dstStride, srcStride int)",
+	s.kernel(fmt.Sprintf("transpose%dBy%d", width/size, side),
+		"(dst, src addr, rows, cols, dstStride, srcStride int)",
 		fmt.Sprintf("k.preferTransposer(%d, Transposer{%d, %d, %%s})", size, width/size, side))
 	dstStride, srcStride, cols := argument("dstStride"), argument("srcStride"), argument("cols")
 	corner := func(base string, major, stride, minor scalar) scalar {
@@ -114,7 +115,8 @@ func loadLane(source Mem, width int) vector {
 }
 
 func (s isa) interleave(size int) {
-	s.kernel(fmt.Sprint("interleave", 8*size), "(dst, first, second addr, n int)", fmt.Sprintf("k.Interleave[%d] = %%s", size))
+	s.kernel(fmt.Sprint("interleave", 8*size), "(dst, first, second addr, n int)",
+		fmt.Sprintf("k.Interleave[%d] = %%s", size))
 	widen := map[int]func(...Op){1: VPMOVZXBW, 2: VPMOVZXWD, 4: VPMOVZXDQ}[size]
 	shift := map[int]func(...Op){1: VPSLLW, 2: VPSLLD, 4: VPSLLQ}[size]
 	dst, first, second := argument("dst"), argument("first"), argument("second")
