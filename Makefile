@@ -1,8 +1,112 @@
-build:
-	@mkdir -p build
-	flock build/lock .venv/bin/python setup.py -q build_ext --inplace
+# Each target sets up what it needs, in .venv and build. It takes Go, gcc, g++ and Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+GO := . build/env.sh && go
+SIM_GO := export LD_LIBRARY_PATH=$(CURDIR)/build/sim && $(GO)
+PYTEST := $(BIN)/python -m pytest
+LINTER := build/bin/golangci-lint
+C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.c)
+NATIVE_SOURCES := setup.py pyproject.toml go.mod $(filter-out %_test.go, \
+	$(shell find capi internal kernels pkg pybind -type f -not -path 'kernels/built/*'))
+FUZZ_SECONDS ?= 30
+# The interpreters that test-wheel runs the Python tests on.
+PYTHONS ?= $(PYTHON)
 
-sim: build
-	flock build/lock $(MAKE) -s -C tests/simdriver
+.PHONY: build demo lib cuda-env sim test test-go test-python test-slow test-models test-wheel fuzz lint bench \
+	wheel gpu-kit clean
+.DELETE_ON_ERROR:
 
-.PHONY: build sim
+build: build/installed
+
+demo: build
+	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
+
+# For C programs.
+lib: build
+	install -D python/gotensor/libgotensor.so build/lib/libgotensor.so
+	install -D -m 644 capi/gotensor.h build/include/gotensor.h
+
+# For Go programs that use a GPU.
+cuda-env: build/env.sh
+	$(GO) generate -tags cuda ./kernels
+
+sim: cuda-env
+	$(MAKE) -s -j2 -C tests/simdriver
+
+test: test-go test-python
+
+test-go: sim
+	CGO_ENABLED=0 go test ./pkg/tensor/...
+	$(SIM_GO) test -race -tags cuda ./...
+
+test-python: build sim .venv/has-test
+	$(PYTEST)
+	GOTENSOR_SIMD=avx2 GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
+	GOTENSOR_SIMD=none GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
+
+test-slow: build sim .venv/has-test
+	$(PYTEST) -m slow
+
+test-models: build sim .venv/has-models
+	$(PYTEST) -m models
+
+test-wheel: wheel sim
+	scripts/check_install.sh dist/*.whl $(PYTHONS)
+
+fuzz:
+	for target in internal/core:Layout internal/exchange:DLPack internal/exchange:Interface \
+		pkg/tensor:RangesMatchPython pkg/tensor:IDsAndRanges; do \
+		go test -run '^$$' -fuzz "^Fuzz$${target#*:}$$" -fuzztime $(FUZZ_SECONDS)s "./$${target%:*}" || exit; \
+	done
+
+lint: build cuda-env .venv/has-lint $(LINTER)
+	. build/env.sh && $(LINTER) run
+	for module in $$(git ls-files '*/go.mod'); do \
+		(. build/env.sh && cd "$$(dirname $$module)" && $(CURDIR)/$(LINTER) run) || exit; \
+	done
+	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
+	CGO_ENABLED=0 GOARCH=arm64 go vet ./pkg/tensor
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+	scripts/check_c_warnings.sh $(BIN)/python
+
+bench: build .venv/has-bench
+	$(BIN)/python -m bench $(ARGS)
+
+# The wheel is built from the sdist, which shows that the sdist is complete.
+wheel: .venv/has-release
+	rm -rf dist build/unrepaired
+	$(BIN)/python -m build --outdir build/unrepaired
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/unrepaired/*.whl
+	$(BIN)/abi3audit --strict dist/*.whl
+	mv build/unrepaired/*.tar.gz dist
+
+# What scripts/gpu_check.sh needs on a machine with no Go.
+gpu-kit: wheel cuda-env
+	$(GO) test -c -tags cuda -ldflags='-s -w' -o dist/ ./pkg/cuda ./pkg/tensor ./internal/driver
+
+clean:
+	rm -rf .venv build dist kernels/built python/*.egg-info python/gotensor/include python/gotensor/*.so
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q 'pip>=25.1'
+
+.PRECIOUS: .venv/has-%
+.venv/has-%: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install -q --group $*
+	touch $@
+
+build/env.sh: scripts/toolchain.py .venv/has-build
+	mkdir -p build
+	$(BIN)/python scripts/toolchain.py > $@
+
+build/installed: $(NATIVE_SOURCES) build/env.sh
+	@echo "Building gotensor. The first time, compiling the CUDA kernels takes a few minutes."
+	$(BIN)/pip install -q --no-build-isolation --editable .
+	touch $@
+
+$(LINTER):
+	GOBIN=$(CURDIR)/build/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

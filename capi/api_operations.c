@@ -37,9 +37,9 @@ gt_err gt_tensor_assign(gt_tensor t, gt_tensor value, const gt_options *options)
     return RUN("assign", GIVES_NOTHING, options, TENSOR(t), TENSOR(value));
 }
 
-#define UNARY(name)                                                               \
-    gt_err gt_##name(gt_tensor *result, gt_tensor x, const gt_options *options) { \
-        return RUN(#name, GIVES(result), options, TENSOR(x));                     \
+#define UNARY(name)                                                                                          \
+    gt_err gt_##name(gt_tensor *result, gt_tensor x, const gt_options *options) {                            \
+        return RUN(#name, GIVES(result), options, TENSOR(x));                                                \
     }
 
 UNARY(sigmoid)
@@ -47,24 +47,24 @@ UNARY(softmax)
 UNARY(transpose)
 UNARY(row_ranges)
 
-#define ROW_PICKER(name)                                                                           \
-    gt_err gt_##name(gt_tensor *result, gt_tensor x, gt_tensor picks, const gt_options *options) { \
-        return RUN(#name, GIVES(result), options, TENSOR(x), TENSOR(picks));                       \
+#define ROW_PICKER(name)                                                                                     \
+    gt_err gt_##name(gt_tensor *result, gt_tensor x, gt_tensor picks, const gt_options *options) {           \
+        return RUN(#name, GIVES(result), options, TENSOR(x), TENSOR(picks));                                 \
     }
 
 ROW_PICKER(copy_rows)
 ROW_PICKER(filter_rows)
 ROW_PICKER(take_rows)
 
-#define SEGMENTS(s)                                                        \
-    named("rows", OPTIONAL(s && s->has_rows, INT(s->rows))),               \
-        named("first_id", OPTIONAL(s && s->has_first_id, INT(s->first_id))), \
+#define SEGMENTS(s)                                                                                          \
+    named("rows", OPTIONAL(s && s->has_rows, INT(s->rows))),                                                 \
+        named("first_id", OPTIONAL(s && s->has_first_id, INT(s->first_id))),                                 \
         named("check", OPTIONAL(s, INT(!s->unchecked)))
 
-#define REDUCTION(name)                                                                              \
-    gt_err gt_##name(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments, \
-                     const gt_options *options) {                                                    \
-        return RUN(#name, GIVES(result), options, TENSOR(x), TENSOR(seq_ids), SEGMENTS(segments));   \
+#define REDUCTION(name)                                                                                      \
+    gt_err gt_##name(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,         \
+                     const gt_options *options) {                                                            \
+        return RUN(#name, GIVES(result), options, TENSOR(x), TENSOR(seq_ids), SEGMENTS(segments));           \
     }
 
 REDUCTION(reduce_max)

@@ -2,29 +2,24 @@
 
 #include "handles.h"
 
-static gt_err describe_dtype(const gt_dtype_info **info, gt_dtype type) {
+static gt_err check_known(gt_dtype type) {
     if (type < GT_FLOAT32 || type > GT_BFLOAT16) return gt_fail(GT_ERR_TYPE, "%d is not a gt_dtype", type);
-    /* Go fills in the table as it starts, and any call waits for that. */
     int threads;
-    GT_TRY(gt_get_num_threads(&threads));
-    *info = &gt_runtime_v1.dtypes[type];
-    return GT_ERR_NONE;
+    return gt_get_num_threads(&threads); /* any call waits for Go to start, and so to fill in the dtypes */
 }
 
 gt_err gt_dtype_get_name(const char **name, gt_dtype type) {
     GT_REQUIRE(name);
-    const gt_dtype_info *info;
-    GT_TRY(describe_dtype(&info, type));
-    *name = info->name;
+    GT_TRY(check_known(type));
+    *name = gt_runtime_v1.dtypes[type].name;
     return GT_ERR_NONE;
 }
 
 gt_err gt_dtype_get_size(int64_t *bytes, gt_dtype type) {
     GT_REQUIRE(bytes);
+    GT_TRY(check_known(type));
     if (type == GT_STRING) return gt_fail(GT_ERR_TYPE, "strings have no fixed size");
-    const gt_dtype_info *info;
-    GT_TRY(describe_dtype(&info, type));
-    *bytes = info->size;
+    *bytes = gt_runtime_v1.dtypes[type].size;
     return GT_ERR_NONE;
 }
 
@@ -43,10 +38,10 @@ gt_err gt_tensor_wrap(gt_tensor *t, const gt_memory *memory) {
     gt_record *owner = gt_runtime_v1.new_record();
     if (!owner) return gt_fail(GT_ERR_MEMORY, "wrap: out of host memory");
     uintptr_t first = memory->data ? (uintptr_t)memory->data + memory->byte_offset : 0;
-    gt_err error = RUN("wrap", GIVES(t), NULL, POINTER(owner), INT((uintptr_t)memory->stream),
-                       INT(memory->read_only), INT(false), INT(first), INT(memory->type),
-                       INTS(memory->ndims, memory->dims),
-                       OPTIONAL(memory->strides, INTS(memory->ndims, memory->strides)), INT(memory->device));
+    gt_err error =
+        RUN("wrap", GIVES(t), NULL, POINTER(owner), INT((uintptr_t)memory->stream), INT(memory->read_only),
+            INT(false), INT(first), INT(memory->type), INTS(memory->ndims, memory->dims),
+            OPTIONAL(memory->strides, INTS(memory->ndims, memory->strides)), INT(memory->device));
     return finish_import(error, owner, memory->release, memory->context);
 }
 
@@ -141,13 +136,13 @@ static gt_err check_dtype(const gt_array *array, gt_dtype type) {
 }
 
 /* The body of an accessor: stores value, an expression of `array`, if the check passes. */
-#define GET(place, check, value)            \
-    GT_REQUIRE(place);                      \
-    const gt_array *array;                  \
-    GT_TRY(gt_pin(&array, t, false));       \
-    gt_err error = (check);                 \
-    if (error == GT_ERR_NONE) *place = (value); \
-    gt_unpin(array);                        \
+#define GET(place, check, value)                                                                             \
+    GT_REQUIRE(place);                                                                                       \
+    const gt_array *array;                                                                                   \
+    GT_TRY(gt_pin(&array, t, false));                                                                        \
+    gt_err error = (check);                                                                                  \
+    if (error == GT_ERR_NONE) *place = (value);                                                              \
+    gt_unpin(array);                                                                                         \
     return error
 
 gt_err gt_tensor_get_type(gt_dtype *type, gt_tensor t) { GET(type, GT_ERR_NONE, array->dtype); }
@@ -156,7 +151,9 @@ gt_err gt_tensor_get_device(gt_device *device, gt_tensor t) { GET(device, GT_ERR
 
 gt_err gt_tensor_get_num_dims(int *ndims, gt_tensor t) { GET(ndims, GT_ERR_NONE, array->ndim); }
 
-gt_err gt_tensor_get_num_elements(int64_t *count, gt_tensor t) { GET(count, GT_ERR_NONE, gt_array_count(array)); }
+gt_err gt_tensor_get_num_elements(int64_t *count, gt_tensor t) {
+    GET(count, GT_ERR_NONE, gt_array_count(array));
+}
 
 gt_err gt_tensor_get_num_bytes(int64_t *bytes, gt_tensor t) {
     GET(bytes, check_numeric(array), gt_array_count(array) * gt_runtime_v1.dtypes[array->dtype].size);
@@ -174,9 +171,9 @@ gt_err gt_tensor_is_read_only(bool *read_only, gt_tensor t) { GET(read_only, GT_
 
 gt_err gt_tensor_get_data(void **data, gt_tensor t) { GET(data, check_numeric(array), (void *)array->data); }
 
-#define TYPED_ACCESSOR(name, element, type)                       \
-    gt_err gt_tensor_get_##name(element **data, gt_tensor t) {    \
-        GET(data, check_dtype(array, type), (element *)array->data); \
+#define TYPED_ACCESSOR(name, element, type)                                                                  \
+    gt_err gt_tensor_get_##name(element **data, gt_tensor t) {                                               \
+        GET(data, check_dtype(array, type), (element *)array->data);                                         \
     }
 
 TYPED_ACCESSOR(bool, bool, GT_BOOL)

@@ -77,8 +77,8 @@ typedef struct gt_dtype_info {
 
 /* What the Python module finds, under the name gt_runtime_v1, in a library that it has loaded. */
 typedef struct gt_runtime {
-    bool dead;      /* this is a forked child, where this copy's Go must not run */
-    bool in_child;  /* this copy was loaded to replace a dead one */
+    bool dead;                             /* this is a forked child, where this copy's Go must not run */
+    bool in_child;                         /* this copy was loaded to replace a dead one */
     gt_dtype_info dtypes[GT_BFLOAT16 + 1]; /* filled in by Go before the first call returns */
     /* Runs call->operation on call->args, and fills in the results or the message. */
     gt_err (*call)(gt_call *call);

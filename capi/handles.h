@@ -9,13 +9,13 @@
 /* Sets the calling thread's message and returns the error. */
 gt_err gt_fail(gt_err error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-#define GT_REQUIRE(pointer) \
+#define GT_REQUIRE(pointer)                                                                                  \
     if (!(pointer)) return gt_fail(GT_ERR_VALUE, "%s: %s is NULL", __func__, #pointer)
 
-#define GT_TRY(expression)                        \
-    do {                                          \
-        gt_err failed = (expression);             \
-        if (failed != GT_ERR_NONE) return failed; \
+#define GT_TRY(expression)                                                                                   \
+    do {                                                                                                     \
+        gt_err failed = (expression);                                                                        \
+        if (failed != GT_ERR_NONE) return failed;                                                            \
     } while (0)
 
 /* A pinned array stays valid even if another thread deletes its handle. */
@@ -45,14 +45,15 @@ typedef struct gt_outputs {
     bool scattered, settled;
 } gt_outputs;
 
-#define GIVES(...) ((gt_outputs){.count = sizeof((void *[]){__VA_ARGS__}) / sizeof(void *), .places = {__VA_ARGS__}})
+#define GIVES(...)                                                                                           \
+    ((gt_outputs){.count = sizeof((void *[]){__VA_ARGS__}) / sizeof(void *), .places = {__VA_ARGS__}})
 #define GIVES_NOTHING ((gt_outputs){0})
 
 gt_err gt_run(const char *operation, gt_outputs outputs, const gt_options *options, const gt_value *args,
               size_t count);
 
-#define RUN(operation, outputs, options, ...)                      \
-    gt_run(operation, outputs, options, (gt_value[]){__VA_ARGS__}, \
+#define RUN(operation, outputs, options, ...)                                                                \
+    gt_run(operation, outputs, options, (gt_value[]){__VA_ARGS__},                                           \
            sizeof((gt_value[]){__VA_ARGS__}) / sizeof(gt_value))
 
 #pragma GCC visibility pop

@@ -128,8 +128,9 @@ static gt_err attach_records(gt_call *call) {
 
 static gt_err call_go(gt_call *call) {
     if (gt_runtime_v1.dead) {
-        return fail(call, GT_ERR_FORK, "gotensor cannot run in a child of the process that loaded it; "
-                                       "exec or spawn the child instead");
+        return fail(call, GT_ERR_FORK,
+                    "gotensor cannot run in a child of the process that loaded it; "
+                    "exec or spawn the child instead");
     }
     gt_err error = enter_go(call);
     return error == GT_ERR_NONE ? attach_records(call) : error;

@@ -45,7 +45,8 @@ PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, 
     PyThreadState *suspended = mode == KEEP_GIL ? NULL : PyEval_SaveThread();
     gt_err error = enter(&call);
     if (suspended) PyEval_RestoreThread(suspended);
-    return error == GT_ERR_NONE ? convert_results(&call) : PyErr_Format(exception_for(error), "%s", call.message);
+    return error == GT_ERR_NONE ? convert_results(&call)
+                                : PyErr_Format(exception_for(error), "%s", call.message);
 }
 
 static bool convert_integer(gt_value *value, PyObject *object) {
@@ -111,7 +112,8 @@ void free_values(gt_value *values, Py_ssize_t count) {
 }
 
 /* The stable ABI of 3.11 has no way to pass a vector of arguments on. */
-PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count,
+                    PyObject *names) {
     Py_ssize_t first = self != NULL;
     PyObject *positional = PyTuple_New(first + count), *keywords = PyDict_New();
     bool packed = positional && keywords;
@@ -132,7 +134,8 @@ enum { USUAL_VALUES = 16, QUICK_IMPORTS = 4, LARGE_INPUT = 1 << 14 };
 typedef struct {
     gt_value *values;
     Py_ssize_t count;
-    PyObject *imports[QUICK_IMPORTS]; /* tensors on plain NumPy arrays, which need none of the Python ladder */
+    PyObject
+        *imports[QUICK_IMPORTS]; /* tensors on plain NumPy arrays, which need none of the Python ladder */
     int import_count;
     PyObject *out;
     int64_t elements; /* an input counts as at most LARGE_INPUT, and always as that on a GPU */
@@ -184,7 +187,8 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
     if (!taken.values) return PyErr_NoMemory();
 
     Readiness state = READY;
-    for (Py_ssize_t i = 0; state == READY && i < arrays; i++) state = take_array(&taken, PyTuple_GetItem(args[1], i));
+    for (Py_ssize_t i = 0; state == READY && i < arrays; i++)
+        state = take_array(&taken, PyTuple_GetItem(args[1], i));
     for (Py_ssize_t i = 2; state == READY && i < count; i++) {
         state = convert_value(&taken.values[taken.count++], args[i]) ? READY : FAILED;
     }

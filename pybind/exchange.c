@@ -67,7 +67,8 @@ static PyObject *import_capsule(PyObject *capsule, int64_t stream, bool legacy_i
                                 CallMode mode) {
     bool versioned = PyCapsule_IsValid(capsule, FRESH_NAMES[true]);
     if (!versioned && !PyCapsule_IsValid(capsule, FRESH_NAMES[false])) {
-        return PyErr_Format(PyExc_BufferError, "%R is not a DLPack capsule, or has been used already", capsule);
+        return PyErr_Format(PyExc_BufferError, "%R is not a DLPack capsule, or has been used already",
+                            capsule);
     }
     void *source = PyCapsule_GetPointer(capsule, FRESH_NAMES[versioned]);
     gt_value args[] = {{0},
@@ -92,7 +93,8 @@ PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     return import_capsule(capsule, stream, legacy_is_read_only, may_copy, RELEASE_GIL);
 }
 
-/* The legacy request is much the quicker, having no keywords, and NumPy grants it only for writable arrays. */
+/* The legacy request is much the quicker, having no keywords, and NumPy grants it only for writable arrays.
+ */
 PyObject *from_ndarray(PyObject *Py_UNUSED(module), PyObject *array) {
     PyObject *capsule = PyObject_CallFunctionObjArgs(ndarray_dlpack, array, NULL);
     PyObject *tensor = capsule ? import_capsule(capsule, 1, false, false, KEEP_GIL) : NULL;
@@ -105,9 +107,11 @@ PyObject *from_interface(PyObject *Py_UNUSED(module), PyObject *args) {
     if (PyTuple_Size(args) != COUNT) return PyErr_Format(PyExc_TypeError, "it takes %d arguments", COUNT);
     gt_value values[COUNT] = {0};
     bool converted = true;
-    for (int i = 1; converted && i < COUNT; i++) converted = convert_value(&values[i], PyTuple_GetItem(args, i));
+    for (int i = 1; converted && i < COUNT; i++)
+        converted = convert_value(&values[i], PyTuple_GetItem(args, i));
     PyObject *owner = Py_NewRef(PyTuple_GetItem(args, 0));
-    PyObject *tensor = converted ? import("from_interface", values, COUNT, RELEASE_GIL, release_object, owner) : NULL;
+    PyObject *tensor =
+        converted ? import("from_interface", values, COUNT, RELEASE_GIL, release_object, owner) : NULL;
     if (!tensor) Py_DECREF(owner);
     free_values(values, COUNT);
     return tensor;
@@ -117,7 +121,8 @@ PyObject *from_interface(PyObject *Py_UNUSED(module), PyObject *args) {
 static void destroy_capsule(PyObject *capsule) {
     const char *name = PyCapsule_GetName(capsule);
     if (name && strcmp(name, FRESH_NAMES[true]) == 0) gt_delete_dlpack(PyCapsule_GetPointer(capsule, name));
-    if (name && strcmp(name, FRESH_NAMES[false]) == 0) gt_delete_legacy_dlpack(PyCapsule_GetPointer(capsule, name));
+    if (name && strcmp(name, FRESH_NAMES[false]) == 0)
+        gt_delete_legacy_dlpack(PyCapsule_GetPointer(capsule, name));
 }
 
 static PyObject *export_capsule(const gt_array *array, bool versioned, bool copied) {
@@ -143,7 +148,8 @@ static bool is_plain_request(PyObject *const *values, PyObject *names) {
         PyObject *name = PyTuple_GetItem(names, i);
         if (name == max_version_name) {
             version = values[i];
-        } else if (values[i] != Py_None || (name != stream_name && name != device_name && name != copy_name)) {
+        } else if (values[i] != Py_None ||
+                   (name != stream_name && name != device_name && name != copy_name)) {
             return false;
         }
     }

@@ -25,8 +25,9 @@ static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
-    if (!PyArg_ParseTuple(args, "O!O!OOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type, &hooks.ndarray_type,
-                          &hooks.cuda_error, &hooks.load, &hooks.run_foreign, &hooks.export_dlpack)) {
+    if (!PyArg_ParseTuple(args, "O!O!OOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
+                          &hooks.ndarray_type, &hooks.cuda_error, &hooks.load, &hooks.run_foreign,
+                          &hooks.export_dlpack)) {
         return NULL;
     }
     Py_INCREF(args); /* keeps the hooks alive for good */

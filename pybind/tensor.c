@@ -58,7 +58,8 @@ static bool refuse_index(PyObject *key) {
     if (!type) return false;
     PyErr_Format(PyExc_IndexError,
                  "an index takes integers, slices, ... and None, and got a %U; "
-                 "to pick rows with an array, use filter_rows or take_rows", type);
+                 "to pick rows with an array, use filter_rows or take_rows",
+                 type);
     Py_DECREF(type);
     return false;
 }
@@ -121,8 +122,13 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_dealloc, dealloc}, {Py_tp_getset, attributes}, {Py_tp_members, members}, {Py_tp_methods, methods},
-    {Py_mp_length, length},   {Py_mp_subscript, subscript}, {0},
+    {Py_tp_dealloc, dealloc},
+    {Py_tp_getset, attributes},
+    {Py_tp_members, members},
+    {Py_tp_methods, methods},
+    {Py_mp_length, length},
+    {Py_mp_subscript, subscript},
+    {0},
 };
 
 PyType_Spec tensor_spec = {

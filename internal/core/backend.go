@@ -92,6 +92,8 @@ type Operations interface {
 type GPUs interface {
 	// Backend loads the driver and starts the device at first use.
 	Backend(ordinal int) (Backend, error)
+	// DeviceOf gives the device that can reach an address, or ErrValue if none can.
+	DeviceOf(addr Addr) (Device, error)
 	// Started lists the devices that are in use, and never loads the driver.
 	Started() []Backend
 }

@@ -11,8 +11,7 @@ type gpus struct{}
 func (gpus) Backend(int) (core.Backend, error) { return nil, errAbsent }
 func (gpus) Started() []core.Backend           { return nil }
 
-func deviceCount() (int, error)               { return 0, errAbsent }
-func deviceName(int) (string, error)          { return "", errAbsent }
-func deviceOf(core.Addr) (core.Device, error) { return core.CPU, errAbsent }
-func archs() []string                         { return nil }
-func loaded() bool                            { return false }
+func deviceCount() (int, error)                      { return 0, errAbsent }
+func deviceName(int) (string, error)                 { return "", errAbsent }
+func (gpus) DeviceOf(core.Addr) (core.Device, error) { return core.CPU, errAbsent }
+func archs() []string                                { return nil }

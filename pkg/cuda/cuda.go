@@ -26,10 +26,7 @@ func DeviceName(ordinal int) (string, error) { return deviceName(ordinal) }
 
 // DeviceOf gives the device that can reach a pointer to device, managed or mapped pinned memory.
 // For any other pointer the error matches tensor.ErrValue.
-func DeviceOf(pointer uintptr) (core.Device, error) { return deviceOf(core.Addr(pointer)) }
+func DeviceOf(pointer uintptr) (core.Device, error) { return gpus{}.DeviceOf(core.Addr(pointer)) }
 
 // Archs lists the GPU architectures that the kernels in this binary were compiled for.
 func Archs() []string { return archs() }
-
-// Loaded reports whether this package has initialised the driver. It never loads it.
-func Loaded() bool { return loaded() }

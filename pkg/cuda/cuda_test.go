@@ -9,12 +9,13 @@ import (
 	"unsafe"
 
 	"gotensor/internal/core"
+	"gotensor/internal/driver"
 	"gotensor/tests/simdriver"
 )
 
 func TestDevicesAreListed(t *testing.T) {
 	onAnyDriver(t, 0)
-	if name, err := DeviceName(0); name == "" || err != nil || !Available() || !Loaded() || len(Archs()) == 0 {
+	if name, err := DeviceName(0); name == "" || err != nil || !Available() || !driver.Loaded() || len(Archs()) == 0 {
 		t.Errorf("the first device is %q, %v; the kernels are for %v", name, err, Archs())
 	}
 	count, _ := DeviceCount()

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"gotensor/internal/core"
+	"gotensor/internal/driver"
 	"gotensor/tests/simdriver"
 )
 
@@ -153,7 +154,7 @@ func TestEveryCallOfTheStartMayFail(t *testing.T) {
 }
 
 func startDespiteFailure(t *testing.T, nth int) (reached bool) {
-	if Loaded() || len(core.RegisteredGPUs.Started()) > 0 {
+	if driver.Loaded() || len(core.RegisteredGPUs.Started()) > 0 {
 		t.Error("the driver was loaded before its first use")
 	}
 	simdriver.Fail(nth)
@@ -184,8 +185,8 @@ func startDespiteFailure(t *testing.T, nth int) (reached bool) {
 	var borrows atomic.Int32
 	first.must(everyKindOfWork(first, second, first.sideStream(), &borrows))
 	expectNothingLeft(first, second, &borrows)
-	if loads := simdriver.Counter("module_loads"); loads != 1 || !Loaded() {
-		t.Errorf("the module was loaded %d times, and Loaded is %v", loads, Loaded())
+	if loads := simdriver.Counter("module_loads"); loads != 1 || !driver.Loaded() {
+		t.Errorf("the module was loaded %d times, and Loaded is %v", loads, driver.Loaded())
 	}
 	return reached
 }

@@ -97,7 +97,7 @@ func deviceName(ordinal int) (string, error) {
 	return properties.Name, err
 }
 
-func deviceOf(addr core.Addr) (core.Device, error) {
+func (gpus) DeviceOf(addr core.Addr) (core.Device, error) {
 	if err := driver.Load(); err != nil {
 		return core.CPU, err
 	}
@@ -131,4 +131,3 @@ func isMapped(addr core.Addr, ordinal int) (bool, error) {
 }
 
 func archs() []string { return kernels.Archs() }
-func loaded() bool    { return driver.Loaded() }

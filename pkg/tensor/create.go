@@ -83,6 +83,10 @@ func Wrap(m Memory) (*Tensor, error) {
 			c.failf(ErrValue, "address %#x is not aligned for %s", view.Addr, m.DType)
 		}
 		c.open(m.Device)
+		if m.Device != CPU && view.Size() > 0 { // a kernel that faults takes the whole context with it
+			_, err := core.RegisteredGPUs.DeviceOf(view.Addr)
+			c.check(err)
+		}
 		low, high := view.Extent()
 		storage, err := c.queue.Borrow(low, int(high-low), func() {
 			if m.Release != nil && wrapped.Load() {

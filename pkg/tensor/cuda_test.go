@@ -1,0 +1,51 @@
+//go:build cuda
+
+package tensor_test
+
+import (
+	"testing"
+
+	"gotensor/pkg/tensor"
+	"gotensor/tests/simdriver"
+)
+
+func TestAllocatorWaitsForQueuedWork(t *testing.T) {
+	simdriver.Require(t)
+	device := tensor.CUDA(0)
+	allocator, x := newCountingAllocator(t, device), on(t, device, []float32{1})
+	simdriver.Hold(true)
+	result, err := tensor.Sigmoid(x, tensor.WithAllocator(allocator))
+	succeeds(t, err)
+	result.Release()
+	keeper(t)(x.Copy()) // any call hands back what is done with
+	_, live := allocator.liveSize(0)
+	equal(t, live, 1)
+
+	simdriver.Hold(false)
+	succeeds(t, tensor.Synchronize())
+	_, live = allocator.liveSize(0)
+	equal(t, live, 0)
+}
+
+func TestWrapWaitsForItsStream(t *testing.T) {
+	simdriver.Require(t)
+	var peer simdriver.Device
+	pointer, stream := peer.Malloc(2, simdriver.DeviceMemory), peer.NewStream(false)
+	peer.Write(pointer, []byte{7, 8}, stream)
+	wrapped, err := tensor.Wrap(tensor.Memory{
+		Pointer: uintptr(pointer), Device: tensor.CUDA(0), DType: tensor.Uint8, Shape: []int{2}, Stream: stream,
+	})
+	succeeds(t, err)
+	peer.DestroyStream(stream)
+	holds[uint8](t, wrapped, 7, 8)
+	wrapped.Release()
+	succeeds(t, tensor.Synchronize())
+	peer.Free(pointer, tensor.LegacyStream)
+}
+
+func TestWrapRefusesHostMemoryLabelledAsDevice(t *testing.T) {
+	simdriver.Require(t)
+	host := on(t, tensor.CPU, []uint8{1})
+	memory := tensor.Memory{Pointer: host.DataPtr(), Device: tensor.CUDA(0), DType: tensor.Uint8}
+	fails(t, second(tensor.Wrap(memory)), tensor.ErrValue, "no GPU can reach")
+}
