@@ -1,0 +1,63 @@
+"""The C API, from programs that are built against whichever gotensor is installed, under AddressSanitizer."""
+
+import ctypes
+import importlib.metadata
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import gotensor as gt
+from environment import CUDA, TESTS, child_environment
+
+HEADER = Path(gt.get_include()) / "gotensor.h"
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", f"-I{gt.get_include()}"]
+
+
+def build_and_run(source, folder, device, *flags):
+    program, library = folder / "program", Path(gt.get_library())
+    linking = [library, f"-Wl,-rpath,{library.parent}", "-lm", "-pthread"]
+    sanitizers = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run(["gcc", *STRICT, *sanitizers, *flags, source, *linking, "-o", program], check=True)
+    # A real driver maps memory into the gap that AddressSanitizer protects, and never frees its own.
+    options = "protect_shadow_gap=0:detect_leaks=0" if CUDA == "gpu" else "detect_leaks=1"
+    variables = child_environment(cuda=device != "cpu", ASAN_OPTIONS=options)
+    done = subprocess.run([program], env=variables, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "compiler", [["gcc", "-xc", "-std=c99"], ["g++", "-xc++", "-std=c++11"]], ids=["c", "c++"]
+)
+def test_header_compiles_alone(compiler):
+    assert subprocess.run([*compiler, *STRICT, "-fsyntax-only", HEADER]).returncode == 0
+
+
+def test_library_defines_all_that_the_header_declares():
+    declared = re.findall(r"^(?:gt_err |const char \*)(gt_\w+)\(", HEADER.read_text(), re.MULTILINE)
+    library = ctypes.CDLL(gt.get_library())
+    assert len(declared) > 80
+    assert [name for name in declared if not hasattr(library, name)] == []
+
+
+def test_library_needs_neither_python_nor_a_driver():
+    dynamic = subprocess.run(["readelf", "-d", gt.get_library()], capture_output=True, text=True, check=True)
+    needed = re.findall(r"\(NEEDED\).*\[(lib\w+)", dynamic.stdout)
+    assert "libc" in needed
+    assert set(needed) <= {"libc", "libdl", "libpthread", "libresolv"}
+
+
+def test_example(tmp_path, device):
+    output = build_and_run(TESTS.parent / "examples/c/main.c", tmp_path, device, "-std=c99")
+    assert output == f"device: {device}\nflagged: 3\n0.881 0.269\n0.269 0.953\n0.731 0.002\n"
+
+
+def test_api(tmp_path, device):
+    try:
+        dlpack = importlib.metadata.distribution("apache-tvm-ffi").locate_file("tvm_ffi/include")
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("needs dlpack.h, from the package apache-tvm-ffi")
+    output = build_and_run(TESTS / "c/api_test.c", tmp_path, device, "-std=gnu11", f"-isystem{dlpack}")
+    assert f"passed on {device}\n" in output

@@ -1,0 +1,47 @@
+"""The docs' examples run, their links lead somewhere, and the reference leaves nothing out."""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+
+import gotensor as gt
+from environment import TESTS, child_environment
+
+ROOT = TESTS.parent
+REFERENCE = ROOT / "docs/api.md"
+
+
+def test_reference_examples():
+    outcome = doctest.testfile(str(REFERENCE), module_relative=False)
+    assert outcome.attempted > 20
+    assert outcome.failed == 0
+
+
+def test_reference_names_everything():
+    members = [name for kind in (gt.Tensor, gt.ScatteredTensor) for name in dir(kind)]
+    words = set(re.findall(r"\w+", REFERENCE.read_text()))
+    assert [name for name in gt.__all__ + members if not name.startswith("_") and name not in words] == []
+
+
+def test_readme_example(run_python):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert "shape=(2, 2)" in run_python(example).stdout
+
+
+def test_c_steps(tmp_path):
+    steps = re.search(r"```sh\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)[1]
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    variables = child_environment(TMPDIR=str(tmp_path), PATH=path)
+    done = subprocess.run(["bash", "-ec", steps], cwd=ROOT, env=variables, capture_output=True, text=True)
+    assert "flagged: 3" in done.stdout, done.stderr
+
+
+def test_links():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
