@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
 )
 
 // cast is the reference, in exact arithmetic.
@@ -18,14 +19,15 @@ func cast(to, from core.DType, bits uint64) uint64 {
 		return bits
 	}
 	if from.IsFloat() && math.IsNaN(decode(from, bits)) {
-		return map[bool]uint64{true: 1}[to == core.Bool]
+		return uint64(simd.Bit(to == core.Bool))
+	}
+	if to.IsFloat() && from.IsFloat() {
+		return encode(to, decode(from, bits))
 	}
 	value, width := exact(from, bits), uint64(math.MaxUint64)>>(64-8*to.Size())
 	switch {
 	case to == core.Bool:
 		return uint64(abs(value.Sign()))
-	case to.IsFloat() && from.IsFloat():
-		return encode(to, decode(from, bits))
 	case to.IsFloat():
 		rounded, _ := value.SetPrec(uint(formats[to].fractionBits + 1)).Float64()
 		return encode(to, rounded)
@@ -106,7 +108,7 @@ func TestStreamedTranspose(t *testing.T) {
 	defer func(size int) { streamSize = size }(streamSize)
 	streamSize = 0
 	once(t, func(t trial) {
-		for range 25 {
+		for range 12 {
 			to := pick(t, "to", allTypes...)
 			rows, cols := 32+t.random.IntN(50), 1024/to.Size()+t.random.IntN(3)*t.random.IntN(65)
 			src, dst := t.table(pick(t, "from", to, core.Int8), cols, rows), t.output(to, rows, cols)

@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"unsafe"
@@ -30,8 +31,13 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	checks := "150"
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		checks = "25" // the references run ten times slower
+	}
 	for name, value := range map[string]string{
-		"rapid.seed": "1", "rapid.checks": "150", "rapid.nofailfile": "true", "rapid.shrinktime": "0s",
+		"rapid.seed": "1", "rapid.checks": checks, "rapid.nofailfile": "true", "rapid.shrinktime": "0s",
 	} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
@@ -232,9 +238,7 @@ func getBits(a core.Addr, dtype core.DType) uint64 {
 }
 
 func setBits(a core.Addr, dtype core.DType, bits uint64) {
-	for i := range dtype.Size() {
-		*(*byte)(a.Add(i).Pointer()) = byte(bits >> (8 * i))
-	}
+	copy(core.SliceAt[byte](a, dtype.Size()), (*[8]byte)(unsafe.Pointer(&bits))[:])
 }
 
 func encode(dtype core.DType, x float64) uint64 {

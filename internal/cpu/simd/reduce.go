@@ -69,7 +69,7 @@ func scanArgmax[T Number](p Scan) {
 }
 
 // Outranks is a > b, with NaN above everything else.
-func Outranks[T Number](a, b T) bool { return !(a <= b) && b == b }
+func Outranks[T Number](a, b T) bool { return a > b || a != a && b == b }
 
 func sumPicked(dst, src addr, picks uint64, cols, stride int) {
 	sums := core.SliceAt[float64](dst, cols)
