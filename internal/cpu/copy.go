@@ -53,8 +53,11 @@ func (j copyJob) start(tables int) error {
 	j.grid = gridOver(j.src, 4*tileLen)
 	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= 32 && j.dst.rowBytes() >= 16*cacheLine &&
 		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.StreamRows != nil
-	if j.streams {
-		j.grid = gridOf(j.src, min(j.src.Rows, 256), 4*cacheLine/j.dst.DType.Size())
+	switch {
+	case j.streams && j.dst.isCompact() && j.dst.Cols <= 512:
+		j.grid = gridOf(j.src, min(j.src.Rows, 64), j.src.Cols)
+	case j.streams:
+		j.grid = gridOf(j.src, min(j.src.Rows, 256), min(8*cacheLine/j.dst.DType.Size(), 128))
 	}
 	cost := j.grid.rows * j.grid.cols * (j.dst.DType.Size() + j.src.DType.Size())
 	return workers.Split(j, tables*j.grid.count(), cost)
@@ -86,6 +89,14 @@ func (j copyJob) Run(s scratch, from, to int) {
 // stream transposes a tile into scratch memory, and writes it past the cache. That pays only for whole cache
 // lines, so each row is shifted right to a line boundary, and the table's two edges are written as usual.
 func (j *copyJob) stream(s scratch, dst, src matrix, tile int) {
+	if j.grid.across == 1 { // the rows follow one another, so they are one long row
+		dst, src = flattened(dst, packed(&s, src, dst.DType))
+		body := (dst.rowBytes() - cacheLine) &^ (cacheLine - 1)
+		simd.MoveBytes(dst.Addr, src.Addr, int(-dst.Addr%cacheLine))
+		simd.Active.StreamRows(dst.Addr, src.Addr, 1, body, 0, 0)
+		simd.MoveBytes(dst.Addr.Add(body), src.Addr.Add(body), dst.rowBytes()-body)
+		return
+	}
 	_, col := j.grid.corner(tile)
 	width, shift := dst.rowBytes(), 0
 	if (int(dst.Addr)|dst.pitch())%cacheLine != 0 {

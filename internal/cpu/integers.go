@@ -133,8 +133,8 @@ func (integers[T]) less(a, b int64) bool { return T(a) < T(b) }
 func (integers[T]) survey(v core.Vector, from, to int) core.Survey {
 	stride, index := v.Stride*v.DType.Size(), from+1
 	first := v.Addr.Add(from * stride)
-	if v.Stride == 1 {
-		index = from + max(kernelsOf(v.DType).Ascending(first, to-from), 1)
+	if ascending := kernelsOf(v.DType).Ascending; ascending != nil && v.Stride >= 1 && v.Stride <= 4 {
+		index = from + max(ascending(first, to-from, v.Stride), 1)
 	}
 	at := v.Addr.Add(index * stride)
 	low, high := *(*T)(first.Pointer()), *(*T)(at.Add(-stride).Pointer())

@@ -1,56 +1,59 @@
 package cpu
 
-import "math/bits"
+import (
+	"math/bits"
 
-// sortCandidates orders by key, and keeps the order of ties. It is a radix sort from the highest bits in
-// which the keys differ, with about a bucket for each candidate, so that one or two levels usually do.
-func sortCandidates(list, spare []candidate) {
-	const fewest, mostBits = 20, 11
-	if len(list) > fewest {
-		low, high := list[0].key, list[0].key
-		for _, c := range list {
-			low, high = min(low, c.key), max(high, c.key)
-		}
-		if low == high {
-			return
-		}
-		width := min(bits.Len(uint(len(list)))+1, mostBits)
-		shift := max(bits.Len64(high-low)-width, 0) & 63
-		if width <= 8 {
-			distribute(list, spare, make([]int, 1<<8)[:1<<width], low, shift, fewest)
-		} else {
-			distribute(list, spare, make([]int, 1<<mostBits)[:1<<width], low, shift, fewest)
-		}
+	"gotensor/internal/core"
+)
+
+// sortCandidates orders by key, and keeps the order of ties. Comparisons would be mispredicted, so it is a
+// radix sort, over only the bits in which the keys differ.
+func sortCandidates(s scratch, list, spare []candidate) {
+	if len(list) <= 32 {
+		insertionSort(list)
+		return
 	}
-	for i := 1; i < len(list); i++ {
-		c, at := list[i], i
-		for ; at > 0 && list[at-1].key > c.key; at-- {
-			list[at] = list[at-1]
-		}
-		list[at] = c
+	var differing uint64
+	for _, c := range list {
+		differing |= c.key ^ list[0].key
+	}
+	if differing == 0 {
+		return
+	}
+	low, high := bits.TrailingZeros64(differing), bits.Len64(differing)
+	passes := ceilDiv(high-low, min(bits.Len(uint(len(list))), 12))
+	width := ceilDiv(high-low, passes)
+	buckets := core.SliceAt[int](s.Take(8<<width), 1<<width)
+	for pass := range passes {
+		distribute(spare, list, buckets, uint(low+pass*width))
+		list, spare = spare, list
+	}
+	if passes%2 == 1 {
+		copy(spare, list)
 	}
 }
 
-// distribute groups the list into buckets, and sorts those that hold more than a few.
-func distribute(list, spare []candidate, ends []int, low uint64, shift, few int) {
-	for _, c := range list {
-		ends[(c.key-low)>>shift]++
+func distribute(dst, src []candidate, buckets []int, shift uint) {
+	clear(buckets)
+	mask, start := uint64(len(buckets)-1), 0
+	for i := range src {
+		buckets[src[i].key>>(shift%64)&mask]++
 	}
-	start := 0
-	for bucket, count := range ends {
-		ends[bucket], start = start, start+count
+	for bucket, count := range buckets {
+		buckets[bucket], start = start, start+count
 	}
-	for _, c := range list {
-		end := &ends[(c.key-low)>>shift]
-		spare[*end] = c
-		*end++
+	for _, c := range src {
+		next := &buckets[c.key>>(shift%64)&mask]
+		dst[*next] = c
+		*next++
 	}
-	start = 0
-	for _, end := range ends {
-		if end-start > few {
-			sortCandidates(spare[start:end], list[start:end])
+}
+
+func insertionSort(list []candidate) {
+	for i, c := range list {
+		for ; i > 0 && list[i-1].key > c.key; i-- {
+			list[i] = list[i-1]
 		}
-		start = end
+		list[i] = c
 	}
-	copy(list, spare)
 }

@@ -73,7 +73,7 @@ func (j topKJob) Run(s scratch, from, to int) {
 			width = min(width, tileLen)
 			best.consider(s, j.x.tile(row, first, 1, width), first)
 		}
-		best.prune()
+		best.prune(s)
 		for i := range cols {
 			cols[i] = best.kept[i].col
 		}
@@ -94,7 +94,7 @@ func (l *shortlist) consider(s scratch, x matrix, firstCol int) {
 	x = packed(&s, x, arithmeticType(x.DType))
 	if x.DType != core.Float32 || !l.pruned {
 		for col := range x.Cols {
-			l.offer(keyAt(x.Addr, x.DType, col), firstCol+col)
+			l.offer(s, keyAt(x.Addr, x.DType, col), firstCol+col)
 		}
 		return
 	}
@@ -105,22 +105,22 @@ func (l *shortlist) consider(s scratch, x matrix, firstCol int) {
 	clear(words)
 	simd.Active.Exceeding(addrOf(words), x.Addr, x.Cols, float32(floatOfKey(l.bound)))
 	for _, col := range positionsOf(&s, words, 0) {
-		l.offer(keyAt(x.Addr, core.Float32, col), firstCol+col)
+		l.offer(s, keyAt(x.Addr, core.Float32, col), firstCol+col)
 	}
 }
 
-func (l *shortlist) offer(key uint64, col int) {
+func (l *shortlist) offer(s scratch, key uint64, col int) {
 	if key >= l.bound && l.pruned {
 		return
 	}
 	if len(l.kept) == cap(l.kept) {
-		l.prune()
+		l.prune(s)
 	}
 	l.kept = append(l.kept, candidate{key, col})
 }
 
-func (l *shortlist) prune() {
-	sortCandidates(l.kept, l.spare[:len(l.kept)])
+func (l *shortlist) prune(s scratch) {
+	sortCandidates(s, l.kept, l.spare[:len(l.kept)])
 	l.kept, l.pruned, l.bound = l.kept[:l.k], true, l.kept[l.k-1].key
 }
 

@@ -7,24 +7,19 @@ import (
 )
 
 func (k *Kernels) addCasts() {
-	addIntegerSource[int8](&k.Of[core.Int8])
-	addIntegerSource[int16](&k.Of[core.Int16])
-	addIntegerSource[int32](&k.Of[core.Int32])
-	addIntegerSource[int64](&k.Of[core.Int64])
-	addIntegerSource[uint8](&k.Of[core.Uint8])
-	addIntegerSource[uint16](&k.Of[core.Uint16])
-	addIntegerSource[uint32](&k.Of[core.Uint32])
-	addIntegerSource[uint64](&k.Of[core.Uint64])
+	addSource[int8](&k.Of[core.Int8])
+	addSource[int16](&k.Of[core.Int16])
+	addSource[int32](&k.Of[core.Int32])
+	addSource[int64](&k.Of[core.Int64])
+	addSource[uint8](&k.Of[core.Uint8])
+	addSource[uint16](&k.Of[core.Uint16])
+	addSource[uint32](&k.Of[core.Uint32])
+	addSource[uint64](&k.Of[core.Uint64])
 	addSource[float32](&k.Of[core.Float32])
 	addSource[float64](&k.Of[core.Float64])
 	k.Of[core.Bool].CastTo[core.Float32] = each(func(b uint8) float32 { return float32(Bit(b != 0)) })
 	k.Of[core.Float16].CastTo[core.Float32] = each(core.Float16Bits.Float32)
 	k.Of[core.BFloat16].CastTo[core.Float32] = each(core.BFloat16Bits.Float32)
-}
-
-func addIntegerSource[S Integer](t *Typed) {
-	addSource[S](t)
-	t.Ascending = ascending[S]
 }
 
 func addSource[S Number](t *Typed) {

@@ -63,8 +63,9 @@ type Typed struct {
 	SoftmaxDown RowMap
 	Greater     Comparison
 
-	// Ascending counts leading integers that do not decrease. It may stop early.
-	Ascending func(src addr, n int) int
+	// Ascending counts leading integers that do not decrease. It may stop early. They lie 1 to 4 elements
+	// apart, and it may read those in between. It may be nil.
+	Ascending func(src addr, n, step int) int
 	// Extremes takes at least 16 integers. It may be nil.
 	Extremes func(src addr, n int) (low, high int64)
 }

@@ -23,6 +23,9 @@ func (k *Kernels) installAVX2() {
 	wholeVectors(&k.Of[core.Float32].CastTo[core.BFloat16], castFloat32ToBFloat16AVX2, 2, 4)
 	wholeVectors(&k.Of[core.Float64].CastTo[core.Float32], castFloat64ToFloat32AVX2, 4, 8)
 	wholeVectors(&k.Of[core.Float32].CastTo[core.Float64], castFloat32ToFloat64AVX2, 8, 4)
+	wholeVectors(&k.Of[core.Float64].CastTo[core.Float16], castFloat64ToFloat16AVX2, 2, 8)
+	wholeVectors(&k.Of[core.Float64].CastTo[core.BFloat16], castFloat64ToBFloat16AVX2, 2, 8)
+	wholeVectors(&k.Of[core.Int64].CastTo[core.Bool], castInt64ToBoolAVX2, 1, 8)
 	wholeVectors(&k.Of[core.Int32].CastTo[core.Int64], castInt32ToInt64AVX2, 8, 4)
 	wholeVectors(&k.Of[core.Int64].CastTo[core.Int32], castInt64ToInt32AVX2, 4, 8)
 	k.Of[core.Float32].Exp = runExpFloat32AVX2
@@ -96,6 +99,9 @@ func (k *Kernels) installAVX512() {
 	wholeVectors(&k.Of[core.Float32].CastTo[core.BFloat16], castFloat32ToBFloat16AVX512, 2, 4)
 	wholeVectors(&k.Of[core.Float64].CastTo[core.Float32], castFloat64ToFloat32AVX512, 4, 8)
 	wholeVectors(&k.Of[core.Float32].CastTo[core.Float64], castFloat32ToFloat64AVX512, 8, 4)
+	wholeVectors(&k.Of[core.Float64].CastTo[core.Float16], castFloat64ToFloat16AVX512, 2, 8)
+	wholeVectors(&k.Of[core.Float64].CastTo[core.BFloat16], castFloat64ToBFloat16AVX512, 2, 8)
+	wholeVectors(&k.Of[core.Int64].CastTo[core.Bool], castInt64ToBoolAVX512, 1, 8)
 	wholeVectors(&k.Of[core.Int32].CastTo[core.Int64], castInt32ToInt64AVX512, 8, 4)
 	wholeVectors(&k.Of[core.Int64].CastTo[core.Int32], castInt64ToInt32AVX512, 4, 8)
 	wholeVectors(&k.Of[core.Float32].CastTo[core.Int64], castFloat32ToInt64AVX512, 8, 4)
@@ -174,6 +180,9 @@ func castBFloat16ToFloat32AVX2(dst, src addr, n int)
 func castFloat32ToBFloat16AVX2(dst, src addr, n int)
 func castFloat64ToFloat32AVX2(dst, src addr, n int)
 func castFloat32ToFloat64AVX2(dst, src addr, n int)
+func castFloat64ToFloat16AVX2(dst, src addr, n int)
+func castFloat64ToBFloat16AVX2(dst, src addr, n int)
+func castInt64ToBoolAVX2(dst, src addr, n int)
 func castInt32ToInt64AVX2(dst, src addr, n int)
 func castInt64ToInt32AVX2(dst, src addr, n int)
 func runExpFloat32AVX2(dst, src addr, n int)
@@ -213,10 +222,10 @@ func fillAVX2(dst addr, pattern uint64, size int)
 func packBitsAVX2(dst, src addr, n int)
 func orAVX2(dst, src addr, n int)
 func anyInRowAVX2(dst, src addr, rows, cols int)
-func ascendingInt32AVX2(src addr, n int) int
+func ascendingInt32AVX2(src addr, n, step int) int
 func extremesInt32AVX2(src addr, n int) (low, high int64)
 func add32AVX2(dst addr, addend uint64, n int)
-func ascendingInt64AVX2(src addr, n int) int
+func ascendingInt64AVX2(src addr, n, step int) int
 func extremesInt64AVX2(src addr, n int) (low, high int64)
 func add64AVX2(dst addr, addend uint64, n int)
 func setBitsAVX2(dst, words addr, n, base int) int
@@ -244,6 +253,9 @@ func castBFloat16ToFloat32AVX512(dst, src addr, n int)
 func castFloat32ToBFloat16AVX512(dst, src addr, n int)
 func castFloat64ToFloat32AVX512(dst, src addr, n int)
 func castFloat32ToFloat64AVX512(dst, src addr, n int)
+func castFloat64ToFloat16AVX512(dst, src addr, n int)
+func castFloat64ToBFloat16AVX512(dst, src addr, n int)
+func castInt64ToBoolAVX512(dst, src addr, n int)
 func castInt32ToInt64AVX512(dst, src addr, n int)
 func castInt64ToInt32AVX512(dst, src addr, n int)
 func castFloat32ToInt64AVX512(dst, src addr, n int)
@@ -289,10 +301,10 @@ func fillAVX512(dst addr, pattern uint64, size int)
 func packBitsAVX512(dst, src addr, n int)
 func orAVX512(dst, src addr, n int)
 func anyInRowAVX512(dst, src addr, rows, cols int)
-func ascendingInt32AVX512(src addr, n int) int
+func ascendingInt32AVX512(src addr, n, step int) int
 func extremesInt32AVX512(src addr, n int) (low, high int64)
 func add32AVX512(dst addr, addend uint64, n int)
-func ascendingInt64AVX512(src addr, n int) int
+func ascendingInt64AVX512(src addr, n, step int) int
 func extremesInt64AVX512(src addr, n int) (low, high int64)
 func add64AVX512(dst addr, addend uint64, n int)
 func setBitsAVX512(dst, words addr, n, base int) int

@@ -558,9 +558,9 @@ skip36:
 	VZEROUPPER
 	RET
 
-// func castInt32ToInt64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
+// func castFloat64ToFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  n+16(FP), DX
@@ -569,15 +569,151 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	JLE   skip38
 
 step37:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*2)
+	VMOVUPS     (CX)(BX*8), Y0
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS       Y1, Y0, Y0
+	VANDPS      repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS     32(CX)(BX*8), Y1
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS       Y3, Y1, Y1
+	VANDPS      repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY  Y0, X2
+	VCVTPD2PSY  Y1, X0
+	VINSERTF128 $0x01, X0, Y2, Y2
+	VCVTPS2PH   $0x00, Y2, X0
+	VMOVUPS     X0, (AX)(BX*2)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step37
+
+skip38:
+	VZEROUPPER
+	RET
+
+DATA repeat0000007fffffffff<>+0(SB)/8, $0x0000007fffffffff
+DATA repeat0000007fffffffff<>+8(SB)/8, $0x0000007fffffffff
+DATA repeat0000007fffffffff<>+16(SB)/8, $0x0000007fffffffff
+DATA repeat0000007fffffffff<>+24(SB)/8, $0x0000007fffffffff
+GLOBL repeat0000007fffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA repeatffffff8000000000<>+0(SB)/8, $0xffffff8000000000
+DATA repeatffffff8000000000<>+8(SB)/8, $0xffffff8000000000
+DATA repeatffffff8000000000<>+16(SB)/8, $0xffffff8000000000
+DATA repeatffffff8000000000<>+24(SB)/8, $0xffffff8000000000
+GLOBL repeatffffff8000000000<>(SB), RODATA|NOPTR, $32
+
+// func castFloat64ToBFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip40
+
+step39:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Y0
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VANDPS       repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(CX)(BX*8), Y1
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS        Y3, Y1, Y1
+	VANDPS       repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY   Y0, X2
+	VCVTPD2PSY   Y1, X0
+	VINSERTF128  $0x01, X0, Y2, Y2
+	VPSRLD       $0x10, Y2, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y1
+	VPADDD       Y0, Y1, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y2, Y1
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step39
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func castInt64ToBoolAVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip42
+
+step41:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*1)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VPCMPEQQ     (CX)(BX*8), Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VPCMPEQQ     32(CX)(BX*8), Y0, Y4
+	VBLENDVPS    Y4, Y0, Y1, Y0
+	VCVTPD2PSY   Y2, X3
+	VCVTPD2PSY   Y0, X0
+	VINSERTF128  $0x01, X0, Y3, Y3
+	VXORPS       Y0, Y0, Y0
+	VCMPPS       $0x04, Y0, Y3, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step41
+
+skip42:
+	VZEROUPPER
+	RET
+
+DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
+GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func castInt32ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip44
+
+step43:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step37
+	JL         step43
 
-skip38:
+skip44:
 	VZEROUPPER
 	RET
 
@@ -589,9 +725,9 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip40
+	JLE   skip46
 
-step39:
+step45:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    laneNumbers<>+0(SB), Y0
@@ -600,9 +736,9 @@ step39:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step39
+	JL         step45
 
-skip40:
+skip46:
 	VZEROUPPER
 	RET
 
@@ -633,9 +769,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip42
+	JLE          skip48
 
-step41:
+step47:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -659,11 +795,11 @@ step41:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step41
+	JL           step47
 
-skip42:
+skip48:
 	CMPQ         BX, DX
-	JEQ          skip43
+	JEQ          skip49
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -686,7 +822,7 @@ skip42:
 	VMULPS       Y0, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip43:
+skip49:
 	VZEROUPPER
 	RET
 
@@ -786,9 +922,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip45
+	JLE          skip51
 
-step44:
+step50:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y4
@@ -814,11 +950,11 @@ step44:
 	VMOVUPS      Y4, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step44
+	JL           step50
 
-skip45:
+skip51:
 	CMPQ         BX, DX
-	JEQ          skip46
+	JEQ          skip52
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y3, Y4
@@ -843,7 +979,7 @@ skip45:
 	VDIVPS       Y4, Y2, Y0
 	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
 
-skip46:
+skip52:
 	VZEROUPPER
 	RET
 
@@ -871,9 +1007,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip48
+	JLE          skip54
 
-step47:
+step53:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -903,11 +1039,11 @@ step47:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step47
+	JL           step53
 
-skip48:
+skip54:
 	CMPQ         BX, DX
-	JEQ          skip49
+	JEQ          skip55
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -936,7 +1072,7 @@ skip48:
 	VMULPD       Y0, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip49:
+skip55:
 	VZEROUPPER
 	RET
 
@@ -975,12 +1111,6 @@ DATA repeat3eb7f7d1cf79abca<>+8(SB)/8, $0x3eb7f7d1cf79abca
 DATA repeat3eb7f7d1cf79abca<>+16(SB)/8, $0x3eb7f7d1cf79abca
 DATA repeat3eb7f7d1cf79abca<>+24(SB)/8, $0x3eb7f7d1cf79abca
 GLOBL repeat3eb7f7d1cf79abca<>(SB), RODATA|NOPTR, $32
-
-DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
-GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA repeat3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
 DATA repeat3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
@@ -1073,9 +1203,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip51
+	JLE          skip57
 
-step50:
+step56:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y4
@@ -1107,11 +1237,11 @@ step50:
 	VMOVUPS      Y4, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step50
+	JL           step56
 
-skip51:
+skip57:
 	CMPQ         BX, DX
-	JEQ          skip52
+	JEQ          skip58
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y3, Y4
@@ -1142,7 +1272,7 @@ skip51:
 	VDIVPD       Y4, Y2, Y0
 	VMASKMOVPS   Y0, Y3, (AX)(BX*8)
 
-skip52:
+skip58:
 	VZEROUPPER
 	RET
 
@@ -1165,9 +1295,9 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	ANDQ   $-32, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip54
+	JLE    skip60
 
-step53:
+step59:
 	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
@@ -1206,9 +1336,9 @@ step53:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step53
+	JL           step59
 
-skip54:
+skip60:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -1216,9 +1346,9 @@ skip54:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip56
+	JLE   skip62
 
-step55:
+step61:
 	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
@@ -1230,9 +1360,9 @@ step55:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step55
+	JL           step61
 
-skip56:
+skip62:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -1257,24 +1387,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip58
+	JLE          skip64
 
-step57:
+step63:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat59:
+repeat65:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat59
+	JNZ     repeat65
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat60:
+repeat66:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -1298,40 +1428,40 @@ repeat60:
 	VMOVUPS      Y8, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat60
+	JNZ          repeat66
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat61:
+repeat67:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat61
+	JNZ     repeat67
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step57
+	JL      step63
 
-skip58:
+skip64:
 	CMPQ       BX, DX
-	JEQ        skip62
+	JEQ        skip68
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat63:
+repeat69:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat63
+	JNZ        repeat69
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat64:
+repeat70:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -1355,20 +1485,20 @@ repeat64:
 	VMASKMOVPS   Y8, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat64
+	JNZ          repeat70
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat65:
+repeat71:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat65
+	JNZ        repeat71
 
-skip62:
+skip68:
 	VZEROUPPER
 	RET
 
@@ -1387,30 +1517,30 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat66:
+repeat72:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip68
+	JLE     skip74
 
-step67:
+step73:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step67
+	JL         step73
 
-skip68:
+skip74:
 	CMPQ       BX, DX
-	JEQ        skip69
+	JEQ        skip75
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip69:
+skip75:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -1419,28 +1549,28 @@ skip69:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip71
+	JLE        skip77
 
-step70:
+step76:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step70
+	JL      step76
 
-skip71:
+skip77:
 	CMPQ       BX, DX
-	JEQ        skip72
+	JEQ        skip78
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip72:
+skip78:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat66
+	JNZ  repeat72
 	VZEROUPPER
 	RET
 
@@ -1466,13 +1596,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat73:
+repeat79:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip75
+	JLE    skip81
 
-step74:
+step80:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -1480,18 +1610,18 @@ step74:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step74
+	JL           step80
 
-skip75:
+skip81:
 	CMPQ         BX, DX
-	JEQ          skip76
+	JEQ          skip82
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip76:
+skip82:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -1501,28 +1631,28 @@ skip76:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip78
+	JLE          skip84
 
-step77:
+step83:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step77
+	JL      step83
 
-skip78:
+skip84:
 	CMPQ       BX, DX
-	JEQ        skip79
+	JEQ        skip85
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip79:
+skip85:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat73
+	JNZ  repeat79
 	VZEROUPPER
 	RET
 
@@ -1544,34 +1674,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat80:
+repeat86:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip82
+	JLE          skip88
 
-step81:
+step87:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step81
+	JL      step87
 
-skip82:
+skip88:
 	CMPQ       SI, BX
-	JEQ        skip83
+	JEQ        skip89
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip83:
+skip89:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat80
+	JNZ  repeat86
 	VZEROUPPER
 	RET
 
@@ -1591,12 +1721,12 @@ TEXT ·runFoldMaxFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat84:
+repeat90:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip86
+	JLE   skip92
 
-step85:
+step91:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -1606,11 +1736,11 @@ step85:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step85
+	JL         step91
 
-skip86:
+skip92:
 	CMPQ       SI, BX
-	JEQ        skip87
+	JEQ        skip93
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -1619,10 +1749,10 @@ skip86:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip87:
+skip93:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat84
+	JNZ  repeat90
 	VZEROUPPER
 	RET
 
@@ -1641,9 +1771,9 @@ TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-88
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip89
+	JLE          skip95
 
-step88:
+step94:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -1654,7 +1784,7 @@ step88:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat90:
+repeat96:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -1674,14 +1804,14 @@ repeat90:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat90
+	JNZ          repeat96
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step88
+	JL           step94
 
-skip89:
+skip95:
 	CMPQ         BX, DX
-	JEQ          skip91
+	JEQ          skip97
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -1692,7 +1822,7 @@ skip89:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat92:
+repeat98:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -1712,9 +1842,9 @@ repeat92:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat92
+	JNZ          repeat98
 
-skip91:
+skip97:
 	VZEROUPPER
 	RET
 
@@ -1734,12 +1864,12 @@ TEXT ·runFoldMinFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat93:
+repeat99:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip95
+	JLE   skip101
 
-step94:
+step100:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -1749,11 +1879,11 @@ step94:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step94
+	JL         step100
 
-skip95:
+skip101:
 	CMPQ       SI, BX
-	JEQ        skip96
+	JEQ        skip102
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -1762,10 +1892,10 @@ skip95:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip96:
+skip102:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat93
+	JNZ  repeat99
 	VZEROUPPER
 	RET
 
@@ -1784,9 +1914,9 @@ TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-88
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip98
+	JLE          skip104
 
-step97:
+step103:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -1797,7 +1927,7 @@ step97:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat99:
+repeat105:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -1817,14 +1947,14 @@ repeat99:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat99
+	JNZ          repeat105
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step97
+	JL           step103
 
-skip98:
+skip104:
 	CMPQ         BX, DX
-	JEQ          skip100
+	JEQ          skip106
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -1835,7 +1965,7 @@ skip98:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat101:
+repeat107:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -1855,9 +1985,9 @@ repeat101:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat101
+	JNZ          repeat107
 
-skip100:
+skip106:
 	VZEROUPPER
 	RET
 
@@ -1878,12 +2008,12 @@ TEXT ·runFoldSumFloat32AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat102:
+repeat108:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip104
+	JLE   skip110
 
-step103:
+step109:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -1891,11 +2021,11 @@ step103:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step103
+	JL         step109
 
-skip104:
+skip110:
 	CMPQ       SI, BX
-	JEQ        skip105
+	JEQ        skip111
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -1903,10 +2033,10 @@ skip104:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip105:
+skip111:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat102
+	JNZ  repeat108
 	VZEROUPPER
 	RET
 
@@ -1926,9 +2056,9 @@ TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip107
+	JLE          skip113
 
-step106:
+step112:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -1939,7 +2069,7 @@ step106:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+24(FP), R10
 
-repeat108:
+repeat114:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y4
 	MOVL         (R9), R11
@@ -1957,14 +2087,14 @@ repeat108:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat108
+	JNZ          repeat114
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step106
+	JL           step112
 
-skip107:
+skip113:
 	CMPQ         BX, DX
-	JEQ          skip109
+	JEQ          skip115
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -1975,7 +2105,7 @@ skip107:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+24(FP), BX
 
-repeat110:
+repeat116:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y4
 	MOVL         (DI), R8
@@ -1994,9 +2124,9 @@ repeat110:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat110
+	JNZ          repeat116
 
-skip109:
+skip115:
 	VZEROUPPER
 	RET
 
@@ -2017,12 +2147,12 @@ TEXT ·runFoldMaxFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat111:
+repeat117:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip113
+	JLE   skip119
 
-step112:
+step118:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -2032,11 +2162,11 @@ step112:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step112
+	JL         step118
 
-skip113:
+skip119:
 	CMPQ       SI, BX
-	JEQ        skip114
+	JEQ        skip120
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -2045,10 +2175,10 @@ skip113:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip114:
+skip120:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat111
+	JNZ  repeat117
 	VZEROUPPER
 	RET
 
@@ -2068,9 +2198,9 @@ TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip116
+	JLE          skip122
 
-step115:
+step121:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2081,7 +2211,7 @@ step115:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat117:
+repeat123:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2101,14 +2231,14 @@ repeat117:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat117
+	JNZ          repeat123
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step115
+	JL           step121
 
-skip116:
+skip122:
 	CMPQ         BX, DX
-	JEQ          skip118
+	JEQ          skip124
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2119,7 +2249,7 @@ skip116:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat119:
+repeat125:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2139,9 +2269,9 @@ repeat119:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat119
+	JNZ          repeat125
 
-skip118:
+skip124:
 	VZEROUPPER
 	RET
 
@@ -2162,12 +2292,12 @@ TEXT ·runFoldMinFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat120:
+repeat126:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip122
+	JLE   skip128
 
-step121:
+step127:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -2177,11 +2307,11 @@ step121:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step121
+	JL         step127
 
-skip122:
+skip128:
 	CMPQ       SI, BX
-	JEQ        skip123
+	JEQ        skip129
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -2190,10 +2320,10 @@ skip122:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip123:
+skip129:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat120
+	JNZ  repeat126
 	VZEROUPPER
 	RET
 
@@ -2213,9 +2343,9 @@ TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip125
+	JLE          skip131
 
-step124:
+step130:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2226,7 +2356,7 @@ step124:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat126:
+repeat132:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2246,14 +2376,14 @@ repeat126:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat126
+	JNZ          repeat132
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step124
+	JL           step130
 
-skip125:
+skip131:
 	CMPQ         BX, DX
-	JEQ          skip127
+	JEQ          skip133
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2264,7 +2394,7 @@ skip125:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat128:
+repeat134:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2284,9 +2414,9 @@ repeat128:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat128
+	JNZ          repeat134
 
-skip127:
+skip133:
 	VZEROUPPER
 	RET
 
@@ -2307,12 +2437,12 @@ TEXT ·runFoldSumFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat129:
+repeat135:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip131
+	JLE   skip137
 
-step130:
+step136:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -2320,21 +2450,21 @@ step130:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step130
+	JL         step136
 
-skip131:
+skip137:
 	CMPQ       SI, BX
-	JEQ        skip132
+	JEQ        skip138
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip132:
+skip138:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat129
+	JNZ  repeat135
 	VZEROUPPER
 	RET
 
@@ -2354,9 +2484,9 @@ TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip134
+	JLE          skip140
 
-step133:
+step139:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2367,7 +2497,7 @@ step133:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat135:
+repeat141:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2385,14 +2515,14 @@ repeat135:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat135
+	JNZ          repeat141
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step133
+	JL           step139
 
-skip134:
+skip140:
 	CMPQ         BX, DX
-	JEQ          skip136
+	JEQ          skip142
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2403,7 +2533,7 @@ skip134:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat137:
+repeat143:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2421,9 +2551,9 @@ repeat137:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat137
+	JNZ          repeat143
 
-skip136:
+skip142:
 	VZEROUPPER
 	RET
 
@@ -2443,9 +2573,9 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip139
+	JLE          skip145
 
-step138:
+step144:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2456,7 +2586,7 @@ step138:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat140:
+repeat146:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2475,14 +2605,14 @@ repeat140:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat140
+	JNZ          repeat146
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step138
+	JL           step144
 
-skip139:
+skip145:
 	CMPQ         BX, DX
-	JEQ          skip141
+	JEQ          skip147
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2493,7 +2623,7 @@ skip139:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat142:
+repeat148:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2513,9 +2643,9 @@ repeat142:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat142
+	JNZ          repeat148
 
-skip141:
+skip147:
 	VZEROUPPER
 	RET
 
@@ -2535,9 +2665,9 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip144
+	JLE          skip150
 
-step143:
+step149:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2551,7 +2681,7 @@ step143:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+24(FP), R10
 
-repeat145:
+repeat151:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y7
 	MOVL         (R9), R11
@@ -2576,14 +2706,14 @@ repeat145:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat145
+	JNZ          repeat151
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step143
+	JL           step149
 
-skip144:
+skip150:
 	CMPQ         BX, DX
-	JEQ          skip146
+	JEQ          skip152
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2597,7 +2727,7 @@ skip144:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+24(FP), BX
 
-repeat147:
+repeat153:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y7
 	MOVL         (DI), R8
@@ -2623,9 +2753,9 @@ repeat147:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat147
+	JNZ          repeat153
 
-skip146:
+skip152:
 	VZEROUPPER
 	RET
 
@@ -2664,34 +2794,34 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip149
+	JLE          skip155
 
-step148:
+step154:
 	VXORPS Y2, Y2, Y2
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick150:
+pick156:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
 	PREFETCHT0 2048(R9)(R10*1)
 	VCVTPS2PD  (R9)(R10*1), Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      R8, R8
-	JNZ        pick150
+	JNZ        pick156
 	VMOVUPS    Y2, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, SI
-	JL         step148
+	JL         step154
 
-skip149:
+skip155:
 	CMPQ   SI, BX
-	JEQ    skip151
+	JEQ    skip157
 	VXORPS Y2, Y2, Y2
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick152:
+pick158:
 	TZCNTQ     BX, DI
 	IMULQ      DX, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -2699,10 +2829,10 @@ pick152:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      BX, BX
-	JNZ        pick152
+	JNZ        pick158
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip151:
+skip157:
 	VZEROUPPER
 	RET
 
@@ -2717,9 +2847,9 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip154
+	JLE   skip160
 
-step153:
+step159:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -2731,9 +2861,9 @@ step153:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step153
+	JL         step159
 
-skip154:
+skip160:
 	VZEROUPPER
 	RET
 
@@ -2748,9 +2878,9 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip156
+	JLE   skip162
 
-step155:
+step161:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -2768,9 +2898,9 @@ step155:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip158
+	JLE     skip164
 
-step157:
+step163:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -2779,7 +2909,7 @@ step157:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip159
+	JNE        skip165
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -2798,7 +2928,7 @@ step157:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip159:
+skip165:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -2863,14 +2993,14 @@ skip159:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step157
+	JL         step163
 
-skip158:
+skip164:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step155
+	JL   step161
 
-skip156:
+skip162:
 	VZEROUPPER
 	RET
 
@@ -2885,9 +3015,9 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip161
+	JLE   skip167
 
-step160:
+step166:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -2905,9 +3035,9 @@ step160:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip163
+	JLE     skip169
 
-step162:
+step168:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -2916,7 +3046,7 @@ step162:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip164
+	JNE        skip170
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -2951,7 +3081,7 @@ step162:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip164:
+skip170:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3032,14 +3162,14 @@ skip164:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step162
+	JL             step168
 
-skip163:
+skip169:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step160
+	JL   step166
 
-skip161:
+skip167:
 	VZEROUPPER
 	RET
 
@@ -3054,9 +3184,9 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip166
+	JLE   skip172
 
-step165:
+step171:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -3068,9 +3198,9 @@ step165:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step165
+	JL         step171
 
-skip166:
+skip172:
 	VZEROUPPER
 	RET
 
@@ -3085,9 +3215,9 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip168
+	JLE   skip174
 
-step167:
+step173:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3105,9 +3235,9 @@ step167:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip170
+	JLE     skip176
 
-step169:
+step175:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3116,7 +3246,7 @@ step169:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip171
+	JNE        skip177
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3127,7 +3257,7 @@ step169:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip171:
+skip177:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -3160,14 +3290,14 @@ skip171:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step169
+	JL         step175
 
-skip170:
+skip176:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step167
+	JL   step173
 
-skip168:
+skip174:
 	VZEROUPPER
 	RET
 
@@ -3182,9 +3312,9 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip173
+	JLE   skip179
 
-step172:
+step178:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3202,9 +3332,9 @@ step172:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip175
+	JLE     skip181
 
-step174:
+step180:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3213,7 +3343,7 @@ step174:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip176
+	JNE        skip182
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3232,7 +3362,7 @@ step174:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip176:
+skip182:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3273,14 +3403,14 @@ skip176:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step174
+	JL             step180
 
-skip175:
+skip181:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step172
+	JL   step178
 
-skip173:
+skip179:
 	VZEROUPPER
 	RET
 
@@ -3295,9 +3425,9 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip178
+	JLE   skip184
 
-step177:
+step183:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -3309,9 +3439,9 @@ step177:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step177
+	JL         step183
 
-skip178:
+skip184:
 	VZEROUPPER
 	RET
 
@@ -3326,9 +3456,9 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip180
+	JLE   skip186
 
-step179:
+step185:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3346,9 +3476,9 @@ step179:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip182
+	JLE     skip188
 
-step181:
+step187:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3357,14 +3487,14 @@ step181:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip183
+	JNE        skip189
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip183:
+skip189:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -3383,14 +3513,14 @@ skip183:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step181
+	JL          step187
 
-skip182:
+skip188:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step179
+	JL   step185
 
-skip180:
+skip186:
 	VZEROUPPER
 	RET
 
@@ -3405,9 +3535,9 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip185
+	JLE   skip191
 
-step184:
+step190:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3425,9 +3555,9 @@ step184:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip187
+	JLE     skip193
 
-step186:
+step192:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3436,7 +3566,7 @@ step186:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip188
+	JNE        skip194
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3447,7 +3577,7 @@ step186:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip188:
+skip194:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3470,14 +3600,14 @@ skip188:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step186
+	JL             step192
 
-skip187:
+skip193:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step184
+	JL   step190
 
-skip185:
+skip191:
 	VZEROUPPER
 	RET
 
@@ -3491,18 +3621,18 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip190
+	JLE          skip196
 
-step189:
+step195:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step189
+	JL         step195
 
-skip190:
+skip196:
 	VZEROUPPER
 	RET
 
@@ -3514,9 +3644,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip192
+	JLE   skip198
 
-step191:
+step197:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -3526,9 +3656,9 @@ step191:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step191
+	JL        step197
 
-skip192:
+skip198:
 	VZEROUPPER
 	RET
 
@@ -3548,26 +3678,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip194
+	JLE          skip200
 
-step193:
+step199:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step193
+	JL      step199
 
-skip194:
+skip200:
 	CMPQ       BX, DX
-	JEQ        skip195
+	JEQ        skip201
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip195:
+skip201:
 	VZEROUPPER
 	RET
 
@@ -3578,48 +3708,48 @@ TEXT ·anyInRowAVX2(SB), NOSPLIT, $0-32
 	MOVQ         src+8(FP), CX
 	MOVQ         cols+24(FP), DX
 	CMPQ         DX, $0x10
-	JGT          skip196
+	JGT          skip202
 	VMOVQ        DX, X0
 	VPBROADCASTB X0, X0
 	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
 	MOVQ         rows+16(FP), BX
 
-repeat197:
+repeat203:
 	VPTEST (CX), X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat197
+	JNZ    repeat203
 	VZEROUPPER
 	RET
 
-skip196:
+skip202:
 	MOVQ rows+16(FP), BX
 
-repeat198:
+repeat204:
 	VPXOR X0, X0, X0
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip200
+	JLE   skip206
 
-step199:
+step205:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	VPOR    (CX)(DI*1), X0, X0
 	ADDQ    $+16, DI
 	CMPQ    DI, DX
-	JL      step199
+	JL      step205
 
-skip200:
+skip206:
 	VPTEST X0, X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat198
+	JNZ    repeat204
 	VZEROUPPER
 	RET
 
@@ -3627,32 +3757,40 @@ DATA byteNumbers<>+0(SB)/8, $0x0706050403020100
 DATA byteNumbers<>+8(SB)/8, $0x0f0e0d0c0b0a0908
 GLOBL byteNumbers<>(SB), RODATA|NOPTR, $16
 
-// func ascendingInt32AVX2(src uintptr, n int) int
+// func ascendingInt32AVX2(src uintptr, n int, step int) int
 // Requires: AVX, AVX2, MMX+
-TEXT ·ascendingInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  src+0(FP), AX
-	MOVQ  n+8(FP), CX
-	MOVQ  $+0, DX
-	SUBQ  $0x08, CX
-	MOVQ  $+0, BX
-	TESTQ CX, CX
-	JLE   skip202
+TEXT ·ascendingInt32AVX2(SB), NOSPLIT, $0-32
+	MOVQ src+0(FP), AX
+	MOVQ step+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
 
-step201:
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (AX)(BX*4), Y0
-	VPCMPGTD   4(AX)(BX*4), Y0, Y0
-	VMOVMSKPS  Y0, SI
-	MOVQ       BX, DX
-	TESTQ      SI, SI
+lane:
+	BTSQ BX, DX
+	ADDQ CX, BX
+	INCQ SI
+	CMPQ BX, $0x08
+	JLT  lane
+	MOVQ n+8(FP), DI
+	MOVQ $+0, R8
+	SUBQ $0x09, DI
+
+compare:
+	CMPQ       R8, DI
+	JGE        done
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Y0
+	VPCMPGTD   (AX)(CX*4), Y0, Y0
+	VMOVMSKPS  Y0, R9
+	TESTQ      DX, R9
 	JNE        done
-	ADDQ       $+8, BX
-	CMPQ       BX, CX
-	JL         step201
+	LEAQ       (AX)(BX*4), AX
+	ADDQ       SI, R8
+	JMP        compare
 
-skip202:
 done:
-	MOVQ DX, ret+16(FP)
+	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -3667,9 +3805,9 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip204
+	JLE     skip208
 
-step203:
+step207:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -3678,9 +3816,9 @@ step203:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step203
+	JL         step207
 
-skip204:
+skip208:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -3718,55 +3856,63 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip206
+	JLE          skip210
 
-step205:
+step209:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step205
+	JL         step209
 
-skip206:
+skip210:
 	CMPQ       DX, CX
-	JEQ        skip207
+	JEQ        skip211
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip207:
+skip211:
 	VZEROUPPER
 	RET
 
-// func ascendingInt64AVX2(src uintptr, n int) int
+// func ascendingInt64AVX2(src uintptr, n int, step int) int
 // Requires: AVX, AVX2, MMX+
-TEXT ·ascendingInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  src+0(FP), AX
-	MOVQ  n+8(FP), CX
-	MOVQ  $+0, DX
-	SUBQ  $0x04, CX
-	MOVQ  $+0, BX
-	TESTQ CX, CX
-	JLE   skip209
+TEXT ·ascendingInt64AVX2(SB), NOSPLIT, $0-32
+	MOVQ src+0(FP), AX
+	MOVQ step+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
 
-step208:
-	PREFETCHT0 2048(AX)(BX*8)
-	VMOVUPS    (AX)(BX*8), Y0
-	VPCMPGTQ   8(AX)(BX*8), Y0, Y0
-	VMOVMSKPD  Y0, SI
-	MOVQ       BX, DX
-	TESTQ      SI, SI
+lane:
+	BTSQ BX, DX
+	ADDQ CX, BX
+	INCQ SI
+	CMPQ BX, $0x04
+	JLT  lane
+	MOVQ n+8(FP), DI
+	MOVQ $+0, R8
+	SUBQ $0x05, DI
+
+compare:
+	CMPQ       R8, DI
+	JGE        done
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Y0
+	VPCMPGTQ   (AX)(CX*8), Y0, Y0
+	VMOVMSKPD  Y0, R9
+	TESTQ      DX, R9
 	JNE        done
-	ADDQ       $+4, BX
-	CMPQ       BX, CX
-	JL         step208
+	LEAQ       (AX)(BX*8), AX
+	ADDQ       SI, R8
+	JMP        compare
 
-skip209:
 done:
-	MOVQ DX, ret+16(FP)
+	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -3781,9 +3927,9 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip211
+	JLE     skip213
 
-step210:
+step212:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -3794,9 +3940,9 @@ step210:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step210
+	JL         step212
 
-skip211:
+skip213:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -3833,26 +3979,26 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip213
+	JLE          skip215
 
-step212:
+step214:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step212
+	JL         step214
 
-skip213:
+skip215:
 	CMPQ       DX, CX
-	JEQ        skip214
+	JEQ        skip216
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip214:
+skip216:
 	VZEROUPPER
 	RET
 
@@ -3867,11 +4013,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip216
+	JLE          skip218
 
-step215:
+step217:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip217
+	JEQ       skip219
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -3954,13 +4100,13 @@ step215:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip217:
+skip219:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step215
+	JL     step217
 
-skip216:
+skip218:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -4245,12 +4391,12 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip218
+	JNE   skip220
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip220
+	JLE   skip222
 
-step219:
+step221:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4261,20 +4407,20 @@ step219:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step219
+	JL      step221
 
-skip220:
+skip222:
 	VZEROUPPER
 	RET
 
-skip218:
+skip220:
 	CMPQ  SI, $+2
-	JNE   skip221
+	JNE   skip223
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip223
+	JLE   skip225
 
-step222:
+step224:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4285,20 +4431,20 @@ step222:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step222
+	JL      step224
 
-skip223:
+skip225:
 	VZEROUPPER
 	RET
 
-skip221:
+skip223:
 	CMPQ  SI, $+4
-	JNE   skip224
+	JNE   skip226
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip226
+	JLE   skip228
 
-step225:
+step227:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4309,20 +4455,20 @@ step225:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step225
+	JL      step227
 
-skip226:
+skip228:
 	VZEROUPPER
 	RET
 
-skip224:
+skip226:
 	CMPQ  SI, $+8
-	JNE   skip227
+	JNE   skip229
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip229
+	JLE   skip231
 
-step228:
+step230:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4333,20 +4479,20 @@ step228:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step228
+	JL      step230
 
-skip229:
+skip231:
 	VZEROUPPER
 	RET
 
-skip227:
+skip229:
 	CMPQ  SI, $+16
-	JNE   skip230
+	JNE   skip232
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip232
+	JLE   skip234
 
-step231:
+step233:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4357,20 +4503,20 @@ step231:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step231
+	JL      step233
 
-skip232:
+skip234:
 	VZEROUPPER
 	RET
 
-skip230:
+skip232:
 	CMPQ  SI, $+4
-	JGE   skip233
+	JGE   skip235
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip235
+	JLE   skip237
 
-step234:
+step236:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4394,20 +4540,20 @@ step234:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step234
+	JL         step236
 
-skip235:
+skip237:
 	VZEROUPPER
 	RET
 
-skip233:
+skip235:
 	CMPQ  SI, $+8
-	JGE   skip236
+	JGE   skip238
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip238
+	JLE   skip240
 
-step237:
+step239:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4431,20 +4577,20 @@ step237:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step237
+	JL         step239
 
-skip238:
+skip240:
 	VZEROUPPER
 	RET
 
-skip236:
+skip238:
 	CMPQ  SI, $+16
-	JGE   skip239
+	JGE   skip241
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip241
+	JLE   skip243
 
-step240:
+step242:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4468,20 +4614,20 @@ step240:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step240
+	JL         step242
 
-skip241:
+skip243:
 	VZEROUPPER
 	RET
 
-skip239:
+skip241:
 	CMPQ  SI, $+32
-	JGE   skip242
+	JGE   skip244
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip244
+	JLE   skip246
 
-step243:
+step245:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4507,20 +4653,20 @@ step243:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step243
+	JL         step245
 
-skip244:
+skip246:
 	VZEROUPPER
 	RET
 
-skip242:
+skip244:
 	CMPQ  SI, $+64
-	JGE   skip245
+	JGE   skip247
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip247
+	JLE   skip249
 
-step246:
+step248:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4546,18 +4692,18 @@ step246:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step246
+	JL         step248
 
-skip247:
+skip249:
 	VZEROUPPER
 	RET
 
-skip245:
+skip247:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip249
+	JLE   skip251
 
-step248:
+step250:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -4577,9 +4723,9 @@ step248:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip251
+	JLE     skip253
 
-step250:
+step252:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -4588,15 +4734,15 @@ step250:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step250
+	JL         step252
 
-skip251:
+skip253:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step248
+	JL   step250
 
-skip249:
+skip251:
 	VZEROUPPER
 	RET
 
@@ -4604,14 +4750,14 @@ skip249:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
 	CMPQ width+48(FP), $0x08
-	JGT  skip252
+	JGT  skip254
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat254:
+repeat256:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -4620,45 +4766,45 @@ repeat254:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop253
+	JHI   stop255
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop253
+	JHI   stop255
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip256
+	JLE   skip258
 
-step255:
+step257:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step255
+	JL         step257
 
-skip256:
+skip258:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat254
+	JNZ  repeat256
 
-stop253:
+stop255:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip252:
+skip254:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat258:
+repeat260:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -4667,15 +4813,15 @@ repeat258:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop257
+	JHI   stop259
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop257
+	JHI   stop259
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip260
+	JLE   skip262
 
-step259:
+step261:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
@@ -4690,16 +4836,16 @@ step259:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step259
+	JL         step261
 
-skip260:
+skip262:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat258
+	JNZ  repeat260
 
-stop257:
+stop259:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -4714,7 +4860,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat261:
+repeat263:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -4723,20 +4869,20 @@ repeat261:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip263
+	JLE   skip265
 
-step262:
+step264:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step262
+	JL       step264
 
-skip263:
+skip265:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat261
+	JNZ  repeat263
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4758,9 +4904,9 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip265
+	JLE          skip267
 
-step264:
+step266:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -4773,11 +4919,11 @@ step264:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step264
+	JL         step266
 
-skip265:
+skip267:
 	CMPQ       BX, DX
-	JEQ        skip266
+	JEQ        skip268
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -4789,7 +4935,7 @@ skip265:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip266:
+skip268:
 	VZEROUPPER
 	RET
 
@@ -4811,15 +4957,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat267:
+repeat269:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip269
+	JLE     skip271
 
-step268:
+step270:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -4828,11 +4974,11 @@ step268:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step268
+	JL        step270
 
-skip269:
+skip271:
 	CMPQ       SI, BX
-	JEQ        skip270
+	JEQ        skip272
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -4842,7 +4988,7 @@ skip269:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip270:
+skip272:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -4862,18 +5008,18 @@ skip270:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat267
+	JNZ        repeat269
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat271:
+repeat273:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat271
+	JNZ  repeat273
 	VZEROUPPER
 	RET
 
@@ -4900,9 +5046,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip273
+	JLE          skip275
 
-step272:
+step274:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -4911,11 +5057,11 @@ step272:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step272
+	JL         step274
 
-skip273:
+skip275:
 	CMPQ       BX, DX
-	JEQ        skip274
+	JEQ        skip276
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -4925,7 +5071,7 @@ skip273:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip274:
+skip276:
 	VZEROUPPER
 	RET
 
@@ -4937,9 +5083,9 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip276
+	JLE   skip278
 
-step275:
+step277:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -4949,9 +5095,9 @@ step275:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step275
+	JL           step277
 
-skip276:
+skip278:
 	VZEROUPPER
 	RET
 
@@ -4963,9 +5109,9 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip278
+	JLE   skip280
 
-step277:
+step279:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -4975,9 +5121,9 @@ step277:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step277
+	JL         step279
 
-skip278:
+skip280:
 	VZEROUPPER
 	RET
 
@@ -4993,9 +5139,9 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip280
+	JLE   skip282
 
-step279:
+step281:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -5003,9 +5149,9 @@ step279:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step279
+	JL         step281
 
-skip280:
+skip282:
 	VZEROUPPER
 	RET
 
@@ -5017,9 +5163,9 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip282
+	JLE   skip284
 
-step281:
+step283:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -5034,9 +5180,9 @@ step281:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step281
+	JL           step283
 
-skip282:
+skip284:
 	VZEROUPPER
 	RET
 
@@ -5048,9 +5194,9 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip284
+	JLE   skip286
 
-step283:
+step285:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -5058,9 +5204,9 @@ step283:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step283
+	JL         step285
 
-skip284:
+skip286:
 	VZEROUPPER
 	RET
 
@@ -5072,9 +5218,9 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip286
+	JLE   skip288
 
-step285:
+step287:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -5089,9 +5235,9 @@ step285:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step285
+	JL           step287
 
-skip286:
+skip288:
 	VZEROUPPER
 	RET
 
@@ -5103,9 +5249,9 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip288
+	JLE   skip290
 
-step287:
+step289:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -5113,9 +5259,9 @@ step287:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step287
+	JL         step289
 
-skip288:
+skip290:
 	VZEROUPPER
 	RET
 
@@ -5127,9 +5273,9 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip290
+	JLE   skip292
 
-step289:
+step291:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -5144,9 +5290,9 @@ step289:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step289
+	JL           step291
 
-skip290:
+skip292:
 	VZEROUPPER
 	RET
 
@@ -5158,9 +5304,9 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip292
+	JLE   skip294
 
-step291:
+step293:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -5168,9 +5314,9 @@ step291:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step291
+	JL         step293
 
-skip292:
+skip294:
 	VZEROUPPER
 	RET
 
@@ -5182,9 +5328,9 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip294
+	JLE   skip296
 
-step293:
+step295:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -5199,9 +5345,9 @@ step293:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step293
+	JL           step295
 
-skip294:
+skip296:
 	VZEROUPPER
 	RET
 
@@ -5213,18 +5359,18 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip296
+	JLE   skip298
 
-step295:
+step297:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step295
+	JL         step297
 
-skip296:
+skip298:
 	VZEROUPPER
 	RET
 
@@ -5236,9 +5382,9 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip298
+	JLE   skip300
 
-step297:
+step299:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -5253,9 +5399,9 @@ step297:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step297
+	JL           step299
 
-skip298:
+skip300:
 	VZEROUPPER
 	RET
 
@@ -5267,18 +5413,18 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip300
+	JLE   skip302
 
-step299:
+step301:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step299
+	JL         step301
 
-skip300:
+skip302:
 	VZEROUPPER
 	RET
 
@@ -5290,9 +5436,9 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip302
+	JLE   skip304
 
-step301:
+step303:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -5300,9 +5446,9 @@ step301:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step301
+	JL         step303
 
-skip302:
+skip304:
 	VZEROUPPER
 	RET
 
@@ -5314,9 +5460,9 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip304
+	JLE   skip306
 
-step303:
+step305:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -5324,9 +5470,9 @@ step303:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step303
+	JL         step305
 
-skip304:
+skip306:
 	VZEROUPPER
 	RET
 
@@ -5338,9 +5484,9 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip306
+	JLE   skip308
 
-step305:
+step307:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -5358,9 +5504,9 @@ step305:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step305
+	JL           step307
 
-skip306:
+skip308:
 	VZEROUPPER
 	RET
 
@@ -5372,10 +5518,11 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip308
+	JLE   skip310
 
-step307:
+step309:
 	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
@@ -5383,9 +5530,9 @@ step307:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step307
+	JL           step309
 
-skip308:
+skip310:
 	VZEROUPPER
 	RET
 
@@ -5397,11 +5544,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip310
+	JLE   skip312
 
-step309:
+step311:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
+	PREFETCHT0    2112(AX)(BX*8)
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -5410,9 +5558,141 @@ step309:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step309
+	JL            step311
 
-skip310:
+skip312:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip314
+
+step313:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step313
+
+skip314:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip316
+
+step315:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
+	VPADDQ       Z5, Z4, Z4
+	VORPS        Z4, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VPSRLD       $0x10, Z2, Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
+	VPADDD       Z1, Z2, Z1
+	VPADDD       Z0, Z1, Z0
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
+	VORPS        Z1, Z2, Z1
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step315
+
+skip316:
+	VZEROUPPER
+	RET
+
+// func castInt64ToBoolAVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip318
+
+step317:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*1)
+	VXORPS       Z0, Z0, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPCMPEQQ     (CX)(BX*8), Z0, K1
+	VBLENDMPD    Z0, Z1, K1, Z2
+	VPCMPEQQ     64(CX)(BX*8), Z0, K1
+	VBLENDMPD    Z0, Z1, K1, Z3
+	VCVTPD2PS    Z2, Y4
+	VCVTPD2PS    Z3, Y0
+	VINSERTF64X4 $0x01, Y0, Z4, Z4
+	VXORPS       Z0, Z0, Z0
+	VCMPPS       $0x04, Z0, Z4, K1
+	VMOVDQU8.Z   trues<>+0(SB), K1, X0
+	VMOVUPS      X0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step317
+
+skip318:
 	VZEROUPPER
 	RET
 
@@ -5424,18 +5704,18 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip312
+	JLE   skip320
 
-step311:
+step319:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step311
+	JL         step319
 
-skip312:
+skip320:
 	VZEROUPPER
 	RET
 
@@ -5447,9 +5727,9 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip314
+	JLE   skip322
 
-step313:
+step321:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    laneNumbers<>+0(SB), Z0
@@ -5458,9 +5738,9 @@ step313:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step313
+	JL         step321
 
-skip314:
+skip322:
 	VZEROUPPER
 	RET
 
@@ -5472,9 +5752,9 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip316
+	JLE   skip324
 
-step315:
+step323:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -5489,9 +5769,9 @@ step315:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step315
+	JL           step323
 
-skip316:
+skip324:
 	VZEROUPPER
 	RET
 
@@ -5515,18 +5795,18 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip318
+	JLE   skip326
 
-step317:
+step325:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step317
+	JL         step325
 
-skip318:
+skip326:
 	VZEROUPPER
 	RET
 
@@ -5561,9 +5841,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip320
+	JLE          skip328
 
-step319:
+step327:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -5587,11 +5867,11 @@ step319:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step319
+	JL           step327
 
-skip320:
+skip328:
 	CMPQ         BX, DX
-	JEQ          skip321
+	JEQ          skip329
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -5614,7 +5894,7 @@ skip320:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip321:
+skip329:
 	VZEROUPPER
 	RET
 
@@ -5652,9 +5932,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip323
+	JLE          skip331
 
-step322:
+step330:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z16
@@ -5680,11 +5960,11 @@ step322:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step322
+	JL           step330
 
-skip323:
+skip331:
 	CMPQ         BX, DX
-	JEQ          skip324
+	JEQ          skip332
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z16
@@ -5709,7 +5989,7 @@ skip323:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip324:
+skip332:
 	VZEROUPPER
 	RET
 
@@ -5750,9 +6030,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip326
+	JLE          skip334
 
-step325:
+step333:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -5782,11 +6062,11 @@ step325:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step325
+	JL           step333
 
-skip326:
+skip334:
 	CMPQ         BX, DX
-	JEQ          skip327
+	JEQ          skip335
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -5815,7 +6095,7 @@ skip326:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip327:
+skip335:
 	VZEROUPPER
 	RET
 
@@ -5859,9 +6139,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip329
+	JLE          skip337
 
-step328:
+step336:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z22
@@ -5893,11 +6173,11 @@ step328:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step328
+	JL           step336
 
-skip329:
+skip337:
 	CMPQ         BX, DX
-	JEQ          skip330
+	JEQ          skip338
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z22
@@ -5928,7 +6208,7 @@ skip329:
 	VDIVPD       Z0, Z20, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip330:
+skip338:
 	VZEROUPPER
 	RET
 
@@ -5945,9 +6225,9 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip332
+	JLE    skip340
 
-step331:
+step339:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -5974,9 +6254,9 @@ step331:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step331
+	JL         step339
 
-skip332:
+skip340:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -5984,9 +6264,9 @@ skip332:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip334
+	JLE   skip342
 
-step333:
+step341:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -5995,9 +6275,9 @@ step333:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step333
+	JL         step341
 
-skip334:
+skip342:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -6037,24 +6317,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip336
+	JLE          skip344
 
-step335:
+step343:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat337:
+repeat345:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat337
+	JNZ     repeat345
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat338:
+repeat346:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -6078,40 +6358,40 @@ repeat338:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat338
+	JNZ          repeat346
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat339:
+repeat347:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat339
+	JNZ     repeat347
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step335
+	JL      step343
 
-skip336:
+skip344:
 	CMPQ      BX, DX
-	JEQ       skip340
+	JEQ       skip348
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat341:
+repeat349:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat341
+	JNZ       repeat349
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat342:
+repeat350:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -6135,20 +6415,20 @@ repeat342:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat342
+	JNZ          repeat350
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat343:
+repeat351:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat343
+	JNZ       repeat351
 
-skip340:
+skip348:
 	VZEROUPPER
 	RET
 
@@ -6168,30 +6448,30 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	MOVQ         rows+16(FP), SI
 
-repeat344:
+repeat352:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip346
+	JLE     skip354
 
-step345:
+step353:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step345
+	JL         step353
 
-skip346:
+skip354:
 	CMPQ       BX, DX
-	JEQ        skip347
+	JEQ        skip355
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip347:
+skip355:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -6202,28 +6482,28 @@ skip347:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip349
+	JLE        skip357
 
-step348:
+step356:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step348
+	JL      step356
 
-skip349:
+skip357:
 	CMPQ      BX, DX
-	JEQ       skip350
+	JEQ       skip358
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip350:
+skip358:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat344
+	JNZ  repeat352
 	VZEROUPPER
 	RET
 
@@ -6244,13 +6524,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat351:
+repeat359:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip353
+	JLE    skip361
 
-step352:
+step360:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -6258,18 +6538,18 @@ step352:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step352
+	JL            step360
 
-skip353:
+skip361:
 	CMPQ          BX, DX
-	JEQ           skip354
+	JEQ           skip362
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip354:
+skip362:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -6281,28 +6561,28 @@ skip354:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip356
+	JLE          skip364
 
-step355:
+step363:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step355
+	JL      step363
 
-skip356:
+skip364:
 	CMPQ      BX, DX
-	JEQ       skip357
+	JEQ       skip365
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip357:
+skip365:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat351
+	JNZ  repeat359
 	VZEROUPPER
 	RET
 
@@ -6324,34 +6604,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat358:
+repeat366:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip360
+	JLE          skip368
 
-step359:
+step367:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step359
+	JL      step367
 
-skip360:
+skip368:
 	CMPQ      SI, BX
-	JEQ       skip361
+	JEQ       skip369
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip361:
+skip369:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat358
+	JNZ  repeat366
 	VZEROUPPER
 	RET
 
@@ -6371,12 +6651,12 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat362:
+repeat370:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip364
+	JLE   skip372
 
-step363:
+step371:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -6385,11 +6665,11 @@ step363:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step363
+	JL         step371
 
-skip364:
+skip372:
 	CMPQ       SI, BX
-	JEQ        skip365
+	JEQ        skip373
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -6397,10 +6677,10 @@ skip364:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip365:
+skip373:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat362
+	JNZ  repeat370
 	VZEROUPPER
 	RET
 
@@ -6408,7 +6688,7 @@ skip365:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip366
+	JGT   skip374
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6421,9 +6701,9 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip368
+	JLE   skip376
 
-step367:
+step375:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6435,7 +6715,7 @@ step367:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat369:
+repeat377:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -6453,14 +6733,14 @@ repeat369:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat369
+	JNZ          repeat377
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step367
+	JL           step375
 
-skip368:
+skip376:
 	CMPQ         BX, DX
-	JEQ          skip370
+	JEQ          skip378
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6472,7 +6752,7 @@ skip368:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat371:
+repeat379:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -6490,15 +6770,15 @@ repeat371:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat371
+	JNZ          repeat379
 
-skip370:
+skip378:
 	VZEROUPPER
 	RET
 
-skip366:
+skip374:
 	CMPQ  p_Cols+32(FP), $0x08
-	JGT   skip372
+	JGT   skip380
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6511,9 +6791,9 @@ skip366:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip374
+	JLE   skip382
 
-step373:
+step381:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6525,7 +6805,7 @@ step373:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat375:
+repeat383:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -6543,14 +6823,14 @@ repeat375:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat375
+	JNZ          repeat383
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step373
+	JL           step381
 
-skip374:
+skip382:
 	CMPQ         BX, DX
-	JEQ          skip376
+	JEQ          skip384
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6562,7 +6842,7 @@ skip374:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat377:
+repeat385:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -6580,13 +6860,13 @@ repeat377:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat377
+	JNZ          repeat385
 
-skip376:
+skip384:
 	VZEROUPPER
 	RET
 
-skip372:
+skip380:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6599,9 +6879,9 @@ skip372:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip379
+	JLE   skip387
 
-step378:
+step386:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6613,7 +6893,7 @@ step378:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat380:
+repeat388:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -6631,14 +6911,14 @@ repeat380:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat380
+	JNZ          repeat388
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step378
+	JL           step386
 
-skip379:
+skip387:
 	CMPQ         BX, DX
-	JEQ          skip381
+	JEQ          skip389
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6650,7 +6930,7 @@ skip379:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat382:
+repeat390:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -6668,9 +6948,9 @@ repeat382:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat382
+	JNZ          repeat390
 
-skip381:
+skip389:
 	VZEROUPPER
 	RET
 
@@ -6690,12 +6970,12 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat383:
+repeat391:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip385
+	JLE   skip393
 
-step384:
+step392:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -6704,11 +6984,11 @@ step384:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step384
+	JL         step392
 
-skip385:
+skip393:
 	CMPQ       SI, BX
-	JEQ        skip386
+	JEQ        skip394
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -6716,10 +6996,10 @@ skip385:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip386:
+skip394:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat383
+	JNZ  repeat391
 	VZEROUPPER
 	RET
 
@@ -6727,7 +7007,7 @@ skip386:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip387
+	JGT   skip395
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6740,9 +7020,9 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip389
+	JLE   skip397
 
-step388:
+step396:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6754,7 +7034,7 @@ step388:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat390:
+repeat398:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -6772,14 +7052,14 @@ repeat390:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat390
+	JNZ          repeat398
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step388
+	JL           step396
 
-skip389:
+skip397:
 	CMPQ         BX, DX
-	JEQ          skip391
+	JEQ          skip399
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6791,7 +7071,7 @@ skip389:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat392:
+repeat400:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -6809,15 +7089,15 @@ repeat392:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat392
+	JNZ          repeat400
 
-skip391:
+skip399:
 	VZEROUPPER
 	RET
 
-skip387:
+skip395:
 	CMPQ  p_Cols+32(FP), $0x08
-	JGT   skip393
+	JGT   skip401
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6830,9 +7110,9 @@ skip387:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip395
+	JLE   skip403
 
-step394:
+step402:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6844,7 +7124,7 @@ step394:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat396:
+repeat404:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -6862,14 +7142,14 @@ repeat396:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat396
+	JNZ          repeat404
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step394
+	JL           step402
 
-skip395:
+skip403:
 	CMPQ         BX, DX
-	JEQ          skip397
+	JEQ          skip405
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6881,7 +7161,7 @@ skip395:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat398:
+repeat406:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -6899,13 +7179,13 @@ repeat398:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat398
+	JNZ          repeat406
 
-skip397:
+skip405:
 	VZEROUPPER
 	RET
 
-skip393:
+skip401:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6918,9 +7198,9 @@ skip393:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip400
+	JLE   skip408
 
-step399:
+step407:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6932,7 +7212,7 @@ step399:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat401:
+repeat409:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -6950,14 +7230,14 @@ repeat401:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat401
+	JNZ          repeat409
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step399
+	JL           step407
 
-skip400:
+skip408:
 	CMPQ         BX, DX
-	JEQ          skip402
+	JEQ          skip410
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6969,7 +7249,7 @@ skip400:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat403:
+repeat411:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -6987,9 +7267,9 @@ repeat403:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat403
+	JNZ          repeat411
 
-skip402:
+skip410:
 	VZEROUPPER
 	RET
 
@@ -7009,12 +7289,12 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat404:
+repeat412:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip406
+	JLE   skip414
 
-step405:
+step413:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -7022,21 +7302,21 @@ step405:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step405
+	JL         step413
 
-skip406:
+skip414:
 	CMPQ        SI, BX
-	JEQ         skip407
+	JEQ         skip415
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip407:
+skip415:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat404
+	JNZ  repeat412
 	VZEROUPPER
 	RET
 
@@ -7044,7 +7324,7 @@ skip407:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip408
+	JGT   skip416
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7057,9 +7337,9 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip410
+	JLE   skip418
 
-step409:
+step417:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7071,7 +7351,7 @@ step409:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat411:
+repeat419:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -7088,14 +7368,14 @@ repeat411:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat411
+	JNZ          repeat419
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step409
+	JL           step417
 
-skip410:
+skip418:
 	CMPQ         BX, DX
-	JEQ          skip412
+	JEQ          skip420
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7107,7 +7387,7 @@ skip410:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat413:
+repeat421:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -7124,15 +7404,15 @@ repeat413:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat413
+	JNZ          repeat421
 
-skip412:
+skip420:
 	VZEROUPPER
 	RET
 
-skip408:
+skip416:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip414
+	JGT   skip422
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7145,9 +7425,9 @@ skip408:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip416
+	JLE   skip424
 
-step415:
+step423:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7159,7 +7439,7 @@ step415:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat417:
+repeat425:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -7176,14 +7456,14 @@ repeat417:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat417
+	JNZ          repeat425
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step415
+	JL           step423
 
-skip416:
+skip424:
 	CMPQ         BX, DX
-	JEQ          skip418
+	JEQ          skip426
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7195,7 +7475,7 @@ skip416:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat419:
+repeat427:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -7212,13 +7492,13 @@ repeat419:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat419
+	JNZ          repeat427
 
-skip418:
+skip426:
 	VZEROUPPER
 	RET
 
-skip414:
+skip422:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7231,9 +7511,9 @@ skip414:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip421
+	JLE   skip429
 
-step420:
+step428:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7245,7 +7525,7 @@ step420:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat422:
+repeat430:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -7262,14 +7542,14 @@ repeat422:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat422
+	JNZ          repeat430
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step420
+	JL           step428
 
-skip421:
+skip429:
 	CMPQ         BX, DX
-	JEQ          skip423
+	JEQ          skip431
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7281,7 +7561,7 @@ skip421:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat424:
+repeat432:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -7298,9 +7578,9 @@ repeat424:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat424
+	JNZ          repeat432
 
-skip423:
+skip431:
 	VZEROUPPER
 	RET
 
@@ -7320,12 +7600,12 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat425:
+repeat433:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip427
+	JLE   skip435
 
-step426:
+step434:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -7334,11 +7614,11 @@ step426:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step426
+	JL         step434
 
-skip427:
+skip435:
 	CMPQ       SI, BX
-	JEQ        skip428
+	JEQ        skip436
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -7346,10 +7626,10 @@ skip427:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip428:
+skip436:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat425
+	JNZ  repeat433
 	VZEROUPPER
 	RET
 
@@ -7357,7 +7637,7 @@ skip428:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip429
+	JGT   skip437
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7370,9 +7650,9 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip431
+	JLE   skip439
 
-step430:
+step438:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7384,7 +7664,7 @@ step430:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat432:
+repeat440:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -7402,14 +7682,14 @@ repeat432:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat432
+	JNZ          repeat440
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step430
+	JL           step438
 
-skip431:
+skip439:
 	CMPQ         BX, DX
-	JEQ          skip433
+	JEQ          skip441
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7421,7 +7701,7 @@ skip431:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat434:
+repeat442:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -7439,15 +7719,15 @@ repeat434:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat434
+	JNZ          repeat442
 
-skip433:
+skip441:
 	VZEROUPPER
 	RET
 
-skip429:
+skip437:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip435
+	JGT   skip443
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7460,9 +7740,9 @@ skip429:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip437
+	JLE   skip445
 
-step436:
+step444:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7474,7 +7754,7 @@ step436:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat438:
+repeat446:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -7492,14 +7772,14 @@ repeat438:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat438
+	JNZ          repeat446
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step436
+	JL           step444
 
-skip437:
+skip445:
 	CMPQ         BX, DX
-	JEQ          skip439
+	JEQ          skip447
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7511,7 +7791,7 @@ skip437:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat440:
+repeat448:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -7529,13 +7809,13 @@ repeat440:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat440
+	JNZ          repeat448
 
-skip439:
+skip447:
 	VZEROUPPER
 	RET
 
-skip435:
+skip443:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7548,9 +7828,9 @@ skip435:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip442
+	JLE   skip450
 
-step441:
+step449:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7562,7 +7842,7 @@ step441:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat443:
+repeat451:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -7580,14 +7860,14 @@ repeat443:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat443
+	JNZ          repeat451
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step441
+	JL           step449
 
-skip442:
+skip450:
 	CMPQ         BX, DX
-	JEQ          skip444
+	JEQ          skip452
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7599,7 +7879,7 @@ skip442:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat445:
+repeat453:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -7617,9 +7897,9 @@ repeat445:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat445
+	JNZ          repeat453
 
-skip444:
+skip452:
 	VZEROUPPER
 	RET
 
@@ -7639,12 +7919,12 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat446:
+repeat454:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip448
+	JLE   skip456
 
-step447:
+step455:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -7653,11 +7933,11 @@ step447:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step447
+	JL         step455
 
-skip448:
+skip456:
 	CMPQ       SI, BX
-	JEQ        skip449
+	JEQ        skip457
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -7665,10 +7945,10 @@ skip448:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip449:
+skip457:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat446
+	JNZ  repeat454
 	VZEROUPPER
 	RET
 
@@ -7676,7 +7956,7 @@ skip449:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip450
+	JGT   skip458
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7689,9 +7969,9 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip452
+	JLE   skip460
 
-step451:
+step459:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7703,7 +7983,7 @@ step451:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat453:
+repeat461:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -7721,14 +8001,14 @@ repeat453:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat453
+	JNZ          repeat461
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step451
+	JL           step459
 
-skip452:
+skip460:
 	CMPQ         BX, DX
-	JEQ          skip454
+	JEQ          skip462
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7740,7 +8020,7 @@ skip452:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat455:
+repeat463:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -7758,15 +8038,15 @@ repeat455:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat455
+	JNZ          repeat463
 
-skip454:
+skip462:
 	VZEROUPPER
 	RET
 
-skip450:
+skip458:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip456
+	JGT   skip464
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7779,9 +8059,9 @@ skip450:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip458
+	JLE   skip466
 
-step457:
+step465:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7793,7 +8073,7 @@ step457:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat459:
+repeat467:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -7811,14 +8091,14 @@ repeat459:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat459
+	JNZ          repeat467
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step457
+	JL           step465
 
-skip458:
+skip466:
 	CMPQ         BX, DX
-	JEQ          skip460
+	JEQ          skip468
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7830,7 +8110,7 @@ skip458:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat461:
+repeat469:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -7848,13 +8128,13 @@ repeat461:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat461
+	JNZ          repeat469
 
-skip460:
+skip468:
 	VZEROUPPER
 	RET
 
-skip456:
+skip464:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7867,9 +8147,9 @@ skip456:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip463
+	JLE   skip471
 
-step462:
+step470:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7881,7 +8161,7 @@ step462:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat464:
+repeat472:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -7899,14 +8179,14 @@ repeat464:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat464
+	JNZ          repeat472
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step462
+	JL           step470
 
-skip463:
+skip471:
 	CMPQ         BX, DX
-	JEQ          skip465
+	JEQ          skip473
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7918,7 +8198,7 @@ skip463:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat466:
+repeat474:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -7936,9 +8216,9 @@ repeat466:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat466
+	JNZ          repeat474
 
-skip465:
+skip473:
 	VZEROUPPER
 	RET
 
@@ -7958,12 +8238,12 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat467:
+repeat475:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip469
+	JLE   skip477
 
-step468:
+step476:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -7971,21 +8251,21 @@ step468:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step468
+	JL         step476
 
-skip469:
+skip477:
 	CMPQ       SI, BX
-	JEQ        skip470
+	JEQ        skip478
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip470:
+skip478:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat467
+	JNZ  repeat475
 	VZEROUPPER
 	RET
 
@@ -7993,7 +8273,7 @@ skip470:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip471
+	JGT   skip479
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8006,9 +8286,9 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip473
+	JLE   skip481
 
-step472:
+step480:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8020,7 +8300,7 @@ step472:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat474:
+repeat482:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -8037,14 +8317,14 @@ repeat474:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat474
+	JNZ          repeat482
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step472
+	JL           step480
 
-skip473:
+skip481:
 	CMPQ         BX, DX
-	JEQ          skip475
+	JEQ          skip483
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8056,7 +8336,7 @@ skip473:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat476:
+repeat484:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -8073,15 +8353,15 @@ repeat476:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat476
+	JNZ          repeat484
 
-skip475:
+skip483:
 	VZEROUPPER
 	RET
 
-skip471:
+skip479:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip477
+	JGT   skip485
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8094,9 +8374,9 @@ skip471:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip479
+	JLE   skip487
 
-step478:
+step486:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8108,7 +8388,7 @@ step478:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat480:
+repeat488:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -8125,14 +8405,14 @@ repeat480:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat480
+	JNZ          repeat488
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step478
+	JL           step486
 
-skip479:
+skip487:
 	CMPQ         BX, DX
-	JEQ          skip481
+	JEQ          skip489
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8144,7 +8424,7 @@ skip479:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat482:
+repeat490:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -8161,13 +8441,13 @@ repeat482:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat482
+	JNZ          repeat490
 
-skip481:
+skip489:
 	VZEROUPPER
 	RET
 
-skip477:
+skip485:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8180,9 +8460,9 @@ skip477:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip484
+	JLE   skip492
 
-step483:
+step491:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8194,7 +8474,7 @@ step483:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat485:
+repeat493:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -8211,14 +8491,14 @@ repeat485:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat485
+	JNZ          repeat493
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step483
+	JL           step491
 
-skip484:
+skip492:
 	CMPQ         BX, DX
-	JEQ          skip486
+	JEQ          skip494
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8230,7 +8510,7 @@ skip484:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat487:
+repeat495:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -8247,9 +8527,9 @@ repeat487:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat487
+	JNZ          repeat495
 
-skip486:
+skip494:
 	VZEROUPPER
 	RET
 
@@ -8257,7 +8537,7 @@ skip486:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip488
+	JGT   skip496
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8270,9 +8550,9 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip490
+	JLE   skip498
 
-step489:
+step497:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8284,7 +8564,7 @@ step489:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat491:
+repeat499:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -8302,14 +8582,14 @@ repeat491:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat491
+	JNZ          repeat499
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step489
+	JL           step497
 
-skip490:
+skip498:
 	CMPQ         BX, DX
-	JEQ          skip492
+	JEQ          skip500
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8321,7 +8601,7 @@ skip490:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat493:
+repeat501:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -8339,15 +8619,15 @@ repeat493:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat493
+	JNZ          repeat501
 
-skip492:
+skip500:
 	VZEROUPPER
 	RET
 
-skip488:
+skip496:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip494
+	JGT   skip502
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8360,9 +8640,9 @@ skip488:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip496
+	JLE   skip504
 
-step495:
+step503:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8374,7 +8654,7 @@ step495:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat497:
+repeat505:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -8392,14 +8672,14 @@ repeat497:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat497
+	JNZ          repeat505
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step495
+	JL           step503
 
-skip496:
+skip504:
 	CMPQ         BX, DX
-	JEQ          skip498
+	JEQ          skip506
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8411,7 +8691,7 @@ skip496:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat499:
+repeat507:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -8429,13 +8709,13 @@ repeat499:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat499
+	JNZ          repeat507
 
-skip498:
+skip506:
 	VZEROUPPER
 	RET
 
-skip494:
+skip502:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8448,9 +8728,9 @@ skip494:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip501
+	JLE   skip509
 
-step500:
+step508:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8462,7 +8742,7 @@ step500:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat502:
+repeat510:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -8480,14 +8760,14 @@ repeat502:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat502
+	JNZ          repeat510
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step500
+	JL           step508
 
-skip501:
+skip509:
 	CMPQ         BX, DX
-	JEQ          skip503
+	JEQ          skip511
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8499,7 +8779,7 @@ skip501:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat504:
+repeat512:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -8517,9 +8797,9 @@ repeat504:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat504
+	JNZ          repeat512
 
-skip503:
+skip511:
 	VZEROUPPER
 	RET
 
@@ -8527,7 +8807,7 @@ skip503:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip505
+	JGT   skip513
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8540,9 +8820,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip507
+	JLE   skip515
 
-step506:
+step514:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8560,7 +8840,7 @@ step506:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+24(FP), R10
 
-repeat508:
+repeat516:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X13
 	MOVL         (R9), R11
@@ -8584,14 +8864,14 @@ repeat508:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat508
+	JNZ          repeat516
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step506
+	JL           step514
 
-skip507:
+skip515:
 	CMPQ         BX, DX
-	JEQ          skip509
+	JEQ          skip517
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8609,7 +8889,7 @@ skip507:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+24(FP), BX
 
-repeat510:
+repeat518:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X10
 	MOVL         (DI), R8
@@ -8633,15 +8913,15 @@ repeat510:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat510
+	JNZ          repeat518
 
-skip509:
+skip517:
 	VZEROUPPER
 	RET
 
-skip505:
+skip513:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip511
+	JGT   skip519
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8654,9 +8934,9 @@ skip505:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip513
+	JLE   skip521
 
-step512:
+step520:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8674,7 +8954,7 @@ step512:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+24(FP), R10
 
-repeat514:
+repeat522:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y13
 	MOVL         (R9), R11
@@ -8698,14 +8978,14 @@ repeat514:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat514
+	JNZ          repeat522
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step512
+	JL           step520
 
-skip513:
+skip521:
 	CMPQ         BX, DX
-	JEQ          skip515
+	JEQ          skip523
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8723,7 +9003,7 @@ skip513:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+24(FP), BX
 
-repeat516:
+repeat524:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y10
 	MOVL         (DI), R8
@@ -8747,13 +9027,13 @@ repeat516:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat516
+	JNZ          repeat524
 
-skip515:
+skip523:
 	VZEROUPPER
 	RET
 
-skip511:
+skip519:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8766,9 +9046,9 @@ skip511:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip518
+	JLE   skip526
 
-step517:
+step525:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8786,7 +9066,7 @@ step517:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+24(FP), R10
 
-repeat519:
+repeat527:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z13
 	MOVL         (R9), R11
@@ -8810,14 +9090,14 @@ repeat519:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat519
+	JNZ          repeat527
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step517
+	JL           step525
 
-skip518:
+skip526:
 	CMPQ         BX, DX
-	JEQ          skip520
+	JEQ          skip528
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8835,7 +9115,7 @@ skip518:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+24(FP), BX
 
-repeat521:
+repeat529:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z10
 	MOVL         (DI), R8
@@ -8859,9 +9139,9 @@ repeat521:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat521
+	JNZ          repeat529
 
-skip520:
+skip528:
 	VZEROUPPER
 	RET
 
@@ -8869,7 +9149,7 @@ skip520:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-40
 	CMPQ  cols+24(FP), $0x02
-	JGT   skip522
+	JGT   skip530
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  stride+32(FP), DX
@@ -8883,50 +9163,50 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip524
+	JLE   skip532
 
-step523:
+step531:
 	VXORPS X0, X0, X0
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick525:
+pick533:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
 	PREFETCHT0 2048(R9)(R10*1)
 	VCVTPS2PD  (R9)(R10*1), X1
 	VADDPD     X1, X0, X0
 	BLSRQ      R8, R8
-	JNZ        pick525
+	JNZ        pick533
 	VMOVUPS    X0, (AX)(DI*8)
 	ADDQ       $+2, DI
 	CMPQ       DI, SI
-	JL         step523
+	JL         step531
 
-skip524:
+skip532:
 	CMPQ   SI, BX
-	JEQ    skip526
+	JEQ    skip534
 	VXORPS X0, X0, X0
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick527:
+pick535:
 	TZCNTQ      BX, DI
 	IMULQ       DX, DI
 	PREFETCHT0  2048(CX)(DI*1)
 	VCVTPS2PD.Z (CX)(DI*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       BX, BX
-	JNZ         pick527
+	JNZ         pick535
 	VMOVUPD     X0, K1, (AX)(SI*8)
 
-skip526:
+skip534:
 	VZEROUPPER
 	RET
 
-skip522:
+skip530:
 	CMPQ  cols+24(FP), $0x04
-	JGT   skip528
+	JGT   skip536
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  stride+32(FP), DX
@@ -8940,48 +9220,48 @@ skip522:
 	KMOVW R8, K1
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip530
+	JLE   skip538
 
-step529:
+step537:
 	VXORPS Y0, Y0, Y0
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick531:
+pick539:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
 	PREFETCHT0 2048(R9)(R10*1)
 	VCVTPS2PD  (R9)(R10*1), Y1
 	VADDPD     Y1, Y0, Y0
 	BLSRQ      R8, R8
-	JNZ        pick531
+	JNZ        pick539
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, SI
-	JL         step529
+	JL         step537
 
-skip530:
+skip538:
 	CMPQ   SI, BX
-	JEQ    skip532
+	JEQ    skip540
 	VXORPS Y0, Y0, Y0
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick533:
+pick541:
 	TZCNTQ      BX, DI
 	IMULQ       DX, DI
 	PREFETCHT0  2048(CX)(DI*1)
 	VCVTPS2PD.Z (CX)(DI*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       BX, BX
-	JNZ         pick533
+	JNZ         pick541
 	VMOVUPD     Y0, K1, (AX)(SI*8)
 
-skip532:
+skip540:
 	VZEROUPPER
 	RET
 
-skip528:
+skip536:
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  stride+32(FP), DX
@@ -8995,44 +9275,44 @@ skip528:
 	KMOVW R8, K1
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip535
+	JLE   skip543
 
-step534:
+step542:
 	VXORPS Z0, Z0, Z0
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick536:
+pick544:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
 	PREFETCHT0 2048(R9)(R10*1)
 	VCVTPS2PD  (R9)(R10*1), Z1
 	VADDPD     Z1, Z0, Z0
 	BLSRQ      R8, R8
-	JNZ        pick536
+	JNZ        pick544
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, SI
-	JL         step534
+	JL         step542
 
-skip535:
+skip543:
 	CMPQ   SI, BX
-	JEQ    skip537
+	JEQ    skip545
 	VXORPS Z0, Z0, Z0
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick538:
+pick546:
 	TZCNTQ      BX, DI
 	IMULQ       DX, DI
 	PREFETCHT0  2048(CX)(DI*1)
 	VCVTPS2PD.Z (CX)(DI*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       BX, BX
-	JNZ         pick538
+	JNZ         pick546
 	VMOVUPD     Z0, K1, (AX)(SI*8)
 
-skip537:
+skip545:
 	VZEROUPPER
 	RET
 
@@ -9047,9 +9327,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip540
+	JLE   skip548
 
-step539:
+step547:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9067,9 +9347,9 @@ step539:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip542
+	JLE     skip550
 
-step541:
+step549:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9078,7 +9358,7 @@ step541:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip543
+	JNE        skip551
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9113,7 +9393,7 @@ step541:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip543:
+skip551:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -9250,14 +9530,14 @@ skip543:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step541
+	JL         step549
 
-skip542:
+skip550:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step539
+	JL   step547
 
-skip540:
+skip548:
 	VZEROUPPER
 	RET
 
@@ -9272,9 +9552,9 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip545
+	JLE   skip553
 
-step544:
+step552:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -9286,9 +9566,9 @@ step544:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step544
+	JL         step552
 
-skip545:
+skip553:
 	VZEROUPPER
 	RET
 
@@ -9303,9 +9583,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip547
+	JLE   skip555
 
-step546:
+step554:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9323,9 +9603,9 @@ step546:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip549
+	JLE     skip557
 
-step548:
+step556:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9334,7 +9614,7 @@ step548:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip550
+	JNE        skip558
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9353,7 +9633,7 @@ step548:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip550:
+skip558:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -9418,14 +9698,14 @@ skip550:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step548
+	JL         step556
 
-skip549:
+skip557:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step546
+	JL   step554
 
-skip547:
+skip555:
 	VZEROUPPER
 	RET
 
@@ -9440,9 +9720,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip552
+	JLE   skip560
 
-step551:
+step559:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9460,9 +9740,9 @@ step551:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip554
+	JLE     skip562
 
-step553:
+step561:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9471,7 +9751,7 @@ step553:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip555
+	JNE        skip563
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9506,7 +9786,7 @@ step553:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip555:
+skip563:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -9587,14 +9867,14 @@ skip555:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step553
+	JL             step561
 
-skip554:
+skip562:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step551
+	JL   step559
 
-skip552:
+skip560:
 	VZEROUPPER
 	RET
 
@@ -9609,9 +9889,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip557
+	JLE   skip565
 
-step556:
+step564:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9629,9 +9909,9 @@ step556:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip559
+	JLE     skip567
 
-step558:
+step566:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9640,7 +9920,7 @@ step558:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip560
+	JNE        skip568
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9707,7 +9987,7 @@ step558:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip560:
+skip568:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -9827,14 +10107,14 @@ skip560:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step558
+	JL              step566
 
-skip559:
+skip567:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step556
+	JL   step564
 
-skip557:
+skip565:
 	VZEROUPPER
 	RET
 
@@ -9849,9 +10129,9 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip562
+	JLE   skip570
 
-step561:
+step569:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -9863,9 +10143,9 @@ step561:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step561
+	JL         step569
 
-skip562:
+skip570:
 	VZEROUPPER
 	RET
 
@@ -9880,9 +10160,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip564
+	JLE   skip572
 
-step563:
+step571:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9900,9 +10180,9 @@ step563:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip566
+	JLE     skip574
 
-step565:
+step573:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9911,7 +10191,7 @@ step565:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip567
+	JNE        skip575
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9922,7 +10202,7 @@ step565:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip567:
+skip575:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -9955,14 +10235,14 @@ skip567:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step565
+	JL         step573
 
-skip566:
+skip574:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step563
+	JL   step571
 
-skip564:
+skip572:
 	VZEROUPPER
 	RET
 
@@ -9977,9 +10257,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip569
+	JLE   skip577
 
-step568:
+step576:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9997,9 +10277,9 @@ step568:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip571
+	JLE     skip579
 
-step570:
+step578:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10008,7 +10288,7 @@ step570:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip572
+	JNE        skip580
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10027,7 +10307,7 @@ step570:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip572:
+skip580:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -10068,14 +10348,14 @@ skip572:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step570
+	JL             step578
 
-skip571:
+skip579:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step568
+	JL   step576
 
-skip569:
+skip577:
 	VZEROUPPER
 	RET
 
@@ -10090,9 +10370,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip574
+	JLE   skip582
 
-step573:
+step581:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10110,9 +10390,9 @@ step573:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip576
+	JLE     skip584
 
-step575:
+step583:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10121,7 +10401,7 @@ step575:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip577
+	JNE        skip585
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10156,7 +10436,7 @@ step575:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip577:
+skip585:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -10216,14 +10496,14 @@ skip577:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step575
+	JL              step583
 
-skip576:
+skip584:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step573
+	JL   step581
 
-skip574:
+skip582:
 	VZEROUPPER
 	RET
 
@@ -10238,9 +10518,9 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip579
+	JLE   skip587
 
-step578:
+step586:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -10252,9 +10532,9 @@ step578:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step578
+	JL         step586
 
-skip579:
+skip587:
 	VZEROUPPER
 	RET
 
@@ -10269,9 +10549,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip581
+	JLE   skip589
 
-step580:
+step588:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10289,9 +10569,9 @@ step580:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip583
+	JLE     skip591
 
-step582:
+step590:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10300,14 +10580,14 @@ step582:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip584
+	JNE        skip592
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip584:
+skip592:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -10326,14 +10606,14 @@ skip584:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step582
+	JL          step590
 
-skip583:
+skip591:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step580
+	JL   step588
 
-skip581:
+skip589:
 	VZEROUPPER
 	RET
 
@@ -10348,9 +10628,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip586
+	JLE   skip594
 
-step585:
+step593:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10368,9 +10648,9 @@ step585:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip588
+	JLE     skip596
 
-step587:
+step595:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10379,7 +10659,7 @@ step587:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip589
+	JNE        skip597
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10390,7 +10670,7 @@ step587:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip589:
+skip597:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -10413,14 +10693,14 @@ skip589:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step587
+	JL             step595
 
-skip588:
+skip596:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step585
+	JL   step593
 
-skip586:
+skip594:
 	VZEROUPPER
 	RET
 
@@ -10435,9 +10715,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip591
+	JLE   skip599
 
-step590:
+step598:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10455,9 +10735,9 @@ step590:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip593
+	JLE     skip601
 
-step592:
+step600:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10466,7 +10746,7 @@ step592:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip594
+	JNE        skip602
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10485,7 +10765,7 @@ step592:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip594:
+skip602:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -10517,14 +10797,14 @@ skip594:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step592
+	JL              step600
 
-skip593:
+skip601:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step590
+	JL   step598
 
-skip591:
+skip599:
 	VZEROUPPER
 	RET
 
@@ -10538,18 +10818,18 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip596
+	JLE          skip604
 
-step595:
+step603:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step595
+	JL         step603
 
-skip596:
+skip604:
 	VZEROUPPER
 	RET
 
@@ -10561,9 +10841,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip598
+	JLE   skip606
 
-step597:
+step605:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -10571,9 +10851,9 @@ step597:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step597
+	JL       step605
 
-skip598:
+skip606:
 	VZEROUPPER
 	RET
 
@@ -10592,26 +10872,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip600
+	JLE   skip608
 
-step599:
+step607:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step599
+	JL      step607
 
-skip600:
+skip608:
 	CMPQ      BX, DX
-	JEQ       skip601
+	JEQ       skip609
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip601:
+skip609:
 	VZEROUPPER
 	RET
 
@@ -10622,77 +10902,85 @@ TEXT ·anyInRowAVX512(SB), NOSPLIT, $0-32
 	MOVQ         src+8(FP), CX
 	MOVQ         cols+24(FP), DX
 	CMPQ         DX, $0x10
-	JGT          skip602
+	JGT          skip610
 	VMOVQ        DX, X0
 	VPBROADCASTB X0, X0
 	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
 	MOVQ         rows+16(FP), BX
 
-repeat603:
+repeat611:
 	VPTEST (CX), X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat603
+	JNZ    repeat611
 	VZEROUPPER
 	RET
 
-skip602:
+skip610:
 	MOVQ rows+16(FP), BX
 
-repeat604:
+repeat612:
 	VPXOR X0, X0, X0
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip606
+	JLE   skip614
 
-step605:
+step613:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	VPOR    (CX)(DI*1), X0, X0
 	ADDQ    $+16, DI
 	CMPQ    DI, DX
-	JL      step605
+	JL      step613
 
-skip606:
+skip614:
 	VPTEST X0, X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat604
+	JNZ    repeat612
 	VZEROUPPER
 	RET
 
-// func ascendingInt32AVX512(src uintptr, n int) int
+// func ascendingInt32AVX512(src uintptr, n int, step int) int
 // Requires: AVX, AVX512F, MMX+
-TEXT ·ascendingInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  src+0(FP), AX
-	MOVQ  n+8(FP), CX
-	MOVQ  $+0, DX
-	SUBQ  $0x10, CX
-	MOVQ  $+0, BX
-	TESTQ CX, CX
-	JLE   skip608
+TEXT ·ascendingInt32AVX512(SB), NOSPLIT, $0-32
+	MOVQ src+0(FP), AX
+	MOVQ step+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
 
-step607:
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (AX)(BX*4), Z0
-	VPCMPGTD   4(AX)(BX*4), Z0, K1
-	KMOVW      K1, SI
-	MOVQ       BX, DX
-	TESTQ      SI, SI
+lane:
+	BTSQ BX, DX
+	ADDQ CX, BX
+	INCQ SI
+	CMPQ BX, $0x10
+	JLT  lane
+	MOVQ n+8(FP), DI
+	MOVQ $+0, R8
+	SUBQ $0x11, DI
+
+compare:
+	CMPQ       R8, DI
+	JGE        done
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Z0
+	VPCMPGTD   (AX)(CX*4), Z0, K1
+	KMOVW      K1, R9
+	TESTQ      DX, R9
 	JNE        done
-	ADDQ       $+16, BX
-	CMPQ       BX, CX
-	JL         step607
+	LEAQ       (AX)(BX*4), AX
+	ADDQ       SI, R8
+	JMP        compare
 
-skip608:
 done:
-	MOVQ DX, ret+16(FP)
+	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -10707,9 +10995,9 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip610
+	JLE     skip616
 
-step609:
+step615:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -10718,9 +11006,9 @@ step609:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step609
+	JL         step615
 
-skip610:
+skip616:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -10762,55 +11050,63 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip612
+	JLE          skip618
 
-step611:
+step617:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step611
+	JL         step617
 
-skip612:
+skip618:
 	CMPQ       DX, CX
-	JEQ        skip613
+	JEQ        skip619
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip613:
+skip619:
 	VZEROUPPER
 	RET
 
-// func ascendingInt64AVX512(src uintptr, n int) int
+// func ascendingInt64AVX512(src uintptr, n int, step int) int
 // Requires: AVX, AVX512F, MMX+
-TEXT ·ascendingInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  src+0(FP), AX
-	MOVQ  n+8(FP), CX
-	MOVQ  $+0, DX
-	SUBQ  $0x08, CX
-	MOVQ  $+0, BX
-	TESTQ CX, CX
-	JLE   skip615
+TEXT ·ascendingInt64AVX512(SB), NOSPLIT, $0-32
+	MOVQ src+0(FP), AX
+	MOVQ step+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
 
-step614:
-	PREFETCHT0 2048(AX)(BX*8)
-	VMOVUPS    (AX)(BX*8), Z0
-	VPCMPGTQ   8(AX)(BX*8), Z0, K1
-	KMOVW      K1, SI
-	MOVQ       BX, DX
-	TESTQ      SI, SI
+lane:
+	BTSQ BX, DX
+	ADDQ CX, BX
+	INCQ SI
+	CMPQ BX, $0x08
+	JLT  lane
+	MOVQ n+8(FP), DI
+	MOVQ $+0, R8
+	SUBQ $0x09, DI
+
+compare:
+	CMPQ       R8, DI
+	JGE        done
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Z0
+	VPCMPGTQ   (AX)(CX*8), Z0, K1
+	KMOVW      K1, R9
+	TESTQ      DX, R9
 	JNE        done
-	ADDQ       $+8, BX
-	CMPQ       BX, CX
-	JL         step614
+	LEAQ       (AX)(BX*8), AX
+	ADDQ       SI, R8
+	JMP        compare
 
-skip615:
 done:
-	MOVQ DX, ret+16(FP)
+	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -10825,9 +11121,9 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip617
+	JLE     skip621
 
-step616:
+step620:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -10836,9 +11132,9 @@ step616:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step616
+	JL         step620
 
-skip617:
+skip621:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -10874,26 +11170,26 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip619
+	JLE          skip623
 
-step618:
+step622:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step618
+	JL         step622
 
-skip619:
+skip623:
 	CMPQ       DX, CX
-	JEQ        skip620
+	JEQ        skip624
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip620:
+skip624:
 	VZEROUPPER
 	RET
 
@@ -10910,11 +11206,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip622
+	JLE          skip626
 
-step621:
+step625:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip623
+	JEQ       skip627
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -10973,13 +11269,13 @@ step621:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip623:
+skip627:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step621
+	JL     step625
 
-skip622:
+skip626:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -10994,12 +11290,12 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip624
+	JNE   skip628
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip626
+	JLE   skip630
 
-step625:
+step629:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11010,20 +11306,20 @@ step625:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step625
+	JL      step629
 
-skip626:
+skip630:
 	VZEROUPPER
 	RET
 
-skip624:
+skip628:
 	CMPQ  SI, $+2
-	JNE   skip627
+	JNE   skip631
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip629
+	JLE   skip633
 
-step628:
+step632:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11034,20 +11330,20 @@ step628:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step628
+	JL      step632
 
-skip629:
+skip633:
 	VZEROUPPER
 	RET
 
-skip627:
+skip631:
 	CMPQ  SI, $+4
-	JNE   skip630
+	JNE   skip634
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip632
+	JLE   skip636
 
-step631:
+step635:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11058,20 +11354,20 @@ step631:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step631
+	JL      step635
 
-skip632:
+skip636:
 	VZEROUPPER
 	RET
 
-skip630:
+skip634:
 	CMPQ  SI, $+8
-	JNE   skip633
+	JNE   skip637
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip635
+	JLE   skip639
 
-step634:
+step638:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11082,20 +11378,20 @@ step634:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step634
+	JL      step638
 
-skip635:
+skip639:
 	VZEROUPPER
 	RET
 
-skip633:
+skip637:
 	CMPQ  SI, $+16
-	JNE   skip636
+	JNE   skip640
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip638
+	JLE   skip642
 
-step637:
+step641:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11106,20 +11402,20 @@ step637:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step637
+	JL      step641
 
-skip638:
+skip642:
 	VZEROUPPER
 	RET
 
-skip636:
+skip640:
 	CMPQ  SI, $+4
-	JGE   skip639
+	JGE   skip643
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip641
+	JLE   skip645
 
-step640:
+step644:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11143,20 +11439,20 @@ step640:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step640
+	JL         step644
 
-skip641:
+skip645:
 	VZEROUPPER
 	RET
 
-skip639:
+skip643:
 	CMPQ  SI, $+8
-	JGE   skip642
+	JGE   skip646
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip644
+	JLE   skip648
 
-step643:
+step647:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11180,20 +11476,20 @@ step643:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step643
+	JL         step647
 
-skip644:
+skip648:
 	VZEROUPPER
 	RET
 
-skip642:
+skip646:
 	CMPQ  SI, $+16
-	JGE   skip645
+	JGE   skip649
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip647
+	JLE   skip651
 
-step646:
+step650:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11217,20 +11513,20 @@ step646:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step646
+	JL         step650
 
-skip647:
+skip651:
 	VZEROUPPER
 	RET
 
-skip645:
+skip649:
 	CMPQ  SI, $+32
-	JGE   skip648
+	JGE   skip652
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip650
+	JLE   skip654
 
-step649:
+step653:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11256,20 +11552,20 @@ step649:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step649
+	JL         step653
 
-skip650:
+skip654:
 	VZEROUPPER
 	RET
 
-skip648:
+skip652:
 	CMPQ  SI, $+64
-	JGE   skip651
+	JGE   skip655
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip653
+	JLE   skip657
 
-step652:
+step656:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11295,20 +11591,20 @@ step652:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step652
+	JL         step656
 
-skip653:
+skip657:
 	VZEROUPPER
 	RET
 
-skip651:
+skip655:
 	CMPQ  SI, $+128
-	JGE   skip654
+	JGE   skip658
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip656
+	JLE   skip660
 
-step655:
+step659:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11334,18 +11630,18 @@ step655:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step655
+	JL         step659
 
-skip656:
+skip660:
 	VZEROUPPER
 	RET
 
-skip654:
+skip658:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip658
+	JLE   skip662
 
-step657:
+step661:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -11365,9 +11661,9 @@ step657:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip660
+	JLE     skip664
 
-step659:
+step663:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -11376,15 +11672,15 @@ step659:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step659
+	JL         step663
 
-skip660:
+skip664:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step657
+	JL   step661
 
-skip658:
+skip662:
 	VZEROUPPER
 	RET
 
@@ -11392,54 +11688,7 @@ skip658:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPQ width+48(FP), $0x08
-	JGT  skip661
-	MOVQ dst+0(FP), AX
-	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
-	MOVQ $+0, BX
-	MOVQ n+40(FP), SI
-
-repeat663:
-	MOVQ  (CX), DI
-	MOVQ  8(CX), R8
-	SUBQ  DI, R8
-	IMULQ DX, R8
-	IMULQ DX, DI
-	ADDQ  src+16(FP), DI
-	LEAQ  32(AX)(R8*1), R9
-	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop662
-	LEAQ  32(DI)(R8*1), R9
-	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop662
-	MOVQ  $+0, R9
-	TESTQ R8, R8
-	JLE   skip665
-
-step664:
-	PREFETCHT0 2048(DI)(R9*1)
-	PREFETCHT0 2048(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Y0
-	VMOVUPS    Y0, (AX)(R9*1)
-	ADDQ       $+32, R9
-	CMPQ       R9, R8
-	JL         step664
-
-skip665:
-	ADDQ R8, AX
-	ADDQ $0x10, CX
-	INCQ BX
-	DECQ SI
-	JNZ  repeat663
-
-stop662:
-	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
-	VZEROUPPER
-	RET
-
-skip661:
+	JGT  skip665
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
@@ -11453,10 +11702,10 @@ repeat667:
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
-	LEAQ  128(AX)(R8*1), R9
+	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
 	JHI   stop666
-	LEAQ  128(DI)(R8*1), R9
+	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
 	JHI   stop666
 	MOVQ  $+0, R9
@@ -11466,13 +11715,9 @@ repeat667:
 step668:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Z0
-	VMOVUPS    Z0, (AX)(R9*1)
-	PREFETCHT0 2112(DI)(R9*1)
-	PREFETCHT0 2112(AX)(R9*1)
-	VMOVUPS    64(DI)(R9*1), Z0
-	VMOVUPS    Z0, 64(AX)(R9*1)
-	ADDQ       $+128, R9
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	ADDQ       $+32, R9
 	CMPQ       R9, R8
 	JL         step668
 
@@ -11490,6 +11735,57 @@ stop666:
 	VZEROUPPER
 	RET
 
+skip665:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat671:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  128(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop670
+	LEAQ  128(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop670
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip673
+
+step672:
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Z0
+	VMOVUPS    Z0, (AX)(R9*1)
+	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Z0
+	VMOVUPS    Z0, 64(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step672
+
+skip673:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat671
+
+stop670:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
 // func streamRowsAVX512(dst uintptr, src uintptr, rows int, width int, dstStride int, srcStride int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
@@ -11498,7 +11794,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat670:
+repeat674:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -11507,20 +11803,20 @@ repeat670:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip672
+	JLE   skip676
 
-step671:
+step675:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step671
+	JL       step675
 
-skip672:
+skip676:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat670
+	JNZ  repeat674
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11543,9 +11839,9 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip674
+	JLE          skip678
 
-step673:
+step677:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -11558,11 +11854,11 @@ step673:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step673
+	JL         step677
 
-skip674:
+skip678:
 	CMPQ       BX, DX
-	JEQ        skip675
+	JEQ        skip679
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -11574,7 +11870,7 @@ skip674:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip675:
+skip679:
 	VZEROUPPER
 	RET
 
@@ -11582,7 +11878,7 @@ skip675:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip676
+	JGT          skip680
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -11600,15 +11896,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat677:
+repeat681:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip679
+	JLE     skip683
 
-step678:
+step682:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -11617,11 +11913,11 @@ step678:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step678
+	JL        step682
 
-skip679:
+skip683:
 	CMPQ      SI, BX
-	JEQ       skip680
+	JEQ       skip684
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -11631,7 +11927,7 @@ skip679:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip680:
+skip684:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -11647,24 +11943,24 @@ skip680:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat677
+	JNZ       repeat681
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat681:
+repeat685:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat681
+	JNZ  repeat685
 	VZEROUPPER
 	RET
 
-skip676:
+skip680:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip682
+	JGT          skip686
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -11682,15 +11978,15 @@ skip676:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat683:
+repeat687:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip685
+	JLE     skip689
 
-step684:
+step688:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -11699,11 +11995,11 @@ step684:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step684
+	JL        step688
 
-skip685:
+skip689:
 	CMPQ      SI, BX
-	JEQ       skip686
+	JEQ       skip690
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -11713,7 +12009,7 @@ skip685:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip686:
+skip690:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -11733,22 +12029,22 @@ skip686:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat683
+	JNZ        repeat687
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat687:
+repeat691:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat687
+	JNZ  repeat691
 	VZEROUPPER
 	RET
 
-skip682:
+skip686:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -11766,15 +12062,15 @@ skip682:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat688:
+repeat692:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip690
+	JLE     skip694
 
-step689:
+step693:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -11783,11 +12079,11 @@ step689:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step689
+	JL        step693
 
-skip690:
+skip694:
 	CMPQ      SI, BX
-	JEQ       skip691
+	JEQ       skip695
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -11797,7 +12093,7 @@ skip690:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip691:
+skip695:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -11821,18 +12117,18 @@ skip691:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat688
+	JNZ        repeat692
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat692:
+repeat696:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat692
+	JNZ  repeat696
 	VZEROUPPER
 	RET
 
@@ -11865,9 +12161,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip694
+	JLE          skip698
 
-step693:
+step697:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -11876,11 +12172,11 @@ step693:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step693
+	JL         step697
 
-skip694:
+skip698:
 	CMPQ       BX, DX
-	JEQ        skip695
+	JEQ        skip699
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -11890,6 +12186,6 @@ skip694:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip695:
+skip699:
 	VZEROUPPER
 	RET

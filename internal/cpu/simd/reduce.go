@@ -79,13 +79,3 @@ func sumPicked(dst, src addr, picks uint64, cols, stride int) {
 		}
 	}
 }
-
-func ascending[T Integer](src addr, n int) int {
-	values := core.SliceAt[T](src, n)
-	for i := 1; i < len(values); i++ {
-		if values[i] < values[i-1] {
-			return i
-		}
-	}
-	return n
-}

@@ -1,6 +1,10 @@
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
+
+	"gotensor/internal/core"
+)
 
 func withVectorSets(plain *Kernels) []*Kernels {
 	sets := []*Kernels{plain}
@@ -8,6 +12,7 @@ func withVectorSets(plain *Kernels) []*Kernels {
 		set := *plain
 		set.Name = name
 		install(&set)
+		set.routeThroughFloat32()
 		sets = append(sets, &set)
 	}
 	// x/sys/cpu does not report F16C, which every processor with AVX2 and FMA has.
@@ -64,6 +69,16 @@ func wholeFills(slot *Filler, vector Filler) {
 		}
 		vector(dst, pattern, size)
 	}
+}
+
+// routeThroughFloat32 drops the plain casts for which two vector casts give the same result sooner.
+func (k *Kernels) routeThroughFloat32() {
+	for _, from := range []core.DType{core.Int8, core.Uint8, core.Int16, core.Uint16} {
+		for _, to := range []core.DType{core.Bool, core.Int32, core.Float16, core.BFloat16} {
+			k.Of[from].CastTo[to] = nil
+		}
+	}
+	k.Of[core.Int32].CastTo[core.Bool] = nil
 }
 
 func (k *Kernels) preferTransposer(size int, t Transposer) {

@@ -21,6 +21,7 @@ type elementType struct {
 var (
 	boolType    = elementType{"Bool", 1, false}
 	float32Type = elementType{"Float32", 4, true}
+	float64Type = elementType{"Float64", 8, true}
 	int32Type   = elementType{"Int32", 4, true}
 	int64Type   = elementType{"Int64", 8, true}
 )
@@ -29,13 +30,23 @@ func (s isa) casts() {
 	l := lanes{s, 4}
 	others := []elementType{
 		boolType, {"Int8", 1, true}, {"Uint8", 1, false}, {"Int16", 2, true}, {"Uint16", 2, false}, int32Type,
-		{"Float16", 2, true}, {"BFloat16", 2, true}, {"Float64", 8, true},
+		{"Float16", 2, true}, {"BFloat16", 2, true}, float64Type,
 	}
 	for _, other := range others {
 		l.cast(other, float32Type, func(dst, src Mem) { VMOVUPS(l.loadAsFloats(other, src), dst) })
 		l.cast(float32Type, other, func(dst, src Mem) { l.storeFloatsAs(other, l.loadAll(src), dst) })
 	}
+	for _, half := range []elementType{{"Float16", 2, true}, {"BFloat16", 2, true}} {
+		l.cast(float64Type, half, func(dst, src Mem) {
+			l.storeFloatsAs(half, l.narrowPair(s.roundToOdd(src), s.roundToOdd(src.Offset(s.bytes))), dst)
+		})
+	}
 	wide := lanes{s, 8}
+	l.cast(int64Type, boolType, func(dst, src Mem) {
+		zero, one := s.zero(), s.loadAll(wide.float(1))
+		isSet := func(m Mem) Op { return wide.choose(wide.test(VPCMPEQQ, zero, m), zero, one) }
+		l.storeFloatsAs(boolType, l.narrowPair(isSet(src), isSet(src.Offset(s.bytes))), dst)
+	})
 	wide.cast(int32Type, int64Type, func(dst, src Mem) { VMOVUPS(s.convert(VPMOVSXDQ, src), dst) })
 	wide.cast(int64Type, int32Type, func(dst, src Mem) {
 		evens := s.loadAll(laneNumbers())
@@ -61,8 +72,11 @@ func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
 		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", slot, to.size, from.size))
 	dst, src := argument("dst"), argument("src")
 	stepTo(argument("n"), l.count(), func(i scalar) {
-		prefetch(element(src, i, from.size))
-		prefetch(element(dst, i, to.size))
+		for _, array := range []Mem{element(src, i, from.size), element(dst, i, to.size)} {
+			for offset := 0; offset < l.count()*int(array.Scale); offset += 64 {
+				prefetch(array.Offset(offset))
+			}
+		}
 		body(element(dst, i, to.size), element(src, i, from.size))
 	})
 	finish()
@@ -91,6 +105,30 @@ func (s isa) highHalf(v vector) vector {
 	return half
 }
 
+// narrowPair rounds two vectors of float64s to one of float32s.
+func (l lanes) narrowPair(first, second Op) vector {
+	both, high := l.vector(), vectorOf(l.bytes/2)
+	if l.bytes == 64 {
+		VCVTPD2PS(first, both.AsY())
+		VCVTPD2PS(second, high)
+		VINSERTF64X4(U8(1), high, both, both)
+	} else {
+		VCVTPD2PSY(first, both.AsX())
+		VCVTPD2PSY(second, high)
+		VINSERTF128(U8(1), high, both, both)
+	}
+	return both
+}
+
+// roundToOdd cuts float64s to 13 bits of fraction, and sets the last if any were lost. float32 holds such a
+// number exactly, and it then rounds to 16 bits as the original would.
+func (s isa) roundToOdd(src Mem) vector {
+	const dropped = 1<<(52-13) - 1
+	l, x := lanes{s, 8}, s.loadAll(src)
+	carry := s.apply(VPADDQ, s.apply(VANDPS, x, l.bits(dropped)), l.bits(dropped))
+	return s.apply(VANDPS, s.apply(VORPS, x, carry), l.bits(math.MaxUint64&^dropped))
+}
+
 func (l lanes) loadAsFloats(t elementType, src Mem) vector {
 	switch t.name {
 	case "Float16":
@@ -98,17 +136,7 @@ func (l lanes) loadAsFloats(t elementType, src Mem) vector {
 	case "BFloat16":
 		return l.apply(VPSLLD, l.convert(VPMOVZXWD, src), U8(16))
 	case "Float64":
-		low, high := l.vector(), vectorOf(l.bytes/2)
-		if l.bytes == 64 {
-			VCVTPD2PS(src, low.AsY())
-			VCVTPD2PS(src.Offset(64), high)
-			VINSERTF64X4(U8(1), high, low, low)
-		} else {
-			VCVTPD2PSY(src, low.AsX())
-			VCVTPD2PSY(src.Offset(32), high)
-			VINSERTF128(U8(1), high, low, low)
-		}
-		return low
+		return l.narrowPair(src, src.Offset(l.bytes))
 	case "Bool":
 		return l.convert(VCVTDQ2PS, l.apply(VPMINUD, l.convert(VPMOVZXBD, src), l.bits(1)))
 	case "Int32":
