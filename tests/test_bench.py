@@ -1,0 +1,100 @@
+"""The benchmark runs, catches wrong results and judges its targets. Nothing here depends on speed."""
+
+import sys
+from pathlib import Path
+
+import gotensor as gt
+import pytest
+
+for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
+    pytest.importorskip(package)
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+
+from bench import __main__ as command  # noqa: E402
+from bench import cases, measure, ours, peers, targets  # noqa: E402
+from bench.inputs import Shape  # noqa: E402
+
+TINY = Shape(256, 3)
+
+
+@pytest.fixture(autouse=True)
+def one_round(monkeypatch):
+    monkeypatch.setattr(measure, "race", lambda *arguments, **options: None)
+
+
+def results_of(operations, shape=TINY, segments=("short",)):
+    return list(measure.Bench("cpu").run(list(cases.cases(operations, shape, segments))))
+
+
+@pytest.mark.parametrize("shape", [TINY, Shape(256, 20, "float16", "F")], ids=str)
+def test_every_formulation_agrees_with_gotensor(shape):
+    for result in results_of(
+        (name for name in ours.OPERATIONS if name != "fused_job"), shape, cases.SEGMENTS
+    ):
+        assert not result.problems, result
+        assert result.seconds.keys() == {"gotensor", "NumPy", "torch"}, result
+
+
+@pytest.mark.parametrize(
+    ("operation", "wrong"),
+    [
+        ("sigmoid", lambda x: gt.sigmoid(x.astype("float16")).astype("float32")),
+        ("sigmoid", lambda x: gt.full(x.shape, float("nan"))),
+        ("sigmoid", lambda x: gt.sigmoid(x.astype("float64"))),
+        ("reduce_sum", lambda x, ids: gt.reduce_max(x, ids)),
+        ("topk", lambda x, k: (gt.topk(x, k)[0], gt.zeros((len(x), k), "int64"))),
+        ("filter_rows", lambda x, mask: gt.filter_rows(x, mask)[:-1]),
+    ],
+)
+def test_a_wrong_result_is_caught_and_not_timed(monkeypatch, operation, wrong):
+    monkeypatch.setitem(ours.OPERATIONS, operation, wrong)
+    (result,) = results_of([operation])
+    assert not result.seconds
+    assert "no peer confirms" in result.problems[-1]
+
+
+def test_a_failing_peer_is_reported_and_the_rest_are_timed(monkeypatch):
+    monkeypatch.setitem(peers.PEERS["cpu"], "NumPy", ("arrays", "NUMPY", "not_installed"))
+    (result,) = results_of(["sigmoid"])
+    assert result.seconds.keys() == {"gotensor", "torch"}
+    assert "NumPy failed" in result.problems[0]
+
+
+def test_targets_compare_with_the_faster_peer():
+    def verdicts(seconds):
+        result = measure.Result(cases.Case("five_steps", cases.JOB_SHAPE, "short"), seconds)
+        return [
+            (*target.ratios.values(), bool(target.missed))
+            for target in targets.on_cpu([result], [])
+            if target.ratios
+        ]
+
+    assert verdicts({"gotensor": 1, "NumPy": 9, "torch": 3}) == [(3, True)]
+    assert verdicts({"gotensor": 1, "NumPy": 5, "torch": 8}) == [(5, False)]
+    assert verdicts({"gotensor": 1, "NumPy": 5}) == []
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_plan_has_a_case_for_every_target(device):
+    libraries = dict.fromkeys(["gotensor", measure.COPY, *peers.PEERS[device]], 1.0)
+    results = [measure.Result(case, libraries, scratch=0) for case in cases.plan(device, False, False)]
+    goals = targets.on_cpu(results, results) if device == "cpu" else targets.on_gpu(results)
+    assert [target.name for target in goals if not target.ratios] == []
+    assert {result.case.operation for result in results} >= ours.OPERATIONS.keys()
+
+
+def test_a_run_writes_the_tables_and_the_chart(monkeypatch, tmp_path):
+    monkeypatch.undo()
+    monkeypatch.setattr(
+        "sys.argv", ["bench", "--only", "^(call|sigmoid 1024x2 float32 C)", "--out", str(tmp_path)]
+    )
+    command.main()
+    assert "Over 1 cases" in (tmp_path / "cpu.md").read_text("utf-8")
+    assert "call slice" in (tmp_path / "cpu-cases.md").read_text("utf-8")
+    assert (tmp_path / "cpu.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_simulated_driver_is_not_timed(sim, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["bench", "--device", "cuda"])
+    with pytest.raises(SystemExit, match="simulated driver"):
+        command.main()
