@@ -184,13 +184,20 @@ def read_values(values: Any, dtype: int | None) -> np.ndarray[Any, Any]:
             first = first[0]
     if isinstance(first, str) or dtype == STRING:
         return np.array(values, dtype=object)
-    if isinstance(first, int) and dtype is not None and numpy_dtype(dtype).kind in "iu":
-        return np.array(values, dtype=numpy_dtype(dtype))  # refuses an integer that does not fit
+    integral = numpy_dtype(dtype) if dtype is not None and numpy_dtype(dtype).kind in "iu" else None
+    if isinstance(first, int) and integral is not None:
+        return np.array(values, dtype=integral)  # refuses an integer that does not fit
     array = np.array(values)
-    if array.dtype.kind == "f" and isinstance(first, int) and dtype is None and array.max() >= 2**63:
-        exact = np.array(values, dtype=object)  # NumPy rounds a mix of int64 and uint64 to floats
-        if all(isinstance(value, int) for value in exact.flat):
-            return np.array(values, dtype=np.uint64)
+    if array.dtype == np.float64 and (dtype is None or integral is not None) and (abs(array) >= 2**53).any():
+        # NumPy rounds integers that are mixed with floats, or int64 that is mixed with uint64.
+        exact = np.array(values, dtype=object)
+        whole = [int(value) for value in exact.flat if isinstance(value, int | np.integer)]
+        if integral is not None and any(abs(value) > 2**53 for value in whole):
+            return np.array(values, dtype=integral)
+        if dtype is None and len(whole) == exact.size:
+            if min(whole) < 0 and max(whole) >= 2**63:
+                raise OverflowError("no one type of 64 bits holds all the integers among the values")
+            return np.array(whole, np.int64 if min(whole) < 0 else np.uint64).reshape(exact.shape)
     if array.dtype.kind in "US":
         raise TypeError("the values must be all numbers or all strings")
     if (

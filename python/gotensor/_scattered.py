@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _foreign
+from . import _foreign, _peers
 from ._arguments import (
     ArrayLike,
     DeviceLike,
@@ -101,6 +101,7 @@ def from_buffers(buffers: Iterable[Any], shape: ShapeLike, dtype: DTypeLike) -> 
 
 def _piece(position: int, buffer: Any) -> Tensor:
     """Give a tensor on a buffer's bytes, whatever its own element type."""
+    buffer = _peers.screened(buffer, may_copy=False)
     if isinstance(buffer, np.ndarray):
         contiguous = buffer.flags.c_contiguous
     elif hasattr(buffer, "__dlpack__"):
