@@ -6,13 +6,14 @@ or none forces the choice. GOTENSOR_TEST_EXAMPLES sets how many cases each prope
 
 import gc
 import os
-
-import pytest
-from hypothesis import HealthCheck, settings
+import sys
 
 import environment
+import fake_cupy
 import gotensor as gt
+import pytest
 from environment import CUDA
+from hypothesis import HealthCheck, settings
 from sim import Sim
 
 SIMULATOR = Sim() if CUDA == "sim" else None
@@ -78,6 +79,15 @@ def sim():
     SIMULATOR.fail(0)
     for ordinal in (0, 1):
         SIMULATOR.set_memory_limit(device=ordinal)
+
+
+@pytest.fixture
+def cupy(cuda, monkeypatch):
+    """CuPy on a GPU, and its stand-in on the simulator."""
+    if CUDA == "gpu":
+        return pytest.importorskip("cupy")
+    monkeypatch.setitem(sys.modules, "cupy", fake_cupy)
+    return fake_cupy
 
 
 @pytest.fixture

@@ -1,0 +1,220 @@
+"""Hypothesis strategies for valid calls of each operation."""
+
+import dataclasses
+
+import gotensor as gt
+import numpy as np
+import reference
+from arrays import LAYOUTS, as_laid_out, place, random_values
+from hypothesis import strategies as st
+from reference import DTYPES, FLOATS, INTEGERS
+
+REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
+one_of = st.sampled_from
+seeds = st.integers(0, 2**16)
+# Either side of each vector, warp and tile width.
+lengths = one_of([5, 1, 2, 3, 0, 7, 10, 16, 17, 33, 64, 67, 130])
+short_lengths = one_of([2, 1, 3, 5, 2, 3, 0])
+
+
+def operation(name):
+    return getattr(gt, name, None) or getattr(gt.Tensor, name)
+
+
+@dataclasses.dataclass
+class Operand:
+    """An array argument, and how to pass it. Its form is "device", or "host", "numpy" or "list"."""
+
+    values: np.ndarray
+    layout: str = "compact"
+    form: str = "device"
+
+    def on(self, device):
+        if self.form == "list" and self.values.size:
+            return self.values.tolist()
+        tensor = place(self.values, device if self.form == "device" else "cpu", self.layout)
+        return tensor.to_numpy() if self.form == "numpy" else tensor
+
+
+@dataclasses.dataclass
+class Call:
+    name: str
+    arguments: list
+    options: dict = dataclasses.field(default_factory=dict)
+
+    def _convert(self, convert):
+        def visit(argument):
+            if isinstance(argument, list):
+                return [visit(member) for member in argument]
+            return convert(argument) if isinstance(argument, Operand) else argument
+
+        return visit(self.arguments)
+
+    def on(self, device):
+        return self._convert(lambda operand: operand.on(device))
+
+    def compact_on(self, device):
+        return self._convert(lambda operand: place(operand.values, device))
+
+    def run(self, arguments, **options):
+        return operation(self.name)(*arguments, **self.options, **options)
+
+    @np.errstate(all="ignore")
+    def expected(self):
+        return getattr(reference, self.name)(*self._convert(lambda operand: operand.values), **self.options)
+
+
+@st.composite
+def shapes(draw, least=0, most=4):
+    rank = draw(one_of([rank for rank in (2, 1, 2, 3, 0, 4) if least <= rank <= most]))
+    return tuple(
+        draw(st.permutations([draw(lengths if axis < 2 else short_lengths) for axis in range(rank)]))
+    )
+
+
+@st.composite
+def data(draw, dtypes, shape, styles=("plain", "ties", "bits")):
+    shape = shape if isinstance(shape, tuple) else draw(shape)
+    values = random_values(shape, draw(one_of(dtypes)), draw(one_of(styles)), draw(seeds))
+    layout = draw(one_of(LAYOUTS))
+    return Operand(as_laid_out(values, layout), layout)
+
+
+@st.composite
+def guides(draw, values):
+    """Ids, ranges, indices and masks, which may stay on the host. Integers get any dtype that holds them."""
+    values = np.asarray(values)
+    if values.dtype.kind in "iO":
+        low, high = values.min(initial=0), values.max(initial=0)
+        fitting = [dtype for dtype in INTEGERS if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max]
+        values = values.astype(draw(one_of(fitting)))
+    layout = draw(one_of(LAYOUTS))
+    return Operand(
+        as_laid_out(values, layout), layout, draw(one_of(["device", "device", "host", "numpy", "list"]))
+    )
+
+
+@st.composite
+def segments(draw, count):
+    """Gives seq_ids for that many rows, and the options of a reduction."""
+    rng = np.random.default_rng(draw(seeds))
+    steps = rng.choice(draw(one_of([[0, 0, 1], [1], [0], [0, 1, 3], [0] * 40 + [2]])), count)
+    first = draw(one_of([0, 0, 5, -70, 2**31 - 2, -(2**63), 2**63 - 3, 2**64 - 500]))
+    ids = np.cumsum(steps).astype(object) + first
+    if draw(st.booleans()):
+        ids = np.stack([ids, ids[::-1], ids * 0], axis=1)
+    options = draw(one_of([{}, {"first_id": first}]))
+    if draw(st.booleans()):
+        options = options | {"rows": int(steps.sum()) + draw(st.integers(1, 3))}
+    if len(options) == 2 and draw(st.booleans()):
+        options["check"] = False
+    return draw(guides(ids)), options
+
+
+@st.composite
+def limits(draw, x):
+    """Thresholds for x: a number, or one for each class."""
+    if x.values.ndim and draw(st.booleans()):
+        return draw(guides(random_values(x.values.shape[-1:], draw(one_of(FLOATS)), "ties", draw(seeds)) / 4))
+    return draw(one_of([0.5, 0, -0.0, 0.1, 0.9999, 1, -2, 1e-50, 1e300, -np.inf, np.inf, np.nan]))
+
+
+def _reduction(name):
+    def build(draw):
+        sums = name in ("reduce_sum", "reduce_mean")
+        dtype = draw(one_of(FLOATS if name == "reduce_mean" else [*FLOATS, *DTYPES]))
+        styles = ["plain", "ties"] + ([] if sums and dtype in FLOATS else ["bits"])
+        x = draw(data([dtype], shapes(1), styles))
+        ids, options = draw(segments(len(x.values)))
+        return [x, ids], options
+
+    return build
+
+
+def _threshold(draw):
+    x = draw(data(FLOATS, shapes()))
+    return [x, draw(limits(x))], {"by_row": x.values.ndim == 2 and draw(st.booleans())}
+
+
+def _mask(draw, count):
+    return draw(guides(random_values(draw(one_of([(count,), (count, 1)])), bool, seed=draw(seeds))))
+
+
+def _row_ranges(draw):
+    mask = _mask(draw, draw(lengths | one_of([1023, 5000])))
+    return [Operand(mask.values, mask.layout)], {}
+
+
+def _copy_rows(draw):
+    x, rng = draw(data(DTYPES, shapes(1))), np.random.default_rng(draw(seeds))
+    return [x, draw(guides(np.sort(rng.integers(0, len(x.values) + 1, (draw(short_lengths), 2)))))], {}
+
+
+def _filter_rows(draw):
+    x = draw(data(DTYPES, shapes(1)))
+    return [x, _mask(draw, len(x.values))], {}
+
+
+def _take_rows(draw):
+    x, rng = draw(data(DTYPES, shapes(1))), np.random.default_rng(draw(seeds))
+    rows = len(x.values)
+    indices = rng.integers(draw(one_of([0, -rows])), rows or 1, draw(shapes(1, 2)) if rows else 0)
+    return [x, draw(guides(indices))], {}
+
+
+def _concat(draw):
+    dtype, row = draw(one_of(DTYPES)), draw(shapes(1, 3))[1:]
+    return [
+        [draw(data([dtype], (rows, *row))) for rows in draw(st.lists(lengths, min_size=1, max_size=6))]
+    ], {}
+
+
+def _topk(draw):
+    x = draw(data([*FLOATS, *DTYPES], shapes(1)))
+    return [x, draw(st.integers(0, x.values.shape[-1]))], {}
+
+
+def _mean_pool(draw):
+    shape = draw(short_lengths), draw(lengths), draw(lengths)
+    mask = random_values(shape[:2], bool, seed=draw(seeds)) * draw(one_of([True, 1, -3, 256, 0.25]))
+    return [draw(data(FLOATS, shape, ["plain", "ties"])), draw(guides(mask))], {
+        "normalize": draw(st.booleans())
+    }
+
+
+def _windows(draw):
+    offsets = np.cumsum([draw(short_lengths), *draw(st.lists(lengths, max_size=6))])
+    tokens = draw(data(INTEGERS, (int(offsets[-1]) + draw(short_lengths),)))
+    body, special = draw(lengths.filter(bool)), st.integers(0, 127)
+    prefix, suffix = (tuple(draw(st.lists(special, max_size=3))) for _ in range(2))
+    options = {
+        "overlap": draw(st.integers(0, body - 1)),
+        "pad": draw(special),
+        "prefix": prefix,
+        "suffix": suffix,
+    }
+    return [tokens, draw(guides(offsets)), body + len(prefix) + len(suffix)], options
+
+
+_BUILDERS = {
+    "astype": lambda draw: ([draw(data(DTYPES, shapes())), draw(one_of(DTYPES))], {}),
+    "copy": lambda draw: ([draw(data(DTYPES, shapes()))], {}),
+    "sigmoid": lambda draw: ([draw(data(FLOATS, shapes()))], {}),
+    "softmax": lambda draw: ([draw(data(FLOATS, shapes(1)))], {}),
+    "transpose": lambda draw: ([draw(data(DTYPES, shapes(2, 2)))], {}),
+    "threshold": _threshold,
+    "row_ranges": _row_ranges,
+    "copy_rows": _copy_rows,
+    "filter_rows": _filter_rows,
+    "take_rows": _take_rows,
+    "concat": _concat,
+    "topk": _topk,
+    "mean_pool": _mean_pool,
+    "windows": _windows,
+} | {name: _reduction(name) for name in REDUCTIONS}
+NAMES = list(_BUILDERS)
+
+
+@st.composite
+def calls(draw, name):
+    return Call(name, *_BUILDERS[name](draw))

@@ -1,0 +1,203 @@
+"""Every operation in plain NumPy, written for clarity. Floats are worked in extended precision."""
+
+import dataclasses
+import itertools
+
+import ml_dtypes
+import numpy as np
+
+WIDE = np.longdouble
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+FLOATS = [np.dtype("float32"), np.dtype("float64"), np.dtype("float16"), BFLOAT16]
+INTEGERS = [np.dtype(f"{sign}int{bits}") for bits in (64, 32, 16, 8) for sign in ("", "u")]
+DTYPES = [*FLOATS, *INTEGERS, np.dtype("bool")]
+
+
+@dataclasses.dataclass
+class Near:
+    """A float result that may differ from the true values by the tolerance. Zeros may have either sign."""
+
+    true: np.ndarray
+    dtype: np.dtype
+    tolerance: np.ndarray
+
+    @property
+    def shape(self):
+        return self.true.shape
+
+
+def wide(x):
+    x = np.asarray(x)
+    return (x.astype(np.float32) if x.dtype == BFLOAT16 else x).astype(WIDE)
+
+
+def ulp(true, dtype):
+    limits = ml_dtypes.finfo(dtype)
+    exponent = np.where(true == 0, limits.minexp, np.maximum(np.frexp(true)[1] - 1, limits.minexp))
+    return np.ldexp(WIDE(1), exponent - limits.nmant)
+
+
+def _near(true, dtype, tolerance):
+    """The 16-bit types are computed in float32, and then rounded."""
+    return Near(true, dtype, tolerance + (ulp(true, dtype) / 2 if dtype.itemsize == 2 else 0))
+
+
+def _sum_error(dtype):
+    return 1e-14 if dtype == np.float64 else 1e-6
+
+
+def astype(x, dtype):
+    dtype = np.dtype(dtype)
+    if dtype == np.bool_:
+        return np.asarray(wide(x) != 0)
+    if dtype in FLOATS:  # NumPy and ml_dtypes round some pairs twice
+        step = ulp(wide(x), dtype)
+        return np.asarray(np.rint(wide(x) / step) * step).astype(np.float64).astype(dtype)
+    if x.dtype in FLOATS:
+        limits = np.iinfo(dtype)
+        whole = np.where(np.isnan(wide(x)), 0, np.trunc(wide(x)))
+        return np.asarray(np.clip(whole, WIDE(limits.min), WIDE(limits.max))).astype(dtype)
+    return x.astype(dtype)
+
+
+def copy(x):
+    return x
+
+
+def sigmoid(x):
+    true = np.asarray(1 / (1 + np.exp(-wide(x))))
+    tolerance = ulp(true, x.dtype) * (1 if x.itemsize == 2 else 4)
+    may_be_zero = true < wide(ml_dtypes.finfo(x.dtype).smallest_normal)
+    tolerance = np.where(may_be_zero, np.maximum(true, tolerance), tolerance)
+    return Near(true, x.dtype, np.where(np.isinf(wide(x)), 0, tolerance))
+
+
+def threshold(x, value, by_row=False):
+    above = np.asarray(wide(x) > wide(astype(np.asarray(value), x.dtype)))
+    return above.any(axis=1) if by_row else above
+
+
+def transpose(x):
+    return x.T
+
+
+def create_seq_ids(rows, fea_len, dtype="int32", start=0):
+    return np.array([(start + i, 0, fea_len - 1) for i in range(rows)], dtype).reshape(rows, 3)
+
+
+def _fold(x, seq_ids, fold, empty, dtype, rows=None, first_id=None, check=True):
+    """Calls fold(segment, its first row) for each id that occurs."""
+    ids = (seq_ids if seq_ids.ndim == 1 else seq_ids[:, 0]).tolist()
+    if first_id is None:
+        first_id = ids[0] if ids else 0
+    if rows is None:
+        rows = ids[-1] - first_id + 1 if ids else 0
+    result, start = np.full((rows, *x.shape[1:]), empty, dtype), 0
+    for number, members in itertools.groupby(ids):
+        stop = start + len(list(members))
+        result[number - first_id], start = fold(x[start:stop], start), stop
+    return result
+
+
+def _extreme(x, seq_ids, pick, sign, **options):
+    if x.dtype in FLOATS:
+        true = _fold(wide(x), seq_ids, lambda part, _: pick(part, axis=0), -sign * np.inf, WIDE, **options)
+        return Near(true, x.dtype, np.zeros_like(true))
+    lowest, highest = (False, True) if x.dtype == np.bool_ else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    identity = lowest if sign > 0 else highest
+    return _fold(x, seq_ids, lambda part, _: pick(part, axis=0), identity, x.dtype, **options)
+
+
+def reduce_max(x, seq_ids, **options):
+    return _extreme(x, seq_ids, np.max, 1, **options)
+
+
+def reduce_min(x, seq_ids, **options):
+    return _extreme(x, seq_ids, np.min, -1, **options)
+
+
+def _accumulate(x, seq_ids, total, empty, **options):
+    true, magnitude = (
+        _fold(terms, seq_ids, lambda part, _: total(part, axis=0), empty, WIDE, **options)
+        for terms in (wide(x), np.abs(wide(x)))
+    )
+    return _near(true, x.dtype, magnitude * _sum_error(x.dtype))
+
+
+def reduce_sum(x, seq_ids, **options):
+    if x.dtype in FLOATS:
+        return _accumulate(x, seq_ids, np.sum, 0, **options)
+    dtype = np.uint64 if x.dtype.kind == "u" else np.int64
+    return _fold(x, seq_ids, lambda part, _: part.sum(axis=0, dtype=dtype), 0, dtype, **options)
+
+
+def reduce_mean(x, seq_ids, **options):
+    return _accumulate(x, seq_ids, np.mean, np.nan, **options)
+
+
+def reduce_argmax(x, seq_ids, **options):
+    return _fold(wide(x), seq_ids, lambda part, start: start + part.argmax(axis=0), -1, np.int64, **options)
+
+
+def row_ranges(mask):
+    edges = np.flatnonzero(np.diff(mask.ravel(), prepend=False, append=False))
+    return edges.astype(np.int64).reshape(-1, 2)
+
+
+def copy_rows(x, ranges):
+    return np.concatenate([x[:0], *(x[start:stop] for start, stop in ranges.tolist())])
+
+
+def filter_rows(x, mask):
+    return x[mask.ravel()]
+
+
+def take_rows(x, indices):
+    return x[indices.astype(np.int64)]
+
+
+def concat(tensors):
+    return np.concatenate(tensors)
+
+
+def softmax(x):
+    powers = np.exp(wide(x) - wide(x).max(axis=-1, keepdims=True, initial=-np.inf))
+    true = powers / powers.sum(axis=-1, keepdims=True)
+    computed_in = np.float64 if x.dtype == np.float64 else np.float32
+    relative = 1e-13 if x.dtype == np.float64 else 1e-5
+    return _near(true, x.dtype, true * relative + np.finfo(computed_in).smallest_normal)
+
+
+def topk(x, k):
+    missing = np.isnan(wide(x))
+    order = np.lexsort((-np.where(missing, 0, wide(x)), ~missing), axis=-1)[..., :k]
+    return np.take_along_axis(x, order, axis=-1), order.astype(np.int64)
+
+
+def mean_pool(hidden, mask, normalize=False):
+    kept = (wide(mask) != 0)[..., None]
+    terms, count = np.where(kept, wide(hidden), 0), np.maximum(kept.sum(axis=1), 1)
+    true, error = terms.sum(axis=1) / count, np.abs(terms).sum(axis=1) / count * _sum_error(hidden.dtype)
+    if normalize:
+        length, drift = (np.sqrt((part**2).sum(axis=1, keepdims=True)) for part in (true, error))
+        length = np.where(length == 0, 1, length)
+        true = true / length
+        error = (error + np.abs(true) * drift) / length
+    return _near(true, hidden.dtype, error)
+
+
+def windows(tokens, offsets, length, overlap=0, pad=0, prefix=(), suffix=()):
+    body = length - len(prefix) - len(suffix)
+    ids, mask, seq_ids = [], [], []
+    for number, (begin, end) in enumerate(itertools.pairwise(offsets.tolist())):
+        document = tokens[begin:end].tolist()
+        for start in itertools.count(0, body - overlap):
+            piece = document[start : start + body]
+            row = [*prefix, *piece, *suffix]
+            ids.append(row + [pad] * (length - len(row)))
+            mask.append([1] * len(row) + [0] * (length - len(row)))
+            seq_ids.append((number, start, start + len(piece) - 1))
+            if start + body >= len(document):
+                break
+    ids, mask = (np.array(table, tokens.dtype).reshape(-1, length) for table in (ids, mask))
+    return ids, mask, np.array(seq_ids, np.int64).reshape(-1, 3)

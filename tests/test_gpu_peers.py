@@ -1,0 +1,283 @@
+"""Exchange with real CuPy, torch, JAX and Numba on a real GPU. test_cupy.py runs there too."""
+
+import gotensor as gt
+import numpy as np
+import pytest
+import reference
+from arrays import LAYOUTS, as_laid_out, assert_same, each_dtype, place, random_values
+
+pytestmark = pytest.mark.gpu
+
+COUNT = 1 << 16
+SPIN_CYCLES = 200_000_000  # about a tenth of a second
+SPIN_SOURCE = """
+extern "C" __global__ void spin(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}
+"""
+
+
+@pytest.fixture
+def torch():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this torch cannot use the GPU")
+    return torch
+
+
+@pytest.fixture
+def jax():
+    jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("this JAX cannot use the GPU")
+    return jax
+
+
+@pytest.fixture
+def numba_cuda():
+    cuda = pytest.importorskip("numba.cuda")
+    if not cuda.is_available():
+        pytest.skip("this Numba cannot use the GPU")
+    return cuda
+
+
+class CupyPeer:
+    def __init__(self, cupy):
+        self._cupy, self._kernel = cupy, cupy.RawKernel(SPIN_SOURCE, "spin")
+        self.from_dlpack, self.from_interface = cupy.from_dlpack, cupy.asarray
+        self.synchronize = cupy.cuda.runtime.deviceSynchronize
+
+    def new_stream(self):
+        return self._cupy.cuda.Stream(non_blocking=True)
+
+    def using(self, stream):
+        return stream
+
+    def spin(self):
+        self._kernel((1,), (1,), (np.int64(SPIN_CYCLES),))
+
+    def full(self, value):
+        return self._cupy.full(COUNT, value, "float32")
+
+    def values(self, array):
+        return set(array.get().tolist())
+
+
+class TorchPeer:
+    def __init__(self, torch):
+        self._torch = torch
+        self.from_dlpack, self.synchronize = torch.from_dlpack, torch.cuda.synchronize
+        self.new_stream, self.using = torch.cuda.Stream, torch.cuda.stream
+
+    def from_interface(self, tensor):
+        return self._torch.as_tensor(tensor, device="cuda")
+
+    def spin(self):
+        self._torch.cuda._sleep(SPIN_CYCLES)
+
+    def full(self, value):
+        return self._torch.full((COUNT,), value, dtype=self._torch.float32, device="cuda")
+
+    def values(self, array):
+        return set(array.tolist())
+
+
+@pytest.fixture(params=["cupy", "torch"])
+def peer(request, cuda):
+    peer = (
+        CupyPeer(pytest.importorskip("cupy"))
+        if request.param == "cupy"
+        else TorchPeer(request.getfixturevalue("torch"))
+    )
+    yield peer
+    peer.synchronize()
+
+
+def twice(peer, scenario):
+    """Loading a kernel or growing a pool may wait for the whole device, which would hide a missing wait.
+
+    So the scenario runs again on the same two non-blocking streams, with everything warm.
+    """
+    streams = peer.new_stream(), peer.new_stream()
+    for _ in range(2):
+        scenario(*streams)
+        peer.synchronize()
+        gt.synchronize()
+
+
+def stall(peer, stream):
+    """Holds back whatever is queued next on the stream, so that work which does not wait for it runs first."""
+    with peer.using(stream):
+        peer.spin()
+
+
+def settled(peer, array):
+    peer.synchronize()
+    return array
+
+
+def test_an_unordered_read_is_seen_to_be_stale(peer):
+    """The control: without this, the tests below could pass because the spin held nothing back."""
+    seen = []
+
+    def scenario(theirs, ours):
+        array = settled(peer, peer.full(1))
+        tensor = gt.from_dlpack(array)
+        stall(peer, theirs)
+        with peer.using(theirs):
+            array[...] = 2
+        copied = tensor.copy(stream=ours)
+        ours.synchronize()
+        seen.append(set(copied.tolist()))
+
+    twice(peer, scenario)
+    assert seen[-1] == {1}
+
+
+@pytest.mark.parametrize("on_side_stream", [False, True], ids=["legacy", "side"])
+def test_we_read_after_the_producers_write(peer, on_side_stream):
+    def scenario(theirs, ours):
+        array = settled(peer, peer.full(1))
+        stall(peer, theirs)
+        with peer.using(theirs):
+            array[...] = 2
+            tensor = gt.from_dlpack(array)
+        assert set(tensor.copy(stream=ours if on_side_stream else None).tolist()) == {2}
+
+    twice(peer, scenario)
+
+
+def test_we_read_after_a_later_write_on_the_legacy_stream(peer):
+    def scenario(_, ours):
+        array = settled(peer, peer.full(1))
+        tensor = gt.from_dlpack(array)
+        peer.spin()
+        array[...] = 2
+        assert set(tensor.copy(stream=ours).tolist()) == {2}
+
+    twice(peer, scenario)
+
+
+def test_the_producer_overtakes_neither_our_read_nor_our_write(peer):
+    def scenario(theirs, ours):
+        array, out = settled(peer, (peer.full(0), peer.full(9)))
+        stall(peer, ours)
+        with peer.using(theirs):
+            gt.sigmoid(array, out=out, stream=ours)
+            array[...] = 9
+            assert peer.values(out) == {0.5}
+
+    twice(peer, scenario)
+
+
+@pytest.mark.parametrize("protocol", ["from_dlpack", "from_interface"])
+def test_a_consumer_reads_after_our_write(peer, protocol):
+    def scenario(theirs, ours):
+        zeros, out = settled(peer, (gt.zeros(COUNT, device="cuda"), gt.full(COUNT, 9, device="cuda")))
+        stall(peer, ours)
+        gt.sigmoid(zeros, out=out, stream=ours)
+        with peer.using(theirs):
+            assert peer.values(getattr(peer, protocol)(out)) == {0.5}
+
+    twice(peer, scenario)
+
+
+def test_borrowed_memory_is_not_reused_under_our_queued_work(peer):
+    def scenario(theirs, ours):
+        with peer.using(theirs):
+            tensor = gt.from_dlpack(peer.full(0))
+            stall(peer, ours)
+            result = gt.sigmoid(tensor, stream=ours)
+            del tensor
+            successor = peer.full(9)
+        assert (set(result.tolist()), peer.values(settled(peer, successor))) == ({0.5}, {9})
+
+    twice(peer, scenario)
+
+
+@pytest.mark.parametrize("protocol", ["from_dlpack", "from_interface"])
+def test_exported_memory_is_not_reused_under_a_consumers_queued_work(peer, protocol):
+    def scenario(theirs, _):
+        with peer.using(theirs):
+            array = getattr(peer, protocol)(gt.full(COUNT, 1, device="cuda"))
+            peer.spin()
+            doubled = array * 2
+            del array
+            successors = [gt.full(COUNT, 9, device="cuda") for _ in range(3)]
+            assert (peer.values(doubled), successors[-1][0].item()) == ({2}, 9)
+
+    twice(peer, scenario)
+
+
+@each_dtype
+def test_torch_shares_both_ways(torch, dtype):
+    for layout in LAYOUTS:
+        values = as_laid_out(random_values((3, 4), dtype), layout)
+        tensor = place(values, "cuda", layout)
+        shared = tensor.to_torch()
+        assert (str(shared.device), shared.dtype) == ("cuda:0", getattr(torch, dtype.name))
+        assert (shared.data_ptr() == tensor.data_ptr) == (layout != "reversed")
+        back = gt.asarray(shared)
+        assert (back.device, back.data_ptr) == ("cuda:0", shared.data_ptr())
+        assert_same(back, values)
+
+
+def test_torch_devices_streams_and_pinned_memory(torch):
+    assert gt.zeros(1, torch.float16, torch.device("cuda", 0)).device == "cuda:0"
+    assert gt.sigmoid(torch.zeros(2, device="cuda"), stream=2).tolist() == [0.5, 0.5]
+    assert gt.sigmoid(torch.zeros(2, device="cuda"), stream=torch.cuda.current_stream()).stream == 1
+    pinned = torch.ones(2).pin_memory()
+    tensor = gt.asarray(pinned)
+    assert (tensor.device, tensor.data_ptr) == ("cpu", pinned.data_ptr())
+
+
+def test_a_torch_tensor_off_the_current_device(torch):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    result = gt.sigmoid(torch.zeros(2, device="cuda:1"))
+    assert (result.device, result.to_torch().tolist(), torch.cuda.current_device()) == (
+        "cuda:1",
+        [0.5, 0.5],
+        0,
+    )
+
+
+def test_cupys_managed_memory(cupy):
+    array = cupy.ndarray((4,), "float32", cupy.cuda.malloc_managed(16))
+    array.fill(0)
+    tensor = gt.from_cupy(array)
+    assert (tensor.device, tensor.data_ptr, gt.sigmoid(tensor).tolist()) == (
+        "cuda:0",
+        array.data.ptr,
+        [0.5] * 4,
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", reference.BFLOAT16, "int32", "uint8"], ids=str)
+def test_jax_shares_both_ways(jax, dtype):
+    values = random_values((3, 4), dtype)
+    array = jax.numpy.asarray(values)
+    tensor = gt.asarray(array)
+    assert (tensor.device, tensor.data_ptr, tensor.readonly) == (
+        "cuda:0",
+        array.unsafe_buffer_pointer(),
+        True,
+    )
+    result = gt.transpose(tensor)
+    shared = jax.dlpack.from_dlpack(result)
+    assert shared.unsafe_buffer_pointer() == result.data_ptr
+    assert_same(shared, values.T)
+    assert_same(gt.transpose(array), values.T)
+    shared.delete()
+
+
+def test_numba_shares_both_ways(numba_cuda):
+    values = random_values((3, 4), "float32")
+    stream = numba_cuda.stream()
+    array = numba_cuda.to_device(values, stream=stream)
+    tensor = gt.asarray(array)
+    assert tensor.data_ptr == array.__cuda_array_interface__["data"][0]
+    result = gt.transpose(tensor)
+    view = numba_cuda.as_cuda_array(result)
+    assert view.__cuda_array_interface__["data"][0] == result.data_ptr
+    assert_same(view.copy_to_host(), values.T)

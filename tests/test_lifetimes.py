@@ -1,0 +1,80 @@
+"""When, and under which locks, other libraries get their memory back."""
+
+import threading
+
+import dlpack
+import gotensor as gt
+
+
+class Watched:
+    """An owner that says when it is dropped, and enters gotensor as it goes."""
+
+    def __init__(self, memory, dropped):
+        self.memory, self.dropped = memory, dropped
+
+    def __del__(self):
+        if gt.zeros(1, device=self.memory.device).tolist() == [0]:
+            self.dropped.set()
+
+
+def borrow(device, dropped):
+    memory = gt.zeros(8, device=device)
+    kind = memory.__dlpack_device__()[0]
+    loan = dlpack.Loan(memory.data_ptr, (8,), "float32", device_type=kind, owner=Watched(memory, dropped))
+    return gt.from_dlpack(loan.capsule)
+
+
+def test_an_idle_gotensor_hands_memory_back_with_no_lock_held(device):
+    dropped = threading.Event()
+    result = gt.sigmoid(borrow(device, dropped))
+    assert dropped.wait(20)
+    assert result.tolist() == [0.5] * 8
+
+
+def test_an_export_dropped_without_the_gil_frees_its_borrowed_memory():
+    dropped = threading.Event()
+    dlpack.delete(dlpack.consume(borrow("cpu", dropped).__dlpack__()))
+    assert dropped.wait(20)
+
+
+def test_a_release_keeps_the_exception_in_flight():
+    dropped = threading.Event()
+    try:
+        gt.topk(borrow("cpu", dropped), 9)
+    except ValueError as error:
+        message = str(error)
+    assert "9" in message
+    assert dropped.wait(20)
+
+
+def test_owners_are_leaked_once_python_shuts_down(device, run_python):
+    done = run_python(
+        f"""
+        import atexit
+
+        def late():  # runs after gotensor's own exit hook
+            held.clear()
+            gt.synchronize()
+            print("exited")
+
+        atexit.register(late)
+        import gotensor as gt
+
+        class Owner:
+            def __init__(self, tensor):
+                self.tensor = tensor
+                if tensor.device == "cpu":
+                    self.__array_interface__ = tensor.to_numpy().__array_interface__
+                else:
+                    self.__cuda_array_interface__ = tensor.__cuda_array_interface__
+
+            def __del__(self):
+                print("released")
+
+        held = [gt.asarray(Owner(gt.zeros(4, device="{device}"))) for _ in range(2)]
+        held.pop()
+        gt.synchronize()
+        """,
+        cuda=device != "cpu",
+    )
+    assert (done.stdout.split(), done.stderr) == (["released", "exited"], "")
