@@ -21,6 +21,7 @@ type loan struct {
 }
 
 func (f *frame) loan() loan {
+	f.name = "import" // for messages, since most imports happen inside some other call
 	return loan{(*C.gt_record)(f.pointer()), f.stream(), f.bool("read_only"), f.bool("copy")}
 }
 

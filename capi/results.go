@@ -47,6 +47,8 @@ func (f *frame) give(t *tensor.Tensor, err error) {
 	}
 	if result.shared_record == 0 {
 		result.new_slot = C.uint64_t(slots.add(array.Storage))
+		array.Storage, array.ReadOnly = nil, false
+		core.SpareArrays.Put(array)
 	} else if !isOut {
 		t.Release()
 	}

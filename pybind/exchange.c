@@ -102,6 +102,15 @@ PyObject *from_ndarray(PyObject *Py_UNUSED(module), PyObject *array) {
     return tensor;
 }
 
+PyObject *from_dlpack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (count == 1 && !names && Py_TYPE(args[0]) == hooks.ndarray_type) {
+        PyObject *tensor = from_ndarray(NULL, args[0]);
+        if (tensor || !PyErr_ExceptionMatches(PyExc_BufferError)) return tensor;
+        PyErr_Clear();
+    }
+    return call_hook(hooks.import_dlpack, NULL, args, count, names);
+}
+
 PyObject *from_interface(PyObject *Py_UNUSED(module), PyObject *args) {
     enum { COUNT = 9 }; /* the owner, the terms of the loan, and the entries of the interface */
     if (PyTuple_Size(args) != COUNT) return PyErr_Format(PyExc_TypeError, "it takes %d arguments", COUNT);

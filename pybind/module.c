@@ -25,9 +25,9 @@ static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
-    if (!PyArg_ParseTuple(args, "O!O!OOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
+    if (!PyArg_ParseTuple(args, "O!O!OOOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
                           &hooks.ndarray_type, &hooks.cuda_error, &hooks.load, &hooks.run_foreign,
-                          &hooks.export_dlpack)) {
+                          &hooks.import_dlpack, &hooks.export_dlpack)) {
         return NULL;
     }
     Py_INCREF(args); /* keeps the hooks alive for good */
@@ -40,6 +40,9 @@ static PyMethodDef functions[] = {
     {"run", METHOD(run), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_linear", METHOD(run_linear), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_settled", METHOD(run_settled), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"from_dlpack", METHOD(from_dlpack), METH_FASTCALL | METH_KEYWORDS,
+     "from_dlpack($module, x, /, *, device=None, copy=None)\n--\n\n"
+     "Share the memory of a DLPack producer or capsule, as the array API standard describes."},
     {"from_capsule", from_capsule, METH_VARARGS, NULL},
     {"from_ndarray", from_ndarray, METH_O, NULL},
     {"from_interface", from_interface, METH_VARARGS, NULL},

@@ -21,6 +21,7 @@ typedef struct {
     PyObject *cuda_error;
     PyObject *load;          /* () -> None: calls attach() */
     PyObject *run_foreign;   /* run(), for arguments that are not yet tensors and stream handles */
+    PyObject *import_dlpack; /* from_dlpack, for all but a plain NumPy array */
     PyObject *export_dlpack; /* __dlpack__, for all but the plainest request */
 } Hooks;
 
@@ -51,6 +52,7 @@ PyObject *new_tensor(const gt_array *array);
 bool init_exchange(void);
 PyObject *from_capsule(PyObject *module, PyObject *args);
 PyObject *from_ndarray(PyObject *module, PyObject *array);
+PyObject *from_dlpack(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *from_interface(PyObject *module, PyObject *args);
 PyObject *to_capsule(PyObject *module, PyObject *args);
 PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);

@@ -1,6 +1,9 @@
 package core
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // Array is the whole state of a tensor.Tensor. It is declared here so that capi can build tensors from
 // descriptors, and take them apart again, without pkg/tensor exporting the means.
@@ -12,3 +15,7 @@ type Array struct {
 	Released atomic.Bool
 	Dims     [6]int // room for the layout of a tensor of up to three axes, which saves an allocation
 }
+
+// SpareArrays holds the *Arrays of results that have gone to C or Python, which keep only a descriptor.
+// Reusing them spares a program of small calls most of its garbage collection.
+var SpareArrays = sync.Pool{New: func() any { return new(Array) }}

@@ -109,7 +109,7 @@ func clampBound(bound, length, lowest int) int {
 }
 
 // Reshape gives the same elements, in row-major order, another shape of the same size, if strides can.
-func (l Layout) Reshape(shape, buffer []int) (result Layout, ok bool) {
+func (l *Layout) Reshape(shape, buffer []int) (result Layout, ok bool) {
 	result = RowMajor(shape, buffer)
 	if l.IsCompact() {
 		return result, true
@@ -142,7 +142,7 @@ func (l Layout) Reshape(shape, buffer []int) (result Layout, ok bool) {
 }
 
 // Broadcast stretches the layout to a shape by NumPy's rule for assignment.
-func (l Layout) Broadcast(shape []int) (result Layout, ok bool) {
+func (l *Layout) Broadcast(shape []int) (result Layout, ok bool) {
 	result = NewLayout(len(shape), nil)
 	copy(result.Shape, shape)
 	for axis, length := range l.Shape {

@@ -73,17 +73,17 @@ func Count(shape []int) int {
 }
 
 // Size is the number of elements.
-func (l Layout) Size() int { return Count(l.Shape) }
+func (l *Layout) Size() int { return Count(l.Shape) }
 
 // IsCompact reports whether the layout is row-major with no gaps. An empty one always is.
-func (l Layout) IsCompact() bool {
+func (l *Layout) IsCompact() bool {
 	stride, flat := l.FlatStride(0, len(l.Shape))
 	return flat && stride == 1 || l.Size() == 0
 }
 
 // FlatStride gives the one stride that walks axes [from, to) in row-major order, if there is one.
 // It is 1 where those axes hold a single element.
-func (l Layout) FlatStride(from, to int) (stride int, ok bool) {
+func (l *Layout) FlatStride(from, to int) (stride int, ok bool) {
 	stride, count := 1, 1
 	for axis := to - 1; axis >= from; axis-- {
 		switch {
@@ -99,7 +99,7 @@ func (l Layout) FlatStride(from, to int) (stride int, ok bool) {
 }
 
 // Span gives the byte offsets of the lowest element and of the end of the highest, unless they overflow.
-func (l Layout) Span(itemSize int) (low, high int, ok bool) {
+func (l *Layout) Span(itemSize int) (low, high int, ok bool) {
 	if l.Size() == 0 {
 		return 0, 0, true
 	}
@@ -121,7 +121,7 @@ func (l Layout) Span(itemSize int) (low, high int, ok bool) {
 
 // MayOverlapItself reports whether two indices may name one element, as in a broadcast or a sliding
 // window. It is never wrong about a view that indexing, permuting and reshaping can make.
-func (l Layout) MayOverlapItself() bool {
+func (l *Layout) MayOverlapItself() bool {
 	if l.IsCompact() {
 		return false
 	}
@@ -136,7 +136,7 @@ func (l Layout) MayOverlapItself() bool {
 }
 
 // axesByFallingStride appends the axes that are longer than 1.
-func (l Layout) axesByFallingStride(axes []int) []int {
+func (l *Layout) axesByFallingStride(axes []int) []int {
 	for axis, length := range l.Shape {
 		if length > 1 {
 			axes = append(axes, axis)

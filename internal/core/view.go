@@ -8,16 +8,16 @@ type View struct {
 }
 
 // Bytes is the size of the elements laid end to end.
-func (v View) Bytes() int { return v.Size() * v.DType.Size() }
+func (v *View) Bytes() int { return v.Size() * v.DType.Size() }
 
 // Extent gives the addresses [low, high) that the elements lie within.
-func (v View) Extent() (low, high Addr) {
+func (v *View) Extent() (low, high Addr) {
 	first, last, _ := v.Span(v.DType.Size())
 	return v.Addr.Add(first), v.Addr.Add(last)
 }
 
 // MayOverlap reports whether two views on one device may share memory.
-func (v View) MayOverlap(other View) bool {
+func (v *View) MayOverlap(other *View) bool {
 	low, high := v.Extent()
 	otherLow, otherHigh := other.Extent()
 	return low < otherHigh && otherLow < high && low != high && otherLow != otherHigh
@@ -84,7 +84,7 @@ func (p *CopyPlan) appendAxis(length, dstStride, srcStride int) {
 }
 
 // IsAligned reports whether the address suits the element type.
-func (v View) IsAligned() bool { return int(v.Addr)&(v.DType.Size()-1) == 0 || v.Size() == 0 }
+func (v *View) IsAligned() bool { return int(v.Addr)&(v.DType.Size()-1) == 0 || v.Size() == 0 }
 
 // CheckForeign refuses a description of someone else's memory that cannot be right. It fills in row-major
 // strides where they are nil, or where the view is empty and they may hold anything.

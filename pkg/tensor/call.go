@@ -14,7 +14,7 @@ type call struct {
 	name    string
 	device  Device
 	queue   core.Queue
-	inputs  []operand
+	inputs  []*core.Array
 	held    []*core.Storage
 	results results
 	// staged is the result that still has to be copied to an out that the kernel could not write.
@@ -153,8 +153,8 @@ func (c *call) input(name string, t *Tensor) operand {
 	if device != c.device && device != CPU {
 		c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
 	}
-	c.inputs = append(c.inputs, c.hold(name, t, core.Read))
-	return c.inputs[len(c.inputs)-1]
+	c.inputs = append(c.inputs, &t.array)
+	return c.hold(name, t, core.Read)
 }
 
 // destination takes a tensor that the call writes.

@@ -14,9 +14,9 @@ func (c *call) requireKnown(dtype DType) {
 	}
 }
 
-func (c *call) requireNumeric(name string, x operand) {
-	if x.DType == String {
-		c.failf(ErrType, "%s holds strings, and numbers are needed", name)
+func (c *call) requireNumeric(name string, dtype DType) {
+	if dtype == String {
+		c.failf(ErrType, "%s is string, and a numeric dtype is needed", name)
 	}
 }
 
@@ -26,30 +26,31 @@ func (c *call) requireHostForStrings(dtype DType, device Device) {
 	}
 }
 
-func (c *call) requireFloat(name string, x operand) {
-	if !x.DType.IsFloat() {
-		c.failf(ErrType, "%s is %s, and float16, bfloat16, float32 or float64 is needed", name, x.DType)
+func (c *call) requireFloat(name string, dtype DType) {
+	if !dtype.IsFloat() {
+		c.failf(ErrType, "%s is %s, and float16, bfloat16, float32 or float64 is needed", name, dtype)
 	}
 }
 
-func (c *call) requireRank(name string, x operand, rank int) {
-	if len(x.Shape) != rank {
-		c.failf(ErrSize, "%s has shape %s, and must be %d-D", name, core.FormatShape(x.Shape), rank)
+func (c *call) requireRank(name string, shape []int, rank int) {
+	if len(shape) != rank {
+		c.failf(ErrSize, "%s has shape %s, and must be %d-D", name, core.FormatShape(shape), rank)
 	}
 }
 
-func (c *call) requireAxis(name string, x operand) {
-	if len(x.Shape) == 0 {
+func (c *call) requireAxis(name string, shape []int) {
+	if len(shape) == 0 {
 		c.failf(ErrSize, "%s is 0-D, and must have at least one axis", name)
 	}
 }
 
-func (c *call) requireFits(what string, value *big.Int, dtype DType) {
+// requireFits checks value + offset against an integer dtype.
+func (c *call) requireFits(what string, value, offset integer, dtype DType) {
 	lowest, highest := core.IntegerRange(dtype)
-	if value.IsInt64() && value.Int64() < 0 && value.Int64() >= lowest || value.IsUint64() && value.Uint64() <= highest {
-		return
+	if sum, ok := value.plus(offset); !ok || sum.less(integerOf(lowest)) || integerOf(highest).less(sum) {
+		c.failf(ErrOverflow, "%s would be %s, and %s holds %d to %d",
+			what, new(big.Int).Add(value.big(), offset.big()), dtype, lowest, highest)
 	}
-	c.failf(ErrOverflow, "%s would be %s, and %s holds %d to %d", what, value, dtype, lowest, highest)
 }
 
 // integers takes an input of any integer dtype. An empty one may have any dtype, as an empty list does.

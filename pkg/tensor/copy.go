@@ -25,7 +25,7 @@ func (t *Tensor) AsType(dtype DType, options ...Option) (*Tensor, error) {
 func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("transpose", options, outOption, func(c *call) {
 		table := c.input("x", x)
-		c.requireRank("x", table, 2)
+		c.requireRank("x", table.Shape, 2)
 		table.View = reversed(table.View)
 		c.write(c.result(table.Shape, table.DType), table)
 	}))
@@ -79,7 +79,8 @@ func (c *call) assign(dst, src operand) {
 			core.FormatShape(src.Shape), core.FormatShape(dst.Shape))
 	}
 	// Move and cast a small value before it is stretched, so that the large step is a plain fill.
-	if src.Size() < dst.Size() {
+	// One that overlaps the destination is set aside in the same way.
+	if src.Size() < dst.Size() || src.device == dst.device && dst.MayOverlap(&src.View) {
 		src = c.copied(src, dst.DType, dst.device)
 	}
 	src.Layout, _ = src.Broadcast(dst.Shape)

@@ -1,7 +1,6 @@
 package tensor
 
 import (
-	"math/big"
 	"slices"
 
 	"gotensor/internal/core"
@@ -19,9 +18,9 @@ func CreateSeqIDs[I Integer](rows, featureLength int, dtype DType, start I, opti
 			c.failf(ErrSize, "rows is %d and fea_len is %d, and neither can be negative", rows, featureLength)
 		}
 		if rows > 0 {
-			c.requireFits("the first id", integerOf(start).big(), dtype)
-			c.requireFits("the last id", sum(integerOf(start), integerOf(rows-1)), dtype)
-			c.requireFits("fea_len - 1", integerOf(featureLength-1).big(), dtype)
+			c.requireFits("the first id", integerOf(start), integer{}, dtype)
+			c.requireFits("the last id", integerOf(start), integerOf(rows-1), dtype)
+			c.requireFits("fea_len - 1", integerOf(featureLength), integerOf(-1), dtype)
 		}
 		if dst := c.create([]int{rows, 3}, dtype); rows > 0 {
 			c.check(c.queue.SeqIDs(core.SeqIDsPlan{
@@ -44,14 +43,12 @@ func OffsetSeqIDs[I Integer](ids *Tensor, offset I, options ...Option) error {
 			return
 		}
 		lowest, highest, _ := c.survey(column)
-		c.requireFits("the lowest id", sum(lowest, integerOf(offset)), column.DType)
-		c.requireFits("the highest id", sum(highest, integerOf(offset)), column.DType)
+		c.requireFits("the lowest id", lowest, integerOf(offset), column.DType)
+		c.requireFits("the highest id", highest, integerOf(offset), column.DType)
 		c.check(c.queue.Add(column.Column(), uint64(offset)))
 	})
 	return err
 }
-
-func sum(a, b integer) *big.Int { return new(big.Int).Add(a.big(), b.big()) }
 
 // WindowFormat describes one model input: Prefix, some of a document's tokens, Suffix, then Pad up to Length.
 type WindowFormat struct {
@@ -67,7 +64,7 @@ type WindowFormat struct {
 func Windows(tokens, offsets *Tensor, format WindowFormat, options ...Option) (ids, mask, seqIDs *Tensor, err error) {
 	made, err := run("windows", options, 0, func(c *call) {
 		text := c.integers("tokens", tokens)
-		c.requireRank("tokens", text, 1)
+		c.requireRank("tokens", text.Shape, 1)
 		plan := c.planWindows(format, text.DType)
 		bounds := c.documentOffsets(offsets, text.Shape[0])
 		plan.Tokens, plan.Offsets, plan.Docs = text.Column(), bounds.Addr, bounds.Shape[0]-1
@@ -104,7 +101,7 @@ func (c *call) planWindows(format WindowFormat, dtype DType) core.WindowsPlan {
 	}
 	affixes := slices.Concat(format.Prefix, format.Suffix, []int{format.Pad})
 	for _, token := range affixes {
-		c.requireFits("a token of prefix, suffix or pad", big.NewInt(int64(token)), dtype)
+		c.requireFits("a token of prefix, suffix or pad", integerOf(token), integer{}, dtype)
 	}
 	plan.Affixes = c.packed(hostValues(c, affixes...), dtype).Addr
 	return plan
@@ -112,7 +109,7 @@ func (c *call) planWindows(format WindowFormat, dtype DType) core.WindowsPlan {
 
 func (c *call) documentOffsets(offsets *Tensor, tokens int) operand {
 	bounds := c.integers("offsets", offsets)
-	c.requireRank("offsets", bounds, 1)
+	c.requireRank("offsets", bounds.Shape, 1)
 	if bounds.Size() == 0 {
 		c.failf(ErrSize, "offsets is empty, and must have one entry more than there are documents")
 	}

@@ -63,14 +63,11 @@ func (c *call) elements(x operand) core.Matrix {
 	return c.matrix(x, 0)
 }
 
-// write copies or casts src to dst, which has its shape. They may overlap, and lie on different devices.
+// write copies or casts src to dst, which has its shape. They do not overlap, and may lie on different devices.
 func (c *call) write(dst, src operand) {
 	switch {
 	case dst.Size() == 0:
 	case dst.device == src.device:
-		if dst.MayOverlap(src.View) {
-			src = c.copied(src, src.DType, src.device)
-		}
 		c.check(c.queueOn(dst.device).Copy(core.PlanCopy(dst.View, src.View, c.planDims[:])))
 	case dst.DType == src.DType && dst.IsCompact():
 		c.transfer(dst.location(), c.compact(src).location(), dst.Bytes())

@@ -125,6 +125,20 @@ func (i integer) less(other integer) bool {
 	return i.bits < other.bits
 }
 
+// plus gives the sum, if it lies within 2^64 of zero. That is enough to compare it with any dtype's limits.
+func (i integer) plus(other integer) (sum integer, ok bool) {
+	low, carry := bits.Add64(i.bits, other.bits, 0)
+	high := int(carry) + i.highWord() + other.highWord()
+	return integer{low, high < 0}, high == 0 || high == -1
+}
+
+func (i integer) highWord() int {
+	if i.negative {
+		return -1
+	}
+	return 0
+}
+
 func (i integer) big() *big.Int {
 	if i.negative {
 		return big.NewInt(int64(i.bits))

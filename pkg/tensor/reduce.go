@@ -40,11 +40,11 @@ func ReduceArgmax(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 func reduce(name string, op core.ReduceOp, x, seqIDs *Tensor, options []Option) (*Tensor, error) {
 	return one(run(name, options, outOption|segmentOptions, func(c *call) {
 		values := c.input("x", x)
-		c.requireNumeric("x", values)
+		c.requireNumeric("x", values.DType)
 		if op == core.ReduceMean {
-			c.requireFloat("x", values)
+			c.requireFloat("x", values.DType)
 		}
-		c.requireAxis("x", values)
+		c.requireAxis("x", values.Shape)
 		plan := c.segments(op, seqIDs, values.Shape[0])
 		if dst := c.result(withRows(plan.Rows, values.Shape[1:]), op.ResultType(values.DType)); dst.Size() > 0 {
 			plan.Dst, plan.X = dst.Addr, c.matrix(values, 1)
@@ -58,8 +58,8 @@ func reduce(name string, op core.ReduceOp, x, seqIDs *Tensor, options []Option) 
 func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs, keep *Tensor, err error) {
 	made, err := run("detect", options, segmentOptions, func(c *call) {
 		scores := c.input("logits", logits)
-		c.requireFloat("logits", scores)
-		c.requireRank("logits", scores, 2)
+		c.requireFloat("logits", scores.DType)
+		c.requireRank("logits", scores.Shape, 2)
 		limit := limitFor(c, scores, value)
 		plan := core.ReducePlan{Op: core.ReduceDetect, Identity: true, Rows: scores.Shape[0]}
 		if seqIDs != nil {

@@ -32,10 +32,11 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 		return c.resultInOut(shape, dtype)
 	}
 	storage := c.allocate(core.Count(shape), dtype, device)
-	t := &Tensor{core.Array{Storage: storage, Device: device}}
-	t.array.View = core.View{Addr: storage.Addr, DType: dtype, Layout: core.RowMajor(shape, t.array.Dims[:])}
-	c.results[slices.Index(c.results[:], nil)] = t
-	return operand{t.array.View, device}
+	array := core.SpareArrays.Get().(*core.Array)
+	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
+	array.Layout = core.RowMajor(shape, array.Dims[:])
+	c.results[slices.Index(c.results[:], nil)] = (*Tensor)(unsafe.Pointer(array))
+	return operand{array.View, device}
 }
 
 func (c *call) resultInOut(shape []int, dtype DType) operand {
@@ -50,7 +51,7 @@ func (c *call) resultInOut(shape []int, dtype DType) operand {
 	}
 	out := c.destination("out", c.out)
 	c.results[0] = c.out
-	overlaps := func(input operand) bool { return input.device == out.device && out.MayOverlap(input.View) }
+	overlaps := func(input *core.Array) bool { return input.Device == out.device && out.MayOverlap(&input.View) }
 	if out.IsCompact() && !slices.ContainsFunc(c.inputs, overlaps) {
 		return out
 	}

@@ -95,30 +95,29 @@ func Concat(tensors []*Tensor, options ...Option) (*Tensor, error) {
 		total := 0
 		for position, t := range tensors {
 			part := c.input("a tensor", t)
-			c.requireJoinable(position, part, c.inputs[0])
+			c.requireJoinable(position, c.inputs[position], c.inputs[0])
 			if part.Shape[0] > math.MaxInt-total {
 				c.failf(ErrMemory, "the result would have more than 2^63 rows")
 			}
 			total += part.Shape[0]
 		}
 		dst := c.result(withRows(total, c.inputs[0].Shape[1:]), c.inputs[0].DType)
-		dst.Layout = core.RowMajor(dst.Shape, nil)
 		for _, part := range c.inputs {
 			dst.Shape = part.Shape
-			c.write(dst, part)
+			c.write(dst, operand{part.View, part.Device})
 			dst.Addr = dst.Addr.Add(part.Bytes())
 		}
 	}))
 }
 
-func (c *call) requireJoinable(position int, part, first operand) {
-	c.requireAxis("a tensor", part)
+func (c *call) requireJoinable(position int, part, first *core.Array) {
+	c.requireAxis("a tensor", part.Shape)
 	switch {
 	case part.DType != first.DType:
 		c.failf(ErrType, "tensor %d is %s, and tensor 0 is %s; cast one of them first", position, part.DType, first.DType)
-	case part.device != first.device:
+	case part.Device != first.Device:
 		c.failf(ErrValue, "tensor %d is on %s, and tensor 0 is on %s; move one of them first",
-			position, part.device, first.device)
+			position, part.Device, first.Device)
 	case !slices.Equal(part.Shape[1:], first.Shape[1:]):
 		c.failf(ErrSize, "tensor %d has shape %s, and tensor 0 has shape %s; only axis 0 may differ",
 			position, core.FormatShape(part.Shape), core.FormatShape(first.Shape))
@@ -127,6 +126,6 @@ func (c *call) requireJoinable(position int, part, first operand) {
 
 func (c *call) rowsOf(x *Tensor) operand {
 	rows := c.input("x", x)
-	c.requireAxis("x", rows)
+	c.requireAxis("x", rows.Shape)
 	return rows
 }

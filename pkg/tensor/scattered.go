@@ -35,7 +35,7 @@ func FromPieces(pieces []*Tensor, shape []int, dtype DType) (*Scattered, error) 
 	s := &Scattered{shape: slices.Clone(shape), dtype: dtype}
 	_, err := run("from_buffers", nil, 0, func(c *call) {
 		c.requireKnown(dtype)
-		c.requireNumeric("dtype", operand{View: core.View{DType: dtype}})
+		c.requireNumeric("dtype", dtype)
 		c.check(core.CheckShape(shape, dtype))
 		missing := s.NBytes()
 		for position, piece := range pieces {
@@ -133,7 +133,7 @@ func (s *Scattered) Set(data *Tensor, options ...Option) error {
 		if src.Bytes() > s.NBytes() {
 			c.failf(ErrSize, "data has %d elements, and the tensor has only %d", src.Size(), core.Count(s.shape))
 		}
-		overlaps := func(piece *Tensor) bool { return src.device == CPU && src.MayOverlap(piece.array.View) }
+		overlaps := func(piece *Tensor) bool { return src.device == CPU && src.MayOverlap(&piece.array.View) }
 		if slices.ContainsFunc(s.pieces, overlaps) {
 			src = c.copied(src, src.DType, CPU)
 		}

@@ -10,7 +10,7 @@ import (
 func Sigmoid(x *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("sigmoid", options, outOption, func(c *call) {
 		logits := c.input("x", x)
-		c.requireFloat("x", logits)
+		c.requireFloat("x", logits.DType)
 		if dst := c.result(logits.Shape, logits.DType); dst.Size() > 0 {
 			c.check(c.queue.Sigmoid(dst.Addr, c.elements(logits)))
 		}
@@ -27,11 +27,11 @@ type Limit interface {
 func Threshold[L Limit](x *Tensor, value L, options ...Option) (*Tensor, error) {
 	return one(run("threshold", options, outOption|byRowOption, func(c *call) {
 		scores := c.input("x", x)
-		c.requireFloat("x", scores)
+		c.requireFloat("x", scores.DType)
 		plan := core.ThresholdPlan{ByRow: c.has(byRowOption)}
 		shape := scores.Shape
 		if plan.ByRow {
-			c.requireRank("x", scores, 2)
+			c.requireRank("x", scores.Shape, 2)
 			shape = shape[:1]
 		}
 		plan.Limit = limitFor(c, scores, value)
@@ -65,7 +65,7 @@ func limitFor[L Limit](c *call, x operand, value L) core.Limit {
 }
 
 func (c *call) limitIn(values, x operand) core.Limit {
-	c.requireNumeric("value", values)
+	c.requireNumeric("value", values.DType)
 	columns := x.Shape[max(len(x.Shape)-1, 0):]
 	switch {
 	case len(values.Shape) == 0 && values.device == CPU:
@@ -90,8 +90,8 @@ func (c *call) lastAxis(x operand) core.Matrix { return c.matrix(x, max(len(x.Sh
 func Softmax(x *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("softmax", options, outOption, func(c *call) {
 		logits := c.input("x", x)
-		c.requireFloat("x", logits)
-		c.requireAxis("x", logits)
+		c.requireFloat("x", logits.DType)
+		c.requireAxis("x", logits.Shape)
 		if dst := c.result(logits.Shape, logits.DType); dst.Size() > 0 {
 			c.check(c.queue.Softmax(dst.Addr, c.lastAxis(logits)))
 		}
@@ -103,8 +103,8 @@ func Softmax(x *Tensor, options ...Option) (*Tensor, error) {
 func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err error) {
 	made, err := run("topk", options, 0, func(c *call) {
 		scores := c.input("x", x)
-		c.requireNumeric("x", scores)
-		c.requireAxis("x", scores)
+		c.requireNumeric("x", scores.DType)
+		c.requireAxis("x", scores.Shape)
 		shape := slices.Clone(scores.Shape)
 		last := len(shape) - 1
 		if k < 0 || k > shape[last] {
@@ -125,9 +125,9 @@ func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err err
 func MeanPool(hidden, mask *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("mean_pool", options, outOption|normalizeOption, func(c *call) {
 		states, kept := c.input("hidden", hidden), c.input("mask", mask)
-		c.requireFloat("hidden", states)
-		c.requireRank("hidden", states, 3)
-		c.requireNumeric("mask", kept)
+		c.requireFloat("hidden", states.DType)
+		c.requireRank("hidden", states.Shape, 3)
+		c.requireNumeric("mask", kept.DType)
 		if !slices.Equal(kept.Shape, states.Shape[:2]) {
 			c.failf(ErrSize, "mask has shape %s, and must have shape %s, the first two axes of hidden",
 				core.FormatShape(kept.Shape), core.FormatShape(states.Shape[:2]))

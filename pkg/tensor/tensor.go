@@ -23,7 +23,15 @@ func (t *Tensor) Release() {
 
 // retain adds a count on the tensor's memory, unless the tensor is nil or released.
 func (t *Tensor) retain() bool {
-	return t.alive() && t.array.Storage.Retain()
+	if !t.alive() || !t.array.Storage.Retain() {
+		return false
+	}
+	// Had another goroutine released it meanwhile, the storage might be another tensor's by now.
+	if t.array.Released.Load() {
+		t.array.Storage.Release()
+		return false
+	}
+	return true
 }
 
 func (t *Tensor) alive() bool {

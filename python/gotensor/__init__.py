@@ -4,8 +4,9 @@ import atexit as _atexit
 
 import numpy as _numpy
 
-from . import _core, _export, _foreign, _system
-from ._creation import asarray, empty, from_cupy, from_dlpack, full, zeros
+from . import _core, _creation, _export, _foreign, _system
+from ._core import from_dlpack
+from ._creation import asarray, empty, from_cupy, full, zeros
 from ._errors import CudaError
 from ._operations import (
     concat,
@@ -85,6 +86,12 @@ __all__ = [
 ]
 
 _core.configure(
-    Tensor, _numpy.ndarray, CudaError, _system.load_library, _foreign.run_foreign, _export.export_dlpack
+    Tensor,
+    _numpy.ndarray,
+    CudaError,
+    _system.load_library,
+    _foreign.run_foreign,
+    _creation.import_dlpack,
+    _export.export_dlpack,
 )
 _atexit.register(_core.stop_releasing)

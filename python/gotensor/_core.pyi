@@ -33,6 +33,7 @@ def configure(
     cuda_error: type,
     load: Callable[[], None],
     run_foreign: Callable[..., Any],
+    import_dlpack: Callable[..., Any],
     export_dlpack: Callable[..., Any],
     /,
 ) -> None: ...
@@ -46,6 +47,7 @@ def run_linear(operation: str, arrays: tuple[Any, ...], /, *args: Any, **options
 def run_settled(operation: str, arrays: tuple[Any, ...], /, *args: Any) -> Any:
     """The same, after every release so far has been carried out."""
 
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor: ...
 def from_capsule(capsule: Any, stream: int, legacy_is_readonly: bool, may_copy: bool, /) -> Tensor: ...
 def from_ndarray(array: Any, /) -> Tensor: ...
 def from_interface(

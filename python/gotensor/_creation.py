@@ -14,7 +14,7 @@ from ._arguments import (
     dtype_code,
     integers,
 )
-from ._core import from_capsule, from_ndarray, run
+from ._core import from_capsule, run
 from ._errors import ExchangeError
 from ._tensor import Tensor
 
@@ -31,13 +31,8 @@ def asarray(
     return _converted(x, _foreign.ingest(x, code, may_copy=copy is None or bool(copy)), code, device, copy)
 
 
-def from_dlpack(x: ArrayLike, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
-    """Share the memory of a DLPack producer or capsule, as the array API standard describes."""
-    if type(x) is ndarray and device is None and copy is None:
-        try:
-            return from_ndarray(x)
-        except BufferError:
-            pass  # the general path converts it, or says why it cannot
+def import_dlpack(x: ArrayLike, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """All of `from_dlpack` but its shortcut for NumPy, which is in C."""
     may_copy = copy is None or bool(copy)
     if isinstance(x, Tensor):
         tensor = x[...]
