@@ -247,3 +247,26 @@ func BenchmarkVectors(b *testing.B) {
 		b.race(5*rows, func() error { return q.RowRanges(into(dst), mask) })
 	})
 }
+
+// BenchmarkOverhead is the cost of a call that has almost nothing to do.
+func BenchmarkOverhead(b *testing.B) {
+	setup := bench{b, rand.New(rand.NewPCG(1, 2))}
+	x, dst := core.Matrix(setup.scores(core.Float32, 6, 4)), setup.alloc(core.Float32, 6, 4)
+	ids, rows := setup.ids(core.Int32, 6, 1, 4)
+	mask, _ := setup.mask(6)
+	result := into(dst)
+	for name, call := range map[string]func() error{
+		"sigmoid":   func() error { return q.Sigmoid(dst.Addr, x) },
+		"threshold": func() error { return q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: x}) },
+		"filter":    func() error { return q.FilterRows(result, x, mask) },
+		"max":       func() error { return q.Reduce(core.ReducePlan{Dst: dst.Addr, Rows: rows, X: x, IDs: ids}) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if err := call(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -12,8 +12,14 @@ const cacheLine = 64
 var streamSize = 8 << 20
 
 func (queue) Copy(p core.CopyPlan) error {
-	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	last := len(p.Shape) - 1
+	if last == 0 && p.Shape[0] <= tileLen && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 {
+		if cast := kernelsOf(p.SrcType).CastTo[p.DstType]; cast != nil && p.SrcType != p.DstType {
+			cast(p.Dst, p.Src, p.Shape[0]) // planning would take longer
+			return nil
+		}
+	}
+	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	job := copyJob{
 		dst:  asRow(core.Vector{Addr: p.Dst, DType: p.DstType, Len: p.Shape[last], Stride: p.DstStrides[last]}),
 		src:  asRow(core.Vector{Addr: p.Src, DType: p.SrcType, Len: p.Shape[last], Stride: p.SrcStrides[last]}),

@@ -9,6 +9,10 @@ import (
 const expCost = 16
 
 func (queue) Sigmoid(dst core.Addr, x core.Matrix) error {
+	if kernel := kernelsOf(x.DType).Sigmoid; kernel != nil && x.IsCompact() && x.Rows*x.Cols <= tileLen {
+		kernel(dst, x.Addr, x.Rows*x.Cols) // planning would take longer
+		return nil
+	}
 	var j sigmoidJob
 	j.dst, j.x = flattened(compact(dst, x.DType, x.Rows, x.Cols), matrix(x))
 	j.grid = gridOver(j.x, tileLen)
