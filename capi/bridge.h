@@ -60,7 +60,14 @@ typedef struct gt_result {
 
 enum { GT_MAX_RESULTS = 3, GT_MESSAGE_SIZE = 1024 };
 
+typedef enum gt_mode {
+    GT_MODE_USUAL,
+    GT_MODE_NEVER_WAIT, /* the caller holds the GIL */
+    GT_MODE_SETTLE /* it must see every release before it, and those that it causes; it gives no arrays */
+} gt_mode;
+
 typedef struct gt_call {
+    gt_mode mode;
     const char *operation;
     const gt_value *args;
     int64_t arg_count;
@@ -82,8 +89,6 @@ typedef struct gt_runtime {
     gt_dtype_info dtypes[GT_BFLOAT16 + 1]; /* filled in by Go before the first call returns */
     /* Runs call->operation on call->args, and fills in the results or the message. */
     gt_err (*call)(gt_call *call);
-    /* The same, for an operation that must see every release before it, and may cause more. */
-    gt_err (*call_settled)(gt_call *call);
     /* Gives a record with one count and no owner, or NULL. */
     gt_record *(*new_record)(void);
     /* Takes a record whose last count is gone. Unless at_once it only queues it, which is safe anywhere. */

@@ -169,13 +169,14 @@ gt_err gt_run(const char *operation, gt_outputs outputs, const gt_options *optio
     if (!pinned) return gt_fail(GT_ERR_MEMORY, "%s: out of host memory", operation);
 
     gt_call call;
+    call.mode = outputs.settled ? GT_MODE_SETTLE : GT_MODE_USUAL;
     call.operation = operation;
     call.args = pinned;
     call.arg_count = 0;
     gt_err error = append_pinned(&call, pinned, args, count);
     if (error == GT_ERR_NONE) error = append_pinned(&call, pinned, common, sizeof common / sizeof *common);
     if (error == GT_ERR_NONE) {
-        error = outputs.settled ? gt_runtime_v1.call_settled(&call) : gt_runtime_v1.call(&call);
+        error = gt_runtime_v1.call(&call);
         error = error == GT_ERR_NONE ? deliver(&call, &outputs) : gt_fail(error, "%s", call.message);
     }
     for (int64_t i = 0; i < call.arg_count; i++) {

@@ -12,7 +12,7 @@
 
 enum {
     COLLECT_DELAY_MICROSECONDS = 5000, /* a busy program collects for itself well within this */
-    MOST_SETTLE_ROUNDS = 16            /* other threads could keep releasing for ever */
+    MOST_ROUNDS = 16                   /* other threads could keep releasing for ever */
 };
 
 static gt_record *dropped; /* a lock-free stack */
@@ -126,33 +126,33 @@ static gt_err attach_records(gt_call *call) {
     return fail(call, GT_ERR_MEMORY, "out of host memory");
 }
 
+/* Carries out every release so far, and counts the owners that have ever had their memory back. */
+static int64_t collect_for(const gt_call *call) {
+    /* The lock is for what the collector has already taken. It may be waiting for the caller's GIL. */
+    if (call->mode != GT_MODE_NEVER_WAIT) pthread_mutex_lock(&collector_busy);
+    collect();
+    if (call->mode != GT_MODE_NEVER_WAIT) pthread_mutex_unlock(&collector_busy);
+    return __atomic_load_n(&owners_released, __ATOMIC_RELAXED);
+}
+
 static gt_err call_go(gt_call *call) {
     if (gt_runtime_v1.dead) {
         return fail(call, GT_ERR_FORK,
                     "gotensor cannot run in a child of the process that loaded it; "
                     "exec or spawn the child instead");
     }
-    gt_err error = enter_go(call);
-    return error == GT_ERR_NONE ? attach_records(call) : error;
-}
-
-/* Also waits for what the collector has already taken. */
-static int64_t collect_all(void) {
-    pthread_mutex_lock(&collector_busy);
-    collect();
-    pthread_mutex_unlock(&collector_busy);
-    return __atomic_load_n(&owners_released, __ATOMIC_RELAXED);
-}
-
-static gt_err call_settled(gt_call *call) {
-    if (gt_runtime_v1.dead) return call_go(call);
-    /* An owner that gets its array back may drop an export of ours in turn. */
-    int64_t released = collect_all();
+    bool settles = call->mode == GT_MODE_SETTLE;
+    int64_t released = settles ? collect_for(call) : __atomic_load_n(&owners_released, __ATOMIC_RELAXED);
+    /* An owner that gets its array back may free it, or drop an export of ours, so the call may go further.
+     */
     for (int round = 1;; round++) {
-        gt_err error = call_go(call);
-        int64_t before = released;
-        released = collect_all();
-        if (error != GT_ERR_NONE || released == before || round == MOST_SETTLE_ROUNDS) return error;
+        gt_err error = enter_go(call);
+        if (error == GT_ERR_MEMORY || (settles && error == GT_ERR_NONE)) {
+            int64_t before = released;
+            released = collect_for(call);
+            if (released != before && round < MOST_ROUNDS) continue;
+        }
+        return error == GT_ERR_NONE ? attach_records(call) : error;
     }
 }
 
@@ -166,7 +166,6 @@ void gt_call_deallocate(gt_allocator allocator, uintptr_t data, size_t size, gt_
 
 gt_runtime gt_runtime_v1 = {
     .call = call_go,
-    .call_settled = call_settled,
     .new_record = new_record,
     .retire = retire,
     .to_dlpack = gt_export_dlpack,

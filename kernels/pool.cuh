@@ -94,7 +94,7 @@ GT_DEVICE void join_pools(const PoolParams &p) {
         double unit = 1;  // dividing by the peak first keeps the squares from overflowing or vanishing
         if (p.normalizes) {
             peak = team.reduce(peak, Greatest{});
-            if (peak > 0) unit = peak;
+            if (peak > 0 && peak - peak == 0) unit = peak;  // an infinite one would make every value NaN
             Total<T> squares = {};
             each(cols, [&](i64 col) {
                 const double scaled = sums[col] / unit;

@@ -41,12 +41,19 @@ PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, 
     call.operation = operation;
     call.args = args;
     call.arg_count = count;
-    gt_err (*enter)(gt_call *) = mode == SETTLE ? runtime->call_settled : runtime->call;
+    call.mode = mode == KEEP_GIL ? GT_MODE_NEVER_WAIT : mode == SETTLE ? GT_MODE_SETTLE : GT_MODE_USUAL;
+    const gt_runtime *current = runtime;
     PyThreadState *suspended = mode == KEEP_GIL ? NULL : PyEval_SaveThread();
-    gt_err error = enter(&call);
+    gt_err error = current->call(&call);
     if (suspended) PyEval_RestoreThread(suspended);
     return error == GT_ERR_NONE ? convert_results(&call)
                                 : PyErr_Format(exception_for(error), "%s", call.message);
+}
+
+static bool refuse_integer(PyObject *object) {
+    PyErr_Clear();
+    PyErr_Format(PyExc_OverflowError, "%S does not fit in 64 bits", object);
+    return false;
 }
 
 static bool convert_integer(gt_value *value, PyObject *object) {
@@ -58,10 +65,7 @@ static bool convert_integer(gt_value *value, PyObject *object) {
     value->kind = GT_KIND_UINT;
     value->integer = exact ? (int64_t)PyLong_AsUnsignedLongLong(exact) : 0;
     Py_XDECREF(exact);
-    if (!PyErr_Occurred()) return true;
-    PyErr_Clear();
-    PyErr_Format(PyExc_OverflowError, "%S does not fit in 64 bits", object);
-    return false;
+    return !PyErr_Occurred() || refuse_integer(object);
 }
 
 static bool convert_integers(gt_value *value, PyObject *tuple) {
@@ -70,8 +74,10 @@ static bool convert_integers(gt_value *value, PyObject *tuple) {
     if (!integers) return PyErr_NoMemory() != NULL;
     *value = (gt_value){.kind = GT_KIND_INTS, .pointer = integers, .integer = count};
     for (Py_ssize_t i = 0; i < count; i++) {
-        integers[i] = PyLong_AsLongLong(PyTuple_GetItem(tuple, i));
-        if (integers[i] == -1 && PyErr_Occurred()) return false;
+        gt_value item;
+        if (!convert_integer(&item, PyTuple_GetItem(tuple, i))) return false;
+        if (item.kind == GT_KIND_UINT) return refuse_integer(PyTuple_GetItem(tuple, i));
+        integers[i] = item.integer;
     }
     return true;
 }

@@ -122,3 +122,10 @@ def test_strings_are_never_shared():
         gt.transpose([["a"]], out=np.array([["b"]], STRING))
     with pytest.raises(ValueError, match="surrogate"):
         gt.asarray(["\ud800"])
+
+
+def test_rows_are_picked_by_a_guide_on_any_device(device):
+    texts, keep = gt.asarray(["a", "b", "c"]), gt.asarray([True, False, True], device=device)
+    assert gt.filter_rows(texts, keep).tolist() == ["a", "c"]
+    assert gt.copy_rows(texts, gt.row_ranges(keep)).tolist() == ["a", "c"]
+    assert gt.take_rows(texts, gt.asarray([-2], device=device)).tolist() == ["b"]

@@ -198,3 +198,11 @@ def test_repr_fetches_little_from_a_gpu(cuda):
     cached = gt.memory_stats()["cached_bytes"]
     assert "..." in repr(tensor)
     assert gt.memory_stats()["cached_bytes"] - cached < tensor.nbytes // 10
+
+
+def test_objects_are_read_as_the_values_they_hold():
+    assert gt.asarray(np.array([[1, 2]], object)).tolist() == [[1, 2]]
+    assert [row.item() for row in reversed(gt.asarray([1, 2]))] == [2, 1]
+    for refused, words in ((None, "NoneType"), ([1, {}], "dict"), ([np.ma.array([1], mask=[True])], "mask")):
+        with pytest.raises(TypeError, match=words):
+            gt.asarray(refused)

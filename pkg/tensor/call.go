@@ -151,7 +151,14 @@ func (c *call) input(name string, t *Tensor) operand {
 		c.open(device)
 	}
 	if device != c.device && device != CPU {
-		c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
+		if c.inputs[0].DType != String {
+			c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
+		}
+		// Strings cannot go to the GPU, so what picks their rows comes to them.
+		var err error
+		t, err = t.To(CPU, OnStream(c.stream))
+		c.check(err)
+		defer t.Release()
 	}
 	c.inputs = append(c.inputs, &t.array)
 	return c.hold(name, t, core.Read)

@@ -108,6 +108,7 @@ def stream_handle(stream: StreamLike) -> int:
 def integers(name: str, values: ShapeLike) -> tuple[int, ...]:
     """Take one integer or several."""
     try:
-        return tuple(map(operator.index, values if isinstance(values, Iterable) else (values,)))
+        several = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
+        return tuple(map(operator.index, values if several else (values,)))  # type: ignore[arg-type]
     except TypeError as error:
         raise TypeError(f"{name} is {values!r}, and must be an integer or a sequence of them") from error

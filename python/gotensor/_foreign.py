@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core, _peers, _strings
+from . import _core, _peers, _strings, _values
 from ._arguments import (
     CPU,
     LEGACY_STREAM,
@@ -16,7 +16,6 @@ from ._arguments import (
     STRING,
     dtype_code,
     integers,
-    numpy_dtype,
     stream_handle,
 )
 from ._errors import ExchangeError
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 DLPACK_GPU_TYPES = (2, 13)  # kDLCUDA and kDLCUDAManaged
-PYTHON_VALUES = (str, int, float, list, tuple)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +65,7 @@ def hand_back(array: Any, tensor: Tensor) -> None:
 
 def value_for(value: Any, dtype: int) -> Any:
     """Read Python values that are to be stored as the dtype. Arrays are left for the operation to import."""
-    return ingest(value, dtype, may_copy=True) if isinstance(value, PYTHON_VALUES) else value
+    return ingest(value, dtype, may_copy=True) if isinstance(value, _values.PYTHON_VALUES) else value
 
 
 def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM, may_copy: bool) -> Tensor:
@@ -88,10 +86,10 @@ def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM,
             return _core.from_capsule(capsule, ordered, True, may_copy)
     if hasattr(array, "__cuda_array_interface__"):
         return from_cuda_interface(array, stream, may_copy)
-    if isinstance(array, PYTHON_VALUES):
+    if isinstance(array, _values.PYTHON_VALUES):
         if not may_copy:
             raise ExchangeError(f"a {type(array).__name__} has no memory to share, and a copy was ruled out")
-        return from_numpy(read_values(array, dtype), may_copy)
+        return from_values(_values.read(array, dtype))
     buffer = memoryview(array) if isinstance(array, bytes) else array  # NumPy would take bytes for one string
     return from_numpy(np.asarray(buffer, copy=None if may_copy else False), may_copy)
 
@@ -159,53 +157,31 @@ def from_numpy(array: np.ndarray[Any, Any], may_copy: bool) -> Tensor:
         return _core.from_ndarray(array)
     except BufferError:
         pass  # read-only, bfloat16, or something that needs converting
-    holds_text = array.dtype.kind in "UT" or (array.dtype.kind == "O" and _strings.starts_with_text(array))
-    dtype = STRING if holds_text else dtype_code(array.dtype.newbyteorder("="))
-    if holds_text or not array.dtype.isnative or not array.flags.aligned:
+    if obstacle := obstacle_to_sharing(array):
         if not may_copy:
-            what = (
-                "holds strings" if holds_text else "is unaligned" if array.dtype.isnative else "is big-endian"
-            )
-            raise ExchangeError(f"the array {what}, so it cannot be used without a copy")
-        if holds_text:
+            raise ExchangeError(f"the array {obstacle}, so it cannot be used without a copy")
+        if array.dtype.kind in "UT":
             return _strings.from_array(array)
-        array = np.array(array, dtype=numpy_dtype(dtype), order="C")
+        if array.dtype == object:
+            values = _values.read(array.ravel().tolist(), None if array.size else STRING)
+            if values.shape != (array.size,):
+                raise TypeError("the array holds sequences, and must hold numbers or strings")
+            return from_values(values.reshape(array.shape))
+        array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
+    dtype = dtype_code(array.dtype)
     pointer, readonly = array.__array_interface__["data"]
     return _core.from_interface(
         array, LEGACY_STREAM, readonly, False, pointer, dtype, array.shape, array.strides, False
     )
 
 
-def read_values(values: Any, dtype: int | None) -> np.ndarray[Any, Any]:
-    """Read Python values without losing anything, so that the one cast that follows is gotensor's."""
-    first = values
-    for _ in range(64):  # NumPy's deepest nesting; a list may contain itself
-        if isinstance(first, list | tuple) and first:
-            first = first[0]
-    if isinstance(first, str) or dtype == STRING:
-        return np.array(values, dtype=object)
-    integral = numpy_dtype(dtype) if dtype is not None and numpy_dtype(dtype).kind in "iu" else None
-    if isinstance(first, int) and integral is not None:
-        return np.array(values, dtype=integral)  # refuses an integer that does not fit
-    array = np.array(values)
-    if array.dtype == np.float64 and (dtype is None or integral is not None) and (abs(array) >= 2**53).any():
-        # NumPy rounds integers that are mixed with floats, or int64 that is mixed with uint64.
-        exact = np.array(values, dtype=object)
-        whole = [int(value) for value in exact.flat if isinstance(value, int | np.integer)]
-        if integral is not None and any(abs(value) > 2**53 for value in whole):
-            return np.array(values, dtype=integral)
-        if dtype is None and len(whole) == exact.size:
-            if min(whole) < 0 and max(whole) >= 2**63:
-                raise OverflowError("no one type of 64 bits holds all the integers among the values")
-            return np.array(whole, np.int64 if min(whole) < 0 else np.uint64).reshape(exact.shape)
-    if array.dtype.kind in "US":
-        raise TypeError("the values must be all numbers or all strings")
-    if (
-        array.dtype.kind == "O"
-        and isinstance(first, int)
-        and all(isinstance(v, int | float) for v in array.flat)
-    ):
-        if dtype is None:
-            raise OverflowError("an integer among the values does not fit in 64 bits")
-        return array.astype(np.float64)
-    return array
+def obstacle_to_sharing(array: np.ndarray[Any, Any]) -> str | None:
+    if array.dtype.kind in "UTO":
+        return "holds strings or objects"
+    if not array.dtype.isnative:
+        return "is big-endian"
+    return None if array.flags.aligned else "is unaligned"
+
+
+def from_values(values: np.ndarray[Any, Any]) -> Tensor:
+    return _strings.from_array(values) if values.dtype == object else from_numpy(values, may_copy=True)

@@ -20,6 +20,7 @@ from ._arguments import (
 )
 from ._core import run
 from ._tensor import Tensor
+from ._values import PYTHON_VALUES
 
 
 class ScatteredTensor:
@@ -71,7 +72,7 @@ class ScatteredTensor:
 
     def set(self, data: ArrayLike, *, stream: StreamLike = None) -> None:
         """Write `data`, from the CPU or a GPU, into the buffers and any staging copy, from the start."""
-        if isinstance(data, _foreign.PYTHON_VALUES):  # they have no dtype of their own to disagree with ours
+        if isinstance(data, PYTHON_VALUES):  # they have no dtype of their own to disagree with ours
             data = run("astype", (_foreign.value_for(data, self._dtype),), self._dtype)
         run("set", (self._handle, data), stream=stream)
 

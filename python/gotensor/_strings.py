@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 
-def starts_with_text(objects: np.ndarray[Any, Any]) -> bool:
-    return objects.size == 0 or isinstance(objects.flat[0], str)
-
-
 def from_array(array: np.ndarray[Any, Any]) -> Tensor:
     texts = array.ravel().tolist()
     for text in texts:

@@ -194,6 +194,9 @@ class Tensor(TensorBase):
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
 
+    def __reversed__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, reversed(range(len(self))))
+
     def _refuse_comparison(self, other: object) -> NoReturn:
         raise TypeError("tensors cannot be compared; use threshold, or compare their to_numpy() or to_cupy()")
 
