@@ -33,10 +33,10 @@ CALLS = {
 CALL_SHAPE, JOB_SHAPE = Shape(8, 3), Shape(MEDIUM, 10)
 
 COVERAGE = (
-    "Up to 1.4 million elements, every operation runs with every dtype, order and kind of segment. Larger "
-    "inputs vary one of those at a time, from float32, row-major and short segments; at 384 columns they do so "
-    "only for the operations with a bandwidth target, which alone run on 1310720x384. "
-    "`--exhaustive` runs every combination."
+    "Up to 400,000 elements, every operation runs with every dtype, order and kind of segment. Larger inputs "
+    "run every operation on row-major float32 with short segments, and vary one of those at a time: for every "
+    "operation up to 3 million elements, and for those with a bandwidth target up to 15 million. The 2 GB input "
+    "runs four operations. `--exhaustive` runs every combination."
 )
 
 
@@ -58,14 +58,15 @@ def cases(operations: Iterable[str], shape: Shape, segments: Iterable[str] = ("s
 
 def sweep(rows: int, columns: int, exhaustive: bool) -> Iterator[Case]:
     plain = Shape(rows, columns)
-    if exhaustive or plain.size <= LARGE:
+    if exhaustive or plain.size <= 400_000:
         for layout in LAYOUTS:
             yield from cases(ON_SCORES, Shape(rows, columns, *layout), SEGMENTS)
-    elif (rows, columns) == (LARGE, 384):
-        yield from cases(STREAMING, plain)
-    else:
-        varied = STREAMING if columns == 384 else ON_SCORES
-        yield from cases(ON_SCORES, plain)
+        return
+    yield from cases(
+        ON_SCORES if plain.nbytes < 10**9 else ("sigmoid", "threshold", "reduce_max", "detect"), plain
+    )
+    if plain.size <= 15_000_000:
+        varied = ON_SCORES if plain.size <= 3_000_000 else STREAMING
         yield from cases(varied, plain, SEGMENTS)
         yield from cases(varied, Shape(rows, columns, "float16"))
         yield from cases(varied, Shape(rows, columns, order="F"))

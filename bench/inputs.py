@@ -77,9 +77,10 @@ class Inputs:
         """Logits that flag about half of the short messages, and lie clear of the threshold."""
         torch.manual_seed(0)
         negative = 0.5 ** (1 / (2.5 * self.shape.columns))
+        spread = 8 if self.shape.dtype == "float32" else 0.25  # so that no sum overflows float16
         flat = self._allocate(self.shape.size, self.shape.dtype)
         for block in flat.split(1 << 22):
-            values = (torch.rand(len(block), device=self.device) - negative) * 8
+            values = (torch.rand(len(block), device=self.device) - negative) * spread
             block.copy_(values + torch.where(values < 0, -0.01, 0.01))
         return flat.view(self.rows, -1) if self.shape.order == "C" else flat.view(-1, self.rows).T
 

@@ -18,14 +18,14 @@ import threadpoolctl
 import torch
 
 from . import peers
-from .cases import CALLS, JOB_SHAPE, JOBS, STREAMING, Case
+from .cases import CALLS, JOBS, STREAMING, Case
 from .inputs import Inputs
 from .ours import OPERATIONS, Formulation
 from .timing import Contender, race, wait_for_idle_threads
 
 COPY = "copy"
 BEYOND_CACHE = 40_000_000
-BLOCK = 1 << 18
+BLOCK, SAMPLE = 1 << 18, 1 << 14  # in elements
 
 
 @dataclasses.dataclass
@@ -35,6 +35,7 @@ class Result:
     formulations: dict[str, str] = dataclasses.field(default_factory=dict)
     problems: list[str] = dataclasses.field(default_factory=list)
     scratch: int | None = None
+    confirmed: bool = False  # a peer has matched the whole result
 
     def speedup(self, *libraries: str) -> float | None:
         """Give how many times as fast gotensor is as the fastest of them, if they were all measured."""
@@ -47,23 +48,30 @@ def as_tensors(result: Any) -> list[torch.Tensor]:
     return [torch.from_dlpack(part) for part in (result if isinstance(result, tuple) else (result,))]
 
 
-def agree(case: Case, inputs: Inputs, ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> bool:
+def agree(
+    case: Case, inputs: Inputs, ours: list[torch.Tensor], theirs: list[torch.Tensor], whole: bool
+) -> bool:
+    """Compare every row, or just a spread of them."""
     if [(part.shape, part.dtype) for part in ours] != [(part.shape, part.dtype) for part in theirs]:
         return False
+    rows = slice(None, None, 1 if whole else ours[0].numel() // SAMPLE + 1)
+    ours, theirs = ([part[rows] for part in parts] for parts in (ours, theirs))
     if case.operation == "topk":  # the peers break ties as they like
-        ours, theirs = ([values, inputs.x.gather(1, indices)] for values, indices in (ours, theirs))
-    relative, absolute = (2e-5, 1e-7) if case.shape.dtype == "float32" else (4e-3, 1e-5)
-    if case.operation in ("reduce_sum", "reduce_mean", "mean_pool"):  # the peers add naively
-        relative, absolute = max(relative, 1e-3 if case.segments == "huge" else 0), 5 * relative
-        absolute *= (
-            math.sqrt(case.shape.rows) if (case.operation, case.segments) == ("reduce_sum", "huge") else 1
-        )
+        ours, theirs = ([values, inputs.x[rows].gather(1, indices)] for values, indices in (ours, theirs))
     for mine, other in zip(ours, theirs, strict=True):
         step = max(1, BLOCK * (1 if inputs.device == "cpu" else 256) // math.prod(mine.shape[1:]))
         for a, b in zip(mine.split(step), other.split(step), strict=True):
-            if not (torch.equal(a, b) or (a.is_floating_point() and close(a, b, relative, absolute))):
+            if not (close(a, b, *tolerances(case)) if a.is_floating_point() else torch.equal(a, b)):
                 return False
     return True
+
+
+def tolerances(case: Case) -> tuple[float, float]:
+    """Give the relative and absolute one. Those of sums allow for peers that add naively."""
+    relative = 2e-5 if case.shape.dtype == "float32" else 4e-3
+    if case.operation in ("reduce_sum", "reduce_mean", "mean_pool"):
+        return max(relative, 1e-3 if case.segments == "huge" else 0), relative
+    return (relative, 1e-7) if case.operation in ("sigmoid", "softmax", "detect", *JOBS) else (0, 0)
 
 
 def close(a: torch.Tensor, b: torch.Tensor, relative: float, absolute: float) -> bool:
@@ -138,7 +146,7 @@ class Bench:
         rivals = [self._best(result, inputs, library, values) for library in peers.PEERS[self.device]]
         contenders, moved = [ours, *filter(None, rivals)], bytes_moved(case, inputs, values)
         del values
-        if len(contenders) == 1:
+        if not result.confirmed:
             raise ValueError("no peer confirms its result")
         large = case.shape.nbytes >= BEYOND_CACHE
         if large and self.device == "cpu" and case.operation in STREAMING:
@@ -190,18 +198,19 @@ class Bench:
                 theirs = candidate.call(self.synchronize)
                 if theirs is None:
                     continue
-                if not agree(case, inputs, ours, as_tensors(theirs)):
+                if not agree(case, inputs, ours, as_tensors(theirs), whole=not result.confirmed):
                     result.problems.append(f"{label} gives a different result")
                     continue
+                result.confirmed = True
                 del theirs
-                if candidate.estimate < 0.05 or case.shape.size <= JOB_SHAPE.size or self.device != "cpu":
+                if candidate.estimate < 0.02 or case.operation in JOBS or self.device != "cpu":
                     candidate.call(self.synchronize)  # the first call may have compiled it
                 right.append(candidate)
             except Exception as error:
                 result.problems.append(f"{label} failed: {error!r}")
         best = min(right, key=lambda candidate: candidate.estimate, default=None)
         for candidate in right:
-            if case.shape.size >= BLOCK and candidate.estimate > 3 * best.estimate:
+            if candidate.estimate > max(2 * best.estimate, 0.002):
                 self._outclassed.add(kind_of(case, library, candidate.formulation))
         return best
 
