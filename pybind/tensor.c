@@ -1,4 +1,4 @@
-/* The base of gotensor.Tensor: a descriptor, and the slots that have to be quick. */
+/* gotensor.Tensor: a descriptor, and the slots that have to be quick. _tensor.py adds the rest. */
 #include "module.h"
 
 #include <structmember.h>
@@ -132,7 +132,7 @@ static PyType_Slot slots[] = {
 };
 
 PyType_Spec tensor_spec = {
-    .name = "gotensor._core.TensorBase",
+    .name = "gotensor.Tensor",
     .basicsize = sizeof(TensorObject),
     .itemsize = sizeof(int64_t),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,

@@ -140,3 +140,12 @@ def test_launches_and_copies_do_not_grow_with_segments_or_ranges(sim):
         return change["launches"], change["copies"]
 
     assert cost(5000) == cost(20_000)
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_tall_and_wide_column_major_input_equals_row_major(dtype):
+    rows = np.random.default_rng(0).integers(-4, 4, (65_601, 131), np.int8).astype(dtype)
+    columns, limits = np.asfortranarray(rows), np.arange(131) % 7 - 3
+    for call in (gt.sigmoid, lambda x: gt.threshold(x, limits), lambda x: gt.asarray(x).astype("int8")):
+        assert np.array_equal(call(columns), call(rows))

@@ -141,6 +141,15 @@ func (l *Layout) Reshape(shape, buffer []int) (result Layout, ok bool) {
 	return result, true
 }
 
+// Reversed puts the axes in the opposite order, in buffer if that has room for twice the rank.
+func (l *Layout) Reversed(buffer []int) Layout {
+	result, last := NewLayout(len(l.Shape), buffer), len(l.Shape)-1
+	for axis := range l.Shape {
+		result.Shape[axis], result.Strides[axis] = l.Shape[last-axis], l.Strides[last-axis]
+	}
+	return result
+}
+
 // Broadcast stretches the layout to a shape by NumPy's rule for assignment.
 func (l *Layout) Broadcast(shape []int) (result Layout, ok bool) {
 	result = NewLayout(len(shape), nil)

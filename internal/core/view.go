@@ -56,6 +56,10 @@ func PlanCopy(dst, src View, buffer []int) CopyPlan {
 		Dst: dst.Addr, Src: src.Addr, DstType: dst.DType, SrcType: src.DType,
 		Shape: buffer[:0:room], DstStrides: buffer[room : room : 2*room], SrcStrides: buffer[2*room : 2*room],
 	}
+	if dst.IsCompact() && src.IsCompact() {
+		p.appendAxis(dst.Size(), 1, 1)
+		return p
+	}
 	for _, axis := range dst.axesByFallingStride(make([]int, 0, MaxRank)) {
 		length, dstStride, srcStride := dst.Shape[axis], dst.Strides[axis], src.Strides[axis]
 		if dstStride < 0 {
@@ -64,9 +68,6 @@ func PlanCopy(dst, src View, buffer []int) CopyPlan {
 			dstStride, srcStride = -dstStride, -srcStride
 		}
 		p.appendAxis(length, dstStride, srcStride)
-	}
-	if len(p.Shape) == 0 {
-		p.appendAxis(1, 1, 1)
 	}
 	return p
 }

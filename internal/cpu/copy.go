@@ -13,11 +13,8 @@ var streamSize = 8 << 20
 
 func (queue) Copy(p core.CopyPlan) error {
 	last := len(p.Shape) - 1
-	if last == 0 && p.Shape[0] <= tileLen && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 {
-		if cast := kernelsOf(p.SrcType).CastTo[p.DstType]; cast != nil && p.SrcType != p.DstType {
-			cast(p.Dst, p.Src, p.Shape[0]) // planning would take longer
-			return nil
-		}
+	if last == 0 && p.Shape[0] <= 4*tileLen && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 && copyRun(&p) {
+		return nil
 	}
 	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	job := copyJob{
@@ -37,6 +34,22 @@ func (queue) Copy(p core.CopyPlan) error {
 	job.dst.Rows, job.dst.RowStride = p.Shape[job.rowAxis], p.DstStrides[job.rowAxis]
 	job.src.Rows, job.src.RowStride = p.Shape[job.rowAxis], p.SrcStrides[job.rowAxis]
 	return job.start(core.Count(p.Shape) / job.dst.len())
+}
+
+// copyRun does a short, dense plan with one kernel if there is one, since tiling it would take longer.
+func copyRun(p *core.CopyPlan) (done bool) {
+	switch {
+	case p.SrcType == core.String:
+		return false
+	case p.SrcType == p.DstType:
+		simd.MoveBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
+		return true
+	}
+	cast := kernelsOf(p.SrcType).CastTo[p.DstType]
+	if cast != nil {
+		cast(p.Dst, p.Src, p.Shape[0])
+	}
+	return cast != nil
 }
 
 func copyMatrix(dst, src matrix) error {

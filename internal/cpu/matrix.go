@@ -139,6 +139,9 @@ func gridOver(m matrix, size int) grid {
 		return grid{m.Rows, m.Cols, 1, 1, m.isByColumn()}
 	}
 	cols := min(m.Cols, size)
+	if m.isByColumn() && m.Cols > 128 && m.Rows >= 16*tileLen {
+		return gridOf(m, 256, 128) // too many columns to prefetch at once, so each gets a long run
+	}
 	if m.isByColumn() {
 		cols = min(cols, size/min(m.Rows, 64))
 	}

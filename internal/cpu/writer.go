@@ -23,7 +23,7 @@ func (r *reduction) newWriter(s *scratch, panel int) writer {
 	w.tileRows = min(max(tileLen/w.x.Cols, 16), 1024)
 	w.longRows = min(w.tileRows/2, 2*leafSteps)
 	if w.x.isByColumn() {
-		w.tileRows = max(w.tileRows, 32)
+		w.tileRows = max(w.tileRows, 64)
 	}
 	if w.keep != 0 {
 		w.comparer = newComparer(s, r.limit, r.x.DType, min(w.tileRows, w.dst.Rows), w.x.Cols)

@@ -19,6 +19,7 @@ type call struct {
 	results results
 	// staged is the result that still has to be copied to an out that the kernel could not write.
 	staged   operand
+	dims     [4]int
 	planDims [3 * core.MaxRank]int
 }
 

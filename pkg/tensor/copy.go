@@ -26,7 +26,7 @@ func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("transpose", options, outOption, func(c *call) {
 		table := c.input("x", x)
 		c.requireRank("x", table.Shape, 2)
-		table.View = reversed(table.View)
+		table.Layout = table.Reversed(c.dims[:])
 		c.write(c.result(table.Shape, table.DType), table)
 	}))
 }

@@ -60,7 +60,7 @@ func TakeRows(x, indices *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("take_rows", options, outOption, func(c *call) {
 		rows := c.rowsOf(x)
 		picks := c.integers("indices", indices)
-		shape := slices.Concat(picks.Shape, rows.Shape[1:])
+		shape := append(append(make([]int, 0, 4), picks.Shape...), rows.Shape[1:]...)
 		if picks.Size() > 0 {
 			picks = c.flattened(picks)
 			c.requireIndices(picks, rows.Shape[0])
@@ -72,8 +72,10 @@ func TakeRows(x, indices *Tensor, options ...Option) (*Tensor, error) {
 }
 
 func (c *call) flattened(x operand) operand {
-	flat := c.matrix(x, 0)
-	x.Addr, x.Layout = flat.Addr, core.Layout{Shape: []int{flat.Cols}, Strides: []int{flat.ColStride}}
+	if len(x.Shape) != 1 {
+		flat := c.matrix(x, 0)
+		x.Addr, x.Layout = flat.Addr, core.Layout{Shape: []int{flat.Cols}, Strides: []int{flat.ColStride}}
+	}
 	return x
 }
 

@@ -91,14 +91,9 @@ func (t *Tensor) Permute(axes ...int) (*Tensor, error) {
 
 // T gives a view with the axes reversed. [Transpose] makes a compact copy instead.
 func (t *Tensor) T() (*Tensor, error) {
-	return t.view("T", func([]int) (core.View, error) { return reversed(t.array.View), nil })
-}
-
-func reversed(v core.View) core.View {
-	v.Layout = core.Layout{Shape: slices.Clone(v.Shape), Strides: slices.Clone(v.Strides)}
-	slices.Reverse(v.Shape)
-	slices.Reverse(v.Strides)
-	return v
+	return t.view("T", func(buffer []int) (core.View, error) {
+		return core.View{Addr: t.array.Addr, DType: t.DType(), Layout: t.array.Reversed(buffer)}, nil
+	})
 }
 
 // CopyMode says whether [Tensor.Reshape] may copy.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
@@ -26,8 +26,17 @@ from ._arguments import (
 from ._core import TensorBase, run, run_linear
 
 _COPY_MODES = {None: 0, True: 1, False: 2}
+_Class = TypeVar("_Class", bound=type)
 
 
+def _merged_into_base(members: _Class) -> _Class:
+    """Give the C type a class's members, since the garbage collector would track and slow a subclass's objects."""
+    for name, member in vars(members).items():
+        setattr(TensorBase, name, member)
+    return cast(_Class, TensorBase)
+
+
+@_merged_into_base
 class Tensor(TensorBase):
     """A typed, strided array on the CPU or a GPU. Make one with `asarray`, `from_cupy`, `zeros` and so on.
 
@@ -206,7 +215,7 @@ class Tensor(TensorBase):
         return _display.describe(self)
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec and self.ndim == 0 else super().__format__(spec)
+        return format(self.item(), spec) if spec and self.ndim == 0 else object.__format__(self, spec)
 
     def __copy__(self) -> Tensor:
         return self.copy()
