@@ -14,6 +14,7 @@ typedef struct gt_record {
     uint64_t slot;                    /* if not 0, where Go keeps the storage or scattered tensor */
     void (*release)(void *context);   /* if not NULL, hands the memory back to its owner */
     void *context;
+    bool holds_buffers; /* whose owner may resize them the moment that it is dropped, so it cannot queue */
     struct gt_record *next;
 } gt_record;
 
@@ -54,6 +55,7 @@ typedef struct gt_result {
     /* Go gives an array as one of these, and gt_runtime.call turns it into a count on array.record. */
     uintptr_t shared_record;
     uint64_t new_slot;
+    bool holds_buffers;
     gt_array array;
     int64_t dims[2 * GT_MAX_DIMS];
 } gt_result;

@@ -70,7 +70,7 @@ var operations = map[string]func(f *frame){
 
 	"from_buffers":   fromBuffers,
 	"from_c_buffers": fromCBuffers,
-	"gather":         func(f *frame) { f.give(f.scattered().Gather(f.bool("sync"), f.options...)) },
+	"gather":         gather,
 	"flush":          flush,
 	"set":            func(f *frame) { f.check(f.scattered().Set(f.tensor("data"), f.options...)) },
 	"scattered_to":   func(f *frame) { f.give(f.scattered().To(f.device(), f.options...)) },

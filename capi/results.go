@@ -67,7 +67,7 @@ func (f *frame) giveThree(first, second, third *tensor.Tensor, err error) {
 // describe starts an array result. The caller says what keeps it alive.
 func (f *frame) describe(view *core.View, device core.Device, readOnly bool) *C.gt_result {
 	result := f.nextResult(C.GT_KIND_ARRAY)
-	result.shared_record, result.new_slot = 0, 0
+	result.shared_record, result.new_slot, result.holds_buffers = 0, 0, false
 	array := &result.array
 	array.data, array.dtype, array.device = C.uintptr_t(view.Addr), C.gt_dtype(view.DType), C.gt_device(device)
 	array.ndim, array.read_only = C.int32_t(len(view.Shape)), 0

@@ -35,22 +35,6 @@ static void finish(gt_record *record) {
     free(record);
 }
 
-static void retire(gt_record *record, bool at_once) {
-    if (at_once && (!record->slot || gt_runtime_v1.dead)) {
-        finish(record);
-        return;
-    }
-    if (gt_runtime_v1.dead) return; /* nothing is left to collect it */
-    record->next = __atomic_load_n(&dropped, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(&dropped, &record->next, record, true, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_RELAXED)) {
-    }
-    if (!__atomic_load_n(&collector_due, __ATOMIC_SEQ_CST) &&
-        !__atomic_exchange_n(&collector_due, true, __ATOMIC_SEQ_CST)) {
-        sem_post(&collector_wakeup);
-    }
-}
-
 static bool any_dropped(void) { return __atomic_load_n(&dropped, __ATOMIC_SEQ_CST) != NULL; }
 
 /* Owners get their memory back only after Go has returned, since they may wait for the GIL or call us. */
@@ -79,13 +63,32 @@ static void collect(void) {
     }
 }
 
-void gt_release_now(gt_record *record) {
-    if (__atomic_sub_fetch(&record->refs, 1, __ATOMIC_ACQ_REL) > 0) return;
-    if (record->slot) {
+static void finish_now(gt_record *record) {
+    if (record->slot && !gt_runtime_v1.dead) {
         release_slot(record->slot);
         collect(); /* Go may have let go of an owner's record in turn */
     }
     finish(record);
+}
+
+void gt_release_now(gt_record *record) {
+    if (__atomic_sub_fetch(&record->refs, 1, __ATOMIC_ACQ_REL) == 0) finish_now(record);
+}
+
+static void retire(gt_record *record, bool at_once) {
+    if (at_once && (!record->slot || record->holds_buffers || gt_runtime_v1.dead)) {
+        finish_now(record);
+        return;
+    }
+    if (gt_runtime_v1.dead) return; /* nothing is left to collect it */
+    record->next = __atomic_load_n(&dropped, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&dropped, &record->next, record, true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED)) {
+    }
+    if (!__atomic_load_n(&collector_due, __ATOMIC_SEQ_CST) &&
+        !__atomic_exchange_n(&collector_due, true, __ATOMIC_SEQ_CST)) {
+        sem_post(&collector_wakeup);
+    }
 }
 
 static void *run_collector(void *unused) {
@@ -115,6 +118,7 @@ static gt_err attach_records(gt_call *call) {
             gt_retain(result->array.record = (gt_record *)result->shared_record);
         } else if ((result->array.record = new_record())) {
             result->array.record->slot = result->new_slot;
+            result->array.record->holds_buffers = result->holds_buffers;
         } else {
             release_slot(result->new_slot);
             result->kind = GT_KIND_NONE;

@@ -44,7 +44,13 @@ func (f *frame) giveScattered(pieces []*tensor.Tensor) {
 	scattered, err := tensor.FromPieces(pieces, f.ints("shape"), f.dtype())
 	f.check(err)
 	nothing := core.View{DType: core.Uint8, Layout: core.RowMajor([]int{0}, nil)}
-	f.describe(&nothing, core.CPU, true).new_slot = C.uint64_t(slots.add(scattered))
+	result := f.describe(&nothing, core.CPU, true)
+	result.new_slot, result.holds_buffers = C.uint64_t(slots.add(scattered)), true
+}
+
+func gather(f *frame) {
+	f.give(f.scattered().Gather(f.bool("sync"), f.options...))
+	f.call.results[0].holds_buffers = true // it may be the one buffer itself
 }
 
 func (f *frame) scattered() *tensor.Scattered {

@@ -104,9 +104,8 @@ def main() -> None:
     peer = functools.partial(with_numpy, logits, ids, options.threshold)
     ours, theirs = best_milliseconds(job), best_milliseconds(peer)
     print(f"gotensor: {ours:.3f} ms")
-    print(
-        f"NumPy:    {theirs:.3f} ms on the CPU, {theirs / ours:.1f} times as long; it flags {len(peer()):,}"
-    )
+    ratio = f"{theirs / ours:.1f} times as long"
+    print(f"NumPy:    {theirs:.3f} ms on the CPU with reduceat, {ratio}; it flags {len(peer()):,}")
 
 
 if __name__ == "__main__":

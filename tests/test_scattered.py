@@ -231,3 +231,14 @@ def test_a_gibibyte_in_pieces_is_never_joined_on_the_host(device, run_python):
     )
     destination = 0 if device != "cpu" and CUDA == "gpu" else 1024  # simulated device memory is host memory
     assert float(done.stdout) < destination + 64
+
+
+def test_buffers_can_be_resized_as_soon_as_their_last_user_is_dropped():
+    buffer = bytearray(4)
+    gt.from_buffers([buffer], 1, "int32")
+    buffer.extend(b"more")
+    gathered = gt.from_buffers([buffer], 1, "int32").gather()
+    with pytest.raises(BufferError):
+        buffer.clear()
+    del gathered
+    buffer.clear()
