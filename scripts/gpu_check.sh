@@ -4,7 +4,7 @@
 # Usage: gpu_check.sh [WHEEL [OUTPUT_FOLDER]]
 #
 # `make gpu-kit` puts the wheel and the Go test binaries in dist. python3 must have CuPy, torch, ml_dtypes,
-# matplotlib, pytest and Hypothesis. Tests that need JAX, Numba or Dask skip without them.
+# matplotlib, threadpoolctl, pytest and Hypothesis. Tests that need JAX, Numba or Dask skip without them.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 wheel=$(realpath -e "${1:-$(echo "$root"/dist/gotensor-*.whl)}") || exit

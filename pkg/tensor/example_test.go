@@ -96,7 +96,7 @@ func ExampleFromBuffers() {
 
 	_ = tensor.OffsetSeqIDs(joined, 256)
 	_ = batch.Set(joined)
-	fmt.Println(head, tail)
+	fmt.Printf("%d %d\n", head, tail)
 	// Output:
 	// [1 2] <nil>
 	// [1 1 2] [1]
