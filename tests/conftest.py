@@ -7,6 +7,7 @@ or none forces the choice. GOTENSOR_TEST_EXAMPLES sets how many cases each prope
 import gc
 import os
 import sys
+import time
 
 import environment
 import fake_cupy
@@ -115,10 +116,12 @@ def leaves_nothing_behind(request, all_devices):
     before = live_bytes()  # not 0 while the traceback of an earlier failure holds tensors
     yield
     leaked = leaks()
-    if leaked:
+    if leaked and not request.node.ended_early:
         request.node.funcargs.clear()
         gc.collect()  # slow once torch and JAX are loaded
-        leaked = leaks()
+        deadline = time.monotonic() + 2
+        while (leaked := leaks()) and time.monotonic() < deadline:
+            time.sleep(0.01)  # JAX lets go from a thread of its own
     violations = []
     if SIMULATOR:
         SIMULATOR.synchronize()

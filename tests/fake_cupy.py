@@ -15,6 +15,10 @@ _sim = functools.cache(Sim)
 _streams = [LEGACY_STREAM]
 
 
+def current_stream():
+    return _streams[-1]
+
+
 class Stream:
     def __init__(self, non_blocking=False):
         self.ptr = _sim().create_stream(non_blocking)
@@ -76,12 +80,12 @@ class ndarray:
         if not self.size:
             return np.empty(self.shape, self.dtype)
         extent, view, below = self._mirror()
-        extent[:] = np.frombuffer(_sim().read(self.data.ptr - below, extent.size, _streams[-1]), np.uint8)
+        extent[:] = np.frombuffer(_sim().read(self.data.ptr - below, extent.size, current_stream()), np.uint8)
         return view.copy()
 
     def fill(self, value):
         """Only for compact arrays."""
-        _sim().write(self.data.ptr, np.full(self.shape, value, self.dtype).tobytes(), _streams[-1])
+        _sim().write(self.data.ptr, np.full(self.shape, value, self.dtype).tobytes(), current_stream())
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("a device array does not become a NumPy array implicitly")
@@ -94,7 +98,7 @@ class ndarray:
             "shape": self.shape,
             "typestr": self.dtype.str,
             "descr": self.dtype.descr,
-            "stream": _streams[-1],
+            "stream": current_stream(),
             "strides": None if compact else self.strides,
             "data": (self.data.ptr if self.size else 0, False),
         }
@@ -107,8 +111,8 @@ class ndarray:
             raise BufferError("only an export in place is offered")
         consumer = LEGACY_STREAM if stream is None else stream
         assert consumer == -1 or consumer > 0
-        if consumer not in (-1, _streams[-1]):
-            _sim().wait_event(consumer, _sim().record_event(_streams[-1]))
+        if consumer not in (-1, current_stream()):
+            _sim().wait_event(consumer, _sim().record_event(current_stream()))
         # CuPy divides as unsigned, which makes a negative stride a huge positive one.
         strides = [stride % 2**64 // self.dtype.itemsize for stride in self.strides]
         versioned = max_version is not None and max_version[0] >= 1
@@ -131,7 +135,7 @@ def asarray(source):
         strides = entries.get("strides") or np.empty(entries["shape"], entries["typestr"]).strides
         return ndarray(entries["data"][0], entries["shape"], entries["typestr"], strides, source)
     values = np.array(source, order="C")
-    pointer, stream, memory = 0, _streams[-1], None
+    pointer, stream, memory = 0, current_stream(), None
     if values.size:
         pointer = _sim().malloc(values.nbytes)
         _sim().write(pointer, values.tobytes(), stream)
@@ -146,7 +150,7 @@ def broadcast_to(array, shape):
 def from_dlpack(producer):
     if producer.__dlpack_device__()[0] not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
         raise TypeError("only CUDA memory is taken")
-    record = dlpack.consume(producer.__dlpack__(stream=_streams[-1], max_version=(1, 0), copy=None))
+    record = dlpack.consume(producer.__dlpack__(stream=current_stream(), max_version=(1, 0), copy=None))
     fields = {"code": record.code, "bits": record.bits, "lanes": record.lanes}
     dtype = next(dtype for dtype in DTYPES if dlpack.type_fields(dtype) == fields)
     strides = [stride * dtype.itemsize for stride in record.strides[: record.ndim]]

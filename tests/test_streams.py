@@ -4,6 +4,8 @@ The simulator runs work only when something waits for it, and flags accesses tha
 fails without its rule, by a stale value or by a violation.
 """
 
+import contextlib
+import sys
 import threading
 import time
 import types
@@ -15,7 +17,6 @@ import pytest
 
 COUNT = 64
 SIZE = 4 * COUNT
-ONES = np.ones(COUNT, np.float32).tobytes()
 HALVES = [0.5] * COUNT
 
 
@@ -31,23 +32,48 @@ def side(sim):
     return sim.create_stream(non_blocking=True)
 
 
-@pytest.fixture(params=["DLPack", "interface"])
-def foreign(request, cupy):
-    """Makes an array of CuPy's, on its current stream, that speaks both protocols or only the interface."""
+class InterfaceOnly:
+    def __init__(self, array):
+        self.fill, self.get, self.array = array.fill, array.get, array
 
-    class InterfaceOnly:
-        def __init__(self, array):
-            self.fill, self.get, self.array = array.fill, array.get, array
+    @property
+    def __cuda_array_interface__(self):
+        return self.array.__cuda_array_interface__
 
-        @property
-        def __cuda_array_interface__(self):
-            return self.array.__cuda_array_interface__
 
-    def make(value, dtype="float32"):
-        array = cupy.asarray(np.full(COUNT, value, dtype))
-        return array if request.param == "DLPack" else InterfaceOnly(array)
+class TorchLike(InterfaceOnly):
+    """As torch does, it names no stream in its interface, orders nothing unasked, and refuses stream 2."""
 
-    return make
+    is_cuda, requires_grad, device = True, False, "cuda:0"
+
+    def is_neg(self):
+        return False
+
+    is_complex = is_neg
+
+    @property
+    def __cuda_array_interface__(self):
+        return self.array.__cuda_array_interface__ | {"version": 2, "stream": None}
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, *, stream=-1, **keywords):
+        assert stream not in (0, 2)
+        return self.array.__dlpack__(stream=stream, **keywords)
+
+
+@pytest.fixture(params=["CuPy", "interface", "torch"])
+def foreign(request, cupy, monkeypatch):
+    """Makes another library's array on the stand-in CuPy's current stream, which serves as torch's too."""
+    if request.param == "torch":
+        torch_cuda = types.SimpleNamespace(
+            device=contextlib.nullcontext,
+            current_stream=lambda: types.SimpleNamespace(cuda_stream=cupy.current_stream()),
+        )
+        monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=TorchLike, cuda=torch_cuda))
+    wrap = {"CuPy": lambda array: array, "interface": InterfaceOnly, "torch": TorchLike}[request.param]
+    return lambda value: wrap(cupy.asarray(np.full(COUNT, value, np.float32)))
 
 
 def pending_halves(stream):
