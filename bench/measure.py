@@ -71,7 +71,8 @@ def tolerances(case: Case) -> tuple[float, float]:
     relative = 2e-5 if case.shape.dtype == "float32" else 4e-3
     if case.operation in ("reduce_sum", "reduce_mean", "mean_pool"):
         return max(relative, 1e-3 if case.segments == "huge" else 0), relative
-    return (relative, 1e-7) if case.operation in ("sigmoid", "softmax", "detect", *JOBS) else (0, 0)
+    inexact = ("sigmoid", "call sigmoid", "softmax", "detect", *JOBS)
+    return (relative, 1e-7) if case.operation in inexact else (0, 0)
 
 
 def close(a: torch.Tensor, b: torch.Tensor, relative: float, absolute: float) -> bool:
