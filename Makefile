@@ -8,7 +8,7 @@ LINTER := build/bin/golangci-lint
 C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.c)
 NATIVE_SOURCES := setup.py pyproject.toml go.mod $(filter-out %_test.go, \
 	$(shell find capi internal kernels pkg pybind -type f -not -path 'kernels/built/*'))
-FUZZ_SECONDS ?= 30
+FUZZ_RUNS ?= 500000
 # The interpreters that test-wheel runs the Python tests on.
 PYTHONS ?= $(PYTHON)
 
@@ -56,7 +56,7 @@ test-wheel: wheel sim
 fuzz:
 	for target in internal/core:Layout internal/exchange:DLPack internal/exchange:Interface \
 		pkg/tensor:RangesMatchPython pkg/tensor:IDsAndRanges; do \
-		go test -run '^$$' -fuzz "^Fuzz$${target#*:}$$" -fuzztime $(FUZZ_SECONDS)s "./$${target%:*}" || exit; \
+		go test -run '^$$' -fuzz "^Fuzz$${target#*:}$$" -fuzztime $(FUZZ_RUNS)x "./$${target%:*}" || exit; \
 	done
 
 lint: build cuda-env .venv/has-lint $(LINTER)

@@ -38,10 +38,10 @@ func (queue) Copy(p core.CopyPlan) error {
 
 // copyRun does a short, dense plan with one kernel if there is one, since tiling it would take longer.
 func copyRun(p *core.CopyPlan) (done bool) {
-	switch {
-	case p.SrcType == core.String:
+	switch p.SrcType {
+	case core.String:
 		return false
-	case p.SrcType == p.DstType:
+	case p.DstType:
 		simd.MoveBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
 		return true
 	}
