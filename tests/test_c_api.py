@@ -6,9 +6,8 @@ import re
 import subprocess
 from pathlib import Path
 
-import pytest
-
 import gotensor as gt
+import pytest
 from environment import CUDA, TESTS, child_environment
 
 HEADER = Path(gt.get_include()) / "gotensor.h"

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-
 from environment import TESTS, child_environment
 
 ROOT = TESTS.parent

@@ -11,10 +11,9 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import gotensor as gt
 import numpy as np
 import pytest
-
-import gotensor as gt
 
 
 def resident_bytes():
