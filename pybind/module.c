@@ -1,6 +1,7 @@
 #include "module.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 Hooks hooks;
 gt_runtime *runtime;
@@ -24,6 +25,12 @@ static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *args) {
     return PyBool_FromLong(!runtime->dead);
 }
 
+/* Pythons that were built for an old glibc, as conda's are, have no os.memfd_create. */
+static PyObject *memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    int descriptor = memfd_create("libgotensor.so", MFD_CLOEXEC);
+    return descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
+}
+
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!O!OOOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
                           &hooks.ndarray_type, &hooks.cuda_error, &hooks.load, &hooks.run_foreign,
@@ -37,6 +44,7 @@ static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"attach", attach, METH_VARARGS, NULL},
+    {"memory_file", memory_file, METH_NOARGS, NULL},
     {"run", METHOD(run), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_linear", METHOD(run_linear), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_settled", METHOD(run_settled), METH_FASTCALL | METH_KEYWORDS, NULL},

@@ -39,7 +39,7 @@ def load_library() -> None:
 
 def _attach_fresh_copy() -> None:
     # The loader knows a library by its path, so this one is unique: it names the process, and stays open.
-    path = f"/proc/{os.getpid()}/fd/{os.memfd_create('libgotensor.so')}"
+    path = f"/proc/{os.getpid()}/fd/{_core.memory_file()}"
     shutil.copyfile(get_library(), path)
     if not _core.attach(os.fsencode(path), True):
         raise OSError("the loader gave the parent's copy back")
