@@ -17,7 +17,8 @@ const (
 
 	tasksPerThread = 16
 	// Waking a sleeping goroutine takes about as long as a mid-sized operation, so waits spin first.
-	spinTime = 200 * time.Microsecond
+	spinTime   = 200 * time.Microsecond
+	yieldAfter = 3 * time.Microsecond
 )
 
 // TaskCost is the least work that is worth handing to another thread. Tests lower it.
@@ -126,11 +127,15 @@ func (h *helper) serve(home int) {
 	}
 }
 
-// spin polls for a bounded time, so it needs no preemption.
+// spin polls for a bounded time, so it needs no preemption. It yields because the system often wakes a helper
+// on the caller's own core, where the one that spins would hold up the one that it waits for.
 func spin(ready func() bool) bool {
 	for start := time.Now(); !ready(); {
-		if time.Since(start) > spinTime {
+		switch waited := time.Since(start); {
+		case waited > spinTime:
 			return false
+		case waited > yieldAfter:
+			yieldCore()
 		}
 	}
 	return true
