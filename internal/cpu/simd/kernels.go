@@ -122,6 +122,10 @@ type Kernels struct {
 	Exceeding func(dst, src addr, n int, bound float32)
 }
 
+// PrefetchesStreams makes kernels prefetch memory that they walk in order. That is a gain on Intel's
+// processors, and a loss on AMD's, which do it better by themselves. Only tests change it.
+var PrefetchesStreams bool
+
 // Supported lists the instruction sets of this machine, from plain Go to the best.
 var Supported = withVectorSets(plainKernels())
 

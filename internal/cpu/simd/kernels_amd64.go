@@ -314,3 +314,4 @@ func streamRowsAVX512(dst, src addr, rows, width, dstStride, srcStride int)
 func rankKeysAVX512(dst, src addr, n int)
 func popHighestAVX512(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX512(dst, src addr, n int, bound float32)
+func vendor() uint32

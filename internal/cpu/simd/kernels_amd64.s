@@ -13,15 +13,19 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	JLE   skip2
 
 step1:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip3
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Y0
-	VPMINUD    repeat0000000100000001<>+0(SB), Y0, Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1
+
+skip3:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step1
 
 skip2:
 	VZEROUPPER
@@ -41,11 +45,15 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4
+	JLE   skip5
 
-step3:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+step4:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip6:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -56,9 +64,9 @@ step3:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3
+	JL           step4
 
-skip4:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -70,19 +78,23 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip6
+	JLE   skip8
 
-step5:
+step7:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip9
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step5
 
-skip6:
+skip9:
+	VPMOVSXBD (CX)(BX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step7
+
+skip8:
 	VZEROUPPER
 	RET
 
@@ -94,11 +106,15 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip8
+	JLE   skip11
 
-step7:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+step10:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip12
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip12:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -112,9 +128,9 @@ step7:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step7
+	JL           step10
 
-skip8:
+skip11:
 	VZEROUPPER
 	RET
 
@@ -138,19 +154,23 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip10
+	JLE   skip14
 
-step9:
+step13:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip15
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step9
 
-skip10:
+skip15:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step13
+
+skip14:
 	VZEROUPPER
 	RET
 
@@ -162,11 +182,15 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip12
+	JLE   skip17
 
-step11:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+step16:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip18
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip18:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -180,9 +204,9 @@ step11:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step11
+	JL           step16
 
-skip12:
+skip17:
 	VZEROUPPER
 	RET
 
@@ -206,19 +230,23 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip14
+	JLE   skip20
 
-step13:
+step19:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip21
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step13
 
-skip14:
+skip21:
+	VPMOVSXWD (CX)(BX*2), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step19
+
+skip20:
 	VZEROUPPER
 	RET
 
@@ -230,11 +258,15 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip16
+	JLE   skip23
 
-step15:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+step22:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip24
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip24:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -247,9 +279,9 @@ step15:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step15
+	JL           step22
 
-skip16:
+skip23:
 	VZEROUPPER
 	RET
 
@@ -273,19 +305,23 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip18
+	JLE   skip26
 
-step17:
+step25:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip27
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step17
 
-skip18:
+skip27:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step25
+
+skip26:
 	VZEROUPPER
 	RET
 
@@ -297,11 +333,15 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip20
+	JLE   skip29
 
-step19:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+step28:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip30
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip30:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -314,9 +354,9 @@ step19:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step19
+	JL           step28
 
-skip20:
+skip29:
 	VZEROUPPER
 	RET
 
@@ -334,18 +374,22 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip22
+	JLE   skip32
 
-step21:
+step31:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip33
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step21
 
-skip22:
+skip33:
+	VCVTDQ2PS (CX)(BX*4), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step31
+
+skip32:
 	VZEROUPPER
 	RET
 
@@ -357,11 +401,15 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip24
+	JLE   skip35
 
-step23:
+step34:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip36
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
+
+skip36:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -372,9 +420,9 @@ step23:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step23
+	JL         step34
 
-skip24:
+skip35:
 	VZEROUPPER
 	RET
 
@@ -398,18 +446,22 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip26
+	JLE   skip38
 
-step25:
+step37:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip39
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step25
 
-skip26:
+skip39:
+	VCVTPH2PS (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step37
+
+skip38:
 	VZEROUPPER
 	RET
 
@@ -421,19 +473,23 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip28
+	JLE   skip41
 
-step27:
+step40:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip42
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Y0
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (AX)(BX*2)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step27
 
-skip28:
+skip42:
+	VMOVUPS   (CX)(BX*4), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step40
+
+skip41:
 	VZEROUPPER
 	RET
 
@@ -445,19 +501,23 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip30
+	JLE   skip44
 
-step29:
+step43:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip45
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step29
 
-skip30:
+skip45:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step43
+
+skip44:
 	VZEROUPPER
 	RET
 
@@ -469,11 +529,15 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip32
+	JLE   skip47
 
-step31:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+step46:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip48
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip48:
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -488,9 +552,9 @@ step31:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step31
+	JL           step46
 
-skip32:
+skip47:
 	VZEROUPPER
 	RET
 
@@ -514,20 +578,24 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip34
+	JLE   skip50
 
-step33:
-	PREFETCHT0  2048(CX)(BX*8)
-	PREFETCHT0  2048(AX)(BX*4)
+step49:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip51
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip51:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step33
+	JL          step49
 
-skip34:
+skip50:
 	VZEROUPPER
 	RET
 
@@ -539,11 +607,15 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip36
+	JLE   skip53
 
-step35:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
+step52:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip54
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+
+skip54:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -552,9 +624,9 @@ step35:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step35
+	JL           step52
 
-skip36:
+skip53:
 	VZEROUPPER
 	RET
 
@@ -566,11 +638,15 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip38
+	JLE   skip56
 
-step37:
-	PREFETCHT0  2048(CX)(BX*8)
-	PREFETCHT0  2048(AX)(BX*2)
+step55:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip57
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip57:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -588,9 +664,9 @@ step37:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step37
+	JL          step55
 
-skip38:
+skip56:
 	VZEROUPPER
 	RET
 
@@ -614,11 +690,15 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip40
+	JLE   skip59
 
-step39:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
+step58:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip60
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip60:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -645,9 +725,9 @@ step39:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step39
+	JL           step58
 
-skip40:
+skip59:
 	VZEROUPPER
 	RET
 
@@ -659,11 +739,15 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip42
+	JLE   skip62
 
-step41:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*1)
+step61:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip63
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip63:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -682,9 +766,9 @@ step41:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step41
+	JL           step61
 
-skip42:
+skip62:
 	VZEROUPPER
 	RET
 
@@ -702,18 +786,22 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip44
+	JLE   skip65
 
-step43:
+step64:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip66
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step43
 
-skip44:
+skip66:
+	VPMOVSXDQ (CX)(BX*4), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step64
+
+skip65:
 	VZEROUPPER
 	RET
 
@@ -725,20 +813,24 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip46
+	JLE   skip68
 
-step45:
+step67:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip69
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    laneNumbers<>+0(SB), Y0
-	VPADDD     Y0, Y0, Y0
-	VPERMD     (CX)(BX*8), Y0, Y0
-	VMOVUPS    X0, (AX)(BX*4)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step45
 
-skip46:
+skip69:
+	VMOVUPS laneNumbers<>+0(SB), Y0
+	VPADDD  Y0, Y0, Y0
+	VPERMD  (CX)(BX*8), Y0, Y0
+	VMOVUPS X0, (AX)(BX*4)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step67
+
+skip68:
 	VZEROUPPER
 	RET
 
@@ -769,11 +861,15 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip48
+	JLE          skip71
 
-step47:
-	PREFETCHT0   2048(CX)(SI*4)
-	PREFETCHT0   2048(AX)(SI*4)
+step70:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip72
+	PREFETCHT0 2048(CX)(SI*4)
+	PREFETCHT0 2048(AX)(SI*4)
+
+skip72:
 	VMOVUPS      (CX)(SI*4), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -795,13 +891,17 @@ step47:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step47
+	JL           step70
 
-skip48:
-	CMPQ         BX, DX
-	JEQ          skip49
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+skip71:
+	CMPQ       BX, DX
+	JEQ        skip73
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip74
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip74:
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VMAXPS       Y3, Y0, Y0
 	VMINPS       Y0, Y1, Y0
@@ -822,7 +922,7 @@ skip48:
 	VMULPS       Y0, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip49:
+skip73:
 	VZEROUPPER
 	RET
 
@@ -922,11 +1022,15 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip51
+	JLE          skip76
 
-step50:
-	PREFETCHT0   2048(CX)(SI*4)
-	PREFETCHT0   2048(AX)(SI*4)
+step75:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip77
+	PREFETCHT0 2048(CX)(SI*4)
+	PREFETCHT0 2048(AX)(SI*4)
+
+skip77:
 	VMOVUPS      (CX)(SI*4), Y4
 	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
 	VMAXPS       Y4, Y0, Y4
@@ -950,13 +1054,17 @@ step50:
 	VMOVUPS      Y4, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step50
+	JL           step75
 
-skip51:
-	CMPQ         BX, DX
-	JEQ          skip52
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+skip76:
+	CMPQ       BX, DX
+	JEQ        skip78
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip79
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip79:
 	VMASKMOVPS   (CX)(BX*4), Y3, Y4
 	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
 	VMAXPS       Y4, Y0, Y0
@@ -979,7 +1087,7 @@ skip51:
 	VDIVPS       Y4, Y2, Y0
 	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
 
-skip52:
+skip78:
 	VZEROUPPER
 	RET
 
@@ -1007,11 +1115,15 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip54
+	JLE          skip81
 
-step53:
-	PREFETCHT0   2048(CX)(SI*8)
-	PREFETCHT0   2048(AX)(SI*8)
+step80:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip82
+	PREFETCHT0 2048(CX)(SI*8)
+	PREFETCHT0 2048(AX)(SI*8)
+
+skip82:
 	VMOVUPS      (CX)(SI*8), Y3
 	VMAXPD       Y3, Y0, Y3
 	VMINPD       Y3, Y1, Y3
@@ -1039,13 +1151,17 @@ step53:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step53
+	JL           step80
 
-skip54:
-	CMPQ         BX, DX
-	JEQ          skip55
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
+skip81:
+	CMPQ       BX, DX
+	JEQ        skip83
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip84
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*8)
+
+skip84:
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
 	VMAXPD       Y3, Y0, Y0
 	VMINPD       Y0, Y1, Y0
@@ -1072,7 +1188,7 @@ skip54:
 	VMULPD       Y0, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip55:
+skip83:
 	VZEROUPPER
 	RET
 
@@ -1203,11 +1319,15 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip57
+	JLE          skip86
 
-step56:
-	PREFETCHT0   2048(CX)(SI*8)
-	PREFETCHT0   2048(AX)(SI*8)
+step85:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip87
+	PREFETCHT0 2048(CX)(SI*8)
+	PREFETCHT0 2048(AX)(SI*8)
+
+skip87:
 	VMOVUPS      (CX)(SI*8), Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
 	VMAXPD       Y4, Y0, Y4
@@ -1237,13 +1357,17 @@ step56:
 	VMOVUPS      Y4, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step56
+	JL           step85
 
-skip57:
-	CMPQ         BX, DX
-	JEQ          skip58
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
+skip86:
+	CMPQ       BX, DX
+	JEQ        skip88
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip89
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*8)
+
+skip89:
 	VMASKMOVPS   (CX)(BX*8), Y3, Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
 	VMAXPD       Y4, Y0, Y0
@@ -1272,7 +1396,7 @@ skip57:
 	VDIVPD       Y4, Y2, Y0
 	VMASKMOVPS   Y0, Y3, (AX)(BX*8)
 
-skip58:
+skip88:
 	VZEROUPPER
 	RET
 
@@ -1295,10 +1419,15 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	ANDQ   $-32, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip60
+	JLE    skip91
 
-step59:
-	PREFETCHT0   2048(CX)(R8*4)
+step90:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip92
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+
+skip92:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1307,7 +1436,6 @@ step59:
 	VPACKUSWB    X1, X1, X1
 	VMOVQ        X1, (AX)(R8*1)
 	ADDQ         BX, DX
-	PREFETCHT0   2080(CX)(R8*4)
 	VMOVUPS      32(CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1316,7 +1444,6 @@ step59:
 	VPACKUSWB    X1, X1, X1
 	VMOVQ        X1, 8(AX)(R8*1)
 	ADDQ         BX, DX
-	PREFETCHT0   2112(CX)(R8*4)
 	VMOVUPS      64(CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1325,7 +1452,6 @@ step59:
 	VPACKUSWB    X1, X1, X1
 	VMOVQ        X1, 16(AX)(R8*1)
 	ADDQ         BX, DX
-	PREFETCHT0   2144(CX)(R8*4)
 	VMOVUPS      96(CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1336,9 +1462,9 @@ step59:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step59
+	JL           step90
 
-skip60:
+skip91:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -1346,10 +1472,14 @@ skip60:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip62
+	JLE   skip94
 
-step61:
-	PREFETCHT0   2048(CX)(R8*4)
+step93:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip95
+	PREFETCHT0 2048(CX)(R8*4)
+
+skip95:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1360,9 +1490,9 @@ step61:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step61
+	JL           step93
 
-skip62:
+skip94:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -1387,24 +1517,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip64
+	JLE          skip97
 
-step63:
+step96:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat65:
+repeat98:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat65
+	JNZ     repeat98
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat66:
+repeat99:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -1428,40 +1558,40 @@ repeat66:
 	VMOVUPS      Y8, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat66
+	JNZ          repeat99
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat67:
+repeat100:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat67
+	JNZ     repeat100
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step63
+	JL      step96
 
-skip64:
+skip97:
 	CMPQ       BX, DX
-	JEQ        skip68
+	JEQ        skip101
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat69:
+repeat102:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat69
+	JNZ        repeat102
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat70:
+repeat103:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -1485,20 +1615,20 @@ repeat70:
 	VMASKMOVPS   Y8, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat70
+	JNZ          repeat103
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat71:
+repeat104:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat71
+	JNZ        repeat104
 
-skip68:
+skip101:
 	VZEROUPPER
 	RET
 
@@ -1517,30 +1647,38 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat72:
+repeat105:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip74
+	JLE     skip107
 
-step73:
+step106:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip108
 	PREFETCHT0 2048(CX)(DI*4)
-	VMOVUPS    (CX)(DI*4), Y2
-	VMAXPS     Y2, Y1, Y1
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step73
 
-skip74:
+skip108:
+	VMOVUPS (CX)(DI*4), Y2
+	VMAXPS  Y2, Y1, Y1
+	ADDQ    $+8, DI
+	CMPQ    DI, BX
+	JL      step106
+
+skip107:
 	CMPQ       BX, DX
-	JEQ        skip75
+	JEQ        skip109
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip110
 	PREFETCHT0 2048(CX)(BX*4)
+
+skip110:
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip75:
+skip109:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -1549,28 +1687,28 @@ skip75:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip77
+	JLE        skip112
 
-step76:
+step111:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step76
+	JL      step111
 
-skip77:
+skip112:
 	CMPQ       BX, DX
-	JEQ        skip78
+	JEQ        skip113
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip78:
+skip113:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat72
+	JNZ  repeat105
 	VZEROUPPER
 	RET
 
@@ -1596,13 +1734,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat79:
+repeat114:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip81
+	JLE    skip116
 
-step80:
+step115:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -1610,18 +1748,18 @@ step80:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step80
+	JL           step115
 
-skip81:
+skip116:
 	CMPQ         BX, DX
-	JEQ          skip82
+	JEQ          skip117
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip82:
+skip117:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -1631,28 +1769,28 @@ skip82:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip84
+	JLE          skip119
 
-step83:
+step118:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step83
+	JL      step118
 
-skip84:
+skip119:
 	CMPQ       BX, DX
-	JEQ        skip85
+	JEQ        skip120
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip85:
+skip120:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat79
+	JNZ  repeat114
 	VZEROUPPER
 	RET
 
@@ -1674,34 +1812,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat86:
+repeat121:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip88
+	JLE          skip123
 
-step87:
+step122:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step87
+	JL      step122
 
-skip88:
+skip123:
 	CMPQ       SI, BX
-	JEQ        skip89
+	JEQ        skip124
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip89:
+skip124:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat86
+	JNZ  repeat121
 	VZEROUPPER
 	RET
 
@@ -1721,27 +1859,35 @@ TEXT ·runFoldMaxFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat90:
+repeat125:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip92
+	JLE   skip127
 
-step91:
+step126:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip128
 	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*4), Y1
-	VMOVUPS    (CX)(R8*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*4)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step91
 
-skip92:
+skip128:
+	VMOVUPS   (AX)(R8*4), Y1
+	VMOVUPS   (CX)(R8*4), Y2
+	VCMPPS    $0x07, Y2, Y2, Y3
+	VMAXPS    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*4)
+	ADDQ      $+8, R8
+	CMPQ      R8, SI
+	JL        step126
+
+skip127:
 	CMPQ       SI, BX
-	JEQ        skip93
+	JEQ        skip129
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip130
 	PREFETCHT0 2048(CX)(SI*4)
+
+skip130:
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -1749,10 +1895,10 @@ skip92:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip93:
+skip129:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat90
+	JNZ  repeat125
 	VZEROUPPER
 	RET
 
@@ -1771,9 +1917,9 @@ TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-88
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip95
+	JLE          skip132
 
-step94:
+step131:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -1784,7 +1930,7 @@ step94:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat96:
+repeat133:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -1804,14 +1950,14 @@ repeat96:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat96
+	JNZ          repeat133
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step94
+	JL           step131
 
-skip95:
+skip132:
 	CMPQ         BX, DX
-	JEQ          skip97
+	JEQ          skip134
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -1822,7 +1968,7 @@ skip95:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat98:
+repeat135:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -1842,9 +1988,9 @@ repeat98:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat98
+	JNZ          repeat135
 
-skip97:
+skip134:
 	VZEROUPPER
 	RET
 
@@ -1864,27 +2010,35 @@ TEXT ·runFoldMinFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat99:
+repeat136:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip101
+	JLE   skip138
 
-step100:
+step137:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip139
 	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*4), Y1
-	VMOVUPS    (CX)(R8*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*4)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step100
 
-skip101:
+skip139:
+	VMOVUPS   (AX)(R8*4), Y1
+	VMOVUPS   (CX)(R8*4), Y2
+	VCMPPS    $0x07, Y2, Y2, Y3
+	VMINPS    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*4)
+	ADDQ      $+8, R8
+	CMPQ      R8, SI
+	JL        step137
+
+skip138:
 	CMPQ       SI, BX
-	JEQ        skip102
+	JEQ        skip140
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip141
 	PREFETCHT0 2048(CX)(SI*4)
+
+skip141:
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -1892,10 +2046,10 @@ skip101:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip102:
+skip140:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat99
+	JNZ  repeat136
 	VZEROUPPER
 	RET
 
@@ -1914,9 +2068,9 @@ TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-88
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip104
+	JLE          skip143
 
-step103:
+step142:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -1927,7 +2081,7 @@ step103:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat105:
+repeat144:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -1947,14 +2101,14 @@ repeat105:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat105
+	JNZ          repeat144
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step103
+	JL           step142
 
-skip104:
+skip143:
 	CMPQ         BX, DX
-	JEQ          skip106
+	JEQ          skip145
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -1965,7 +2119,7 @@ skip104:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat107:
+repeat146:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -1985,9 +2139,9 @@ repeat107:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat107
+	JNZ          repeat146
 
-skip106:
+skip145:
 	VZEROUPPER
 	RET
 
@@ -2008,35 +2162,43 @@ TEXT ·runFoldSumFloat32AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat108:
+repeat147:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip110
+	JLE   skip149
 
-step109:
+step148:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip150
 	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*8), Y2
-	VCVTPS2PD  (CX)(R8*4), Y3
-	VADDPD     Y2, Y3, Y3
-	VMOVUPS    Y3, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step109
 
-skip110:
+skip150:
+	VMOVUPS   (AX)(R8*8), Y2
+	VCVTPS2PD (CX)(R8*4), Y3
+	VADDPD    Y2, Y3, Y3
+	VMOVUPS   Y3, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step148
+
+skip149:
 	CMPQ       SI, BX
-	JEQ        skip111
+	JEQ        skip151
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip152
 	PREFETCHT0 2048(CX)(SI*4)
+
+skip152:
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip111:
+skip151:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat108
+	JNZ  repeat147
 	VZEROUPPER
 	RET
 
@@ -2056,9 +2218,9 @@ TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip113
+	JLE          skip154
 
-step112:
+step153:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2069,7 +2231,7 @@ step112:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+24(FP), R10
 
-repeat114:
+repeat155:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y4
 	MOVL         (R9), R11
@@ -2087,14 +2249,14 @@ repeat114:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat114
+	JNZ          repeat155
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step112
+	JL           step153
 
-skip113:
+skip154:
 	CMPQ         BX, DX
-	JEQ          skip115
+	JEQ          skip156
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2105,7 +2267,7 @@ skip113:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+24(FP), BX
 
-repeat116:
+repeat157:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y4
 	MOVL         (DI), R8
@@ -2124,9 +2286,9 @@ repeat116:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat116
+	JNZ          repeat157
 
-skip115:
+skip156:
 	VZEROUPPER
 	RET
 
@@ -2147,27 +2309,35 @@ TEXT ·runFoldMaxFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat117:
+repeat158:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip119
+	JLE   skip160
 
-step118:
+step159:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip161
 	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Y1
-	VMOVUPS    (CX)(R8*8), Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step118
 
-skip119:
+skip161:
+	VMOVUPS   (AX)(R8*8), Y1
+	VMOVUPS   (CX)(R8*8), Y2
+	VCMPPD    $0x07, Y2, Y2, Y3
+	VMAXPD    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step159
+
+skip160:
 	CMPQ       SI, BX
-	JEQ        skip120
+	JEQ        skip162
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip163
 	PREFETCHT0 2048(CX)(SI*8)
+
+skip163:
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -2175,10 +2345,10 @@ skip119:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip120:
+skip162:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat117
+	JNZ  repeat158
 	VZEROUPPER
 	RET
 
@@ -2198,9 +2368,9 @@ TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip122
+	JLE          skip165
 
-step121:
+step164:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2211,7 +2381,7 @@ step121:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat123:
+repeat166:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2231,14 +2401,14 @@ repeat123:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat123
+	JNZ          repeat166
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step121
+	JL           step164
 
-skip122:
+skip165:
 	CMPQ         BX, DX
-	JEQ          skip124
+	JEQ          skip167
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2249,7 +2419,7 @@ skip122:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat125:
+repeat168:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2269,9 +2439,9 @@ repeat125:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat125
+	JNZ          repeat168
 
-skip124:
+skip167:
 	VZEROUPPER
 	RET
 
@@ -2292,27 +2462,35 @@ TEXT ·runFoldMinFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat126:
+repeat169:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip128
+	JLE   skip171
 
-step127:
+step170:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip172
 	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Y1
-	VMOVUPS    (CX)(R8*8), Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step127
 
-skip128:
+skip172:
+	VMOVUPS   (AX)(R8*8), Y1
+	VMOVUPS   (CX)(R8*8), Y2
+	VCMPPD    $0x07, Y2, Y2, Y3
+	VMINPD    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step170
+
+skip171:
 	CMPQ       SI, BX
-	JEQ        skip129
+	JEQ        skip173
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip174
 	PREFETCHT0 2048(CX)(SI*8)
+
+skip174:
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -2320,10 +2498,10 @@ skip128:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip129:
+skip173:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat126
+	JNZ  repeat169
 	VZEROUPPER
 	RET
 
@@ -2343,9 +2521,9 @@ TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip131
+	JLE          skip176
 
-step130:
+step175:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2356,7 +2534,7 @@ step130:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat132:
+repeat177:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2376,14 +2554,14 @@ repeat132:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat132
+	JNZ          repeat177
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step130
+	JL           step175
 
-skip131:
+skip176:
 	CMPQ         BX, DX
-	JEQ          skip133
+	JEQ          skip178
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2394,7 +2572,7 @@ skip131:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat134:
+repeat179:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2414,9 +2592,9 @@ repeat134:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat134
+	JNZ          repeat179
 
-skip133:
+skip178:
 	VZEROUPPER
 	RET
 
@@ -2437,34 +2615,42 @@ TEXT ·runFoldSumFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X0, Y0
 	MOVQ         rows+16(FP), DI
 
-repeat135:
+repeat180:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip137
+	JLE   skip182
 
-step136:
+step181:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip183
 	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Y1
-	VMOVUPS    (CX)(R8*8), Y2
-	VADDPD     Y1, Y2, Y2
-	VMOVUPS    Y2, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step136
 
-skip137:
+skip183:
+	VMOVUPS (AX)(R8*8), Y1
+	VMOVUPS (CX)(R8*8), Y2
+	VADDPD  Y1, Y2, Y2
+	VMOVUPS Y2, (AX)(R8*8)
+	ADDQ    $+4, R8
+	CMPQ    R8, SI
+	JL      step181
+
+skip182:
 	CMPQ       SI, BX
-	JEQ        skip138
+	JEQ        skip184
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip185
 	PREFETCHT0 2048(CX)(SI*8)
+
+skip185:
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip138:
+skip184:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat135
+	JNZ  repeat180
 	VZEROUPPER
 	RET
 
@@ -2484,9 +2670,9 @@ TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip140
+	JLE          skip187
 
-step139:
+step186:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2497,7 +2683,7 @@ step139:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat141:
+repeat188:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2515,14 +2701,14 @@ repeat141:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat141
+	JNZ          repeat188
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step139
+	JL           step186
 
-skip140:
+skip187:
 	CMPQ         BX, DX
-	JEQ          skip142
+	JEQ          skip189
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2533,7 +2719,7 @@ skip140:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat143:
+repeat190:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2551,9 +2737,9 @@ repeat143:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat143
+	JNZ          repeat190
 
-skip142:
+skip189:
 	VZEROUPPER
 	RET
 
@@ -2573,9 +2759,9 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip145
+	JLE          skip192
 
-step144:
+step191:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2586,7 +2772,7 @@ step144:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), R10
 
-repeat146:
+repeat193:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y3
 	MOVL         (R9), R11
@@ -2605,14 +2791,14 @@ repeat146:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat146
+	JNZ          repeat193
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step144
+	JL           step191
 
-skip145:
+skip192:
 	CMPQ         BX, DX
-	JEQ          skip147
+	JEQ          skip194
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2623,7 +2809,7 @@ skip145:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+24(FP), BX
 
-repeat148:
+repeat195:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y3
 	MOVL         (DI), R8
@@ -2643,9 +2829,9 @@ repeat148:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat148
+	JNZ          repeat195
 
-skip147:
+skip194:
 	VZEROUPPER
 	RET
 
@@ -2665,9 +2851,9 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-88
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip150
+	JLE          skip197
 
-step149:
+step196:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -2681,7 +2867,7 @@ step149:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+24(FP), R10
 
-repeat151:
+repeat198:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y7
 	MOVL         (R9), R11
@@ -2706,14 +2892,14 @@ repeat151:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat151
+	JNZ          repeat198
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step149
+	JL           step196
 
-skip150:
+skip197:
 	CMPQ         BX, DX
-	JEQ          skip152
+	JEQ          skip199
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -2727,7 +2913,7 @@ skip150:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+24(FP), BX
 
-repeat153:
+repeat200:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y7
 	MOVL         (DI), R8
@@ -2753,9 +2939,9 @@ repeat153:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat153
+	JNZ          repeat200
 
-skip152:
+skip199:
 	VZEROUPPER
 	RET
 
@@ -2794,45 +2980,53 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip155
+	JLE          skip202
 
-step154:
+step201:
 	VXORPS Y2, Y2, Y2
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick156:
+pick203:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip204
 	PREFETCHT0 2048(R9)(R10*1)
-	VCVTPS2PD  (R9)(R10*1), Y3
-	VADDPD     Y3, Y2, Y2
-	BLSRQ      R8, R8
-	JNZ        pick156
-	VMOVUPS    Y2, (AX)(DI*8)
-	ADDQ       $+4, DI
-	CMPQ       DI, SI
-	JL         step154
 
-skip155:
+skip204:
+	VCVTPS2PD (R9)(R10*1), Y3
+	VADDPD    Y3, Y2, Y2
+	BLSRQ     R8, R8
+	JNZ       pick203
+	VMOVUPS   Y2, (AX)(DI*8)
+	ADDQ      $+4, DI
+	CMPQ      DI, SI
+	JL        step201
+
+skip202:
 	CMPQ   SI, BX
-	JEQ    skip157
+	JEQ    skip205
 	VXORPS Y2, Y2, Y2
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick158:
+pick206:
 	TZCNTQ     BX, DI
 	IMULQ      DX, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip207
 	PREFETCHT0 2048(CX)(DI*1)
+
+skip207:
 	VMASKMOVPS (CX)(DI*1), X1, X3
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      BX, BX
-	JNZ        pick158
+	JNZ        pick206
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip157:
+skip205:
 	VZEROUPPER
 	RET
 
@@ -2847,23 +3041,27 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip160
+	JLE   skip209
 
-step159:
+step208:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip210
 	PREFETCHT0 2048(CX)(DI*1)
 	PREFETCHT0 2048(DX)(DI*1)
-	VPMOVZXBW  (DX)(DI*1), Y0
-	VPSLLW     $0x08, Y0, Y0
-	VPMOVZXBW  (CX)(DI*1), Y1
-	VORPS      Y1, Y0, Y0
-	VMOVUPS    Y0, (AX)(DI*2)
-	ADDQ       $+16, DI
-	CMPQ       DI, BX
-	JL         step159
 
-skip160:
+skip210:
+	VPMOVZXBW (DX)(DI*1), Y0
+	VPSLLW    $0x08, Y0, Y0
+	VPMOVZXBW (CX)(DI*1), Y1
+	VORPS     Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)(DI*2)
+	ADDQ      $+16, DI
+	CMPQ      DI, BX
+	JL        step208
+
+skip209:
 	VZEROUPPER
 	RET
 
@@ -2878,9 +3076,9 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip162
+	JLE   skip212
 
-step161:
+step211:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -2898,9 +3096,9 @@ step161:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip164
+	JLE     skip214
 
-step163:
+step213:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -2909,7 +3107,7 @@ step163:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip165
+	JNE        skip215
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -2928,7 +3126,7 @@ step163:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip165:
+skip215:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -2993,14 +3191,14 @@ skip165:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step163
+	JL         step213
 
-skip164:
+skip214:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step161
+	JL   step211
 
-skip162:
+skip212:
 	VZEROUPPER
 	RET
 
@@ -3015,9 +3213,9 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip167
+	JLE   skip217
 
-step166:
+step216:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3035,9 +3233,9 @@ step166:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip169
+	JLE     skip219
 
-step168:
+step218:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3046,7 +3244,7 @@ step168:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip170
+	JNE        skip220
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3081,7 +3279,7 @@ step168:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip170:
+skip220:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3162,14 +3360,14 @@ skip170:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step168
+	JL             step218
 
-skip169:
+skip219:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step166
+	JL   step216
 
-skip167:
+skip217:
 	VZEROUPPER
 	RET
 
@@ -3184,23 +3382,27 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip172
+	JLE   skip222
 
-step171:
+step221:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip223
 	PREFETCHT0 2048(CX)(DI*2)
 	PREFETCHT0 2048(DX)(DI*2)
-	VPMOVZXWD  (DX)(DI*2), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VPMOVZXWD  (CX)(DI*2), Y1
-	VORPS      Y1, Y0, Y0
-	VMOVUPS    Y0, (AX)(DI*4)
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step171
 
-skip172:
+skip223:
+	VPMOVZXWD (DX)(DI*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPMOVZXWD (CX)(DI*2), Y1
+	VORPS     Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $+8, DI
+	CMPQ      DI, BX
+	JL        step221
+
+skip222:
 	VZEROUPPER
 	RET
 
@@ -3215,9 +3417,9 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip174
+	JLE   skip225
 
-step173:
+step224:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3235,9 +3437,9 @@ step173:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip176
+	JLE     skip227
 
-step175:
+step226:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3246,7 +3448,7 @@ step175:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip177
+	JNE        skip228
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3257,7 +3459,7 @@ step175:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip177:
+skip228:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -3290,14 +3492,14 @@ skip177:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step175
+	JL         step226
 
-skip176:
+skip227:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step173
+	JL   step224
 
-skip174:
+skip225:
 	VZEROUPPER
 	RET
 
@@ -3312,9 +3514,9 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip179
+	JLE   skip230
 
-step178:
+step229:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3332,9 +3534,9 @@ step178:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip181
+	JLE     skip232
 
-step180:
+step231:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3343,7 +3545,7 @@ step180:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip182
+	JNE        skip233
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3362,7 +3564,7 @@ step180:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip182:
+skip233:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3403,14 +3605,14 @@ skip182:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step180
+	JL             step231
 
-skip181:
+skip232:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step178
+	JL   step229
 
-skip179:
+skip230:
 	VZEROUPPER
 	RET
 
@@ -3425,23 +3627,27 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip184
+	JLE   skip235
 
-step183:
+step234:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip236
 	PREFETCHT0 2048(CX)(DI*4)
 	PREFETCHT0 2048(DX)(DI*4)
-	VPMOVZXDQ  (DX)(DI*4), Y0
-	VPSLLQ     $0x20, Y0, Y0
-	VPMOVZXDQ  (CX)(DI*4), Y1
-	VORPS      Y1, Y0, Y0
-	VMOVUPS    Y0, (AX)(DI*8)
-	ADDQ       $+4, DI
-	CMPQ       DI, BX
-	JL         step183
 
-skip184:
+skip236:
+	VPMOVZXDQ (DX)(DI*4), Y0
+	VPSLLQ    $0x20, Y0, Y0
+	VPMOVZXDQ (CX)(DI*4), Y1
+	VORPS     Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)(DI*8)
+	ADDQ      $+4, DI
+	CMPQ      DI, BX
+	JL        step234
+
+skip235:
 	VZEROUPPER
 	RET
 
@@ -3456,9 +3662,9 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip186
+	JLE   skip238
 
-step185:
+step237:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3476,9 +3682,9 @@ step185:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip188
+	JLE     skip240
 
-step187:
+step239:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3487,14 +3693,14 @@ step187:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip189
+	JNE        skip241
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip189:
+skip241:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -3513,14 +3719,14 @@ skip189:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step187
+	JL          step239
 
-skip188:
+skip240:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step185
+	JL   step237
 
-skip186:
+skip238:
 	VZEROUPPER
 	RET
 
@@ -3535,9 +3741,9 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip191
+	JLE   skip243
 
-step190:
+step242:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3555,9 +3761,9 @@ step190:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip193
+	JLE     skip245
 
-step192:
+step244:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3566,7 +3772,7 @@ step192:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip194
+	JNE        skip246
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3577,7 +3783,7 @@ step192:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip194:
+skip246:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3600,14 +3806,14 @@ skip194:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step192
+	JL             step244
 
-skip193:
+skip245:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step190
+	JL   step242
 
-skip191:
+skip243:
 	VZEROUPPER
 	RET
 
@@ -3621,18 +3827,22 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip196
+	JLE          skip248
 
-step195:
+step247:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip249
 	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    Y0, (AX)(BX*1)
-	ADDQ       $+32, BX
-	CMPQ       BX, CX
-	JL         step195
 
-skip196:
+skip249:
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, CX
+	JL      step247
+
+skip248:
 	VZEROUPPER
 	RET
 
@@ -3644,9 +3854,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip198
+	JLE   skip251
 
-step197:
+step250:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -3656,9 +3866,9 @@ step197:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step197
+	JL        step250
 
-skip198:
+skip251:
 	VZEROUPPER
 	RET
 
@@ -3678,26 +3888,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip200
+	JLE          skip253
 
-step199:
+step252:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step199
+	JL      step252
 
-skip200:
+skip253:
 	CMPQ       BX, DX
-	JEQ        skip201
+	JEQ        skip254
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip201:
+skip254:
 	VZEROUPPER
 	RET
 
@@ -3708,48 +3918,48 @@ TEXT ·anyInRowAVX2(SB), NOSPLIT, $0-32
 	MOVQ         src+8(FP), CX
 	MOVQ         cols+24(FP), DX
 	CMPQ         DX, $0x10
-	JGT          skip202
+	JGT          skip255
 	VMOVQ        DX, X0
 	VPBROADCASTB X0, X0
 	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
 	MOVQ         rows+16(FP), BX
 
-repeat203:
+repeat256:
 	VPTEST (CX), X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat203
+	JNZ    repeat256
 	VZEROUPPER
 	RET
 
-skip202:
+skip255:
 	MOVQ rows+16(FP), BX
 
-repeat204:
+repeat257:
 	VPXOR X0, X0, X0
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip206
+	JLE   skip259
 
-step205:
+step258:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	VPOR    (CX)(DI*1), X0, X0
 	ADDQ    $+16, DI
 	CMPQ    DI, DX
-	JL      step205
+	JL      step258
 
-skip206:
+skip259:
 	VPTEST X0, X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat204
+	JNZ    repeat257
 	VZEROUPPER
 	RET
 
@@ -3779,15 +3989,19 @@ lane:
 compare:
 	CMPQ       R8, DI
 	JGE        done
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip260
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (AX), Y0
-	VPCMPGTD   (AX)(CX*4), Y0, Y0
-	VMOVMSKPS  Y0, R9
-	TESTQ      DX, R9
-	JNE        done
-	LEAQ       (AX)(BX*4), AX
-	ADDQ       SI, R8
-	JMP        compare
+
+skip260:
+	VMOVUPS   (AX), Y0
+	VPCMPGTD  (AX)(CX*4), Y0, Y0
+	VMOVMSKPS Y0, R9
+	TESTQ     DX, R9
+	JNE       done
+	LEAQ      (AX)(BX*4), AX
+	ADDQ      SI, R8
+	JMP       compare
 
 done:
 	MOVQ R8, ret+24(FP)
@@ -3805,20 +4019,24 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip208
+	JLE     skip262
 
-step207:
+step261:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip263
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (AX)(BX*4), Y2
-	VPMINSD    Y2, Y0, Y0
-	VPMAXSD    Y2, Y1, Y1
-	ADDQ       $+8, BX
-	CMPQ       BX, CX
-	JL         step207
 
-skip208:
+skip263:
+	VMOVUPS (AX)(BX*4), Y2
+	VPMINSD Y2, Y0, Y0
+	VPMAXSD Y2, Y1, Y1
+	ADDQ    $+8, BX
+	CMPQ    BX, CX
+	JL      step261
+
+skip262:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -3856,26 +4074,34 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip210
+	JLE          skip265
 
-step209:
+step264:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip266
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (AX)(BX*4), Y2
-	VPADDD     Y0, Y2, Y2
-	VMOVUPS    Y2, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step209
 
-skip210:
+skip266:
+	VMOVUPS (AX)(BX*4), Y2
+	VPADDD  Y0, Y2, Y2
+	VMOVUPS Y2, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step264
+
+skip265:
 	CMPQ       DX, CX
-	JEQ        skip211
+	JEQ        skip267
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip268
 	PREFETCHT0 2048(AX)(DX*4)
+
+skip268:
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip211:
+skip267:
 	VZEROUPPER
 	RET
 
@@ -3901,15 +4127,19 @@ lane:
 compare:
 	CMPQ       R8, DI
 	JGE        done
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip269
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (AX), Y0
-	VPCMPGTQ   (AX)(CX*8), Y0, Y0
-	VMOVMSKPD  Y0, R9
-	TESTQ      DX, R9
-	JNE        done
-	LEAQ       (AX)(BX*8), AX
-	ADDQ       SI, R8
-	JMP        compare
+
+skip269:
+	VMOVUPS   (AX), Y0
+	VPCMPGTQ  (AX)(CX*8), Y0, Y0
+	VMOVMSKPD Y0, R9
+	TESTQ     DX, R9
+	JNE       done
+	LEAQ      (AX)(BX*8), AX
+	ADDQ      SI, R8
+	JMP       compare
 
 done:
 	MOVQ R8, ret+24(FP)
@@ -3927,22 +4157,26 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip213
+	JLE     skip271
 
-step212:
+step270:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip272
 	PREFETCHT0 2048(AX)(BX*8)
-	VMOVUPS    (AX)(BX*8), Y2
-	VPCMPGTQ   Y0, Y2, Y3
-	VBLENDVPD  Y3, Y0, Y2, Y0
-	VPCMPGTQ   Y1, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	ADDQ       $+4, BX
-	CMPQ       BX, CX
-	JL         step212
 
-skip213:
+skip272:
+	VMOVUPS   (AX)(BX*8), Y2
+	VPCMPGTQ  Y0, Y2, Y3
+	VBLENDVPD Y3, Y0, Y2, Y0
+	VPCMPGTQ  Y1, Y2, Y3
+	VBLENDVPD Y3, Y2, Y1, Y1
+	ADDQ      $+4, BX
+	CMPQ      BX, CX
+	JL        step270
+
+skip271:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -3979,26 +4213,34 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip215
+	JLE          skip274
 
-step214:
+step273:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip275
 	PREFETCHT0 2048(AX)(BX*8)
-	VMOVUPS    (AX)(BX*8), Y2
-	VPADDQ     Y0, Y2, Y2
-	VMOVUPS    Y2, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step214
 
-skip215:
+skip275:
+	VMOVUPS (AX)(BX*8), Y2
+	VPADDQ  Y0, Y2, Y2
+	VMOVUPS Y2, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step273
+
+skip274:
 	CMPQ       DX, CX
-	JEQ        skip216
+	JEQ        skip276
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip277
 	PREFETCHT0 2048(AX)(DX*8)
+
+skip277:
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip216:
+skip276:
 	VZEROUPPER
 	RET
 
@@ -4013,11 +4255,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip218
+	JLE          skip279
 
-step217:
+step278:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip219
+	JEQ       skip280
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -4100,13 +4342,13 @@ step217:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip219:
+skip280:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step217
+	JL     step278
 
-skip218:
+skip279:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -4391,12 +4633,12 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip220
+	JNE   skip281
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip222
+	JLE   skip283
 
-step221:
+step282:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4407,20 +4649,20 @@ step221:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step221
+	JL      step282
 
-skip222:
+skip283:
 	VZEROUPPER
 	RET
 
-skip220:
+skip281:
 	CMPQ  SI, $+2
-	JNE   skip223
+	JNE   skip284
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip225
+	JLE   skip286
 
-step224:
+step285:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4431,20 +4673,20 @@ step224:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step224
+	JL      step285
 
-skip225:
+skip286:
 	VZEROUPPER
 	RET
 
-skip223:
+skip284:
 	CMPQ  SI, $+4
-	JNE   skip226
+	JNE   skip287
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip228
+	JLE   skip289
 
-step227:
+step288:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4455,20 +4697,20 @@ step227:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step227
+	JL      step288
 
-skip228:
+skip289:
 	VZEROUPPER
 	RET
 
-skip226:
+skip287:
 	CMPQ  SI, $+8
-	JNE   skip229
+	JNE   skip290
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip231
+	JLE   skip292
 
-step230:
+step291:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4479,20 +4721,20 @@ step230:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step230
+	JL      step291
 
-skip231:
+skip292:
 	VZEROUPPER
 	RET
 
-skip229:
+skip290:
 	CMPQ  SI, $+16
-	JNE   skip232
+	JNE   skip293
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip234
+	JLE   skip295
 
-step233:
+step294:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4503,20 +4745,20 @@ step233:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step233
+	JL      step294
 
-skip234:
+skip295:
 	VZEROUPPER
 	RET
 
-skip232:
+skip293:
 	CMPQ  SI, $+4
-	JGE   skip235
+	JGE   skip296
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip237
+	JLE   skip298
 
-step236:
+step297:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4540,20 +4782,20 @@ step236:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step236
+	JL         step297
 
-skip237:
+skip298:
 	VZEROUPPER
 	RET
 
-skip235:
+skip296:
 	CMPQ  SI, $+8
-	JGE   skip238
+	JGE   skip299
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip240
+	JLE   skip301
 
-step239:
+step300:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4577,20 +4819,20 @@ step239:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step239
+	JL         step300
 
-skip240:
+skip301:
 	VZEROUPPER
 	RET
 
-skip238:
+skip299:
 	CMPQ  SI, $+16
-	JGE   skip241
+	JGE   skip302
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip243
+	JLE   skip304
 
-step242:
+step303:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4614,20 +4856,20 @@ step242:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step242
+	JL         step303
 
-skip243:
+skip304:
 	VZEROUPPER
 	RET
 
-skip241:
+skip302:
 	CMPQ  SI, $+32
-	JGE   skip244
+	JGE   skip305
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip246
+	JLE   skip307
 
-step245:
+step306:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4645,28 +4887,32 @@ step245:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip308
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step245
 
-skip246:
+skip308:
+	VMOVUPS (R9), X0
+	VMOVUPS X0, (AX)
+	VMOVUPS -16(R9)(SI*1), X0
+	VMOVUPS X0, -16(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step306
+
+skip307:
 	VZEROUPPER
 	RET
 
-skip244:
+skip305:
 	CMPQ  SI, $+64
-	JGE   skip247
+	JGE   skip309
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip249
+	JLE   skip311
 
-step248:
+step310:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4684,26 +4930,30 @@ step248:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip312
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step248
 
-skip249:
+skip312:
+	VMOVUPS (R9), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS -32(R9)(SI*1), Y0
+	VMOVUPS Y0, -32(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step310
+
+skip311:
 	VZEROUPPER
 	RET
 
-skip247:
+skip309:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip251
+	JLE   skip314
 
-step250:
+step313:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -4723,26 +4973,30 @@ step250:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip253
+	JLE     skip316
 
-step252:
+step315:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip317
 	PREFETCHT0 2048(AX)(R12*1)
-	VMOVUPS    (R9)(R12*1), Y0
-	VMOVUPS    Y0, (AX)(R12*1)
-	ADDQ       $+32, R12
-	CMPQ       R12, SI
-	JL         step252
 
-skip253:
+skip317:
+	VMOVUPS (R9)(R12*1), Y0
+	VMOVUPS Y0, (AX)(R12*1)
+	ADDQ    $+32, R12
+	CMPQ    R12, SI
+	JL      step315
+
+skip316:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step250
+	JL   step313
 
-skip251:
+skip314:
 	VZEROUPPER
 	RET
 
@@ -4750,14 +5004,14 @@ skip251:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
 	CMPQ width+48(FP), $0x08
-	JGT  skip254
+	JGT  skip318
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat256:
+repeat320:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -4766,45 +5020,49 @@ repeat256:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop255
+	JHI   stop319
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop255
+	JHI   stop319
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip258
+	JLE   skip322
 
-step257:
+step321:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip323
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Y0
-	VMOVUPS    Y0, (AX)(R9*1)
-	ADDQ       $+32, R9
-	CMPQ       R9, R8
-	JL         step257
 
-skip258:
+skip323:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step321
+
+skip322:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat256
+	JNZ  repeat320
 
-stop255:
+stop319:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip254:
+skip318:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat260:
+repeat325:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -4813,39 +5071,43 @@ repeat260:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop259
+	JHI   stop324
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop259
+	JHI   stop324
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip262
+	JLE   skip327
 
-step261:
+step326:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip328
 	PREFETCHT0 2048(DI)(R9*1)
-	PREFETCHT0 2048(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Y0
-	VMOVUPS    Y0, (AX)(R9*1)
-	VMOVUPS    32(DI)(R9*1), Y0
-	VMOVUPS    Y0, 32(AX)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
 	PREFETCHT0 2112(AX)(R9*1)
-	VMOVUPS    64(DI)(R9*1), Y0
-	VMOVUPS    Y0, 64(AX)(R9*1)
-	VMOVUPS    96(DI)(R9*1), Y0
-	VMOVUPS    Y0, 96(AX)(R9*1)
-	ADDQ       $+128, R9
-	CMPQ       R9, R8
-	JL         step261
 
-skip262:
+skip328:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS 32(DI)(R9*1), Y0
+	VMOVUPS Y0, 32(AX)(R9*1)
+	VMOVUPS 64(DI)(R9*1), Y0
+	VMOVUPS Y0, 64(AX)(R9*1)
+	VMOVUPS 96(DI)(R9*1), Y0
+	VMOVUPS Y0, 96(AX)(R9*1)
+	ADDQ    $+128, R9
+	CMPQ    R9, R8
+	JL      step326
+
+skip327:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat260
+	JNZ  repeat325
 
-stop259:
+stop324:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -4860,7 +5122,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat263:
+repeat329:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -4869,20 +5131,20 @@ repeat263:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip265
+	JLE   skip331
 
-step264:
+step330:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step264
+	JL       step330
 
-skip265:
+skip331:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat263
+	JNZ  repeat329
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4904,28 +5166,36 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip267
+	JLE          skip333
 
-step266:
+step332:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip334
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y3
-	VANDPS     Y0, Y3, Y4
-	VPCMPGTD   Y3, Y1, Y5
-	VPSUBD     Y4, Y1, Y6
-	VBLENDVPS  Y5, Y6, Y4, Y4
-	VCMPPS     $0x07, Y3, Y3, Y3
-	VBLENDVPS  Y3, Y4, Y0, Y3
-	VMOVUPS    Y3, (AX)(SI*4)
-	ADDQ       $+8, SI
-	CMPQ       SI, BX
-	JL         step266
 
-skip267:
+skip334:
+	VMOVUPS   (CX)(SI*4), Y3
+	VANDPS    Y0, Y3, Y4
+	VPCMPGTD  Y3, Y1, Y5
+	VPSUBD    Y4, Y1, Y6
+	VBLENDVPS Y5, Y6, Y4, Y4
+	VCMPPS    $0x07, Y3, Y3, Y3
+	VBLENDVPS Y3, Y4, Y0, Y3
+	VMOVUPS   Y3, (AX)(SI*4)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step332
+
+skip333:
 	CMPQ       BX, DX
-	JEQ        skip268
+	JEQ        skip335
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip336
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
+
+skip336:
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
 	VANDPS     Y0, Y3, Y4
 	VPCMPGTD   Y3, Y1, Y5
@@ -4935,7 +5205,7 @@ skip267:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip268:
+skip335:
 	VZEROUPPER
 	RET
 
@@ -4957,15 +5227,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat269:
+repeat337:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip271
+	JLE     skip339
 
-step270:
+step338:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -4974,11 +5244,11 @@ step270:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step270
+	JL        step338
 
-skip271:
+skip339:
 	CMPQ       SI, BX
-	JEQ        skip272
+	JEQ        skip340
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -4988,7 +5258,7 @@ skip271:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip272:
+skip340:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -5008,18 +5278,18 @@ skip272:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat269
+	JNZ        repeat337
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat273:
+repeat341:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat273
+	JNZ  repeat341
 	VZEROUPPER
 	RET
 
@@ -5046,23 +5316,31 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip275
+	JLE          skip343
 
-step274:
+step342:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip344
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y2
-	VCMPPS     $0x16, Y0, Y2, Y2
-	VMOVMSKPS  Y2, DI
-	MOVB       DI, (AX)
-	ADDQ       $0x01, AX
-	ADDQ       $+8, SI
-	CMPQ       SI, BX
-	JL         step274
 
-skip275:
+skip344:
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x16, Y0, Y2, Y2
+	VMOVMSKPS Y2, DI
+	MOVB      DI, (AX)
+	ADDQ      $0x01, AX
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step342
+
+skip343:
 	CMPQ       BX, DX
-	JEQ        skip276
+	JEQ        skip345
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip346
 	PREFETCHT0 2048(CX)(BX*4)
+
+skip346:
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -5071,7 +5349,7 @@ skip275:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip276:
+skip345:
 	VZEROUPPER
 	RET
 
@@ -5083,11 +5361,15 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip278
+	JLE   skip348
 
-step277:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*4)
+step347:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip349
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip349:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -5095,9 +5377,9 @@ step277:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step277
+	JL           step347
 
-skip278:
+skip348:
 	VZEROUPPER
 	RET
 
@@ -5109,11 +5391,15 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip280
+	JLE   skip351
 
-step279:
+step350:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip352
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
+
+skip352:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -5121,9 +5407,9 @@ step279:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step279
+	JL         step350
 
-skip280:
+skip351:
 	VZEROUPPER
 	RET
 
@@ -5139,19 +5425,23 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip282
+	JLE   skip354
 
-step281:
+step353:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip355
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step281
 
-skip282:
+skip355:
+	VPMOVSXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step353
+
+skip354:
 	VZEROUPPER
 	RET
 
@@ -5163,11 +5453,15 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip284
+	JLE   skip357
 
-step283:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+step356:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip358
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip358:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5180,9 +5474,9 @@ step283:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step283
+	JL           step356
 
-skip284:
+skip357:
 	VZEROUPPER
 	RET
 
@@ -5194,19 +5488,23 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip286
+	JLE   skip360
 
-step285:
+step359:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip361
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step285
 
-skip286:
+skip361:
+	VPMOVZXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step359
+
+skip360:
 	VZEROUPPER
 	RET
 
@@ -5218,11 +5516,15 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip288
+	JLE   skip363
 
-step287:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+step362:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip364
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip364:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5235,9 +5537,9 @@ step287:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step287
+	JL           step362
 
-skip288:
+skip363:
 	VZEROUPPER
 	RET
 
@@ -5249,19 +5551,23 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip290
+	JLE   skip366
 
-step289:
+step365:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip367
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step289
 
-skip290:
+skip367:
+	VPMOVSXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step365
+
+skip366:
 	VZEROUPPER
 	RET
 
@@ -5273,11 +5579,15 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip292
+	JLE   skip369
 
-step291:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+step368:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip370
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip370:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5290,9 +5600,9 @@ step291:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step291
+	JL           step368
 
-skip292:
+skip369:
 	VZEROUPPER
 	RET
 
@@ -5304,19 +5614,23 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip294
+	JLE   skip372
 
-step293:
+step371:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip373
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step293
 
-skip294:
+skip373:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step371
+
+skip372:
 	VZEROUPPER
 	RET
 
@@ -5328,11 +5642,15 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip296
+	JLE   skip375
 
-step295:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+step374:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip376
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip376:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5345,9 +5663,9 @@ step295:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step295
+	JL           step374
 
-skip296:
+skip375:
 	VZEROUPPER
 	RET
 
@@ -5359,18 +5677,22 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip298
+	JLE   skip378
 
-step297:
+step377:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip379
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step297
 
-skip298:
+skip379:
+	VCVTDQ2PS (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step377
+
+skip378:
 	VZEROUPPER
 	RET
 
@@ -5382,11 +5704,15 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip300
+	JLE   skip381
 
-step299:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+step380:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip382
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip382:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -5399,9 +5725,9 @@ step299:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step299
+	JL           step380
 
-skip300:
+skip381:
 	VZEROUPPER
 	RET
 
@@ -5413,18 +5739,22 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip302
+	JLE   skip384
 
-step301:
+step383:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip385
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step301
 
-skip302:
+skip385:
+	VCVTPH2PS (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step383
+
+skip384:
 	VZEROUPPER
 	RET
 
@@ -5436,19 +5766,23 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip304
+	JLE   skip387
 
-step303:
+step386:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip388
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Z0
-	VCVTPS2PH  $0x00, Z0, Y0
-	VMOVUPS    Y0, (AX)(BX*2)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step303
 
-skip304:
+skip388:
+	VMOVUPS   (CX)(BX*4), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step386
+
+skip387:
 	VZEROUPPER
 	RET
 
@@ -5460,19 +5794,23 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip306
+	JLE   skip390
 
-step305:
+step389:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip391
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step305
 
-skip306:
+skip391:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step389
+
+skip390:
 	VZEROUPPER
 	RET
 
@@ -5484,11 +5822,15 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip308
+	JLE   skip393
 
-step307:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+step392:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip394
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip394:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -5504,9 +5846,9 @@ step307:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step307
+	JL           step392
 
-skip308:
+skip393:
 	VZEROUPPER
 	RET
 
@@ -5518,21 +5860,25 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip310
+	JLE   skip396
 
-step309:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*4)
+step395:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip397
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip397:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step309
+	JL           step395
 
-skip310:
+skip396:
 	VZEROUPPER
 	RET
 
@@ -5544,12 +5890,16 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip312
+	JLE   skip399
 
-step311:
-	PREFETCHT0    2048(CX)(BX*4)
-	PREFETCHT0    2048(AX)(BX*8)
-	PREFETCHT0    2112(AX)(BX*8)
+step398:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip400
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	PREFETCHT0 2112(AX)(BX*8)
+
+skip400:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -5558,9 +5908,9 @@ step311:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step311
+	JL            step398
 
-skip312:
+skip399:
 	VZEROUPPER
 	RET
 
@@ -5572,12 +5922,16 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip314
+	JLE   skip402
 
-step313:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
+step401:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip403
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip403:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5601,9 +5955,9 @@ step313:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step313
+	JL           step401
 
-skip314:
+skip402:
 	VZEROUPPER
 	RET
 
@@ -5615,12 +5969,16 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip316
+	JLE   skip405
 
-step315:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
+step404:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip406
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*2)
+
+skip406:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5654,9 +6012,9 @@ step315:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step315
+	JL           step404
 
-skip316:
+skip405:
 	VZEROUPPER
 	RET
 
@@ -5668,12 +6026,16 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip318
+	JLE   skip408
 
-step317:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*1)
+step407:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip409
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*1)
+
+skip409:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -5690,9 +6052,9 @@ step317:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step317
+	JL           step407
 
-skip318:
+skip408:
 	VZEROUPPER
 	RET
 
@@ -5704,18 +6066,22 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip320
+	JLE   skip411
 
-step319:
+step410:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip412
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step319
 
-skip320:
+skip412:
+	VPMOVSXDQ (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step410
+
+skip411:
 	VZEROUPPER
 	RET
 
@@ -5727,20 +6093,24 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip322
+	JLE   skip414
 
-step321:
+step413:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip415
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    laneNumbers<>+0(SB), Z0
-	VPADDD     Z0, Z0, Z0
-	VPERMD     (CX)(BX*8), Z0, Z0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step321
 
-skip322:
+skip415:
+	VMOVUPS laneNumbers<>+0(SB), Z0
+	VPADDD  Z0, Z0, Z0
+	VPERMD  (CX)(BX*8), Z0, Z0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step413
+
+skip414:
 	VZEROUPPER
 	RET
 
@@ -5752,11 +6122,15 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip324
+	JLE   skip417
 
-step323:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
+step416:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip418
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+
+skip418:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -5769,9 +6143,9 @@ step323:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step323
+	JL           step416
 
-skip324:
+skip417:
 	VZEROUPPER
 	RET
 
@@ -5795,18 +6169,22 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip326
+	JLE   skip420
 
-step325:
+step419:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip421
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTQQ2PS  (CX)(BX*8), Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step325
 
-skip326:
+skip421:
+	VCVTQQ2PS (CX)(BX*8), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step419
+
+skip420:
 	VZEROUPPER
 	RET
 
@@ -5841,11 +6219,15 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip328
+	JLE          skip423
 
-step327:
-	PREFETCHT0   2048(CX)(SI*4)
-	PREFETCHT0   2048(AX)(SI*4)
+step422:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip424
+	PREFETCHT0 2048(CX)(SI*4)
+	PREFETCHT0 2048(AX)(SI*4)
+
+skip424:
 	VMOVUPS      (CX)(SI*4), Z14
 	VMAXPS       Z14, Z1, Z14
 	VMINPS       Z14, Z2, Z14
@@ -5867,13 +6249,17 @@ step327:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step327
+	JL           step422
 
-skip328:
-	CMPQ         BX, DX
-	JEQ          skip329
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+skip423:
+	CMPQ       BX, DX
+	JEQ        skip425
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip426
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip426:
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMAXPS       Z14, Z1, Z1
 	VMINPS       Z1, Z2, Z1
@@ -5894,7 +6280,7 @@ skip328:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip329:
+skip425:
 	VZEROUPPER
 	RET
 
@@ -5932,11 +6318,15 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip331
+	JLE          skip428
 
-step330:
-	PREFETCHT0   2048(CX)(SI*4)
-	PREFETCHT0   2048(AX)(SI*4)
+step427:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip429
+	PREFETCHT0 2048(CX)(SI*4)
+	PREFETCHT0 2048(AX)(SI*4)
+
+skip429:
 	VMOVUPS      (CX)(SI*4), Z16
 	VXORPS       Z15, Z16, Z16
 	VMAXPS       Z16, Z1, Z16
@@ -5960,13 +6350,17 @@ step330:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step330
+	JL           step427
 
-skip331:
-	CMPQ         BX, DX
-	JEQ          skip332
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+skip428:
+	CMPQ       BX, DX
+	JEQ        skip430
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip431
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+
+skip431:
 	VMOVUPS.Z    (CX)(BX*4), K1, Z16
 	VXORPS       Z15, Z16, Z15
 	VMAXPS       Z15, Z1, Z1
@@ -5989,7 +6383,7 @@ skip331:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip332:
+skip430:
 	VZEROUPPER
 	RET
 
@@ -6030,11 +6424,15 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip334
+	JLE          skip433
 
-step333:
-	PREFETCHT0   2048(CX)(SI*8)
-	PREFETCHT0   2048(AX)(SI*8)
+step432:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip434
+	PREFETCHT0 2048(CX)(SI*8)
+	PREFETCHT0 2048(AX)(SI*8)
+
+skip434:
 	VMOVUPS      (CX)(SI*8), Z20
 	VMAXPD       Z20, Z1, Z20
 	VMINPD       Z20, Z2, Z20
@@ -6062,13 +6460,17 @@ step333:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step333
+	JL           step432
 
-skip334:
-	CMPQ         BX, DX
-	JEQ          skip335
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
+skip433:
+	CMPQ       BX, DX
+	JEQ        skip435
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip436
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*8)
+
+skip436:
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMAXPD       Z20, Z1, Z1
 	VMINPD       Z1, Z2, Z1
@@ -6095,7 +6497,7 @@ skip334:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip335:
+skip435:
 	VZEROUPPER
 	RET
 
@@ -6139,11 +6541,15 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip337
+	JLE          skip438
 
-step336:
-	PREFETCHT0   2048(CX)(SI*8)
-	PREFETCHT0   2048(AX)(SI*8)
+step437:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip439
+	PREFETCHT0 2048(CX)(SI*8)
+	PREFETCHT0 2048(AX)(SI*8)
+
+skip439:
 	VMOVUPS      (CX)(SI*8), Z22
 	VXORPS       Z21, Z22, Z22
 	VMAXPD       Z22, Z1, Z22
@@ -6173,13 +6579,17 @@ step336:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step336
+	JL           step437
 
-skip337:
-	CMPQ         BX, DX
-	JEQ          skip338
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
+skip438:
+	CMPQ       BX, DX
+	JEQ        skip440
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip441
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*8)
+
+skip441:
 	VMOVUPD.Z    (CX)(BX*8), K1, Z22
 	VXORPS       Z21, Z22, Z21
 	VMAXPD       Z21, Z1, Z1
@@ -6208,7 +6618,7 @@ skip337:
 	VDIVPD       Z0, Z20, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip338:
+skip440:
 	VZEROUPPER
 	RET
 
@@ -6225,28 +6635,32 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip340
+	JLE    skip443
 
-step339:
+step442:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip444
 	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+
+skip444:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
 	VMOVUPS    X0, (AX)(R8*1)
 	ADDQ       BX, DX
-	PREFETCHT0 2112(CX)(R8*4)
 	VMOVUPS    64(CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
 	VMOVUPS    X0, 16(AX)(R8*1)
 	ADDQ       BX, DX
-	PREFETCHT0 2176(CX)(R8*4)
 	VMOVUPS    128(CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
 	VMOVUPS    X0, 32(AX)(R8*1)
 	ADDQ       BX, DX
-	PREFETCHT0 2240(CX)(R8*4)
 	VMOVUPS    192(CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -6254,9 +6668,9 @@ step339:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step339
+	JL         step442
 
-skip340:
+skip443:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -6264,10 +6678,14 @@ skip340:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip342
+	JLE   skip446
 
-step341:
+step445:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip447
 	PREFETCHT0 2048(CX)(R8*4)
+
+skip447:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -6275,9 +6693,9 @@ step341:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step341
+	JL         step445
 
-skip342:
+skip446:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -6317,24 +6735,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip344
+	JLE          skip449
 
-step343:
+step448:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat345:
+repeat450:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat345
+	JNZ     repeat450
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat346:
+repeat451:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -6358,40 +6776,40 @@ repeat346:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat346
+	JNZ          repeat451
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat347:
+repeat452:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat347
+	JNZ     repeat452
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step343
+	JL      step448
 
-skip344:
+skip449:
 	CMPQ      BX, DX
-	JEQ       skip348
+	JEQ       skip453
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat349:
+repeat454:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat349
+	JNZ       repeat454
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat350:
+repeat455:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -6415,20 +6833,20 @@ repeat350:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat350
+	JNZ          repeat455
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat351:
+repeat456:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat351
+	JNZ       repeat456
 
-skip348:
+skip453:
 	VZEROUPPER
 	RET
 
@@ -6448,30 +6866,38 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	MOVQ         rows+16(FP), SI
 
-repeat352:
+repeat457:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip354
+	JLE     skip459
 
-step353:
+step458:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip460
 	PREFETCHT0 2048(CX)(DI*4)
-	VMOVUPS    (CX)(DI*4), Z2
-	VMAXPS     Z2, Z1, Z1
-	ADDQ       $+16, DI
-	CMPQ       DI, BX
-	JL         step353
 
-skip354:
+skip460:
+	VMOVUPS (CX)(DI*4), Z2
+	VMAXPS  Z2, Z1, Z1
+	ADDQ    $+16, DI
+	CMPQ    DI, BX
+	JL      step458
+
+skip459:
 	CMPQ       BX, DX
-	JEQ        skip355
+	JEQ        skip461
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip462
 	PREFETCHT0 2048(CX)(BX*4)
-	VMOVUPS.Z  (CX)(BX*4), K1, Z2
-	VMOVUPS    Z0, Z4
-	VBLENDMPS  Z2, Z4, K1, Z3
-	VMAXPS     Z3, Z1, Z1
 
-skip355:
+skip462:
+	VMOVUPS.Z (CX)(BX*4), K1, Z2
+	VMOVUPS   Z0, Z4
+	VBLENDMPS Z2, Z4, K1, Z3
+	VMAXPS    Z3, Z1, Z1
+
+skip461:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -6482,28 +6908,28 @@ skip355:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip357
+	JLE        skip464
 
-step356:
+step463:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step356
+	JL      step463
 
-skip357:
+skip464:
 	CMPQ      BX, DX
-	JEQ       skip358
+	JEQ       skip465
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip358:
+skip465:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat352
+	JNZ  repeat457
 	VZEROUPPER
 	RET
 
@@ -6524,13 +6950,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat359:
+repeat466:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip361
+	JLE    skip468
 
-step360:
+step467:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -6538,18 +6964,18 @@ step360:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step360
+	JL            step467
 
-skip361:
+skip468:
 	CMPQ          BX, DX
-	JEQ           skip362
+	JEQ           skip469
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip362:
+skip469:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -6561,28 +6987,28 @@ skip362:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip364
+	JLE          skip471
 
-step363:
+step470:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step363
+	JL      step470
 
-skip364:
+skip471:
 	CMPQ      BX, DX
-	JEQ       skip365
+	JEQ       skip472
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip365:
+skip472:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat359
+	JNZ  repeat466
 	VZEROUPPER
 	RET
 
@@ -6604,34 +7030,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat366:
+repeat473:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip368
+	JLE          skip475
 
-step367:
+step474:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step367
+	JL      step474
 
-skip368:
+skip475:
 	CMPQ      SI, BX
-	JEQ       skip369
+	JEQ       skip476
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip369:
+skip476:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat366
+	JNZ  repeat473
 	VZEROUPPER
 	RET
 
@@ -6651,36 +7077,44 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat370:
+repeat477:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip372
+	JLE   skip479
 
-step371:
+step478:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip480
 	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*4), Z0
-	VMOVUPS    (CX)(R8*4), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMAXPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*4)
-	ADDQ       $+16, R8
-	CMPQ       R8, SI
-	JL         step371
 
-skip372:
+skip480:
+	VMOVUPS (AX)(R8*4), Z0
+	VMOVUPS (CX)(R8*4), Z1
+	VCMPPS  $0x07, Z1, Z1, K2
+	VMAXPS  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*4)
+	ADDQ    $+16, R8
+	CMPQ    R8, SI
+	JL      step478
+
+skip479:
 	CMPQ       SI, BX
-	JEQ        skip373
+	JEQ        skip481
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip482
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS.Z  (AX)(SI*4), K1, Z0
-	VMOVUPS.Z  (CX)(SI*4), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMAXPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip373:
+skip482:
+	VMOVUPS.Z (AX)(SI*4), K1, Z0
+	VMOVUPS.Z (CX)(SI*4), K1, Z1
+	VCMPPS    $0x07, Z1, Z1, K2
+	VMAXPS    Z0, Z1, K2, Z1
+	VMOVUPS   Z1, K1, (AX)(SI*4)
+
+skip481:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat370
+	JNZ  repeat477
 	VZEROUPPER
 	RET
 
@@ -6688,7 +7122,7 @@ skip373:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip374
+	JGT   skip483
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6701,9 +7135,9 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip376
+	JLE   skip485
 
-step375:
+step484:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6715,7 +7149,7 @@ step375:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat377:
+repeat486:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -6733,14 +7167,14 @@ repeat377:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat377
+	JNZ          repeat486
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step375
+	JL           step484
 
-skip376:
+skip485:
 	CMPQ         BX, DX
-	JEQ          skip378
+	JEQ          skip487
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6752,7 +7186,7 @@ skip376:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat379:
+repeat488:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -6770,15 +7204,15 @@ repeat379:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat379
+	JNZ          repeat488
 
-skip378:
+skip487:
 	VZEROUPPER
 	RET
 
-skip374:
+skip483:
 	CMPQ  p_Cols+32(FP), $0x08
-	JGT   skip380
+	JGT   skip489
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6791,9 +7225,9 @@ skip374:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip382
+	JLE   skip491
 
-step381:
+step490:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6805,7 +7239,7 @@ step381:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat383:
+repeat492:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -6823,14 +7257,14 @@ repeat383:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat383
+	JNZ          repeat492
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step381
+	JL           step490
 
-skip382:
+skip491:
 	CMPQ         BX, DX
-	JEQ          skip384
+	JEQ          skip493
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6842,7 +7276,7 @@ skip382:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat385:
+repeat494:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -6860,13 +7294,13 @@ repeat385:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat385
+	JNZ          repeat494
 
-skip384:
+skip493:
 	VZEROUPPER
 	RET
 
-skip380:
+skip489:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -6879,9 +7313,9 @@ skip380:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip387
+	JLE   skip496
 
-step386:
+step495:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -6893,7 +7327,7 @@ step386:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat388:
+repeat497:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -6911,14 +7345,14 @@ repeat388:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat388
+	JNZ          repeat497
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step386
+	JL           step495
 
-skip387:
+skip496:
 	CMPQ         BX, DX
-	JEQ          skip389
+	JEQ          skip498
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -6930,7 +7364,7 @@ skip387:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat390:
+repeat499:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -6948,9 +7382,9 @@ repeat390:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat390
+	JNZ          repeat499
 
-skip389:
+skip498:
 	VZEROUPPER
 	RET
 
@@ -6970,36 +7404,44 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat391:
+repeat500:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip393
+	JLE   skip502
 
-step392:
+step501:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip503
 	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*4), Z0
-	VMOVUPS    (CX)(R8*4), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*4)
-	ADDQ       $+16, R8
-	CMPQ       R8, SI
-	JL         step392
 
-skip393:
+skip503:
+	VMOVUPS (AX)(R8*4), Z0
+	VMOVUPS (CX)(R8*4), Z1
+	VCMPPS  $0x07, Z1, Z1, K2
+	VMINPS  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*4)
+	ADDQ    $+16, R8
+	CMPQ    R8, SI
+	JL      step501
+
+skip502:
 	CMPQ       SI, BX
-	JEQ        skip394
+	JEQ        skip504
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip505
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS.Z  (AX)(SI*4), K1, Z0
-	VMOVUPS.Z  (CX)(SI*4), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip394:
+skip505:
+	VMOVUPS.Z (AX)(SI*4), K1, Z0
+	VMOVUPS.Z (CX)(SI*4), K1, Z1
+	VCMPPS    $0x07, Z1, Z1, K2
+	VMINPS    Z0, Z1, K2, Z1
+	VMOVUPS   Z1, K1, (AX)(SI*4)
+
+skip504:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat391
+	JNZ  repeat500
 	VZEROUPPER
 	RET
 
@@ -7007,7 +7449,7 @@ skip394:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip395
+	JGT   skip506
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7020,9 +7462,9 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip397
+	JLE   skip508
 
-step396:
+step507:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7034,7 +7476,7 @@ step396:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat398:
+repeat509:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -7052,14 +7494,14 @@ repeat398:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat398
+	JNZ          repeat509
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step396
+	JL           step507
 
-skip397:
+skip508:
 	CMPQ         BX, DX
-	JEQ          skip399
+	JEQ          skip510
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7071,7 +7513,7 @@ skip397:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat400:
+repeat511:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -7089,15 +7531,15 @@ repeat400:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat400
+	JNZ          repeat511
 
-skip399:
+skip510:
 	VZEROUPPER
 	RET
 
-skip395:
+skip506:
 	CMPQ  p_Cols+32(FP), $0x08
-	JGT   skip401
+	JGT   skip512
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7110,9 +7552,9 @@ skip395:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip403
+	JLE   skip514
 
-step402:
+step513:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7124,7 +7566,7 @@ step402:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat404:
+repeat515:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -7142,14 +7584,14 @@ repeat404:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat404
+	JNZ          repeat515
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step402
+	JL           step513
 
-skip403:
+skip514:
 	CMPQ         BX, DX
-	JEQ          skip405
+	JEQ          skip516
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7161,7 +7603,7 @@ skip403:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat406:
+repeat517:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -7179,13 +7621,13 @@ repeat406:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat406
+	JNZ          repeat517
 
-skip405:
+skip516:
 	VZEROUPPER
 	RET
 
-skip401:
+skip512:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7198,9 +7640,9 @@ skip401:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip408
+	JLE   skip519
 
-step407:
+step518:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7212,7 +7654,7 @@ step407:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat409:
+repeat520:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -7230,14 +7672,14 @@ repeat409:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat409
+	JNZ          repeat520
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step407
+	JL           step518
 
-skip408:
+skip519:
 	CMPQ         BX, DX
-	JEQ          skip410
+	JEQ          skip521
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7249,7 +7691,7 @@ skip408:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat411:
+repeat522:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -7267,9 +7709,9 @@ repeat411:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat411
+	JNZ          repeat522
 
-skip410:
+skip521:
 	VZEROUPPER
 	RET
 
@@ -7289,34 +7731,42 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat412:
+repeat523:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip414
+	JLE   skip525
 
-step413:
+step524:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip526
 	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*8), Z0
-	VCVTPS2PD  (CX)(R8*4), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step413
 
-skip414:
-	CMPQ        SI, BX
-	JEQ         skip415
-	PREFETCHT0  2048(CX)(SI*4)
+skip526:
+	VMOVUPS   (AX)(R8*8), Z0
+	VCVTPS2PD (CX)(R8*4), Z1
+	VADDPD    Z0, Z1, Z1
+	VMOVUPS   Z1, (AX)(R8*8)
+	ADDQ      $+8, R8
+	CMPQ      R8, SI
+	JL        step524
+
+skip525:
+	CMPQ       SI, BX
+	JEQ        skip527
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip528
+	PREFETCHT0 2048(CX)(SI*4)
+
+skip528:
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip415:
+skip527:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat412
+	JNZ  repeat523
 	VZEROUPPER
 	RET
 
@@ -7324,7 +7774,7 @@ skip415:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip416
+	JGT   skip529
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7337,9 +7787,9 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip418
+	JLE   skip531
 
-step417:
+step530:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7351,7 +7801,7 @@ step417:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat419:
+repeat532:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -7368,14 +7818,14 @@ repeat419:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat419
+	JNZ          repeat532
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step417
+	JL           step530
 
-skip418:
+skip531:
 	CMPQ         BX, DX
-	JEQ          skip420
+	JEQ          skip533
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7387,7 +7837,7 @@ skip418:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat421:
+repeat534:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -7404,15 +7854,15 @@ repeat421:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat421
+	JNZ          repeat534
 
-skip420:
+skip533:
 	VZEROUPPER
 	RET
 
-skip416:
+skip529:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip422
+	JGT   skip535
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7425,9 +7875,9 @@ skip416:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip424
+	JLE   skip537
 
-step423:
+step536:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7439,7 +7889,7 @@ step423:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat425:
+repeat538:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -7456,14 +7906,14 @@ repeat425:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat425
+	JNZ          repeat538
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step423
+	JL           step536
 
-skip424:
+skip537:
 	CMPQ         BX, DX
-	JEQ          skip426
+	JEQ          skip539
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7475,7 +7925,7 @@ skip424:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat427:
+repeat540:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -7492,13 +7942,13 @@ repeat427:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat427
+	JNZ          repeat540
 
-skip426:
+skip539:
 	VZEROUPPER
 	RET
 
-skip422:
+skip535:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7511,9 +7961,9 @@ skip422:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip429
+	JLE   skip542
 
-step428:
+step541:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7525,7 +7975,7 @@ step428:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat430:
+repeat543:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -7542,14 +7992,14 @@ repeat430:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat430
+	JNZ          repeat543
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step428
+	JL           step541
 
-skip429:
+skip542:
 	CMPQ         BX, DX
-	JEQ          skip431
+	JEQ          skip544
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7561,7 +8011,7 @@ skip429:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat432:
+repeat545:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -7578,9 +8028,9 @@ repeat432:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat432
+	JNZ          repeat545
 
-skip431:
+skip544:
 	VZEROUPPER
 	RET
 
@@ -7600,36 +8050,44 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat433:
+repeat546:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip435
+	JLE   skip548
 
-step434:
+step547:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip549
 	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Z0
-	VMOVUPS    (CX)(R8*8), Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMAXPD     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step434
 
-skip435:
+skip549:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (CX)(R8*8), Z1
+	VCMPPD  $0x07, Z1, Z1, K2
+	VMAXPD  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step547
+
+skip548:
 	CMPQ       SI, BX
-	JEQ        skip436
+	JEQ        skip550
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip551
 	PREFETCHT0 2048(CX)(SI*8)
-	VMOVUPD.Z  (AX)(SI*8), K1, Z0
-	VMOVUPD.Z  (CX)(SI*8), K1, Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMAXPD     Z0, Z1, K2, Z1
-	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip436:
+skip551:
+	VMOVUPD.Z (AX)(SI*8), K1, Z0
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VCMPPD    $0x07, Z1, Z1, K2
+	VMAXPD    Z0, Z1, K2, Z1
+	VMOVUPD   Z1, K1, (AX)(SI*8)
+
+skip550:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat433
+	JNZ  repeat546
 	VZEROUPPER
 	RET
 
@@ -7637,7 +8095,7 @@ skip436:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip437
+	JGT   skip552
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7650,9 +8108,9 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip439
+	JLE   skip554
 
-step438:
+step553:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7664,7 +8122,7 @@ step438:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat440:
+repeat555:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -7682,14 +8140,14 @@ repeat440:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat440
+	JNZ          repeat555
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step438
+	JL           step553
 
-skip439:
+skip554:
 	CMPQ         BX, DX
-	JEQ          skip441
+	JEQ          skip556
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7701,7 +8159,7 @@ skip439:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat442:
+repeat557:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -7719,15 +8177,15 @@ repeat442:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat442
+	JNZ          repeat557
 
-skip441:
+skip556:
 	VZEROUPPER
 	RET
 
-skip437:
+skip552:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip443
+	JGT   skip558
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7740,9 +8198,9 @@ skip437:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip445
+	JLE   skip560
 
-step444:
+step559:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7754,7 +8212,7 @@ step444:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat446:
+repeat561:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -7772,14 +8230,14 @@ repeat446:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat446
+	JNZ          repeat561
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step444
+	JL           step559
 
-skip445:
+skip560:
 	CMPQ         BX, DX
-	JEQ          skip447
+	JEQ          skip562
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7791,7 +8249,7 @@ skip445:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat448:
+repeat563:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -7809,13 +8267,13 @@ repeat448:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat448
+	JNZ          repeat563
 
-skip447:
+skip562:
 	VZEROUPPER
 	RET
 
-skip443:
+skip558:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7828,9 +8286,9 @@ skip443:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip450
+	JLE   skip565
 
-step449:
+step564:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7842,7 +8300,7 @@ step449:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat451:
+repeat566:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -7860,14 +8318,14 @@ repeat451:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat451
+	JNZ          repeat566
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step449
+	JL           step564
 
-skip450:
+skip565:
 	CMPQ         BX, DX
-	JEQ          skip452
+	JEQ          skip567
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -7879,7 +8337,7 @@ skip450:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat453:
+repeat568:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -7897,9 +8355,9 @@ repeat453:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat453
+	JNZ          repeat568
 
-skip452:
+skip567:
 	VZEROUPPER
 	RET
 
@@ -7919,36 +8377,44 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat454:
+repeat569:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip456
+	JLE   skip571
 
-step455:
+step570:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip572
 	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Z0
-	VMOVUPS    (CX)(R8*8), Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMINPD     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step455
 
-skip456:
+skip572:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (CX)(R8*8), Z1
+	VCMPPD  $0x07, Z1, Z1, K2
+	VMINPD  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step570
+
+skip571:
 	CMPQ       SI, BX
-	JEQ        skip457
+	JEQ        skip573
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip574
 	PREFETCHT0 2048(CX)(SI*8)
-	VMOVUPD.Z  (AX)(SI*8), K1, Z0
-	VMOVUPD.Z  (CX)(SI*8), K1, Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMINPD     Z0, Z1, K2, Z1
-	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip457:
+skip574:
+	VMOVUPD.Z (AX)(SI*8), K1, Z0
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VCMPPD    $0x07, Z1, Z1, K2
+	VMINPD    Z0, Z1, K2, Z1
+	VMOVUPD   Z1, K1, (AX)(SI*8)
+
+skip573:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat454
+	JNZ  repeat569
 	VZEROUPPER
 	RET
 
@@ -7956,7 +8422,7 @@ skip457:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip458
+	JGT   skip575
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -7969,9 +8435,9 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip460
+	JLE   skip577
 
-step459:
+step576:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -7983,7 +8449,7 @@ step459:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat461:
+repeat578:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -8001,14 +8467,14 @@ repeat461:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat461
+	JNZ          repeat578
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step459
+	JL           step576
 
-skip460:
+skip577:
 	CMPQ         BX, DX
-	JEQ          skip462
+	JEQ          skip579
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8020,7 +8486,7 @@ skip460:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat463:
+repeat580:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -8038,15 +8504,15 @@ repeat463:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat463
+	JNZ          repeat580
 
-skip462:
+skip579:
 	VZEROUPPER
 	RET
 
-skip458:
+skip575:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip464
+	JGT   skip581
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8059,9 +8525,9 @@ skip458:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip466
+	JLE   skip583
 
-step465:
+step582:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8073,7 +8539,7 @@ step465:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat467:
+repeat584:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -8091,14 +8557,14 @@ repeat467:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat467
+	JNZ          repeat584
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step465
+	JL           step582
 
-skip466:
+skip583:
 	CMPQ         BX, DX
-	JEQ          skip468
+	JEQ          skip585
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8110,7 +8576,7 @@ skip466:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat469:
+repeat586:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -8128,13 +8594,13 @@ repeat469:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat469
+	JNZ          repeat586
 
-skip468:
+skip585:
 	VZEROUPPER
 	RET
 
-skip464:
+skip581:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8147,9 +8613,9 @@ skip464:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip471
+	JLE   skip588
 
-step470:
+step587:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8161,7 +8627,7 @@ step470:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat472:
+repeat589:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -8179,14 +8645,14 @@ repeat472:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat472
+	JNZ          repeat589
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step470
+	JL           step587
 
-skip471:
+skip588:
 	CMPQ         BX, DX
-	JEQ          skip473
+	JEQ          skip590
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8198,7 +8664,7 @@ skip471:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat474:
+repeat591:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -8216,9 +8682,9 @@ repeat474:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat474
+	JNZ          repeat591
 
-skip473:
+skip590:
 	VZEROUPPER
 	RET
 
@@ -8238,34 +8704,42 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  rows+16(FP), DI
 
-repeat475:
+repeat592:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip477
+	JLE   skip594
 
-step476:
+step593:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip595
 	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Z0
-	VMOVUPS    (CX)(R8*8), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step476
 
-skip477:
+skip595:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (CX)(R8*8), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step593
+
+skip594:
 	CMPQ       SI, BX
-	JEQ        skip478
+	JEQ        skip596
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip597
 	PREFETCHT0 2048(CX)(SI*8)
-	VMOVUPD.Z  (AX)(SI*8), K1, Z0
-	VMOVUPD.Z  (CX)(SI*8), K1, Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip478:
+skip597:
+	VMOVUPD.Z (AX)(SI*8), K1, Z0
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VADDPD    Z0, Z1, Z1
+	VMOVUPD   Z1, K1, (AX)(SI*8)
+
+skip596:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat475
+	JNZ  repeat592
 	VZEROUPPER
 	RET
 
@@ -8273,7 +8747,7 @@ skip478:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip479
+	JGT   skip598
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8286,9 +8760,9 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip481
+	JLE   skip600
 
-step480:
+step599:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8300,7 +8774,7 @@ step480:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat482:
+repeat601:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -8317,14 +8791,14 @@ repeat482:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat482
+	JNZ          repeat601
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step480
+	JL           step599
 
-skip481:
+skip600:
 	CMPQ         BX, DX
-	JEQ          skip483
+	JEQ          skip602
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8336,7 +8810,7 @@ skip481:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat484:
+repeat603:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -8353,15 +8827,15 @@ repeat484:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat484
+	JNZ          repeat603
 
-skip483:
+skip602:
 	VZEROUPPER
 	RET
 
-skip479:
+skip598:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip485
+	JGT   skip604
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8374,9 +8848,9 @@ skip479:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip487
+	JLE   skip606
 
-step486:
+step605:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8388,7 +8862,7 @@ step486:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat488:
+repeat607:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -8405,14 +8879,14 @@ repeat488:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat488
+	JNZ          repeat607
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step486
+	JL           step605
 
-skip487:
+skip606:
 	CMPQ         BX, DX
-	JEQ          skip489
+	JEQ          skip608
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8424,7 +8898,7 @@ skip487:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat490:
+repeat609:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -8441,13 +8915,13 @@ repeat490:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat490
+	JNZ          repeat609
 
-skip489:
+skip608:
 	VZEROUPPER
 	RET
 
-skip485:
+skip604:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8460,9 +8934,9 @@ skip485:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip492
+	JLE   skip611
 
-step491:
+step610:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8474,7 +8948,7 @@ step491:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat493:
+repeat612:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -8491,14 +8965,14 @@ repeat493:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat493
+	JNZ          repeat612
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step491
+	JL           step610
 
-skip492:
+skip611:
 	CMPQ         BX, DX
-	JEQ          skip494
+	JEQ          skip613
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8510,7 +8984,7 @@ skip492:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat495:
+repeat614:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -8527,9 +9001,9 @@ repeat495:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat495
+	JNZ          repeat614
 
-skip494:
+skip613:
 	VZEROUPPER
 	RET
 
@@ -8537,7 +9011,7 @@ skip494:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip496
+	JGT   skip615
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8550,9 +9024,9 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip498
+	JLE   skip617
 
-step497:
+step616:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8564,7 +9038,7 @@ step497:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat499:
+repeat618:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X2
 	MOVL         (R9), R11
@@ -8582,14 +9056,14 @@ repeat499:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat499
+	JNZ          repeat618
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step497
+	JL           step616
 
-skip498:
+skip617:
 	CMPQ         BX, DX
-	JEQ          skip500
+	JEQ          skip619
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8601,7 +9075,7 @@ skip498:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat501:
+repeat620:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X2
 	MOVL         (DI), R8
@@ -8619,15 +9093,15 @@ repeat501:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat501
+	JNZ          repeat620
 
-skip500:
+skip619:
 	VZEROUPPER
 	RET
 
-skip496:
+skip615:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip502
+	JGT   skip621
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8640,9 +9114,9 @@ skip496:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip504
+	JLE   skip623
 
-step503:
+step622:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8654,7 +9128,7 @@ step503:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat505:
+repeat624:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y2
 	MOVL         (R9), R11
@@ -8672,14 +9146,14 @@ repeat505:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat505
+	JNZ          repeat624
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step503
+	JL           step622
 
-skip504:
+skip623:
 	CMPQ         BX, DX
-	JEQ          skip506
+	JEQ          skip625
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8691,7 +9165,7 @@ skip504:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat507:
+repeat626:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y2
 	MOVL         (DI), R8
@@ -8709,13 +9183,13 @@ repeat507:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat507
+	JNZ          repeat626
 
-skip506:
+skip625:
 	VZEROUPPER
 	RET
 
-skip502:
+skip621:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8728,9 +9202,9 @@ skip502:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip509
+	JLE   skip628
 
-step508:
+step627:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8742,7 +9216,7 @@ step508:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), R10
 
-repeat510:
+repeat629:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z2
 	MOVL         (R9), R11
@@ -8760,14 +9234,14 @@ repeat510:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat510
+	JNZ          repeat629
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step508
+	JL           step627
 
-skip509:
+skip628:
 	CMPQ         BX, DX
-	JEQ          skip511
+	JEQ          skip630
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8779,7 +9253,7 @@ skip509:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+24(FP), BX
 
-repeat512:
+repeat631:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z2
 	MOVL         (DI), R8
@@ -8797,9 +9271,9 @@ repeat512:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat512
+	JNZ          repeat631
 
-skip511:
+skip630:
 	VZEROUPPER
 	RET
 
@@ -8807,7 +9281,7 @@ skip511:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-88
 	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip513
+	JGT   skip632
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8820,9 +9294,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-88
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip515
+	JLE   skip634
 
-step514:
+step633:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8840,7 +9314,7 @@ step514:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+24(FP), R10
 
-repeat516:
+repeat635:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), X13
 	MOVL         (R9), R11
@@ -8864,14 +9338,14 @@ repeat516:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat516
+	JNZ          repeat635
 	ADDQ         $+2, SI
 	CMPQ         SI, BX
-	JL           step514
+	JL           step633
 
-skip515:
+skip634:
 	CMPQ         BX, DX
-	JEQ          skip517
+	JEQ          skip636
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -8889,7 +9363,7 @@ skip515:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+24(FP), BX
 
-repeat518:
+repeat637:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), X10
 	MOVL         (DI), R8
@@ -8913,15 +9387,15 @@ repeat518:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat518
+	JNZ          repeat637
 
-skip517:
+skip636:
 	VZEROUPPER
 	RET
 
-skip513:
+skip632:
 	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip519
+	JGT   skip638
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -8934,9 +9408,9 @@ skip513:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip521
+	JLE   skip640
 
-step520:
+step639:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -8954,7 +9428,7 @@ step520:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+24(FP), R10
 
-repeat522:
+repeat641:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Y13
 	MOVL         (R9), R11
@@ -8978,14 +9452,14 @@ repeat522:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat522
+	JNZ          repeat641
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step520
+	JL           step639
 
-skip521:
+skip640:
 	CMPQ         BX, DX
-	JEQ          skip523
+	JEQ          skip642
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -9003,7 +9477,7 @@ skip521:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+24(FP), BX
 
-repeat524:
+repeat643:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Y10
 	MOVL         (DI), R8
@@ -9027,13 +9501,13 @@ repeat524:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat524
+	JNZ          repeat643
 
-skip523:
+skip642:
 	VZEROUPPER
 	RET
 
-skip519:
+skip638:
 	MOVQ  p_SrcStride+48(FP), AX
 	MOVQ  p_Ahead+64(FP), CX
 	MOVQ  p_Cols+32(FP), DX
@@ -9046,9 +9520,9 @@ skip519:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip526
+	JLE   skip645
 
-step525:
+step644:
 	MOVQ         p_Dst+0(FP), DI
 	MOVQ         p_Src+8(FP), R8
 	MOVQ         p_IDs+16(FP), R9
@@ -9066,7 +9540,7 @@ step525:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+24(FP), R10
 
-repeat527:
+repeat646:
 	PREFETCHT1   (R8)(CX*1)
 	VPBROADCASTD (R9), Z13
 	MOVL         (R9), R11
@@ -9090,14 +9564,14 @@ repeat527:
 	ADDQ         AX, R8
 	ADDQ         p_IDStride+56(FP), R9
 	DECQ         R10
-	JNZ          repeat527
+	JNZ          repeat646
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step525
+	JL           step644
 
-skip526:
+skip645:
 	CMPQ         BX, DX
-	JEQ          skip528
+	JEQ          skip647
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_IDs+16(FP), DI
@@ -9115,7 +9589,7 @@ skip526:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+24(FP), BX
 
-repeat529:
+repeat648:
 	PREFETCHT1   (SI)(CX*1)
 	VPBROADCASTD (DI), Z10
 	MOVL         (DI), R8
@@ -9139,9 +9613,9 @@ repeat529:
 	ADDQ         AX, SI
 	ADDQ         p_IDStride+56(FP), DI
 	DECQ         BX
-	JNZ          repeat529
+	JNZ          repeat648
 
-skip528:
+skip647:
 	VZEROUPPER
 	RET
 
@@ -9149,7 +9623,7 @@ skip528:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-40
 	CMPQ  cols+24(FP), $0x02
-	JGT   skip530
+	JGT   skip649
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  stride+32(FP), DX
@@ -9163,50 +9637,58 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-40
 	KMOVW R8, K1
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip532
+	JLE   skip651
 
-step531:
+step650:
 	VXORPS X0, X0, X0
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick533:
+pick652:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip653
 	PREFETCHT0 2048(R9)(R10*1)
-	VCVTPS2PD  (R9)(R10*1), X1
-	VADDPD     X1, X0, X0
-	BLSRQ      R8, R8
-	JNZ        pick533
-	VMOVUPS    X0, (AX)(DI*8)
-	ADDQ       $+2, DI
-	CMPQ       DI, SI
-	JL         step531
 
-skip532:
+skip653:
+	VCVTPS2PD (R9)(R10*1), X1
+	VADDPD    X1, X0, X0
+	BLSRQ     R8, R8
+	JNZ       pick652
+	VMOVUPS   X0, (AX)(DI*8)
+	ADDQ      $+2, DI
+	CMPQ      DI, SI
+	JL        step650
+
+skip651:
 	CMPQ   SI, BX
-	JEQ    skip534
+	JEQ    skip654
 	VXORPS X0, X0, X0
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick535:
-	TZCNTQ      BX, DI
-	IMULQ       DX, DI
-	PREFETCHT0  2048(CX)(DI*1)
+pick655:
+	TZCNTQ     BX, DI
+	IMULQ      DX, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip656
+	PREFETCHT0 2048(CX)(DI*1)
+
+skip656:
 	VCVTPS2PD.Z (CX)(DI*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       BX, BX
-	JNZ         pick535
+	JNZ         pick655
 	VMOVUPD     X0, K1, (AX)(SI*8)
 
-skip534:
+skip654:
 	VZEROUPPER
 	RET
 
-skip530:
+skip649:
 	CMPQ  cols+24(FP), $0x04
-	JGT   skip536
+	JGT   skip657
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  stride+32(FP), DX
@@ -9220,48 +9702,56 @@ skip530:
 	KMOVW R8, K1
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip538
+	JLE   skip659
 
-step537:
+step658:
 	VXORPS Y0, Y0, Y0
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick539:
+pick660:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip661
 	PREFETCHT0 2048(R9)(R10*1)
-	VCVTPS2PD  (R9)(R10*1), Y1
-	VADDPD     Y1, Y0, Y0
-	BLSRQ      R8, R8
-	JNZ        pick539
-	VMOVUPS    Y0, (AX)(DI*8)
-	ADDQ       $+4, DI
-	CMPQ       DI, SI
-	JL         step537
 
-skip538:
+skip661:
+	VCVTPS2PD (R9)(R10*1), Y1
+	VADDPD    Y1, Y0, Y0
+	BLSRQ     R8, R8
+	JNZ       pick660
+	VMOVUPS   Y0, (AX)(DI*8)
+	ADDQ      $+4, DI
+	CMPQ      DI, SI
+	JL        step658
+
+skip659:
 	CMPQ   SI, BX
-	JEQ    skip540
+	JEQ    skip662
 	VXORPS Y0, Y0, Y0
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick541:
-	TZCNTQ      BX, DI
-	IMULQ       DX, DI
-	PREFETCHT0  2048(CX)(DI*1)
+pick663:
+	TZCNTQ     BX, DI
+	IMULQ      DX, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip664
+	PREFETCHT0 2048(CX)(DI*1)
+
+skip664:
 	VCVTPS2PD.Z (CX)(DI*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       BX, BX
-	JNZ         pick541
+	JNZ         pick663
 	VMOVUPD     Y0, K1, (AX)(SI*8)
 
-skip540:
+skip662:
 	VZEROUPPER
 	RET
 
-skip536:
+skip657:
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  stride+32(FP), DX
@@ -9275,44 +9765,52 @@ skip536:
 	KMOVW R8, K1
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip543
+	JLE   skip666
 
-step542:
+step665:
 	VXORPS Z0, Z0, Z0
 	MOVQ   picks+16(FP), R8
 	LEAQ   (CX)(DI*4), R9
 
-pick544:
+pick667:
 	TZCNTQ     R8, R10
 	IMULQ      DX, R10
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip668
 	PREFETCHT0 2048(R9)(R10*1)
-	VCVTPS2PD  (R9)(R10*1), Z1
-	VADDPD     Z1, Z0, Z0
-	BLSRQ      R8, R8
-	JNZ        pick544
-	VMOVUPS    Z0, (AX)(DI*8)
-	ADDQ       $+8, DI
-	CMPQ       DI, SI
-	JL         step542
 
-skip543:
+skip668:
+	VCVTPS2PD (R9)(R10*1), Z1
+	VADDPD    Z1, Z0, Z0
+	BLSRQ     R8, R8
+	JNZ       pick667
+	VMOVUPS   Z0, (AX)(DI*8)
+	ADDQ      $+8, DI
+	CMPQ      DI, SI
+	JL        step665
+
+skip666:
 	CMPQ   SI, BX
-	JEQ    skip545
+	JEQ    skip669
 	VXORPS Z0, Z0, Z0
 	MOVQ   picks+16(FP), BX
 	LEAQ   (CX)(SI*4), CX
 
-pick546:
-	TZCNTQ      BX, DI
-	IMULQ       DX, DI
-	PREFETCHT0  2048(CX)(DI*1)
+pick670:
+	TZCNTQ     BX, DI
+	IMULQ      DX, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip671
+	PREFETCHT0 2048(CX)(DI*1)
+
+skip671:
 	VCVTPS2PD.Z (CX)(DI*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       BX, BX
-	JNZ         pick546
+	JNZ         pick670
 	VMOVUPD     Z0, K1, (AX)(SI*8)
 
-skip545:
+skip669:
 	VZEROUPPER
 	RET
 
@@ -9327,9 +9825,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip548
+	JLE   skip673
 
-step547:
+step672:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9347,9 +9845,9 @@ step547:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip550
+	JLE     skip675
 
-step549:
+step674:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9358,7 +9856,7 @@ step549:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip551
+	JNE        skip676
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9393,7 +9891,7 @@ step549:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip551:
+skip676:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -9530,14 +10028,14 @@ skip551:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step549
+	JL         step674
 
-skip550:
+skip675:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step547
+	JL   step672
 
-skip548:
+skip673:
 	VZEROUPPER
 	RET
 
@@ -9552,23 +10050,27 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip553
+	JLE   skip678
 
-step552:
+step677:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip679
 	PREFETCHT0 2048(CX)(DI*1)
 	PREFETCHT0 2048(DX)(DI*1)
-	VPMOVZXBW  (DX)(DI*1), Z0
-	VPSLLW     $0x08, Z0, Z0
-	VPMOVZXBW  (CX)(DI*1), Z1
-	VORPS      Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(DI*2)
-	ADDQ       $+32, DI
-	CMPQ       DI, BX
-	JL         step552
 
-skip553:
+skip679:
+	VPMOVZXBW (DX)(DI*1), Z0
+	VPSLLW    $0x08, Z0, Z0
+	VPMOVZXBW (CX)(DI*1), Z1
+	VORPS     Z1, Z0, Z0
+	VMOVUPS   Z0, (AX)(DI*2)
+	ADDQ      $+32, DI
+	CMPQ      DI, BX
+	JL        step677
+
+skip678:
 	VZEROUPPER
 	RET
 
@@ -9583,9 +10085,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip555
+	JLE   skip681
 
-step554:
+step680:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9603,9 +10105,9 @@ step554:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip557
+	JLE     skip683
 
-step556:
+step682:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9614,7 +10116,7 @@ step556:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip558
+	JNE        skip684
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9633,7 +10135,7 @@ step556:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip558:
+skip684:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -9698,14 +10200,14 @@ skip558:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step556
+	JL         step682
 
-skip557:
+skip683:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step554
+	JL   step680
 
-skip555:
+skip681:
 	VZEROUPPER
 	RET
 
@@ -9720,9 +10222,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip560
+	JLE   skip686
 
-step559:
+step685:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9740,9 +10242,9 @@ step559:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip562
+	JLE     skip688
 
-step561:
+step687:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9751,7 +10253,7 @@ step561:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip563
+	JNE        skip689
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9786,7 +10288,7 @@ step561:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip563:
+skip689:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -9867,14 +10369,14 @@ skip563:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step561
+	JL             step687
 
-skip562:
+skip688:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step559
+	JL   step685
 
-skip560:
+skip686:
 	VZEROUPPER
 	RET
 
@@ -9889,9 +10391,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip565
+	JLE   skip691
 
-step564:
+step690:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9909,9 +10411,9 @@ step564:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip567
+	JLE     skip693
 
-step566:
+step692:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9920,7 +10422,7 @@ step566:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip568
+	JNE        skip694
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9987,7 +10489,7 @@ step566:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip568:
+skip694:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -10107,14 +10609,14 @@ skip568:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step566
+	JL              step692
 
-skip567:
+skip693:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step564
+	JL   step690
 
-skip565:
+skip691:
 	VZEROUPPER
 	RET
 
@@ -10129,23 +10631,27 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip570
+	JLE   skip696
 
-step569:
+step695:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip697
 	PREFETCHT0 2048(CX)(DI*2)
 	PREFETCHT0 2048(DX)(DI*2)
-	VPMOVZXWD  (DX)(DI*2), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VPMOVZXWD  (CX)(DI*2), Z1
-	VORPS      Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(DI*4)
-	ADDQ       $+16, DI
-	CMPQ       DI, BX
-	JL         step569
 
-skip570:
+skip697:
+	VPMOVZXWD (DX)(DI*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VPMOVZXWD (CX)(DI*2), Z1
+	VORPS     Z1, Z0, Z0
+	VMOVUPS   Z0, (AX)(DI*4)
+	ADDQ      $+16, DI
+	CMPQ      DI, BX
+	JL        step695
+
+skip696:
 	VZEROUPPER
 	RET
 
@@ -10160,9 +10666,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip572
+	JLE   skip699
 
-step571:
+step698:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10180,9 +10686,9 @@ step571:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip574
+	JLE     skip701
 
-step573:
+step700:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10191,7 +10697,7 @@ step573:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip575
+	JNE        skip702
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10202,7 +10708,7 @@ step573:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip575:
+skip702:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -10235,14 +10741,14 @@ skip575:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step573
+	JL         step700
 
-skip574:
+skip701:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step571
+	JL   step698
 
-skip572:
+skip699:
 	VZEROUPPER
 	RET
 
@@ -10257,9 +10763,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip577
+	JLE   skip704
 
-step576:
+step703:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10277,9 +10783,9 @@ step576:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip579
+	JLE     skip706
 
-step578:
+step705:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10288,7 +10794,7 @@ step578:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip580
+	JNE        skip707
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10307,7 +10813,7 @@ step578:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip580:
+skip707:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -10348,14 +10854,14 @@ skip580:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step578
+	JL             step705
 
-skip579:
+skip706:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step576
+	JL   step703
 
-skip577:
+skip704:
 	VZEROUPPER
 	RET
 
@@ -10370,9 +10876,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip582
+	JLE   skip709
 
-step581:
+step708:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10390,9 +10896,9 @@ step581:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip584
+	JLE     skip711
 
-step583:
+step710:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10401,7 +10907,7 @@ step583:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip585
+	JNE        skip712
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10436,7 +10942,7 @@ step583:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip585:
+skip712:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -10496,14 +11002,14 @@ skip585:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step583
+	JL              step710
 
-skip584:
+skip711:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step581
+	JL   step708
 
-skip582:
+skip709:
 	VZEROUPPER
 	RET
 
@@ -10518,23 +11024,27 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip587
+	JLE   skip714
 
-step586:
+step713:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip715
 	PREFETCHT0 2048(CX)(DI*4)
 	PREFETCHT0 2048(DX)(DI*4)
-	VPMOVZXDQ  (DX)(DI*4), Z0
-	VPSLLQ     $0x20, Z0, Z0
-	VPMOVZXDQ  (CX)(DI*4), Z1
-	VORPS      Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(DI*8)
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step586
 
-skip587:
+skip715:
+	VPMOVZXDQ (DX)(DI*4), Z0
+	VPSLLQ    $0x20, Z0, Z0
+	VPMOVZXDQ (CX)(DI*4), Z1
+	VORPS     Z1, Z0, Z0
+	VMOVUPS   Z0, (AX)(DI*8)
+	ADDQ      $+8, DI
+	CMPQ      DI, BX
+	JL        step713
+
+skip714:
 	VZEROUPPER
 	RET
 
@@ -10549,9 +11059,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip589
+	JLE   skip717
 
-step588:
+step716:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10569,9 +11079,9 @@ step588:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip591
+	JLE     skip719
 
-step590:
+step718:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10580,14 +11090,14 @@ step590:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip592
+	JNE        skip720
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip592:
+skip720:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -10606,14 +11116,14 @@ skip592:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step590
+	JL          step718
 
-skip591:
+skip719:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step588
+	JL   step716
 
-skip589:
+skip717:
 	VZEROUPPER
 	RET
 
@@ -10628,9 +11138,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip594
+	JLE   skip722
 
-step593:
+step721:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10648,9 +11158,9 @@ step593:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip596
+	JLE     skip724
 
-step595:
+step723:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10659,7 +11169,7 @@ step595:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip597
+	JNE        skip725
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10670,7 +11180,7 @@ step595:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip597:
+skip725:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -10693,14 +11203,14 @@ skip597:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step595
+	JL             step723
 
-skip596:
+skip724:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step593
+	JL   step721
 
-skip594:
+skip722:
 	VZEROUPPER
 	RET
 
@@ -10715,9 +11225,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip599
+	JLE   skip727
 
-step598:
+step726:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10735,9 +11245,9 @@ step598:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip601
+	JLE     skip729
 
-step600:
+step728:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10746,7 +11256,7 @@ step600:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip602
+	JNE        skip730
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10765,7 +11275,7 @@ step600:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip602:
+skip730:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -10797,14 +11307,14 @@ skip602:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step600
+	JL              step728
 
-skip601:
+skip729:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step598
+	JL   step726
 
-skip599:
+skip727:
 	VZEROUPPER
 	RET
 
@@ -10818,18 +11328,22 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip604
+	JLE          skip732
 
-step603:
+step731:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip733
 	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    Z0, (AX)(BX*1)
-	ADDQ       $+64, BX
-	CMPQ       BX, CX
-	JL         step603
 
-skip604:
+skip733:
+	VMOVUPS Z0, (AX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, CX
+	JL      step731
+
+skip732:
 	VZEROUPPER
 	RET
 
@@ -10841,9 +11355,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip606
+	JLE   skip735
 
-step605:
+step734:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -10851,9 +11365,9 @@ step605:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step605
+	JL       step734
 
-skip606:
+skip735:
 	VZEROUPPER
 	RET
 
@@ -10872,26 +11386,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip608
+	JLE   skip737
 
-step607:
+step736:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step607
+	JL      step736
 
-skip608:
+skip737:
 	CMPQ      BX, DX
-	JEQ       skip609
+	JEQ       skip738
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip609:
+skip738:
 	VZEROUPPER
 	RET
 
@@ -10902,48 +11416,48 @@ TEXT ·anyInRowAVX512(SB), NOSPLIT, $0-32
 	MOVQ         src+8(FP), CX
 	MOVQ         cols+24(FP), DX
 	CMPQ         DX, $0x10
-	JGT          skip610
+	JGT          skip739
 	VMOVQ        DX, X0
 	VPBROADCASTB X0, X0
 	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
 	MOVQ         rows+16(FP), BX
 
-repeat611:
+repeat740:
 	VPTEST (CX), X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat611
+	JNZ    repeat740
 	VZEROUPPER
 	RET
 
-skip610:
+skip739:
 	MOVQ rows+16(FP), BX
 
-repeat612:
+repeat741:
 	VPXOR X0, X0, X0
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip614
+	JLE   skip743
 
-step613:
+step742:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	VPOR    (CX)(DI*1), X0, X0
 	ADDQ    $+16, DI
 	CMPQ    DI, DX
-	JL      step613
+	JL      step742
 
-skip614:
+skip743:
 	VPTEST X0, X0
 	SETNE  (AX)
 	INCQ   AX
 	ADDQ   DX, CX
 	DECQ   BX
-	JNZ    repeat612
+	JNZ    repeat741
 	VZEROUPPER
 	RET
 
@@ -10969,15 +11483,19 @@ lane:
 compare:
 	CMPQ       R8, DI
 	JGE        done
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip744
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (AX), Z0
-	VPCMPGTD   (AX)(CX*4), Z0, K1
-	KMOVW      K1, R9
-	TESTQ      DX, R9
-	JNE        done
-	LEAQ       (AX)(BX*4), AX
-	ADDQ       SI, R8
-	JMP        compare
+
+skip744:
+	VMOVUPS  (AX), Z0
+	VPCMPGTD (AX)(CX*4), Z0, K1
+	KMOVW    K1, R9
+	TESTQ    DX, R9
+	JNE      done
+	LEAQ     (AX)(BX*4), AX
+	ADDQ     SI, R8
+	JMP      compare
 
 done:
 	MOVQ R8, ret+24(FP)
@@ -10995,20 +11513,24 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip616
+	JLE     skip746
 
-step615:
+step745:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip747
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (AX)(BX*4), Z2
-	VPMINSD    Z2, Z0, Z0
-	VPMAXSD    Z2, Z1, Z1
-	ADDQ       $+16, BX
-	CMPQ       BX, CX
-	JL         step615
 
-skip616:
+skip747:
+	VMOVUPS (AX)(BX*4), Z2
+	VPMINSD Z2, Z0, Z0
+	VPMAXSD Z2, Z1, Z1
+	ADDQ    $+16, BX
+	CMPQ    BX, CX
+	JL      step745
+
+skip746:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -11050,26 +11572,34 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip618
+	JLE          skip749
 
-step617:
+step748:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip750
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (AX)(BX*4), Z1
-	VPADDD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step617
 
-skip618:
+skip750:
+	VMOVUPS (AX)(BX*4), Z1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step748
+
+skip749:
 	CMPQ       DX, CX
-	JEQ        skip619
+	JEQ        skip751
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip752
 	PREFETCHT0 2048(AX)(DX*4)
-	VMOVUPS.Z  (AX)(DX*4), K1, Z1
-	VPADDD     Z0, Z1, Z0
-	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip619:
+skip752:
+	VMOVUPS.Z (AX)(DX*4), K1, Z1
+	VPADDD    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (AX)(DX*4)
+
+skip751:
 	VZEROUPPER
 	RET
 
@@ -11095,15 +11625,19 @@ lane:
 compare:
 	CMPQ       R8, DI
 	JGE        done
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip753
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (AX), Z0
-	VPCMPGTQ   (AX)(CX*8), Z0, K1
-	KMOVW      K1, R9
-	TESTQ      DX, R9
-	JNE        done
-	LEAQ       (AX)(BX*8), AX
-	ADDQ       SI, R8
-	JMP        compare
+
+skip753:
+	VMOVUPS  (AX), Z0
+	VPCMPGTQ (AX)(CX*8), Z0, K1
+	KMOVW    K1, R9
+	TESTQ    DX, R9
+	JNE      done
+	LEAQ     (AX)(BX*8), AX
+	ADDQ     SI, R8
+	JMP      compare
 
 done:
 	MOVQ R8, ret+24(FP)
@@ -11121,20 +11655,24 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip621
+	JLE     skip755
 
-step620:
+step754:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip756
 	PREFETCHT0 2048(AX)(BX*8)
-	VMOVUPS    (AX)(BX*8), Z2
-	VPMINSQ    Z2, Z0, Z0
-	VPMAXSQ    Z2, Z1, Z1
-	ADDQ       $+8, BX
-	CMPQ       BX, CX
-	JL         step620
 
-skip621:
+skip756:
+	VMOVUPS (AX)(BX*8), Z2
+	VPMINSQ Z2, Z0, Z0
+	VPMAXSQ Z2, Z1, Z1
+	ADDQ    $+8, BX
+	CMPQ    BX, CX
+	JL      step754
+
+skip755:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -11170,26 +11708,34 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip623
+	JLE          skip758
 
-step622:
+step757:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip759
 	PREFETCHT0 2048(AX)(BX*8)
-	VMOVUPS    (AX)(BX*8), Z1
-	VPADDQ     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step622
 
-skip623:
+skip759:
+	VMOVUPS (AX)(BX*8), Z1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step757
+
+skip758:
 	CMPQ       DX, CX
-	JEQ        skip624
+	JEQ        skip760
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip761
 	PREFETCHT0 2048(AX)(DX*8)
-	VMOVUPD.Z  (AX)(DX*8), K1, Z1
-	VPADDQ     Z0, Z1, Z0
-	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip624:
+skip761:
+	VMOVUPD.Z (AX)(DX*8), K1, Z1
+	VPADDQ    Z0, Z1, Z0
+	VMOVUPD   Z0, K1, (AX)(DX*8)
+
+skip760:
 	VZEROUPPER
 	RET
 
@@ -11206,11 +11752,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip626
+	JLE          skip763
 
-step625:
+step762:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip627
+	JEQ       skip764
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -11269,13 +11815,13 @@ step625:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip627:
+skip764:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step625
+	JL     step762
 
-skip626:
+skip763:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -11290,12 +11836,12 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip628
+	JNE   skip765
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip630
+	JLE   skip767
 
-step629:
+step766:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11306,20 +11852,20 @@ step629:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step629
+	JL      step766
 
-skip630:
+skip767:
 	VZEROUPPER
 	RET
 
-skip628:
+skip765:
 	CMPQ  SI, $+2
-	JNE   skip631
+	JNE   skip768
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip633
+	JLE   skip770
 
-step632:
+step769:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11330,20 +11876,20 @@ step632:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step632
+	JL      step769
 
-skip633:
+skip770:
 	VZEROUPPER
 	RET
 
-skip631:
+skip768:
 	CMPQ  SI, $+4
-	JNE   skip634
+	JNE   skip771
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip636
+	JLE   skip773
 
-step635:
+step772:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11354,20 +11900,20 @@ step635:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step635
+	JL      step772
 
-skip636:
+skip773:
 	VZEROUPPER
 	RET
 
-skip634:
+skip771:
 	CMPQ  SI, $+8
-	JNE   skip637
+	JNE   skip774
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip639
+	JLE   skip776
 
-step638:
+step775:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11378,20 +11924,20 @@ step638:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step638
+	JL      step775
 
-skip639:
+skip776:
 	VZEROUPPER
 	RET
 
-skip637:
+skip774:
 	CMPQ  SI, $+16
-	JNE   skip640
+	JNE   skip777
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip642
+	JLE   skip779
 
-step641:
+step778:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11402,20 +11948,20 @@ step641:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step641
+	JL      step778
 
-skip642:
+skip779:
 	VZEROUPPER
 	RET
 
-skip640:
+skip777:
 	CMPQ  SI, $+4
-	JGE   skip643
+	JGE   skip780
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip645
+	JLE   skip782
 
-step644:
+step781:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11439,20 +11985,20 @@ step644:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step644
+	JL         step781
 
-skip645:
+skip782:
 	VZEROUPPER
 	RET
 
-skip643:
+skip780:
 	CMPQ  SI, $+8
-	JGE   skip646
+	JGE   skip783
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip648
+	JLE   skip785
 
-step647:
+step784:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11476,20 +12022,20 @@ step647:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step647
+	JL         step784
 
-skip648:
+skip785:
 	VZEROUPPER
 	RET
 
-skip646:
+skip783:
 	CMPQ  SI, $+16
-	JGE   skip649
+	JGE   skip786
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip651
+	JLE   skip788
 
-step650:
+step787:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11513,20 +12059,20 @@ step650:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step650
+	JL         step787
 
-skip651:
+skip788:
 	VZEROUPPER
 	RET
 
-skip649:
+skip786:
 	CMPQ  SI, $+32
-	JGE   skip652
+	JGE   skip789
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip654
+	JLE   skip791
 
-step653:
+step790:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11544,28 +12090,32 @@ step653:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip792
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step653
 
-skip654:
+skip792:
+	VMOVUPS (R9), X0
+	VMOVUPS X0, (AX)
+	VMOVUPS -16(R9)(SI*1), X0
+	VMOVUPS X0, -16(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step790
+
+skip791:
 	VZEROUPPER
 	RET
 
-skip652:
+skip789:
 	CMPQ  SI, $+64
-	JGE   skip655
+	JGE   skip793
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip657
+	JLE   skip795
 
-step656:
+step794:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11583,28 +12133,32 @@ step656:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip796
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step656
 
-skip657:
+skip796:
+	VMOVUPS (R9), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS -32(R9)(SI*1), Y0
+	VMOVUPS Y0, -32(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step794
+
+skip795:
 	VZEROUPPER
 	RET
 
-skip655:
+skip793:
 	CMPQ  SI, $+128
-	JGE   skip658
+	JGE   skip797
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip660
+	JLE   skip799
 
-step659:
+step798:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11622,26 +12176,30 @@ step659:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip800
 	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Z0
-	VMOVUPS    Z0, (AX)
-	VMOVUPS    -64(R9)(SI*1), Z0
-	VMOVUPS    Z0, -64(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step659
 
-skip660:
+skip800:
+	VMOVUPS (R9), Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS -64(R9)(SI*1), Z0
+	VMOVUPS Z0, -64(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step798
+
+skip799:
 	VZEROUPPER
 	RET
 
-skip658:
+skip797:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip662
+	JLE   skip802
 
-step661:
+step801:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -11661,26 +12219,30 @@ step661:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip664
+	JLE     skip804
 
-step663:
+step803:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip805
 	PREFETCHT0 2048(AX)(R12*1)
-	VMOVUPS    (R9)(R12*1), Z0
-	VMOVUPS    Z0, (AX)(R12*1)
-	ADDQ       $+64, R12
-	CMPQ       R12, SI
-	JL         step663
 
-skip664:
+skip805:
+	VMOVUPS (R9)(R12*1), Z0
+	VMOVUPS Z0, (AX)(R12*1)
+	ADDQ    $+64, R12
+	CMPQ    R12, SI
+	JL      step803
+
+skip804:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step661
+	JL   step801
 
-skip662:
+skip802:
 	VZEROUPPER
 	RET
 
@@ -11688,14 +12250,14 @@ skip662:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPQ width+48(FP), $0x08
-	JGT  skip665
+	JGT  skip806
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat667:
+repeat808:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -11704,45 +12266,49 @@ repeat667:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop666
+	JHI   stop807
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop666
+	JHI   stop807
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip669
+	JLE   skip810
 
-step668:
+step809:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip811
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Y0
-	VMOVUPS    Y0, (AX)(R9*1)
-	ADDQ       $+32, R9
-	CMPQ       R9, R8
-	JL         step668
 
-skip669:
+skip811:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step809
+
+skip810:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat667
+	JNZ  repeat808
 
-stop666:
+stop807:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip665:
+skip806:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat671:
+repeat813:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -11751,35 +12317,39 @@ repeat671:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop670
+	JHI   stop812
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop670
+	JHI   stop812
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip673
+	JLE   skip815
 
-step672:
+step814:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip816
 	PREFETCHT0 2048(DI)(R9*1)
-	PREFETCHT0 2048(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Z0
-	VMOVUPS    Z0, (AX)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
 	PREFETCHT0 2112(AX)(R9*1)
-	VMOVUPS    64(DI)(R9*1), Z0
-	VMOVUPS    Z0, 64(AX)(R9*1)
-	ADDQ       $+128, R9
-	CMPQ       R9, R8
-	JL         step672
 
-skip673:
+skip816:
+	VMOVUPS (DI)(R9*1), Z0
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS 64(DI)(R9*1), Z0
+	VMOVUPS Z0, 64(AX)(R9*1)
+	ADDQ    $+128, R9
+	CMPQ    R9, R8
+	JL      step814
+
+skip815:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat671
+	JNZ  repeat813
 
-stop670:
+stop812:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -11794,7 +12364,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat674:
+repeat817:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -11803,20 +12373,20 @@ repeat674:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip676
+	JLE   skip819
 
-step675:
+step818:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step675
+	JL       step818
 
-skip676:
+skip819:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat674
+	JNZ  repeat817
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11839,38 +12409,46 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip678
+	JLE          skip821
 
-step677:
+step820:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip822
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Z6
-	VANDPS     Z0, Z6, Z7
-	VPCMPGTD   Z6, Z5, K2
-	VPSUBD     Z7, Z5, Z8
-	VBLENDMPS  Z8, Z7, K2, Z1
-	VCMPPS     $0x07, Z6, Z6, K2
-	VBLENDMPS  Z1, Z0, K2, Z2
-	VMOVUPS    Z2, (AX)(SI*4)
-	ADDQ       $+16, SI
-	CMPQ       SI, BX
-	JL         step677
 
-skip678:
+skip822:
+	VMOVUPS   (CX)(SI*4), Z6
+	VANDPS    Z0, Z6, Z7
+	VPCMPGTD  Z6, Z5, K2
+	VPSUBD    Z7, Z5, Z8
+	VBLENDMPS Z8, Z7, K2, Z1
+	VCMPPS    $0x07, Z6, Z6, K2
+	VBLENDMPS Z1, Z0, K2, Z2
+	VMOVUPS   Z2, (AX)(SI*4)
+	ADDQ      $+16, SI
+	CMPQ      SI, BX
+	JL        step820
+
+skip821:
 	CMPQ       BX, DX
-	JEQ        skip679
+	JEQ        skip823
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip824
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS.Z  (CX)(BX*4), K1, Z1
-	VANDPS     Z0, Z1, Z2
-	VPCMPGTD   Z1, Z5, K2
-	VPSUBD     Z2, Z5, Z5
-	VBLENDMPS  Z5, Z2, K2, Z3
-	VCMPPS     $0x07, Z1, Z1, K2
-	VBLENDMPS  Z3, Z0, K2, Z4
-	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip679:
+skip824:
+	VMOVUPS.Z (CX)(BX*4), K1, Z1
+	VANDPS    Z0, Z1, Z2
+	VPCMPGTD  Z1, Z5, K2
+	VPSUBD    Z2, Z5, Z5
+	VBLENDMPS Z5, Z2, K2, Z3
+	VCMPPS    $0x07, Z1, Z1, K2
+	VBLENDMPS Z3, Z0, K2, Z4
+	VMOVUPS   Z4, K1, (AX)(BX*4)
+
+skip823:
 	VZEROUPPER
 	RET
 
@@ -11878,7 +12456,7 @@ skip679:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip680
+	JGT          skip825
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -11896,15 +12474,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat681:
+repeat826:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip683
+	JLE     skip828
 
-step682:
+step827:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -11913,11 +12491,11 @@ step682:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step682
+	JL        step827
 
-skip683:
+skip828:
 	CMPQ      SI, BX
-	JEQ       skip684
+	JEQ       skip829
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -11927,7 +12505,7 @@ skip683:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip684:
+skip829:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -11943,24 +12521,24 @@ skip684:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat681
+	JNZ       repeat826
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat685:
+repeat830:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat685
+	JNZ  repeat830
 	VZEROUPPER
 	RET
 
-skip680:
+skip825:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip686
+	JGT          skip831
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -11978,15 +12556,15 @@ skip680:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat687:
+repeat832:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip689
+	JLE     skip834
 
-step688:
+step833:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -11995,11 +12573,11 @@ step688:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step688
+	JL        step833
 
-skip689:
+skip834:
 	CMPQ      SI, BX
-	JEQ       skip690
+	JEQ       skip835
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -12009,7 +12587,7 @@ skip689:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip690:
+skip835:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -12029,22 +12607,22 @@ skip690:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat687
+	JNZ        repeat832
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat691:
+repeat836:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat691
+	JNZ  repeat836
 	VZEROUPPER
 	RET
 
-skip686:
+skip831:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -12062,15 +12640,15 @@ skip686:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat692:
+repeat837:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip694
+	JLE     skip839
 
-step693:
+step838:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -12079,11 +12657,11 @@ step693:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step693
+	JL        step838
 
-skip694:
+skip839:
 	CMPQ      SI, BX
-	JEQ       skip695
+	JEQ       skip840
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -12093,7 +12671,7 @@ skip694:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip695:
+skip840:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -12117,18 +12695,18 @@ skip695:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat692
+	JNZ        repeat837
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat696:
+repeat841:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat696
+	JNZ  repeat841
 	VZEROUPPER
 	RET
 
@@ -12161,31 +12739,47 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip698
+	JLE          skip843
 
-step697:
+step842:
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip844
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	KMOVW      K2, DI
-	MOVW       DI, (AX)
-	ADDQ       $0x02, AX
-	ADDQ       $+16, SI
-	CMPQ       SI, BX
-	JL         step697
 
-skip698:
+skip844:
+	VMOVUPS (CX)(SI*4), Z2
+	VCMPPS  $0x16, Z0, Z2, K2
+	KMOVW   K2, DI
+	MOVW    DI, (AX)
+	ADDQ    $0x02, AX
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step842
+
+skip843:
 	CMPQ       BX, DX
-	JEQ        skip699
+	JEQ        skip845
+	CMPB       ·PrefetchesStreams+0(SB), $0x00
+	JEQ        skip846
 	PREFETCHT0 2048(CX)(BX*4)
-	VMOVUPS.Z  (CX)(BX*4), K1, Z2
-	VMOVUPS    Z0, Z3
-	VBLENDMPS  Z2, Z3, K1, Z1
-	VCMPPS     $0x16, Z0, Z1, K1
-	KMOVW      K1, CX
-	MOVW       CX, (AX)
-	ADDQ       $0x02, AX
 
-skip699:
+skip846:
+	VMOVUPS.Z (CX)(BX*4), K1, Z2
+	VMOVUPS   Z0, Z3
+	VBLENDMPS Z2, Z3, K1, Z1
+	VCMPPS    $0x16, Z0, Z1, K1
+	KMOVW     K1, CX
+	MOVW      CX, (AX)
+	ADDQ      $0x02, AX
+
+skip845:
 	VZEROUPPER
+	RET
+
+// func vendor() uint32
+// Requires: CPUID
+TEXT ·vendor(SB), NOSPLIT, $0-4
+	XORL AX, AX
+	CPUID
+	MOVL BX, ret+0(FP)
 	RET

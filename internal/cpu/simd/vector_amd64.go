@@ -7,6 +7,8 @@ import (
 )
 
 func withVectorSets(plain *Kernels) []*Kernels {
+	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24
+	PrefetchesStreams = vendor() != amd
 	sets := []*Kernels{plain}
 	add := func(name string, install func(*Kernels)) {
 		set := *plain

@@ -72,12 +72,9 @@ func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
 		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", slot, to.size, from.size))
 	dst, src := argument("dst"), argument("src")
 	stepTo(argument("n"), l.count(), func(i scalar) {
-		for _, array := range []Mem{element(src, i, from.size), element(dst, i, to.size)} {
-			for offset := 0; offset < l.count()*int(array.Scale); offset += 64 {
-				prefetch(array.Offset(offset))
-			}
-		}
-		body(element(dst, i, to.size), element(src, i, from.size))
+		read, written := element(src, i, from.size), element(dst, i, to.size)
+		prefetch(append(lines(read, l.count()*from.size), lines(written, l.count()*to.size)...)...)
+		body(written, read)
 	})
 	finish()
 }

@@ -62,8 +62,7 @@ func (l lanes) exponential() func(x vector) (mantissa, power vector) {
 func (l lanes) mapElements(f func(x vector) vector) {
 	dst, src := argument("dst"), argument("src")
 	l.span(argument("n")).each(func(i scalar, p part) {
-		prefetch(element(src, i, l.size))
-		prefetch(element(dst, i, l.size))
+		prefetch(element(src, i, l.size), element(dst, i, l.size))
 		l.store(f(l.load(element(src, i, l.size), p)), element(dst, i, l.size), p)
 	})
 	finish()
@@ -123,9 +122,9 @@ func (l lanes) greater() {
 		whole := copyOf(n)
 		ANDQ(I32(-unrolled*l.count()), whole)
 		stepTo(whole, unrolled*l.count(), func(i scalar) {
+			prefetch(lines(element(src, i, l.size), unrolled*l.bytes)...)
 			for part := range unrolled {
 				source := element(src, i, l.size).Offset(part * l.bytes)
-				prefetch(source)
 				above := l.compare(greater, l.loadAll(source), at(limits))
 				l.storeBools(above, element(dst, i, 1).Offset(part*l.count()))
 				ADDQ(step, limits)

@@ -75,4 +75,30 @@ func stepOverlapping(n scalar, step int, body func(index scalar)) {
 // prefetchDistance is far enough ahead to cover the latency of memory. A prefetch never faults.
 const prefetchDistance = 2048
 
-func prefetch(m Mem) { PREFETCHT0(m.Offset(prefetchDistance)) }
+// prefetch looks ahead along streams of memory, on processors that gain by it. It changes the flags.
+func prefetch(streams ...Mem) {
+	CMPB(NewDataAddr(Symbol{Name: "·PrefetchesStreams"}, 0), U8(0))
+	unless(JEQ, func() {
+		for _, m := range streams {
+			PREFETCHT0(m.Offset(prefetchDistance))
+		}
+	})
+}
+
+// lines gives each cache line of so many bytes.
+func lines(start Mem, bytes int) (all []Mem) {
+	for offset := 0; offset < bytes; offset += 64 {
+		all = append(all, start.Offset(offset))
+	}
+	return all
+}
+
+// vendor gives the first four letters of the processor's maker.
+func vendor() {
+	TEXT("vendor", NOSPLIT, "func() uint32")
+	declarations.WriteString("func vendor() uint32\n")
+	XORL(reg.EAX, reg.EAX)
+	CPUID()
+	Store(reg.EBX, ReturnIndex(0))
+	RET()
+}

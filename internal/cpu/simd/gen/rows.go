@@ -155,11 +155,8 @@ func joinInBlocks(block, vectorSize int) {
 			JHI(LabelRef(stop))
 		}
 		stepTo(size, block, func(i scalar) {
+			prefetch(append(lines(element(src, i, 1), block), lines(element(dst, i, 1), block)...)...)
 			for offset := 0; offset < block; offset += vectorSize {
-				if offset%64 == 0 {
-					prefetch(element(src, i, 1).Offset(offset))
-					prefetch(element(dst, i, 1).Offset(offset))
-				}
 				move(vectorSize, element(dst, i, 1).Offset(offset), element(src, i, 1).Offset(offset))
 			}
 		})
