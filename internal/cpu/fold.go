@@ -51,9 +51,12 @@ func extremes(dtype core.DType) (lowest, highest uint64) {
 	return uint64(signed), highest
 }
 
-// scanInto reduces a tile of short segments, and leaves the identity where there is none.
+// scanInto reduces a tile of short segments, and leaves the identity where there is none. Wide rows are
+// few enough for it to pay to see first whether there is such a place.
 func scanInto(kernel func(simd.Scan), identity uint64, dst, x matrix, p simd.Scan) {
-	fill(dst, identity)
+	if x.Cols < 32 || p.Runs() != dst.Rows {
+		fill(dst, identity)
+	}
 	if p.Rows > 0 {
 		p.Dst, p.DstStride, p.Src, p.SrcStride, p.Cols = dst.Addr, dst.rowBytes(), x.Addr, x.pitch(), x.Cols
 		kernel(p)

@@ -47,32 +47,49 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 
 const (
 	meanPoolCols = 1024
-	leafTokens   = 64 // the bits of one word
+	// Sums this narrow stay in registers, and float64 is exact enough for longer leaves of float32s.
+	narrowCols, narrowLeaf = 64, 512
 )
 
 // sum adds up the unmasked rows in [start, stop) of x as a tree, and counts them.
 func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, start, stop int) int {
-	if stop-start > leafTokens {
-		middle, later := start+ceilDiv(stop-start, 2*leafTokens)*leafTokens, s.Take(8*x.Cols)
+	narrow, leaf := j.input == core.Float32 && x.Cols <= narrowCols, 64
+	if narrow {
+		leaf = narrowLeaf
+	}
+	if stop-start > leaf {
+		middle, later := start+ceilDiv(stop-start, 2*leaf)*leaf, s.Take(8*x.Cols)
 		count := j.sum(s, sums, x, mask, start, middle) + j.sum(s, later, x, mask, middle, stop)
 		j.merger.Fold(sums, later, 1, x.Cols, 0)
 		return count
 	}
-	word := s.Take(8)
-	*simd.At[uint64](word) = 0
-	simd.Active.PackBits(word, mask.Add(start), stop-start)
-	kept := *simd.At[uint64](word)
-	rows := withDenseRows(&s, x.rows(start, start+bits.Len64(kept)), j.input)
-	if kept != 0 && rows.DType == core.Float32 && rows.Cols <= 64 { // the sums fit in registers
-		simd.Active.SumPicked(sums, rows.Addr, kept, rows.Cols, rows.pitch())
-		return bits.OnesCount64(kept)
+	picks := s.Take(narrowLeaf / 8)
+	words, count, end := core.SliceAt[uint64](picks, ceilDiv(stop-start, 64)), 0, 0
+	simd.Active.PackBits(picks, mask.Add(start), stop-start)
+	for i, word := range words {
+		if count += bits.OnesCount64(word); word != 0 {
+			end = 64*i + bits.Len64(word)
+		}
+	}
+	if count == 0 {
+		clear(core.SliceAt[float64](sums, x.Cols))
+		return 0
+	}
+	first, pitch := x.at(start, 0), x.pitch()
+	if x.DType != j.input || !x.hasDenseRows() {
+		rows := packed(&s, x.rows(start, start+end), j.input)
+		first, pitch = rows.Addr, rows.pitch()
+	}
+	if narrow {
+		simd.Active.SumPicked(sums, first, picks, len(words), x.Cols, pitch)
+		return count
 	}
 	clear(core.SliceAt[float64](sums, x.Cols))
-	for rest := kept; rest != 0; rest &= rest + rest&-rest { // a run of ones at a time
-		first := bits.TrailingZeros64(rest)
-		j.kernels.Fold(sums, rows.at(first, 0), bits.TrailingZeros64(^(rest >> first)), rows.Cols, rows.pitch())
+	for rest := words[0]; rest != 0; rest &= rest + rest&-rest { // a run of ones at a time
+		row := bits.TrailingZeros64(rest)
+		j.kernels.Fold(sums, first.Add(row*pitch), bits.TrailingZeros64(^(rest >> row)), x.Cols, pitch)
 	}
-	return bits.OnesCount64(kept)
+	return count
 }
 
 // normalize scales to length 1. It measures in units of the largest value, whose square may not be finite.

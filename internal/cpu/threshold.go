@@ -6,21 +6,42 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
+// rowBlock rows go to a thread together when they are read a column at a time.
+const rowBlock = 512
+
 func (queue) Threshold(p core.ThresholdPlan) error {
 	j := thresholdJob{dst: compact(p.Dst, core.Bool, p.X.Rows, p.X.Cols), x: matrix(p.X), limit: p.Limit}
 	if p.ByRow && p.X.Cols != 1 {
 		j.dst = compact(p.Dst, core.Bool, p.X.Rows, 1)
+		if j.x.RowStride == 1 && j.x.Rows >= 64 && j.x.Cols > 0 {
+			return workers.Split(columnThresholdJob(j), ceilDiv(j.x.Rows, rowBlock), rowBlock*j.x.rowBytes())
+		}
 		return workers.Split(rowThresholdJob(j), j.x.Rows, j.x.rowBytes()+4)
+	}
+	if p.Limit.PerColumn == 0 && j.x.isCompact() && j.x.DType == arithmeticType(j.x.DType) {
+		return workers.Split(runThresholdJob{p.Dst, j.x.Addr, j.x.DType, j.x.len(), p.Limit.Value},
+			ceilDiv(j.x.len(), cacheLine), 5*cacheLine)
 	}
 	if p.Limit.PerColumn == 0 {
 		j.dst, j.x = flattened(j.dst, j.x)
 	}
-	size := tileLen
-	if j.x.isCompact() && j.x.DType.Size() > 2 && p.Limit.PerColumn == 0 {
-		size *= 8 // nothing goes through scratch memory
-	}
-	j.grid = gridOver(j.x, size)
+	j.grid = gridOver(j.x, tileLen)
 	return workers.Split(j, j.grid.count(), j.grid.rows*j.grid.cols*5)
+}
+
+// runThresholdJob needs no tiles. Its items are cache lines of the result.
+type runThresholdJob struct {
+	dst, x core.Addr
+	dtype  core.DType
+	n      int
+	limit  float64
+}
+
+func (j runThresholdJob) Run(s scratch, from, to int) {
+	from, to = from*cacheLine, min(to*cacheLine, j.n)
+	limits := temporary(&s, j.dtype, 1, 16)
+	fill(limits, floatBits(j.dtype, j.limit))
+	kernelsOf(j.dtype).Greater(j.dst.Add(from), j.x.Add(from*j.dtype.Size()), limits.Addr, to-from, 0)
 }
 
 type thresholdJob struct {
@@ -30,7 +51,7 @@ type thresholdJob struct {
 }
 
 func (j thresholdJob) Run(s scratch, from, to int) {
-	c := newComparer(&s, j.limit, j.x.DType, j.grid.rows, j.grid.cols)
+	c := newComparer(&s, j.limit, j.x.DType, j.grid.rows, j.grid.cols*int(simd.Bit(j.limit.PerColumn != 0)))
 	for index := from; index < to; index++ {
 		s := s
 		_, col := j.grid.corner(index)
@@ -49,22 +70,24 @@ func (j rowThresholdJob) Run(s scratch, from, to int) {
 		fill(j.dst.rows(from, to), 0)
 		return
 	}
-	if x.RowStride == 1 && x.Rows >= 64 {
-		for row := from; row < to; row += tileLen {
-			j.anyByColumn(s, j.dst.at(row, 0), j.x.rows(row, min(row+tileLen, to)))
-		}
-		return
-	}
 	g := gridOver(x, 2*tileLen)
-	c := newComparer(&s, j.limit, x.DType, g.rows, g.cols)
+	c := newComparer(&s, j.limit, x.DType, 1, g.cols)
 	for index := range g.count() {
 		row, col := g.corner(index)
 		c.anyInRow(s, j.dst.at(from+row, 0), g.tile(&x, index), col)
 	}
 }
 
-// anyByColumn compares a column at a time, which spares a transpose.
-func (j *rowThresholdJob) anyByColumn(s scratch, dst core.Addr, x matrix) {
+// columnThresholdJob is rowThresholdJob a column at a time, which spares a transpose.
+type columnThresholdJob thresholdJob
+
+func (j columnThresholdJob) Run(s scratch, from, to int) {
+	for row, stop := from*rowBlock, min(to*rowBlock, j.x.Rows); row < stop; row += tileLen {
+		j.anyByColumn(s, j.dst.at(row, 0), j.x.rows(row, min(row+tileLen, stop)))
+	}
+}
+
+func (j *columnThresholdJob) anyByColumn(s scratch, dst core.Addr, x matrix) {
 	union, found := temporary(&s, core.Uint64, 1, ceilDiv(x.Rows, 8)), s.Take(x.Rows)
 	fill(union, 0)
 	c := newComparer(&s, core.Limit{Value: j.limit.Value}, x.DType, 0, 0)
@@ -86,43 +109,45 @@ type comparer struct {
 	firstCol  int // of the limits that are laid out, or -1
 }
 
+// newComparer lays out the limits for a tile. compare needs 16 columns of a single limit, however large its
+// tiles, and anyInRow needs one row.
 func newComparer(s *scratch, limit core.Limit, input core.DType, rows, cols int) comparer {
 	dtype := arithmeticType(input)
 	if limit.PerColumn != 0 {
 		return comparer{limit.PerColumn, temporary(s, dtype, rows, cols), -1}
 	}
-	limits := temporary(s, dtype, 1, 16)
+	limits := temporary(s, dtype, 1, max(cols, 16))
 	fill(limits, floatBits(dtype, limit.Value))
 	return comparer{limits: limits}
 }
 
+func (c *comparer) layOut(s scratch, x *matrix, col int) {
+	if c.perColumn != 0 && c.firstCol != col {
+		repeated := matrix{c.perColumn.Add(col * x.DType.Size()), x.DType, c.limits.Rows, x.Cols, 0, 1}
+		copyTile(s, compact(c.limits.Addr, c.limits.DType, c.limits.Rows, x.Cols), repeated)
+		c.firstCol = col
+	}
+}
+
 // compare writes compact bools for a tile that starts at the given column.
 func (c *comparer) compare(s scratch, dst core.Addr, x matrix, col int) {
-	step := 0
-	if c.perColumn != 0 {
-		step = 1
-		if c.firstCol != col {
-			repeated := matrix{c.perColumn.Add(col * x.DType.Size()), x.DType, c.limits.Rows, x.Cols, 0, 1}
-			copyTile(s, compact(c.limits.Addr, c.limits.DType, c.limits.Rows, x.Cols), repeated)
-			c.firstCol = col
-		}
-	}
+	c.layOut(s, &x, col)
 	in := packed(&s, x, c.limits.DType)
-	kernelsOf(in.DType).Greater(dst, in.Addr, c.limits.Addr, in.len(), step)
+	kernelsOf(in.DType).Greater(dst, in.Addr, c.limits.Addr, in.len(), int(simd.Bit(c.perColumn != 0)))
 }
 
 // anyInRow writes whether each row of a tile has a greater entry, or had one in the columns before it.
 func (c *comparer) anyInRow(s scratch, dst core.Addr, x matrix, col int) {
-	if x.Cols == 1 && col == 0 {
+	if x.Cols == 1 && col == 0 && c.perColumn == 0 {
 		c.compare(s, dst, x, 0)
 		return
 	}
-	bools, found := s.Take(x.len()), dst
+	c.layOut(s, &x, col)
+	in, found := withDenseRows(&s, x, c.limits.DType), dst
 	if col > 0 {
 		found = s.Take(x.Rows)
 	}
-	c.compare(s, bools, x, col)
-	simd.Active.AnyInRow(found, bools, x.Rows, x.Cols)
+	kernelsOf(in.DType).AnyGreater(found, in.Addr, c.limits.Addr, in.Rows, in.Cols, in.pitch())
 	if col > 0 {
 		for row, b := range core.SliceAt[uint8](found, x.Rows) {
 			*simd.At[uint8](dst.Add(row)) |= b

@@ -22,11 +22,14 @@ func (r *reduction) newWriter(s *scratch, panel int) writer {
 	w.dst = r.dst.tile(0, panel*panelCols, r.dst.Rows, panelCols)
 	w.tileRows = min(max(tileLen/w.x.Cols, 16), 1024)
 	w.longRows = min(w.tileRows/2, 2*leafSteps)
-	if w.x.isByColumn() {
+	switch {
+	case w.x.isByColumn():
 		w.tileRows = max(w.tileRows, 64)
+	case w.x.DType == w.input && w.x.hasDenseRows() && w.x.Cols <= 16: // it is read once, in place
+		w.tileRows = 1024
 	}
 	if w.keep != 0 {
-		w.comparer = newComparer(s, r.limit, r.x.DType, min(w.tileRows, w.dst.Rows), w.x.Cols)
+		w.comparer = newComparer(s, r.limit, r.x.DType, 1, w.x.Cols)
 	}
 	return w
 }
@@ -85,7 +88,7 @@ func (w *writer) scanTile(s scratch, row, stop, slot, slots int) {
 	}
 	kernel, dtype := w.kernels.Scan, w.acc
 	if w.op == core.ReduceSum && w.input == core.Float32 && simd.Active.ScanRoundedSum != nil {
-		kernel, dtype = simd.Active.ScanRoundedSum, core.Float32
+		kernel, dtype, p.Carry = simd.Active.ScanRoundedSum, core.Float32, s.Take(8*x.Cols)
 	}
 	values := temporary(&s, dtype, slots, dst.Cols)
 	if w.op != core.ReduceDetect { // there the sigmoid hides the wait for the destination

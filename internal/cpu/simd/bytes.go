@@ -20,29 +20,27 @@ func fill(dst addr, pattern uint64, size int) {
 func packBits(dst, src addr, n int) {
 	bools, words := core.SliceAt[byte](src, n), core.SliceAt[uint64](dst, (n+63)/64)
 	for i := range words {
-		var word uint64
-		for bit, b := range bools[64*i : min(64*i+64, n)] {
-			word |= uint64(Bit(b != 0)) << (bit & 63)
+		word, bit, rest := uint64(0), 0, bools[64*i:min(64*i+64, n)]
+		for ; len(rest) >= 8; bit, rest = bit+8, rest[8:] {
+			word |= nonzeroBytes(binary.LittleEndian.Uint64(rest)) << bit
+		}
+		for offset, b := range rest {
+			word |= uint64(Bit(b != 0)) << (bit + offset)
 		}
 		words[i] = word
 	}
+}
+
+// nonzeroBytes gives a bit for each byte. The product gathers the bytes' top bits.
+func nonzeroBytes(x uint64) uint64 {
+	const low = 0x7f7f7f7f7f7f7f7f
+	return ((x&low + low) | x) &^ low * 0x0002040810204081 >> 56
 }
 
 func or(dst, src addr, n int) {
 	out := core.SliceAt[uint64](dst, n)
 	for i, word := range core.SliceAt[uint64](src, n) {
 		out[i] |= word
-	}
-}
-
-func anyInRow(dst, src addr, rows, cols int) {
-	out := core.SliceAt[bool](dst, rows)
-	for row := range out {
-		var union byte
-		for _, b := range core.SliceAt[byte](src.Add(row*cols), cols) {
-			union |= b
-		}
-		out[row] = union != 0
 	}
 }
 

@@ -10,6 +10,7 @@ func addFloatKernels[T Float](t *Typed) {
 	t.Sigmoid = each(func(x T) T { return T(1 / (1 + math.Exp(-float64(x)))) })
 	t.Exp = each(func(x T) T { return T(math.Exp(float64(x))) })
 	t.SubtractMax, t.DivideBySum, t.Greater = subtractMax[T], divideBySum[T], greater[T]
+	t.AnyGreater = anyGreater[T]
 }
 
 func subtractMax[T Float](dst, src addr, rows, cols int) {
@@ -49,6 +50,17 @@ func greater[T Float](dst, src, limits addr, n, step int) {
 	out := core.SliceAt[bool](dst, n)
 	for i, x := range core.SliceAt[T](src, n)[:len(out)] {
 		out[i] = x > *At[T](limits.Add(i * step * SizeOf[T]()))
+	}
+}
+
+func anyGreater[T Float](dst, src, limits addr, rows, cols, stride int) {
+	bounds := core.SliceAt[T](limits, cols)
+	for row := range rows {
+		var found uint8
+		for col, x := range core.SliceAt[T](src.Add(row*stride), cols)[:len(bounds)] {
+			found |= Bit(x > bounds[col])
+		}
+		*At[uint8](dst.Add(row)) = found
 	}
 }
 

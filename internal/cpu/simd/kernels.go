@@ -32,6 +32,7 @@ type Filler func(dst addr, pattern uint64, size int)
 // Scan reduces each run of rows with one id into row id-Base of Dst, or row Last if that is lower.
 type Scan struct {
 	Dst, Src, IDs                  addr // ids are read as uint32s, which wrap
+	Carry                          addr // room for a row of float64s, for a scan that rounds its results
 	Rows, Cols                     int
 	DstStride, SrcStride, IDStride int
 	Ahead                          int // the bytes to prefetch ahead of Src
@@ -62,6 +63,8 @@ type Typed struct {
 	// SoftmaxDown works on each column of a table with few rows. It may be nil.
 	SoftmaxDown RowMap
 	Greater     Comparison
+	// AnyGreater writes whether each row has an entry above the limit for its column.
+	AnyGreater func(dst, src, limits addr, rows, cols, stride int)
 
 	// Ascending counts leading integers that do not decrease. It may stop early. They lie 1 to 4 elements
 	// apart, and it may read those in between. It may be nil.
@@ -87,8 +90,6 @@ type Kernels struct {
 	PackBits Map
 	// Or sets the bits of src in dst, for n uint64s.
 	Or Map
-	// AnyInRow writes whether each row of bools has a true one. It may read 16 bytes past the table.
-	AnyInRow RowMap
 	// ScaleRows multiplies each row of a compact float64 table by the reciprocal of its divisor.
 	ScaleRows func(dst, src, divisors addr, rows, cols int)
 	// Interleave alternates two runs of n elements, at least 32, by element size. It may be nil.
@@ -98,8 +99,8 @@ type Kernels struct {
 
 	// ScanRoundedSum is the float32 Sum.Scan, writing float32s. It may be nil.
 	ScanRoundedSum func(Scan)
-	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set. At least one is.
-	SumPicked func(dst, src addr, picks uint64, cols, stride int)
+	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set in one or more words.
+	SumPicked func(dst, src, picks addr, words, cols, stride int)
 
 	// SetBits writes base plus the position of each set bit as int64s, and gives their number. It may write
 	// 64 bytes more.
@@ -143,7 +144,7 @@ func capped(name string) *Kernels {
 
 func plainKernels() *Kernels {
 	k := &Kernels{
-		Name: "none", Fill: fill, PackBits: packBits, AnyInRow: anyInRow, ScaleRows: scaleRows,
+		Name: "none", Fill: fill, PackBits: packBits, ScaleRows: scaleRows,
 		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,
 		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, JoinRanges: joinRanges,
 	}

@@ -30,8 +30,10 @@ func (k *Kernels) installAVX2() {
 	wholeVectors(&k.Of[core.Int64].CastTo[core.Int32], castInt64ToInt32AVX2, 4, 8)
 	k.Of[core.Float32].Exp = runExpFloat32AVX2
 	k.Of[core.Float32].Sigmoid = runSigmoidFloat32AVX2
+	k.Of[core.Float32].AnyGreater = runAnyGreaterFloat32AVX2
 	k.Of[core.Float64].Exp = runExpFloat64AVX2
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX2
+	k.Of[core.Float64].AnyGreater = runAnyGreaterFloat64AVX2
 	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX2)
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
@@ -64,7 +66,6 @@ func (k *Kernels) installAVX2() {
 	wholeFills(&k.Fill, fillAVX2)
 	wholeWords(&k.PackBits, packBitsAVX2)
 	k.Or = orAVX2
-	k.AnyInRow = anyInRowAVX2
 	k.Of[core.Int32].Ascending = ascendingInt32AVX2
 	k.Of[core.Int32].Extremes = extremesInt32AVX2
 	k.Add[4] = add32AVX2
@@ -108,8 +109,10 @@ func (k *Kernels) installAVX512() {
 	wholeVectors(&k.Of[core.Int64].CastTo[core.Float32], castInt64ToFloat32AVX512, 4, 8)
 	k.Of[core.Float32].Exp = runExpFloat32AVX512
 	k.Of[core.Float32].Sigmoid = runSigmoidFloat32AVX512
+	k.Of[core.Float32].AnyGreater = runAnyGreaterFloat32AVX512
 	k.Of[core.Float64].Exp = runExpFloat64AVX512
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX512
+	k.Of[core.Float64].AnyGreater = runAnyGreaterFloat64AVX512
 	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX512)
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
@@ -146,7 +149,6 @@ func (k *Kernels) installAVX512() {
 	wholeFills(&k.Fill, fillAVX512)
 	wholeWords(&k.PackBits, packBitsAVX512)
 	k.Or = orAVX512
-	k.AnyInRow = anyInRowAVX512
 	k.Of[core.Int32].Ascending = ascendingInt32AVX512
 	k.Of[core.Int32].Extremes = extremesInt32AVX512
 	k.Add[4] = add32AVX512
@@ -187,8 +189,10 @@ func castInt32ToInt64AVX2(dst, src addr, n int)
 func castInt64ToInt32AVX2(dst, src addr, n int)
 func runExpFloat32AVX2(dst, src addr, n int)
 func runSigmoidFloat32AVX2(dst, src addr, n int)
+func runAnyGreaterFloat32AVX2(dst, src, limits addr, rows, cols, stride int)
 func runExpFloat64AVX2(dst, src addr, n int)
 func runSigmoidFloat64AVX2(dst, src addr, n int)
+func runAnyGreaterFloat64AVX2(dst, src, limits addr, rows, cols, stride int)
 func greaterAVX2(dst, src, limits addr, n, step int)
 func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
@@ -208,7 +212,7 @@ func runFoldSumFloat64AVX2(acc, src addr, rows, cols, stride int)
 func runScanSumFloat64AVX2(p Scan)
 func scanRoundedSumAVX2(p Scan)
 func scanArgmaxAVX2(p Scan)
-func sumPickedAVX2(dst, src addr, picks uint64, cols, stride int)
+func sumPickedAVX2(dst, src, picks addr, words, cols, stride int)
 func interleave8AVX2(dst, first, second addr, n int)
 func transpose8By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
@@ -221,7 +225,6 @@ func transpose4By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func fillAVX2(dst addr, pattern uint64, size int)
 func packBitsAVX2(dst, src addr, n int)
 func orAVX2(dst, src addr, n int)
-func anyInRowAVX2(dst, src addr, rows, cols int)
 func ascendingInt32AVX2(src addr, n, step int) int
 func extremesInt32AVX2(src addr, n int) (low, high int64)
 func add32AVX2(dst addr, addend uint64, n int)
@@ -262,8 +265,10 @@ func castFloat32ToInt64AVX512(dst, src addr, n int)
 func castInt64ToFloat32AVX512(dst, src addr, n int)
 func runExpFloat32AVX512(dst, src addr, n int)
 func runSigmoidFloat32AVX512(dst, src addr, n int)
+func runAnyGreaterFloat32AVX512(dst, src, limits addr, rows, cols, stride int)
 func runExpFloat64AVX512(dst, src addr, n int)
 func runSigmoidFloat64AVX512(dst, src addr, n int)
+func runAnyGreaterFloat64AVX512(dst, src, limits addr, rows, cols, stride int)
 func greaterAVX512(dst, src, limits addr, n, step int)
 func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)
@@ -283,7 +288,7 @@ func runFoldSumFloat64AVX512(acc, src addr, rows, cols, stride int)
 func runScanSumFloat64AVX512(p Scan)
 func scanRoundedSumAVX512(p Scan)
 func scanArgmaxAVX512(p Scan)
-func sumPickedAVX512(dst, src addr, picks uint64, cols, stride int)
+func sumPickedAVX512(dst, src, picks addr, words, cols, stride int)
 func transpose16By16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave8AVX512(dst, first, second addr, n int)
 func transpose8By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
@@ -300,7 +305,6 @@ func transpose8By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func fillAVX512(dst addr, pattern uint64, size int)
 func packBitsAVX512(dst, src addr, n int)
 func orAVX512(dst, src addr, n int)
-func anyInRowAVX512(dst, src addr, rows, cols int)
 func ascendingInt32AVX512(src addr, n, step int) int
 func extremesInt32AVX512(src addr, n int) (low, high int64)
 func add32AVX512(dst addr, addend uint64, n int)

@@ -7,27 +7,44 @@
 TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2
+	JLE   skip3
 
-step1:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip3
+step2:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Y0
+	VPMINUD    repeat0000000100000001<>+0(SB), Y0, Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2
 
 skip3:
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip5
+
+step4:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1
+	JL        step4
 
-skip2:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -42,18 +59,16 @@ GLOBL repeat0000000100000001<>(SB), RODATA|NOPTR, $32
 TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip6
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip5
+	JLE   skip8
 
-step4:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip6
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip6:
+step7:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -64,9 +79,32 @@ skip6:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4
+	JL           step7
 
-skip5:
+skip8:
+	VZEROUPPER
+	RET
+
+skip6:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip10
+
+step9:
+	VMOVUPS      (CX)(BX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step9
+
+skip10:
 	VZEROUPPER
 	RET
 
@@ -75,26 +113,42 @@ skip5:
 TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip11
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip8
+	JLE   skip13
 
-step7:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip9
+step12:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step12
 
-skip9:
+skip13:
+	VZEROUPPER
+	RET
+
+skip11:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip15
+
+step14:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step7
+	JL        step14
 
-skip8:
+skip15:
 	VZEROUPPER
 	RET
 
@@ -103,18 +157,16 @@ skip8:
 TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip16
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip11
+	JLE   skip18
 
-step10:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip12
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip12:
+step17:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -128,9 +180,35 @@ skip12:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step10
+	JL           step17
 
-skip11:
+skip18:
+	VZEROUPPER
+	RET
+
+skip16:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip20
+
+step19:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeatc3000000c3000000<>+0(SB), Y0, Y0
+	VMINPS       repeat42fe000042fe0000<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKSSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step19
+
+skip20:
 	VZEROUPPER
 	RET
 
@@ -151,26 +229,42 @@ GLOBL repeat42fe000042fe0000<>(SB), RODATA|NOPTR, $32
 TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip21
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip14
+	JLE   skip23
 
-step13:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip15
+step22:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step22
 
-skip15:
+skip23:
+	VZEROUPPER
+	RET
+
+skip21:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip25
+
+step24:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step13
+	JL        step24
 
-skip14:
+skip25:
 	VZEROUPPER
 	RET
 
@@ -179,18 +273,16 @@ skip14:
 TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip26
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip17
+	JLE   skip28
 
-step16:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip18
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip18:
+step27:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -204,9 +296,35 @@ skip18:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step16
+	JL           step27
 
-skip17:
+skip28:
+	VZEROUPPER
+	RET
+
+skip26:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip30
+
+step29:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
+	VMINPS       repeat437f0000437f0000<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step29
+
+skip30:
 	VZEROUPPER
 	RET
 
@@ -227,26 +345,42 @@ GLOBL repeat437f0000437f0000<>(SB), RODATA|NOPTR, $32
 TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip31
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip20
+	JLE   skip33
 
-step19:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip21
+step32:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step32
 
-skip21:
+skip33:
+	VZEROUPPER
+	RET
+
+skip31:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip35
+
+step34:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step19
+	JL        step34
 
-skip20:
+skip35:
 	VZEROUPPER
 	RET
 
@@ -255,18 +389,16 @@ skip20:
 TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip36
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip23
+	JLE   skip38
 
-step22:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip24
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip24:
+step37:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -279,9 +411,34 @@ skip24:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step22
+	JL           step37
 
-skip23:
+skip38:
+	VZEROUPPER
+	RET
+
+skip36:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip40
+
+step39:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeatc7000000c7000000<>+0(SB), Y0, Y0
+	VMINPS       repeat46fffe0046fffe00<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step39
+
+skip40:
 	VZEROUPPER
 	RET
 
@@ -302,26 +459,42 @@ GLOBL repeat46fffe0046fffe00<>(SB), RODATA|NOPTR, $32
 TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip41
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip26
+	JLE   skip43
 
-step25:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip27
+step42:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step42
 
-skip27:
+skip43:
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip45
+
+step44:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step25
+	JL        step44
 
-skip26:
+skip45:
 	VZEROUPPER
 	RET
 
@@ -330,18 +503,16 @@ skip26:
 TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip46
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip29
+	JLE   skip48
 
-step28:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip30
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip30:
+step47:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -354,9 +525,34 @@ skip30:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step28
+	JL           step47
 
-skip29:
+skip48:
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip50
+
+step49:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
+	VMINPS       repeat477fff00477fff00<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step49
+
+skip50:
 	VZEROUPPER
 	RET
 
@@ -371,25 +567,40 @@ GLOBL repeat477fff00477fff00<>(SB), RODATA|NOPTR, $32
 TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip51
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip32
+	JLE   skip53
 
-step31:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip33
+step52:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
+	VCVTDQ2PS  (CX)(BX*4), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step52
 
-skip33:
+skip53:
+	VZEROUPPER
+	RET
+
+skip51:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip55
+
+step54:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step31
+	JL        step54
 
-skip32:
+skip55:
 	VZEROUPPER
 	RET
 
@@ -398,18 +609,16 @@ skip32:
 TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip56
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip35
+	JLE   skip58
 
-step34:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip36
+step57:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-
-skip36:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -420,9 +629,32 @@ skip36:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step34
+	JL         step57
 
-skip35:
+skip58:
+	VZEROUPPER
+	RET
+
+skip56:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip60
+
+step59:
+	VMOVUPS    (CX)(BX*4), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
+	VBLENDVPS  Y2, repeat7fffffff7fffffff<>+0(SB), Y1, Y1
+	VCMPPS     $0x07, Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VBLENDVPS  Y0, Y1, Y2, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step59
+
+skip60:
 	VZEROUPPER
 	RET
 
@@ -443,25 +675,40 @@ GLOBL repeat7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip61
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip38
+	JLE   skip63
 
-step37:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip39
+step62:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VCVTPH2PS  (CX)(BX*2), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step62
 
-skip39:
+skip63:
+	VZEROUPPER
+	RET
+
+skip61:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip65
+
+step64:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step37
+	JL        step64
 
-skip38:
+skip65:
 	VZEROUPPER
 	RET
 
@@ -470,26 +717,42 @@ skip38:
 TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip66
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip41
+	JLE   skip68
 
-step40:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip42
+step67:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step67
 
-skip42:
+skip68:
+	VZEROUPPER
+	RET
+
+skip66:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip70
+
+step69:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step40
+	JL        step69
 
-skip41:
+skip70:
 	VZEROUPPER
 	RET
 
@@ -498,26 +761,42 @@ skip41:
 TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip71
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip44
+	JLE   skip73
 
-step43:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip45
+step72:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step72
 
-skip45:
+skip73:
+	VZEROUPPER
+	RET
+
+skip71:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip75
+
+step74:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step43
+	JL        step74
 
-skip44:
+skip75:
 	VZEROUPPER
 	RET
 
@@ -526,18 +805,16 @@ skip44:
 TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip76
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip47
+	JLE   skip78
 
-step46:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip48
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip48:
+step77:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -552,9 +829,36 @@ skip48:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step46
+	JL           step77
 
-skip47:
+skip78:
+	VZEROUPPER
+	RET
+
+skip76:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip80
+
+step79:
+	VMOVUPS      (CX)(BX*4), Y0
+	VPSRLD       $0x10, Y0, Y1
+	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y2
+	VPADDD       Y1, Y2, Y1
+	VORPS        repeat0040000000400000<>+0(SB), Y0, Y2
+	VCMPPS       $0x07, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step79
+
+skip80:
 	VZEROUPPER
 	RET
 
@@ -575,27 +879,44 @@ GLOBL repeat0040000000400000<>(SB), RODATA|NOPTR, $32
 TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip81
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip50
+	JLE   skip83
 
-step49:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip51
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip51:
+step82:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step49
+	JL          step82
 
-skip50:
+skip83:
+	VZEROUPPER
+	RET
+
+skip81:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip85
+
+step84:
+	VCVTPD2PSY  (CX)(BX*8), X0
+	VCVTPD2PSY  32(CX)(BX*8), X1
+	VINSERTF128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y0, (AX)(BX*4)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step84
+
+skip85:
 	VZEROUPPER
 	RET
 
@@ -604,18 +925,16 @@ skip50:
 TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip86
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip53
+	JLE   skip88
 
-step52:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip54
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-
-skip54:
+step87:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -624,9 +943,30 @@ skip54:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step52
+	JL           step87
 
-skip53:
+skip88:
+	VZEROUPPER
+	RET
+
+skip86:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip90
+
+step89:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCVTPS2PD    X0, Y1
+	VMOVUPS      Y1, (AX)(BX*8)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPS      Y0, 32(AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step89
+
+skip90:
 	VZEROUPPER
 	RET
 
@@ -635,18 +975,16 @@ skip53:
 TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip91
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip56
+	JLE   skip93
 
-step55:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip57
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip57:
+step92:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -664,9 +1002,39 @@ skip57:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step55
+	JL          step92
 
-skip56:
+skip93:
+	VZEROUPPER
+	RET
+
+skip91:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip95
+
+step94:
+	VMOVUPS     (CX)(BX*8), Y0
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS       Y1, Y0, Y0
+	VANDPS      repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS     32(CX)(BX*8), Y1
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS       Y3, Y1, Y1
+	VANDPS      repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY  Y0, X2
+	VCVTPD2PSY  Y1, X0
+	VINSERTF128 $0x01, X0, Y2, Y2
+	VCVTPS2PH   $0x00, Y2, X0
+	VMOVUPS     X0, (AX)(BX*2)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step94
+
+skip95:
 	VZEROUPPER
 	RET
 
@@ -687,18 +1055,16 @@ GLOBL repeatffffff8000000000<>(SB), RODATA|NOPTR, $32
 TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip96
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip59
+	JLE   skip98
 
-step58:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip60
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip60:
+step97:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -725,9 +1091,48 @@ skip60:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step58
+	JL           step97
 
-skip59:
+skip98:
+	VZEROUPPER
+	RET
+
+skip96:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip100
+
+step99:
+	VMOVUPS      (CX)(BX*8), Y0
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VANDPS       repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(CX)(BX*8), Y1
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS        Y3, Y1, Y1
+	VANDPS       repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY   Y0, X2
+	VCVTPD2PSY   Y1, X0
+	VINSERTF128  $0x01, X0, Y2, Y2
+	VPSRLD       $0x10, Y2, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y1
+	VPADDD       Y0, Y1, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y2, Y1
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step99
+
+skip100:
 	VZEROUPPER
 	RET
 
@@ -736,18 +1141,16 @@ skip59:
 TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip101
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip62
+	JLE   skip103
 
-step61:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip63
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip63:
+step102:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -766,9 +1169,40 @@ skip63:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step61
+	JL           step102
 
-skip62:
+skip103:
+	VZEROUPPER
+	RET
+
+skip101:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip105
+
+step104:
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VPCMPEQQ     (CX)(BX*8), Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VPCMPEQQ     32(CX)(BX*8), Y0, Y4
+	VBLENDVPS    Y4, Y0, Y1, Y0
+	VCVTPD2PSY   Y2, X3
+	VCVTPD2PSY   Y0, X0
+	VINSERTF128  $0x01, X0, Y3, Y3
+	VXORPS       Y0, Y0, Y0
+	VCMPPS       $0x04, Y0, Y3, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step104
+
+skip105:
 	VZEROUPPER
 	RET
 
@@ -783,25 +1217,40 @@ GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip106
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip65
+	JLE   skip108
 
-step64:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip66
+step107:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXDQ  (CX)(BX*4), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step107
 
-skip66:
+skip108:
+	VZEROUPPER
+	RET
+
+skip106:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip110
+
+step109:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step64
+	JL        step109
 
-skip65:
+skip110:
 	VZEROUPPER
 	RET
 
@@ -810,27 +1259,44 @@ skip65:
 TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip111
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip68
+	JLE   skip113
 
-step67:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip69
+step112:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    laneNumbers<>+0(SB), Y0
+	VPADDD     Y0, Y0, Y0
+	VPERMD     (CX)(BX*8), Y0, Y0
+	VMOVUPS    X0, (AX)(BX*4)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step112
 
-skip69:
+skip113:
+	VZEROUPPER
+	RET
+
+skip111:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip115
+
+step114:
 	VMOVUPS laneNumbers<>+0(SB), Y0
 	VPADDD  Y0, Y0, Y0
 	VPERMD  (CX)(BX*8), Y0, Y0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step67
+	JL      step114
 
-skip68:
+skip115:
 	VZEROUPPER
 	RET
 
@@ -851,6 +1317,8 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS      repeat42b2000042b20000<>+0(SB), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip116
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -861,15 +1329,11 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip71
+	JLE          skip118
 
-step70:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip72
-	PREFETCHT0 2048(CX)(SI*4)
-	PREFETCHT0 2048(AX)(SI*4)
-
-skip72:
+step117:
+	PREFETCHT0   2048(CX)(SI*4)
+	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -891,17 +1355,13 @@ skip72:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step70
+	JL           step117
 
-skip71:
-	CMPQ       BX, DX
-	JEQ        skip73
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip74
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip74:
+skip118:
+	CMPQ         BX, DX
+	JEQ          skip119
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VMAXPS       Y3, Y0, Y0
 	VMINPS       Y0, Y1, Y0
@@ -922,7 +1382,71 @@ skip74:
 	VMULPS       Y0, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip73:
+skip119:
+	VZEROUPPER
+	RET
+
+skip116:
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip121
+
+step120:
+	VMOVUPS      (CX)(SI*4), Y3
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y4, Y5
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y5, Y3
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y5, Y3
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y5
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y3, Y5
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y3, Y5
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y3, Y5
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y5
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y5
+	VPSLLD       $0x17, Y4, Y3
+	VMULPS       Y3, Y5, Y3
+	VMOVUPS      Y3, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step120
+
+skip121:
+	CMPQ         BX, DX
+	JEQ          skip122
+	VMASKMOVPS   (CX)(BX*4), Y2, Y3
+	VMAXPS       Y3, Y0, Y0
+	VMINPS       Y0, Y1, Y0
+	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y1
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y0, Y1
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y3
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y3, Y0
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y3, Y0
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y3
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y3
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y3
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y0, Y3
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y0, Y3
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y3
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y3
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y3
+	VPSLLD       $0x17, Y1, Y0
+	VMULPS       Y0, Y3, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
+
+skip122:
 	VZEROUPPER
 	RET
 
@@ -1012,6 +1536,8 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y2
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip123
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -1022,15 +1548,11 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip76
+	JLE          skip125
 
-step75:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip77
-	PREFETCHT0 2048(CX)(SI*4)
-	PREFETCHT0 2048(AX)(SI*4)
-
-skip77:
+step124:
+	PREFETCHT0   2048(CX)(SI*4)
+	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y4
 	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
 	VMAXPS       Y4, Y0, Y4
@@ -1054,17 +1576,13 @@ skip77:
 	VMOVUPS      Y4, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step75
+	JL           step124
 
-skip76:
-	CMPQ       BX, DX
-	JEQ        skip78
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip79
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip79:
+skip125:
+	CMPQ         BX, DX
+	JEQ          skip126
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y3, Y4
 	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
 	VMAXPS       Y4, Y0, Y0
@@ -1087,7 +1605,75 @@ skip79:
 	VDIVPS       Y4, Y2, Y0
 	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
 
-skip78:
+skip126:
+	VZEROUPPER
+	RET
+
+skip123:
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip128
+
+step127:
+	VMOVUPS      (CX)(SI*4), Y4
+	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
+	VMAXPS       Y4, Y0, Y4
+	VMINPS       Y4, Y1, Y4
+	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y4, Y5
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y5, Y6
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y6, Y4
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y6, Y4
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y6
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y4, Y6
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y4, Y6
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y4, Y6
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y4, Y6
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y6
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y6
+	VPSLLD       $0x17, Y5, Y4
+	VFMADD213PS  Y2, Y4, Y6
+	VDIVPS       Y6, Y2, Y4
+	VMOVUPS      Y4, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step127
+
+skip128:
+	CMPQ         BX, DX
+	JEQ          skip129
+	VMASKMOVPS   (CX)(BX*4), Y3, Y4
+	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
+	VMAXPS       Y4, Y0, Y0
+	VMINPS       Y0, Y1, Y0
+	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y1
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y0, Y1
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y4
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y4, Y0
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y4, Y0
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y4
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y4
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y4
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y4
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y4
+	VPSLLD       $0x17, Y1, Y0
+	VFMADD213PS  Y2, Y0, Y4
+	VDIVPS       Y4, Y2, Y0
+	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
+
+skip129:
 	VZEROUPPER
 	RET
 
@@ -1097,6 +1683,118 @@ DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
 DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
 GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
 
+// func runAnyGreaterFloat32AVX2(dst uintptr, src uintptr, limits uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         limits+16(FP), DX
+	MOVQ         stride+40(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip130
+	CMPQ         SI, $0x08
+	JGE          skip131
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	MOVQ         rows+24(FP), DX
+
+repeat132:
+	PREFETCHT0 2048(CX)
+	VMASKMOVPS (CX), Y0, Y2
+	VCMPPS     $0x1e, Y1, Y2, Y2
+	VTESTPS    Y2, Y2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat132
+	VZEROUPPER
+	RET
+
+skip131:
+	SUBQ $0x08, SI
+	MOVQ rows+24(FP), DI
+
+repeat133:
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Y0
+	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
+	MOVQ       $+0, R8
+	TESTQ      SI, SI
+	JLE        skip135
+
+step134:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y1
+	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
+	VORPS      Y1, Y0, Y0
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step134
+
+skip135:
+	VTESTPS Y0, Y0
+	SETNE   (AX)
+	INCQ    AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNZ     repeat133
+	VZEROUPPER
+	RET
+
+skip130:
+	CMPQ         SI, $0x08
+	JGE          skip136
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	MOVQ         rows+24(FP), DX
+
+repeat137:
+	VMASKMOVPS (CX), Y0, Y2
+	VCMPPS     $0x1e, Y1, Y2, Y2
+	VTESTPS    Y2, Y2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat137
+	VZEROUPPER
+	RET
+
+skip136:
+	SUBQ $0x08, SI
+	MOVQ rows+24(FP), DI
+
+repeat138:
+	VMOVUPS (CX)(SI*4), Y0
+	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
+	MOVQ    $+0, R8
+	TESTQ   SI, SI
+	JLE     skip140
+
+step139:
+	VMOVUPS (CX)(R8*4), Y1
+	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
+	VORPS   Y1, Y0, Y0
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step139
+
+skip140:
+	VTESTPS Y0, Y0
+	SETNE   (AX)
+	INCQ    AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNZ     repeat138
+	VZEROUPPER
+	RET
+
 // func runExpFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
@@ -1104,6 +1802,8 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS      repeat4086300000000000<>+0(SB), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip141
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -1115,15 +1815,11 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip81
+	JLE          skip143
 
-step80:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip82
-	PREFETCHT0 2048(CX)(SI*8)
-	PREFETCHT0 2048(AX)(SI*8)
-
-skip82:
+step142:
+	PREFETCHT0   2048(CX)(SI*8)
+	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
 	VMAXPD       Y3, Y0, Y3
 	VMINPD       Y3, Y1, Y3
@@ -1151,17 +1847,13 @@ skip82:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step80
+	JL           step142
 
-skip81:
-	CMPQ       BX, DX
-	JEQ        skip83
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip84
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*8)
-
-skip84:
+skip143:
+	CMPQ         BX, DX
+	JEQ          skip144
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
 	VMAXPD       Y3, Y0, Y0
 	VMINPD       Y0, Y1, Y0
@@ -1188,7 +1880,84 @@ skip84:
 	VMULPD       Y0, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip83:
+skip144:
+	VZEROUPPER
+	RET
+
+skip141:
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-4, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
+	VPMOVSXDQ    X2, Y2
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip146
+
+step145:
+	VMOVUPS      (CX)(SI*8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VMINPD       Y3, Y1, Y3
+	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y4
+	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y3, Y4
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y4, Y5
+	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y5, Y3
+	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y5, Y3
+	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y5
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y5
+	VPSLLQ       $0x34, Y4, Y3
+	VMULPD       Y3, Y5, Y3
+	VMOVUPS      Y3, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step145
+
+skip146:
+	CMPQ         BX, DX
+	JEQ          skip147
+	VMASKMOVPS   (CX)(BX*8), Y2, Y3
+	VMAXPD       Y3, Y0, Y0
+	VMINPD       Y0, Y1, Y0
+	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y1
+	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y0, Y1
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y3
+	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y3, Y0
+	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y3, Y0
+	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y3
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y3
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y3
+	VPSLLQ       $0x34, Y1, Y0
+	VMULPD       Y0, Y3, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
+
+skip147:
 	VZEROUPPER
 	RET
 
@@ -1308,6 +2077,8 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y2
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip148
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -1319,15 +2090,11 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip86
+	JLE          skip150
 
-step85:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip87
-	PREFETCHT0 2048(CX)(SI*8)
-	PREFETCHT0 2048(AX)(SI*8)
-
-skip87:
+step149:
+	PREFETCHT0   2048(CX)(SI*8)
+	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
 	VMAXPD       Y4, Y0, Y4
@@ -1357,17 +2124,13 @@ skip87:
 	VMOVUPS      Y4, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step85
+	JL           step149
 
-skip86:
-	CMPQ       BX, DX
-	JEQ        skip88
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip89
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*8)
-
-skip89:
+skip150:
+	CMPQ         BX, DX
+	JEQ          skip151
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y3, Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
 	VMAXPD       Y4, Y0, Y0
@@ -1396,7 +2159,88 @@ skip89:
 	VDIVPD       Y4, Y2, Y0
 	VMASKMOVPS   Y0, Y3, (AX)(BX*8)
 
-skip88:
+skip151:
+	VZEROUPPER
+	RET
+
+skip148:
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-4, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
+	VPMOVSXDQ    X3, Y3
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip153
+
+step152:
+	VMOVUPS      (CX)(SI*8), Y4
+	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
+	VMAXPD       Y4, Y0, Y4
+	VMINPD       Y4, Y1, Y4
+	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y5
+	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y4, Y5
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y5, Y6
+	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y6, Y4
+	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y6, Y4
+	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y6
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y4, Y6
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y4, Y6
+	VPSLLQ       $0x34, Y5, Y4
+	VFMADD213PD  Y2, Y4, Y6
+	VDIVPD       Y6, Y2, Y4
+	VMOVUPS      Y4, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step152
+
+skip153:
+	CMPQ         BX, DX
+	JEQ          skip154
+	VMASKMOVPS   (CX)(BX*8), Y3, Y4
+	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
+	VMAXPD       Y4, Y0, Y0
+	VMINPD       Y0, Y1, Y0
+	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y1
+	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y0, Y1
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y4
+	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y4, Y0
+	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y4, Y0
+	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y4
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y4
+	VPSLLQ       $0x34, Y1, Y0
+	VFMADD213PD  Y2, Y0, Y4
+	VDIVPD       Y4, Y2, Y0
+	VMASKMOVPS   Y0, Y3, (AX)(BX*8)
+
+skip154:
 	VZEROUPPER
 	RET
 
@@ -1405,6 +2249,120 @@ DATA repeat8000000000000000<>+8(SB)/8, $0x8000000000000000
 DATA repeat8000000000000000<>+16(SB)/8, $0x8000000000000000
 DATA repeat8000000000000000<>+24(SB)/8, $0x8000000000000000
 GLOBL repeat8000000000000000<>(SB), RODATA|NOPTR, $32
+
+// func runAnyGreaterFloat64AVX2(dst uintptr, src uintptr, limits uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         limits+16(FP), DX
+	MOVQ         stride+40(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip155
+	CMPQ         SI, $0x04
+	JGE          skip156
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	MOVQ         rows+24(FP), DX
+
+repeat157:
+	PREFETCHT0 2048(CX)
+	VMASKMOVPS (CX), Y0, Y2
+	VCMPPD     $0x1e, Y1, Y2, Y2
+	VTESTPS    Y2, Y2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat157
+	VZEROUPPER
+	RET
+
+skip156:
+	SUBQ $0x04, SI
+	MOVQ rows+24(FP), DI
+
+repeat158:
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPS    (CX)(SI*8), Y0
+	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
+	MOVQ       $+0, R8
+	TESTQ      SI, SI
+	JLE        skip160
+
+step159:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (CX)(R8*8), Y1
+	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
+	VORPS      Y1, Y0, Y0
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step159
+
+skip160:
+	VTESTPS Y0, Y0
+	SETNE   (AX)
+	INCQ    AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNZ     repeat158
+	VZEROUPPER
+	RET
+
+skip155:
+	CMPQ         SI, $0x04
+	JGE          skip161
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	MOVQ         rows+24(FP), DX
+
+repeat162:
+	VMASKMOVPS (CX), Y0, Y2
+	VCMPPD     $0x1e, Y1, Y2, Y2
+	VTESTPS    Y2, Y2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat162
+	VZEROUPPER
+	RET
+
+skip161:
+	SUBQ $0x04, SI
+	MOVQ rows+24(FP), DI
+
+repeat163:
+	VMOVUPS (CX)(SI*8), Y0
+	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
+	MOVQ    $+0, R8
+	TESTQ   SI, SI
+	JLE     skip165
+
+step164:
+	VMOVUPS (CX)(R8*8), Y1
+	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
+	VORPS   Y1, Y0, Y0
+	ADDQ    $+4, R8
+	CMPQ    R8, SI
+	JL      step164
+
+skip165:
+	VTESTPS Y0, Y0
+	SETNE   (AX)
+	INCQ    AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNZ     repeat163
+	VZEROUPPER
+	RET
 
 // func greaterAVX2(dst uintptr, src uintptr, limits uintptr, n int, step int)
 // Requires: AVX, AVX2, MMX+
@@ -1415,19 +2373,17 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	MOVQ   step+32(FP), BX
 	IMUL3Q $0x20, BX, BX
 	MOVQ   n+24(FP), SI
+	CMPB   ·PrefetchesStreams+0(SB), $0x00
+	JEQ    skip166
 	MOVQ   SI, DI
 	ANDQ   $-32, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip91
+	JLE    skip168
 
-step90:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip92
-	PREFETCHT0 2048(CX)(R8*4)
-	PREFETCHT0 2112(CX)(R8*4)
-
-skip92:
+step167:
+	PREFETCHT0   2048(CX)(R8*4)
+	PREFETCHT0   2112(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1462,9 +2418,9 @@ skip92:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step90
+	JL           step167
 
-skip91:
+skip168:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -1472,14 +2428,10 @@ skip91:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip94
+	JLE   skip170
 
-step93:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip95
-	PREFETCHT0 2048(CX)(R8*4)
-
-skip95:
+step169:
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -1490,9 +2442,83 @@ skip95:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step93
+	JL           step169
 
-skip94:
+skip170:
+	SUBQ DI, SI
+	ADDQ DI, AX
+	LEAQ (CX)(DI*4), CX
+	VZEROUPPER
+	RET
+
+skip166:
+	MOVQ  SI, DI
+	ANDQ  $-32, DI
+	MOVQ  $+0, R8
+	TESTQ DI, DI
+	JLE   skip172
+
+step171:
+	VMOVUPS      (CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(R8*1)
+	ADDQ         BX, DX
+	VMOVUPS      32(CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 8(AX)(R8*1)
+	ADDQ         BX, DX
+	VMOVUPS      64(CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 16(AX)(R8*1)
+	ADDQ         BX, DX
+	VMOVUPS      96(CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, 24(AX)(R8*1)
+	ADDQ         BX, DX
+	ADDQ         $+32, R8
+	CMPQ         R8, DI
+	JL           step171
+
+skip172:
+	SUBQ  DI, SI
+	ADDQ  DI, AX
+	LEAQ  (CX)(DI*4), CX
+	MOVQ  SI, DI
+	ANDQ  $-8, DI
+	MOVQ  $+0, R8
+	TESTQ DI, DI
+	JLE   skip174
+
+step173:
+	VMOVUPS      (CX)(R8*4), Y0
+	VCMPPS       $0x1e, (DX), Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(R8*1)
+	ADDQ         BX, DX
+	ADDQ         $+8, R8
+	CMPQ         R8, DI
+	JL           step173
+
+skip174:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -1517,24 +2543,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip97
+	JLE          skip176
 
-step96:
+step175:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat98:
+repeat177:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat98
+	JNZ     repeat177
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat99:
+repeat178:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -1558,40 +2584,40 @@ repeat99:
 	VMOVUPS      Y8, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat99
+	JNZ          repeat178
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat100:
+repeat179:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat100
+	JNZ     repeat179
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step96
+	JL      step175
 
-skip97:
+skip176:
 	CMPQ       BX, DX
-	JEQ        skip101
+	JEQ        skip180
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat102:
+repeat181:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat102
+	JNZ        repeat181
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat103:
+repeat182:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -1615,20 +2641,20 @@ repeat103:
 	VMASKMOVPS   Y8, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat103
+	JNZ          repeat182
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat104:
+repeat183:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat104
+	JNZ        repeat183
 
-skip101:
+skip180:
 	VZEROUPPER
 	RET
 
@@ -1645,40 +2671,34 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip184
 	MOVQ         rows+16(FP), SI
 
-repeat105:
+repeat185:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip107
+	JLE     skip187
 
-step106:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip108
+step186:
 	PREFETCHT0 2048(CX)(DI*4)
+	VMOVUPS    (CX)(DI*4), Y2
+	VMAXPS     Y2, Y1, Y1
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step186
 
-skip108:
-	VMOVUPS (CX)(DI*4), Y2
-	VMAXPS  Y2, Y1, Y1
-	ADDQ    $+8, DI
-	CMPQ    DI, BX
-	JL      step106
-
-skip107:
+skip187:
 	CMPQ       BX, DX
-	JEQ        skip109
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip110
+	JEQ        skip188
 	PREFETCHT0 2048(CX)(BX*4)
-
-skip110:
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip109:
+skip188:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -1687,28 +2707,86 @@ skip109:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip112
+	JLE        skip190
 
-step111:
+step189:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step111
+	JL      step189
 
-skip112:
+skip190:
 	CMPQ       BX, DX
-	JEQ        skip113
+	JEQ        skip191
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip113:
+skip191:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat105
+	JNZ  repeat185
+	VZEROUPPER
+	RET
+
+skip184:
+	MOVQ rows+16(FP), SI
+
+repeat192:
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	MOVQ    $+0, DI
+	TESTQ   BX, BX
+	JLE     skip194
+
+step193:
+	VMOVUPS (CX)(DI*4), Y2
+	VMAXPS  Y2, Y1, Y1
+	ADDQ    $+8, DI
+	CMPQ    DI, BX
+	JL      step193
+
+skip194:
+	CMPQ       BX, DX
+	JEQ        skip195
+	VMASKMOVPS (CX)(BX*4), Y0, Y2
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
+	VBLENDVPS  Y0, Y2, Y3, Y2
+	VMAXPS     Y2, Y1, Y1
+
+skip195:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VMAXPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VMAXPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VMAXPS     Y2, Y1, Y1
+	MOVQ       $+0, DI
+	TESTQ      BX, BX
+	JLE        skip197
+
+step196:
+	VMOVUPS (CX)(DI*4), Y2
+	VSUBPS  Y1, Y2, Y2
+	VMOVUPS Y2, (AX)(DI*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, BX
+	JL      step196
+
+skip197:
+	CMPQ       BX, DX
+	JEQ        skip198
+	VMASKMOVPS (CX)(BX*4), Y0, Y2
+	VSUBPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(BX*4)
+
+skip198:
+	LEAQ (AX)(DX*4), AX
+	LEAQ (CX)(DX*4), CX
+	DECQ SI
+	JNZ  repeat192
 	VZEROUPPER
 	RET
 
@@ -1734,13 +2812,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat114:
+repeat199:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip116
+	JLE    skip201
 
-step115:
+step200:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -1748,18 +2826,18 @@ step115:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step115
+	JL           step200
 
-skip116:
+skip201:
 	CMPQ         BX, DX
-	JEQ          skip117
+	JEQ          skip202
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip117:
+skip202:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -1769,28 +2847,28 @@ skip117:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip119
+	JLE          skip204
 
-step118:
+step203:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step118
+	JL      step203
 
-skip119:
+skip204:
 	CMPQ       BX, DX
-	JEQ        skip120
+	JEQ        skip205
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip120:
+skip205:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat114
+	JNZ  repeat199
 	VZEROUPPER
 	RET
 
@@ -1812,34 +2890,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat121:
+repeat206:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip123
+	JLE          skip208
 
-step122:
+step207:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step122
+	JL      step207
 
-skip123:
+skip208:
 	CMPQ       SI, BX
-	JEQ        skip124
+	JEQ        skip209
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip124:
+skip209:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat121
+	JNZ  repeat206
 	VZEROUPPER
 	RET
 
@@ -1857,19 +2935,54 @@ TEXT ·runFoldMaxFloat32AVX2(SB), NOSPLIT, $0-40
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip210
 	MOVQ         rows+16(FP), DI
 
-repeat125:
+repeat211:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip127
+	JLE   skip213
 
-step126:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip128
+step212:
 	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*4), Y1
+	VMOVUPS    (CX)(R8*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*4)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step212
 
-skip128:
+skip213:
+	CMPQ       SI, BX
+	JEQ        skip214
+	PREFETCHT0 2048(CX)(SI*4)
+	VMASKMOVPS (AX)(SI*4), Y0, Y1
+	VMASKMOVPS (CX)(SI*4), Y0, Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip214:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat211
+	VZEROUPPER
+	RET
+
+skip210:
+	MOVQ rows+16(FP), DI
+
+repeat215:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip217
+
+step216:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -1878,16 +2991,11 @@ skip128:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step126
+	JL        step216
 
-skip127:
+skip217:
 	CMPQ       SI, BX
-	JEQ        skip129
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip130
-	PREFETCHT0 2048(CX)(SI*4)
-
-skip130:
+	JEQ        skip218
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -1895,102 +3003,231 @@ skip130:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip129:
+skip218:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat125
+	JNZ  repeat215
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMaxFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-8, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip219
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip220
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip132
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
 
-step131:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
+repeat221:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip223
+
+step222:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step222
+
+skip223:
+	CMPQ       DX, CX
+	JEQ        skip224
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip224:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat221
+	VZEROUPPER
+	RET
+
+skip220:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat225:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip227
+
+step226:
+	VMOVUPS   (R8)(R9*4), Y2
+	VMOVUPS   (AX)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VANDPS    Y3, Y5, Y5
+	VMAXPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVUPS   Y2, (R8)(R9*4)
+	ADDQ      $+8, R9
+	CMPQ      R9, DX
+	JL        step226
+
+skip227:
+	CMPQ       DX, CX
+	JEQ        skip228
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip228:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat225
+	VZEROUPPER
+	RET
+
+skip219:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip230
+
+step229:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (R9), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), R10
-
-repeat133:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y3
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	VMOVUPS      (R8), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat133
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step131
-
-skip132:
-	CMPQ         BX, DX
-	JEQ          skip134
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (DI), Y2
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat135:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y3
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat231:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
-	VMASKMOVPS   (SI), Y0, Y3
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
 	VANDPS       Y4, Y5, Y4
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat135
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat231
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step229
 
-skip134:
+skip230:
+	CMPQ         DX, CX
+	JEQ          skip232
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat233:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat233
+
+skip232:
 	VZEROUPPER
 	RET
 
@@ -2008,19 +3245,54 @@ TEXT ·runFoldMinFloat32AVX2(SB), NOSPLIT, $0-40
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip234
 	MOVQ         rows+16(FP), DI
 
-repeat136:
+repeat235:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip138
+	JLE   skip237
 
-step137:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip139
+step236:
 	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*4), Y1
+	VMOVUPS    (CX)(R8*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*4)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step236
 
-skip139:
+skip237:
+	CMPQ       SI, BX
+	JEQ        skip238
+	PREFETCHT0 2048(CX)(SI*4)
+	VMASKMOVPS (AX)(SI*4), Y0, Y1
+	VMASKMOVPS (CX)(SI*4), Y0, Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip238:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat235
+	VZEROUPPER
+	RET
+
+skip234:
+	MOVQ rows+16(FP), DI
+
+repeat239:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip241
+
+step240:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -2029,16 +3301,11 @@ skip139:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step137
+	JL        step240
 
-skip138:
+skip241:
 	CMPQ       SI, BX
-	JEQ        skip140
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip141
-	PREFETCHT0 2048(CX)(SI*4)
-
-skip141:
+	JEQ        skip242
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -2046,102 +3313,231 @@ skip141:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip140:
+skip242:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat136
+	JNZ  repeat239
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMinFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-8, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip243
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip244
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip143
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
 
-step142:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
+repeat245:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip247
+
+step246:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step246
+
+skip247:
+	CMPQ       DX, CX
+	JEQ        skip248
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip248:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat245
+	VZEROUPPER
+	RET
+
+skip244:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat249:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip251
+
+step250:
+	VMOVUPS   (R8)(R9*4), Y2
+	VMOVUPS   (AX)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VANDPS    Y3, Y5, Y5
+	VMINPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVUPS   Y2, (R8)(R9*4)
+	ADDQ      $+8, R9
+	CMPQ      R9, DX
+	JL        step250
+
+skip251:
+	CMPQ       DX, CX
+	JEQ        skip252
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip252:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat249
+	VZEROUPPER
+	RET
+
+skip243:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip254
+
+step253:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (R9), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), R10
-
-repeat144:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y3
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	VMOVUPS      (R8), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMINPS       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat144
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step142
-
-skip143:
-	CMPQ         BX, DX
-	JEQ          skip145
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (DI), Y2
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat146:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y3
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat255:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
-	VMASKMOVPS   (SI), Y0, Y3
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
 	VANDPS       Y4, Y5, Y4
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat146
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat255
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step253
 
-skip145:
+skip254:
+	CMPQ         DX, CX
+	JEQ          skip256
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat257:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMINPS       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat257
+
+skip256:
 	VZEROUPPER
 	RET
 
@@ -2160,135 +3556,287 @@ TEXT ·runFoldSumFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip258
 	MOVQ         rows+16(FP), DI
 
-repeat147:
+repeat259:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip149
+	JLE   skip261
 
-step148:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip150
+step260:
 	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*8), Y2
+	VCVTPS2PD  (CX)(R8*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVUPS    Y3, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step260
 
-skip150:
-	VMOVUPS   (AX)(R8*8), Y2
-	VCVTPS2PD (CX)(R8*4), Y3
-	VADDPD    Y2, Y3, Y3
-	VMOVUPS   Y3, (AX)(R8*8)
-	ADDQ      $+4, R8
-	CMPQ      R8, SI
-	JL        step148
-
-skip149:
+skip261:
 	CMPQ       SI, BX
-	JEQ        skip151
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip152
+	JEQ        skip262
 	PREFETCHT0 2048(CX)(SI*4)
-
-skip152:
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip151:
+skip262:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat147
+	JNZ  repeat259
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+skip258:
+	MOVQ rows+16(FP), DI
+
+repeat263:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip265
+
+step264:
+	VMOVUPS   (AX)(R8*8), Y2
+	VCVTPS2PD (CX)(R8*4), Y3
+	VADDPD    Y2, Y3, Y3
+	VMOVUPS   Y3, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step264
+
+skip265:
+	CMPQ       SI, BX
+	JEQ        skip266
+	VMASKMOVPS (AX)(SI*8), Y0, Y2
+	VMASKMOVPS (CX)(SI*4), X1, X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y2, Y3, Y3
+	VMASKMOVPS Y3, Y0, (AX)(SI*8)
+
+skip266:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat263
+	VZEROUPPER
+	RET
+
+// func runScanSumFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip267
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip268
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip154
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
 
-step153:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
+repeat269:
+	VPBROADCASTD (BX), Y3
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip271
+
+step270:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*8), Y3
+	VCVTPS2PD  (AX)(R9*4), Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMOVUPS    Y3, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step270
+
+skip271:
+	CMPQ       DX, CX
+	JEQ        skip272
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (R8)(DX*8), Y0, Y3
+	VMASKMOVPS (AX)(DX*4), X1, X5
+	VCVTPS2PD  X5, Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R8)(DX*8)
+
+skip272:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat269
+	VZEROUPPER
+	RET
+
+skip268:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat273:
+	VPBROADCASTD (BX), Y3
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip275
+
+step274:
+	VMOVUPS   (R8)(R9*8), Y3
+	VCVTPS2PD (AX)(R9*4), Y5
+	VADDPD    Y3, Y5, Y3
+	VBLENDVPS Y4, Y3, Y5, Y3
+	VMOVUPS   Y3, (R8)(R9*8)
+	ADDQ      $+4, R9
+	CMPQ      R9, DX
+	JL        step274
+
+skip275:
+	CMPQ       DX, CX
+	JEQ        skip276
+	VMASKMOVPS (R8)(DX*8), Y0, Y3
+	VMASKMOVPS (AX)(DX*4), X1, X5
+	VCVTPS2PD  X5, Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R8)(DX*8)
+
+skip276:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat273
+	VZEROUPPER
+	RET
+
+skip267:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip278
+
+step277:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
-	VPBROADCASTD (R9), Y3
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y3
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat155:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y4
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat279:
+	VPBROADCASTD (R8), Y4
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y3, Y4, Y5
 	VMOVAPS      Y4, Y3
-	VCVTPS2PD    (R8), Y4
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y4
 	VADDPD       Y2, Y4, Y2
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VMOVUPS      Y2, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      Y2, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat155
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step153
-
-skip154:
+	JNZ          repeat279
+	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JEQ          skip156
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y2, Y2, Y2
-	VPBROADCASTD (DI), Y3
-	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
-	MOVQ         p_Rows+24(FP), BX
+	JL           step277
 
-repeat157:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y4
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+skip278:
+	CMPQ         DX, CX
+	JEQ          skip280
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y2, Y2, Y2
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y3
+	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
+	MOVQ         p_Rows+32(FP), DI
+
+repeat281:
+	VPBROADCASTD (DX), Y4
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y3, Y4, Y5
 	VMOVAPS      Y4, Y3
-	VMASKMOVPS   (SI), X1, X4
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), X1, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y2, Y4, Y2
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VMASKMOVPS   Y2, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat157
+	VMASKMOVPS   Y2, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat281
 
-skip156:
+skip280:
 	VZEROUPPER
 	RET
 
@@ -2307,19 +3855,54 @@ TEXT ·runFoldMaxFloat64AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip282
 	MOVQ         rows+16(FP), DI
 
-repeat158:
+repeat283:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip160
+	JLE   skip285
 
-step159:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip161
+step284:
 	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Y1
+	VMOVUPS    (CX)(R8*8), Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMAXPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step284
 
-skip161:
+skip285:
+	CMPQ       SI, BX
+	JEQ        skip286
+	PREFETCHT0 2048(CX)(SI*8)
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMAXPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+skip286:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat283
+	VZEROUPPER
+	RET
+
+skip282:
+	MOVQ rows+16(FP), DI
+
+repeat287:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip289
+
+step288:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -2328,16 +3911,11 @@ skip161:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step159
+	JL        step288
 
-skip160:
+skip289:
 	CMPQ       SI, BX
-	JEQ        skip162
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip163
-	PREFETCHT0 2048(CX)(SI*8)
-
-skip163:
+	JEQ        skip290
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -2345,103 +3923,234 @@ skip163:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip162:
+skip290:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat158
+	JNZ  repeat287
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMaxFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip291
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip292
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip165
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
 
-step164:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
+repeat293:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip295
+
+step294:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step294
+
+skip295:
+	CMPQ       DX, CX
+	JEQ        skip296
+	PREFETCHT0 2048(AX)(DX*8)
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMAXPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip296:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat293
+	VZEROUPPER
+	RET
+
+skip292:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat297:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip299
+
+step298:
+	VMOVUPS   (R8)(R9*8), Y2
+	VMOVUPS   (AX)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VANDPS    Y3, Y5, Y5
+	VMAXPD    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVUPS   Y2, (R8)(R9*8)
+	ADDQ      $+4, R9
+	CMPQ      R9, DX
+	JL        step298
+
+skip299:
+	CMPQ       DX, CX
+	JEQ        skip300
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMAXPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip300:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat297
+	VZEROUPPER
+	RET
+
+skip291:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip302
+
+step301:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (R9), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), R10
-
-repeat166:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y3
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	VMOVUPS      (R8), Y3
-	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat166
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step164
-
-skip165:
-	CMPQ         BX, DX
-	JEQ          skip167
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
-	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (DI), Y2
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat168:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y3
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat303:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
-	VMASKMOVPS   (SI), Y0, Y3
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
 	VCMPPD       $0x07, Y3, Y3, Y5
 	VANDPS       Y4, Y5, Y4
 	VMAXPD       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat168
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat303
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step301
 
-skip167:
+skip302:
+	CMPQ         DX, CX
+	JEQ          skip304
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat305:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPD       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat305
+
+skip304:
 	VZEROUPPER
 	RET
 
@@ -2460,19 +4169,54 @@ TEXT ·runFoldMinFloat64AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip306
 	MOVQ         rows+16(FP), DI
 
-repeat169:
+repeat307:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip171
+	JLE   skip309
 
-step170:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip172
+step308:
 	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Y1
+	VMOVUPS    (CX)(R8*8), Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMINPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step308
 
-skip172:
+skip309:
+	CMPQ       SI, BX
+	JEQ        skip310
+	PREFETCHT0 2048(CX)(SI*8)
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMINPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+skip310:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat307
+	VZEROUPPER
+	RET
+
+skip306:
+	MOVQ rows+16(FP), DI
+
+repeat311:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip313
+
+step312:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -2481,16 +4225,11 @@ skip172:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step170
+	JL        step312
 
-skip171:
+skip313:
 	CMPQ       SI, BX
-	JEQ        skip173
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip174
-	PREFETCHT0 2048(CX)(SI*8)
-
-skip174:
+	JEQ        skip314
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -2498,103 +4237,234 @@ skip174:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip173:
+skip314:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat169
+	JNZ  repeat311
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMinFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip315
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip316
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip176
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
 
-step175:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
+repeat317:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip319
+
+step318:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step318
+
+skip319:
+	CMPQ       DX, CX
+	JEQ        skip320
+	PREFETCHT0 2048(AX)(DX*8)
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip320:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat317
+	VZEROUPPER
+	RET
+
+skip316:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat321:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip323
+
+step322:
+	VMOVUPS   (R8)(R9*8), Y2
+	VMOVUPS   (AX)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VANDPS    Y3, Y5, Y5
+	VMINPD    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVUPS   Y2, (R8)(R9*8)
+	ADDQ      $+4, R9
+	CMPQ      R9, DX
+	JL        step322
+
+skip323:
+	CMPQ       DX, CX
+	JEQ        skip324
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip324:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat321
+	VZEROUPPER
+	RET
+
+skip315:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip326
+
+step325:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (R9), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), R10
-
-repeat177:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y3
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	VMOVUPS      (R8), Y3
-	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMINPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat177
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step175
-
-skip176:
-	CMPQ         BX, DX
-	JEQ          skip178
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
-	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (DI), Y2
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat179:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y3
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat327:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
-	VMASKMOVPS   (SI), Y0, Y3
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
 	VCMPPD       $0x07, Y3, Y3, Y5
 	VANDPS       Y4, Y5, Y4
 	VMINPD       Y1, Y3, Y1
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat179
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat327
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step325
 
-skip178:
+skip326:
+	CMPQ         DX, CX
+	JEQ          skip328
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat329:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPD       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMINPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat329
+
+skip328:
 	VZEROUPPER
 	RET
 
@@ -2613,271 +4483,555 @@ TEXT ·runFoldSumFloat64AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip330
 	MOVQ         rows+16(FP), DI
 
-repeat180:
+repeat331:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip182
+	JLE   skip333
 
-step181:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip183
+step332:
 	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Y1
+	VMOVUPS    (CX)(R8*8), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step332
 
-skip183:
+skip333:
+	CMPQ       SI, BX
+	JEQ        skip334
+	PREFETCHT0 2048(CX)(SI*8)
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VADDPD     Y1, Y2, Y2
+	VMASKMOVPS Y2, Y0, (AX)(SI*8)
+
+skip334:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat331
+	VZEROUPPER
+	RET
+
+skip330:
+	MOVQ rows+16(FP), DI
+
+repeat335:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip337
+
+step336:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step181
+	JL      step336
 
-skip182:
+skip337:
 	CMPQ       SI, BX
-	JEQ        skip184
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip185
-	PREFETCHT0 2048(CX)(SI*8)
-
-skip185:
+	JEQ        skip338
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip184:
+skip338:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat180
+	JNZ  repeat335
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanSumFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip339
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip340
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip187
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
 
-step186:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (R9), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), R10
+repeat341:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip343
 
-repeat188:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y3
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	VMOVUPS      (R8), Y3
-	VADDPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat188
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step186
+step342:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step342
 
-skip187:
-	CMPQ         BX, DX
-	JEQ          skip189
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
-	VXORPS       Y1, Y1, Y1
-	VPBROADCASTD (DI), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), BX
+skip343:
+	CMPQ       DX, CX
+	JEQ        skip344
+	PREFETCHT0 2048(AX)(DX*8)
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-repeat190:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y3
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	VMASKMOVPS   (SI), Y0, Y3
-	VADDPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat190
-
-skip189:
+skip344:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat341
 	VZEROUPPER
 	RET
 
-// func scanRoundedSumAVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+skip340:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat345:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip347
+
+step346:
+	VMOVUPS   (R8)(R9*8), Y2
+	VMOVUPS   (AX)(R9*8), Y4
+	VADDPD    Y2, Y4, Y2
+	VBLENDVPS Y3, Y2, Y4, Y2
+	VMOVUPS   Y2, (R8)(R9*8)
+	ADDQ      $+4, R9
+	CMPQ      R9, DX
+	JL        step346
+
+skip347:
+	CMPQ       DX, CX
+	JEQ        skip348
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip348:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat345
+	VZEROUPPER
+	RET
+
+skip339:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip350
+
+step349:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R10
+
+repeat351:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
+	VADDPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat351
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step349
+
+skip350:
+	CMPQ         DX, CX
+	JEQ          skip352
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat353:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VADDPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat353
+
+skip352:
+	VZEROUPPER
+	RET
+
+// func scanRoundedSumAVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip354
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip355
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip192
-
-step191:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y2
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y2
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), DI
 
-repeat193:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y3
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat356:
+	VPBROADCASTD (BX), Y3
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
-	VCVTPS2PD    (R8), Y3
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         p_Carry+24(FP), R9
+	MOVQ         $+0, R10
+	TESTQ        DX, DX
+	JLE          skip358
+
+step357:
+	PREFETCHT0 2048(AX)(R10*4)
+	VMOVUPS    (R9)(R10*8), Y3
+	VCVTPS2PD  (AX)(R10*4), Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMOVUPS    Y3, (R9)(R10*8)
+	VCVTPD2PSY Y3, X3
+	VMOVUPS    X3, (R8)(R10*4)
+	ADDQ       $+4, R10
+	CMPQ       R10, DX
+	JL         step357
+
+skip358:
+	CMPQ       DX, CX
+	JEQ        skip359
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (R9)(DX*8), Y0, Y3
+	VMASKMOVPS (AX)(DX*4), X1, X5
+	VCVTPS2PD  X5, Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)(DX*8)
+	VCVTPD2PSY Y3, X3
+	VMASKMOVPS X3, X1, (R8)(DX*4)
+
+skip359:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat356
+	VZEROUPPER
+	RET
+
+skip355:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat360:
+	VPBROADCASTD (BX), Y3
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         p_Carry+24(FP), R9
+	MOVQ         $+0, R10
+	TESTQ        DX, DX
+	JLE          skip362
+
+step361:
+	VMOVUPS    (R9)(R10*8), Y3
+	VCVTPS2PD  (AX)(R10*4), Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMOVUPS    Y3, (R9)(R10*8)
+	VCVTPD2PSY Y3, X3
+	VMOVUPS    X3, (R8)(R10*4)
+	ADDQ       $+4, R10
+	CMPQ       R10, DX
+	JL         step361
+
+skip362:
+	CMPQ       DX, CX
+	JEQ        skip363
+	VMASKMOVPS (R9)(DX*8), Y0, Y3
+	VMASKMOVPS (AX)(DX*4), X1, X5
+	VCVTPS2PD  X5, Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)(DX*8)
+	VCVTPD2PSY Y3, X3
+	VMASKMOVPS X3, X1, (R8)(DX*4)
+
+skip363:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat360
+	VZEROUPPER
+	RET
+
+skip354:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip365
+
+step364:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R10
+
+repeat366:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y3
 	VADDPD       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
 	VCVTPD2PSY   Y0, X3
-	VMOVUPS      X3, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      X3, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat193
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step191
-
-skip192:
+	JNZ          repeat366
+	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JEQ          skip194
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+24(FP), BX
+	JL           step364
 
-repeat195:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y3
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+skip365:
+	CMPQ         DX, CX
+	JEQ          skip367
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat368:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y2, Y3, Y4
 	VMOVAPS      Y3, Y2
-	VMASKMOVPS   (SI), X1, X3
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), X1, X3
 	VCVTPS2PD    X3, Y3
 	VADDPD       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
 	VCVTPD2PSY   Y0, X3
-	VMASKMOVPS   X3, X1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat195
+	VMASKMOVPS   X3, X1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat368
 
-skip194:
+skip367:
 	VZEROUPPER
 	RET
 
-// func scanArgmaxAVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func scanArgmaxAVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-88
-	MOVQ         p_SrcStride+48(FP), AX
-	MOVQ         p_Ahead+64(FP), CX
-	MOVQ         p_Cols+32(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
+TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip197
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip370
 
-step196:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
+step369:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VPBROADCASTQ p_FirstRow+72(FP), Y5
-	VPBROADCASTD (R9), Y6
+	VPBROADCASTQ p_FirstRow+80(FP), Y5
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y6
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat198:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y7
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat371:
+	VPBROADCASTD (R8), Y7
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y6, Y7, Y8
 	VMOVAPS      Y7, Y6
-	VCVTPS2PD    (R8), Y7
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y7
 	VCMPPD       $0x07, Y7, Y7, Y9
 	VMINPD       repeat7fefffffffffffff<>+0(SB), Y7, Y7
 	VBLENDVPS    Y9, Y7, Y2, Y7
@@ -2888,42 +5042,43 @@ repeat198:
 	VBLENDVPS    Y8, Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
 	VPADDQ       repeat0000000000000001<>+0(SB), Y5, Y5
-	VMOVUPS      Y4, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      Y4, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat198
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step196
-
-skip197:
+	JNZ          repeat371
+	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JEQ          skip199
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step369
+
+skip370:
+	CMPQ         DX, CX
+	JEQ          skip372
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VPBROADCASTQ p_FirstRow+72(FP), Y5
-	VPBROADCASTD (DI), Y6
+	VPBROADCASTQ p_FirstRow+80(FP), Y5
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y6
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat200:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y7
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat373:
+	VPBROADCASTD (DX), Y7
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y6, Y7, Y8
 	VMOVAPS      Y7, Y6
-	VMASKMOVPS   (SI), X1, X7
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), X1, X7
 	VCVTPS2PD    X7, Y7
 	VCMPPD       $0x07, Y7, Y7, Y9
 	VMINPD       repeat7fefffffffffffff<>+0(SB), Y7, Y7
@@ -2935,13 +5090,13 @@ repeat200:
 	VBLENDVPS    Y8, Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
 	VPADDQ       repeat0000000000000001<>+0(SB), Y5, Y5
-	VMASKMOVPS   Y4, Y0, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat200
+	VMASKMOVPS   Y4, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat373
 
-skip199:
+skip372:
 	VZEROUPPER
 	RET
 
@@ -2963,70 +5118,266 @@ DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
 DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
 GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
 
-// func sumPickedAVX2(dst uintptr, src uintptr, picks uint64, cols int, stride int)
+// func sumPickedAVX2(dst uintptr, src uintptr, picks uintptr, words int, cols int, stride int)
 // Requires: AVX, AVX2, BMI, MMX+
-TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         stride+32(FP), DX
-	MOVQ         cols+24(FP), BX
-	MOVQ         BX, SI
-	MOVQ         BX, DI
-	ANDQ         $-4, SI
-	SUBQ         SI, DI
-	VMOVQ        DI, X0
+TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip374
+	MOVQ         $+0, AX
+	MOVQ         cols+32(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
-	MOVQ         $+0, DI
-	TESTQ        SI, SI
-	JLE          skip202
+	MOVQ         DX, BX
 
-step201:
+count375:
+	CMPQ   BX, $+8
+	JLT    skip376
 	VXORPS Y2, Y2, Y2
-	MOVQ   picks+16(FP), R8
-	LEAQ   (CX)(DI*4), R9
+	VXORPS Y3, Y3, Y3
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
 
-pick203:
-	TZCNTQ     R8, R10
-	IMULQ      DX, R10
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip204
-	PREFETCHT0 2048(R9)(R10*1)
+repeat377:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip379
 
-skip204:
-	VCVTPS2PD (R9)(R10*1), Y3
-	VADDPD    Y3, Y2, Y2
-	BLSRQ     R8, R8
-	JNZ       pick203
-	VMOVUPS   Y2, (AX)(DI*8)
-	ADDQ      $+4, DI
-	CMPQ      DI, SI
-	JL        step201
+pick378:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VCVTPS2PD  16(SI)(R11*1), Y4
+	VADDPD     Y4, Y3, Y3
+	BLSRQ      R10, R10
+	JNZ        pick378
 
-skip202:
-	CMPQ   SI, BX
-	JEQ    skip205
+skip379:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat377
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y2, (SI)(AX*8)
+	VMOVUPS Y3, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count375
+
+skip376:
+	TESTQ  BX, BX
+	JEQ    skip380
 	VXORPS Y2, Y2, Y2
-	MOVQ   picks+16(FP), BX
-	LEAQ   (CX)(SI*4), CX
+	VXORPS Y3, Y3, Y3
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
 
-pick206:
-	TZCNTQ     BX, DI
-	IMULQ      DX, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip207
-	PREFETCHT0 2048(CX)(DI*1)
+repeat381:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip383
 
-skip207:
-	VMASKMOVPS (CX)(DI*1), X1, X3
+pick382:
+	TZCNTQ     DI, R8
+	IMULQ      BX, R8
+	PREFETCHT0 2048(CX)(R8*1)
+	VCVTPS2PD  (CX)(R8*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VMASKMOVPS 16(CX)(R8*1), X1, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y3, Y3
+	BLSRQ      DI, DI
+	JNZ        pick382
+
+skip383:
+	IMUL3Q     $0x40, BX, R8
+	ADDQ       R8, CX
+	ADDQ       $0x08, DX
+	DECQ       SI
+	JNZ        repeat381
+	MOVQ       dst+0(FP), CX
+	VMOVUPS    Y2, (CX)(AX*8)
+	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip380:
+	CMPQ   DX, CX
+	JEQ    skip384
+	VXORPS Y2, Y2, Y2
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat385:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip387
+
+pick386:
+	TZCNTQ     DI, R8
+	IMULQ      BX, R8
+	PREFETCHT0 2048(CX)(R8*1)
+	VMASKMOVPS (CX)(R8*1), X1, X3
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
-	BLSRQ      BX, BX
-	JNZ        pick206
-	VMASKMOVPS Y2, Y0, (AX)(SI*8)
+	BLSRQ      DI, DI
+	JNZ        pick386
 
-skip205:
+skip387:
+	IMUL3Q     $0x40, BX, R8
+	ADDQ       R8, CX
+	ADDQ       $0x08, DX
+	DECQ       SI
+	JNZ        repeat385
+	MOVQ       dst+0(FP), CX
+	VMASKMOVPS Y2, Y0, (CX)(AX*8)
+
+skip384:
+	VZEROUPPER
+	RET
+
+skip374:
+	MOVQ         $+0, AX
+	MOVQ         cols+32(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         DX, BX
+
+count388:
+	CMPQ   BX, $+8
+	JLT    skip389
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat390:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip392
+
+pick391:
+	TZCNTQ    R10, R11
+	IMULQ     R8, R11
+	VCVTPS2PD (SI)(R11*1), Y4
+	VADDPD    Y4, Y2, Y2
+	VCVTPS2PD 16(SI)(R11*1), Y4
+	VADDPD    Y4, Y3, Y3
+	BLSRQ     R10, R10
+	JNZ       pick391
+
+skip392:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat390
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y2, (SI)(AX*8)
+	VMOVUPS Y3, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count388
+
+skip389:
+	TESTQ  BX, BX
+	JEQ    skip393
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat394:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip396
+
+pick395:
+	TZCNTQ     DI, R8
+	IMULQ      BX, R8
+	VCVTPS2PD  (CX)(R8*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VMASKMOVPS 16(CX)(R8*1), X1, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y3, Y3
+	BLSRQ      DI, DI
+	JNZ        pick395
+
+skip396:
+	IMUL3Q     $0x40, BX, R8
+	ADDQ       R8, CX
+	ADDQ       $0x08, DX
+	DECQ       SI
+	JNZ        repeat394
+	MOVQ       dst+0(FP), CX
+	VMOVUPS    Y2, (CX)(AX*8)
+	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip393:
+	CMPQ   DX, CX
+	JEQ    skip397
+	VXORPS Y2, Y2, Y2
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat398:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip400
+
+pick399:
+	TZCNTQ     DI, R8
+	IMULQ      BX, R8
+	VMASKMOVPS (CX)(R8*1), X1, X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y2, Y2
+	BLSRQ      DI, DI
+	JNZ        pick399
+
+skip400:
+	IMUL3Q     $0x40, BX, R8
+	ADDQ       R8, CX
+	ADDQ       $0x08, DX
+	DECQ       SI
+	JNZ        repeat398
+	MOVQ       dst+0(FP), CX
+	VMASKMOVPS Y2, Y0, (CX)(AX*8)
+
+skip397:
 	VZEROUPPER
 	RET
 
@@ -3036,22 +5387,44 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), AX
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip401
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip209
+	JLE   skip403
 
-step208:
+step402:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip210
 	PREFETCHT0 2048(CX)(DI*1)
 	PREFETCHT0 2048(DX)(DI*1)
+	VPMOVZXBW  (DX)(DI*1), Y0
+	VPSLLW     $0x08, Y0, Y0
+	VPMOVZXBW  (CX)(DI*1), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*2)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JL         step402
 
-skip210:
+skip403:
+	VZEROUPPER
+	RET
+
+skip401:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip405
+
+step404:
+	CMPQ      DI, SI
+	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
 	VPSLLW    $0x08, Y0, Y0
 	VPMOVZXBW (CX)(DI*1), Y1
@@ -3059,9 +5432,9 @@ skip210:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step208
+	JL        step404
 
-skip209:
+skip405:
 	VZEROUPPER
 	RET
 
@@ -3076,9 +5449,9 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip212
+	JLE   skip407
 
-step211:
+step406:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3096,9 +5469,9 @@ step211:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip214
+	JLE     skip409
 
-step213:
+step408:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3107,7 +5480,7 @@ step213:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip215
+	JNE        skip410
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3126,7 +5499,7 @@ step213:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip215:
+skip410:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -3191,14 +5564,14 @@ skip215:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step213
+	JL         step408
 
-skip214:
+skip409:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step211
+	JL   step406
 
-skip212:
+skip407:
 	VZEROUPPER
 	RET
 
@@ -3213,9 +5586,9 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip217
+	JLE   skip412
 
-step216:
+step411:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3233,9 +5606,9 @@ step216:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip219
+	JLE     skip414
 
-step218:
+step413:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3244,7 +5617,7 @@ step218:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip220
+	JNE        skip415
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3279,7 +5652,7 @@ step218:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip220:
+skip415:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3360,14 +5733,14 @@ skip220:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step218
+	JL             step413
 
-skip219:
+skip414:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step216
+	JL   step411
 
-skip217:
+skip412:
 	VZEROUPPER
 	RET
 
@@ -3377,22 +5750,44 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), AX
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip416
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip222
+	JLE   skip418
 
-step221:
+step417:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip223
 	PREFETCHT0 2048(CX)(DI*2)
 	PREFETCHT0 2048(DX)(DI*2)
+	VPMOVZXWD  (DX)(DI*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPMOVZXWD  (CX)(DI*2), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step417
 
-skip223:
+skip418:
+	VZEROUPPER
+	RET
+
+skip416:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip420
+
+step419:
+	CMPQ      DI, SI
+	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VPMOVZXWD (CX)(DI*2), Y1
@@ -3400,9 +5795,9 @@ skip223:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step221
+	JL        step419
 
-skip222:
+skip420:
 	VZEROUPPER
 	RET
 
@@ -3417,9 +5812,9 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip225
+	JLE   skip422
 
-step224:
+step421:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3437,9 +5832,9 @@ step224:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip227
+	JLE     skip424
 
-step226:
+step423:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3448,7 +5843,7 @@ step226:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip228
+	JNE        skip425
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3459,7 +5854,7 @@ step226:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip228:
+skip425:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -3492,14 +5887,14 @@ skip228:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step226
+	JL         step423
 
-skip227:
+skip424:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step224
+	JL   step421
 
-skip225:
+skip422:
 	VZEROUPPER
 	RET
 
@@ -3514,9 +5909,9 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip230
+	JLE   skip427
 
-step229:
+step426:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3534,9 +5929,9 @@ step229:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip232
+	JLE     skip429
 
-step231:
+step428:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3545,7 +5940,7 @@ step231:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip233
+	JNE        skip430
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3564,7 +5959,7 @@ step231:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip233:
+skip430:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3605,14 +6000,14 @@ skip233:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step231
+	JL             step428
 
-skip232:
+skip429:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step229
+	JL   step426
 
-skip230:
+skip427:
 	VZEROUPPER
 	RET
 
@@ -3622,22 +6017,44 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), AX
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip431
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip235
+	JLE   skip433
 
-step234:
+step432:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip236
 	PREFETCHT0 2048(CX)(DI*4)
 	PREFETCHT0 2048(DX)(DI*4)
+	VPMOVZXDQ  (DX)(DI*4), Y0
+	VPSLLQ     $0x20, Y0, Y0
+	VPMOVZXDQ  (CX)(DI*4), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*8)
+	ADDQ       $+4, DI
+	CMPQ       DI, BX
+	JL         step432
 
-skip236:
+skip433:
+	VZEROUPPER
+	RET
+
+skip431:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip435
+
+step434:
+	CMPQ      DI, SI
+	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
 	VPSLLQ    $0x20, Y0, Y0
 	VPMOVZXDQ (CX)(DI*4), Y1
@@ -3645,9 +6062,9 @@ skip236:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step234
+	JL        step434
 
-skip235:
+skip435:
 	VZEROUPPER
 	RET
 
@@ -3662,9 +6079,9 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip238
+	JLE   skip437
 
-step237:
+step436:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3682,9 +6099,9 @@ step237:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip240
+	JLE     skip439
 
-step239:
+step438:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3693,14 +6110,14 @@ step239:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip241
+	JNE        skip440
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip241:
+skip440:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -3719,14 +6136,14 @@ skip241:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step239
+	JL          step438
 
-skip240:
+skip439:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step237
+	JL   step436
 
-skip238:
+skip437:
 	VZEROUPPER
 	RET
 
@@ -3741,9 +6158,9 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip243
+	JLE   skip442
 
-step242:
+step441:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -3761,9 +6178,9 @@ step242:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip245
+	JLE     skip444
 
-step244:
+step443:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -3772,7 +6189,7 @@ step244:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip246
+	JNE        skip445
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -3783,7 +6200,7 @@ step244:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip246:
+skip445:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -3806,14 +6223,14 @@ skip246:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step244
+	JL             step443
 
-skip245:
+skip444:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step242
+	JL   step441
 
-skip243:
+skip442:
 	VZEROUPPER
 	RET
 
@@ -3822,27 +6239,45 @@ skip243:
 TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip446
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip248
+	JLE          skip448
 
-step247:
+step447:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip249
 	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    Y0, (AX)(BX*1)
+	ADDQ       $+32, BX
+	CMPQ       BX, CX
+	JL         step447
 
-skip249:
+skip448:
+	VZEROUPPER
+	RET
+
+skip446:
+	MOVQ  size+16(FP), CX
+	MOVQ  CX, DX
+	SUBQ  $+32, DX
+	MOVQ  $+0, BX
+	TESTQ CX, CX
+	JLE   skip450
+
+step449:
+	CMPQ    BX, DX
+	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step247
+	JL      step449
 
-skip248:
+skip450:
 	VZEROUPPER
 	RET
 
@@ -3854,9 +6289,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip251
+	JLE   skip452
 
-step250:
+step451:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -3866,9 +6301,9 @@ step250:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step250
+	JL        step451
 
-skip251:
+skip452:
 	VZEROUPPER
 	RET
 
@@ -3888,84 +6323,28 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip253
+	JLE          skip454
 
-step252:
+step453:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step252
+	JL      step453
 
-skip253:
+skip454:
 	CMPQ       BX, DX
-	JEQ        skip254
+	JEQ        skip455
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip254:
+skip455:
 	VZEROUPPER
 	RET
-
-// func anyInRowAVX2(dst uintptr, src uintptr, rows int, cols int)
-// Requires: AVX, AVX2, CMOV
-TEXT ·anyInRowAVX2(SB), NOSPLIT, $0-32
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         cols+24(FP), DX
-	CMPQ         DX, $0x10
-	JGT          skip255
-	VMOVQ        DX, X0
-	VPBROADCASTB X0, X0
-	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
-	MOVQ         rows+16(FP), BX
-
-repeat256:
-	VPTEST (CX), X0
-	SETNE  (AX)
-	INCQ   AX
-	ADDQ   DX, CX
-	DECQ   BX
-	JNZ    repeat256
-	VZEROUPPER
-	RET
-
-skip255:
-	MOVQ rows+16(FP), BX
-
-repeat257:
-	VPXOR X0, X0, X0
-	MOVQ  DX, SI
-	SUBQ  $+16, SI
-	MOVQ  $+0, DI
-	TESTQ DX, DX
-	JLE   skip259
-
-step258:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	VPOR    (CX)(DI*1), X0, X0
-	ADDQ    $+16, DI
-	CMPQ    DI, DX
-	JL      step258
-
-skip259:
-	VPTEST X0, X0
-	SETNE  (AX)
-	INCQ   AX
-	ADDQ   DX, CX
-	DECQ   BX
-	JNZ    repeat257
-	VZEROUPPER
-	RET
-
-DATA byteNumbers<>+0(SB)/8, $0x0706050403020100
-DATA byteNumbers<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL byteNumbers<>(SB), RODATA|NOPTR, $16
 
 // func ascendingInt32AVX2(src uintptr, n int, step int) int
 // Requires: AVX, AVX2, MMX+
@@ -3985,25 +6364,41 @@ lane:
 	MOVQ n+8(FP), DI
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip456
 
-compare:
+compare457:
 	CMPQ       R8, DI
-	JGE        done
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip260
+	JGE        done458
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Y0
+	VPCMPGTD   (AX)(CX*4), Y0, Y0
+	VMOVMSKPS  Y0, R9
+	TESTQ      DX, R9
+	JNE        done458
+	LEAQ       (AX)(BX*4), AX
+	ADDQ       SI, R8
+	JMP        compare457
 
-skip260:
+done458:
+	MOVQ R8, ret+24(FP)
+	VZEROUPPER
+	RET
+
+skip456:
+compare459:
+	CMPQ      R8, DI
+	JGE       done460
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done
+	JNE       done460
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare
+	JMP       compare459
 
-done:
+done460:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -4014,29 +6409,67 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	MOVQ    src+0(FP), AX
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip461
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip262
+	JLE     skip463
 
-step261:
+step462:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip263
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (AX)(BX*4), Y2
+	VPMINSD    Y2, Y0, Y0
+	VPMAXSD    Y2, Y1, Y1
+	ADDQ       $+8, BX
+	CMPQ       BX, CX
+	JL         step462
 
-skip263:
+skip463:
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VPMINSD    Y2, Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y2
+	VPMINSD    Y2, Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y2
+	VPMINSD    Y2, Y0, Y0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, low+16(FP)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VPMAXSD    Y0, Y1, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, high+24(FP)
+	VZEROUPPER
+	RET
+
+skip461:
+	MOVQ  n+8(FP), CX
+	MOVQ  CX, DX
+	SUBQ  $+8, DX
+	MOVQ  $+0, BX
+	TESTQ CX, CX
+	JLE   skip465
+
+step464:
+	CMPQ    BX, DX
+	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
 	VPMINSD Y2, Y0, Y0
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step261
+	JL      step464
 
-skip262:
+skip465:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -4064,6 +6497,8 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip466
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -4074,34 +6509,58 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip265
+	JLE          skip468
 
-step264:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip266
+step467:
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (AX)(BX*4), Y2
+	VPADDD     Y0, Y2, Y2
+	VMOVUPS    Y2, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step467
 
-skip266:
+skip468:
+	CMPQ       DX, CX
+	JEQ        skip469
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (AX)(DX*4), Y1, Y2
+	VPADDD     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+skip469:
+	VZEROUPPER
+	RET
+
+skip466:
+	MOVQ         n+16(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip471
+
+step470:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step264
+	JL      step470
 
-skip265:
+skip471:
 	CMPQ       DX, CX
-	JEQ        skip267
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip268
-	PREFETCHT0 2048(AX)(DX*4)
-
-skip268:
+	JEQ        skip472
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip267:
+skip472:
 	VZEROUPPER
 	RET
 
@@ -4123,25 +6582,41 @@ lane:
 	MOVQ n+8(FP), DI
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip473
 
-compare:
+compare474:
 	CMPQ       R8, DI
-	JGE        done
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip269
+	JGE        done475
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Y0
+	VPCMPGTQ   (AX)(CX*8), Y0, Y0
+	VMOVMSKPD  Y0, R9
+	TESTQ      DX, R9
+	JNE        done475
+	LEAQ       (AX)(BX*8), AX
+	ADDQ       SI, R8
+	JMP        compare474
 
-skip269:
+done475:
+	MOVQ R8, ret+24(FP)
+	VZEROUPPER
+	RET
+
+skip473:
+compare476:
+	CMPQ      R8, DI
+	JGE       done477
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done
+	JNE       done477
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare
+	JMP       compare476
 
-done:
+done477:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -4152,21 +6627,59 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	MOVQ    src+0(FP), AX
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip478
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip271
+	JLE     skip480
 
-step270:
+step479:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip272
 	PREFETCHT0 2048(AX)(BX*8)
+	VMOVUPS    (AX)(BX*8), Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VPCMPGTQ   Y1, Y2, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	ADDQ       $+4, BX
+	CMPQ       BX, CX
+	JL         step479
 
-skip272:
+skip480:
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VPSHUFD    $0x4e, Y0, Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VMOVQ      X0, AX
+	MOVQ       AX, low+16(FP)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVQ      X0, AX
+	MOVQ       AX, high+24(FP)
+	VZEROUPPER
+	RET
+
+skip478:
+	MOVQ  n+8(FP), CX
+	MOVQ  CX, DX
+	SUBQ  $+4, DX
+	MOVQ  $+0, BX
+	TESTQ CX, CX
+	JLE   skip482
+
+step481:
+	CMPQ      BX, DX
+	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
 	VPCMPGTQ  Y0, Y2, Y3
 	VBLENDVPD Y3, Y0, Y2, Y0
@@ -4174,9 +6687,9 @@ skip272:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step270
+	JL        step481
 
-skip271:
+skip482:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -4202,6 +6715,8 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip483
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -4213,34 +6728,59 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip274
+	JLE          skip485
 
-step273:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip275
+step484:
 	PREFETCHT0 2048(AX)(BX*8)
+	VMOVUPS    (AX)(BX*8), Y2
+	VPADDQ     Y0, Y2, Y2
+	VMOVUPS    Y2, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step484
 
-skip275:
+skip485:
+	CMPQ       DX, CX
+	JEQ        skip486
+	PREFETCHT0 2048(AX)(DX*8)
+	VMASKMOVPS (AX)(DX*8), Y1, Y2
+	VPADDQ     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*8)
+
+skip486:
+	VZEROUPPER
+	RET
+
+skip483:
+	MOVQ         n+16(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VPMOVSXDQ    X1, Y1
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip488
+
+step487:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step273
+	JL      step487
 
-skip274:
+skip488:
 	CMPQ       DX, CX
-	JEQ        skip276
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip277
-	PREFETCHT0 2048(AX)(DX*8)
-
-skip277:
+	JEQ        skip489
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip276:
+skip489:
 	VZEROUPPER
 	RET
 
@@ -4255,11 +6795,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip279
+	JLE          skip491
 
-step278:
+step490:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip280
+	JEQ       skip492
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -4342,13 +6882,13 @@ step278:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip280:
+skip492:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step278
+	JL     step490
 
-skip279:
+skip491:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -4633,12 +7173,12 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip281
+	JNE   skip493
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip283
+	JLE   skip495
 
-step282:
+step494:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4649,20 +7189,20 @@ step282:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step282
+	JL      step494
 
-skip283:
+skip495:
 	VZEROUPPER
 	RET
 
-skip281:
+skip493:
 	CMPQ  SI, $+2
-	JNE   skip284
+	JNE   skip496
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip286
+	JLE   skip498
 
-step285:
+step497:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4673,20 +7213,20 @@ step285:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step285
+	JL      step497
 
-skip286:
+skip498:
 	VZEROUPPER
 	RET
 
-skip284:
+skip496:
 	CMPQ  SI, $+4
-	JNE   skip287
+	JNE   skip499
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip289
+	JLE   skip501
 
-step288:
+step500:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4697,20 +7237,20 @@ step288:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step288
+	JL      step500
 
-skip289:
+skip501:
 	VZEROUPPER
 	RET
 
-skip287:
+skip499:
 	CMPQ  SI, $+8
-	JNE   skip290
+	JNE   skip502
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip292
+	JLE   skip504
 
-step291:
+step503:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4721,20 +7261,20 @@ step291:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step291
+	JL      step503
 
-skip292:
+skip504:
 	VZEROUPPER
 	RET
 
-skip290:
+skip502:
 	CMPQ  SI, $+16
-	JNE   skip293
+	JNE   skip505
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip295
+	JLE   skip507
 
-step294:
+step506:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -4745,20 +7285,22 @@ step294:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step294
+	JL      step506
 
-skip295:
+skip507:
 	VZEROUPPER
 	RET
 
-skip293:
+skip505:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip508
 	CMPQ  SI, $+4
-	JGE   skip296
+	JGE   skip509
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip298
+	JLE   skip511
 
-step297:
+step510:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4782,20 +7324,20 @@ step297:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step297
+	JL         step510
 
-skip298:
+skip511:
 	VZEROUPPER
 	RET
 
-skip296:
+skip509:
 	CMPQ  SI, $+8
-	JGE   skip299
+	JGE   skip512
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip301
+	JLE   skip514
 
-step300:
+step513:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4819,20 +7361,20 @@ step300:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step300
+	JL         step513
 
-skip301:
+skip514:
 	VZEROUPPER
 	RET
 
-skip299:
+skip512:
 	CMPQ  SI, $+16
-	JGE   skip302
+	JGE   skip515
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip304
+	JLE   skip517
 
-step303:
+step516:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4856,20 +7398,20 @@ step303:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step303
+	JL         step516
 
-skip304:
+skip517:
 	VZEROUPPER
 	RET
 
-skip302:
+skip515:
 	CMPQ  SI, $+32
-	JGE   skip305
+	JGE   skip518
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip307
+	JLE   skip520
 
-step306:
+step519:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4887,32 +7429,28 @@ step306:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip308
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step519
 
-skip308:
-	VMOVUPS (R9), X0
-	VMOVUPS X0, (AX)
-	VMOVUPS -16(R9)(SI*1), X0
-	VMOVUPS X0, -16(AX)(SI*1)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, R8
-	CMPQ    R8, BX
-	JL      step306
-
-skip307:
+skip520:
 	VZEROUPPER
 	RET
 
-skip305:
+skip518:
 	CMPQ  SI, $+64
-	JGE   skip309
+	JGE   skip521
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip311
+	JLE   skip523
 
-step310:
+step522:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -4930,30 +7468,26 @@ step310:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip312
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step522
 
-skip312:
-	VMOVUPS (R9), Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS -32(R9)(SI*1), Y0
-	VMOVUPS Y0, -32(AX)(SI*1)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, R8
-	CMPQ    R8, BX
-	JL      step310
-
-skip311:
+skip523:
 	VZEROUPPER
 	RET
 
-skip309:
+skip521:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip314
+	JLE   skip525
 
-step313:
+step524:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -4973,45 +7507,277 @@ step313:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip316
+	JLE     skip527
 
-step315:
+step526:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip317
 	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step526
 
-skip317:
-	VMOVUPS (R9)(R12*1), Y0
-	VMOVUPS Y0, (AX)(R12*1)
-	ADDQ    $+32, R12
-	CMPQ    R12, SI
-	JL      step315
-
-skip316:
+skip527:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step313
+	JL   step524
 
-skip314:
+skip525:
+	VZEROUPPER
+	RET
+
+skip508:
+	CMPQ  SI, $+4
+	JGE   skip528
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip530
+
+step529:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step529
+
+skip530:
+	VZEROUPPER
+	RET
+
+skip528:
+	CMPQ  SI, $+8
+	JGE   skip531
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip533
+
+step532:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step532
+
+skip533:
+	VZEROUPPER
+	RET
+
+skip531:
+	CMPQ  SI, $+16
+	JGE   skip534
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip536
+
+step535:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step535
+
+skip536:
+	VZEROUPPER
+	RET
+
+skip534:
+	CMPQ  SI, $+32
+	JGE   skip537
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip539
+
+step538:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step538
+
+skip539:
+	VZEROUPPER
+	RET
+
+skip537:
+	CMPQ  SI, $+64
+	JGE   skip540
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip542
+
+step541:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step541
+
+skip542:
+	VZEROUPPER
+	RET
+
+skip540:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip544
+
+step543:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip546
+
+step545:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step545
+
+skip546:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step543
+
+skip544:
 	VZEROUPPER
 	RET
 
 // func joinRangesAVX2(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip547
 	CMPQ width+48(FP), $0x08
-	JGT  skip318
+	JGT  skip548
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat320:
+repeat550:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -5020,49 +7786,45 @@ repeat320:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop319
+	JHI   stop549
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop319
+	JHI   stop549
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip322
+	JLE   skip552
 
-step321:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip323
+step551:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	ADDQ       $+32, R9
+	CMPQ       R9, R8
+	JL         step551
 
-skip323:
-	VMOVUPS (DI)(R9*1), Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    $+32, R9
-	CMPQ    R9, R8
-	JL      step321
-
-skip322:
+skip552:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat320
+	JNZ  repeat550
 
-stop319:
+stop549:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip318:
+skip548:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat325:
+repeat554:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -5071,23 +7833,117 @@ repeat325:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop324
+	JHI   stop553
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop324
+	JHI   stop553
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip327
+	JLE   skip556
 
-step326:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip328
+step555:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	VMOVUPS    32(DI)(R9*1), Y0
+	VMOVUPS    Y0, 32(AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Y0
+	VMOVUPS    Y0, 64(AX)(R9*1)
+	VMOVUPS    96(DI)(R9*1), Y0
+	VMOVUPS    Y0, 96(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step555
 
-skip328:
+skip556:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat554
+
+stop553:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip547:
+	CMPQ width+48(FP), $0x08
+	JGT  skip557
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat559:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop558
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop558
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip561
+
+step560:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step560
+
+skip561:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat559
+
+stop558:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip557:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat563:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  128(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop562
+	LEAQ  128(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop562
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip565
+
+step564:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -5098,16 +7954,16 @@ skip328:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step326
+	JL      step564
 
-skip327:
+skip565:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat325
+	JNZ  repeat563
 
-stop324:
+stop562:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -5122,7 +7978,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat329:
+repeat566:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -5131,20 +7987,20 @@ repeat329:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip331
+	JLE   skip568
 
-step330:
+step567:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step330
+	JL       step567
 
-skip331:
+skip568:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat329
+	JNZ  repeat566
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5156,6 +8012,8 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VXORPS       Y1, Y1, Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip569
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -5166,15 +8024,55 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip333
+	JLE          skip571
 
-step332:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip334
+step570:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Y3
+	VANDPS     Y0, Y3, Y4
+	VPCMPGTD   Y3, Y1, Y5
+	VPSUBD     Y4, Y1, Y6
+	VBLENDVPS  Y5, Y6, Y4, Y4
+	VCMPPS     $0x07, Y3, Y3, Y3
+	VBLENDVPS  Y3, Y4, Y0, Y3
+	VMOVUPS    Y3, (AX)(SI*4)
+	ADDQ       $+8, SI
+	CMPQ       SI, BX
+	JL         step570
 
-skip334:
+skip571:
+	CMPQ       BX, DX
+	JEQ        skip572
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+	VMASKMOVPS (CX)(BX*4), Y2, Y3
+	VANDPS     Y0, Y3, Y4
+	VPCMPGTD   Y3, Y1, Y5
+	VPSUBD     Y4, Y1, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VCMPPS     $0x07, Y3, Y3, Y3
+	VBLENDVPS  Y3, Y1, Y0, Y0
+	VMASKMOVPS Y0, Y2, (AX)(BX*4)
+
+skip572:
+	VZEROUPPER
+	RET
+
+skip569:
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip574
+
+step573:
 	VMOVUPS   (CX)(SI*4), Y3
 	VANDPS    Y0, Y3, Y4
 	VPCMPGTD  Y3, Y1, Y5
@@ -5185,17 +8083,11 @@ skip334:
 	VMOVUPS   Y3, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step332
+	JL        step573
 
-skip333:
+skip574:
 	CMPQ       BX, DX
-	JEQ        skip335
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip336
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip336:
+	JEQ        skip575
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
 	VANDPS     Y0, Y3, Y4
 	VPCMPGTD   Y3, Y1, Y5
@@ -5205,7 +8097,7 @@ skip336:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip335:
+skip575:
 	VZEROUPPER
 	RET
 
@@ -5227,15 +8119,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat337:
+repeat576:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip339
+	JLE     skip578
 
-step338:
+step577:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -5244,11 +8136,11 @@ step338:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step338
+	JL        step577
 
-skip339:
+skip578:
 	CMPQ       SI, BX
-	JEQ        skip340
+	JEQ        skip579
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -5258,7 +8150,7 @@ skip339:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip340:
+skip579:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -5278,18 +8170,18 @@ skip340:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat337
+	JNZ        repeat576
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat341:
+repeat580:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat341
+	JNZ  repeat580
 	VZEROUPPER
 	RET
 
@@ -5306,6 +8198,8 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVQ         src+8(FP), CX
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip581
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -5316,31 +8210,23 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip343
+	JLE          skip583
 
-step342:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip344
+step582:
 	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Y2
+	VCMPPS     $0x16, Y0, Y2, Y2
+	VMOVMSKPS  Y2, DI
+	MOVB       DI, (AX)
+	ADDQ       $0x01, AX
+	ADDQ       $+8, SI
+	CMPQ       SI, BX
+	JL         step582
 
-skip344:
-	VMOVUPS   (CX)(SI*4), Y2
-	VCMPPS    $0x16, Y0, Y2, Y2
-	VMOVMSKPS Y2, DI
-	MOVB      DI, (AX)
-	ADDQ      $0x01, AX
-	ADDQ      $+8, SI
-	CMPQ      SI, BX
-	JL        step342
-
-skip343:
+skip583:
 	CMPQ       BX, DX
-	JEQ        skip345
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip346
+	JEQ        skip584
 	PREFETCHT0 2048(CX)(BX*4)
-
-skip346:
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -5349,7 +8235,45 @@ skip346:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip345:
+skip584:
+	VZEROUPPER
+	RET
+
+skip581:
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip586
+
+step585:
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x16, Y0, Y2, Y2
+	VMOVMSKPS Y2, DI
+	MOVB      DI, (AX)
+	ADDQ      $0x01, AX
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step585
+
+skip586:
+	CMPQ       BX, DX
+	JEQ        skip587
+	VMASKMOVPS (CX)(BX*4), Y1, Y2
+	VMOVUPS    Y0, Y3
+	VBLENDVPS  Y1, Y2, Y3, Y1
+	VCMPPS     $0x16, Y0, Y1, Y0
+	VMOVMSKPS  Y0, CX
+	MOVB       CL, (AX)
+	ADDQ       $0x01, AX
+
+skip587:
 	VZEROUPPER
 	RET
 
@@ -5358,18 +8282,16 @@ skip345:
 TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip588
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip348
+	JLE   skip590
 
-step347:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip349
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip349:
+step589:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -5377,9 +8299,29 @@ skip349:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step347
+	JL           step589
 
-skip348:
+skip590:
+	VZEROUPPER
+	RET
+
+skip588:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip592
+
+step591:
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUD      Z1, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step591
+
+skip592:
 	VZEROUPPER
 	RET
 
@@ -5388,18 +8330,16 @@ skip348:
 TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip593
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip351
+	JLE   skip595
 
-step350:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip352
+step594:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
-
-skip352:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -5407,9 +8347,29 @@ skip352:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step350
+	JL         step594
 
-skip351:
+skip595:
+	VZEROUPPER
+	RET
+
+skip593:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip597
+
+step596:
+	VMOVUPS    (CX)(BX*4), Z0
+	VXORPS     Z1, Z1, Z1
+	VCMPPS     $0x04, Z1, Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step596
+
+skip597:
 	VZEROUPPER
 	RET
 
@@ -5422,26 +8382,42 @@ GLOBL trues<>(SB), RODATA|NOPTR, $16
 TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip598
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip354
+	JLE   skip600
 
-step353:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip355
+step599:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step599
 
-skip355:
+skip600:
+	VZEROUPPER
+	RET
+
+skip598:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip602
+
+step601:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step353
+	JL        step601
 
-skip354:
+skip602:
 	VZEROUPPER
 	RET
 
@@ -5450,18 +8426,16 @@ skip354:
 TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip603
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip357
+	JLE   skip605
 
-step356:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip358
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip358:
+step604:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5474,9 +8448,34 @@ skip358:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step356
+	JL           step604
 
-skip357:
+skip605:
+	VZEROUPPER
+	RET
+
+skip603:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip607
+
+step606:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step606
+
+skip607:
 	VZEROUPPER
 	RET
 
@@ -5485,26 +8484,42 @@ skip357:
 TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip608
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip360
+	JLE   skip610
 
-step359:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip361
+step609:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step609
 
-skip361:
+skip610:
+	VZEROUPPER
+	RET
+
+skip608:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip612
+
+step611:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step359
+	JL        step611
 
-skip360:
+skip612:
 	VZEROUPPER
 	RET
 
@@ -5513,18 +8528,16 @@ skip360:
 TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip613
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip363
+	JLE   skip615
 
-step362:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip364
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip364:
+step614:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5537,9 +8550,34 @@ skip364:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step362
+	JL           step614
 
-skip363:
+skip615:
+	VZEROUPPER
+	RET
+
+skip613:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip617
+
+step616:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step616
+
+skip617:
 	VZEROUPPER
 	RET
 
@@ -5548,26 +8586,42 @@ skip363:
 TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip618
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip366
+	JLE   skip620
 
-step365:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip367
+step619:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step619
 
-skip367:
+skip620:
+	VZEROUPPER
+	RET
+
+skip618:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip622
+
+step621:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step365
+	JL        step621
 
-skip366:
+skip622:
 	VZEROUPPER
 	RET
 
@@ -5576,18 +8630,16 @@ skip366:
 TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip623
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip369
+	JLE   skip625
 
-step368:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip370
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip370:
+step624:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5600,9 +8652,34 @@ skip370:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step368
+	JL           step624
 
-skip369:
+skip625:
+	VZEROUPPER
+	RET
+
+skip623:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip627
+
+step626:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step626
+
+skip627:
 	VZEROUPPER
 	RET
 
@@ -5611,26 +8688,42 @@ skip369:
 TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip628
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip372
+	JLE   skip630
 
-step371:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip373
+step629:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step629
 
-skip373:
+skip630:
+	VZEROUPPER
+	RET
+
+skip628:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip632
+
+step631:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step371
+	JL        step631
 
-skip372:
+skip632:
 	VZEROUPPER
 	RET
 
@@ -5639,18 +8732,16 @@ skip372:
 TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip633
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip375
+	JLE   skip635
 
-step374:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip376
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip376:
+step634:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -5663,9 +8754,34 @@ skip376:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step374
+	JL           step634
 
-skip375:
+skip635:
+	VZEROUPPER
+	RET
+
+skip633:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip637
+
+step636:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step636
+
+skip637:
 	VZEROUPPER
 	RET
 
@@ -5674,25 +8790,40 @@ skip375:
 TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip638
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip378
+	JLE   skip640
 
-step377:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip379
+step639:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
+	VCVTDQ2PS  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step639
 
-skip379:
+skip640:
+	VZEROUPPER
+	RET
+
+skip638:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip642
+
+step641:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step377
+	JL        step641
 
-skip378:
+skip642:
 	VZEROUPPER
 	RET
 
@@ -5701,18 +8832,16 @@ skip378:
 TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip643
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip381
+	JLE   skip645
 
-step380:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip382
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip382:
+step644:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -5725,9 +8854,34 @@ skip382:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step380
+	JL           step644
 
-skip381:
+skip645:
+	VZEROUPPER
+	RET
+
+skip643:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip647
+
+step646:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step646
+
+skip647:
 	VZEROUPPER
 	RET
 
@@ -5736,25 +8890,40 @@ skip381:
 TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip648
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip384
+	JLE   skip650
 
-step383:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip385
+step649:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VCVTPH2PS  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step649
 
-skip385:
+skip650:
+	VZEROUPPER
+	RET
+
+skip648:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip652
+
+step651:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step383
+	JL        step651
 
-skip384:
+skip652:
 	VZEROUPPER
 	RET
 
@@ -5763,26 +8932,42 @@ skip384:
 TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip653
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip387
+	JLE   skip655
 
-step386:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip388
+step654:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Z0
+	VCVTPS2PH  $0x00, Z0, Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step654
 
-skip388:
+skip655:
+	VZEROUPPER
+	RET
+
+skip653:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip657
+
+step656:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step386
+	JL        step656
 
-skip387:
+skip657:
 	VZEROUPPER
 	RET
 
@@ -5791,26 +8976,42 @@ skip387:
 TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip658
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip390
+	JLE   skip660
 
-step389:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip391
+step659:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step659
 
-skip391:
+skip660:
+	VZEROUPPER
+	RET
+
+skip658:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip662
+
+step661:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step389
+	JL        step661
 
-skip390:
+skip662:
 	VZEROUPPER
 	RET
 
@@ -5819,18 +9020,16 @@ skip390:
 TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip663
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip393
+	JLE   skip665
 
-step392:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip394
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip394:
+step664:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -5846,9 +9045,37 @@ skip394:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step392
+	JL           step664
 
-skip393:
+skip665:
+	VZEROUPPER
+	RET
+
+skip663:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip667
+
+step666:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPSRLD       $0x10, Z0, Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
+	VORPS        Z2, Z0, Z2
+	VCMPPS       $0x07, Z0, Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step666
+
+skip667:
 	VZEROUPPER
 	RET
 
@@ -5857,28 +9084,45 @@ skip393:
 TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip668
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip396
+	JLE   skip670
 
-step395:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip397
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2112(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip397:
+step669:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*4)
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step395
+	JL           step669
 
-skip396:
+skip670:
+	VZEROUPPER
+	RET
+
+skip668:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip672
+
+step671:
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step671
+
+skip672:
 	VZEROUPPER
 	RET
 
@@ -5887,19 +9131,17 @@ skip396:
 TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip673
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip399
+	JLE   skip675
 
-step398:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip400
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	PREFETCHT0 2112(AX)(BX*8)
-
-skip400:
+step674:
+	PREFETCHT0    2048(CX)(BX*4)
+	PREFETCHT0    2048(AX)(BX*8)
+	PREFETCHT0    2112(AX)(BX*8)
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -5908,9 +9150,30 @@ skip400:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step398
+	JL            step674
 
-skip399:
+skip675:
+	VZEROUPPER
+	RET
+
+skip673:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip677
+
+step676:
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step676
+
+skip677:
 	VZEROUPPER
 	RET
 
@@ -5919,19 +9182,17 @@ skip399:
 TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip678
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip402
+	JLE   skip680
 
-step401:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip403
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2112(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip403:
+step679:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5955,9 +9216,45 @@ skip403:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step401
+	JL           step679
 
-skip402:
+skip680:
+	VZEROUPPER
+	RET
+
+skip678:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip682
+
+step681:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step681
+
+skip682:
 	VZEROUPPER
 	RET
 
@@ -5966,19 +9263,17 @@ skip402:
 TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip683
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip405
+	JLE   skip685
 
-step404:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip406
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2112(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*2)
-
-skip406:
+step684:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -6012,9 +9307,55 @@ skip406:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step404
+	JL           step684
 
-skip405:
+skip685:
+	VZEROUPPER
+	RET
+
+skip683:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip687
+
+step686:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
+	VPADDQ       Z5, Z4, Z4
+	VORPS        Z4, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VPSRLD       $0x10, Z2, Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
+	VPADDD       Z1, Z2, Z1
+	VPADDD       Z0, Z1, Z0
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
+	VORPS        Z1, Z2, Z1
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step686
+
+skip687:
 	VZEROUPPER
 	RET
 
@@ -6023,19 +9364,17 @@ skip405:
 TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip688
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip408
+	JLE   skip690
 
-step407:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip409
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2112(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*1)
-
-skip409:
+step689:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -6052,9 +9391,38 @@ skip409:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step407
+	JL           step689
 
-skip408:
+skip690:
+	VZEROUPPER
+	RET
+
+skip688:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip692
+
+step691:
+	VXORPS       Z0, Z0, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPCMPEQQ     (CX)(BX*8), Z0, K1
+	VBLENDMPD    Z0, Z1, K1, Z2
+	VPCMPEQQ     64(CX)(BX*8), Z0, K1
+	VBLENDMPD    Z0, Z1, K1, Z3
+	VCVTPD2PS    Z2, Y4
+	VCVTPD2PS    Z3, Y0
+	VINSERTF64X4 $0x01, Y0, Z4, Z4
+	VXORPS       Z0, Z0, Z0
+	VCMPPS       $0x04, Z0, Z4, K1
+	VMOVDQU8.Z   trues<>+0(SB), K1, X0
+	VMOVUPS      X0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step691
+
+skip692:
 	VZEROUPPER
 	RET
 
@@ -6063,25 +9431,40 @@ skip408:
 TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip693
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip411
+	JLE   skip695
 
-step410:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip412
+step694:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXDQ  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step694
 
-skip412:
+skip695:
+	VZEROUPPER
+	RET
+
+skip693:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip697
+
+step696:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step410
+	JL        step696
 
-skip411:
+skip697:
 	VZEROUPPER
 	RET
 
@@ -6090,27 +9473,44 @@ skip411:
 TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip698
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip414
+	JLE   skip700
 
-step413:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip415
+step699:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    laneNumbers<>+0(SB), Z0
+	VPADDD     Z0, Z0, Z0
+	VPERMD     (CX)(BX*8), Z0, Z0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step699
 
-skip415:
+skip700:
+	VZEROUPPER
+	RET
+
+skip698:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip702
+
+step701:
 	VMOVUPS laneNumbers<>+0(SB), Z0
 	VPADDD  Z0, Z0, Z0
 	VPERMD  (CX)(BX*8), Z0, Z0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step413
+	JL      step701
 
-skip414:
+skip702:
 	VZEROUPPER
 	RET
 
@@ -6119,18 +9519,16 @@ skip414:
 TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip703
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip417
+	JLE   skip705
 
-step416:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip418
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-
-skip418:
+step704:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -6143,9 +9541,34 @@ skip418:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step416
+	JL           step704
 
-skip417:
+skip705:
+	VZEROUPPER
+	RET
+
+skip703:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip707
+
+step706:
+	VCVTPS2PD    (CX)(BX*4), Z0
+	VCVTTPD2QQ   Z0, Z1
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
+	VCMPPD       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VBLENDMPD    Z2, Z1, K1, Z3
+	VCMPPD       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step706
+
+skip707:
 	VZEROUPPER
 	RET
 
@@ -6166,25 +9589,40 @@ GLOBL repeat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
 TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip708
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip420
+	JLE   skip710
 
-step419:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip421
+step709:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
+	VCVTQQ2PS  (CX)(BX*8), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step709
 
-skip421:
+skip710:
+	VZEROUPPER
+	RET
+
+skip708:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip712
+
+step711:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step419
+	JL        step711
 
-skip420:
+skip712:
 	VZEROUPPER
 	RET
 
@@ -6209,6 +9647,8 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z13
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip713
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -6219,15 +9659,11 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip423
+	JLE          skip715
 
-step422:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip424
-	PREFETCHT0 2048(CX)(SI*4)
-	PREFETCHT0 2048(AX)(SI*4)
-
-skip424:
+step714:
+	PREFETCHT0   2048(CX)(SI*4)
+	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMAXPS       Z14, Z1, Z14
 	VMINPS       Z14, Z2, Z14
@@ -6249,17 +9685,13 @@ skip424:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step422
+	JL           step714
 
-skip423:
-	CMPQ       BX, DX
-	JEQ        skip425
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip426
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip426:
+skip715:
+	CMPQ         BX, DX
+	JEQ          skip716
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMAXPS       Z14, Z1, Z1
 	VMINPS       Z1, Z2, Z1
@@ -6280,7 +9712,71 @@ skip426:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip425:
+skip716:
+	VZEROUPPER
+	RET
+
+skip713:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-16, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip718
+
+step717:
+	VMOVUPS      (CX)(SI*4), Z14
+	VMAXPS       Z14, Z1, Z14
+	VMINPS       Z14, Z2, Z14
+	VMOVUPS      Z3, Z15
+	VFMADD213PS  Z0, Z14, Z15
+	VSUBPS       Z0, Z15, Z16
+	VFNMADD231PS Z4, Z16, Z14
+	VFNMADD231PS Z5, Z16, Z14
+	VMOVUPS      Z13, Z16
+	VFMADD213PS  Z12, Z14, Z16
+	VFMADD213PS  Z11, Z14, Z16
+	VFMADD213PS  Z10, Z14, Z16
+	VFMADD213PS  Z9, Z14, Z16
+	VFMADD213PS  Z8, Z14, Z16
+	VFMADD213PS  Z7, Z14, Z16
+	VFMADD213PS  Z6, Z14, Z16
+	VPSLLD       $0x17, Z15, Z14
+	VMULPS       Z14, Z16, Z14
+	VMOVUPS      Z14, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step717
+
+skip718:
+	CMPQ         BX, DX
+	JEQ          skip719
+	VMOVUPS.Z    (CX)(BX*4), K1, Z14
+	VMAXPS       Z14, Z1, Z1
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PS  Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFNMADD231PS Z4, Z0, Z1
+	VFNMADD231PS Z5, Z0, Z1
+	VMOVUPS      Z13, Z0
+	VFMADD213PS  Z12, Z1, Z0
+	VFMADD213PS  Z11, Z1, Z0
+	VFMADD213PS  Z10, Z1, Z0
+	VFMADD213PS  Z9, Z1, Z0
+	VFMADD213PS  Z8, Z1, Z0
+	VFMADD213PS  Z7, Z1, Z0
+	VFMADD213PS  Z6, Z1, Z0
+	VPSLLD       $0x17, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip719:
 	VZEROUPPER
 	RET
 
@@ -6308,6 +9804,8 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z15
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip720
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -6318,15 +9816,11 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip428
+	JLE          skip722
 
-step427:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip429
-	PREFETCHT0 2048(CX)(SI*4)
-	PREFETCHT0 2048(AX)(SI*4)
-
-skip429:
+step721:
+	PREFETCHT0   2048(CX)(SI*4)
+	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z16
 	VXORPS       Z15, Z16, Z16
 	VMAXPS       Z16, Z1, Z16
@@ -6350,17 +9844,13 @@ skip429:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step427
+	JL           step721
 
-skip428:
-	CMPQ       BX, DX
-	JEQ        skip430
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip431
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-
-skip431:
+skip722:
+	CMPQ         BX, DX
+	JEQ          skip723
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z16
 	VXORPS       Z15, Z16, Z15
 	VMAXPS       Z15, Z1, Z1
@@ -6383,7 +9873,273 @@ skip431:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip430:
+skip723:
+	VZEROUPPER
+	RET
+
+skip720:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-16, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip725
+
+step724:
+	VMOVUPS      (CX)(SI*4), Z16
+	VXORPS       Z15, Z16, Z16
+	VMAXPS       Z16, Z1, Z16
+	VMINPS       Z16, Z2, Z16
+	VMOVUPS      Z3, Z17
+	VFMADD213PS  Z0, Z16, Z17
+	VSUBPS       Z0, Z17, Z18
+	VFNMADD231PS Z4, Z18, Z16
+	VFNMADD231PS Z5, Z18, Z16
+	VMOVUPS      Z13, Z18
+	VFMADD213PS  Z12, Z16, Z18
+	VFMADD213PS  Z11, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z6, Z16, Z18
+	VPSLLD       $0x17, Z17, Z16
+	VFMADD213PS  Z14, Z16, Z18
+	VDIVPS       Z18, Z14, Z16
+	VMOVUPS      Z16, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step724
+
+skip725:
+	CMPQ         BX, DX
+	JEQ          skip726
+	VMOVUPS.Z    (CX)(BX*4), K1, Z16
+	VXORPS       Z15, Z16, Z15
+	VMAXPS       Z15, Z1, Z1
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PS  Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFNMADD231PS Z4, Z0, Z1
+	VFNMADD231PS Z5, Z0, Z1
+	VMOVUPS      Z13, Z0
+	VFMADD213PS  Z12, Z1, Z0
+	VFMADD213PS  Z11, Z1, Z0
+	VFMADD213PS  Z10, Z1, Z0
+	VFMADD213PS  Z9, Z1, Z0
+	VFMADD213PS  Z8, Z1, Z0
+	VFMADD213PS  Z7, Z1, Z0
+	VFMADD213PS  Z6, Z1, Z0
+	VPSLLD       $0x17, Z2, Z1
+	VFMADD213PS  Z14, Z1, Z0
+	VDIVPS       Z0, Z14, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip726:
+	VZEROUPPER
+	RET
+
+// func runAnyGreaterFloat32AVX512(dst uintptr, src uintptr, limits uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, AVX512VL, BMI2, MMX+
+TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
+	MOVQ      dst+0(FP), AX
+	MOVQ      src+8(FP), CX
+	MOVQ      limits+16(FP), DX
+	MOVQ      stride+40(FP), BX
+	MOVQ      cols+32(FP), SI
+	CMPB      ·PrefetchesStreams+0(SB), $0x00
+	JEQ       skip727
+	CMPQ      SI, $0x10
+	JGE       skip728
+	CMPQ      cols+32(FP), $0x04
+	JGT       skip729
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (DX), K1, X0
+	MOVQ      rows+24(FP), DX
+
+repeat730:
+	PREFETCHT0 2048(CX)
+	VMOVUPS.Z  (CX), K1, X1
+	VCMPPS     $0x1e, X0, X1, K2
+	KORTESTW   K2, K2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat730
+	VZEROUPPER
+	RET
+
+skip729:
+	CMPQ      cols+32(FP), $0x08
+	JGT       skip731
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (DX), K1, Y0
+	MOVQ      rows+24(FP), DX
+
+repeat732:
+	PREFETCHT0 2048(CX)
+	VMOVUPS.Z  (CX), K1, Y1
+	VCMPPS     $0x1e, Y0, Y1, K2
+	KORTESTW   K2, K2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat732
+	VZEROUPPER
+	RET
+
+skip731:
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (DX), K1, Z0
+	MOVQ      rows+24(FP), DX
+
+repeat733:
+	PREFETCHT0 2048(CX)
+	VMOVUPS.Z  (CX), K1, Z1
+	VCMPPS     $0x1e, Z0, Z1, K2
+	KORTESTW   K2, K2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat733
+	VZEROUPPER
+	RET
+
+skip728:
+	SUBQ $0x10, SI
+	MOVQ rows+24(FP), DI
+
+repeat734:
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Z0
+	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
+	MOVQ       $+0, R8
+	TESTQ      SI, SI
+	JLE        skip736
+
+step735:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
+	KORW       K2, K1, K1
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JL         step735
+
+skip736:
+	KORTESTW K1, K1
+	SETNE    (AX)
+	INCQ     AX
+	ADDQ     BX, CX
+	DECQ     DI
+	JNZ      repeat734
+	VZEROUPPER
+	RET
+
+skip727:
+	CMPQ      SI, $0x10
+	JGE       skip737
+	CMPQ      cols+32(FP), $0x04
+	JGT       skip738
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (DX), K1, X0
+	MOVQ      rows+24(FP), DX
+
+repeat739:
+	VMOVUPS.Z (CX), K1, X1
+	VCMPPS    $0x1e, X0, X1, K2
+	KORTESTW  K2, K2
+	SETNE     (AX)
+	INCQ      AX
+	ADDQ      BX, CX
+	DECQ      DX
+	JNZ       repeat739
+	VZEROUPPER
+	RET
+
+skip738:
+	CMPQ      cols+32(FP), $0x08
+	JGT       skip740
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (DX), K1, Y0
+	MOVQ      rows+24(FP), DX
+
+repeat741:
+	VMOVUPS.Z (CX), K1, Y1
+	VCMPPS    $0x1e, Y0, Y1, K2
+	KORTESTW  K2, K2
+	SETNE     (AX)
+	INCQ      AX
+	ADDQ      BX, CX
+	DECQ      DX
+	JNZ       repeat741
+	VZEROUPPER
+	RET
+
+skip740:
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (DX), K1, Z0
+	MOVQ      rows+24(FP), DX
+
+repeat742:
+	VMOVUPS.Z (CX), K1, Z1
+	VCMPPS    $0x1e, Z0, Z1, K2
+	KORTESTW  K2, K2
+	SETNE     (AX)
+	INCQ      AX
+	ADDQ      BX, CX
+	DECQ      DX
+	JNZ       repeat742
+	VZEROUPPER
+	RET
+
+skip737:
+	SUBQ $0x10, SI
+	MOVQ rows+24(FP), DI
+
+repeat743:
+	VMOVUPS (CX)(SI*4), Z0
+	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
+	MOVQ    $+0, R8
+	TESTQ   SI, SI
+	JLE     skip745
+
+step744:
+	VMOVUPS (CX)(R8*4), Z0
+	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
+	KORW    K2, K1, K1
+	ADDQ    $+16, R8
+	CMPQ    R8, SI
+	JL      step744
+
+skip745:
+	KORTESTW K1, K1
+	SETNE    (AX)
+	INCQ     AX
+	ADDQ     BX, CX
+	DECQ     DI
+	JNZ      repeat743
 	VZEROUPPER
 	RET
 
@@ -6414,6 +10170,8 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z19
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip746
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -6424,15 +10182,11 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip433
+	JLE          skip748
 
-step432:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip434
-	PREFETCHT0 2048(CX)(SI*8)
-	PREFETCHT0 2048(AX)(SI*8)
-
-skip434:
+step747:
+	PREFETCHT0   2048(CX)(SI*8)
+	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMAXPD       Z20, Z1, Z20
 	VMINPD       Z20, Z2, Z20
@@ -6460,17 +10214,13 @@ skip434:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step432
+	JL           step747
 
-skip433:
-	CMPQ       BX, DX
-	JEQ        skip435
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip436
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*8)
-
-skip436:
+skip748:
+	CMPQ         BX, DX
+	JEQ          skip749
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMAXPD       Z20, Z1, Z1
 	VMINPD       Z1, Z2, Z1
@@ -6497,7 +10247,83 @@ skip436:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip435:
+skip749:
+	VZEROUPPER
+	RET
+
+skip746:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip751
+
+step750:
+	VMOVUPS      (CX)(SI*8), Z20
+	VMAXPD       Z20, Z1, Z20
+	VMINPD       Z20, Z2, Z20
+	VMOVUPS      Z3, Z21
+	VFMADD213PD  Z0, Z20, Z21
+	VSUBPD       Z0, Z21, Z22
+	VFNMADD231PD Z4, Z22, Z20
+	VFNMADD231PD Z5, Z22, Z20
+	VMOVUPS      Z19, Z22
+	VFMADD213PD  Z18, Z20, Z22
+	VFMADD213PD  Z17, Z20, Z22
+	VFMADD213PD  Z16, Z20, Z22
+	VFMADD213PD  Z15, Z20, Z22
+	VFMADD213PD  Z14, Z20, Z22
+	VFMADD213PD  Z13, Z20, Z22
+	VFMADD213PD  Z12, Z20, Z22
+	VFMADD213PD  Z11, Z20, Z22
+	VFMADD213PD  Z10, Z20, Z22
+	VFMADD213PD  Z9, Z20, Z22
+	VFMADD213PD  Z8, Z20, Z22
+	VFMADD213PD  Z7, Z20, Z22
+	VFMADD213PD  Z6, Z20, Z22
+	VPSLLQ       $0x34, Z21, Z20
+	VMULPD       Z20, Z22, Z20
+	VMOVUPS      Z20, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step750
+
+skip751:
+	CMPQ         BX, DX
+	JEQ          skip752
+	VMOVUPD.Z    (CX)(BX*8), K1, Z20
+	VMAXPD       Z20, Z1, Z1
+	VMINPD       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PD  Z0, Z1, Z2
+	VSUBPD       Z0, Z2, Z0
+	VFNMADD231PD Z4, Z0, Z1
+	VFNMADD231PD Z5, Z0, Z1
+	VMOVUPS      Z19, Z0
+	VFMADD213PD  Z18, Z1, Z0
+	VFMADD213PD  Z17, Z1, Z0
+	VFMADD213PD  Z16, Z1, Z0
+	VFMADD213PD  Z15, Z1, Z0
+	VFMADD213PD  Z14, Z1, Z0
+	VFMADD213PD  Z13, Z1, Z0
+	VFMADD213PD  Z12, Z1, Z0
+	VFMADD213PD  Z11, Z1, Z0
+	VFMADD213PD  Z10, Z1, Z0
+	VFMADD213PD  Z9, Z1, Z0
+	VFMADD213PD  Z8, Z1, Z0
+	VFMADD213PD  Z7, Z1, Z0
+	VFMADD213PD  Z6, Z1, Z0
+	VPSLLQ       $0x34, Z2, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (AX)(BX*8)
+
+skip752:
 	VZEROUPPER
 	RET
 
@@ -6531,6 +10357,8 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z21
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip753
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -6541,15 +10369,11 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip438
+	JLE          skip755
 
-step437:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip439
-	PREFETCHT0 2048(CX)(SI*8)
-	PREFETCHT0 2048(AX)(SI*8)
-
-skip439:
+step754:
+	PREFETCHT0   2048(CX)(SI*8)
+	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z22
 	VXORPS       Z21, Z22, Z22
 	VMAXPD       Z22, Z1, Z22
@@ -6579,17 +10403,13 @@ skip439:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step437
+	JL           step754
 
-skip438:
-	CMPQ       BX, DX
-	JEQ        skip440
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip441
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*8)
-
-skip441:
+skip755:
+	CMPQ         BX, DX
+	JEQ          skip756
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z22
 	VXORPS       Z21, Z22, Z21
 	VMAXPD       Z21, Z1, Z1
@@ -6618,7 +10438,285 @@ skip441:
 	VDIVPD       Z0, Z20, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip440:
+skip756:
+	VZEROUPPER
+	RET
+
+skip753:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip758
+
+step757:
+	VMOVUPS      (CX)(SI*8), Z22
+	VXORPS       Z21, Z22, Z22
+	VMAXPD       Z22, Z1, Z22
+	VMINPD       Z22, Z2, Z22
+	VMOVUPS      Z3, Z23
+	VFMADD213PD  Z0, Z22, Z23
+	VSUBPD       Z0, Z23, Z24
+	VFNMADD231PD Z4, Z24, Z22
+	VFNMADD231PD Z5, Z24, Z22
+	VMOVUPS      Z19, Z24
+	VFMADD213PD  Z18, Z22, Z24
+	VFMADD213PD  Z17, Z22, Z24
+	VFMADD213PD  Z16, Z22, Z24
+	VFMADD213PD  Z15, Z22, Z24
+	VFMADD213PD  Z14, Z22, Z24
+	VFMADD213PD  Z13, Z22, Z24
+	VFMADD213PD  Z12, Z22, Z24
+	VFMADD213PD  Z11, Z22, Z24
+	VFMADD213PD  Z10, Z22, Z24
+	VFMADD213PD  Z9, Z22, Z24
+	VFMADD213PD  Z8, Z22, Z24
+	VFMADD213PD  Z7, Z22, Z24
+	VFMADD213PD  Z6, Z22, Z24
+	VPSLLQ       $0x34, Z23, Z22
+	VFMADD213PD  Z20, Z22, Z24
+	VDIVPD       Z24, Z20, Z22
+	VMOVUPS      Z22, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step757
+
+skip758:
+	CMPQ         BX, DX
+	JEQ          skip759
+	VMOVUPD.Z    (CX)(BX*8), K1, Z22
+	VXORPS       Z21, Z22, Z21
+	VMAXPD       Z21, Z1, Z1
+	VMINPD       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PD  Z0, Z1, Z2
+	VSUBPD       Z0, Z2, Z0
+	VFNMADD231PD Z4, Z0, Z1
+	VFNMADD231PD Z5, Z0, Z1
+	VMOVUPS      Z19, Z0
+	VFMADD213PD  Z18, Z1, Z0
+	VFMADD213PD  Z17, Z1, Z0
+	VFMADD213PD  Z16, Z1, Z0
+	VFMADD213PD  Z15, Z1, Z0
+	VFMADD213PD  Z14, Z1, Z0
+	VFMADD213PD  Z13, Z1, Z0
+	VFMADD213PD  Z12, Z1, Z0
+	VFMADD213PD  Z11, Z1, Z0
+	VFMADD213PD  Z10, Z1, Z0
+	VFMADD213PD  Z9, Z1, Z0
+	VFMADD213PD  Z8, Z1, Z0
+	VFMADD213PD  Z7, Z1, Z0
+	VFMADD213PD  Z6, Z1, Z0
+	VPSLLQ       $0x34, Z2, Z1
+	VFMADD213PD  Z20, Z1, Z0
+	VDIVPD       Z0, Z20, Z0
+	VMOVUPD      Z0, K1, (AX)(BX*8)
+
+skip759:
+	VZEROUPPER
+	RET
+
+// func runAnyGreaterFloat64AVX512(dst uintptr, src uintptr, limits uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, AVX512VL, BMI2, MMX+
+TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
+	MOVQ      dst+0(FP), AX
+	MOVQ      src+8(FP), CX
+	MOVQ      limits+16(FP), DX
+	MOVQ      stride+40(FP), BX
+	MOVQ      cols+32(FP), SI
+	CMPB      ·PrefetchesStreams+0(SB), $0x00
+	JEQ       skip760
+	CMPQ      SI, $0x08
+	JGE       skip761
+	CMPQ      cols+32(FP), $0x02
+	JGT       skip762
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (DX), K1, X0
+	MOVQ      rows+24(FP), DX
+
+repeat763:
+	PREFETCHT0 2048(CX)
+	VMOVUPD.Z  (CX), K1, X1
+	VCMPPD     $0x1e, X0, X1, K2
+	KORTESTW   K2, K2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat763
+	VZEROUPPER
+	RET
+
+skip762:
+	CMPQ      cols+32(FP), $0x04
+	JGT       skip764
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (DX), K1, Y0
+	MOVQ      rows+24(FP), DX
+
+repeat765:
+	PREFETCHT0 2048(CX)
+	VMOVUPD.Z  (CX), K1, Y1
+	VCMPPD     $0x1e, Y0, Y1, K2
+	KORTESTW   K2, K2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat765
+	VZEROUPPER
+	RET
+
+skip764:
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (DX), K1, Z0
+	MOVQ      rows+24(FP), DX
+
+repeat766:
+	PREFETCHT0 2048(CX)
+	VMOVUPD.Z  (CX), K1, Z1
+	VCMPPD     $0x1e, Z0, Z1, K2
+	KORTESTW   K2, K2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat766
+	VZEROUPPER
+	RET
+
+skip761:
+	SUBQ $0x08, SI
+	MOVQ rows+24(FP), DI
+
+repeat767:
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPS    (CX)(SI*8), Z0
+	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
+	MOVQ       $+0, R8
+	TESTQ      SI, SI
+	JLE        skip769
+
+step768:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (CX)(R8*8), Z0
+	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
+	KORW       K2, K1, K1
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step768
+
+skip769:
+	KORTESTW K1, K1
+	SETNE    (AX)
+	INCQ     AX
+	ADDQ     BX, CX
+	DECQ     DI
+	JNZ      repeat767
+	VZEROUPPER
+	RET
+
+skip760:
+	CMPQ      SI, $0x08
+	JGE       skip770
+	CMPQ      cols+32(FP), $0x02
+	JGT       skip771
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (DX), K1, X0
+	MOVQ      rows+24(FP), DX
+
+repeat772:
+	VMOVUPD.Z (CX), K1, X1
+	VCMPPD    $0x1e, X0, X1, K2
+	KORTESTW  K2, K2
+	SETNE     (AX)
+	INCQ      AX
+	ADDQ      BX, CX
+	DECQ      DX
+	JNZ       repeat772
+	VZEROUPPER
+	RET
+
+skip771:
+	CMPQ      cols+32(FP), $0x04
+	JGT       skip773
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (DX), K1, Y0
+	MOVQ      rows+24(FP), DX
+
+repeat774:
+	VMOVUPD.Z (CX), K1, Y1
+	VCMPPD    $0x1e, Y0, Y1, K2
+	KORTESTW  K2, K2
+	SETNE     (AX)
+	INCQ      AX
+	ADDQ      BX, CX
+	DECQ      DX
+	JNZ       repeat774
+	VZEROUPPER
+	RET
+
+skip773:
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (DX), K1, Z0
+	MOVQ      rows+24(FP), DX
+
+repeat775:
+	VMOVUPD.Z (CX), K1, Z1
+	VCMPPD    $0x1e, Z0, Z1, K2
+	KORTESTW  K2, K2
+	SETNE     (AX)
+	INCQ      AX
+	ADDQ      BX, CX
+	DECQ      DX
+	JNZ       repeat775
+	VZEROUPPER
+	RET
+
+skip770:
+	SUBQ $0x08, SI
+	MOVQ rows+24(FP), DI
+
+repeat776:
+	VMOVUPS (CX)(SI*8), Z0
+	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
+	MOVQ    $+0, R8
+	TESTQ   SI, SI
+	JLE     skip778
+
+step777:
+	VMOVUPS (CX)(R8*8), Z0
+	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
+	KORW    K2, K1, K1
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step777
+
+skip778:
+	KORTESTW K1, K1
+	SETNE    (AX)
+	INCQ     AX
+	ADDQ     BX, CX
+	DECQ     DI
+	JNZ      repeat776
 	VZEROUPPER
 	RET
 
@@ -6631,21 +10729,19 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	MOVQ   step+32(FP), BX
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
+	CMPB   ·PrefetchesStreams+0(SB), $0x00
+	JEQ    skip779
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip443
+	JLE    skip781
 
-step442:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip444
+step780:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
 	PREFETCHT0 2240(CX)(R8*4)
-
-skip444:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -6668,9 +10764,9 @@ skip444:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step442
+	JL         step780
 
-skip443:
+skip781:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -6678,14 +10774,10 @@ skip443:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip446
+	JLE   skip783
 
-step445:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip447
+step782:
 	PREFETCHT0 2048(CX)(R8*4)
-
-skip447:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -6693,9 +10785,68 @@ skip447:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step445
+	JL         step782
 
-skip446:
+skip783:
+	SUBQ DI, SI
+	ADDQ DI, AX
+	LEAQ (CX)(DI*4), CX
+	VZEROUPPER
+	RET
+
+skip779:
+	MOVQ  SI, DI
+	ANDQ  $-64, DI
+	MOVQ  $+0, R8
+	TESTQ DI, DI
+	JLE   skip785
+
+step784:
+	VMOVUPS    (CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, (AX)(R8*1)
+	ADDQ       BX, DX
+	VMOVUPS    64(CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, 16(AX)(R8*1)
+	ADDQ       BX, DX
+	VMOVUPS    128(CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, 32(AX)(R8*1)
+	ADDQ       BX, DX
+	VMOVUPS    192(CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, 48(AX)(R8*1)
+	ADDQ       BX, DX
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JL         step784
+
+skip785:
+	SUBQ  DI, SI
+	ADDQ  DI, AX
+	LEAQ  (CX)(DI*4), CX
+	MOVQ  SI, DI
+	ANDQ  $-16, DI
+	MOVQ  $+0, R8
+	TESTQ DI, DI
+	JLE   skip787
+
+step786:
+	VMOVUPS    (CX)(R8*4), Z0
+	VCMPPS     $0x1e, (DX), Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, (AX)(R8*1)
+	ADDQ       BX, DX
+	ADDQ       $+16, R8
+	CMPQ       R8, DI
+	JL         step786
+
+skip787:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -6735,24 +10886,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip449
+	JLE          skip789
 
-step448:
+step788:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat450:
+repeat790:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat450
+	JNZ     repeat790
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat451:
+repeat791:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -6776,40 +10927,40 @@ repeat451:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat451
+	JNZ          repeat791
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat452:
+repeat792:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat452
+	JNZ     repeat792
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step448
+	JL      step788
 
-skip449:
+skip789:
 	CMPQ      BX, DX
-	JEQ       skip453
+	JEQ       skip793
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat454:
+repeat794:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat454
+	JNZ       repeat794
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat455:
+repeat795:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -6833,20 +10984,20 @@ repeat455:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat455
+	JNZ          repeat795
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat456:
+repeat796:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat456
+	JNZ       repeat796
 
-skip453:
+skip793:
 	VZEROUPPER
 	RET
 
@@ -6864,40 +11015,34 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	BZHIQ        SI, DI, DI
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip797
 	MOVQ         rows+16(FP), SI
 
-repeat457:
+repeat798:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip459
+	JLE     skip800
 
-step458:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip460
+step799:
 	PREFETCHT0 2048(CX)(DI*4)
+	VMOVUPS    (CX)(DI*4), Z2
+	VMAXPS     Z2, Z1, Z1
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JL         step799
 
-skip460:
-	VMOVUPS (CX)(DI*4), Z2
-	VMAXPS  Z2, Z1, Z1
-	ADDQ    $+16, DI
-	CMPQ    DI, BX
-	JL      step458
-
-skip459:
+skip800:
 	CMPQ       BX, DX
-	JEQ        skip461
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip462
+	JEQ        skip801
 	PREFETCHT0 2048(CX)(BX*4)
+	VMOVUPS.Z  (CX)(BX*4), K1, Z2
+	VMOVUPS    Z0, Z4
+	VBLENDMPS  Z2, Z4, K1, Z3
+	VMAXPS     Z3, Z1, Z1
 
-skip462:
-	VMOVUPS.Z (CX)(BX*4), K1, Z2
-	VMOVUPS   Z0, Z4
-	VBLENDMPS Z2, Z4, K1, Z3
-	VMAXPS    Z3, Z1, Z1
-
-skip461:
+skip801:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -6908,28 +11053,88 @@ skip461:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip464
+	JLE        skip803
 
-step463:
+step802:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step463
+	JL      step802
 
-skip464:
+skip803:
 	CMPQ      BX, DX
-	JEQ       skip465
+	JEQ       skip804
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip465:
+skip804:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat457
+	JNZ  repeat798
+	VZEROUPPER
+	RET
+
+skip797:
+	MOVQ rows+16(FP), SI
+
+repeat805:
+	VMOVUPS Z0, Z1
+	MOVQ    $+0, DI
+	TESTQ   BX, BX
+	JLE     skip807
+
+step806:
+	VMOVUPS (CX)(DI*4), Z2
+	VMAXPS  Z2, Z1, Z1
+	ADDQ    $+16, DI
+	CMPQ    DI, BX
+	JL      step806
+
+skip807:
+	CMPQ      BX, DX
+	JEQ       skip808
+	VMOVUPS.Z (CX)(BX*4), K1, Z2
+	VMOVUPS   Z0, Z4
+	VBLENDMPS Z2, Z4, K1, Z3
+	VMAXPS    Z3, Z1, Z1
+
+skip808:
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VPSHUFD    $0x4e, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VPSHUFD    $0xb1, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	MOVQ       $+0, DI
+	TESTQ      BX, BX
+	JLE        skip810
+
+step809:
+	VMOVUPS (CX)(DI*4), Z2
+	VSUBPS  Z1, Z2, Z2
+	VMOVUPS Z2, (AX)(DI*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, BX
+	JL      step809
+
+skip810:
+	CMPQ      BX, DX
+	JEQ       skip811
+	VMOVUPS.Z (CX)(BX*4), K1, Z2
+	VSUBPS    Z1, Z2, Z1
+	VMOVUPS   Z1, K1, (AX)(BX*4)
+
+skip811:
+	LEAQ (AX)(DX*4), AX
+	LEAQ (CX)(DX*4), CX
+	DECQ SI
+	JNZ  repeat805
 	VZEROUPPER
 	RET
 
@@ -6950,13 +11155,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat466:
+repeat812:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip468
+	JLE    skip814
 
-step467:
+step813:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -6964,18 +11169,18 @@ step467:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step467
+	JL            step813
 
-skip468:
+skip814:
 	CMPQ          BX, DX
-	JEQ           skip469
+	JEQ           skip815
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip469:
+skip815:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -6987,28 +11192,28 @@ skip469:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip471
+	JLE          skip817
 
-step470:
+step816:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step470
+	JL      step816
 
-skip471:
+skip817:
 	CMPQ      BX, DX
-	JEQ       skip472
+	JEQ       skip818
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip472:
+skip818:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat466
+	JNZ  repeat812
 	VZEROUPPER
 	RET
 
@@ -7030,34 +11235,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat473:
+repeat819:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip475
+	JLE          skip821
 
-step474:
+step820:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step474
+	JL      step820
 
-skip475:
+skip821:
 	CMPQ      SI, BX
-	JEQ       skip476
+	JEQ       skip822
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip476:
+skip822:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat473
+	JNZ  repeat819
 	VZEROUPPER
 	RET
 
@@ -7075,19 +11280,52 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  $-1, R8
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip823
 	MOVQ  rows+16(FP), DI
 
-repeat477:
+repeat824:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip479
+	JLE   skip826
 
-step478:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip480
+step825:
 	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*4), Z0
+	VMOVUPS    (CX)(R8*4), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMAXPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JL         step825
 
-skip480:
+skip826:
+	CMPQ       SI, BX
+	JEQ        skip827
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS.Z  (AX)(SI*4), K1, Z0
+	VMOVUPS.Z  (CX)(SI*4), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMAXPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, K1, (AX)(SI*4)
+
+skip827:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat824
+	VZEROUPPER
+	RET
+
+skip823:
+	MOVQ rows+16(FP), DI
+
+repeat828:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip830
+
+step829:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -7095,296 +11333,416 @@ skip480:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step478
+	JL      step829
 
-skip479:
-	CMPQ       SI, BX
-	JEQ        skip481
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip482
-	PREFETCHT0 2048(CX)(SI*4)
-
-skip482:
+skip830:
+	CMPQ      SI, BX
+	JEQ       skip831
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip481:
+skip831:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat477
+	JNZ  repeat828
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMaxFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip483
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip485
+TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip832
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip833
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-16, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step484:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+repeat834:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip836
 
-repeat486:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPS      (R8), X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMAXPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat486
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step484
+step835:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Z1
+	VMOVUPS    (AX)(R9*4), Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K3
+	VMAXPS     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DX
+	JL         step835
 
-skip485:
-	CMPQ         BX, DX
-	JEQ          skip487
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+skip836:
+	CMPQ       DX, CX
+	JEQ        skip837
+	PREFETCHT0 2048(AX)(DX*4)
+	VMOVUPS.Z  (R8)(DX*4), K1, Z1
+	VMOVUPS.Z  (AX)(DX*4), K1, Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K2
+	VMAXPS     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-repeat488:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPS.Z    (SI), K1, X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMAXPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat488
-
-skip487:
+skip837:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat834
 	VZEROUPPER
 	RET
 
-skip483:
-	CMPQ  p_Cols+32(FP), $0x08
-	JGT   skip489
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip491
+skip833:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-16, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step490:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+repeat838:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip840
 
-repeat492:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPS      (R8), Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMAXPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat492
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step490
+step839:
+	VMOVUPS (R8)(R9*4), Z1
+	VMOVUPS (AX)(R9*4), Z2
+	VCMPPS  $0x07, Z2, Z2, K2, K3
+	VMAXPS  Z1, Z2, K3, Z2
+	VMOVUPS Z2, (R8)(R9*4)
+	ADDQ    $+16, R9
+	CMPQ    R9, DX
+	JL      step839
 
-skip491:
-	CMPQ         BX, DX
-	JEQ          skip493
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+skip840:
+	CMPQ      DX, CX
+	JEQ       skip841
+	VMOVUPS.Z (R8)(DX*4), K1, Z1
+	VMOVUPS.Z (AX)(DX*4), K1, Z2
+	VCMPPS    $0x07, Z2, Z2, K2, K2
+	VMAXPS    Z1, Z2, K2, Z2
+	VMOVUPS   Z2, K1, (R8)(DX*4)
 
-repeat494:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPS.Z    (SI), K1, Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMAXPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat494
-
-skip493:
+skip841:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat838
 	VZEROUPPER
 	RET
 
-skip489:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-16, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip496
+skip832:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip842
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip844
 
-step495:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
-
-repeat497:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VMOVUPS      (R8), Z2
-	VCMPPS       $0x07, Z2, Z2, K2, K2
-	VMAXPS       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat497
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step495
-
-skip496:
-	CMPQ         BX, DX
-	JEQ          skip498
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
+step843:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
 	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat845:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMAXPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat845
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step843
+
+skip844:
+	CMPQ         DX, CX
+	JEQ          skip846
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat847:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMAXPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat847
+
+skip846:
+	VZEROUPPER
+	RET
+
+skip842:
+	CMPQ  p_Cols+40(FP), $0x08
+	JGT   skip848
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip850
+
+step849:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat851:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMAXPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat851
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step849
+
+skip850:
+	CMPQ         DX, CX
+	JEQ          skip852
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat853:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMAXPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat853
+
+skip852:
+	VZEROUPPER
+	RET
+
+skip848:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-16, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip855
+
+step854:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat499:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat856:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VMOVUPS.Z    (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
 	VCMPPS       $0x07, Z2, Z2, K2, K2
 	VMAXPS       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat499
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat856
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step854
 
-skip498:
+skip855:
+	CMPQ         DX, CX
+	JEQ          skip857
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat858:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Z2
+	VCMPPS       $0x07, Z2, Z2, K2, K2
+	VMAXPS       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat858
+
+skip857:
 	VZEROUPPER
 	RET
 
@@ -7402,19 +11760,52 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  $-1, R8
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip859
 	MOVQ  rows+16(FP), DI
 
-repeat500:
+repeat860:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip502
+	JLE   skip862
 
-step501:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip503
+step861:
 	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*4), Z0
+	VMOVUPS    (CX)(R8*4), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JL         step861
 
-skip503:
+skip862:
+	CMPQ       SI, BX
+	JEQ        skip863
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS.Z  (AX)(SI*4), K1, Z0
+	VMOVUPS.Z  (CX)(SI*4), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, K1, (AX)(SI*4)
+
+skip863:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat860
+	VZEROUPPER
+	RET
+
+skip859:
+	MOVQ rows+16(FP), DI
+
+repeat864:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip866
+
+step865:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -7422,296 +11813,416 @@ skip503:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step501
+	JL      step865
 
-skip502:
-	CMPQ       SI, BX
-	JEQ        skip504
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip505
-	PREFETCHT0 2048(CX)(SI*4)
-
-skip505:
+skip866:
+	CMPQ      SI, BX
+	JEQ       skip867
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip504:
+skip867:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat500
+	JNZ  repeat864
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMinFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip506
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip508
+TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip868
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip869
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-16, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step507:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+repeat870:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip872
 
-repeat509:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPS      (R8), X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMINPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat509
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step507
+step871:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Z1
+	VMOVUPS    (AX)(R9*4), Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K3
+	VMINPS     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DX
+	JL         step871
 
-skip508:
-	CMPQ         BX, DX
-	JEQ          skip510
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+skip872:
+	CMPQ       DX, CX
+	JEQ        skip873
+	PREFETCHT0 2048(AX)(DX*4)
+	VMOVUPS.Z  (R8)(DX*4), K1, Z1
+	VMOVUPS.Z  (AX)(DX*4), K1, Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K2
+	VMINPS     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-repeat511:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPS.Z    (SI), K1, X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMINPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat511
-
-skip510:
+skip873:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat870
 	VZEROUPPER
 	RET
 
-skip506:
-	CMPQ  p_Cols+32(FP), $0x08
-	JGT   skip512
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip514
+skip869:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-16, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step513:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+repeat874:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip876
 
-repeat515:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPS      (R8), Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMINPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat515
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step513
+step875:
+	VMOVUPS (R8)(R9*4), Z1
+	VMOVUPS (AX)(R9*4), Z2
+	VCMPPS  $0x07, Z2, Z2, K2, K3
+	VMINPS  Z1, Z2, K3, Z2
+	VMOVUPS Z2, (R8)(R9*4)
+	ADDQ    $+16, R9
+	CMPQ    R9, DX
+	JL      step875
 
-skip514:
-	CMPQ         BX, DX
-	JEQ          skip516
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+skip876:
+	CMPQ      DX, CX
+	JEQ       skip877
+	VMOVUPS.Z (R8)(DX*4), K1, Z1
+	VMOVUPS.Z (AX)(DX*4), K1, Z2
+	VCMPPS    $0x07, Z2, Z2, K2, K2
+	VMINPS    Z1, Z2, K2, Z2
+	VMOVUPS   Z2, K1, (R8)(DX*4)
 
-repeat517:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPS.Z    (SI), K1, Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMINPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat517
-
-skip516:
+skip877:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat874
 	VZEROUPPER
 	RET
 
-skip512:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-16, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip519
+skip868:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip878
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip880
 
-step518:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
-
-repeat520:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VMOVUPS      (R8), Z2
-	VCMPPS       $0x07, Z2, Z2, K2, K2
-	VMINPS       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat520
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step518
-
-skip519:
-	CMPQ         BX, DX
-	JEQ          skip521
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
+step879:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
 	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat881:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMINPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat881
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step879
+
+skip880:
+	CMPQ         DX, CX
+	JEQ          skip882
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat883:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMINPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat883
+
+skip882:
+	VZEROUPPER
+	RET
+
+skip878:
+	CMPQ  p_Cols+40(FP), $0x08
+	JGT   skip884
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip886
+
+step885:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat887:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMINPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat887
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step885
+
+skip886:
+	CMPQ         DX, CX
+	JEQ          skip888
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat889:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMINPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat889
+
+skip888:
+	VZEROUPPER
+	RET
+
+skip884:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-16, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip891
+
+step890:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat522:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat892:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VMOVUPS.Z    (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
 	VCMPPS       $0x07, Z2, Z2, K2, K2
 	VMINPS       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat522
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat892
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step890
 
-skip521:
+skip891:
+	CMPQ         DX, CX
+	JEQ          skip893
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat894:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Z2
+	VCMPPS       $0x07, Z2, Z2, K2, K2
+	VMINPS       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat894
+
+skip893:
 	VZEROUPPER
 	RET
 
@@ -7729,308 +12240,455 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  $-1, R8
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip895
 	MOVQ  rows+16(FP), DI
 
-repeat523:
+repeat896:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip525
+	JLE   skip898
 
-step524:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip526
+step897:
 	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*8), Z0
+	VCVTPS2PD  (CX)(R8*4), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step897
 
-skip526:
+skip898:
+	CMPQ        SI, BX
+	JEQ         skip899
+	PREFETCHT0  2048(CX)(SI*4)
+	VMOVUPD.Z   (AX)(SI*8), K1, Z0
+	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	VMOVUPD     Z1, K1, (AX)(SI*8)
+
+skip899:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat896
+	VZEROUPPER
+	RET
+
+skip895:
+	MOVQ rows+16(FP), DI
+
+repeat900:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip902
+
+step901:
 	VMOVUPS   (AX)(R8*8), Z0
 	VCVTPS2PD (CX)(R8*4), Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPS   Z1, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step524
+	JL        step901
 
-skip525:
-	CMPQ       SI, BX
-	JEQ        skip527
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip528
-	PREFETCHT0 2048(CX)(SI*4)
-
-skip528:
+skip902:
+	CMPQ        SI, BX
+	JEQ         skip903
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip527:
+skip903:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat523
+	JNZ  repeat900
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanSumFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip529
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-2, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip531
+TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip904
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip905
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step530:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+repeat906:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip908
 
-repeat532:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VCVTPS2PD    (R8), X2
-	VADDPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat532
-	ADDQ         $+2, SI
-	CMPQ         SI, BX
-	JL           step530
+step907:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*8), Z1
+	VCVTPS2PD  (AX)(R9*4), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step907
 
-skip531:
-	CMPQ         BX, DX
-	JEQ          skip533
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+skip908:
+	CMPQ        DX, CX
+	JEQ         skip909
+	PREFETCHT0  2048(AX)(DX*4)
+	VMOVUPD.Z   (R8)(DX*8), K1, Z1
+	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
+	VADDPD      Z1, Z2, K2, Z2
+	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-repeat534:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VCVTPS2PD.Z  (SI), K1, X2
-	VADDPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat534
-
-skip533:
+skip909:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat906
 	VZEROUPPER
 	RET
 
-skip529:
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip535
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip537
+skip905:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step536:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+repeat910:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip912
 
-repeat538:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VCVTPS2PD    (R8), Y2
-	VADDPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat538
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step536
+step911:
+	VMOVUPS   (R8)(R9*8), Z1
+	VCVTPS2PD (AX)(R9*4), Z2
+	VADDPD    Z1, Z2, K2, Z2
+	VMOVUPS   Z2, (R8)(R9*8)
+	ADDQ      $+8, R9
+	CMPQ      R9, DX
+	JL        step911
 
-skip537:
-	CMPQ         BX, DX
-	JEQ          skip539
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+skip912:
+	CMPQ        DX, CX
+	JEQ         skip913
+	VMOVUPD.Z   (R8)(DX*8), K1, Z1
+	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
+	VADDPD      Z1, Z2, K2, Z2
+	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-repeat540:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VCVTPS2PD.Z  (SI), K1, Y2
-	VADDPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat540
-
-skip539:
+skip913:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat910
 	VZEROUPPER
 	RET
 
-skip535:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip542
+skip904:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip914
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip916
 
-step541:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
+step915:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
 
-repeat543:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VCVTPS2PD    (R8), Z2
-	VADDPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+repeat917:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat543
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step541
-
-skip542:
+	JNZ          repeat917
+	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JEQ          skip544
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step915
+
+skip916:
+	CMPQ         DX, CX
+	JEQ          skip918
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat919:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat919
+
+skip918:
+	VZEROUPPER
+	RET
+
+skip914:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip920
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip922
+
+step921:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat923:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat923
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step921
+
+skip922:
+	CMPQ         DX, CX
+	JEQ          skip924
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat925:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat925
+
+skip924:
+	VZEROUPPER
+	RET
+
+skip920:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip927
+
+step926:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat545:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat928:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VCVTPS2PD.Z  (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Z2
 	VADDPD       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat545
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat928
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step926
 
-skip544:
+skip927:
+	CMPQ         DX, CX
+	JEQ          skip929
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat930:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat930
+
+skip929:
 	VZEROUPPER
 	RET
 
@@ -8048,19 +12706,52 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  $-1, R8
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip931
 	MOVQ  rows+16(FP), DI
 
-repeat546:
+repeat932:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip548
+	JLE   skip934
 
-step547:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip549
+step933:
 	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Z0
+	VMOVUPS    (CX)(R8*8), Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMAXPD     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step933
 
-skip549:
+skip934:
+	CMPQ       SI, BX
+	JEQ        skip935
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPD.Z  (AX)(SI*8), K1, Z0
+	VMOVUPD.Z  (CX)(SI*8), K1, Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMAXPD     Z0, Z1, K2, Z1
+	VMOVUPD    Z1, K1, (AX)(SI*8)
+
+skip935:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat932
+	VZEROUPPER
+	RET
+
+skip931:
+	MOVQ rows+16(FP), DI
+
+repeat936:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip938
+
+step937:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -8068,296 +12759,416 @@ skip549:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step547
+	JL      step937
 
-skip548:
-	CMPQ       SI, BX
-	JEQ        skip550
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip551
-	PREFETCHT0 2048(CX)(SI*8)
-
-skip551:
+skip938:
+	CMPQ      SI, BX
+	JEQ       skip939
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip550:
+skip939:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat546
+	JNZ  repeat936
 	VZEROUPPER
 	RET
 
-// func runScanMaxFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMaxFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip552
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-2, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip554
+TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip940
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip941
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step553:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+repeat942:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip944
 
-repeat555:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPS      (R8), X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMAXPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat555
-	ADDQ         $+2, SI
-	CMPQ         SI, BX
-	JL           step553
+step943:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K3
+	VMAXPD     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step943
 
-skip554:
-	CMPQ         BX, DX
-	JEQ          skip556
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+skip944:
+	CMPQ       DX, CX
+	JEQ        skip945
+	PREFETCHT0 2048(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K2
+	VMAXPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-repeat557:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPD.Z    (SI), K1, X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMAXPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat557
-
-skip556:
+skip945:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat942
 	VZEROUPPER
 	RET
 
-skip552:
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip558
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip560
+skip941:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step559:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+repeat946:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip948
 
-repeat561:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPS      (R8), Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMAXPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat561
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step559
+step947:
+	VMOVUPS (R8)(R9*8), Z1
+	VMOVUPS (AX)(R9*8), Z2
+	VCMPPD  $0x07, Z2, Z2, K2, K3
+	VMAXPD  Z1, Z2, K3, Z2
+	VMOVUPS Z2, (R8)(R9*8)
+	ADDQ    $+8, R9
+	CMPQ    R9, DX
+	JL      step947
 
-skip560:
-	CMPQ         BX, DX
-	JEQ          skip562
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+skip948:
+	CMPQ      DX, CX
+	JEQ       skip949
+	VMOVUPD.Z (R8)(DX*8), K1, Z1
+	VMOVUPD.Z (AX)(DX*8), K1, Z2
+	VCMPPD    $0x07, Z2, Z2, K2, K2
+	VMAXPD    Z1, Z2, K2, Z2
+	VMOVUPD   Z2, K1, (R8)(DX*8)
 
-repeat563:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPD.Z    (SI), K1, Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMAXPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat563
-
-skip562:
+skip949:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat946
 	VZEROUPPER
 	RET
 
-skip558:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip565
+skip940:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip950
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip952
 
-step564:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
-
-repeat566:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VMOVUPS      (R8), Z2
-	VCMPPD       $0x07, Z2, Z2, K2, K2
-	VMAXPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat566
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step564
-
-skip565:
-	CMPQ         BX, DX
-	JEQ          skip567
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
+step951:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
 	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat953:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMAXPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat953
+	ADDQ         $+2, BX
+	CMPQ         BX, DX
+	JL           step951
+
+skip952:
+	CMPQ         DX, CX
+	JEQ          skip954
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat955:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMAXPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat955
+
+skip954:
+	VZEROUPPER
+	RET
+
+skip950:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip956
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip958
+
+step957:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat959:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMAXPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat959
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step957
+
+skip958:
+	CMPQ         DX, CX
+	JEQ          skip960
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat961:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMAXPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat961
+
+skip960:
+	VZEROUPPER
+	RET
+
+skip956:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip963
+
+step962:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat568:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat964:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VMOVUPD.Z    (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
 	VCMPPD       $0x07, Z2, Z2, K2, K2
 	VMAXPD       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat568
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat964
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step962
 
-skip567:
+skip963:
+	CMPQ         DX, CX
+	JEQ          skip965
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat966:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Z2
+	VCMPPD       $0x07, Z2, Z2, K2, K2
+	VMAXPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat966
+
+skip965:
 	VZEROUPPER
 	RET
 
@@ -8375,19 +13186,52 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  $-1, R8
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip967
 	MOVQ  rows+16(FP), DI
 
-repeat569:
+repeat968:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip571
+	JLE   skip970
 
-step570:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip572
+step969:
 	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Z0
+	VMOVUPS    (CX)(R8*8), Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMINPD     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step969
 
-skip572:
+skip970:
+	CMPQ       SI, BX
+	JEQ        skip971
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPD.Z  (AX)(SI*8), K1, Z0
+	VMOVUPD.Z  (CX)(SI*8), K1, Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMINPD     Z0, Z1, K2, Z1
+	VMOVUPD    Z1, K1, (AX)(SI*8)
+
+skip971:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat968
+	VZEROUPPER
+	RET
+
+skip967:
+	MOVQ rows+16(FP), DI
+
+repeat972:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip974
+
+step973:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -8395,296 +13239,416 @@ skip572:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step570
+	JL      step973
 
-skip571:
-	CMPQ       SI, BX
-	JEQ        skip573
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip574
-	PREFETCHT0 2048(CX)(SI*8)
-
-skip574:
+skip974:
+	CMPQ      SI, BX
+	JEQ       skip975
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip573:
+skip975:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat569
+	JNZ  repeat972
 	VZEROUPPER
 	RET
 
-// func runScanMinFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanMinFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip575
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-2, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip577
+TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip976
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip977
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step576:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+repeat978:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip980
 
-repeat578:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPS      (R8), X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMINPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat578
-	ADDQ         $+2, SI
-	CMPQ         SI, BX
-	JL           step576
+step979:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K3
+	VMINPD     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step979
 
-skip577:
-	CMPQ         BX, DX
-	JEQ          skip579
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
-	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+skip980:
+	CMPQ       DX, CX
+	JEQ        skip981
+	PREFETCHT0 2048(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K2
+	VMINPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-repeat580:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	VMOVUPD.Z    (SI), K1, X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMINPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat580
-
-skip579:
+skip981:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat978
 	VZEROUPPER
 	RET
 
-skip575:
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip581
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip583
+skip977:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step582:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+repeat982:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip984
 
-repeat584:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPS      (R8), Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMINPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat584
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step582
+step983:
+	VMOVUPS (R8)(R9*8), Z1
+	VMOVUPS (AX)(R9*8), Z2
+	VCMPPD  $0x07, Z2, Z2, K2, K3
+	VMINPD  Z1, Z2, K3, Z2
+	VMOVUPS Z2, (R8)(R9*8)
+	ADDQ    $+8, R9
+	CMPQ    R9, DX
+	JL      step983
 
-skip583:
-	CMPQ         BX, DX
-	JEQ          skip585
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
-	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+skip984:
+	CMPQ      DX, CX
+	JEQ       skip985
+	VMOVUPD.Z (R8)(DX*8), K1, Z1
+	VMOVUPD.Z (AX)(DX*8), K1, Z2
+	VCMPPD    $0x07, Z2, Z2, K2, K2
+	VMINPD    Z1, Z2, K2, Z2
+	VMOVUPD   Z2, K1, (R8)(DX*8)
 
-repeat586:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	VMOVUPD.Z    (SI), K1, Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMINPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat586
-
-skip585:
+skip985:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat982
 	VZEROUPPER
 	RET
 
-skip581:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip588
+skip976:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip986
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip988
 
-step587:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
-
-repeat589:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VMOVUPS      (R8), Z2
-	VCMPPD       $0x07, Z2, Z2, K2, K2
-	VMINPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat589
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step587
-
-skip588:
-	CMPQ         BX, DX
-	JEQ          skip590
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
+step987:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
 	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat989:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMINPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat989
+	ADDQ         $+2, BX
+	CMPQ         BX, DX
+	JL           step987
+
+skip988:
+	CMPQ         DX, CX
+	JEQ          skip990
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat991:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMINPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat991
+
+skip990:
+	VZEROUPPER
+	RET
+
+skip986:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip992
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip994
+
+step993:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat995:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMINPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat995
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step993
+
+skip994:
+	CMPQ         DX, CX
+	JEQ          skip996
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat997:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMINPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat997
+
+skip996:
+	VZEROUPPER
+	RET
+
+skip992:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip999
+
+step998:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat591:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1000:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VMOVUPD.Z    (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
 	VCMPPD       $0x07, Z2, Z2, K2, K2
 	VMINPD       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat591
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat1000
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step998
 
-skip590:
+skip999:
+	CMPQ         DX, CX
+	JEQ          skip1001
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat1002:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Z2
+	VCMPPD       $0x07, Z2, Z2, K2, K2
+	VMINPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1002
+
+skip1001:
 	VZEROUPPER
 	RET
 
@@ -8702,629 +13666,907 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  $-1, R8
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1003
 	MOVQ  rows+16(FP), DI
 
-repeat592:
+repeat1004:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip594
+	JLE   skip1006
 
-step593:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip595
+step1005:
 	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Z0
+	VMOVUPS    (CX)(R8*8), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step1005
 
-skip595:
+skip1006:
+	CMPQ       SI, BX
+	JEQ        skip1007
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPD.Z  (AX)(SI*8), K1, Z0
+	VMOVUPD.Z  (CX)(SI*8), K1, Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPD    Z1, K1, (AX)(SI*8)
+
+skip1007:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat1004
+	VZEROUPPER
+	RET
+
+skip1003:
+	MOVQ rows+16(FP), DI
+
+repeat1008:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip1010
+
+step1009:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step593
+	JL      step1009
 
-skip594:
-	CMPQ       SI, BX
-	JEQ        skip596
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip597
-	PREFETCHT0 2048(CX)(SI*8)
-
-skip597:
+skip1010:
+	CMPQ      SI, BX
+	JEQ       skip1011
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip596:
+skip1011:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat592
+	JNZ  repeat1008
 	VZEROUPPER
 	RET
 
-// func runScanSumFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func runScanSumFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip598
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-2, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip600
+TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip1012
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1013
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step599:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
+repeat1014:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip1016
+
+step1015:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step1015
+
+skip1016:
+	CMPQ       DX, CX
+	JEQ        skip1017
+	PREFETCHT0 2048(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
+
+skip1017:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat1014
+	VZEROUPPER
+	RET
+
+skip1013:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
+
+repeat1018:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip1020
+
+step1019:
+	VMOVUPS (R8)(R9*8), Z1
+	VMOVUPS (AX)(R9*8), Z2
+	VADDPD  Z1, Z2, K2, Z2
+	VMOVUPS Z2, (R8)(R9*8)
+	ADDQ    $+8, R9
+	CMPQ    R9, DX
+	JL      step1019
+
+skip1020:
+	CMPQ      DX, CX
+	JEQ       skip1021
+	VMOVUPD.Z (R8)(DX*8), K1, Z1
+	VMOVUPD.Z (AX)(DX*8), K1, Z2
+	VADDPD    Z1, Z2, K2, Z2
+	VMOVUPD   Z2, K1, (R8)(DX*8)
+
+skip1021:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat1018
+	VZEROUPPER
+	RET
+
+skip1012:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip1022
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1024
+
+step1023:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
 	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat601:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1025:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     X1, X2, K2
 	VMOVAPS      X2, X1
-	VMOVUPS      (R8), X2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
 	VADDPD       X0, X2, K2, X2
 	VMOVAPS      X2, X0
-	VMOVUPS      X0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat601
-	ADDQ         $+2, SI
-	CMPQ         SI, BX
-	JL           step599
-
-skip600:
+	JNZ          repeat1025
+	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JEQ          skip602
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
+	JL           step1023
+
+skip1024:
+	CMPQ         DX, CX
+	JEQ          skip1026
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
 	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat603:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1027:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     X1, X2, K2
 	VMOVAPS      X2, X1
-	VMOVUPD.Z    (SI), K1, X2
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, X2
 	VADDPD       X0, X2, K2, X2
 	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat603
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1027
 
-skip602:
+skip1026:
 	VZEROUPPER
 	RET
 
-skip598:
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip604
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip606
+skip1022:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip1028
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1030
 
-step605:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
+step1029:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat607:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1031:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y1, Y2, K2
 	VMOVAPS      Y2, Y1
-	VMOVUPS      (R8), Y2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
 	VADDPD       Y0, Y2, K2, Y2
 	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat607
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step605
-
-skip606:
+	JNZ          repeat1031
+	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JEQ          skip608
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*8), SI
+	JL           step1029
+
+skip1030:
+	CMPQ         DX, CX
+	JEQ          skip1032
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat609:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1033:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y1, Y2, K2
 	VMOVAPS      Y2, Y1
-	VMOVUPD.Z    (SI), K1, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Y2
 	VADDPD       Y0, Y2, K2, Y2
 	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat609
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1033
 
-skip608:
+skip1032:
 	VZEROUPPER
 	RET
 
-skip604:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip611
+skip1028:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1035
 
-step610:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*8), R8
+step1034:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
-
-repeat612:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VMOVUPS      (R8), Z2
-	VADDPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat612
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step610
-
-skip611:
-	CMPQ         BX, DX
-	JEQ          skip613
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
 	LEAQ         (SI)(BX*8), SI
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat614:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1036:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VMOVUPD.Z    (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
 	VADDPD       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat614
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat1036
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1034
 
-skip613:
+skip1035:
+	CMPQ         DX, CX
+	JEQ          skip1037
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat1038:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1038
+
+skip1037:
 	VZEROUPPER
 	RET
 
-// func scanRoundedSumAVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func scanRoundedSumAVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip615
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-2, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip617
+TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip1039
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1040
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-step616:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
+repeat1041:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         p_Carry+24(FP), R9
+	MOVQ         $+0, R10
+	TESTQ        DX, DX
+	JLE          skip1043
+
+step1042:
+	PREFETCHT0 2048(AX)(R10*4)
+	VMOVUPS    (R9)(R10*8), Z1
+	VCVTPS2PD  (AX)(R10*4), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R9)(R10*8)
+	VCVTPD2PS  Z2, Y1
+	VMOVUPS    Y1, (R8)(R10*4)
+	ADDQ       $+8, R10
+	CMPQ       R10, DX
+	JL         step1042
+
+skip1043:
+	CMPQ        DX, CX
+	JEQ         skip1044
+	PREFETCHT0  2048(AX)(DX*4)
+	VMOVUPD.Z   (R9)(DX*8), K1, Z1
+	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
+	VADDPD      Z1, Z2, K2, Z2
+	VMOVUPD     Z2, K1, (R9)(DX*8)
+	VCVTPD2PS   Z2, Y1
+	VMOVUPS     Y1, K1, (R8)(DX*4)
+
+skip1044:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat1041
+	VZEROUPPER
+	RET
+
+skip1040:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
+
+repeat1045:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         p_Carry+24(FP), R9
+	MOVQ         $+0, R10
+	TESTQ        DX, DX
+	JLE          skip1047
+
+step1046:
+	VMOVUPS   (R9)(R10*8), Z1
+	VCVTPS2PD (AX)(R10*4), Z2
+	VADDPD    Z1, Z2, K2, Z2
+	VMOVUPS   Z2, (R9)(R10*8)
+	VCVTPD2PS Z2, Y1
+	VMOVUPS   Y1, (R8)(R10*4)
+	ADDQ      $+8, R10
+	CMPQ      R10, DX
+	JL        step1046
+
+skip1047:
+	CMPQ        DX, CX
+	JEQ         skip1048
+	VMOVUPD.Z   (R9)(DX*8), K1, Z1
+	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
+	VADDPD      Z1, Z2, K2, Z2
+	VMOVUPD     Z2, K1, (R9)(DX*8)
+	VCVTPD2PS   Z2, Y1
+	VMOVUPS     Y1, K1, (R8)(DX*4)
+
+skip1048:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat1045
+	VZEROUPPER
+	RET
+
+skip1039:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip1049
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1051
+
+step1050:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
-	VPBROADCASTD (R9), X1
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
 	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat618:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1052:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     X1, X2, K2
 	VMOVAPS      X2, X1
-	VCVTPS2PD    (R8), X2
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), X2
 	VADDPD       X0, X2, K2, X2
 	VMOVAPS      X2, X0
 	VCVTPD2PSX   X0, X2
-	VMOVQ        X2, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVQ        X2, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat618
-	ADDQ         $+2, SI
-	CMPQ         SI, BX
-	JL           step616
-
-skip617:
+	JNZ          repeat1052
+	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JEQ          skip619
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step1050
+
+skip1051:
+	CMPQ         DX, CX
+	JEQ          skip1053
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
-	VPBROADCASTD (DI), X1
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
 	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat620:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1054:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     X1, X2, K2
 	VMOVAPS      X2, X1
-	VCVTPS2PD.Z  (SI), K1, X2
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, X2
 	VADDPD       X0, X2, K2, X2
 	VMOVAPS      X2, X0
 	VCVTPD2PSX   X0, X2
-	VMOVUPS      X2, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat620
+	VMOVUPS      X2, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1054
 
-skip619:
+skip1053:
 	VZEROUPPER
 	RET
 
-skip615:
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip621
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip623
+skip1049:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip1055
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1057
 
-step622:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
+step1056:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (R9), Y1
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat624:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1058:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y1, Y2, K2
 	VMOVAPS      Y2, Y1
-	VCVTPS2PD    (R8), Y2
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y2
 	VADDPD       Y0, Y2, K2, Y2
 	VMOVAPS      Y2, Y0
 	VCVTPD2PSY   Y0, X2
-	VMOVUPS      X2, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      X2, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat624
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step622
-
-skip623:
+	JNZ          repeat1058
+	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JEQ          skip625
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step1056
+
+skip1057:
+	CMPQ         DX, CX
+	JEQ          skip1059
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
-	VPBROADCASTD (DI), Y1
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat626:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1060:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y1, Y2, K2
 	VMOVAPS      Y2, Y1
-	VCVTPS2PD.Z  (SI), K1, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Y2
 	VADDPD       Y0, Y2, K2, Y2
 	VMOVAPS      Y2, Y0
 	VCVTPD2PSY   Y0, X2
-	VMOVUPS      X2, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat626
+	VMOVUPS      X2, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1060
 
-skip625:
+skip1059:
 	VZEROUPPER
 	RET
 
-skip621:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip628
+skip1055:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1062
 
-step627:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*4), DI
-	LEAQ         (R8)(SI*4), R8
+step1061:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (R9), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), R10
-
-repeat629:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z2
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	VCVTPS2PD    (R8), Z2
-	VADDPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VCVTPD2PS    Z0, Y2
-	VMOVUPS      Y2, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
-	DECQ         R10
-	JNZ          repeat629
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step627
-
-skip628:
-	CMPQ         BX, DX
-	JEQ          skip630
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*4), DX
 	LEAQ         (SI)(BX*4), SI
-	VXORPS       Z0, Z0, Z0
-	VPBROADCASTD (DI), Z1
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), R10
 
-repeat631:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z2
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1063:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z1, Z2, K2
 	VMOVAPS      Z2, Z1
-	VCVTPS2PD.Z  (SI), K1, Z2
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Z2
 	VADDPD       Z0, Z2, K2, Z2
 	VMOVAPS      Z2, Z0
 	VCVTPD2PS    Z0, Y2
-	VMOVUPS      Y2, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat631
+	VMOVUPS      Y2, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat1063
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1061
 
-skip630:
+skip1062:
+	CMPQ         DX, CX
+	JEQ          skip1064
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat1065:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VCVTPD2PS    Z0, Y2
+	VMOVUPS      Y2, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1065
+
+skip1064:
 	VZEROUPPER
 	RET
 
-// func scanArgmaxAVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// func scanArgmaxAVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-88
-	CMPQ  p_Cols+32(FP), $0x02
-	JGT   skip632
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-2, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip634
+TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip1066
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1068
 
-step633:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
+step1067:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
 	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), X1
 	VMOVUPS      X1, X1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), X8
 	VXORPS       X9, X9, X9
 	VXORPS       X10, X10, X10
-	VPBROADCASTQ p_FirstRow+72(FP), X11
-	VPBROADCASTD (R9), X12
+	VPBROADCASTQ p_FirstRow+80(FP), X11
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X12
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), X13
 	VXORPS       X13, X12, X12
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat635:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), X13
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1069:
+	VPBROADCASTD (R8), X13
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     X12, X13, K2
 	VMOVAPS      X13, X12
-	VCVTPS2PD    (R8), X13
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), X13
 	VCMPPD       $0x07, X13, X13, K3
 	VMINPD       X0, X13, X13
 	VBLENDMPD    X13, X1, K3, X2
@@ -9334,46 +14576,47 @@ repeat635:
 	VBLENDMPD    X10, X11, K2, X4
 	VMOVAPS      X4, X10
 	VPADDQ       X8, X11, X11
-	VMOVUPS      X10, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      X10, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat635
-	ADDQ         $+2, SI
-	CMPQ         SI, BX
-	JL           step633
-
-skip634:
+	JNZ          repeat1069
+	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JEQ          skip636
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step1067
+
+skip1068:
+	CMPQ         DX, CX
+	JEQ          skip1070
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
 	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), X1
 	VMOVUPS      X1, X1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
-	VPBROADCASTQ p_FirstRow+72(FP), X8
-	VPBROADCASTD (DI), X9
+	VPBROADCASTQ p_FirstRow+80(FP), X8
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X9
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), X10
 	VXORPS       X10, X9, X9
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat637:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), X10
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1071:
+	VPBROADCASTD (DX), X10
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     X9, X10, K2
 	VMOVAPS      X10, X9
-	VCVTPS2PD.Z  (SI), K1, X10
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, X10
 	VCMPPD       $0x07, X10, X10, K3
 	VMINPD       X0, X10, X10
 	VBLENDMPD    X10, X1, K3, X5
@@ -9383,62 +14626,62 @@ repeat637:
 	VBLENDMPD    X4, X8, K2, X7
 	VMOVAPS      X7, X4
 	VPADDQ       X2, X8, X8
-	VMOVUPD      X4, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat637
+	VMOVUPD      X4, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1071
 
-skip636:
+skip1070:
 	VZEROUPPER
 	RET
 
-skip632:
-	CMPQ  p_Cols+32(FP), $0x04
-	JGT   skip638
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-4, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip640
+skip1066:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip1072
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1074
 
-step639:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
+step1073:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
 	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Y1
 	VMOVUPS      Y1, Y1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	VPBROADCASTQ p_FirstRow+72(FP), Y11
-	VPBROADCASTD (R9), Y12
+	VPBROADCASTQ p_FirstRow+80(FP), Y11
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y12
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y13
 	VXORPS       Y13, Y12, Y12
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat641:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Y13
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1075:
+	VPBROADCASTD (R8), Y13
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Y12, Y13, K2
 	VMOVAPS      Y13, Y12
-	VCVTPS2PD    (R8), Y13
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y13
 	VCMPPD       $0x07, Y13, Y13, K3
 	VMINPD       Y0, Y13, Y13
 	VBLENDMPD    Y13, Y1, K3, Y2
@@ -9448,46 +14691,47 @@ repeat641:
 	VBLENDMPD    Y10, Y11, K2, Y4
 	VMOVAPS      Y4, Y10
 	VPADDQ       Y8, Y11, Y11
-	VMOVUPS      Y10, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      Y10, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat641
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step639
-
-skip640:
+	JNZ          repeat1075
+	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JEQ          skip642
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step1073
+
+skip1074:
+	CMPQ         DX, CX
+	JEQ          skip1076
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
 	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Y1
 	VMOVUPS      Y1, Y1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VPBROADCASTQ p_FirstRow+72(FP), Y8
-	VPBROADCASTD (DI), Y9
+	VPBROADCASTQ p_FirstRow+80(FP), Y8
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y9
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y10
 	VXORPS       Y10, Y9, Y9
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat643:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Y10
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1077:
+	VPBROADCASTD (DX), Y10
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Y9, Y10, K2
 	VMOVAPS      Y10, Y9
-	VCVTPS2PD.Z  (SI), K1, Y10
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Y10
 	VCMPPD       $0x07, Y10, Y10, K3
 	VMINPD       Y0, Y10, Y10
 	VBLENDMPD    Y10, Y1, K3, Y5
@@ -9497,60 +14741,60 @@ repeat643:
 	VBLENDMPD    Y4, Y8, K2, Y7
 	VMOVAPS      Y7, Y4
 	VPADDQ       Y2, Y8, Y8
-	VMOVUPD      Y4, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat643
+	VMOVUPD      Y4, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1077
 
-skip642:
+skip1076:
 	VZEROUPPER
 	RET
 
-skip638:
-	MOVQ  p_SrcStride+48(FP), AX
-	MOVQ  p_Ahead+64(FP), CX
-	MOVQ  p_Cols+32(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip645
+skip1072:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1079
 
-step644:
-	MOVQ         p_Dst+0(FP), DI
-	MOVQ         p_Src+8(FP), R8
-	MOVQ         p_IDs+16(FP), R9
-	LEAQ         (DI)(SI*8), DI
-	LEAQ         (R8)(SI*4), R8
+step1078:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
 	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
-	VPBROADCASTQ p_FirstRow+72(FP), Z11
-	VPBROADCASTD (R9), Z12
+	VPBROADCASTQ p_FirstRow+80(FP), Z11
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z12
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z13
 	VXORPS       Z13, Z12, Z12
-	MOVQ         p_Rows+24(FP), R10
+	MOVQ         p_Rows+32(FP), R10
 
-repeat646:
-	PREFETCHT1   (R8)(CX*1)
-	VPBROADCASTD (R9), Z13
-	MOVL         (R9), R11
-	SUBL         p_Base+80(FP), R11
-	CMPL         R11, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R11
-	IMULQ        p_DstStride+40(FP), R11
+repeat1080:
+	VPBROADCASTD (R8), Z13
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
 	VPCMPEQD     Z12, Z13, K2
 	VMOVAPS      Z13, Z12
-	VCVTPS2PD    (R8), Z13
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Z13
 	VCMPPD       $0x07, Z13, Z13, K3
 	VMINPD       Z0, Z13, Z13
 	VBLENDMPD    Z13, Z1, K3, Z2
@@ -9560,46 +14804,47 @@ repeat646:
 	VBLENDMPD    Z10, Z11, K2, Z4
 	VMOVAPS      Z4, Z10
 	VPADDQ       Z8, Z11, Z11
-	VMOVUPS      Z10, (DI)(R11*1)
-	ADDQ         AX, R8
-	ADDQ         p_IDStride+56(FP), R9
+	VMOVUPS      Z10, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat646
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step644
-
-skip645:
+	JNZ          repeat1080
+	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JEQ          skip647
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), SI
-	MOVQ         p_IDs+16(FP), DI
-	LEAQ         (DX)(BX*8), DX
-	LEAQ         (SI)(BX*4), SI
+	JL           step1078
+
+skip1079:
+	CMPQ         DX, CX
+	JEQ          skip1081
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
 	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VPBROADCASTQ p_FirstRow+72(FP), Z8
-	VPBROADCASTD (DI), Z9
+	VPBROADCASTQ p_FirstRow+80(FP), Z8
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z9
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z10
 	VXORPS       Z10, Z9, Z9
-	MOVQ         p_Rows+24(FP), BX
+	MOVQ         p_Rows+32(FP), DI
 
-repeat648:
-	PREFETCHT1   (SI)(CX*1)
-	VPBROADCASTD (DI), Z10
-	MOVL         (DI), R8
-	SUBL         p_Base+80(FP), R8
-	CMPL         R8, p_Last+84(FP)
-	CMOVLCC      p_Last+84(FP), R8
-	IMULQ        p_DstStride+40(FP), R8
+repeat1082:
+	VPBROADCASTD (DX), Z10
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
 	VPCMPEQD     Z9, Z10, K2
 	VMOVAPS      Z10, Z9
-	VCVTPS2PD.Z  (SI), K1, Z10
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Z10
 	VCMPPD       $0x07, Z10, Z10, K3
 	VMINPD       Z0, Z10, Z10
 	VBLENDMPD    Z10, Z1, K3, Z5
@@ -9609,208 +14854,784 @@ repeat648:
 	VBLENDMPD    Z4, Z8, K2, Z7
 	VMOVAPS      Z7, Z4
 	VPADDQ       Z2, Z8, Z8
-	VMOVUPD      Z4, K1, (DX)(R8*1)
-	ADDQ         AX, SI
-	ADDQ         p_IDStride+56(FP), DI
-	DECQ         BX
-	JNZ          repeat648
+	VMOVUPD      Z4, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat1082
 
-skip647:
+skip1081:
 	VZEROUPPER
 	RET
 
-// func sumPickedAVX512(dst uintptr, src uintptr, picks uint64, cols int, stride int)
+// func sumPickedAVX512(dst uintptr, src uintptr, picks uintptr, words int, cols int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
-TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-40
-	CMPQ  cols+24(FP), $0x02
-	JGT   skip649
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-2, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	MOVQ  $+0, DI
-	TESTQ SI, SI
-	JLE   skip651
+TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1083
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip1084
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
 
-step650:
+count1085:
+	CMPQ   BX, $+4
+	JLT    skip1086
 	VXORPS X0, X0, X0
-	MOVQ   picks+16(FP), R8
-	LEAQ   (CX)(DI*4), R9
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
 
-pick652:
-	TZCNTQ     R8, R10
-	IMULQ      DX, R10
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip653
-	PREFETCHT0 2048(R9)(R10*1)
+repeat1087:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1089
 
-skip653:
-	VCVTPS2PD (R9)(R10*1), X1
-	VADDPD    X1, X0, X0
-	BLSRQ     R8, R8
-	JNZ       pick652
-	VMOVUPS   X0, (AX)(DI*8)
-	ADDQ      $+2, DI
-	CMPQ      DI, SI
-	JL        step650
+pick1088:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick1088
 
-skip651:
-	CMPQ   SI, BX
-	JEQ    skip654
+skip1089:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1087
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count1085
+
+skip1086:
+	TESTQ  BX, BX
+	JEQ    skip1090
 	VXORPS X0, X0, X0
-	MOVQ   picks+16(FP), BX
-	LEAQ   (CX)(SI*4), CX
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
 
-pick655:
-	TZCNTQ     BX, DI
-	IMULQ      DX, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip656
-	PREFETCHT0 2048(CX)(DI*1)
+repeat1091:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1093
 
-skip656:
-	VCVTPS2PD.Z (CX)(DI*1), K1, X1
+pick1092:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick1092
+
+skip1093:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1091
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1090:
+	CMPQ   DX, CX
+	JEQ    skip1094
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1095:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1097
+
+pick1096:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
-	BLSRQ       BX, BX
-	JNZ         pick655
-	VMOVUPD     X0, K1, (AX)(SI*8)
+	BLSRQ       DI, DI
+	JNZ         pick1096
 
-skip654:
+skip1097:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1095
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip1094:
 	VZEROUPPER
 	RET
 
-skip649:
-	CMPQ  cols+24(FP), $0x04
-	JGT   skip657
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-4, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	MOVQ  $+0, DI
-	TESTQ SI, SI
-	JLE   skip659
+skip1084:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip1098
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
 
-step658:
+count1099:
+	CMPQ   BX, $+8
+	JLT    skip1100
 	VXORPS Y0, Y0, Y0
-	MOVQ   picks+16(FP), R8
-	LEAQ   (CX)(DI*4), R9
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
 
-pick660:
-	TZCNTQ     R8, R10
-	IMULQ      DX, R10
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip661
-	PREFETCHT0 2048(R9)(R10*1)
+repeat1101:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1103
 
-skip661:
-	VCVTPS2PD (R9)(R10*1), Y1
-	VADDPD    Y1, Y0, Y0
-	BLSRQ     R8, R8
-	JNZ       pick660
-	VMOVUPS   Y0, (AX)(DI*8)
-	ADDQ      $+4, DI
-	CMPQ      DI, SI
-	JL        step658
+pick1102:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick1102
 
-skip659:
-	CMPQ   SI, BX
-	JEQ    skip662
+skip1103:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1101
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count1099
+
+skip1100:
+	TESTQ  BX, BX
+	JEQ    skip1104
 	VXORPS Y0, Y0, Y0
-	MOVQ   picks+16(FP), BX
-	LEAQ   (CX)(SI*4), CX
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
 
-pick663:
-	TZCNTQ     BX, DI
-	IMULQ      DX, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip664
-	PREFETCHT0 2048(CX)(DI*1)
+repeat1105:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1107
 
-skip664:
-	VCVTPS2PD.Z (CX)(DI*1), K1, Y1
+pick1106:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick1106
+
+skip1107:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1105
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1104:
+	CMPQ   DX, CX
+	JEQ    skip1108
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1109:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1111
+
+pick1110:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
-	BLSRQ       BX, BX
-	JNZ         pick663
-	VMOVUPD     Y0, K1, (AX)(SI*8)
+	BLSRQ       DI, DI
+	JNZ         pick1110
 
-skip662:
+skip1111:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1109
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip1108:
 	VZEROUPPER
 	RET
 
-skip657:
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-8, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	MOVQ  $+0, DI
-	TESTQ SI, SI
-	JLE   skip666
+skip1098:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
 
-step665:
+count1112:
+	CMPQ   BX, $+16
+	JLT    skip1113
 	VXORPS Z0, Z0, Z0
-	MOVQ   picks+16(FP), R8
-	LEAQ   (CX)(DI*4), R9
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
 
-pick667:
-	TZCNTQ     R8, R10
-	IMULQ      DX, R10
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip668
-	PREFETCHT0 2048(R9)(R10*1)
+repeat1114:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1116
 
-skip668:
-	VCVTPS2PD (R9)(R10*1), Z1
-	VADDPD    Z1, Z0, Z0
-	BLSRQ     R8, R8
-	JNZ       pick667
-	VMOVUPS   Z0, (AX)(DI*8)
-	ADDQ      $+8, DI
-	CMPQ      DI, SI
-	JL        step665
+pick1115:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick1115
 
-skip666:
-	CMPQ   SI, BX
-	JEQ    skip669
+skip1116:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1114
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count1112
+
+skip1113:
+	TESTQ  BX, BX
+	JEQ    skip1117
 	VXORPS Z0, Z0, Z0
-	MOVQ   picks+16(FP), BX
-	LEAQ   (CX)(SI*4), CX
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
 
-pick670:
-	TZCNTQ     BX, DI
-	IMULQ      DX, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip671
-	PREFETCHT0 2048(CX)(DI*1)
+repeat1118:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1120
 
-skip671:
-	VCVTPS2PD.Z (CX)(DI*1), K1, Z1
+pick1119:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick1119
+
+skip1120:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1118
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1117:
+	CMPQ   DX, CX
+	JEQ    skip1121
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1122:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1124
+
+pick1123:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
-	BLSRQ       BX, BX
-	JNZ         pick670
-	VMOVUPD     Z0, K1, (AX)(SI*8)
+	BLSRQ       DI, DI
+	JNZ         pick1123
 
-skip669:
+skip1124:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1122
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip1121:
+	VZEROUPPER
+	RET
+
+skip1083:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip1125
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1126:
+	CMPQ   BX, $+4
+	JLT    skip1127
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1128:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1130
+
+pick1129:
+	TZCNTQ    R10, R11
+	IMULQ     R8, R11
+	VCVTPS2PD (SI)(R11*1), X2
+	VADDPD    X2, X0, X0
+	VCVTPS2PD 8(SI)(R11*1), X2
+	VADDPD    X2, X1, X1
+	BLSRQ     R10, R10
+	JNZ       pick1129
+
+skip1130:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1128
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count1126
+
+skip1127:
+	TESTQ  BX, BX
+	JEQ    skip1131
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1132:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1134
+
+pick1133:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick1133
+
+skip1134:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1132
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1131:
+	CMPQ   DX, CX
+	JEQ    skip1135
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1136:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1138
+
+pick1137:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick1137
+
+skip1138:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1136
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip1135:
+	VZEROUPPER
+	RET
+
+skip1125:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip1139
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1140:
+	CMPQ   BX, $+8
+	JLT    skip1141
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1142:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1144
+
+pick1143:
+	TZCNTQ    R10, R11
+	IMULQ     R8, R11
+	VCVTPS2PD (SI)(R11*1), Y2
+	VADDPD    Y2, Y0, Y0
+	VCVTPS2PD 16(SI)(R11*1), Y2
+	VADDPD    Y2, Y1, Y1
+	BLSRQ     R10, R10
+	JNZ       pick1143
+
+skip1144:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1142
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count1140
+
+skip1141:
+	TESTQ  BX, BX
+	JEQ    skip1145
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1146:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1148
+
+pick1147:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick1147
+
+skip1148:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1146
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1145:
+	CMPQ   DX, CX
+	JEQ    skip1149
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1150:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1152
+
+pick1151:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick1151
+
+skip1152:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1150
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip1149:
+	VZEROUPPER
+	RET
+
+skip1139:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1153:
+	CMPQ   BX, $+16
+	JLT    skip1154
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1155:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1157
+
+pick1156:
+	TZCNTQ    R10, R11
+	IMULQ     R8, R11
+	VCVTPS2PD (SI)(R11*1), Z2
+	VADDPD    Z2, Z0, Z0
+	VCVTPS2PD 32(SI)(R11*1), Z2
+	VADDPD    Z2, Z1, Z1
+	BLSRQ     R10, R10
+	JNZ       pick1156
+
+skip1157:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1155
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count1153
+
+skip1154:
+	TESTQ  BX, BX
+	JEQ    skip1158
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1159:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1161
+
+pick1160:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick1160
+
+skip1161:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1159
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1158:
+	CMPQ   DX, CX
+	JEQ    skip1162
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1163:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1165
+
+pick1164:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick1164
+
+skip1165:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1163
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip1162:
 	VZEROUPPER
 	RET
 
@@ -9825,9 +15646,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip673
+	JLE   skip1167
 
-step672:
+step1166:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -9845,9 +15666,9 @@ step672:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip675
+	JLE     skip1169
 
-step674:
+step1168:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -9856,7 +15677,7 @@ step674:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip676
+	JNE        skip1170
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -9891,7 +15712,7 @@ step674:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip676:
+skip1170:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -10028,14 +15849,14 @@ skip676:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step674
+	JL         step1168
 
-skip675:
+skip1169:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step672
+	JL   step1166
 
-skip673:
+skip1167:
 	VZEROUPPER
 	RET
 
@@ -10045,22 +15866,44 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), AX
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1171
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip678
+	JLE   skip1173
 
-step677:
+step1172:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip679
 	PREFETCHT0 2048(CX)(DI*1)
 	PREFETCHT0 2048(DX)(DI*1)
+	VPMOVZXBW  (DX)(DI*1), Z0
+	VPSLLW     $0x08, Z0, Z0
+	VPMOVZXBW  (CX)(DI*1), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)(DI*2)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JL         step1172
 
-skip679:
+skip1173:
+	VZEROUPPER
+	RET
+
+skip1171:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+32, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1175
+
+step1174:
+	CMPQ      DI, SI
+	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
 	VPSLLW    $0x08, Z0, Z0
 	VPMOVZXBW (CX)(DI*1), Z1
@@ -10068,9 +15911,9 @@ skip679:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step677
+	JL        step1174
 
-skip678:
+skip1175:
 	VZEROUPPER
 	RET
 
@@ -10085,9 +15928,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip681
+	JLE   skip1177
 
-step680:
+step1176:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10105,9 +15948,9 @@ step680:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip683
+	JLE     skip1179
 
-step682:
+step1178:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10116,7 +15959,7 @@ step682:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip684
+	JNE        skip1180
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10135,7 +15978,7 @@ step682:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip684:
+skip1180:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -10200,14 +16043,14 @@ skip684:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step682
+	JL         step1178
 
-skip683:
+skip1179:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step680
+	JL   step1176
 
-skip681:
+skip1177:
 	VZEROUPPER
 	RET
 
@@ -10222,9 +16065,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip686
+	JLE   skip1182
 
-step685:
+step1181:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10242,9 +16085,9 @@ step685:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip688
+	JLE     skip1184
 
-step687:
+step1183:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10253,7 +16096,7 @@ step687:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip689
+	JNE        skip1185
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10288,7 +16131,7 @@ step687:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip689:
+skip1185:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -10369,14 +16212,14 @@ skip689:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step687
+	JL             step1183
 
-skip688:
+skip1184:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step685
+	JL   step1181
 
-skip686:
+skip1182:
 	VZEROUPPER
 	RET
 
@@ -10391,9 +16234,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip691
+	JLE   skip1187
 
-step690:
+step1186:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10411,9 +16254,9 @@ step690:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip693
+	JLE     skip1189
 
-step692:
+step1188:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10422,7 +16265,7 @@ step692:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip694
+	JNE        skip1190
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10489,7 +16332,7 @@ step692:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip694:
+skip1190:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -10609,14 +16452,14 @@ skip694:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step692
+	JL              step1188
 
-skip693:
+skip1189:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step690
+	JL   step1186
 
-skip691:
+skip1187:
 	VZEROUPPER
 	RET
 
@@ -10626,22 +16469,44 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), AX
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1191
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip696
+	JLE   skip1193
 
-step695:
+step1192:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip697
 	PREFETCHT0 2048(CX)(DI*2)
 	PREFETCHT0 2048(DX)(DI*2)
+	VPMOVZXWD  (DX)(DI*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VPMOVZXWD  (CX)(DI*2), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)(DI*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JL         step1192
 
-skip697:
+skip1193:
+	VZEROUPPER
+	RET
+
+skip1191:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1195
+
+step1194:
+	CMPQ      DI, SI
+	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VPMOVZXWD (CX)(DI*2), Z1
@@ -10649,9 +16514,9 @@ skip697:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step695
+	JL        step1194
 
-skip696:
+skip1195:
 	VZEROUPPER
 	RET
 
@@ -10666,9 +16531,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip699
+	JLE   skip1197
 
-step698:
+step1196:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10686,9 +16551,9 @@ step698:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip701
+	JLE     skip1199
 
-step700:
+step1198:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10697,7 +16562,7 @@ step700:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip702
+	JNE        skip1200
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10708,7 +16573,7 @@ step700:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip702:
+skip1200:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -10741,14 +16606,14 @@ skip702:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step700
+	JL         step1198
 
-skip701:
+skip1199:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step698
+	JL   step1196
 
-skip699:
+skip1197:
 	VZEROUPPER
 	RET
 
@@ -10763,9 +16628,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip704
+	JLE   skip1202
 
-step703:
+step1201:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10783,9 +16648,9 @@ step703:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip706
+	JLE     skip1204
 
-step705:
+step1203:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10794,7 +16659,7 @@ step705:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip707
+	JNE        skip1205
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10813,7 +16678,7 @@ step705:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip707:
+skip1205:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -10854,14 +16719,14 @@ skip707:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step705
+	JL             step1203
 
-skip706:
+skip1204:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step703
+	JL   step1201
 
-skip704:
+skip1202:
 	VZEROUPPER
 	RET
 
@@ -10876,9 +16741,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip709
+	JLE   skip1207
 
-step708:
+step1206:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -10896,9 +16761,9 @@ step708:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip711
+	JLE     skip1209
 
-step710:
+step1208:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -10907,7 +16772,7 @@ step710:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip712
+	JNE        skip1210
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -10942,7 +16807,7 @@ step710:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip712:
+skip1210:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -11002,14 +16867,14 @@ skip712:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step710
+	JL              step1208
 
-skip711:
+skip1209:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step708
+	JL   step1206
 
-skip709:
+skip1207:
 	VZEROUPPER
 	RET
 
@@ -11019,22 +16884,44 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), AX
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1211
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip714
+	JLE   skip1213
 
-step713:
+step1212:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip715
 	PREFETCHT0 2048(CX)(DI*4)
 	PREFETCHT0 2048(DX)(DI*4)
+	VPMOVZXDQ  (DX)(DI*4), Z0
+	VPSLLQ     $0x20, Z0, Z0
+	VPMOVZXDQ  (CX)(DI*4), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)(DI*8)
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step1212
 
-skip715:
+skip1213:
+	VZEROUPPER
+	RET
+
+skip1211:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1215
+
+step1214:
+	CMPQ      DI, SI
+	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
 	VPSLLQ    $0x20, Z0, Z0
 	VPMOVZXDQ (CX)(DI*4), Z1
@@ -11042,9 +16929,9 @@ skip715:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step713
+	JL        step1214
 
-skip714:
+skip1215:
 	VZEROUPPER
 	RET
 
@@ -11059,9 +16946,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip717
+	JLE   skip1217
 
-step716:
+step1216:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -11079,9 +16966,9 @@ step716:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip719
+	JLE     skip1219
 
-step718:
+step1218:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -11090,14 +16977,14 @@ step718:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip720
+	JNE        skip1220
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip720:
+skip1220:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -11116,14 +17003,14 @@ skip720:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step718
+	JL          step1218
 
-skip719:
+skip1219:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step716
+	JL   step1216
 
-skip717:
+skip1217:
 	VZEROUPPER
 	RET
 
@@ -11138,9 +17025,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip722
+	JLE   skip1222
 
-step721:
+step1221:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -11158,9 +17045,9 @@ step721:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip724
+	JLE     skip1224
 
-step723:
+step1223:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -11169,7 +17056,7 @@ step723:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip725
+	JNE        skip1225
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -11180,7 +17067,7 @@ step723:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip725:
+skip1225:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -11203,14 +17090,14 @@ skip725:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step723
+	JL             step1223
 
-skip724:
+skip1224:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step721
+	JL   step1221
 
-skip722:
+skip1222:
 	VZEROUPPER
 	RET
 
@@ -11225,9 +17112,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip727
+	JLE   skip1227
 
-step726:
+step1226:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -11245,9 +17132,9 @@ step726:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip729
+	JLE     skip1229
 
-step728:
+step1228:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -11256,7 +17143,7 @@ step728:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip730
+	JNE        skip1230
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -11275,7 +17162,7 @@ step728:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip730:
+skip1230:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -11307,14 +17194,14 @@ skip730:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step728
+	JL              step1228
 
-skip729:
+skip1229:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step726
+	JL   step1226
 
-skip727:
+skip1227:
 	VZEROUPPER
 	RET
 
@@ -11323,27 +17210,45 @@ skip727:
 TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1231
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip732
+	JLE          skip1233
 
-step731:
+step1232:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip733
 	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    Z0, (AX)(BX*1)
+	ADDQ       $+64, BX
+	CMPQ       BX, CX
+	JL         step1232
 
-skip733:
+skip1233:
+	VZEROUPPER
+	RET
+
+skip1231:
+	MOVQ  size+16(FP), CX
+	MOVQ  CX, DX
+	SUBQ  $+64, DX
+	MOVQ  $+0, BX
+	TESTQ CX, CX
+	JLE   skip1235
+
+step1234:
+	CMPQ    BX, DX
+	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step731
+	JL      step1234
 
-skip732:
+skip1235:
 	VZEROUPPER
 	RET
 
@@ -11355,9 +17260,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip735
+	JLE   skip1237
 
-step734:
+step1236:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -11365,9 +17270,9 @@ step734:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step734
+	JL       step1236
 
-skip735:
+skip1237:
 	VZEROUPPER
 	RET
 
@@ -11386,78 +17291,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip737
+	JLE   skip1239
 
-step736:
+step1238:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step736
+	JL      step1238
 
-skip737:
+skip1239:
 	CMPQ      BX, DX
-	JEQ       skip738
+	JEQ       skip1240
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip738:
-	VZEROUPPER
-	RET
-
-// func anyInRowAVX512(dst uintptr, src uintptr, rows int, cols int)
-// Requires: AVX, AVX2, CMOV
-TEXT ·anyInRowAVX512(SB), NOSPLIT, $0-32
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         cols+24(FP), DX
-	CMPQ         DX, $0x10
-	JGT          skip739
-	VMOVQ        DX, X0
-	VPBROADCASTB X0, X0
-	VPCMPGTB     byteNumbers<>+0(SB), X0, X0
-	MOVQ         rows+16(FP), BX
-
-repeat740:
-	VPTEST (CX), X0
-	SETNE  (AX)
-	INCQ   AX
-	ADDQ   DX, CX
-	DECQ   BX
-	JNZ    repeat740
-	VZEROUPPER
-	RET
-
-skip739:
-	MOVQ rows+16(FP), BX
-
-repeat741:
-	VPXOR X0, X0, X0
-	MOVQ  DX, SI
-	SUBQ  $+16, SI
-	MOVQ  $+0, DI
-	TESTQ DX, DX
-	JLE   skip743
-
-step742:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	VPOR    (CX)(DI*1), X0, X0
-	ADDQ    $+16, DI
-	CMPQ    DI, DX
-	JL      step742
-
-skip743:
-	VPTEST X0, X0
-	SETNE  (AX)
-	INCQ   AX
-	ADDQ   DX, CX
-	DECQ   BX
-	JNZ    repeat741
+skip1240:
 	VZEROUPPER
 	RET
 
@@ -11479,25 +17332,41 @@ lane:
 	MOVQ n+8(FP), DI
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip1241
 
-compare:
+compare1242:
 	CMPQ       R8, DI
-	JGE        done
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip744
+	JGE        done1243
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Z0
+	VPCMPGTD   (AX)(CX*4), Z0, K1
+	KMOVW      K1, R9
+	TESTQ      DX, R9
+	JNE        done1243
+	LEAQ       (AX)(BX*4), AX
+	ADDQ       SI, R8
+	JMP        compare1242
 
-skip744:
+done1243:
+	MOVQ R8, ret+24(FP)
+	VZEROUPPER
+	RET
+
+skip1241:
+compare1244:
+	CMPQ     R8, DI
+	JGE      done1245
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done
+	JNE      done1245
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare
+	JMP      compare1244
 
-done:
+done1245:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -11508,29 +17377,71 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	MOVQ    src+0(FP), AX
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1246
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip746
+	JLE     skip1248
 
-step745:
+step1247:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip747
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (AX)(BX*4), Z2
+	VPMINSD    Z2, Z0, Z0
+	VPMAXSD    Z2, Z1, Z1
+	ADDQ       $+16, BX
+	CMPQ       BX, CX
+	JL         step1247
 
-skip747:
+skip1248:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VPSHUFD    $0xb1, Z0, Z2
+	VPMINSD    Z2, Z0, Z0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, low+16(FP)
+	VSHUFF64X2 $0x4e, Z1, Z1, Z0
+	VPMAXSD    Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VPSHUFD    $0xb1, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVQ      X0, AX
+	SARQ       $0x20, AX
+	MOVQ       AX, high+24(FP)
+	VZEROUPPER
+	RET
+
+skip1246:
+	MOVQ  n+8(FP), CX
+	MOVQ  CX, DX
+	SUBQ  $+16, DX
+	MOVQ  $+0, BX
+	TESTQ CX, CX
+	JLE   skip1250
+
+step1249:
+	CMPQ    BX, DX
+	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
 	VPMINSD Z2, Z0, Z0
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step745
+	JL      step1249
 
-skip746:
+skip1250:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -11562,6 +17473,8 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1251
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -11572,34 +17485,58 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip749
+	JLE          skip1253
 
-step748:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip750
+step1252:
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (AX)(BX*4), Z1
+	VPADDD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1252
 
-skip750:
+skip1253:
+	CMPQ       DX, CX
+	JEQ        skip1254
+	PREFETCHT0 2048(AX)(DX*4)
+	VMOVUPS.Z  (AX)(DX*4), K1, Z1
+	VPADDD     Z0, Z1, Z0
+	VMOVUPS    Z0, K1, (AX)(DX*4)
+
+skip1254:
+	VZEROUPPER
+	RET
+
+skip1251:
+	MOVQ  n+16(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-16, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1256
+
+step1255:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step748
+	JL      step1255
 
-skip749:
-	CMPQ       DX, CX
-	JEQ        skip751
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip752
-	PREFETCHT0 2048(AX)(DX*4)
-
-skip752:
+skip1256:
+	CMPQ      DX, CX
+	JEQ       skip1257
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip751:
+skip1257:
 	VZEROUPPER
 	RET
 
@@ -11621,25 +17558,41 @@ lane:
 	MOVQ n+8(FP), DI
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip1258
 
-compare:
+compare1259:
 	CMPQ       R8, DI
-	JGE        done
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip753
+	JGE        done1260
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Z0
+	VPCMPGTQ   (AX)(CX*8), Z0, K1
+	KMOVW      K1, R9
+	TESTQ      DX, R9
+	JNE        done1260
+	LEAQ       (AX)(BX*8), AX
+	ADDQ       SI, R8
+	JMP        compare1259
 
-skip753:
+done1260:
+	MOVQ R8, ret+24(FP)
+	VZEROUPPER
+	RET
+
+skip1258:
+compare1261:
+	CMPQ     R8, DI
+	JGE      done1262
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done
+	JNE      done1262
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare
+	JMP      compare1261
 
-done:
+done1262:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -11650,29 +17603,65 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	MOVQ    src+0(FP), AX
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1263
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip755
+	JLE     skip1265
 
-step754:
+step1264:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip756
 	PREFETCHT0 2048(AX)(BX*8)
+	VMOVUPS    (AX)(BX*8), Z2
+	VPMINSQ    Z2, Z0, Z0
+	VPMAXSQ    Z2, Z1, Z1
+	ADDQ       $+8, BX
+	CMPQ       BX, CX
+	JL         step1264
 
-skip756:
+skip1265:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z2
+	VPMINSQ    Z2, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z2
+	VPMINSQ    Z2, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z2
+	VPMINSQ    Z2, Z0, Z0
+	VMOVQ      X0, AX
+	MOVQ       AX, low+16(FP)
+	VSHUFF64X2 $0x4e, Z1, Z1, Z0
+	VPMAXSQ    Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VPMAXSQ    Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VPMAXSQ    Z1, Z0, Z0
+	VMOVQ      X0, AX
+	MOVQ       AX, high+24(FP)
+	VZEROUPPER
+	RET
+
+skip1263:
+	MOVQ  n+8(FP), CX
+	MOVQ  CX, DX
+	SUBQ  $+8, DX
+	MOVQ  $+0, BX
+	TESTQ CX, CX
+	JLE   skip1267
+
+step1266:
+	CMPQ    BX, DX
+	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
 	VPMINSQ Z2, Z0, Z0
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step754
+	JL      step1266
 
-skip755:
+skip1267:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -11698,6 +17687,8 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1268
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -11708,34 +17699,58 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip758
+	JLE          skip1270
 
-step757:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip759
+step1269:
 	PREFETCHT0 2048(AX)(BX*8)
+	VMOVUPS    (AX)(BX*8), Z1
+	VPADDQ     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step1269
 
-skip759:
+skip1270:
+	CMPQ       DX, CX
+	JEQ        skip1271
+	PREFETCHT0 2048(AX)(DX*8)
+	VMOVUPD.Z  (AX)(DX*8), K1, Z1
+	VPADDQ     Z0, Z1, Z0
+	VMOVUPD    Z0, K1, (AX)(DX*8)
+
+skip1271:
+	VZEROUPPER
+	RET
+
+skip1268:
+	MOVQ  n+16(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1273
+
+step1272:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step757
+	JL      step1272
 
-skip758:
-	CMPQ       DX, CX
-	JEQ        skip760
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip761
-	PREFETCHT0 2048(AX)(DX*8)
-
-skip761:
+skip1273:
+	CMPQ      DX, CX
+	JEQ       skip1274
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip760:
+skip1274:
 	VZEROUPPER
 	RET
 
@@ -11752,11 +17767,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip763
+	JLE          skip1276
 
-step762:
+step1275:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip764
+	JEQ       skip1277
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -11815,13 +17830,13 @@ step762:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip764:
+skip1277:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step762
+	JL     step1275
 
-skip763:
+skip1276:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -11836,12 +17851,12 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip765
+	JNE   skip1278
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip767
+	JLE   skip1280
 
-step766:
+step1279:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11852,20 +17867,20 @@ step766:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step766
+	JL      step1279
 
-skip767:
+skip1280:
 	VZEROUPPER
 	RET
 
-skip765:
+skip1278:
 	CMPQ  SI, $+2
-	JNE   skip768
+	JNE   skip1281
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip770
+	JLE   skip1283
 
-step769:
+step1282:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11876,20 +17891,20 @@ step769:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step769
+	JL      step1282
 
-skip770:
+skip1283:
 	VZEROUPPER
 	RET
 
-skip768:
+skip1281:
 	CMPQ  SI, $+4
-	JNE   skip771
+	JNE   skip1284
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip773
+	JLE   skip1286
 
-step772:
+step1285:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11900,20 +17915,20 @@ step772:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step772
+	JL      step1285
 
-skip773:
+skip1286:
 	VZEROUPPER
 	RET
 
-skip771:
+skip1284:
 	CMPQ  SI, $+8
-	JNE   skip774
+	JNE   skip1287
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip776
+	JLE   skip1289
 
-step775:
+step1288:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11924,20 +17939,20 @@ step775:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step775
+	JL      step1288
 
-skip776:
+skip1289:
 	VZEROUPPER
 	RET
 
-skip774:
+skip1287:
 	CMPQ  SI, $+16
-	JNE   skip777
+	JNE   skip1290
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip779
+	JLE   skip1292
 
-step778:
+step1291:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -11948,20 +17963,22 @@ step778:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step778
+	JL      step1291
 
-skip779:
+skip1292:
 	VZEROUPPER
 	RET
 
-skip777:
+skip1290:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1293
 	CMPQ  SI, $+4
-	JGE   skip780
+	JGE   skip1294
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip782
+	JLE   skip1296
 
-step781:
+step1295:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -11985,20 +18002,20 @@ step781:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step781
+	JL         step1295
 
-skip782:
+skip1296:
 	VZEROUPPER
 	RET
 
-skip780:
+skip1294:
 	CMPQ  SI, $+8
-	JGE   skip783
+	JGE   skip1297
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip785
+	JLE   skip1299
 
-step784:
+step1298:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -12022,20 +18039,20 @@ step784:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step784
+	JL         step1298
 
-skip785:
+skip1299:
 	VZEROUPPER
 	RET
 
-skip783:
+skip1297:
 	CMPQ  SI, $+16
-	JGE   skip786
+	JGE   skip1300
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip788
+	JLE   skip1302
 
-step787:
+step1301:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -12059,20 +18076,20 @@ step787:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step787
+	JL         step1301
 
-skip788:
+skip1302:
 	VZEROUPPER
 	RET
 
-skip786:
+skip1300:
 	CMPQ  SI, $+32
-	JGE   skip789
+	JGE   skip1303
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip791
+	JLE   skip1305
 
-step790:
+step1304:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -12090,32 +18107,28 @@ step790:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip792
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1304
 
-skip792:
-	VMOVUPS (R9), X0
-	VMOVUPS X0, (AX)
-	VMOVUPS -16(R9)(SI*1), X0
-	VMOVUPS X0, -16(AX)(SI*1)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, R8
-	CMPQ    R8, BX
-	JL      step790
-
-skip791:
+skip1305:
 	VZEROUPPER
 	RET
 
-skip789:
+skip1303:
 	CMPQ  SI, $+64
-	JGE   skip793
+	JGE   skip1306
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip795
+	JLE   skip1308
 
-step794:
+step1307:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -12133,32 +18146,28 @@ step794:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip796
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1307
 
-skip796:
-	VMOVUPS (R9), Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS -32(R9)(SI*1), Y0
-	VMOVUPS Y0, -32(AX)(SI*1)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, R8
-	CMPQ    R8, BX
-	JL      step794
-
-skip795:
+skip1308:
 	VZEROUPPER
 	RET
 
-skip793:
+skip1306:
 	CMPQ  SI, $+128
-	JGE   skip797
+	JGE   skip1309
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip799
+	JLE   skip1311
 
-step798:
+step1310:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -12176,30 +18185,26 @@ step798:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip800
 	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1310
 
-skip800:
-	VMOVUPS (R9), Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS -64(R9)(SI*1), Z0
-	VMOVUPS Z0, -64(AX)(SI*1)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, R8
-	CMPQ    R8, BX
-	JL      step798
-
-skip799:
+skip1311:
 	VZEROUPPER
 	RET
 
-skip797:
+skip1309:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip802
+	JLE   skip1313
 
-step801:
+step1312:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -12219,45 +18224,315 @@ step801:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip804
+	JLE     skip1315
 
-step803:
+step1314:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip805
 	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Z0
+	VMOVUPS    Z0, (AX)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, SI
+	JL         step1314
 
-skip805:
-	VMOVUPS (R9)(R12*1), Z0
-	VMOVUPS Z0, (AX)(R12*1)
-	ADDQ    $+64, R12
-	CMPQ    R12, SI
-	JL      step803
-
-skip804:
+skip1315:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step801
+	JL   step1312
 
-skip802:
+skip1313:
+	VZEROUPPER
+	RET
+
+skip1293:
+	CMPQ  SI, $+4
+	JGE   skip1316
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1318
+
+step1317:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1317
+
+skip1318:
+	VZEROUPPER
+	RET
+
+skip1316:
+	CMPQ  SI, $+8
+	JGE   skip1319
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1321
+
+step1320:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1320
+
+skip1321:
+	VZEROUPPER
+	RET
+
+skip1319:
+	CMPQ  SI, $+16
+	JGE   skip1322
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1324
+
+step1323:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1323
+
+skip1324:
+	VZEROUPPER
+	RET
+
+skip1322:
+	CMPQ  SI, $+32
+	JGE   skip1325
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1327
+
+step1326:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1326
+
+skip1327:
+	VZEROUPPER
+	RET
+
+skip1325:
+	CMPQ  SI, $+64
+	JGE   skip1328
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1330
+
+step1329:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1329
+
+skip1330:
+	VZEROUPPER
+	RET
+
+skip1328:
+	CMPQ  SI, $+128
+	JGE   skip1331
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1333
+
+step1332:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1332
+
+skip1333:
+	VZEROUPPER
+	RET
+
+skip1331:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1335
+
+step1334:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+64, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip1337
+
+step1336:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	VMOVUPS    (R9)(R12*1), Z0
+	VMOVUPS    Z0, (AX)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, SI
+	JL         step1336
+
+skip1337:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step1334
+
+skip1335:
 	VZEROUPPER
 	RET
 
 // func joinRangesAVX512(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip1338
 	CMPQ width+48(FP), $0x08
-	JGT  skip806
+	JGT  skip1339
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat808:
+repeat1341:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -12266,49 +18541,45 @@ repeat808:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop807
+	JHI   stop1340
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop807
+	JHI   stop1340
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip810
+	JLE   skip1343
 
-step809:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip811
+step1342:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	ADDQ       $+32, R9
+	CMPQ       R9, R8
+	JL         step1342
 
-skip811:
-	VMOVUPS (DI)(R9*1), Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    $+32, R9
-	CMPQ    R9, R8
-	JL      step809
-
-skip810:
+skip1343:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat808
+	JNZ  repeat1341
 
-stop807:
+stop1340:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip806:
+skip1339:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat813:
+repeat1345:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -12317,39 +18588,129 @@ repeat813:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop812
+	JHI   stop1344
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop812
+	JHI   stop1344
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip815
+	JLE   skip1347
 
-step814:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip816
+step1346:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Z0
+	VMOVUPS    Z0, (AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Z0
+	VMOVUPS    Z0, 64(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step1346
 
-skip816:
+skip1347:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat1345
+
+stop1344:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip1338:
+	CMPQ width+48(FP), $0x08
+	JGT  skip1348
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat1350:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop1349
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop1349
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip1352
+
+step1351:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step1351
+
+skip1352:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat1350
+
+stop1349:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip1348:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat1354:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  128(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop1353
+	LEAQ  128(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop1353
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip1356
+
+step1355:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step814
+	JL      step1355
 
-skip815:
+skip1356:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat813
+	JNZ  repeat1354
 
-stop812:
+stop1353:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -12364,7 +18725,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat817:
+repeat1357:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -12373,20 +18734,20 @@ repeat817:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip819
+	JLE   skip1359
 
-step818:
+step1358:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step818
+	JL       step1358
 
-skip819:
+skip1359:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat817
+	JNZ  repeat1357
 	SFENCE
 	VZEROUPPER
 	RET
@@ -12399,6 +18760,8 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	VXORPS       Z5, Z5, Z5
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1360
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -12409,46 +18772,80 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip821
+	JLE          skip1362
 
-step820:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip822
+step1361:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Z6
+	VANDPS     Z0, Z6, Z7
+	VPCMPGTD   Z6, Z5, K2
+	VPSUBD     Z7, Z5, Z8
+	VBLENDMPS  Z8, Z7, K2, Z1
+	VCMPPS     $0x07, Z6, Z6, K2
+	VBLENDMPS  Z1, Z0, K2, Z2
+	VMOVUPS    Z2, (AX)(SI*4)
+	ADDQ       $+16, SI
+	CMPQ       SI, BX
+	JL         step1361
 
-skip822:
-	VMOVUPS   (CX)(SI*4), Z6
-	VANDPS    Z0, Z6, Z7
-	VPCMPGTD  Z6, Z5, K2
-	VPSUBD    Z7, Z5, Z8
-	VBLENDMPS Z8, Z7, K2, Z1
-	VCMPPS    $0x07, Z6, Z6, K2
-	VBLENDMPS Z1, Z0, K2, Z2
-	VMOVUPS   Z2, (AX)(SI*4)
-	ADDQ      $+16, SI
-	CMPQ      SI, BX
-	JL        step820
-
-skip821:
+skip1362:
 	CMPQ       BX, DX
-	JEQ        skip823
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip824
+	JEQ        skip1363
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS.Z  (CX)(BX*4), K1, Z1
+	VANDPS     Z0, Z1, Z2
+	VPCMPGTD   Z1, Z5, K2
+	VPSUBD     Z2, Z5, Z5
+	VBLENDMPS  Z5, Z2, K2, Z3
+	VCMPPS     $0x07, Z1, Z1, K2
+	VBLENDMPS  Z3, Z0, K2, Z4
+	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip824:
+skip1363:
+	VZEROUPPER
+	RET
+
+skip1360:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-16, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1365
+
+step1364:
+	VMOVUPS   (CX)(SI*4), Z1
+	VANDPS    Z0, Z1, Z2
+	VPCMPGTD  Z1, Z5, K2
+	VPSUBD    Z2, Z5, Z3
+	VBLENDMPS Z3, Z2, K2, Z4
+	VCMPPS    $0x07, Z1, Z1, K2
+	VBLENDMPS Z4, Z0, K2, Z6
+	VMOVUPS   Z6, (AX)(SI*4)
+	ADDQ      $+16, SI
+	CMPQ      SI, BX
+	JL        step1364
+
+skip1365:
+	CMPQ      BX, DX
+	JEQ       skip1366
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VANDPS    Z0, Z1, Z2
 	VPCMPGTD  Z1, Z5, K2
-	VPSUBD    Z2, Z5, Z5
-	VBLENDMPS Z5, Z2, K2, Z3
+	VPSUBD    Z2, Z5, Z3
+	VBLENDMPS Z3, Z2, K2, Z7
 	VCMPPS    $0x07, Z1, Z1, K2
-	VBLENDMPS Z3, Z0, K2, Z4
-	VMOVUPS   Z4, K1, (AX)(BX*4)
+	VBLENDMPS Z7, Z0, K2, Z8
+	VMOVUPS   Z8, K1, (AX)(BX*4)
 
-skip823:
+skip1366:
 	VZEROUPPER
 	RET
 
@@ -12456,7 +18853,7 @@ skip823:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip825
+	JGT          skip1367
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -12474,15 +18871,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat826:
+repeat1368:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip828
+	JLE     skip1370
 
-step827:
+step1369:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -12491,11 +18888,11 @@ step827:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step827
+	JL        step1369
 
-skip828:
+skip1370:
 	CMPQ      SI, BX
-	JEQ       skip829
+	JEQ       skip1371
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -12505,7 +18902,7 @@ skip828:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip829:
+skip1371:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -12521,24 +18918,24 @@ skip829:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat826
+	JNZ       repeat1368
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat830:
+repeat1372:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat830
+	JNZ  repeat1372
 	VZEROUPPER
 	RET
 
-skip825:
+skip1367:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip831
+	JGT          skip1373
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -12556,15 +18953,15 @@ skip825:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat832:
+repeat1374:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip834
+	JLE     skip1376
 
-step833:
+step1375:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -12573,11 +18970,11 @@ step833:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step833
+	JL        step1375
 
-skip834:
+skip1376:
 	CMPQ      SI, BX
-	JEQ       skip835
+	JEQ       skip1377
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -12587,7 +18984,7 @@ skip834:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip835:
+skip1377:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -12607,22 +19004,22 @@ skip835:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat832
+	JNZ        repeat1374
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat836:
+repeat1378:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat836
+	JNZ  repeat1378
 	VZEROUPPER
 	RET
 
-skip831:
+skip1373:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -12640,15 +19037,15 @@ skip831:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat837:
+repeat1379:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip839
+	JLE     skip1381
 
-step838:
+step1380:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -12657,11 +19054,11 @@ step838:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step838
+	JL        step1380
 
-skip839:
+skip1381:
 	CMPQ      SI, BX
-	JEQ       skip840
+	JEQ       skip1382
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -12671,7 +19068,7 @@ skip839:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip840:
+skip1382:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -12695,18 +19092,18 @@ skip840:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat837
+	JNZ        repeat1379
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat841:
+repeat1383:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat841
+	JNZ  repeat1383
 	VZEROUPPER
 	RET
 
@@ -12729,6 +19126,8 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVQ         src+8(FP), CX
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1384
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -12739,40 +19138,70 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip843
+	JLE          skip1386
 
-step842:
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip844
+step1385:
 	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Z2
+	VCMPPS     $0x16, Z0, Z2, K2
+	KMOVW      K2, DI
+	MOVW       DI, (AX)
+	ADDQ       $0x02, AX
+	ADDQ       $+16, SI
+	CMPQ       SI, BX
+	JL         step1385
 
-skip844:
-	VMOVUPS (CX)(SI*4), Z2
-	VCMPPS  $0x16, Z0, Z2, K2
+skip1386:
+	CMPQ       BX, DX
+	JEQ        skip1387
+	PREFETCHT0 2048(CX)(BX*4)
+	VMOVUPS.Z  (CX)(BX*4), K1, Z2
+	VMOVUPS    Z0, Z3
+	VBLENDMPS  Z2, Z3, K1, Z1
+	VCMPPS     $0x16, Z0, Z1, K1
+	KMOVW      K1, CX
+	MOVW       CX, (AX)
+	ADDQ       $0x02, AX
+
+skip1387:
+	VZEROUPPER
+	RET
+
+skip1384:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-16, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1389
+
+step1388:
+	VMOVUPS (CX)(SI*4), Z1
+	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
 	MOVW    DI, (AX)
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step842
+	JL      step1388
 
-skip843:
-	CMPQ       BX, DX
-	JEQ        skip845
-	CMPB       ·PrefetchesStreams+0(SB), $0x00
-	JEQ        skip846
-	PREFETCHT0 2048(CX)(BX*4)
-
-skip846:
-	VMOVUPS.Z (CX)(BX*4), K1, Z2
+skip1389:
+	CMPQ      BX, DX
+	JEQ       skip1390
+	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
-	VBLENDMPS Z2, Z3, K1, Z1
-	VCMPPS    $0x16, Z0, Z1, K1
+	VBLENDMPS Z1, Z3, K1, Z2
+	VCMPPS    $0x16, Z0, Z2, K1
 	KMOVW     K1, CX
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip845:
+skip1390:
 	VZEROUPPER
 	RET
 

@@ -54,6 +54,16 @@ func (p *Scan) target(row int) (dst addr, continues bool) {
 	return p.Dst.Add(int(min(id-p.Base, p.Last)) * p.DstStride), row > 0 && id == *At[uint32](at.Add(-p.IDStride))
 }
 
+// Runs counts the runs of equal ids.
+func (p *Scan) Runs() int {
+	runs := min(p.Rows, 1)
+	for row := 1; row < p.Rows; row++ {
+		at := p.IDs.Add(row * p.IDStride)
+		runs += int(Bit(*At[uint32](at) != *At[uint32](at.Add(-p.IDStride))))
+	}
+	return runs
+}
+
 func scanArgmax[T Number](p Scan) {
 	for row := range p.Rows {
 		target, continues := p.target(row)
@@ -71,11 +81,14 @@ func scanArgmax[T Number](p Scan) {
 // Outranks is a > b, with NaN above everything else.
 func Outranks[T Number](a, b T) bool { return a > b || a != a && b == b }
 
-func sumPicked(dst, src addr, picks uint64, cols, stride int) {
+func sumPicked(dst, src, picks addr, words, cols, stride int) {
 	sums := core.SliceAt[float64](dst, cols)
-	for clear(sums); picks != 0; picks &= picks - 1 {
-		for col, x := range core.SliceAt[float32](src.Add(bits.TrailingZeros64(picks)*stride), cols) {
-			sums[col] += float64(x)
+	clear(sums)
+	for i, word := range core.SliceAt[uint64](picks, words) {
+		for ; word != 0; word &= word - 1 {
+			for col, x := range core.SliceAt[float32](src.Add((64*i+bits.TrailingZeros64(word))*stride), cols) {
+				sums[col] += float64(x)
+			}
 		}
 	}
 }

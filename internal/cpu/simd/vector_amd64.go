@@ -58,7 +58,9 @@ func wholeWords(slot *Map, vector Map) {
 	*slot = func(dst, src addr, n int) {
 		whole := n &^ 63
 		vector(dst, src, whole)
-		plain(dst.Add(whole/8), src.Add(whole), n-whole)
+		if whole < n {
+			plain(dst.Add(whole/8), src.Add(whole), n-whole)
+		}
 	}
 }
 

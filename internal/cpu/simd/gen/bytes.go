@@ -11,7 +11,6 @@ func (s isa) byteKernels() {
 	s.fill()
 	s.packBits()
 	s.or()
-	s.anyInRow()
 	for _, size := range []int{4, 8} {
 		lanes{s, size}.ascending()
 		lanes{s, size}.extremes()
@@ -22,11 +21,13 @@ func (s isa) byteKernels() {
 func (s isa) fill() {
 	s.kernel("fill", "(dst addr, pattern uint64, size int)", "wholeFills(&k.Fill, %s)")
 	dst, pattern := argument("dst"), lanes{s, 8}.broadcast(parameter("pattern"))
-	stepOverlapping(argument("size"), s.bytes, func(i scalar) {
-		prefetch(element(dst, i, 1))
-		VMOVUPS(pattern, element(dst, i, 1))
+	streaming(func() {
+		stepOverlapping(argument("size"), s.bytes, func(i scalar) {
+			prefetch(element(dst, i, 1))
+			VMOVUPS(pattern, element(dst, i, 1))
+		})
+		finish()
 	})
-	finish()
 }
 
 // trueBits gives a bit for each byte of a vector that is not 0.
@@ -68,36 +69,6 @@ func (s isa) or() {
 	finish()
 }
 
-func (s isa) anyInRow() {
-	s.kernel("anyInRow", rowMapSignature, "k.AnyInRow = %s")
-	dst, src, cols := argument("dst"), argument("src"), argument("cols")
-	finishRow := func() {
-		SETNE(at(dst))
-		INCQ(dst)
-		ADDQ(cols, src)
-	}
-	CMPQ(cols, U8(16))
-	unless(JGT, func() {
-		inRow := XMM()
-		VMOVQ(cols, inRow)
-		VPBROADCASTB(inRow, inRow)
-		VPCMPGTB(table("byteNumbers", 0x0706050403020100, 0x0f0e0d0c0b0a0908), inRow, inRow)
-		repeat(argument("rows"), func() {
-			VPTEST(at(src), inRow)
-			finishRow()
-		})
-		finish()
-	})
-	repeat(argument("rows"), func() {
-		union := XMM()
-		VPXOR(union, union, union)
-		stepOverlapping(cols, 16, func(i scalar) { VPOR(element(src, i, 1), union, union) })
-		VPTEST(union, union)
-		finishRow()
-	})
-	finish()
-}
-
 // ascending compares whole vectors, and heeds only the lanes that are a whole number of steps along.
 func (l lanes) ascending() {
 	dtype := fmt.Sprint("Int", 8*l.size)
@@ -112,18 +83,21 @@ func (l lanes) ascending() {
 
 	end, checked := argument("n"), number(0)
 	SUBQ(U8(l.count()+1), end)
-	Label("compare")
-	CMPQ(checked, end)
-	JGE(LabelRef("done"))
-	prefetch(at(src))
-	next := element(src, step, l.size)
-	TESTQ(heeded, l.bitmask(l.test(l.pick(VPCMPGTD, VPCMPGTQ), l.loadAll(at(src)), next)))
-	JNE(LabelRef("done"))
-	LEAQ(element(src, advance, l.size), src)
-	ADDQ(rows, checked)
-	JMP(LabelRef("compare"))
-	Label("done")
-	finishWith(checked)
+	streaming(func() {
+		compare, done := newLabel("compare"), newLabel("done")
+		Label(compare)
+		CMPQ(checked, end)
+		JGE(LabelRef(done))
+		prefetch(at(src))
+		next := element(src, step, l.size)
+		TESTQ(heeded, l.bitmask(l.test(l.pick(VPCMPGTD, VPCMPGTQ), l.loadAll(at(src)), next)))
+		JNE(LabelRef(done))
+		LEAQ(element(src, advance, l.size), src)
+		ADDQ(rows, checked)
+		JMP(LabelRef(compare))
+		Label(done)
+		finishWith(checked)
+	})
 }
 
 func (l lanes) extremes() {
@@ -137,22 +111,24 @@ func (l lanes) extremes() {
 	}
 	src := argument("src")
 	found := []vector{l.loadAll(at(src)), l.loadAll(at(src))}
-	stepOverlapping(argument("n"), l.count(), func(i scalar) {
-		prefetch(element(src, i, l.size))
-		x := l.loadAll(element(src, i, l.size))
+	streaming(func() {
+		stepOverlapping(argument("n"), l.count(), func(i scalar) {
+			prefetch(element(src, i, l.size))
+			x := l.loadAll(element(src, i, l.size))
+			for i, op := range ops {
+				op(x, found[i], found[i])
+			}
+		})
 		for i, op := range ops {
-			op(x, found[i], found[i])
+			result := GP64()
+			VMOVQ(l.across(op, found[i]).AsX(), result)
+			if l.size == 4 {
+				SARQ(U8(32), result)
+			}
+			Store(result, ReturnIndex(i))
 		}
+		finish()
 	})
-	for i, op := range ops {
-		result := GP64()
-		VMOVQ(l.across(op, found[i]).AsX(), result)
-		if l.size == 4 {
-			SARQ(U8(32), result)
-		}
-		Store(result, ReturnIndex(i))
-	}
-	finish()
 }
 
 func (l lanes) add() {
@@ -160,10 +136,12 @@ func (l lanes) add() {
 	dst, addend := argument("dst"), XMM()
 	VMOVQ(parameter("addend"), addend)
 	addends := l.broadcast(addend)
-	l.span(argument("n")).each(func(i scalar, p part) {
-		here := element(dst, i, l.size)
-		prefetch(here)
-		l.store(l.apply(l.pick(VPADDD, VPADDQ), l.load(here, p), addends), here, p)
+	streaming(func() {
+		l.span(argument("n")).each(func(i scalar, p part) {
+			here := element(dst, i, l.size)
+			prefetch(here)
+			l.store(l.apply(l.pick(VPADDD, VPADDQ), l.load(here, p), addends), here, p)
+		})
+		finish()
 	})
-	finish()
 }

@@ -71,12 +71,14 @@ func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
 	l.kernel("cast"+from.name+"To"+to.name, mapSignature,
 		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", slot, to.size, from.size))
 	dst, src := argument("dst"), argument("src")
-	stepTo(argument("n"), l.count(), func(i scalar) {
-		read, written := element(src, i, from.size), element(dst, i, to.size)
-		prefetch(append(lines(read, l.count()*from.size), lines(written, l.count()*to.size)...)...)
-		body(written, read)
+	streaming(func() {
+		stepTo(argument("n"), l.count(), func(i scalar) {
+			read, written := element(src, i, from.size), element(dst, i, to.size)
+			prefetch(append(lines(read, l.count()*from.size), lines(written, l.count()*to.size)...)...)
+			body(written, read)
+		})
+		finish()
 	})
-	finish()
 }
 
 func (s isa) convert(op func(...Op), source Op) vector {

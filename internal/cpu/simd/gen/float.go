@@ -6,6 +6,7 @@ import (
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+	"github.com/mmcloughlin/avo/reg"
 )
 
 func (s isa) floatKernels() {
@@ -13,6 +14,7 @@ func (s isa) floatKernels() {
 	for _, l := range []lanes{single, double} {
 		l.exp()
 		l.sigmoid()
+		l.anyGreater()
 	}
 	single.greater()
 	single.softmaxDown()
@@ -61,11 +63,13 @@ func (l lanes) exponential() func(x vector) (mantissa, power vector) {
 
 func (l lanes) mapElements(f func(x vector) vector) {
 	dst, src := argument("dst"), argument("src")
-	l.span(argument("n")).each(func(i scalar, p part) {
-		prefetch(element(src, i, l.size), element(dst, i, l.size))
-		l.store(f(l.load(element(src, i, l.size), p)), element(dst, i, l.size), p)
+	streaming(func() {
+		l.span(argument("n")).each(func(i scalar, p part) {
+			prefetch(element(src, i, l.size), element(dst, i, l.size))
+			l.store(f(l.load(element(src, i, l.size), p)), element(dst, i, l.size), p)
+		})
+		finish()
 	})
-	finish()
 }
 
 func (l lanes) exp() {
@@ -118,23 +122,64 @@ func (l lanes) greater() {
 	dst, src, limits, step := argument("dst"), argument("src"), argument("limits"), argument("step")
 	IMUL3Q(U8(l.bytes), step, step)
 	n := argument("n")
-	for _, unrolled := range []int{4, 1} {
-		whole := copyOf(n)
-		ANDQ(I32(-unrolled*l.count()), whole)
-		stepTo(whole, unrolled*l.count(), func(i scalar) {
-			prefetch(lines(element(src, i, l.size), unrolled*l.bytes)...)
-			for part := range unrolled {
-				source := element(src, i, l.size).Offset(part * l.bytes)
-				above := l.compare(greater, l.loadAll(source), at(limits))
-				l.storeBools(above, element(dst, i, 1).Offset(part*l.count()))
-				ADDQ(step, limits)
-			}
+	streaming(func() {
+		for _, unrolled := range []int{4, 1} {
+			whole := copyOf(n)
+			ANDQ(I32(-unrolled*l.count()), whole)
+			stepTo(whole, unrolled*l.count(), func(i scalar) {
+				prefetch(lines(element(src, i, l.size), unrolled*l.bytes)...)
+				for part := range unrolled {
+					source := element(src, i, l.size).Offset(part * l.bytes)
+					above := l.compare(greater, l.loadAll(source), at(limits))
+					l.storeBools(above, element(dst, i, 1).Offset(part*l.count()))
+					ADDQ(step, limits)
+				}
+			})
+			SUBQ(whole, n)
+			ADDQ(whole, dst)
+			LEAQ(element(src, whole, l.size), src)
+		}
+		finish()
+	})
+}
+
+func (l lanes) anyGreater() {
+	l.floatKernel("AnyGreater", "(dst, src, limits addr, rows, cols, stride int)")
+	dst, src, limits, stride := argument("dst"), argument("src"), argument("limits"), argument("stride")
+	eachRow := func(test func()) {
+		repeat(argument("rows"), func() {
+			test()
+			SETNE(at(dst))
+			INCQ(dst)
+			ADDQ(stride, src)
 		})
-		SUBQ(whole, n)
-		ADDQ(whole, dst)
-		LEAQ(element(src, whole, l.size), src)
+		finish()
 	}
-	finish()
+	cols := argument("cols")
+	streaming(func() {
+		CMPQ(cols, U8(l.count()))
+		unless(JGE, func() {
+			l.fitted(parameter("cols"), func(l lanes) {
+				inRow := l.firstLanes(cols)
+				bounds := l.load(at(limits), inRow)
+				eachRow(func() {
+					prefetch(at(src))
+					l.testAny(l.compare(greater, l.load(at(src), inRow), bounds))
+				})
+			})
+		})
+		last := copyOf(cols)
+		SUBQ(U8(l.count()), last)
+		above := func(i scalar) reg.Register {
+			prefetch(element(src, i, l.size))
+			return l.compare(greater, l.loadAll(element(src, i, l.size)), element(limits, i, l.size))
+		}
+		eachRow(func() {
+			found := above(last)
+			stepTo(last, l.count(), func(i scalar) { l.either(above(i), found) })
+			l.testAny(found)
+		})
+	})
 }
 
 const rowMapSignature = "(dst, src addr, rows, cols int)"
@@ -161,13 +206,15 @@ func (s span) mapRow(dst, src scalar, op func(...Op), value vector) {
 func (l lanes) subtractMax() {
 	l.floatKernel("SubtractMax", rowMapSignature)
 	dst, src, row, lowest := argument("dst"), argument("src"), l.span(argument("cols")), l.float(math.Inf(-1))
-	l.eachRow(row.n, []scalar{dst, src}, func() {
-		highest := l.loadAll(lowest)
-		row.each(func(i scalar, p part) {
-			prefetch(element(src, i, l.size))
-			VMAXPS(l.loadOr(element(src, i, l.size), p, lowest), highest, highest)
+	streaming(func() {
+		l.eachRow(row.n, []scalar{dst, src}, func() {
+			highest := l.loadAll(lowest)
+			row.each(func(i scalar, p part) {
+				prefetch(element(src, i, l.size))
+				VMAXPS(l.loadOr(element(src, i, l.size), p, lowest), highest, highest)
+			})
+			row.mapRow(dst, src, VSUBPS, l.across(VMAXPS, highest))
 		})
-		row.mapRow(dst, src, VSUBPS, l.across(VMAXPS, highest))
 	})
 }
 

@@ -61,6 +61,18 @@ func stepTo(end scalar, step int, body func(index scalar)) {
 	})
 }
 
+// countDown takes step from left as often as it goes, and runs body each time.
+func countDown(left scalar, step int, body func()) {
+	loop := newLabel("count")
+	Label(loop)
+	CMPQ(left, I32(step))
+	unless(JLT, func() {
+		body()
+		SUBQ(I32(step), left)
+		JMP(LabelRef(loop))
+	})
+}
+
 // stepOverlapping covers [0, n) with steps of a size that n is at least. The last overlaps the one before.
 func stepOverlapping(n scalar, step int, body func(index scalar)) {
 	last := copyOf(n)
@@ -75,14 +87,25 @@ func stepOverlapping(n scalar, step int, body func(index scalar)) {
 // prefetchDistance is far enough ahead to cover the latency of memory. A prefetch never faults.
 const prefetchDistance = 2048
 
-// prefetch looks ahead along streams of memory, on processors that gain by it. It changes the flags.
-func prefetch(streams ...Mem) {
+var prefetching bool
+
+// streaming generates the rest of a kernel twice, and runs the copy that prefetches only on processors that
+// gain by it. body returns from the kernel.
+func streaming(body func()) {
 	CMPB(NewDataAddr(Symbol{Name: "·PrefetchesStreams"}, 0), U8(0))
-	unless(JEQ, func() {
-		for _, m := range streams {
+	prefetching = true
+	unless(JEQ, body)
+	prefetching = false
+	body()
+}
+
+// prefetch looks ahead along streams of memory, within streaming.
+func prefetch(streams ...Mem) {
+	for _, m := range streams {
+		if prefetching {
 			PREFETCHT0(m.Offset(prefetchDistance))
 		}
-	})
+	}
 }
 
 // lines gives each cache line of so many bytes.

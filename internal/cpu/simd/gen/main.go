@@ -21,7 +21,7 @@ import (
 const assemblyPath, installerPath = "../kernels_amd64.s", "../kernels_amd64.go"
 
 // plainTypes spells out the types of package simd for avo. go vet checks the offsets that result.
-var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs uintptr; `+
+var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs, Carry uintptr; `+
 	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`)
 
 var declarations, installers bytes.Buffer

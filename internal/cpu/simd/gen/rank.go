@@ -58,10 +58,12 @@ func (l lanes) popFromRows() {
 func (l lanes) exceeding() {
 	l.kernel("exceeding", "(dst, src addr, n int, bound float32)", "k.Exceeding = %s")
 	dst, src, bound := argument("dst"), argument("src"), l.broadcast(Load(Param("bound"), XMM()))
-	l.span(argument("n")).each(func(i scalar, p part) {
-		prefetch(element(src, i, 4))
-		x := l.loadOr(element(src, i, 4), p, bound)
-		storeBits(l.bitmask(l.compare(notAtMost, x, bound)), l.count()/8, dst)
+	streaming(func() {
+		l.span(argument("n")).each(func(i scalar, p part) {
+			prefetch(element(src, i, 4))
+			x := l.loadOr(element(src, i, 4), p, bound)
+			storeBits(l.bitmask(l.compare(notAtMost, x, bound)), l.count()/8, dst)
+		})
+		finish()
 	})
-	finish()
 }

@@ -66,15 +66,17 @@ func (r reducer) combine(acc, x vector, when reg.Register) vector {
 func (r reducer) fold() {
 	r.begin("Fold", "(acc, src addr, rows, cols, stride int)")
 	acc, src, stride, row := argument("acc"), argument("src"), argument("stride"), r.span(argument("cols"))
-	repeat(argument("rows"), func() {
-		row.each(func(i scalar, p part) {
-			source, target := element(src, i, r.inputSize), element(acc, i, r.size)
-			prefetch(source)
-			r.store(r.combine(r.load(target, p), r.loadFloats(source, r.inputSize, p), nil), target, p)
+	streaming(func() {
+		repeat(argument("rows"), func() {
+			row.each(func(i scalar, p part) {
+				source, target := element(src, i, r.inputSize), element(acc, i, r.size)
+				prefetch(source)
+				r.store(r.combine(r.load(target, p), r.loadFloats(source, r.inputSize, p), nil), target, p)
+			})
+			ADDQ(stride, src)
 		})
-		ADDQ(stride, src)
+		finish()
 	})
-	finish()
 }
 
 // scanning walks a strip of columns at a time, with no branch on the ids: it stores the running result after
@@ -87,36 +89,73 @@ func (r reducer) scanning(outputSize int, strip func(reducer) rowStep) {
 type rowStep func(x vector, sameID reg.Register) vector
 
 func (r reducer) scanStrips(outputSize int, strip func(reducer) rowStep) {
-	store := r.store
-	if outputSize < r.size {
-		store = r.storeRounded
-	}
-	words := lanes{r.isa, 4}
-	srcStride, ahead := argument("SrcStride"), argument("Ahead")
+	ahead := argument("Ahead")
 	r.span(argument("Cols")).each(func(col scalar, p part) {
-		dst, src, ids := argument("Dst"), argument("Src"), argument("IDs")
+		dst, src, step := argument("Dst"), argument("Src"), strip(r)
 		LEAQ(element(dst, col, outputSize), dst)
 		LEAQ(element(src, col, r.inputSize), src)
-		step, previous := strip(r), r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
-		repeat(argument("Rows"), func() {
+		r.scanRows(src, func(offset scalar, sameID reg.Register) {
 			PREFETCHT1(element(src, ahead, 1))
-			slot, id := GP64(), words.broadcast(at(ids))
-			MOVL(at(ids), slot.As32())
-			SUBL(parameter("Base"), slot.As32())
-			CMPL(slot.As32(), parameter("Last"))
-			CMOVLCC(parameter("Last"), slot.As32())
-			IMULQ(parameter("DstStride"), slot)
-			same := r.test(VPCMPEQD, id, previous)
-			VMOVAPS(id, previous)
-			store(step(r.loadFloats(at(src), r.inputSize, p), same), element(dst, slot, 1), p)
-			ADDQ(srcStride, src)
-			ADDQ(parameter("IDStride"), ids)
+			r.storeAs(outputSize, step(r.loadFloats(at(src), r.inputSize, p), sameID), element(dst, offset, 1), p)
+		})
+	})
+	finish()
+}
+
+// scanRows advances src, and gives each row's offset in the output and whether it continues a segment.
+func (r reducer) scanRows(src scalar, body func(offset scalar, sameID reg.Register)) {
+	words, ids, srcStride := lanes{r.isa, 4}, argument("IDs"), argument("SrcStride")
+	previous := r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
+	repeat(argument("Rows"), func() {
+		slot, id := GP64(), words.broadcast(at(ids))
+		MOVL(at(ids), slot.As32())
+		SUBL(parameter("Base"), slot.As32())
+		CMPL(slot.As32(), parameter("Last"))
+		CMOVLCC(parameter("Last"), slot.As32())
+		IMULQ(parameter("DstStride"), slot)
+		same := r.test(VPCMPEQD, id, previous)
+		VMOVAPS(id, previous)
+		body(slot, same)
+		ADDQ(srcStride, src)
+		ADDQ(parameter("IDStride"), ids)
+	})
+}
+
+func (r reducer) storeAs(size int, v vector, target Mem, p part) {
+	if size < r.size {
+		r.storeRounded(v, target, p)
+	} else {
+		r.store(v, target, p)
+	}
+}
+
+// scanAlongRows reads wide rows in the order that they lie, which is the only one that memory keeps up with.
+// The running results are read back from the output or, if that is rounded, from Carry.
+func (r reducer) scanAlongRows(outputSize int) {
+	src, row := argument("Src"), r.span(argument("Cols"))
+	r.scanRows(src, func(dst scalar, sameID reg.Register) {
+		ADDQ(parameter("Dst"), dst)
+		carry := dst
+		if outputSize < r.size {
+			carry = argument("Carry")
+		}
+		row.each(func(i scalar, p part) {
+			source, running := element(src, i, r.inputSize), element(carry, i, r.size)
+			prefetch(source)
+			result := r.combine(r.load(running, p), r.loadFloats(source, r.inputSize, p), sameID)
+			r.store(result, running, p)
+			if carry != dst {
+				r.storeRounded(result, element(dst, i, outputSize), p)
+			}
 		})
 	})
 	finish()
 }
 
 func (r reducer) scan(outputSize int) {
+	const wide = 64
+	CMPQ(parameter("Cols"), U8(wide))
+	unless(JLT, func() { streaming(func() { r.scanAlongRows(outputSize) }) })
 	r.scanning(outputSize, func(r reducer) rowStep {
 		acc := r.zero()
 		return func(x vector, sameID reg.Register) vector {
@@ -143,25 +182,57 @@ func (r reducer) argmax() {
 	})
 }
 
+// sumPicked takes strips of two vectors where it can, since each sum is a chain that waits for itself.
 func (r reducer) sumPicked() {
-	r.kernel("sumPicked", "(dst, src addr, picks uint64, cols, stride int)", "k.SumPicked = %s")
-	r.fitted(parameter("cols"), func(l lanes) { reducer{l, r.op, r.inputSize}.sumPickedStrips() })
+	r.kernel("sumPicked", "(dst, src, picks addr, words, cols, stride int)", "k.SumPicked = %s")
+	streaming(func() {
+		r.fitted(parameter("cols"), func(l lanes) {
+			fitted, col, row := reducer{l, r.op, r.inputSize}, number(0), l.span(argument("cols"))
+			left := copyOf(row.whole)
+			countDown(left, 2*l.count(), func() {
+				fitted.sumPickedStrip(col, part{}, part{})
+				ADDQ(I32(2*l.count()), col)
+			})
+			TESTQ(left, left)
+			unless(JEQ, func() {
+				fitted.sumPickedStrip(col, part{}, row.rest)
+				finish()
+			})
+			CMPQ(row.whole, row.n)
+			unless(JEQ, func() { fitted.sumPickedStrip(col, row.rest) })
+			finish()
+		})
+	})
 }
 
-func (r reducer) sumPickedStrips() {
-	dst, src, stride := argument("dst"), argument("src"), argument("stride")
-	r.span(argument("cols")).each(func(col scalar, p part) {
-		sum, picks, strip, loop := r.zero(), argument("picks"), GP64(), newLabel("pick")
-		LEAQ(element(src, col, r.inputSize), strip)
-		Label(loop)
-		offset := GP64()
-		TZCNTQ(picks, offset)
-		IMULQ(stride, offset)
-		prefetch(element(strip, offset, 1))
-		VADDPD(r.loadFloats(element(strip, offset, 1), r.inputSize, p), sum, sum)
-		BLSRQ(picks, picks)
-		JNZ(LabelRef(loop))
-		r.store(sum, element(dst, col, r.size), p)
+func (r reducer) sumPickedStrip(col scalar, parts ...part) {
+	sums := make([]vector, len(parts))
+	for i := range sums {
+		sums[i] = r.zero()
+	}
+	src, words, stride := argument("src"), argument("picks"), argument("stride")
+	LEAQ(element(src, col, r.inputSize), src)
+	repeat(argument("words"), func() {
+		picks, offset, loop := copyOf(at(words)), GP64(), newLabel("pick")
+		TESTQ(picks, picks)
+		unless(JEQ, func() {
+			Label(loop)
+			TZCNTQ(picks, offset)
+			IMULQ(stride, offset)
+			prefetch(element(src, offset, 1))
+			for i, p := range parts {
+				source := element(src, offset, 1).Offset(i * r.count() * r.inputSize)
+				VADDPD(r.loadFloats(source, r.inputSize, p), sums[i], sums[i])
+			}
+			BLSRQ(picks, picks)
+			JNZ(LabelRef(loop))
+		})
+		IMUL3Q(U8(64), stride, offset)
+		ADDQ(offset, src)
+		ADDQ(U8(8), words)
 	})
-	finish()
+	dst := argument("dst")
+	for i, p := range parts {
+		r.store(sums[i], element(dst, col, r.size).Offset(i*r.bytes), p)
+	}
 }

@@ -106,25 +106,27 @@ func (s isa) gather() {
 		CMPQ(width, I32(size))
 		unless(JNE, func() { eachRow(func(_, row scalar) { move(size, at(dst), element(src, row, 1)) }) })
 	}
-	for size := 2; size <= s.bytes; size *= 2 {
-		CMPQ(width, I32(2*size))
-		unless(JGE, func() {
-			withLater(24, func(row, later scalar) {
-				PREFETCHT0(at(later))
-				if size >= 16 {
-					PREFETCHT0(element(later, width, 1).Offset(-1))
-					prefetch(at(dst))
-				}
-				move(size, at(dst), at(row))
-				move(size, element(dst, width, 1).Offset(-size), element(row, width, 1).Offset(-size))
+	streaming(func() {
+		for size := 2; size <= s.bytes; size *= 2 {
+			CMPQ(width, I32(2*size))
+			unless(JGE, func() {
+				withLater(24, func(row, later scalar) {
+					PREFETCHT0(at(later))
+					if size >= 16 {
+						PREFETCHT0(element(later, width, 1).Offset(-1))
+						prefetch(at(dst))
+					}
+					move(size, at(dst), at(row))
+					move(size, element(dst, width, 1).Offset(-size), element(row, width, 1).Offset(-size))
+				})
 			})
-		})
-	}
-	withLater(4, func(row, later scalar) {
-		stepOverlapping(width, s.bytes, func(i scalar) {
-			PREFETCHT1(element(later, i, 1))
-			prefetch(element(dst, i, 1))
-			move(s.bytes, element(dst, i, 1), element(row, i, 1))
+		}
+		withLater(4, func(row, later scalar) {
+			stepOverlapping(width, s.bytes, func(i scalar) {
+				PREFETCHT1(element(later, i, 1))
+				prefetch(element(dst, i, 1))
+				move(s.bytes, element(dst, i, 1), element(row, i, 1))
+			})
 		})
 	})
 }
@@ -134,9 +136,11 @@ func (s isa) gather() {
 func (s isa) joinRanges() {
 	s.kernel("joinRanges", "(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)",
 		"k.JoinRanges = %s")
-	CMPQ(parameter("width"), U8(8))
-	unless(JGT, func() { joinInBlocks(32, 32) })
-	joinInBlocks(128, s.bytes)
+	streaming(func() {
+		CMPQ(parameter("width"), U8(8))
+		unless(JGT, func() { joinInBlocks(32, 32) })
+		joinInBlocks(128, s.bytes)
+	})
 }
 
 func joinInBlocks(block, vectorSize int) {

@@ -120,10 +120,12 @@ func (s isa) interleave(size int) {
 	widen := map[int]func(...Op){1: VPMOVZXBW, 2: VPMOVZXWD, 4: VPMOVZXDQ}[size]
 	shift := map[int]func(...Op){1: VPSLLW, 2: VPSLLD, 4: VPSLLQ}[size]
 	dst, first, second := argument("dst"), argument("first"), argument("second")
-	stepOverlapping(argument("n"), s.bytes/2/size, func(i scalar) {
-		prefetch(element(first, i, size), element(second, i, size))
-		high := s.apply(shift, s.convert(widen, element(second, i, size)), U8(8*size))
-		VMOVUPS(s.apply(VORPS, high, s.convert(widen, element(first, i, size))), element(dst, i, 2*size))
+	streaming(func() {
+		stepOverlapping(argument("n"), s.bytes/2/size, func(i scalar) {
+			prefetch(element(first, i, size), element(second, i, size))
+			high := s.apply(shift, s.convert(widen, element(second, i, size)), U8(8*size))
+			VMOVUPS(s.apply(VORPS, high, s.convert(widen, element(first, i, size))), element(dst, i, 2*size))
+		})
+		finish()
 	})
-	finish()
 }

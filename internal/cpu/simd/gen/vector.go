@@ -161,6 +161,24 @@ func (l lanes) choose(condition, yes, no Op) vector {
 	return v
 }
 
+// either adds a condition to a union.
+func (l lanes) either(condition, union reg.Register) {
+	if l.hasMasks {
+		KORW(condition, union, union)
+	} else {
+		VORPS(condition, union, union)
+	}
+}
+
+// testAny sets the zero flag if the condition holds nowhere.
+func (l lanes) testAny(condition reg.Register) {
+	if l.hasMasks {
+		KORTESTW(condition, condition)
+	} else {
+		VTESTPS(condition, condition)
+	}
+}
+
 // bitmask gives a bit for each lane.
 func (l lanes) bitmask(condition reg.Register) scalar {
 	r := GP64()
@@ -221,21 +239,26 @@ func (l lanes) span(n scalar) span {
 	whole, rest := copyOf(n), copyOf(n)
 	ANDQ(I32(-l.count()), whole)
 	SUBQ(whole, rest)
+	return span{l, n, whole, l.firstLanes(rest)}
+}
+
+// firstLanes takes a number that is at most all of them.
+func (l lanes) firstLanes(n scalar) part {
 	if l.hasMasks {
 		ones, mask := number(-1), K()
-		BZHIQ(rest, ones, ones)
+		BZHIQ(n, ones, ones)
 		KMOVW(ones.As32(), mask)
-		return span{l, n, whole, part{mask, mask}}
+		return part{mask, mask}
 	}
 	count, mask, narrow := YMM(), YMM(), YMM()
-	VMOVQ(rest, count.AsX())
+	VMOVQ(n, count.AsX())
 	VPBROADCASTD(count.AsX(), count)
 	VPCMPGTD(laneNumbers(), count, narrow)
 	if l.size == 4 {
-		return span{l, n, whole, part{mask: narrow}}
+		return part{mask: narrow}
 	}
 	VPMOVSXDQ(narrow.AsX(), mask)
-	return span{l, n, whole, part{mask, narrow.AsX()}}
+	return part{mask, narrow.AsX()}
 }
 
 func (s span) each(body func(index scalar, p part)) {
