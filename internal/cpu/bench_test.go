@@ -217,7 +217,8 @@ func BenchmarkTables(b *testing.B) {
 
 func BenchmarkTranspose(b *testing.B) {
 	for _, shape := range [][2]int{
-		{4096, 4096}, {4001, 3001}, {13, 1000000}, {1000000, 13}, {297, 50000}, {50000, 297},
+		{4096, 4096}, {4001, 3001}, {13, 1000000}, {1000000, 13}, {297, 50000}, {50000, 297}, {131072, 384}, {384, 131072},
+		{1024, 384}, {384, 1024},
 	} {
 		for _, dtype := range []core.DType{core.Float32, core.Float16} {
 			run(b, fmt.Sprintf("%dx%d/%v", shape[0], shape[1], dtype), func(b bench) {

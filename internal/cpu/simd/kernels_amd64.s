@@ -5516,6 +5516,11 @@ skip410:
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X7
 	ADDQ       CX, R11
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*2), R11
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X0
 	VPUNPCKLWD X5, X1, X4
@@ -5540,11 +5545,6 @@ skip410:
 	VPUNPCKHWD X6, X8, X6
 	VPUNPCKLWD X1, X0, X8
 	VPUNPCKHWD X1, X0, X0
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*2), R11
 	PREFETCHT0 128(R11)
 	VMOVUPS    X3, (R11)
 	ADDQ       AX, R11
@@ -5685,6 +5685,11 @@ skip415:
 	ADDQ           CX, R11
 	VINSERTF128    $0x01, (R11), Y7, Y7
 	ADDQ           CX, R11
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*2), R11
 	VPUNPCKLWD     Y4, Y0, Y8
 	VPUNPCKHWD     Y4, Y0, Y0
 	VPUNPCKLWD     Y5, Y1, Y4
@@ -5709,11 +5714,6 @@ skip415:
 	VPUNPCKHWD     Y6, Y8, Y6
 	VPUNPCKLWD     Y1, Y0, Y8
 	VPUNPCKHWD     Y1, Y0, Y0
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*2), R11
 	PREFETCHT0     128(R11)
 	VMOVUPS        Y3, (R11)
 	ADDQ           AX, R11
@@ -5863,6 +5863,11 @@ skip425:
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X3
 	ADDQ       CX, R11
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*4), R11
 	VPUNPCKLDQ X2, X0, X4
 	VPUNPCKHDQ X2, X0, X0
 	VPUNPCKLDQ X3, X1, X2
@@ -5871,11 +5876,6 @@ skip425:
 	VPUNPCKHDQ X2, X4, X2
 	VPUNPCKLDQ X1, X0, X4
 	VPUNPCKHDQ X1, X0, X0
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*4), R11
 	PREFETCHT0 128(R11)
 	VMOVUPS    X3, (R11)
 	ADDQ       AX, R11
@@ -5976,6 +5976,11 @@ skip430:
 	ADDQ           CX, R11
 	VINSERTF128    $0x01, (R11), Y3, Y3
 	ADDQ           CX, R11
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*4), R11
 	VPUNPCKLDQ     Y2, Y0, Y4
 	VPUNPCKHDQ     Y2, Y0, Y0
 	VPUNPCKLDQ     Y3, Y1, Y2
@@ -5984,11 +5989,6 @@ skip430:
 	VPUNPCKHDQ     Y2, Y4, Y2
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKHDQ     Y1, Y0, Y0
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*4), R11
 	PREFETCHT0     128(R11)
 	VMOVUPS        Y3, (R11)
 	ADDQ           AX, R11
@@ -6122,13 +6122,13 @@ skip440:
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
 	ADDQ        CX, R11
-	VPUNPCKLQDQ X1, X0, X2
-	VPUNPCKHQDQ X1, X0, X0
 	MOVQ        R10, R11
 	IMULQ       AX, R11
 	MOVQ        dst+0(FP), R12
 	ADDQ        R12, R11
 	LEAQ        (R11)(DI*8), R11
+	VPUNPCKLQDQ X1, X0, X2
+	VPUNPCKHQDQ X1, X0, X0
 	PREFETCHT0  128(R11)
 	VMOVUPS     X2, (R11)
 	ADDQ        AX, R11
@@ -6209,13 +6209,13 @@ skip445:
 	ADDQ           CX, R11
 	VINSERTF128    $0x01, (R11), Y1, Y1
 	ADDQ           CX, R11
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
 	MOVQ           R10, R11
 	IMULQ          AX, R11
 	MOVQ           dst+0(FP), R12
 	ADDQ           R12, R11
 	LEAQ           (R11)(DI*8), R11
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
 	PREFETCHT0     128(R11)
 	VMOVUPS        Y2, (R11)
 	ADDQ           AX, R11
@@ -15745,6 +15745,11 @@ skip1170:
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X15
 	ADDQ       CX, R11
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*1), R11
 	VPUNPCKLBW X8, X0, X16
 	VPUNPCKHBW X8, X0, X0
 	VPUNPCKLBW X9, X1, X8
@@ -15809,11 +15814,6 @@ skip1170:
 	VPUNPCKHBW X14, X16, X14
 	VPUNPCKLBW X1, X0, X16
 	VPUNPCKHBW X1, X0, X0
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*1), R11
 	PREFETCHT0 128(R11)
 	VMOVUPS    X3, (R11)
 	ADDQ       AX, R11
@@ -15995,6 +15995,11 @@ skip1180:
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X7
 	ADDQ       CX, R11
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*2), R11
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X0
 	VPUNPCKLWD X5, X1, X4
@@ -16019,11 +16024,6 @@ skip1180:
 	VPUNPCKHWD X6, X8, X6
 	VPUNPCKLWD X1, X0, X8
 	VPUNPCKHWD X1, X0, X0
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*2), R11
 	PREFETCHT0 128(R11)
 	VMOVUPS    X3, (R11)
 	ADDQ       AX, R11
@@ -16164,6 +16164,11 @@ skip1185:
 	ADDQ           CX, R11
 	VINSERTF32X4   $0x01, (R11), Y7, Y7
 	ADDQ           CX, R11
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*2), R11
 	VPUNPCKLWD     Y4, Y0, Y8
 	VPUNPCKHWD     Y4, Y0, Y0
 	VPUNPCKLWD     Y5, Y1, Y4
@@ -16188,11 +16193,6 @@ skip1185:
 	VPUNPCKHWD     Y6, Y8, Y6
 	VPUNPCKLWD     Y1, Y0, Y8
 	VPUNPCKHWD     Y1, Y0, Y0
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*2), R11
 	PREFETCHT0     128(R11)
 	VMOVUPS        Y3, (R11)
 	ADDQ           AX, R11
@@ -16397,6 +16397,11 @@ skip1190:
 	ADDQ            CX, R11
 	VINSERTF32X4    $0x03, (R11), Z7, Z7
 	ADDQ            CX, R11
+	MOVQ            R10, R11
+	IMULQ           AX, R11
+	MOVQ            dst+0(FP), R12
+	ADDQ            R12, R11
+	LEAQ            (R11)(DI*2), R11
 	VPUNPCKLWD      Z4, Z0, Z8
 	VPUNPCKHWD      Z4, Z0, Z0
 	VPUNPCKLWD      Z5, Z1, Z4
@@ -16421,11 +16426,6 @@ skip1190:
 	VPUNPCKHWD      Z6, Z8, Z6
 	VPUNPCKLWD      Z1, Z0, Z8
 	VPUNPCKHWD      Z1, Z0, Z0
-	MOVQ            R10, R11
-	IMULQ           AX, R11
-	MOVQ            dst+0(FP), R12
-	ADDQ            R12, R11
-	LEAQ            (R11)(DI*2), R11
 	PREFETCHT0      128(R11)
 	VMOVUPS         Z3, (R11)
 	ADDQ            AX, R11
@@ -16582,6 +16582,11 @@ skip1200:
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X3
 	ADDQ       CX, R11
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*4), R11
 	VPUNPCKLDQ X2, X0, X4
 	VPUNPCKHDQ X2, X0, X0
 	VPUNPCKLDQ X3, X1, X2
@@ -16590,11 +16595,6 @@ skip1200:
 	VPUNPCKHDQ X2, X4, X2
 	VPUNPCKLDQ X1, X0, X4
 	VPUNPCKHDQ X1, X0, X0
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*4), R11
 	PREFETCHT0 128(R11)
 	VMOVUPS    X3, (R11)
 	ADDQ       AX, R11
@@ -16695,6 +16695,11 @@ skip1205:
 	ADDQ           CX, R11
 	VINSERTF32X4   $0x01, (R11), Y3, Y3
 	ADDQ           CX, R11
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*4), R11
 	VPUNPCKLDQ     Y2, Y0, Y4
 	VPUNPCKHDQ     Y2, Y0, Y0
 	VPUNPCKLDQ     Y3, Y1, Y2
@@ -16703,11 +16708,6 @@ skip1205:
 	VPUNPCKHDQ     Y2, Y4, Y2
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKHDQ     Y1, Y0, Y0
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*4), R11
 	PREFETCHT0     128(R11)
 	VMOVUPS        Y3, (R11)
 	ADDQ           AX, R11
@@ -16840,6 +16840,11 @@ skip1210:
 	ADDQ            CX, R11
 	VINSERTF32X4    $0x03, (R11), Z3, Z3
 	ADDQ            CX, R11
+	MOVQ            R10, R11
+	IMULQ           AX, R11
+	MOVQ            dst+0(FP), R12
+	ADDQ            R12, R11
+	LEAQ            (R11)(DI*4), R11
 	VPUNPCKLDQ      Z2, Z0, Z4
 	VPUNPCKHDQ      Z2, Z0, Z0
 	VPUNPCKLDQ      Z3, Z1, Z2
@@ -16848,11 +16853,6 @@ skip1210:
 	VPUNPCKHDQ      Z2, Z4, Z2
 	VPUNPCKLDQ      Z1, Z0, Z4
 	VPUNPCKHDQ      Z1, Z0, Z0
-	MOVQ            R10, R11
-	IMULQ           AX, R11
-	MOVQ            dst+0(FP), R12
-	ADDQ            R12, R11
-	LEAQ            (R11)(DI*4), R11
 	PREFETCHT0      128(R11)
 	VMOVUPS         Z3, (R11)
 	ADDQ            AX, R11
@@ -16878,6 +16878,397 @@ skip1207:
 	VZEROUPPER
 	RET
 
+// func transposeSquare16AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, BMI2, CMOV, MMX+
+TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
+	MOVQ    dstStride+32(FP), AX
+	MOVQ    srcStride+40(FP), CX
+	MOVQ    rows+16(FP), DX
+	IMUL3Q  $0x10, CX, BX
+	CMPQ    CX, $+4096
+	MOVQ    $+512, SI
+	CMOVQCC SI, BX
+	CMPQ    DX, $0x10
+	JGE     skip1211
+	MOVQ    $+0, SI
+	MOVQ    $-1, DI
+	BZHIQ   DX, DI, DI
+	KMOVW   DI, K1
+	MOVQ    cols+24(FP), DI
+	MOVQ    DI, R8
+	SUBQ    $+16, R8
+	MOVQ    $+0, R9
+	TESTQ   DI, DI
+	JLE     skip1213
+
+step1212:
+	CMPQ       R9, R8
+	CMOVQGT    R8, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       src+8(FP), R11
+	ADDQ       R11, R10
+	LEAQ       (R10)(R9*4), R10
+	VMOVUPS    (R10), Z0
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z1
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z2
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z3
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z4
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z5
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z6
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z7
+	PREFETCHT1 (R10)(BX*1)
+	ADDQ       CX, R10
+	VMOVUPS    (R10), Z8
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x09
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z9
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x0a
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z10
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x0b
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z11
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x0c
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z12
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x0d
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z13
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x0e
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z14
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x0f
+	CMOVQGT    R11, R10
+	VMOVUPS    (R10), Z15
+	PREFETCHT1 (R10)(BX*1)
+	LEAQ       (R10)(CX*1), R11
+	CMPQ       DX, $0x10
+	CMOVQGT    R11, R10
+	MOVQ       R9, R10
+	IMULQ      AX, R10
+	MOVQ       dst+0(FP), R11
+	ADDQ       R11, R10
+	LEAQ       (R10)(SI*4), R10
+	VPUNPCKLDQ Z2, Z0, Z16
+	VPUNPCKHDQ Z2, Z0, Z0
+	VPUNPCKLDQ Z3, Z1, Z2
+	VPUNPCKHDQ Z3, Z1, Z1
+	VPUNPCKLDQ Z2, Z16, Z3
+	VPUNPCKHDQ Z2, Z16, Z2
+	VPUNPCKLDQ Z1, Z0, Z16
+	VPUNPCKHDQ Z1, Z0, Z0
+	VPUNPCKLDQ Z6, Z4, Z1
+	VPUNPCKHDQ Z6, Z4, Z4
+	VPUNPCKLDQ Z7, Z5, Z6
+	VPUNPCKHDQ Z7, Z5, Z5
+	VPUNPCKLDQ Z6, Z1, Z7
+	VPUNPCKHDQ Z6, Z1, Z1
+	VPUNPCKLDQ Z5, Z4, Z6
+	VPUNPCKHDQ Z5, Z4, Z4
+	VPUNPCKLDQ Z10, Z8, Z5
+	VPUNPCKHDQ Z10, Z8, Z8
+	VPUNPCKLDQ Z11, Z9, Z10
+	VPUNPCKHDQ Z11, Z9, Z9
+	VPUNPCKLDQ Z10, Z5, Z11
+	VPUNPCKHDQ Z10, Z5, Z5
+	VPUNPCKLDQ Z9, Z8, Z10
+	VPUNPCKHDQ Z9, Z8, Z8
+	VPUNPCKLDQ Z14, Z12, Z9
+	VPUNPCKHDQ Z14, Z12, Z12
+	VPUNPCKLDQ Z15, Z13, Z14
+	VPUNPCKHDQ Z15, Z13, Z13
+	VPUNPCKLDQ Z14, Z9, Z15
+	VPUNPCKHDQ Z14, Z9, Z9
+	VPUNPCKLDQ Z13, Z12, Z14
+	VPUNPCKHDQ Z13, Z12, Z12
+	VSHUFF32X4 $0x88, Z7, Z3, Z13
+	VSHUFF32X4 $0xdd, Z7, Z3, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z7
+	VSHUFF32X4 $0xdd, Z15, Z11, Z11
+	VSHUFF32X4 $0x88, Z1, Z2, Z15
+	VSHUFF32X4 $0xdd, Z1, Z2, Z1
+	VSHUFF32X4 $0x88, Z9, Z5, Z2
+	VSHUFF32X4 $0xdd, Z9, Z5, Z5
+	VSHUFF32X4 $0x88, Z6, Z16, Z9
+	VSHUFF32X4 $0xdd, Z6, Z16, Z6
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z10
+	VSHUFF32X4 $0x88, Z4, Z0, Z14
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z4
+	VSHUFF32X4 $0xdd, Z12, Z8, Z8
+	VSHUFF32X4 $0x88, Z7, Z13, Z12
+	VSHUFF32X4 $0xdd, Z7, Z13, Z7
+	VSHUFF32X4 $0x88, Z11, Z3, Z13
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0x88, Z2, Z15, Z11
+	VSHUFF32X4 $0xdd, Z2, Z15, Z2
+	VSHUFF32X4 $0x88, Z5, Z1, Z15
+	VSHUFF32X4 $0xdd, Z5, Z1, Z1
+	VSHUFF32X4 $0x88, Z16, Z9, Z5
+	VSHUFF32X4 $0xdd, Z16, Z9, Z9
+	VSHUFF32X4 $0x88, Z10, Z6, Z16
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z4, Z14, Z10
+	VSHUFF32X4 $0xdd, Z4, Z14, Z4
+	VSHUFF32X4 $0x88, Z8, Z0, Z14
+	VSHUFF32X4 $0xdd, Z8, Z0, Z0
+	VMOVUPS    Z12, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z11, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z5, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z10, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z13, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z15, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z16, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z14, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z7, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z2, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z9, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z4, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z3, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z1, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z6, K1, (R10)
+	ADDQ       AX, R10
+	VMOVUPS    Z0, K1, (R10)
+	ADDQ       AX, R10
+	ADDQ       $+16, R9
+	CMPQ       R9, DI
+	JL         step1212
+
+skip1213:
+	VZEROUPPER
+	RET
+
+skip1211:
+	MOVQ  DX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip1215
+
+step1214:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    cols+24(FP), R8
+	MOVQ    R8, R9
+	SUBQ    $+16, R9
+	MOVQ    $+0, R10
+	TESTQ   R8, R8
+	JLE     skip1217
+
+step1216:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*4), R11
+	VMOVUPS    (R11), Z0
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z1
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z2
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z3
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z4
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z5
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z6
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z7
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z8
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z9
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z10
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z11
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z12
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z13
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z14
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	VMOVUPS    (R11), Z15
+	PREFETCHT1 (R11)(BX*1)
+	ADDQ       CX, R11
+	MOVQ       R10, R11
+	IMULQ      AX, R11
+	MOVQ       dst+0(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(DI*4), R11
+	VPUNPCKLDQ Z2, Z0, Z16
+	VPUNPCKHDQ Z2, Z0, Z0
+	VPUNPCKLDQ Z3, Z1, Z2
+	VPUNPCKHDQ Z3, Z1, Z1
+	VPUNPCKLDQ Z2, Z16, Z3
+	VPUNPCKHDQ Z2, Z16, Z2
+	VPUNPCKLDQ Z1, Z0, Z16
+	VPUNPCKHDQ Z1, Z0, Z0
+	VPUNPCKLDQ Z6, Z4, Z1
+	VPUNPCKHDQ Z6, Z4, Z4
+	VPUNPCKLDQ Z7, Z5, Z6
+	VPUNPCKHDQ Z7, Z5, Z5
+	VPUNPCKLDQ Z6, Z1, Z7
+	VPUNPCKHDQ Z6, Z1, Z1
+	VPUNPCKLDQ Z5, Z4, Z6
+	VPUNPCKHDQ Z5, Z4, Z4
+	VPUNPCKLDQ Z10, Z8, Z5
+	VPUNPCKHDQ Z10, Z8, Z8
+	VPUNPCKLDQ Z11, Z9, Z10
+	VPUNPCKHDQ Z11, Z9, Z9
+	VPUNPCKLDQ Z10, Z5, Z11
+	VPUNPCKHDQ Z10, Z5, Z5
+	VPUNPCKLDQ Z9, Z8, Z10
+	VPUNPCKHDQ Z9, Z8, Z8
+	VPUNPCKLDQ Z14, Z12, Z9
+	VPUNPCKHDQ Z14, Z12, Z12
+	VPUNPCKLDQ Z15, Z13, Z14
+	VPUNPCKHDQ Z15, Z13, Z13
+	VPUNPCKLDQ Z14, Z9, Z15
+	VPUNPCKHDQ Z14, Z9, Z9
+	VPUNPCKLDQ Z13, Z12, Z14
+	VPUNPCKHDQ Z13, Z12, Z12
+	VSHUFF32X4 $0x88, Z7, Z3, Z13
+	VSHUFF32X4 $0xdd, Z7, Z3, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z7
+	VSHUFF32X4 $0xdd, Z15, Z11, Z11
+	VSHUFF32X4 $0x88, Z1, Z2, Z15
+	VSHUFF32X4 $0xdd, Z1, Z2, Z1
+	VSHUFF32X4 $0x88, Z9, Z5, Z2
+	VSHUFF32X4 $0xdd, Z9, Z5, Z5
+	VSHUFF32X4 $0x88, Z6, Z16, Z9
+	VSHUFF32X4 $0xdd, Z6, Z16, Z6
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z10
+	VSHUFF32X4 $0x88, Z4, Z0, Z14
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z4
+	VSHUFF32X4 $0xdd, Z12, Z8, Z8
+	VSHUFF32X4 $0x88, Z7, Z13, Z12
+	VSHUFF32X4 $0xdd, Z7, Z13, Z7
+	VSHUFF32X4 $0x88, Z11, Z3, Z13
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0x88, Z2, Z15, Z11
+	VSHUFF32X4 $0xdd, Z2, Z15, Z2
+	VSHUFF32X4 $0x88, Z5, Z1, Z15
+	VSHUFF32X4 $0xdd, Z5, Z1, Z1
+	VSHUFF32X4 $0x88, Z16, Z9, Z5
+	VSHUFF32X4 $0xdd, Z16, Z9, Z9
+	VSHUFF32X4 $0x88, Z10, Z6, Z16
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z4, Z14, Z10
+	VSHUFF32X4 $0xdd, Z4, Z14, Z4
+	VSHUFF32X4 $0x88, Z8, Z0, Z14
+	VSHUFF32X4 $0xdd, Z8, Z0, Z0
+	VMOVUPS    Z12, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z11, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z5, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z10, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z13, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z15, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z16, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z14, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z7, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z2, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z9, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z4, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z3, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z1, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z6, (R11)
+	ADDQ       AX, R11
+	VMOVUPS    Z0, (R11)
+	ADDQ       AX, R11
+	ADDQ       $+16, R10
+	CMPQ       R10, R8
+	JL         step1216
+
+skip1217:
+	ADDQ $+16, DI
+	CMPQ DI, DX
+	JL   step1214
+
+skip1215:
+	VZEROUPPER
+	RET
+
 // func interleave32AVX512(dst uintptr, first uintptr, second uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
@@ -16885,15 +17276,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1211
+	JEQ   skip1218
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1213
+	JLE   skip1220
 
-step1212:
+step1219:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -16905,21 +17296,21 @@ step1212:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1212
+	JL         step1219
 
-skip1213:
+skip1220:
 	VZEROUPPER
 	RET
 
-skip1211:
+skip1218:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1215
+	JLE   skip1222
 
-step1214:
+step1221:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -16929,9 +17320,9 @@ step1214:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1214
+	JL        step1221
 
-skip1215:
+skip1222:
 	VZEROUPPER
 	RET
 
@@ -16946,9 +17337,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1217
+	JLE   skip1224
 
-step1216:
+step1223:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16966,9 +17357,9 @@ step1216:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1219
+	JLE     skip1226
 
-step1218:
+step1225:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16977,25 +17368,25 @@ step1218:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1220
+	JNE        skip1227
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1220:
+skip1227:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
 	ADDQ        CX, R11
-	VPUNPCKLQDQ X1, X0, X2
-	VPUNPCKHQDQ X1, X0, X0
 	MOVQ        R10, R11
 	IMULQ       AX, R11
 	MOVQ        dst+0(FP), R12
 	ADDQ        R12, R11
 	LEAQ        (R11)(DI*8), R11
+	VPUNPCKLQDQ X1, X0, X2
+	VPUNPCKHQDQ X1, X0, X0
 	PREFETCHT0  128(R11)
 	VMOVUPS     X2, (R11)
 	ADDQ        AX, R11
@@ -17003,14 +17394,14 @@ skip1220:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step1218
+	JL          step1225
 
-skip1219:
+skip1226:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1216
+	JL   step1223
 
-skip1217:
+skip1224:
 	VZEROUPPER
 	RET
 
@@ -17025,9 +17416,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1222
+	JLE   skip1229
 
-step1221:
+step1228:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17045,9 +17436,9 @@ step1221:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1224
+	JLE     skip1231
 
-step1223:
+step1230:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17056,7 +17447,7 @@ step1223:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1225
+	JNE        skip1232
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17067,7 +17458,7 @@ step1223:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1225:
+skip1232:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17076,13 +17467,13 @@ skip1225:
 	ADDQ           CX, R11
 	VINSERTF32X4   $0x01, (R11), Y1, Y1
 	ADDQ           CX, R11
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
 	MOVQ           R10, R11
 	IMULQ          AX, R11
 	MOVQ           dst+0(FP), R12
 	ADDQ           R12, R11
 	LEAQ           (R11)(DI*8), R11
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
 	PREFETCHT0     128(R11)
 	VMOVUPS        Y2, (R11)
 	ADDQ           AX, R11
@@ -17090,14 +17481,14 @@ skip1225:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step1223
+	JL             step1230
 
-skip1224:
+skip1231:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1221
+	JL   step1228
 
-skip1222:
+skip1229:
 	VZEROUPPER
 	RET
 
@@ -17112,9 +17503,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1227
+	JLE   skip1234
 
-step1226:
+step1233:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17132,9 +17523,9 @@ step1226:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1229
+	JLE     skip1236
 
-step1228:
+step1235:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17143,7 +17534,7 @@ step1228:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1230
+	JNE        skip1237
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17162,7 +17553,7 @@ step1228:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1230:
+skip1237:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17179,13 +17570,13 @@ skip1230:
 	ADDQ            CX, R11
 	VINSERTF32X4    $0x03, (R11), Z1, Z1
 	ADDQ            CX, R11
-	VPUNPCKLQDQ     Z1, Z0, Z2
-	VPUNPCKHQDQ     Z1, Z0, Z0
 	MOVQ            R10, R11
 	IMULQ           AX, R11
 	MOVQ            dst+0(FP), R12
 	ADDQ            R12, R11
 	LEAQ            (R11)(DI*8), R11
+	VPUNPCKLQDQ     Z1, Z0, Z2
+	VPUNPCKHQDQ     Z1, Z0, Z0
 	PREFETCHT0      128(R11)
 	VMOVUPS         Z2, (R11)
 	ADDQ            AX, R11
@@ -17194,14 +17585,237 @@ skip1230:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step1228
+	JL              step1235
 
-skip1229:
+skip1236:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1226
+	JL   step1233
 
-skip1227:
+skip1234:
+	VZEROUPPER
+	RET
+
+// func transposeSquare8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, BMI2, CMOV, MMX+
+TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
+	MOVQ    dstStride+32(FP), AX
+	MOVQ    srcStride+40(FP), CX
+	MOVQ    rows+16(FP), DX
+	IMUL3Q  $0x08, CX, BX
+	CMPQ    CX, $+4096
+	MOVQ    $+512, SI
+	CMOVQCC SI, BX
+	CMPQ    DX, $0x08
+	JGE     skip1238
+	MOVQ    $+0, SI
+	MOVQ    $-1, DI
+	BZHIQ   DX, DI, DI
+	KMOVW   DI, K1
+	MOVQ    cols+24(FP), DI
+	MOVQ    DI, R8
+	SUBQ    $+8, R8
+	MOVQ    $+0, R9
+	TESTQ   DI, DI
+	JLE     skip1240
+
+step1239:
+	CMPQ        R9, R8
+	CMOVQGT     R8, R9
+	MOVQ        SI, R10
+	IMULQ       CX, R10
+	MOVQ        src+8(FP), R11
+	ADDQ        R11, R10
+	LEAQ        (R10)(R9*8), R10
+	VMOVUPS     (R10), Z0
+	PREFETCHT1  (R10)(BX*1)
+	ADDQ        CX, R10
+	VMOVUPS     (R10), Z1
+	PREFETCHT1  (R10)(BX*1)
+	ADDQ        CX, R10
+	VMOVUPS     (R10), Z2
+	PREFETCHT1  (R10)(BX*1)
+	ADDQ        CX, R10
+	VMOVUPS     (R10), Z3
+	PREFETCHT1  (R10)(BX*1)
+	ADDQ        CX, R10
+	VMOVUPS     (R10), Z4
+	PREFETCHT1  (R10)(BX*1)
+	LEAQ        (R10)(CX*1), R11
+	CMPQ        DX, $0x05
+	CMOVQGT     R11, R10
+	VMOVUPS     (R10), Z5
+	PREFETCHT1  (R10)(BX*1)
+	LEAQ        (R10)(CX*1), R11
+	CMPQ        DX, $0x06
+	CMOVQGT     R11, R10
+	VMOVUPS     (R10), Z6
+	PREFETCHT1  (R10)(BX*1)
+	LEAQ        (R10)(CX*1), R11
+	CMPQ        DX, $0x07
+	CMOVQGT     R11, R10
+	VMOVUPS     (R10), Z7
+	PREFETCHT1  (R10)(BX*1)
+	LEAQ        (R10)(CX*1), R11
+	CMPQ        DX, $0x08
+	CMOVQGT     R11, R10
+	MOVQ        R9, R10
+	IMULQ       AX, R10
+	MOVQ        dst+0(FP), R11
+	ADDQ        R11, R10
+	LEAQ        (R10)(SI*8), R10
+	VPUNPCKLQDQ Z1, Z0, Z8
+	VPUNPCKHQDQ Z1, Z0, Z0
+	VPUNPCKLQDQ Z3, Z2, Z1
+	VPUNPCKHQDQ Z3, Z2, Z2
+	VPUNPCKLQDQ Z5, Z4, Z3
+	VPUNPCKHQDQ Z5, Z4, Z4
+	VPUNPCKLQDQ Z7, Z6, Z5
+	VPUNPCKHQDQ Z7, Z6, Z6
+	VSHUFF32X4  $0x88, Z1, Z8, Z7
+	VSHUFF32X4  $0xdd, Z1, Z8, Z1
+	VSHUFF32X4  $0x88, Z5, Z3, Z8
+	VSHUFF32X4  $0xdd, Z5, Z3, Z3
+	VSHUFF32X4  $0x88, Z2, Z0, Z5
+	VSHUFF32X4  $0xdd, Z2, Z0, Z0
+	VSHUFF32X4  $0x88, Z6, Z4, Z2
+	VSHUFF32X4  $0xdd, Z6, Z4, Z4
+	VSHUFF32X4  $0x88, Z8, Z7, Z6
+	VSHUFF32X4  $0xdd, Z8, Z7, Z7
+	VSHUFF32X4  $0x88, Z3, Z1, Z8
+	VSHUFF32X4  $0xdd, Z3, Z1, Z1
+	VSHUFF32X4  $0x88, Z2, Z5, Z3
+	VSHUFF32X4  $0xdd, Z2, Z5, Z2
+	VSHUFF32X4  $0x88, Z4, Z0, Z5
+	VSHUFF32X4  $0xdd, Z4, Z0, Z0
+	VMOVUPD     Z6, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z3, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z8, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z5, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z7, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z2, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z1, K1, (R10)
+	ADDQ        AX, R10
+	VMOVUPD     Z0, K1, (R10)
+	ADDQ        AX, R10
+	ADDQ        $+8, R9
+	CMPQ        R9, DI
+	JL          step1239
+
+skip1240:
+	VZEROUPPER
+	RET
+
+skip1238:
+	MOVQ  DX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip1242
+
+step1241:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    cols+24(FP), R8
+	MOVQ    R8, R9
+	SUBQ    $+8, R9
+	MOVQ    $+0, R10
+	TESTQ   R8, R8
+	JLE     skip1244
+
+step1243:
+	CMPQ        R10, R9
+	CMOVQGT     R9, R10
+	MOVQ        DI, R11
+	IMULQ       CX, R11
+	MOVQ        src+8(FP), R12
+	ADDQ        R12, R11
+	LEAQ        (R11)(R10*8), R11
+	VMOVUPS     (R11), Z0
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z1
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z2
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z3
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z4
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z5
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z6
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	VMOVUPS     (R11), Z7
+	PREFETCHT1  (R11)(BX*1)
+	ADDQ        CX, R11
+	MOVQ        R10, R11
+	IMULQ       AX, R11
+	MOVQ        dst+0(FP), R12
+	ADDQ        R12, R11
+	LEAQ        (R11)(DI*8), R11
+	VPUNPCKLQDQ Z1, Z0, Z8
+	VPUNPCKHQDQ Z1, Z0, Z0
+	VPUNPCKLQDQ Z3, Z2, Z1
+	VPUNPCKHQDQ Z3, Z2, Z2
+	VPUNPCKLQDQ Z5, Z4, Z3
+	VPUNPCKHQDQ Z5, Z4, Z4
+	VPUNPCKLQDQ Z7, Z6, Z5
+	VPUNPCKHQDQ Z7, Z6, Z6
+	VSHUFF32X4  $0x88, Z1, Z8, Z7
+	VSHUFF32X4  $0xdd, Z1, Z8, Z1
+	VSHUFF32X4  $0x88, Z5, Z3, Z8
+	VSHUFF32X4  $0xdd, Z5, Z3, Z3
+	VSHUFF32X4  $0x88, Z2, Z0, Z5
+	VSHUFF32X4  $0xdd, Z2, Z0, Z0
+	VSHUFF32X4  $0x88, Z6, Z4, Z2
+	VSHUFF32X4  $0xdd, Z6, Z4, Z4
+	VSHUFF32X4  $0x88, Z8, Z7, Z6
+	VSHUFF32X4  $0xdd, Z8, Z7, Z7
+	VSHUFF32X4  $0x88, Z3, Z1, Z8
+	VSHUFF32X4  $0xdd, Z3, Z1, Z1
+	VSHUFF32X4  $0x88, Z2, Z5, Z3
+	VSHUFF32X4  $0xdd, Z2, Z5, Z2
+	VSHUFF32X4  $0x88, Z4, Z0, Z5
+	VSHUFF32X4  $0xdd, Z4, Z0, Z0
+	VMOVUPS     Z6, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z3, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z8, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z5, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z7, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z2, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z1, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     Z0, (R11)
+	ADDQ        AX, R11
+	ADDQ        $+8, R10
+	CMPQ        R10, R8
+	JL          step1243
+
+skip1244:
+	ADDQ $+8, DI
+	CMPQ DI, DX
+	JL   step1241
+
+skip1242:
 	VZEROUPPER
 	RET
 
@@ -17211,44 +17825,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1231
+	JEQ          skip1245
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1233
+	JLE          skip1247
 
-step1232:
+step1246:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step1232
+	JL         step1246
 
-skip1233:
+skip1247:
 	VZEROUPPER
 	RET
 
-skip1231:
+skip1245:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1235
+	JLE   skip1249
 
-step1234:
+step1248:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step1234
+	JL      step1248
 
-skip1235:
+skip1249:
 	VZEROUPPER
 	RET
 
@@ -17260,9 +17874,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1237
+	JLE   skip1251
 
-step1236:
+step1250:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -17270,9 +17884,9 @@ step1236:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1236
+	JL       step1250
 
-skip1237:
+skip1251:
 	VZEROUPPER
 	RET
 
@@ -17291,26 +17905,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1239
+	JLE   skip1253
 
-step1238:
+step1252:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1238
+	JL      step1252
 
-skip1239:
+skip1253:
 	CMPQ      BX, DX
-	JEQ       skip1240
+	JEQ       skip1254
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip1240:
+skip1254:
 	VZEROUPPER
 	RET
 
@@ -17333,40 +17947,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1241
+	JEQ  skip1255
 
-compare1242:
+compare1256:
 	CMPQ       R8, DI
-	JGE        done1243
+	JGE        done1257
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1243
+	JNE        done1257
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1242
+	JMP        compare1256
 
-done1243:
+done1257:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1241:
-compare1244:
+skip1255:
+compare1258:
 	CMPQ     R8, DI
-	JGE      done1245
+	JGE      done1259
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1245
+	JNE      done1259
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare1244
+	JMP      compare1258
 
-done1245:
+done1259:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -17378,15 +17992,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1246
+	JEQ     skip1260
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1248
+	JLE     skip1262
 
-step1247:
+step1261:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -17395,9 +18009,9 @@ step1247:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step1247
+	JL         step1261
 
-skip1248:
+skip1262:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -17423,15 +18037,15 @@ skip1248:
 	VZEROUPPER
 	RET
 
-skip1246:
+skip1260:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1250
+	JLE   skip1264
 
-step1249:
+step1263:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -17439,9 +18053,9 @@ step1249:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step1249
+	JL      step1263
 
-skip1250:
+skip1264:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -17474,7 +18088,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1251
+	JEQ          skip1265
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -17485,30 +18099,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1253
+	JLE          skip1267
 
-step1252:
+step1266:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1252
+	JL         step1266
 
-skip1253:
+skip1267:
 	CMPQ       DX, CX
-	JEQ        skip1254
+	JEQ        skip1268
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip1254:
+skip1268:
 	VZEROUPPER
 	RET
 
-skip1251:
+skip1265:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -17519,24 +18133,24 @@ skip1251:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1256
+	JLE   skip1270
 
-step1255:
+step1269:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1255
+	JL      step1269
 
-skip1256:
+skip1270:
 	CMPQ      DX, CX
-	JEQ       skip1257
+	JEQ       skip1271
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip1257:
+skip1271:
 	VZEROUPPER
 	RET
 
@@ -17559,40 +18173,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1258
+	JEQ  skip1272
 
-compare1259:
+compare1273:
 	CMPQ       R8, DI
-	JGE        done1260
+	JGE        done1274
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1260
+	JNE        done1274
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1259
+	JMP        compare1273
 
-done1260:
+done1274:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1258:
-compare1261:
+skip1272:
+compare1275:
 	CMPQ     R8, DI
-	JGE      done1262
+	JGE      done1276
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1262
+	JNE      done1276
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare1261
+	JMP      compare1275
 
-done1262:
+done1276:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -17604,15 +18218,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1263
+	JEQ     skip1277
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1265
+	JLE     skip1279
 
-step1264:
+step1278:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -17621,9 +18235,9 @@ step1264:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1264
+	JL         step1278
 
-skip1265:
+skip1279:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -17643,15 +18257,15 @@ skip1265:
 	VZEROUPPER
 	RET
 
-skip1263:
+skip1277:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1267
+	JLE   skip1281
 
-step1266:
+step1280:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -17659,9 +18273,9 @@ step1266:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1266
+	JL      step1280
 
-skip1267:
+skip1281:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -17688,7 +18302,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1268
+	JEQ          skip1282
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -17699,30 +18313,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1270
+	JLE          skip1284
 
-step1269:
+step1283:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1269
+	JL         step1283
 
-skip1270:
+skip1284:
 	CMPQ       DX, CX
-	JEQ        skip1271
+	JEQ        skip1285
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip1271:
+skip1285:
 	VZEROUPPER
 	RET
 
-skip1268:
+skip1282:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -17733,24 +18347,24 @@ skip1268:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1273
+	JLE   skip1287
 
-step1272:
+step1286:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1272
+	JL      step1286
 
-skip1273:
+skip1287:
 	CMPQ      DX, CX
-	JEQ       skip1274
+	JEQ       skip1288
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip1274:
+skip1288:
 	VZEROUPPER
 	RET
 
@@ -17767,11 +18381,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1276
+	JLE          skip1290
 
-step1275:
+step1289:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1277
+	JEQ       skip1291
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -17830,13 +18444,13 @@ step1275:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip1277:
+skip1291:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1275
+	JL     step1289
 
-skip1276:
+skip1290:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -17851,12 +18465,12 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1278
+	JNE   skip1292
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1280
+	JLE   skip1294
 
-step1279:
+step1293:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17867,20 +18481,20 @@ step1279:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1279
+	JL      step1293
 
-skip1280:
+skip1294:
 	VZEROUPPER
 	RET
 
-skip1278:
+skip1292:
 	CMPQ  SI, $+2
-	JNE   skip1281
+	JNE   skip1295
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1283
+	JLE   skip1297
 
-step1282:
+step1296:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17891,20 +18505,20 @@ step1282:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1282
+	JL      step1296
 
-skip1283:
+skip1297:
 	VZEROUPPER
 	RET
 
-skip1281:
+skip1295:
 	CMPQ  SI, $+4
-	JNE   skip1284
+	JNE   skip1298
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1286
+	JLE   skip1300
 
-step1285:
+step1299:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17915,20 +18529,20 @@ step1285:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1285
+	JL      step1299
 
-skip1286:
+skip1300:
 	VZEROUPPER
 	RET
 
-skip1284:
+skip1298:
 	CMPQ  SI, $+8
-	JNE   skip1287
+	JNE   skip1301
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1289
+	JLE   skip1303
 
-step1288:
+step1302:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17939,20 +18553,20 @@ step1288:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1288
+	JL      step1302
 
-skip1289:
+skip1303:
 	VZEROUPPER
 	RET
 
-skip1287:
+skip1301:
 	CMPQ  SI, $+16
-	JNE   skip1290
+	JNE   skip1304
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1292
+	JLE   skip1306
 
-step1291:
+step1305:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17963,22 +18577,22 @@ step1291:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1291
+	JL      step1305
 
-skip1292:
+skip1306:
 	VZEROUPPER
 	RET
 
-skip1290:
+skip1304:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1293
+	JEQ   skip1307
 	CMPQ  SI, $+4
-	JGE   skip1294
+	JGE   skip1308
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1296
+	JLE   skip1310
 
-step1295:
+step1309:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18002,20 +18616,20 @@ step1295:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1295
+	JL         step1309
 
-skip1296:
+skip1310:
 	VZEROUPPER
 	RET
 
-skip1294:
+skip1308:
 	CMPQ  SI, $+8
-	JGE   skip1297
+	JGE   skip1311
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1299
+	JLE   skip1313
 
-step1298:
+step1312:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18039,20 +18653,20 @@ step1298:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1298
+	JL         step1312
 
-skip1299:
+skip1313:
 	VZEROUPPER
 	RET
 
-skip1297:
+skip1311:
 	CMPQ  SI, $+16
-	JGE   skip1300
+	JGE   skip1314
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1302
+	JLE   skip1316
 
-step1301:
+step1315:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18076,20 +18690,20 @@ step1301:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1301
+	JL         step1315
 
-skip1302:
+skip1316:
 	VZEROUPPER
 	RET
 
-skip1300:
+skip1314:
 	CMPQ  SI, $+32
-	JGE   skip1303
+	JGE   skip1317
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1305
+	JLE   skip1319
 
-step1304:
+step1318:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18115,20 +18729,20 @@ step1304:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1304
+	JL         step1318
 
-skip1305:
+skip1319:
 	VZEROUPPER
 	RET
 
-skip1303:
+skip1317:
 	CMPQ  SI, $+64
-	JGE   skip1306
+	JGE   skip1320
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1308
+	JLE   skip1322
 
-step1307:
+step1321:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18154,20 +18768,20 @@ step1307:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1307
+	JL         step1321
 
-skip1308:
+skip1322:
 	VZEROUPPER
 	RET
 
-skip1306:
+skip1320:
 	CMPQ  SI, $+128
-	JGE   skip1309
+	JGE   skip1323
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1311
+	JLE   skip1325
 
-step1310:
+step1324:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18193,18 +18807,18 @@ step1310:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1310
+	JL         step1324
 
-skip1311:
+skip1325:
 	VZEROUPPER
 	RET
 
-skip1309:
+skip1323:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1313
+	JLE   skip1327
 
-step1312:
+step1326:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -18224,9 +18838,9 @@ step1312:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1315
+	JLE     skip1329
 
-step1314:
+step1328:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -18235,26 +18849,26 @@ step1314:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1314
+	JL         step1328
 
-skip1315:
+skip1329:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1312
+	JL   step1326
 
-skip1313:
+skip1327:
 	VZEROUPPER
 	RET
 
-skip1293:
+skip1307:
 	CMPQ  SI, $+4
-	JGE   skip1316
+	JGE   skip1330
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1318
+	JLE   skip1332
 
-step1317:
+step1331:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18278,20 +18892,20 @@ step1317:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1317
+	JL         step1331
 
-skip1318:
+skip1332:
 	VZEROUPPER
 	RET
 
-skip1316:
+skip1330:
 	CMPQ  SI, $+8
-	JGE   skip1319
+	JGE   skip1333
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1321
+	JLE   skip1335
 
-step1320:
+step1334:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18315,20 +18929,20 @@ step1320:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1320
+	JL         step1334
 
-skip1321:
+skip1335:
 	VZEROUPPER
 	RET
 
-skip1319:
+skip1333:
 	CMPQ  SI, $+16
-	JGE   skip1322
+	JGE   skip1336
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1324
+	JLE   skip1338
 
-step1323:
+step1337:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18352,20 +18966,20 @@ step1323:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1323
+	JL         step1337
 
-skip1324:
+skip1338:
 	VZEROUPPER
 	RET
 
-skip1322:
+skip1336:
 	CMPQ  SI, $+32
-	JGE   skip1325
+	JGE   skip1339
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1327
+	JLE   skip1341
 
-step1326:
+step1340:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18390,20 +19004,20 @@ step1326:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1326
+	JL         step1340
 
-skip1327:
+skip1341:
 	VZEROUPPER
 	RET
 
-skip1325:
+skip1339:
 	CMPQ  SI, $+64
-	JGE   skip1328
+	JGE   skip1342
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1330
+	JLE   skip1344
 
-step1329:
+step1343:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18428,20 +19042,20 @@ step1329:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1329
+	JL         step1343
 
-skip1330:
+skip1344:
 	VZEROUPPER
 	RET
 
-skip1328:
+skip1342:
 	CMPQ  SI, $+128
-	JGE   skip1331
+	JGE   skip1345
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1333
+	JLE   skip1347
 
-step1332:
+step1346:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18466,18 +19080,18 @@ step1332:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1332
+	JL         step1346
 
-skip1333:
+skip1347:
 	VZEROUPPER
 	RET
 
-skip1331:
+skip1345:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1335
+	JLE   skip1349
 
-step1334:
+step1348:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -18497,9 +19111,9 @@ step1334:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1337
+	JLE     skip1351
 
-step1336:
+step1350:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -18507,15 +19121,15 @@ step1336:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1336
+	JL         step1350
 
-skip1337:
+skip1351:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1334
+	JL   step1348
 
-skip1335:
+skip1349:
 	VZEROUPPER
 	RET
 
@@ -18523,16 +19137,16 @@ skip1335:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1338
+	JEQ  skip1352
 	CMPQ width+48(FP), $0x08
-	JGT  skip1339
+	JGT  skip1353
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1341:
+repeat1355:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -18541,45 +19155,45 @@ repeat1341:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1340
+	JHI   stop1354
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1340
+	JHI   stop1354
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1343
+	JLE   skip1357
 
-step1342:
+step1356:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1342
+	JL         step1356
 
-skip1343:
+skip1357:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1341
+	JNZ  repeat1355
 
-stop1340:
+stop1354:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1339:
+skip1353:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1345:
+repeat1359:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -18588,15 +19202,15 @@ repeat1345:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1344
+	JHI   stop1358
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1344
+	JHI   stop1358
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1347
+	JLE   skip1361
 
-step1346:
+step1360:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -18607,32 +19221,32 @@ step1346:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1346
+	JL         step1360
 
-skip1347:
+skip1361:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1345
+	JNZ  repeat1359
 
-stop1344:
+stop1358:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1338:
+skip1352:
 	CMPQ width+48(FP), $0x08
-	JGT  skip1348
+	JGT  skip1362
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1350:
+repeat1364:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -18641,43 +19255,43 @@ repeat1350:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1349
+	JHI   stop1363
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1349
+	JHI   stop1363
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1352
+	JLE   skip1366
 
-step1351:
+step1365:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1351
+	JL      step1365
 
-skip1352:
+skip1366:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1350
+	JNZ  repeat1364
 
-stop1349:
+stop1363:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1348:
+skip1362:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1354:
+repeat1368:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -18686,31 +19300,31 @@ repeat1354:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1353
+	JHI   stop1367
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1353
+	JHI   stop1367
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1356
+	JLE   skip1370
 
-step1355:
+step1369:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1355
+	JL      step1369
 
-skip1356:
+skip1370:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1354
+	JNZ  repeat1368
 
-stop1353:
+stop1367:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -18725,7 +19339,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1357:
+repeat1371:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -18734,20 +19348,20 @@ repeat1357:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1359
+	JLE   skip1373
 
-step1358:
+step1372:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step1358
+	JL       step1372
 
-skip1359:
+skip1373:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1357
+	JNZ  repeat1371
 	SFENCE
 	VZEROUPPER
 	RET
@@ -18761,7 +19375,7 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1360
+	JEQ          skip1374
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -18772,9 +19386,9 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1362
+	JLE          skip1376
 
-step1361:
+step1375:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -18787,11 +19401,11 @@ step1361:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1361
+	JL         step1375
 
-skip1362:
+skip1376:
 	CMPQ       BX, DX
-	JEQ        skip1363
+	JEQ        skip1377
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -18803,11 +19417,11 @@ skip1362:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip1363:
+skip1377:
 	VZEROUPPER
 	RET
 
-skip1360:
+skip1374:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -18818,9 +19432,9 @@ skip1360:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1365
+	JLE   skip1379
 
-step1364:
+step1378:
 	VMOVUPS   (CX)(SI*4), Z1
 	VANDPS    Z0, Z1, Z2
 	VPCMPGTD  Z1, Z5, K2
@@ -18831,11 +19445,11 @@ step1364:
 	VMOVUPS   Z6, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step1364
+	JL        step1378
 
-skip1365:
+skip1379:
 	CMPQ      BX, DX
-	JEQ       skip1366
+	JEQ       skip1380
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VANDPS    Z0, Z1, Z2
 	VPCMPGTD  Z1, Z5, K2
@@ -18845,7 +19459,7 @@ skip1365:
 	VBLENDMPS Z7, Z0, K2, Z8
 	VMOVUPS   Z8, K1, (AX)(BX*4)
 
-skip1366:
+skip1380:
 	VZEROUPPER
 	RET
 
@@ -18853,7 +19467,7 @@ skip1366:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip1367
+	JGT          skip1381
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -18871,15 +19485,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat1368:
+repeat1382:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1370
+	JLE     skip1384
 
-step1369:
+step1383:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -18888,11 +19502,11 @@ step1369:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1369
+	JL        step1383
 
-skip1370:
+skip1384:
 	CMPQ      SI, BX
-	JEQ       skip1371
+	JEQ       skip1385
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -18902,7 +19516,7 @@ skip1370:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip1371:
+skip1385:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -18918,24 +19532,24 @@ skip1371:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat1368
+	JNZ       repeat1382
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat1372:
+repeat1386:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1372
+	JNZ  repeat1386
 	VZEROUPPER
 	RET
 
-skip1367:
+skip1381:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip1373
+	JGT          skip1387
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -18953,15 +19567,15 @@ skip1367:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat1374:
+repeat1388:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1376
+	JLE     skip1390
 
-step1375:
+step1389:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -18970,11 +19584,11 @@ step1375:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1375
+	JL        step1389
 
-skip1376:
+skip1390:
 	CMPQ      SI, BX
-	JEQ       skip1377
+	JEQ       skip1391
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -18984,7 +19598,7 @@ skip1376:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip1377:
+skip1391:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -19004,22 +19618,22 @@ skip1377:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1374
+	JNZ        repeat1388
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1378:
+repeat1392:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1378
+	JNZ  repeat1392
 	VZEROUPPER
 	RET
 
-skip1373:
+skip1387:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -19037,15 +19651,15 @@ skip1373:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat1379:
+repeat1393:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1381
+	JLE     skip1395
 
-step1380:
+step1394:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -19054,11 +19668,11 @@ step1380:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step1380
+	JL        step1394
 
-skip1381:
+skip1395:
 	CMPQ      SI, BX
-	JEQ       skip1382
+	JEQ       skip1396
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -19068,7 +19682,7 @@ skip1381:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip1382:
+skip1396:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -19092,18 +19706,18 @@ skip1382:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1379
+	JNZ        repeat1393
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1383:
+repeat1397:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1383
+	JNZ  repeat1397
 	VZEROUPPER
 	RET
 
@@ -19127,7 +19741,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1384
+	JEQ          skip1398
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19138,9 +19752,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1386
+	JLE          skip1400
 
-step1385:
+step1399:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -19149,11 +19763,11 @@ step1385:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1385
+	JL         step1399
 
-skip1386:
+skip1400:
 	CMPQ       BX, DX
-	JEQ        skip1387
+	JEQ        skip1401
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -19163,11 +19777,11 @@ skip1386:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip1387:
+skip1401:
 	VZEROUPPER
 	RET
 
-skip1384:
+skip1398:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -19178,9 +19792,9 @@ skip1384:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1389
+	JLE   skip1403
 
-step1388:
+step1402:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -19188,11 +19802,11 @@ step1388:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1388
+	JL      step1402
 
-skip1389:
+skip1403:
 	CMPQ      BX, DX
-	JEQ       skip1390
+	JEQ       skip1404
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -19201,7 +19815,7 @@ skip1389:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip1390:
+skip1404:
 	VZEROUPPER
 	RET
 

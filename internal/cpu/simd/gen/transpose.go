@@ -14,11 +14,16 @@ func (s isa) transposers() {
 				s.transposer(size, width)
 			}
 		}
+		if size >= 4 && s.hasMasks {
+			lanes{s, size}.squareTransposer()
+		}
 		if size < 8 {
 			s.interleave(size)
 		}
 	}
 }
+
+const transposeSignature = "(dst, src addr, rows, cols, dstStride, srcStride int)"
 
 var unpackers = map[int][2]func(...Op){
 	1: {VPUNPCKLBW, VPUNPCKHBW}, 2: {VPUNPCKLWD, VPUNPCKHWD},
@@ -29,21 +34,13 @@ var unpackers = map[int][2]func(...Op){
 // the loads do the work that would cross lanes, and perfect shuffles do the rest.
 func (s isa) transposer(size, width int) {
 	side := 16 / size
-	s.kernel(fmt.Sprintf("transpose%dBy%d", width/size, side),
-		"(dst, src addr, rows, cols, dstStride, srcStride int)",
+	s.kernel(fmt.Sprintf("transpose%dBy%d", width/size, side), transposeSignature,
 		fmt.Sprintf("k.preferTransposer(%d, Transposer{%d, %d, %%s})", size, width/size, side))
 	dstStride, srcStride, cols := argument("dstStride"), argument("srcStride"), argument("cols")
-	corner := func(base string, major, stride, minor scalar) scalar {
-		p := copyOf(major)
-		IMULQ(stride, p)
-		ADDQ(argument(base), p)
-		LEAQ(element(p, minor, size), p)
-		return p
-	}
 	stepOverlapping(argument("rows"), width/size, func(row scalar) {
 		ahead := bandAhead(row, width/size, srcStride, cols, size)
 		stepOverlapping(cols, side, func(col scalar) {
-			block, src := make([]vector, side), corner("src", row, srcStride, col)
+			block, src := make([]vector, side), corner("src", row, srcStride, col, size)
 			TESTQ(U32(64/size-1), col)
 			unless(JNE, func() { // once for each cache line
 				later := copyOf(src)
@@ -63,16 +60,8 @@ func (s isa) transposer(size, width int) {
 				}
 				ADDQ(srcStride, src)
 			}
-			for step := 1; step < side; step *= 2 {
-				shuffled := make([]vector, side)
-				for i := range shuffled {
-					shuffled[i] = vectorOf(width)
-					unpackers[size][i%2](block[i/2+side/2], block[i/2], shuffled[i])
-				}
-				block = shuffled
-			}
-			dst := corner("dst", col, dstStride, row)
-			for i, v := range block {
+			dst := corner("dst", col, dstStride, row, size)
+			for i, v := range turnLanes(block, size, width) {
 				if i == 0 || width == 64 {
 					PREFETCHT0(at(dst).Offset(128))
 				}
@@ -82,6 +71,95 @@ func (s isa) transposer(size, width int) {
 		})
 	})
 	finish()
+}
+
+func corner(base string, major, stride, minor scalar, size int) scalar {
+	p := copyOf(major)
+	IMULQ(stride, p)
+	ADDQ(argument(base), p)
+	LEAQ(element(p, minor, size), p)
+	return p
+}
+
+// turnLanes transposes the square that each 16-byte lane of the vectors makes.
+func turnLanes(block []vector, size, width int) []vector {
+	side := len(block)
+	for step := 1; step < side; step *= 2 {
+		shuffled := make([]vector, side)
+		for i := range shuffled {
+			shuffled[i] = vectorOf(width)
+			unpackers[size][i%2](block[i/2+side/2], block[i/2], shuffled[i])
+		}
+		block = shuffled
+	}
+	return block
+}
+
+// squareTransposer loads and stores whole cache lines, so rows that compete for a cache set cannot evict
+// one another half read. A table with too few rows repeats its last, and masks the stores.
+func (l lanes) squareTransposer() {
+	n := l.count()
+	l.kernel(fmt.Sprint("transposeSquare", n), transposeSignature,
+		fmt.Sprintf("k.preferTransposer(%d, Transposer{%d, %d, %%s})", l.size, n/2+1, n))
+	dstStride, srcStride, rows := argument("dstStride"), argument("srcStride"), argument("rows")
+	band := func(row, ahead scalar, p part) {
+		stepOverlapping(argument("cols"), n, func(col scalar) {
+			block, src := make([]vector, n), corner("src", row, srcStride, col, l.size)
+			for i := range block {
+				block[i] = l.loadAll(at(src))
+				PREFETCHT1(element(src, ahead, 1))
+				if p.mask == nil || i < n/2 {
+					ADDQ(srcStride, src)
+				} else {
+					next := GP64()
+					LEAQ(element(src, srcStride, 1), next)
+					CMPQ(rows, U8(i+1))
+					CMOVQGT(next, src)
+				}
+			}
+			dst := corner("dst", col, dstStride, row, l.size)
+			for _, v := range l.turnSquare(block) {
+				l.store(v, at(dst), p)
+				ADDQ(dstStride, dst)
+			}
+		})
+	}
+	// Long rows are prefetched along themselves, and short ones a band ahead.
+	const alongRows, shortRow = 512, 4096
+	ahead := GP64()
+	IMUL3Q(U8(n), srcStride, ahead)
+	CMPQ(srcStride, I32(shortRow))
+	CMOVQCC(number(alongRows), ahead)
+	CMPQ(rows, U8(n))
+	unless(JGE, func() {
+		band(number(0), ahead, l.firstLanes(rows))
+		finish()
+	})
+	stepOverlapping(rows, n, func(row scalar) { band(row, ahead, part{}) })
+	finish()
+}
+
+// turnSquare turns each lane, and then the four by four squares of lanes.
+func (l lanes) turnSquare(block []vector) []vector {
+	side := len(block) / 4
+	for first := 0; first < len(block); first += side {
+		copy(block[first:], turnLanes(block[first:first+side], l.size, l.bytes))
+	}
+	for range 2 {
+		shuffled := make([]vector, len(block))
+		for i := range side {
+			for pair := range 2 {
+				low, high := block[2*pair*side+i], block[(2*pair+1)*side+i]
+				for half, evenOrOdd := range []U8{0x88, 0xdd} {
+					v := l.vector()
+					VSHUFF32X4(evenOrOdd, high, low, v)
+					shuffled[(2*half+pair)*side+i] = v
+				}
+			}
+		}
+		block = shuffled
+	}
+	return block
 }
 
 // bandAhead gives the distance to prefetch: to the next band of rows or, from the last whole one, along the
