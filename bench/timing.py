@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import statistics
 import threading
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 BATCH_SECONDS = 0.001
+WARM_UP_SECONDS = 0.002  # any library's first three or four calls after a pause are slower
 WARM_UP_BELOW = 0.02
 SLOW_SECONDS = 0.1
 
@@ -43,7 +45,7 @@ class Contender:
         timer, calls = timeit.Timer(self.statement, globals=self.names), 1
         wait_for_idle_threads()
         if self.seconds < WARM_UP_BELOW:  # wake its own workers, and fill the caches with its own data
-            calls = timed_batch(timer, synchronize)
+            calls = warm_up(timer, synchronize)
         synchronize()
         seconds, start = timer.timeit(calls), time.perf_counter()
         if waits:
@@ -51,16 +53,17 @@ class Contender:
         self.samples.append((seconds + time.perf_counter() - start) / calls)
 
 
-def timed_batch(timer: timeit.Timer, synchronize: Callable[[], None]) -> int:
-    """Give the number of calls that fills a batch."""
-    calls = 1
+def warm_up(timer: timeit.Timer, synchronize: Callable[[], None]) -> int:
+    """Give the number of calls that then fills a batch."""
+    calls, deadline = 1, time.perf_counter() + WARM_UP_SECONDS
     while True:
         start = time.perf_counter()
         timer.timeit(calls)
         synchronize()
-        if time.perf_counter() - start > BATCH_SECONDS / 2:
-            return calls * 2 if calls > 1 else 1
-        calls *= 2
+        end = time.perf_counter()
+        calls = math.ceil(calls * BATCH_SECONDS / (end - start))
+        if end > deadline:
+            return calls
 
 
 def wait_for_idle_threads() -> None:
