@@ -60,7 +60,7 @@ func (queue) Borrow(addr core.Addr, size int, release func()) (*core.Storage, er
 }
 
 func (queue) Transfer(dst, src core.Location, size int) error {
-	return copyMatrix(compact(dst.Addr, core.Uint8, 1, size), compact(src.Addr, core.Uint8, 1, size))
+	return copyBytes(dst.Addr, src.Addr, size)
 }
 
 type borrowed struct {

@@ -13,8 +13,14 @@ var streamSize = 8 << 20
 
 func (queue) Copy(p core.CopyPlan) error {
 	last := len(p.Shape) - 1
-	if last == 0 && p.Shape[0] <= 4*tileLen && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 && copyRun(&p) {
-		return nil
+	if last == 0 && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 && p.SrcType != core.String {
+		if p.SrcType == p.DstType {
+			return copyBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
+		}
+		if cast := kernelsOf(p.SrcType).CastTo[p.DstType]; cast != nil {
+			j := mapJob{cast, p.Dst, p.Src, p.DstType.Size(), p.SrcType.Size(), p.Shape[0]}
+			return j.start(j.dstSize + j.srcSize)
+		}
 	}
 	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	job := copyJob{
@@ -36,20 +42,8 @@ func (queue) Copy(p core.CopyPlan) error {
 	return job.start(core.Count(p.Shape) / job.dst.len())
 }
 
-// copyRun does a short, dense plan with one kernel if there is one, since tiling it would take longer.
-func copyRun(p *core.CopyPlan) (done bool) {
-	switch p.SrcType {
-	case core.String:
-		return false
-	case p.DstType:
-		simd.MoveBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
-		return true
-	}
-	cast := kernelsOf(p.SrcType).CastTo[p.DstType]
-	if cast != nil {
-		cast(p.Dst, p.Src, p.Shape[0])
-	}
-	return cast != nil
+func copyBytes(dst, src core.Addr, size int) error {
+	return mapJob{simd.MoveBytes, dst, src, 1, 1, size}.start(2)
 }
 
 func copyMatrix(dst, src matrix) error {

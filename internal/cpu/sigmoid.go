@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
 
@@ -9,9 +10,8 @@ import (
 const expCost = 16
 
 func (queue) Sigmoid(dst core.Addr, x core.Matrix) error {
-	if kernel := kernelsOf(x.DType).Sigmoid; kernel != nil && x.IsCompact() && x.Rows*x.Cols <= tileLen {
-		kernel(dst, x.Addr, x.Rows*x.Cols) // planning would take longer
-		return nil
+	if kernel := sigmoidOf(x.DType, x.Rows*x.Cols); kernel != nil && x.IsCompact() {
+		return mapJob{kernel, dst, x.Addr, x.DType.Size(), x.DType.Size(), x.Rows * x.Cols}.start(expCost)
 	}
 	var j sigmoidJob
 	j.dst, j.x = flattened(compact(dst, x.DType, x.Rows, x.Cols), matrix(x))
@@ -30,8 +30,19 @@ func (j sigmoidJob) Run(s scratch, from, to int) {
 	}
 }
 
+// sigmoidOf gives the kernel for n elements, if there is one.
+func sigmoidOf(dtype core.DType, n int) simd.Map {
+	if dtype.Size() == 2 && n < 16 {
+		return nil
+	}
+	return kernelsOf(dtype).Sigmoid
+}
+
 func sigmoidTile(s scratch, dst, x matrix) {
-	dtype := arithmeticType(x.DType)
+	dtype := x.DType
+	if sigmoidOf(dtype, x.len()) == nil {
+		dtype = core.Float32
+	}
 	in, out := packed(&s, x, dtype), staging(&s, dst, dtype)
 	kernelsOf(dtype).Sigmoid(out.Addr, in.Addr, in.len())
 	store(s, dst, out)

@@ -34,6 +34,8 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float64].Exp = runExpFloat64AVX2
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX2
 	k.Of[core.Float64].AnyGreater = runAnyGreaterFloat64AVX2
+	k.Of[core.Float16].Sigmoid = runSigmoidFloat16AVX2
+	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX2
 	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX2)
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
@@ -113,6 +115,8 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float64].Exp = runExpFloat64AVX512
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX512
 	k.Of[core.Float64].AnyGreater = runAnyGreaterFloat64AVX512
+	k.Of[core.Float16].Sigmoid = runSigmoidFloat16AVX512
+	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX512
 	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX512)
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
@@ -195,6 +199,8 @@ func runAnyGreaterFloat32AVX2(dst, src, limits addr, rows, cols, stride int)
 func runExpFloat64AVX2(dst, src addr, n int)
 func runSigmoidFloat64AVX2(dst, src addr, n int)
 func runAnyGreaterFloat64AVX2(dst, src, limits addr, rows, cols, stride int)
+func runSigmoidFloat16AVX2(dst, src addr, n int)
+func runSigmoidBFloat16AVX2(dst, src addr, n int)
 func greaterAVX2(dst, src, limits addr, n, step int)
 func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
@@ -271,6 +277,8 @@ func runAnyGreaterFloat32AVX512(dst, src, limits addr, rows, cols, stride int)
 func runExpFloat64AVX512(dst, src addr, n int)
 func runSigmoidFloat64AVX512(dst, src addr, n int)
 func runAnyGreaterFloat64AVX512(dst, src, limits addr, rows, cols, stride int)
+func runSigmoidFloat16AVX512(dst, src addr, n int)
+func runSigmoidBFloat16AVX512(dst, src addr, n int)
 func greaterAVX512(dst, src, limits addr, n, step int)
 func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)

@@ -1342,6 +1342,7 @@ step117:
 	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y4, Y5
 	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y5, Y3
 	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y5, Y3
+	VPSLLD       $0x17, Y4, Y4
 	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y5
 	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y3, Y5
 	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y3, Y5
@@ -1350,8 +1351,7 @@ step117:
 	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y3, Y5
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y5
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y5
-	VPSLLD       $0x17, Y4, Y3
-	VMULPS       Y3, Y5, Y3
+	VMULPS       Y4, Y5, Y3
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
@@ -1370,6 +1370,7 @@ skip118:
 	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y3
 	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y3, Y0
 	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y3, Y0
+	VPSLLD       $0x17, Y1, Y1
 	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y3
 	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y3
 	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y3
@@ -1378,8 +1379,7 @@ skip118:
 	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y3
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y3
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y3
-	VPSLLD       $0x17, Y1, Y0
-	VMULPS       Y0, Y3, Y0
+	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
 skip119:
@@ -1400,6 +1400,8 @@ skip116:
 	JLE          skip121
 
 step120:
+	PREFETCHT1   16384(CX)(SI*4)
+	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -1408,6 +1410,7 @@ step120:
 	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y4, Y5
 	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y5, Y3
 	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y5, Y3
+	VPSLLD       $0x17, Y4, Y4
 	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y5
 	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y3, Y5
 	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y3, Y5
@@ -1416,8 +1419,7 @@ step120:
 	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y3, Y5
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y5
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y5
-	VPSLLD       $0x17, Y4, Y3
-	VMULPS       Y3, Y5, Y3
+	VMULPS       Y4, Y5, Y3
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
@@ -1426,6 +1428,8 @@ step120:
 skip121:
 	CMPQ         BX, DX
 	JEQ          skip122
+	PREFETCHT1   16384(CX)(BX*4)
+	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VMAXPS       Y3, Y0, Y0
 	VMINPS       Y0, Y1, Y0
@@ -1434,6 +1438,7 @@ skip121:
 	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y3
 	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y3, Y0
 	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y3, Y0
+	VPSLLD       $0x17, Y1, Y1
 	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y3
 	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y3
 	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y3
@@ -1442,8 +1447,7 @@ skip121:
 	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y3
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y3
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y3
-	VPSLLD       $0x17, Y1, Y0
-	VMULPS       Y0, Y3, Y0
+	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
 skip122:
@@ -1531,9 +1535,8 @@ GLOBL repeat39500d0139500d01<>(SB), RODATA|NOPTR, $32
 // func runSigmoidFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
-	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y0
-	VMOVUPS      repeat42b2000042b20000<>+0(SB), Y1
-	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y2
+	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y0
+	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
@@ -1543,9 +1546,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         DX, SI
 	ANDQ         $-8, BX
 	SUBQ         BX, SI
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
 	JLE          skip125
@@ -1553,27 +1556,26 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 step124:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
-	VMOVUPS      (CX)(SI*4), Y4
-	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
-	VMAXPS       Y4, Y0, Y4
-	VMINPS       Y4, Y1, Y4
-	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y5
-	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y4, Y5
-	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y5, Y6
-	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y6, Y4
-	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y6, Y4
-	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y6
-	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y6
-	VPSLLD       $0x17, Y5, Y4
-	VFMADD213PS  Y2, Y4, Y6
-	VDIVPS       Y6, Y2, Y4
-	VMOVUPS      Y4, (AX)(SI*4)
+	VMOVUPS      (CX)(SI*4), Y3
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y4
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y4, Y5
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y5, Y3
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y5, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y6
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y5, Y6
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y7
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y5, Y7
+	VMOVUPS      Y6, Y5
+	VFMADD231PS  Y3, Y7, Y6
+	VFNMADD231PS Y3, Y7, Y5
+	VFMADD213PS  Y6, Y4, Y5
+	VDIVPS       Y5, Y6, Y3
+	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
 	JL           step124
@@ -1583,27 +1585,26 @@ skip125:
 	JEQ          skip126
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
-	VMASKMOVPS   (CX)(BX*4), Y3, Y4
-	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
-	VMAXPS       Y4, Y0, Y0
+	VMASKMOVPS   (CX)(BX*4), Y2, Y3
+	VMAXPS       Y3, Y0, Y0
 	VMINPS       Y0, Y1, Y0
-	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y1
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
 	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y0, Y1
-	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y4
-	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y4, Y0
-	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y4, Y0
-	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y4
-	VPSLLD       $0x17, Y1, Y0
-	VFMADD213PS  Y2, Y0, Y4
-	VDIVPS       Y4, Y2, Y0
-	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y3
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y3, Y0
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y3, Y0
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y0, Y0, Y3
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y4
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y4
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y5
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y3, Y5
+	VMOVUPS      Y4, Y3
+	VFMADD231PS  Y0, Y5, Y4
+	VFNMADD231PS Y0, Y5, Y3
+	VFMADD213PS  Y4, Y1, Y3
+	VDIVPS       Y3, Y4, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
 skip126:
 	VZEROUPPER
@@ -1615,35 +1616,36 @@ skip123:
 	MOVQ         DX, SI
 	ANDQ         $-8, BX
 	SUBQ         BX, SI
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
 	JLE          skip128
 
 step127:
-	VMOVUPS      (CX)(SI*4), Y4
-	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
-	VMAXPS       Y4, Y0, Y4
-	VMINPS       Y4, Y1, Y4
-	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y5
-	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y4, Y5
-	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y5, Y6
-	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y6, Y4
-	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y6, Y4
-	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y6
-	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y6
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y6
-	VPSLLD       $0x17, Y5, Y4
-	VFMADD213PS  Y2, Y4, Y6
-	VDIVPS       Y6, Y2, Y4
-	VMOVUPS      Y4, (AX)(SI*4)
+	PREFETCHT1   16384(CX)(SI*4)
+	PREFETCHT1   16384(AX)(SI*4)
+	VMOVUPS      (CX)(SI*4), Y3
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y4
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y4, Y5
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y5, Y3
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y5, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y6
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y5, Y6
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y7
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y5, Y7
+	VMOVUPS      Y6, Y5
+	VFMADD231PS  Y3, Y7, Y6
+	VFNMADD231PS Y3, Y7, Y5
+	VFMADD213PS  Y6, Y4, Y5
+	VDIVPS       Y5, Y6, Y3
+	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
 	JL           step127
@@ -1651,37 +1653,68 @@ step127:
 skip128:
 	CMPQ         BX, DX
 	JEQ          skip129
-	VMASKMOVPS   (CX)(BX*4), Y3, Y4
-	VXORPS       repeat8000000080000000<>+0(SB), Y4, Y4
-	VMAXPS       Y4, Y0, Y0
+	PREFETCHT1   16384(CX)(BX*4)
+	PREFETCHT1   16384(AX)(BX*4)
+	VMASKMOVPS   (CX)(BX*4), Y2, Y3
+	VMAXPS       Y3, Y0, Y0
 	VMINPS       Y0, Y1, Y0
-	VMOVUPS      repeat3fb8aa3b3fb8aa3b<>+0(SB), Y1
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
 	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y0, Y1
-	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y4
-	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y4, Y0
-	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y4, Y0
-	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y4
-	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y4
-	VPSLLD       $0x17, Y1, Y0
-	VFMADD213PS  Y2, Y0, Y4
-	VDIVPS       Y4, Y2, Y0
-	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y3
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y3, Y0
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y3, Y0
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y0, Y0, Y3
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y4
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y3, Y4
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y5
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y3, Y5
+	VMOVUPS      Y4, Y3
+	VFMADD231PS  Y0, Y5, Y4
+	VFNMADD231PS Y0, Y5, Y3
+	VFMADD213PS  Y4, Y1, Y3
+	VDIVPS       Y3, Y4, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
 skip129:
 	VZEROUPPER
 	RET
 
-DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
-GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
+DATA repeatc2b20000c2b20000<>+0(SB)/8, $0xc2b20000c2b20000
+DATA repeatc2b20000c2b20000<>+8(SB)/8, $0xc2b20000c2b20000
+DATA repeatc2b20000c2b20000<>+16(SB)/8, $0xc2b20000c2b20000
+DATA repeatc2b20000c2b20000<>+24(SB)/8, $0xc2b20000c2b20000
+GLOBL repeatc2b20000c2b20000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat42b0000042b00000<>+0(SB)/8, $0x42b0000042b00000
+DATA repeat42b0000042b00000<>+8(SB)/8, $0x42b0000042b00000
+DATA repeat42b0000042b00000<>+16(SB)/8, $0x42b0000042b00000
+DATA repeat42b0000042b00000<>+24(SB)/8, $0x42b0000042b00000
+GLOBL repeat42b0000042b00000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbfb8aa3bbfb8aa3b<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA repeatbfb8aa3bbfb8aa3b<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA repeatbfb8aa3bbfb8aa3b<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA repeatbfb8aa3bbfb8aa3b<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+GLOBL repeatbfb8aa3bbfb8aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbf317200bf317200<>+0(SB)/8, $0xbf317200bf317200
+DATA repeatbf317200bf317200<>+8(SB)/8, $0xbf317200bf317200
+DATA repeatbf317200bf317200<>+16(SB)/8, $0xbf317200bf317200
+DATA repeatbf317200bf317200<>+24(SB)/8, $0xbf317200bf317200
+GLOBL repeatbf317200bf317200<>(SB), RODATA|NOPTR, $32
+
+DATA repeatb5bfbe8eb5bfbe8e<>+0(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA repeatb5bfbe8eb5bfbe8e<>+8(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA repeatb5bfbe8eb5bfbe8e<>+16(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA repeatb5bfbe8eb5bfbe8e<>+24(SB)/8, $0xb5bfbe8eb5bfbe8e
+GLOBL repeatb5bfbe8eb5bfbe8e<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3dcccccd3dcccccd<>+0(SB)/8, $0x3dcccccd3dcccccd
+DATA repeat3dcccccd3dcccccd<>+8(SB)/8, $0x3dcccccd3dcccccd
+DATA repeat3dcccccd3dcccccd<>+16(SB)/8, $0x3dcccccd3dcccccd
+DATA repeat3dcccccd3dcccccd<>+24(SB)/8, $0x3dcccccd3dcccccd
+GLOBL repeat3dcccccd3dcccccd<>(SB), RODATA|NOPTR, $32
 
 // func runAnyGreaterFloat32AVX2(dst uintptr, src uintptr, limits uintptr, rows int, cols int, stride int)
 // Requires: AVX, AVX2, MMX+
@@ -1828,6 +1861,7 @@ step142:
 	VSUBPD       repeat43380000000003ff<>+0(SB), Y4, Y5
 	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y5, Y3
 	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
 	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y5
 	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y3, Y5
 	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y3, Y5
@@ -1842,8 +1876,7 @@ step142:
 	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y3, Y5
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y5
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y5
-	VPSLLQ       $0x34, Y4, Y3
-	VMULPD       Y3, Y5, Y3
+	VMULPD       Y4, Y5, Y3
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
@@ -1862,6 +1895,7 @@ skip143:
 	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y3
 	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y3, Y0
 	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y3, Y0
+	VPSLLQ       $0x34, Y1, Y1
 	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y3
 	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y3
 	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y3
@@ -1876,8 +1910,7 @@ skip143:
 	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y3
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y3
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y3
-	VPSLLQ       $0x34, Y1, Y0
-	VMULPD       Y0, Y3, Y0
+	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
 skip144:
@@ -1899,6 +1932,8 @@ skip141:
 	JLE          skip146
 
 step145:
+	PREFETCHT1   16384(CX)(SI*8)
+	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
 	VMAXPD       Y3, Y0, Y3
 	VMINPD       Y3, Y1, Y3
@@ -1907,6 +1942,7 @@ step145:
 	VSUBPD       repeat43380000000003ff<>+0(SB), Y4, Y5
 	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y5, Y3
 	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
 	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y5
 	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y3, Y5
 	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y3, Y5
@@ -1921,8 +1957,7 @@ step145:
 	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y3, Y5
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y5
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y5
-	VPSLLQ       $0x34, Y4, Y3
-	VMULPD       Y3, Y5, Y3
+	VMULPD       Y4, Y5, Y3
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
@@ -1931,6 +1966,8 @@ step145:
 skip146:
 	CMPQ         BX, DX
 	JEQ          skip147
+	PREFETCHT1   16384(CX)(BX*8)
+	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
 	VMAXPD       Y3, Y0, Y0
 	VMINPD       Y0, Y1, Y0
@@ -1939,6 +1976,7 @@ skip146:
 	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y3
 	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y3, Y0
 	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y3, Y0
+	VPSLLQ       $0x34, Y1, Y1
 	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y3
 	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y3
 	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y3
@@ -1953,8 +1991,7 @@ skip146:
 	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y3
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y3
 	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y3
-	VPSLLQ       $0x34, Y1, Y0
-	VMULPD       Y0, Y3, Y0
+	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
 skip147:
@@ -2072,9 +2109,8 @@ GLOBL repeat3de6124613a86d09<>(SB), RODATA|NOPTR, $32
 // func runSigmoidFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
-	VMOVUPS      repeatc086280000000000<>+0(SB), Y0
-	VMOVUPS      repeat4086300000000000<>+0(SB), Y1
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y2
+	VMOVUPS      repeatc086300000000000<>+0(SB), Y0
+	VMOVUPS      repeat4086280000000000<>+0(SB), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
@@ -2084,10 +2120,10 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         DX, SI
 	ANDQ         $-4, BX
 	SUBQ         BX, SI
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
-	VPMOVSXDQ    X3, Y3
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
+	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
 	JLE          skip150
@@ -2095,33 +2131,29 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 step149:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
-	VMOVUPS      (CX)(SI*8), Y4
-	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
-	VMAXPD       Y4, Y0, Y4
-	VMINPD       Y4, Y1, Y4
-	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y5
-	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y4, Y5
-	VSUBPD       repeat43380000000003ff<>+0(SB), Y5, Y6
-	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y6, Y4
-	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y6, Y4
-	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y6
-	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y4, Y6
-	VPSLLQ       $0x34, Y5, Y4
-	VFMADD213PD  Y2, Y4, Y6
-	VDIVPD       Y6, Y2, Y4
-	VMOVUPS      Y4, (AX)(SI*8)
+	VMOVUPS      (CX)(SI*8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VMINPD       Y3, Y1, Y3
+	VMOVUPS      repeatbff71547652b82fe<>+0(SB), Y4
+	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y3, Y4
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y4, Y5
+	VFNMADD231PD repeatbfe62e4000000000<>+0(SB), Y5, Y3
+	VFNMADD231PD repeatbeb7f7d1cf79abca<>+0(SB), Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VMULPD       Y3, Y3, Y5
+	VMOVUPS      repeat3eb937e11175f095<>+0(SB), Y6
+	VFMADD213PD  repeat3f54afd6a052bf5a<>+0(SB), Y5, Y6
+	VFMADD213PD  repeat3fbd1745d1745d17<>+0(SB), Y5, Y6
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y5, Y6
+	VMOVUPS      repeat3f108cabb37565e2<>+0(SB), Y7
+	VFMADD213PD  repeat3f8f07c1f07c1f07<>+0(SB), Y5, Y7
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y5, Y7
+	VMOVUPS      Y6, Y5
+	VFMADD231PD  Y3, Y7, Y6
+	VFNMADD231PD Y3, Y7, Y5
+	VFMADD213PD  Y6, Y4, Y5
+	VDIVPD       Y5, Y6, Y3
+	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
 	JL           step149
@@ -2131,33 +2163,29 @@ skip150:
 	JEQ          skip151
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
-	VMASKMOVPS   (CX)(BX*8), Y3, Y4
-	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
-	VMAXPD       Y4, Y0, Y0
+	VMASKMOVPS   (CX)(BX*8), Y2, Y3
+	VMAXPD       Y3, Y0, Y0
 	VMINPD       Y0, Y1, Y0
-	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y1
+	VMOVUPS      repeatbff71547652b82fe<>+0(SB), Y1
 	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y0, Y1
-	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y4
-	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y4, Y0
-	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y4, Y0
-	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y4
-	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y4
-	VPSLLQ       $0x34, Y1, Y0
-	VFMADD213PD  Y2, Y0, Y4
-	VDIVPD       Y4, Y2, Y0
-	VMASKMOVPS   Y0, Y3, (AX)(BX*8)
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y3
+	VFNMADD231PD repeatbfe62e4000000000<>+0(SB), Y3, Y0
+	VFNMADD231PD repeatbeb7f7d1cf79abca<>+0(SB), Y3, Y0
+	VPSLLQ       $0x34, Y1, Y1
+	VMULPD       Y0, Y0, Y3
+	VMOVUPS      repeat3eb937e11175f095<>+0(SB), Y4
+	VFMADD213PD  repeat3f54afd6a052bf5a<>+0(SB), Y3, Y4
+	VFMADD213PD  repeat3fbd1745d1745d17<>+0(SB), Y3, Y4
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y4
+	VMOVUPS      repeat3f108cabb37565e2<>+0(SB), Y5
+	VFMADD213PD  repeat3f8f07c1f07c1f07<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y3, Y5
+	VMOVUPS      Y4, Y3
+	VFMADD231PD  Y0, Y5, Y4
+	VFNMADD231PD Y0, Y5, Y3
+	VFMADD213PD  Y4, Y1, Y3
+	VDIVPD       Y3, Y4, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
 skip151:
 	VZEROUPPER
@@ -2169,42 +2197,40 @@ skip148:
 	MOVQ         DX, SI
 	ANDQ         $-4, BX
 	SUBQ         BX, SI
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
-	VPMOVSXDQ    X3, Y3
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
+	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
 	JLE          skip153
 
 step152:
-	VMOVUPS      (CX)(SI*8), Y4
-	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
-	VMAXPD       Y4, Y0, Y4
-	VMINPD       Y4, Y1, Y4
-	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y5
-	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y4, Y5
-	VSUBPD       repeat43380000000003ff<>+0(SB), Y5, Y6
-	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y6, Y4
-	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y6, Y4
-	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y6
-	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y4, Y6
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y4, Y6
-	VPSLLQ       $0x34, Y5, Y4
-	VFMADD213PD  Y2, Y4, Y6
-	VDIVPD       Y6, Y2, Y4
-	VMOVUPS      Y4, (AX)(SI*8)
+	PREFETCHT1   16384(CX)(SI*8)
+	PREFETCHT1   16384(AX)(SI*8)
+	VMOVUPS      (CX)(SI*8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VMINPD       Y3, Y1, Y3
+	VMOVUPS      repeatbff71547652b82fe<>+0(SB), Y4
+	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y3, Y4
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y4, Y5
+	VFNMADD231PD repeatbfe62e4000000000<>+0(SB), Y5, Y3
+	VFNMADD231PD repeatbeb7f7d1cf79abca<>+0(SB), Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VMULPD       Y3, Y3, Y5
+	VMOVUPS      repeat3eb937e11175f095<>+0(SB), Y6
+	VFMADD213PD  repeat3f54afd6a052bf5a<>+0(SB), Y5, Y6
+	VFMADD213PD  repeat3fbd1745d1745d17<>+0(SB), Y5, Y6
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y5, Y6
+	VMOVUPS      repeat3f108cabb37565e2<>+0(SB), Y7
+	VFMADD213PD  repeat3f8f07c1f07c1f07<>+0(SB), Y5, Y7
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y5, Y7
+	VMOVUPS      Y6, Y5
+	VFMADD231PD  Y3, Y7, Y6
+	VFNMADD231PD Y3, Y7, Y5
+	VFMADD213PD  Y6, Y4, Y5
+	VDIVPD       Y5, Y6, Y3
+	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
 	JL           step152
@@ -2212,43 +2238,95 @@ step152:
 skip153:
 	CMPQ         BX, DX
 	JEQ          skip154
-	VMASKMOVPS   (CX)(BX*8), Y3, Y4
-	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y4
-	VMAXPD       Y4, Y0, Y0
+	PREFETCHT1   16384(CX)(BX*8)
+	PREFETCHT1   16384(AX)(BX*8)
+	VMASKMOVPS   (CX)(BX*8), Y2, Y3
+	VMAXPD       Y3, Y0, Y0
 	VMINPD       Y0, Y1, Y0
-	VMOVUPS      repeat3ff71547652b82fe<>+0(SB), Y1
+	VMOVUPS      repeatbff71547652b82fe<>+0(SB), Y1
 	VFMADD213PD  repeat43380000000003ff<>+0(SB), Y0, Y1
-	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y4
-	VFNMADD231PD repeat3fe62e4000000000<>+0(SB), Y4, Y0
-	VFNMADD231PD repeat3eb7f7d1cf79abca<>+0(SB), Y4, Y0
-	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y4
-	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y4
-	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y4
-	VPSLLQ       $0x34, Y1, Y0
-	VFMADD213PD  Y2, Y0, Y4
-	VDIVPD       Y4, Y2, Y0
-	VMASKMOVPS   Y0, Y3, (AX)(BX*8)
+	VSUBPD       repeat43380000000003ff<>+0(SB), Y1, Y3
+	VFNMADD231PD repeatbfe62e4000000000<>+0(SB), Y3, Y0
+	VFNMADD231PD repeatbeb7f7d1cf79abca<>+0(SB), Y3, Y0
+	VPSLLQ       $0x34, Y1, Y1
+	VMULPD       Y0, Y0, Y3
+	VMOVUPS      repeat3eb937e11175f095<>+0(SB), Y4
+	VFMADD213PD  repeat3f54afd6a052bf5a<>+0(SB), Y3, Y4
+	VFMADD213PD  repeat3fbd1745d1745d17<>+0(SB), Y3, Y4
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y3, Y4
+	VMOVUPS      repeat3f108cabb37565e2<>+0(SB), Y5
+	VFMADD213PD  repeat3f8f07c1f07c1f07<>+0(SB), Y3, Y5
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y3, Y5
+	VMOVUPS      Y4, Y3
+	VFMADD231PD  Y0, Y5, Y4
+	VFNMADD231PD Y0, Y5, Y3
+	VFMADD213PD  Y4, Y1, Y3
+	VDIVPD       Y3, Y4, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
 skip154:
 	VZEROUPPER
 	RET
 
-DATA repeat8000000000000000<>+0(SB)/8, $0x8000000000000000
-DATA repeat8000000000000000<>+8(SB)/8, $0x8000000000000000
-DATA repeat8000000000000000<>+16(SB)/8, $0x8000000000000000
-DATA repeat8000000000000000<>+24(SB)/8, $0x8000000000000000
-GLOBL repeat8000000000000000<>(SB), RODATA|NOPTR, $32
+DATA repeatc086300000000000<>+0(SB)/8, $0xc086300000000000
+DATA repeatc086300000000000<>+8(SB)/8, $0xc086300000000000
+DATA repeatc086300000000000<>+16(SB)/8, $0xc086300000000000
+DATA repeatc086300000000000<>+24(SB)/8, $0xc086300000000000
+GLOBL repeatc086300000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4086280000000000<>+0(SB)/8, $0x4086280000000000
+DATA repeat4086280000000000<>+8(SB)/8, $0x4086280000000000
+DATA repeat4086280000000000<>+16(SB)/8, $0x4086280000000000
+DATA repeat4086280000000000<>+24(SB)/8, $0x4086280000000000
+GLOBL repeat4086280000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbff71547652b82fe<>+0(SB)/8, $0xbff71547652b82fe
+DATA repeatbff71547652b82fe<>+8(SB)/8, $0xbff71547652b82fe
+DATA repeatbff71547652b82fe<>+16(SB)/8, $0xbff71547652b82fe
+DATA repeatbff71547652b82fe<>+24(SB)/8, $0xbff71547652b82fe
+GLOBL repeatbff71547652b82fe<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbfe62e4000000000<>+0(SB)/8, $0xbfe62e4000000000
+DATA repeatbfe62e4000000000<>+8(SB)/8, $0xbfe62e4000000000
+DATA repeatbfe62e4000000000<>+16(SB)/8, $0xbfe62e4000000000
+DATA repeatbfe62e4000000000<>+24(SB)/8, $0xbfe62e4000000000
+GLOBL repeatbfe62e4000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbeb7f7d1cf79abca<>+0(SB)/8, $0xbeb7f7d1cf79abca
+DATA repeatbeb7f7d1cf79abca<>+8(SB)/8, $0xbeb7f7d1cf79abca
+DATA repeatbeb7f7d1cf79abca<>+16(SB)/8, $0xbeb7f7d1cf79abca
+DATA repeatbeb7f7d1cf79abca<>+24(SB)/8, $0xbeb7f7d1cf79abca
+GLOBL repeatbeb7f7d1cf79abca<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fbd1745d1745d17<>+0(SB)/8, $0x3fbd1745d1745d17
+DATA repeat3fbd1745d1745d17<>+8(SB)/8, $0x3fbd1745d1745d17
+DATA repeat3fbd1745d1745d17<>+16(SB)/8, $0x3fbd1745d1745d17
+DATA repeat3fbd1745d1745d17<>+24(SB)/8, $0x3fbd1745d1745d17
+GLOBL repeat3fbd1745d1745d17<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3f8f07c1f07c1f07<>+0(SB)/8, $0x3f8f07c1f07c1f07
+DATA repeat3f8f07c1f07c1f07<>+8(SB)/8, $0x3f8f07c1f07c1f07
+DATA repeat3f8f07c1f07c1f07<>+16(SB)/8, $0x3f8f07c1f07c1f07
+DATA repeat3f8f07c1f07c1f07<>+24(SB)/8, $0x3f8f07c1f07c1f07
+GLOBL repeat3f8f07c1f07c1f07<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3f54afd6a052bf5a<>+0(SB)/8, $0x3f54afd6a052bf5a
+DATA repeat3f54afd6a052bf5a<>+8(SB)/8, $0x3f54afd6a052bf5a
+DATA repeat3f54afd6a052bf5a<>+16(SB)/8, $0x3f54afd6a052bf5a
+DATA repeat3f54afd6a052bf5a<>+24(SB)/8, $0x3f54afd6a052bf5a
+GLOBL repeat3f54afd6a052bf5a<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3f108cabb37565e2<>+0(SB)/8, $0x3f108cabb37565e2
+DATA repeat3f108cabb37565e2<>+8(SB)/8, $0x3f108cabb37565e2
+DATA repeat3f108cabb37565e2<>+16(SB)/8, $0x3f108cabb37565e2
+DATA repeat3f108cabb37565e2<>+24(SB)/8, $0x3f108cabb37565e2
+GLOBL repeat3f108cabb37565e2<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3eb937e11175f095<>+0(SB)/8, $0x3eb937e11175f095
+DATA repeat3eb937e11175f095<>+8(SB)/8, $0x3eb937e11175f095
+DATA repeat3eb937e11175f095<>+16(SB)/8, $0x3eb937e11175f095
+DATA repeat3eb937e11175f095<>+24(SB)/8, $0x3eb937e11175f095
+GLOBL repeat3eb937e11175f095<>(SB), RODATA|NOPTR, $32
 
 // func runAnyGreaterFloat64AVX2(dst uintptr, src uintptr, limits uintptr, rows int, cols int, stride int)
 // Requires: AVX, AVX2, MMX+
@@ -2364,6 +2442,206 @@ skip165:
 	VZEROUPPER
 	RET
 
+// func runSigmoidFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
+TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	VMOVUPS repeatc2b20000c2b20000<>+0(SB), Y0
+	VMOVUPS repeat42b0000042b00000<>+0(SB), Y1
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip166
+	MOVQ    n+16(FP), DX
+	MOVQ    DX, BX
+	SUBQ    $+8, BX
+	MOVQ    $+0, SI
+	TESTQ   DX, DX
+	JLE     skip168
+
+step167:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	PREFETCHT0   2048(CX)(SI*2)
+	PREFETCHT0   2048(AX)(SI*2)
+	VCVTPH2PS    (CX)(SI*2), Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y3
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y2, Y3
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y4, Y2
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y2, Y4
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y5
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y5
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y6
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
+	VMOVUPS      Y5, Y4
+	VFMADD231PS  Y2, Y6, Y5
+	VFNMADD231PS Y2, Y6, Y4
+	VFMADD213PS  Y5, Y3, Y4
+	VDIVPS       Y4, Y5, Y2
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVUPS      X2, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, DX
+	JL           step167
+
+skip168:
+	VZEROUPPER
+	RET
+
+skip166:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+8, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip170
+
+step169:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	VCVTPH2PS    (CX)(SI*2), Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y3
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y2, Y3
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y4, Y2
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y2, Y4
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y5
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y5
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y6
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
+	VMOVUPS      Y5, Y4
+	VFMADD231PS  Y2, Y6, Y5
+	VFNMADD231PS Y2, Y6, Y4
+	VFMADD213PS  Y5, Y3, Y4
+	VDIVPS       Y4, Y5, Y2
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVUPS      X2, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, DX
+	JL           step169
+
+skip170:
+	VZEROUPPER
+	RET
+
+// func runSigmoidBFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	VMOVUPS repeatc2b20000c2b20000<>+0(SB), Y0
+	VMOVUPS repeat42b0000042b00000<>+0(SB), Y1
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip171
+	MOVQ    n+16(FP), DX
+	MOVQ    DX, BX
+	SUBQ    $+8, BX
+	MOVQ    $+0, SI
+	TESTQ   DX, DX
+	JLE     skip173
+
+step172:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	PREFETCHT0   2048(CX)(SI*2)
+	PREFETCHT0   2048(AX)(SI*2)
+	VPMOVZXWD    (CX)(SI*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y3
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y2, Y3
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y4, Y2
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y2, Y4
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y5
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y5
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y6
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
+	VMOVUPS      Y5, Y4
+	VFMADD231PS  Y2, Y6, Y5
+	VFNMADD231PS Y2, Y6, Y4
+	VFMADD213PS  Y5, Y3, Y4
+	VDIVPS       Y4, Y5, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VANDPS       repeat0000000100000001<>+0(SB), Y3, Y3
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y4
+	VPADDD       Y3, Y4, Y3
+	VORPS        repeat0040000000400000<>+0(SB), Y2, Y4
+	VCMPPS       $0x07, Y2, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, DX
+	JL           step172
+
+skip173:
+	VZEROUPPER
+	RET
+
+skip171:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+8, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip175
+
+step174:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	VPMOVZXWD    (CX)(SI*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y3
+	VFMADD213PS  repeat4b40007f4b40007f<>+0(SB), Y2, Y3
+	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFNMADD231PS repeatbf317200bf317200<>+0(SB), Y4, Y2
+	VFNMADD231PS repeatb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y2, Y4
+	VMOVUPS      repeat3dcccccd3dcccccd<>+0(SB), Y5
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y4, Y5
+	VMOVUPS      repeat3c0888893c088889<>+0(SB), Y6
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y4, Y6
+	VMOVUPS      Y5, Y4
+	VFMADD231PS  Y2, Y6, Y5
+	VFNMADD231PS Y2, Y6, Y4
+	VFMADD213PS  Y5, Y3, Y4
+	VDIVPS       Y4, Y5, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VANDPS       repeat0000000100000001<>+0(SB), Y3, Y3
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y4
+	VPADDD       Y3, Y4, Y3
+	VORPS        repeat0040000000400000<>+0(SB), Y2, Y4
+	VCMPPS       $0x07, Y2, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, DX
+	JL           step174
+
+skip175:
+	VZEROUPPER
+	RET
+
 // func greaterAVX2(dst uintptr, src uintptr, limits uintptr, n int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
@@ -2374,14 +2652,14 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	IMUL3Q $0x20, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip166
+	JEQ    skip176
 	MOVQ   SI, DI
 	ANDQ   $-32, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip168
+	JLE    skip178
 
-step167:
+step177:
 	PREFETCHT0   2048(CX)(R8*4)
 	PREFETCHT0   2112(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
@@ -2418,9 +2696,9 @@ step167:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step167
+	JL           step177
 
-skip168:
+skip178:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -2428,9 +2706,9 @@ skip168:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip170
+	JLE   skip180
 
-step169:
+step179:
 	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
@@ -2442,23 +2720,23 @@ step169:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step169
+	JL           step179
 
-skip170:
+skip180:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip166:
+skip176:
 	MOVQ  SI, DI
 	ANDQ  $-32, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip172
+	JLE   skip182
 
-step171:
+step181:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -2493,9 +2771,9 @@ step171:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step171
+	JL           step181
 
-skip172:
+skip182:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -2503,9 +2781,9 @@ skip172:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip174
+	JLE   skip184
 
-step173:
+step183:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -2516,9 +2794,9 @@ step173:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step173
+	JL           step183
 
-skip174:
+skip184:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -2543,24 +2821,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip176
+	JLE          skip186
 
-step175:
+step185:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat177:
+repeat187:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat177
+	JNZ     repeat187
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat178:
+repeat188:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -2570,6 +2848,7 @@ repeat178:
 	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y7, Y8
 	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y8, Y6
 	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y8, Y6
+	VPSLLD       $0x17, Y7, Y7
 	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y8
 	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y6, Y8
 	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y6, Y8
@@ -2578,46 +2857,45 @@ repeat178:
 	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y6, Y8
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
-	VPSLLD       $0x17, Y7, Y6
-	VMULPS       Y6, Y8, Y8
-	VADDPS       Y8, Y5, Y5
-	VMOVUPS      Y8, (AX)(DI*4)
+	VMULPS       Y7, Y8, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat178
+	JNZ          repeat188
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat179:
+repeat189:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat179
+	JNZ     repeat189
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step175
+	JL      step185
 
-skip176:
+skip186:
 	CMPQ       BX, DX
-	JEQ        skip180
+	JEQ        skip190
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat181:
+repeat191:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat181
+	JNZ        repeat191
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat182:
+repeat192:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -2627,6 +2905,7 @@ repeat182:
 	VSUBPS       repeat4b40007f4b40007f<>+0(SB), Y7, Y8
 	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y8, Y6
 	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y8, Y6
+	VPSLLD       $0x17, Y7, Y7
 	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y8
 	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y6, Y8
 	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y6, Y8
@@ -2635,26 +2914,25 @@ repeat182:
 	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y6, Y8
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
 	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y6, Y8
-	VPSLLD       $0x17, Y7, Y6
-	VMULPS       Y6, Y8, Y8
-	VADDPS       Y8, Y5, Y5
-	VMASKMOVPS   Y8, Y3, (AX)(SI*4)
+	VMULPS       Y7, Y8, Y6
+	VADDPS       Y6, Y5, Y5
+	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat182
+	JNZ          repeat192
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat183:
+repeat193:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat183
+	JNZ        repeat193
 
-skip180:
+skip190:
 	VZEROUPPER
 	RET
 
@@ -2672,33 +2950,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip184
+	JEQ          skip194
 	MOVQ         rows+16(FP), SI
 
-repeat185:
+repeat195:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip187
+	JLE     skip197
 
-step186:
+step196:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step186
+	JL         step196
 
-skip187:
+skip197:
 	CMPQ       BX, DX
-	JEQ        skip188
+	JEQ        skip198
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip188:
+skip198:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -2707,56 +2985,56 @@ skip188:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip190
+	JLE        skip200
 
-step189:
+step199:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step189
+	JL      step199
 
-skip190:
+skip200:
 	CMPQ       BX, DX
-	JEQ        skip191
+	JEQ        skip201
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip191:
+skip201:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat185
+	JNZ  repeat195
 	VZEROUPPER
 	RET
 
-skip184:
+skip194:
 	MOVQ rows+16(FP), SI
 
-repeat192:
+repeat202:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip194
+	JLE     skip204
 
-step193:
+step203:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step193
+	JL      step203
 
-skip194:
+skip204:
 	CMPQ       BX, DX
-	JEQ        skip195
+	JEQ        skip205
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip195:
+skip205:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -2765,28 +3043,28 @@ skip195:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip197
+	JLE        skip207
 
-step196:
+step206:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step196
+	JL      step206
 
-skip197:
+skip207:
 	CMPQ       BX, DX
-	JEQ        skip198
+	JEQ        skip208
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip198:
+skip208:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat192
+	JNZ  repeat202
 	VZEROUPPER
 	RET
 
@@ -2812,13 +3090,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat199:
+repeat209:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip201
+	JLE    skip211
 
-step200:
+step210:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -2826,18 +3104,18 @@ step200:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step200
+	JL           step210
 
-skip201:
+skip211:
 	CMPQ         BX, DX
-	JEQ          skip202
+	JEQ          skip212
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip202:
+skip212:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -2847,28 +3125,28 @@ skip202:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip204
+	JLE          skip214
 
-step203:
+step213:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step203
+	JL      step213
 
-skip204:
+skip214:
 	CMPQ       BX, DX
-	JEQ        skip205
+	JEQ        skip215
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip205:
+skip215:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat199
+	JNZ  repeat209
 	VZEROUPPER
 	RET
 
@@ -2890,34 +3168,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat206:
+repeat216:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip208
+	JLE          skip218
 
-step207:
+step217:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step207
+	JL      step217
 
-skip208:
+skip218:
 	CMPQ       SI, BX
-	JEQ        skip209
+	JEQ        skip219
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip209:
+skip219:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat206
+	JNZ  repeat216
 	VZEROUPPER
 	RET
 
@@ -2936,15 +3214,15 @@ TEXT ·runFoldMaxFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip210
+	JEQ          skip220
 	MOVQ         rows+16(FP), DI
 
-repeat211:
+repeat221:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip213
+	JLE   skip223
 
-step212:
+step222:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -2954,11 +3232,11 @@ step212:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step212
+	JL         step222
 
-skip213:
+skip223:
 	CMPQ       SI, BX
-	JEQ        skip214
+	JEQ        skip224
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -2967,22 +3245,22 @@ skip213:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip214:
+skip224:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat211
+	JNZ  repeat221
 	VZEROUPPER
 	RET
 
-skip210:
+skip220:
 	MOVQ rows+16(FP), DI
 
-repeat215:
+repeat225:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip217
+	JLE   skip227
 
-step216:
+step226:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -2991,11 +3269,11 @@ step216:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step216
+	JL        step226
 
-skip217:
+skip227:
 	CMPQ       SI, BX
-	JEQ        skip218
+	JEQ        skip228
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -3003,10 +3281,10 @@ skip217:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip218:
+skip228:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat215
+	JNZ  repeat225
 	VZEROUPPER
 	RET
 
@@ -3014,9 +3292,9 @@ skip218:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip219
+	JLT          skip229
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip220
+	JEQ          skip230
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3032,7 +3310,7 @@ TEXT ·runScanMaxFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat221:
+repeat231:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3044,9 +3322,9 @@ repeat221:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip223
+	JLE          skip233
 
-step222:
+step232:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3057,11 +3335,11 @@ step222:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step222
+	JL         step232
 
-skip223:
+skip233:
 	CMPQ       DX, CX
-	JEQ        skip224
+	JEQ        skip234
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -3071,15 +3349,15 @@ skip223:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip224:
+skip234:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat221
+	JNZ  repeat231
 	VZEROUPPER
 	RET
 
-skip220:
+skip230:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3095,7 +3373,7 @@ skip220:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat225:
+repeat235:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3107,23 +3385,25 @@ repeat225:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip227
+	JLE          skip237
 
-step226:
-	VMOVUPS   (R8)(R9*4), Y2
-	VMOVUPS   (AX)(R9*4), Y4
-	VCMPPS    $0x07, Y4, Y4, Y5
-	VANDPS    Y3, Y5, Y5
-	VMAXPS    Y2, Y4, Y2
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVUPS   Y2, (R8)(R9*4)
-	ADDQ      $+8, R9
-	CMPQ      R9, DX
-	JL        step226
+step236:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step236
 
-skip227:
+skip237:
 	CMPQ       DX, CX
-	JEQ        skip228
+	JEQ        skip238
+	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
@@ -3132,15 +3412,15 @@ skip227:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip228:
+skip238:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat225
+	JNZ  repeat235
 	VZEROUPPER
 	RET
 
-skip219:
+skip229:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3152,9 +3432,9 @@ skip219:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip230
+	JLE          skip240
 
-step229:
+step239:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -3166,7 +3446,7 @@ step229:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat231:
+repeat241:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -3186,14 +3466,14 @@ repeat231:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat231
+	JNZ          repeat241
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step229
+	JL           step239
 
-skip230:
+skip240:
 	CMPQ         DX, CX
-	JEQ          skip232
+	JEQ          skip242
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -3205,7 +3485,7 @@ skip230:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat233:
+repeat243:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3225,9 +3505,9 @@ repeat233:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat233
+	JNZ          repeat243
 
-skip232:
+skip242:
 	VZEROUPPER
 	RET
 
@@ -3246,15 +3526,15 @@ TEXT ·runFoldMinFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip234
+	JEQ          skip244
 	MOVQ         rows+16(FP), DI
 
-repeat235:
+repeat245:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip237
+	JLE   skip247
 
-step236:
+step246:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -3264,11 +3544,11 @@ step236:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step236
+	JL         step246
 
-skip237:
+skip247:
 	CMPQ       SI, BX
-	JEQ        skip238
+	JEQ        skip248
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -3277,22 +3557,22 @@ skip237:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip238:
+skip248:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat235
+	JNZ  repeat245
 	VZEROUPPER
 	RET
 
-skip234:
+skip244:
 	MOVQ rows+16(FP), DI
 
-repeat239:
+repeat249:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip241
+	JLE   skip251
 
-step240:
+step250:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -3301,11 +3581,11 @@ step240:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step240
+	JL        step250
 
-skip241:
+skip251:
 	CMPQ       SI, BX
-	JEQ        skip242
+	JEQ        skip252
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -3313,10 +3593,10 @@ skip241:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip242:
+skip252:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat239
+	JNZ  repeat249
 	VZEROUPPER
 	RET
 
@@ -3324,9 +3604,9 @@ skip242:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip243
+	JLT          skip253
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip244
+	JEQ          skip254
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3342,7 +3622,7 @@ TEXT ·runScanMinFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat245:
+repeat255:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3354,9 +3634,9 @@ repeat245:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip247
+	JLE          skip257
 
-step246:
+step256:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3367,11 +3647,11 @@ step246:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step246
+	JL         step256
 
-skip247:
+skip257:
 	CMPQ       DX, CX
-	JEQ        skip248
+	JEQ        skip258
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -3381,15 +3661,15 @@ skip247:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip248:
+skip258:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat245
+	JNZ  repeat255
 	VZEROUPPER
 	RET
 
-skip244:
+skip254:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3405,7 +3685,7 @@ skip244:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat249:
+repeat259:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3417,23 +3697,25 @@ repeat249:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip251
+	JLE          skip261
 
-step250:
-	VMOVUPS   (R8)(R9*4), Y2
-	VMOVUPS   (AX)(R9*4), Y4
-	VCMPPS    $0x07, Y4, Y4, Y5
-	VANDPS    Y3, Y5, Y5
-	VMINPS    Y2, Y4, Y2
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVUPS   Y2, (R8)(R9*4)
-	ADDQ      $+8, R9
-	CMPQ      R9, DX
-	JL        step250
+step260:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step260
 
-skip251:
+skip261:
 	CMPQ       DX, CX
-	JEQ        skip252
+	JEQ        skip262
+	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
@@ -3442,15 +3724,15 @@ skip251:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip252:
+skip262:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat249
+	JNZ  repeat259
 	VZEROUPPER
 	RET
 
-skip243:
+skip253:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3462,9 +3744,9 @@ skip243:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip254
+	JLE          skip264
 
-step253:
+step263:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -3476,7 +3758,7 @@ step253:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat255:
+repeat265:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -3496,14 +3778,14 @@ repeat255:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat255
+	JNZ          repeat265
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step253
+	JL           step263
 
-skip254:
+skip264:
 	CMPQ         DX, CX
-	JEQ          skip256
+	JEQ          skip266
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -3515,7 +3797,7 @@ skip254:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat257:
+repeat267:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3535,9 +3817,9 @@ repeat257:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat257
+	JNZ          repeat267
 
-skip256:
+skip266:
 	VZEROUPPER
 	RET
 
@@ -3557,15 +3839,15 @@ TEXT ·runFoldSumFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip258
+	JEQ          skip268
 	MOVQ         rows+16(FP), DI
 
-repeat259:
+repeat269:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip261
+	JLE   skip271
 
-step260:
+step270:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -3573,11 +3855,11 @@ step260:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step260
+	JL         step270
 
-skip261:
+skip271:
 	CMPQ       SI, BX
-	JEQ        skip262
+	JEQ        skip272
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -3585,43 +3867,45 @@ skip261:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip262:
+skip272:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat259
+	JNZ  repeat269
 	VZEROUPPER
 	RET
 
-skip258:
+skip268:
 	MOVQ rows+16(FP), DI
 
-repeat263:
+repeat273:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip265
+	JLE   skip275
 
-step264:
-	VMOVUPS   (AX)(R8*8), Y2
-	VCVTPS2PD (CX)(R8*4), Y3
-	VADDPD    Y2, Y3, Y3
-	VMOVUPS   Y3, (AX)(R8*8)
-	ADDQ      $+4, R8
-	CMPQ      R8, SI
-	JL        step264
+step274:
+	PREFETCHT1 16384(CX)(R8*4)
+	VMOVUPS    (AX)(R8*8), Y2
+	VCVTPS2PD  (CX)(R8*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVUPS    Y3, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step274
 
-skip265:
+skip275:
 	CMPQ       SI, BX
-	JEQ        skip266
+	JEQ        skip276
+	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip266:
+skip276:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat263
+	JNZ  repeat273
 	VZEROUPPER
 	RET
 
@@ -3629,9 +3913,9 @@ skip266:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip267
+	JLT          skip277
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip268
+	JEQ          skip278
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3648,7 +3932,7 @@ TEXT ·runScanSumFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat269:
+repeat279:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3660,9 +3944,9 @@ repeat269:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip271
+	JLE          skip281
 
-step270:
+step280:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -3671,11 +3955,11 @@ step270:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step270
+	JL         step280
 
-skip271:
+skip281:
 	CMPQ       DX, CX
-	JEQ        skip272
+	JEQ        skip282
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -3684,15 +3968,15 @@ skip271:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip272:
+skip282:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat269
+	JNZ  repeat279
 	VZEROUPPER
 	RET
 
-skip268:
+skip278:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3709,7 +3993,7 @@ skip268:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat273:
+repeat283:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3721,21 +4005,23 @@ repeat273:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip275
+	JLE          skip285
 
-step274:
-	VMOVUPS   (R8)(R9*8), Y3
-	VCVTPS2PD (AX)(R9*4), Y5
-	VADDPD    Y3, Y5, Y3
-	VBLENDVPS Y4, Y3, Y5, Y3
-	VMOVUPS   Y3, (R8)(R9*8)
-	ADDQ      $+4, R9
-	CMPQ      R9, DX
-	JL        step274
+step284:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*8), Y3
+	VCVTPS2PD  (AX)(R9*4), Y5
+	VADDPD     Y3, Y5, Y3
+	VBLENDVPS  Y4, Y3, Y5, Y3
+	VMOVUPS    Y3, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step284
 
-skip275:
+skip285:
 	CMPQ       DX, CX
-	JEQ        skip276
+	JEQ        skip286
+	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
 	VCVTPS2PD  X5, Y5
@@ -3743,15 +4029,15 @@ skip275:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip276:
+skip286:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat273
+	JNZ  repeat283
 	VZEROUPPER
 	RET
 
-skip267:
+skip277:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3764,9 +4050,9 @@ skip267:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip278
+	JLE          skip288
 
-step277:
+step287:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -3778,7 +4064,7 @@ step277:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat279:
+repeat289:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -3796,14 +4082,14 @@ repeat279:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat279
+	JNZ          repeat289
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step277
+	JL           step287
 
-skip278:
+skip288:
 	CMPQ         DX, CX
-	JEQ          skip280
+	JEQ          skip290
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -3815,7 +4101,7 @@ skip278:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat281:
+repeat291:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3834,9 +4120,9 @@ repeat281:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat281
+	JNZ          repeat291
 
-skip280:
+skip290:
 	VZEROUPPER
 	RET
 
@@ -3856,15 +4142,15 @@ TEXT ·runFoldMaxFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip282
+	JEQ          skip292
 	MOVQ         rows+16(FP), DI
 
-repeat283:
+repeat293:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip285
+	JLE   skip295
 
-step284:
+step294:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -3874,11 +4160,11 @@ step284:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step284
+	JL         step294
 
-skip285:
+skip295:
 	CMPQ       SI, BX
-	JEQ        skip286
+	JEQ        skip296
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -3887,22 +4173,22 @@ skip285:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip286:
+skip296:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat283
+	JNZ  repeat293
 	VZEROUPPER
 	RET
 
-skip282:
+skip292:
 	MOVQ rows+16(FP), DI
 
-repeat287:
+repeat297:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip289
+	JLE   skip299
 
-step288:
+step298:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -3911,11 +4197,11 @@ step288:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step288
+	JL        step298
 
-skip289:
+skip299:
 	CMPQ       SI, BX
-	JEQ        skip290
+	JEQ        skip300
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -3923,10 +4209,10 @@ skip289:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip290:
+skip300:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat287
+	JNZ  repeat297
 	VZEROUPPER
 	RET
 
@@ -3934,9 +4220,9 @@ skip290:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip291
+	JLT          skip301
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip292
+	JEQ          skip302
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3953,7 +4239,7 @@ TEXT ·runScanMaxFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat293:
+repeat303:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3965,9 +4251,9 @@ repeat293:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip295
+	JLE          skip305
 
-step294:
+step304:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -3978,11 +4264,11 @@ step294:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step294
+	JL         step304
 
-skip295:
+skip305:
 	CMPQ       DX, CX
-	JEQ        skip296
+	JEQ        skip306
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -3992,15 +4278,15 @@ skip295:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip296:
+skip306:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat293
+	JNZ  repeat303
 	VZEROUPPER
 	RET
 
-skip292:
+skip302:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4017,7 +4303,7 @@ skip292:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat297:
+repeat307:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4029,23 +4315,25 @@ repeat297:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip299
+	JLE          skip309
 
-step298:
-	VMOVUPS   (R8)(R9*8), Y2
-	VMOVUPS   (AX)(R9*8), Y4
-	VCMPPD    $0x07, Y4, Y4, Y5
-	VANDPS    Y3, Y5, Y5
-	VMAXPD    Y2, Y4, Y2
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVUPS   Y2, (R8)(R9*8)
-	ADDQ      $+4, R9
-	CMPQ      R9, DX
-	JL        step298
+step308:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step308
 
-skip299:
+skip309:
 	CMPQ       DX, CX
-	JEQ        skip300
+	JEQ        skip310
+	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
 	VCMPPD     $0x07, Y4, Y4, Y5
@@ -4054,15 +4342,15 @@ skip299:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip300:
+skip310:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat297
+	JNZ  repeat307
 	VZEROUPPER
 	RET
 
-skip291:
+skip301:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4075,9 +4363,9 @@ skip291:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip302
+	JLE          skip312
 
-step301:
+step311:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -4089,7 +4377,7 @@ step301:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat303:
+repeat313:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -4109,14 +4397,14 @@ repeat303:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat303
+	JNZ          repeat313
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step301
+	JL           step311
 
-skip302:
+skip312:
 	CMPQ         DX, CX
-	JEQ          skip304
+	JEQ          skip314
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -4128,7 +4416,7 @@ skip302:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat305:
+repeat315:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4148,9 +4436,9 @@ repeat305:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat305
+	JNZ          repeat315
 
-skip304:
+skip314:
 	VZEROUPPER
 	RET
 
@@ -4170,15 +4458,15 @@ TEXT ·runFoldMinFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip306
+	JEQ          skip316
 	MOVQ         rows+16(FP), DI
 
-repeat307:
+repeat317:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip309
+	JLE   skip319
 
-step308:
+step318:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -4188,11 +4476,11 @@ step308:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step308
+	JL         step318
 
-skip309:
+skip319:
 	CMPQ       SI, BX
-	JEQ        skip310
+	JEQ        skip320
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -4201,22 +4489,22 @@ skip309:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip310:
+skip320:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat307
+	JNZ  repeat317
 	VZEROUPPER
 	RET
 
-skip306:
+skip316:
 	MOVQ rows+16(FP), DI
 
-repeat311:
+repeat321:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip313
+	JLE   skip323
 
-step312:
+step322:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -4225,11 +4513,11 @@ step312:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step312
+	JL        step322
 
-skip313:
+skip323:
 	CMPQ       SI, BX
-	JEQ        skip314
+	JEQ        skip324
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -4237,10 +4525,10 @@ skip313:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip314:
+skip324:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat311
+	JNZ  repeat321
 	VZEROUPPER
 	RET
 
@@ -4248,9 +4536,9 @@ skip314:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip315
+	JLT          skip325
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip316
+	JEQ          skip326
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4267,7 +4555,7 @@ TEXT ·runScanMinFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat317:
+repeat327:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4279,9 +4567,9 @@ repeat317:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip319
+	JLE          skip329
 
-step318:
+step328:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -4292,11 +4580,11 @@ step318:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step318
+	JL         step328
 
-skip319:
+skip329:
 	CMPQ       DX, CX
-	JEQ        skip320
+	JEQ        skip330
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -4306,15 +4594,15 @@ skip319:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip320:
+skip330:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat317
+	JNZ  repeat327
 	VZEROUPPER
 	RET
 
-skip316:
+skip326:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4331,7 +4619,7 @@ skip316:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat321:
+repeat331:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4343,23 +4631,25 @@ repeat321:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip323
+	JLE          skip333
 
-step322:
-	VMOVUPS   (R8)(R9*8), Y2
-	VMOVUPS   (AX)(R9*8), Y4
-	VCMPPD    $0x07, Y4, Y4, Y5
-	VANDPS    Y3, Y5, Y5
-	VMINPD    Y2, Y4, Y2
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVUPS   Y2, (R8)(R9*8)
-	ADDQ      $+4, R9
-	CMPQ      R9, DX
-	JL        step322
+step332:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step332
 
-skip323:
+skip333:
 	CMPQ       DX, CX
-	JEQ        skip324
+	JEQ        skip334
+	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
 	VCMPPD     $0x07, Y4, Y4, Y5
@@ -4368,15 +4658,15 @@ skip323:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip324:
+skip334:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat321
+	JNZ  repeat331
 	VZEROUPPER
 	RET
 
-skip315:
+skip325:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4389,9 +4679,9 @@ skip315:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip326
+	JLE          skip336
 
-step325:
+step335:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -4403,7 +4693,7 @@ step325:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat327:
+repeat337:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -4423,14 +4713,14 @@ repeat327:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat327
+	JNZ          repeat337
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step325
+	JL           step335
 
-skip326:
+skip336:
 	CMPQ         DX, CX
-	JEQ          skip328
+	JEQ          skip338
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -4442,7 +4732,7 @@ skip326:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat329:
+repeat339:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4462,9 +4752,9 @@ repeat329:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat329
+	JNZ          repeat339
 
-skip328:
+skip338:
 	VZEROUPPER
 	RET
 
@@ -4484,15 +4774,15 @@ TEXT ·runFoldSumFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip330
+	JEQ          skip340
 	MOVQ         rows+16(FP), DI
 
-repeat331:
+repeat341:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip333
+	JLE   skip343
 
-step332:
+step342:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -4500,53 +4790,53 @@ step332:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step332
+	JL         step342
 
-skip333:
+skip343:
 	CMPQ       SI, BX
-	JEQ        skip334
+	JEQ        skip344
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip334:
+skip344:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat331
+	JNZ  repeat341
 	VZEROUPPER
 	RET
 
-skip330:
+skip340:
 	MOVQ rows+16(FP), DI
 
-repeat335:
+repeat345:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip337
+	JLE   skip347
 
-step336:
+step346:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step336
+	JL      step346
 
-skip337:
+skip347:
 	CMPQ       SI, BX
-	JEQ        skip338
+	JEQ        skip348
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip338:
+skip348:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat335
+	JNZ  repeat345
 	VZEROUPPER
 	RET
 
@@ -4554,9 +4844,9 @@ skip338:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip339
+	JLT          skip349
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip340
+	JEQ          skip350
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4573,7 +4863,7 @@ TEXT ·runScanSumFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat341:
+repeat351:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4585,9 +4875,9 @@ repeat341:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip343
+	JLE          skip353
 
-step342:
+step352:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -4596,11 +4886,11 @@ step342:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step342
+	JL         step352
 
-skip343:
+skip353:
 	CMPQ       DX, CX
-	JEQ        skip344
+	JEQ        skip354
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -4608,15 +4898,15 @@ skip343:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip344:
+skip354:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat341
+	JNZ  repeat351
 	VZEROUPPER
 	RET
 
-skip340:
+skip350:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4633,7 +4923,7 @@ skip340:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat345:
+repeat355:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4645,36 +4935,38 @@ repeat345:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip347
+	JLE          skip357
 
-step346:
-	VMOVUPS   (R8)(R9*8), Y2
-	VMOVUPS   (AX)(R9*8), Y4
-	VADDPD    Y2, Y4, Y2
-	VBLENDVPS Y3, Y2, Y4, Y2
-	VMOVUPS   Y2, (R8)(R9*8)
-	ADDQ      $+4, R9
-	CMPQ      R9, DX
-	JL        step346
+step356:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step356
 
-skip347:
+skip357:
 	CMPQ       DX, CX
-	JEQ        skip348
+	JEQ        skip358
+	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
 	VADDPD     Y2, Y4, Y2
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip348:
+skip358:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat345
+	JNZ  repeat355
 	VZEROUPPER
 	RET
 
-skip339:
+skip349:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4687,9 +4979,9 @@ skip339:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip350
+	JLE          skip360
 
-step349:
+step359:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -4701,7 +4993,7 @@ step349:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat351:
+repeat361:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -4719,14 +5011,14 @@ repeat351:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat351
+	JNZ          repeat361
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step349
+	JL           step359
 
-skip350:
+skip360:
 	CMPQ         DX, CX
-	JEQ          skip352
+	JEQ          skip362
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -4738,7 +5030,7 @@ skip350:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat353:
+repeat363:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4756,9 +5048,9 @@ repeat353:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat353
+	JNZ          repeat363
 
-skip352:
+skip362:
 	VZEROUPPER
 	RET
 
@@ -4766,9 +5058,9 @@ skip352:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip354
+	JLT          skip364
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip355
+	JEQ          skip365
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4785,7 +5077,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat356:
+repeat366:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4798,9 +5090,9 @@ repeat356:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip358
+	JLE          skip368
 
-step357:
+step367:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -4811,11 +5103,11 @@ step357:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step357
+	JL         step367
 
-skip358:
+skip368:
 	CMPQ       DX, CX
-	JEQ        skip359
+	JEQ        skip369
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -4826,15 +5118,15 @@ skip358:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip359:
+skip369:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat356
+	JNZ  repeat366
 	VZEROUPPER
 	RET
 
-skip355:
+skip365:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4851,7 +5143,7 @@ skip355:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat360:
+repeat370:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4864,9 +5156,10 @@ repeat360:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip362
+	JLE          skip372
 
-step361:
+step371:
+	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
 	VADDPD     Y3, Y5, Y3
@@ -4876,11 +5169,12 @@ step361:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step361
+	JL         step371
 
-skip362:
+skip372:
 	CMPQ       DX, CX
-	JEQ        skip363
+	JEQ        skip373
+	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
 	VCVTPS2PD  X5, Y5
@@ -4890,15 +5184,15 @@ skip362:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip363:
+skip373:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat360
+	JNZ  repeat370
 	VZEROUPPER
 	RET
 
-skip354:
+skip364:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4911,9 +5205,9 @@ skip354:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip365
+	JLE          skip375
 
-step364:
+step374:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -4925,7 +5219,7 @@ step364:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat366:
+repeat376:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -4944,14 +5238,14 @@ repeat366:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat366
+	JNZ          repeat376
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step364
+	JL           step374
 
-skip365:
+skip375:
 	CMPQ         DX, CX
-	JEQ          skip367
+	JEQ          skip377
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -4963,7 +5257,7 @@ skip365:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat368:
+repeat378:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4983,9 +5277,9 @@ repeat368:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat368
+	JNZ          repeat378
 
-skip367:
+skip377:
 	VZEROUPPER
 	RET
 
@@ -5004,9 +5298,9 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip370
+	JLE          skip380
 
-step369:
+step379:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -5021,7 +5315,7 @@ step369:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat371:
+repeat381:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -5046,14 +5340,14 @@ repeat371:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat371
+	JNZ          repeat381
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step369
+	JL           step379
 
-skip370:
+skip380:
 	CMPQ         DX, CX
-	JEQ          skip372
+	JEQ          skip382
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -5068,7 +5362,7 @@ skip370:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat373:
+repeat383:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5094,9 +5388,9 @@ repeat373:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat373
+	JNZ          repeat383
 
-skip372:
+skip382:
 	VZEROUPPER
 	RET
 
@@ -5122,7 +5416,7 @@ GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip374
+	JEQ          skip384
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -5135,9 +5429,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count375:
+count385:
 	CMPQ   BX, $+8
-	JLT    skip376
+	JLT    skip386
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -5146,12 +5440,12 @@ count375:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat377:
+repeat387:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip379
+	JEQ   skip389
 
-pick378:
+pick388:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -5160,24 +5454,24 @@ pick378:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick378
+	JNZ        pick388
 
-skip379:
+skip389:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat377
+	JNZ     repeat387
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count375
+	JMP     count385
 
-skip376:
+skip386:
 	TESTQ  BX, BX
-	JEQ    skip380
+	JEQ    skip390
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -5186,12 +5480,12 @@ skip376:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat381:
+repeat391:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip383
+	JEQ   skip393
 
-pick382:
+pick392:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -5201,23 +5495,23 @@ pick382:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick382
+	JNZ        pick392
 
-skip383:
+skip393:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat381
+	JNZ        repeat391
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip380:
+skip390:
 	CMPQ   DX, CX
-	JEQ    skip384
+	JEQ    skip394
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -5225,12 +5519,12 @@ skip380:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat385:
+repeat395:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip387
+	JEQ   skip397
 
-pick386:
+pick396:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -5238,22 +5532,22 @@ pick386:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick386
+	JNZ        pick396
 
-skip387:
+skip397:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat385
+	JNZ        repeat395
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip384:
+skip394:
 	VZEROUPPER
 	RET
 
-skip374:
+skip384:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -5266,9 +5560,9 @@ skip374:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count388:
+count398:
 	CMPQ   BX, $+8
-	JLT    skip389
+	JLT    skip399
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -5277,37 +5571,38 @@ count388:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat390:
+repeat400:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip392
+	JEQ   skip402
 
-pick391:
-	TZCNTQ    R10, R11
-	IMULQ     R8, R11
-	VCVTPS2PD (SI)(R11*1), Y4
-	VADDPD    Y4, Y2, Y2
-	VCVTPS2PD 16(SI)(R11*1), Y4
-	VADDPD    Y4, Y3, Y3
-	BLSRQ     R10, R10
-	JNZ       pick391
+pick401:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VCVTPS2PD  16(SI)(R11*1), Y4
+	VADDPD     Y4, Y3, Y3
+	BLSRQ      R10, R10
+	JNZ        pick401
 
-skip392:
+skip402:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat390
+	JNZ     repeat400
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count388
+	JMP     count398
 
-skip389:
+skip399:
 	TESTQ  BX, BX
-	JEQ    skip393
+	JEQ    skip403
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -5316,37 +5611,38 @@ skip389:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat394:
+repeat404:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip396
+	JEQ   skip406
 
-pick395:
+pick405:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
+	PREFETCHT1 16384(CX)(R8*1)
 	VCVTPS2PD  (CX)(R8*1), Y4
 	VADDPD     Y4, Y2, Y2
 	VMASKMOVPS 16(CX)(R8*1), X1, X4
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick395
+	JNZ        pick405
 
-skip396:
+skip406:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat394
+	JNZ        repeat404
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip393:
+skip403:
 	CMPQ   DX, CX
-	JEQ    skip397
+	JEQ    skip407
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -5354,30 +5650,31 @@ skip393:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat398:
+repeat408:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip400
+	JEQ   skip410
 
-pick399:
+pick409:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
+	PREFETCHT1 16384(CX)(R8*1)
 	VMASKMOVPS (CX)(R8*1), X1, X3
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick399
+	JNZ        pick409
 
-skip400:
+skip410:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat398
+	JNZ        repeat408
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip397:
+skip407:
 	VZEROUPPER
 	RET
 
@@ -5388,15 +5685,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip401
+	JEQ   skip411
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip403
+	JLE   skip413
 
-step402:
+step412:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -5408,21 +5705,21 @@ step402:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step402
+	JL         step412
 
-skip403:
+skip413:
 	VZEROUPPER
 	RET
 
-skip401:
+skip411:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip405
+	JLE   skip415
 
-step404:
+step414:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -5432,9 +5729,9 @@ step404:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step404
+	JL        step414
 
-skip405:
+skip415:
 	VZEROUPPER
 	RET
 
@@ -5449,9 +5746,9 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip407
+	JLE   skip417
 
-step406:
+step416:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -5469,9 +5766,9 @@ step406:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip409
+	JLE     skip419
 
-step408:
+step418:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -5480,7 +5777,7 @@ step408:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip410
+	JNE        skip420
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -5499,7 +5796,7 @@ step408:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip410:
+skip420:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -5564,14 +5861,14 @@ skip410:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step408
+	JL         step418
 
-skip409:
+skip419:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step406
+	JL   step416
 
-skip407:
+skip417:
 	VZEROUPPER
 	RET
 
@@ -5586,9 +5883,9 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip412
+	JLE   skip422
 
-step411:
+step421:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -5606,9 +5903,9 @@ step411:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip414
+	JLE     skip424
 
-step413:
+step423:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -5617,7 +5914,7 @@ step413:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip415
+	JNE        skip425
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -5652,7 +5949,7 @@ step413:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip415:
+skip425:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -5733,14 +6030,14 @@ skip415:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step413
+	JL             step423
 
-skip414:
+skip424:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step411
+	JL   step421
 
-skip412:
+skip422:
 	VZEROUPPER
 	RET
 
@@ -5751,15 +6048,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip416
+	JEQ   skip426
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip418
+	JLE   skip428
 
-step417:
+step427:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -5771,21 +6068,21 @@ step417:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step417
+	JL         step427
 
-skip418:
+skip428:
 	VZEROUPPER
 	RET
 
-skip416:
+skip426:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip420
+	JLE   skip430
 
-step419:
+step429:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -5795,9 +6092,9 @@ step419:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step419
+	JL        step429
 
-skip420:
+skip430:
 	VZEROUPPER
 	RET
 
@@ -5812,9 +6109,9 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip422
+	JLE   skip432
 
-step421:
+step431:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -5832,9 +6129,9 @@ step421:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip424
+	JLE     skip434
 
-step423:
+step433:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -5843,7 +6140,7 @@ step423:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip425
+	JNE        skip435
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -5854,7 +6151,7 @@ step423:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip425:
+skip435:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -5887,14 +6184,14 @@ skip425:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step423
+	JL         step433
 
-skip424:
+skip434:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step421
+	JL   step431
 
-skip422:
+skip432:
 	VZEROUPPER
 	RET
 
@@ -5909,9 +6206,9 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip427
+	JLE   skip437
 
-step426:
+step436:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -5929,9 +6226,9 @@ step426:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip429
+	JLE     skip439
 
-step428:
+step438:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -5940,7 +6237,7 @@ step428:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip430
+	JNE        skip440
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -5959,7 +6256,7 @@ step428:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip430:
+skip440:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -6000,14 +6297,14 @@ skip430:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step428
+	JL             step438
 
-skip429:
+skip439:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step426
+	JL   step436
 
-skip427:
+skip437:
 	VZEROUPPER
 	RET
 
@@ -6018,15 +6315,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip431
+	JEQ   skip441
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip433
+	JLE   skip443
 
-step432:
+step442:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -6038,21 +6335,21 @@ step432:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step432
+	JL         step442
 
-skip433:
+skip443:
 	VZEROUPPER
 	RET
 
-skip431:
+skip441:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip435
+	JLE   skip445
 
-step434:
+step444:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -6062,9 +6359,9 @@ step434:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step434
+	JL        step444
 
-skip435:
+skip445:
 	VZEROUPPER
 	RET
 
@@ -6079,9 +6376,9 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip437
+	JLE   skip447
 
-step436:
+step446:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -6099,9 +6396,9 @@ step436:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip439
+	JLE     skip449
 
-step438:
+step448:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -6110,14 +6407,14 @@ step438:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip440
+	JNE        skip450
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip440:
+skip450:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -6136,14 +6433,14 @@ skip440:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step438
+	JL          step448
 
-skip439:
+skip449:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step436
+	JL   step446
 
-skip437:
+skip447:
 	VZEROUPPER
 	RET
 
@@ -6158,9 +6455,9 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip442
+	JLE   skip452
 
-step441:
+step451:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -6178,9 +6475,9 @@ step441:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip444
+	JLE     skip454
 
-step443:
+step453:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -6189,7 +6486,7 @@ step443:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip445
+	JNE        skip455
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -6200,7 +6497,7 @@ step443:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip445:
+skip455:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -6223,14 +6520,14 @@ skip445:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step443
+	JL             step453
 
-skip444:
+skip454:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step441
+	JL   step451
 
-skip442:
+skip452:
 	VZEROUPPER
 	RET
 
@@ -6240,44 +6537,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip446
+	JEQ          skip456
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip448
+	JLE          skip458
 
-step447:
+step457:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step447
+	JL         step457
 
-skip448:
+skip458:
 	VZEROUPPER
 	RET
 
-skip446:
+skip456:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip450
+	JLE   skip460
 
-step449:
+step459:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step449
+	JL      step459
 
-skip450:
+skip460:
 	VZEROUPPER
 	RET
 
@@ -6289,9 +6586,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip452
+	JLE   skip462
 
-step451:
+step461:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -6301,9 +6598,9 @@ step451:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step451
+	JL        step461
 
-skip452:
+skip462:
 	VZEROUPPER
 	RET
 
@@ -6323,26 +6620,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip454
+	JLE          skip464
 
-step453:
+step463:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step453
+	JL      step463
 
-skip454:
+skip464:
 	CMPQ       BX, DX
-	JEQ        skip455
+	JEQ        skip465
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip455:
+skip465:
 	VZEROUPPER
 	RET
 
@@ -6365,40 +6662,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip456
+	JEQ  skip466
 
-compare457:
+compare467:
 	CMPQ       R8, DI
-	JGE        done458
+	JGE        done468
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done458
+	JNE        done468
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare457
+	JMP        compare467
 
-done458:
+done468:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip456:
-compare459:
+skip466:
+compare469:
 	CMPQ      R8, DI
-	JGE       done460
+	JGE       done470
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done460
+	JNE       done470
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare459
+	JMP       compare469
 
-done460:
+done470:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -6410,15 +6707,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip461
+	JEQ     skip471
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip463
+	JLE     skip473
 
-step462:
+step472:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -6427,9 +6724,9 @@ step462:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step462
+	JL         step472
 
-skip463:
+skip473:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -6451,15 +6748,15 @@ skip463:
 	VZEROUPPER
 	RET
 
-skip461:
+skip471:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip465
+	JLE   skip475
 
-step464:
+step474:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -6467,9 +6764,9 @@ step464:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step464
+	JL      step474
 
-skip465:
+skip475:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -6498,7 +6795,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip466
+	JEQ          skip476
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6509,30 +6806,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip468
+	JLE          skip478
 
-step467:
+step477:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step467
+	JL         step477
 
-skip468:
+skip478:
 	CMPQ       DX, CX
-	JEQ        skip469
+	JEQ        skip479
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip469:
+skip479:
 	VZEROUPPER
 	RET
 
-skip466:
+skip476:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6543,24 +6840,24 @@ skip466:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip471
+	JLE          skip481
 
-step470:
+step480:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step470
+	JL      step480
 
-skip471:
+skip481:
 	CMPQ       DX, CX
-	JEQ        skip472
+	JEQ        skip482
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip472:
+skip482:
 	VZEROUPPER
 	RET
 
@@ -6583,40 +6880,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip473
+	JEQ  skip483
 
-compare474:
+compare484:
 	CMPQ       R8, DI
-	JGE        done475
+	JGE        done485
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done475
+	JNE        done485
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare474
+	JMP        compare484
 
-done475:
+done485:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip473:
-compare476:
+skip483:
+compare486:
 	CMPQ      R8, DI
-	JGE       done477
+	JGE       done487
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done477
+	JNE       done487
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare476
+	JMP       compare486
 
-done477:
+done487:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -6628,15 +6925,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip478
+	JEQ     skip488
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip480
+	JLE     skip490
 
-step479:
+step489:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -6647,9 +6944,9 @@ step479:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step479
+	JL         step489
 
-skip480:
+skip490:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -6669,15 +6966,15 @@ skip480:
 	VZEROUPPER
 	RET
 
-skip478:
+skip488:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip482
+	JLE   skip492
 
-step481:
+step491:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -6687,9 +6984,9 @@ step481:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step481
+	JL        step491
 
-skip482:
+skip492:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -6716,7 +7013,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip483
+	JEQ          skip493
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6728,30 +7025,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip485
+	JLE          skip495
 
-step484:
+step494:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step484
+	JL         step494
 
-skip485:
+skip495:
 	CMPQ       DX, CX
-	JEQ        skip486
+	JEQ        skip496
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip486:
+skip496:
 	VZEROUPPER
 	RET
 
-skip483:
+skip493:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6763,24 +7060,24 @@ skip483:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip488
+	JLE          skip498
 
-step487:
+step497:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step487
+	JL      step497
 
-skip488:
+skip498:
 	CMPQ       DX, CX
-	JEQ        skip489
+	JEQ        skip499
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip489:
+skip499:
 	VZEROUPPER
 	RET
 
@@ -6795,11 +7092,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip491
+	JLE          skip501
 
-step490:
+step500:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip492
+	JEQ       skip502
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -6882,13 +7179,13 @@ step490:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip492:
+skip502:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step490
+	JL     step500
 
-skip491:
+skip501:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -7173,12 +7470,12 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip493
+	JNE   skip503
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip495
+	JLE   skip505
 
-step494:
+step504:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7189,20 +7486,20 @@ step494:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step494
+	JL      step504
 
-skip495:
+skip505:
 	VZEROUPPER
 	RET
 
-skip493:
+skip503:
 	CMPQ  SI, $+2
-	JNE   skip496
+	JNE   skip506
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip498
+	JLE   skip508
 
-step497:
+step507:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7213,20 +7510,20 @@ step497:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step497
+	JL      step507
 
-skip498:
+skip508:
 	VZEROUPPER
 	RET
 
-skip496:
+skip506:
 	CMPQ  SI, $+4
-	JNE   skip499
+	JNE   skip509
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip501
+	JLE   skip511
 
-step500:
+step510:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7237,20 +7534,20 @@ step500:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step500
+	JL      step510
 
-skip501:
+skip511:
 	VZEROUPPER
 	RET
 
-skip499:
+skip509:
 	CMPQ  SI, $+8
-	JNE   skip502
+	JNE   skip512
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip504
+	JLE   skip514
 
-step503:
+step513:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7261,20 +7558,20 @@ step503:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step503
+	JL      step513
 
-skip504:
+skip514:
 	VZEROUPPER
 	RET
 
-skip502:
+skip512:
 	CMPQ  SI, $+16
-	JNE   skip505
+	JNE   skip515
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip507
+	JLE   skip517
 
-step506:
+step516:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7285,22 +7582,22 @@ step506:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step506
+	JL      step516
 
-skip507:
+skip517:
 	VZEROUPPER
 	RET
 
-skip505:
+skip515:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip508
+	JEQ   skip518
 	CMPQ  SI, $+4
-	JGE   skip509
+	JGE   skip519
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip511
+	JLE   skip521
 
-step510:
+step520:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7324,20 +7621,20 @@ step510:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step510
+	JL         step520
 
-skip511:
+skip521:
 	VZEROUPPER
 	RET
 
-skip509:
+skip519:
 	CMPQ  SI, $+8
-	JGE   skip512
+	JGE   skip522
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip514
+	JLE   skip524
 
-step513:
+step523:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7361,20 +7658,20 @@ step513:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step513
+	JL         step523
 
-skip514:
+skip524:
 	VZEROUPPER
 	RET
 
-skip512:
+skip522:
 	CMPQ  SI, $+16
-	JGE   skip515
+	JGE   skip525
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip517
+	JLE   skip527
 
-step516:
+step526:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7398,140 +7695,14 @@ step516:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step516
-
-skip517:
-	VZEROUPPER
-	RET
-
-skip515:
-	CMPQ  SI, $+32
-	JGE   skip518
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip520
-
-step519:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step519
-
-skip520:
-	VZEROUPPER
-	RET
-
-skip518:
-	CMPQ  SI, $+64
-	JGE   skip521
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip523
-
-step522:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step522
-
-skip523:
-	VZEROUPPER
-	RET
-
-skip521:
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip525
-
-step524:
-	MOVQ    (DX)(R8*8), R9
-	MOVQ    rows+32(FP), R10
-	ADDQ    R9, R10
-	CMOVQCS R10, R9
-	IMULQ   DI, R9
-	LEAQ    4(R8), R10
-	CMPQ    R10, BX
-	CMOVQGE R8, R10
-	MOVQ    (DX)(R10*8), R10
-	MOVQ    rows+32(FP), R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	IMULQ   DI, R10
-	ADDQ    CX, R9
-	ADDQ    CX, R10
-	MOVQ    SI, R11
-	SUBQ    $+32, R11
-	MOVQ    $+0, R12
-	TESTQ   SI, SI
-	JLE     skip527
-
-step526:
-	CMPQ       R12, R11
-	CMOVQGT    R11, R12
-	PREFETCHT1 (R10)(R12*1)
-	PREFETCHT0 2048(AX)(R12*1)
-	VMOVUPS    (R9)(R12*1), Y0
-	VMOVUPS    Y0, (AX)(R12*1)
-	ADDQ       $+32, R12
-	CMPQ       R12, SI
 	JL         step526
 
 skip527:
-	ADDQ dstStride+48(FP), AX
-	ADDQ $+1, R8
-	CMPQ R8, BX
-	JL   step524
-
-skip525:
 	VZEROUPPER
 	RET
 
-skip508:
-	CMPQ  SI, $+4
+skip525:
+	CMPQ  SI, $+32
 	JGE   skip528
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -7554,10 +7725,12 @@ step529:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVWQZX    (R9), R10
-	MOVW       R10, (AX)
-	MOVWQZX    -2(R9)(SI*1), R9
-	MOVW       R9, -2(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -7568,13 +7741,137 @@ skip530:
 	RET
 
 skip528:
-	CMPQ  SI, $+8
+	CMPQ  SI, $+64
 	JGE   skip531
 	MOVQ  $+0, R8
 	TESTQ BX, BX
 	JLE   skip533
 
 step532:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step532
+
+skip533:
+	VZEROUPPER
+	RET
+
+skip531:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip535
+
+step534:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip537
+
+step536:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step536
+
+skip537:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step534
+
+skip535:
+	VZEROUPPER
+	RET
+
+skip518:
+	CMPQ  SI, $+4
+	JGE   skip538
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip540
+
+step539:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step539
+
+skip540:
+	VZEROUPPER
+	RET
+
+skip538:
+	CMPQ  SI, $+8
+	JGE   skip541
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip543
+
+step542:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7598,20 +7895,20 @@ step532:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step532
+	JL         step542
 
-skip533:
+skip543:
 	VZEROUPPER
 	RET
 
-skip531:
+skip541:
 	CMPQ  SI, $+16
-	JGE   skip534
+	JGE   skip544
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip536
+	JLE   skip546
 
-step535:
+step545:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7635,20 +7932,20 @@ step535:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step535
+	JL         step545
 
-skip536:
+skip546:
 	VZEROUPPER
 	RET
 
-skip534:
+skip544:
 	CMPQ  SI, $+32
-	JGE   skip537
+	JGE   skip547
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip539
+	JLE   skip549
 
-step538:
+step548:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7673,20 +7970,20 @@ step538:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step538
+	JL         step548
 
-skip539:
+skip549:
 	VZEROUPPER
 	RET
 
-skip537:
+skip547:
 	CMPQ  SI, $+64
-	JGE   skip540
+	JGE   skip550
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip542
+	JLE   skip552
 
-step541:
+step551:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7711,18 +8008,18 @@ step541:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step541
+	JL         step551
 
-skip542:
+skip552:
 	VZEROUPPER
 	RET
 
-skip540:
+skip550:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip544
+	JLE   skip554
 
-step543:
+step553:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -7742,9 +8039,9 @@ step543:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip546
+	JLE     skip556
 
-step545:
+step555:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -7752,15 +8049,15 @@ step545:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step545
+	JL         step555
 
-skip546:
+skip556:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step543
+	JL   step553
 
-skip544:
+skip554:
 	VZEROUPPER
 	RET
 
@@ -7768,16 +8065,16 @@ skip544:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip547
+	JEQ  skip557
 	CMPQ width+48(FP), $0x08
-	JGT  skip548
+	JGT  skip558
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat550:
+repeat560:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -7786,45 +8083,45 @@ repeat550:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop549
+	JHI   stop559
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop549
+	JHI   stop559
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip552
+	JLE   skip562
 
-step551:
+step561:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step551
+	JL         step561
 
-skip552:
+skip562:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat550
+	JNZ  repeat560
 
-stop549:
+stop559:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip548:
+skip558:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat554:
+repeat564:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -7833,15 +8130,15 @@ repeat554:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop553
+	JHI   stop563
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop553
+	JHI   stop563
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip556
+	JLE   skip566
 
-step555:
+step565:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -7856,32 +8153,32 @@ step555:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step555
+	JL         step565
 
-skip556:
+skip566:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat554
+	JNZ  repeat564
 
-stop553:
+stop563:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip547:
+skip557:
 	CMPQ width+48(FP), $0x08
-	JGT  skip557
+	JGT  skip567
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat559:
+repeat569:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -7890,43 +8187,43 @@ repeat559:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop558
+	JHI   stop568
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop558
+	JHI   stop568
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip561
+	JLE   skip571
 
-step560:
+step570:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step560
+	JL      step570
 
-skip561:
+skip571:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat559
+	JNZ  repeat569
 
-stop558:
+stop568:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip557:
+skip567:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat563:
+repeat573:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -7935,15 +8232,15 @@ repeat563:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop562
+	JHI   stop572
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop562
+	JHI   stop572
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip565
+	JLE   skip575
 
-step564:
+step574:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -7954,16 +8251,16 @@ step564:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step564
+	JL      step574
 
-skip565:
+skip575:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat563
+	JNZ  repeat573
 
-stop562:
+stop572:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -7978,7 +8275,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat566:
+repeat576:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -7987,20 +8284,20 @@ repeat566:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip568
+	JLE   skip578
 
-step567:
+step577:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step567
+	JL       step577
 
-skip568:
+skip578:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat566
+	JNZ  repeat576
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8013,7 +8310,7 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip569
+	JEQ          skip579
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8024,9 +8321,9 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip571
+	JLE          skip581
 
-step570:
+step580:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8039,11 +8336,11 @@ step570:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step570
+	JL         step580
 
-skip571:
+skip581:
 	CMPQ       BX, DX
-	JEQ        skip572
+	JEQ        skip582
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8055,11 +8352,11 @@ skip571:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip572:
+skip582:
 	VZEROUPPER
 	RET
 
-skip569:
+skip579:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8070,24 +8367,28 @@ skip569:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip574
+	JLE          skip584
 
-step573:
-	VMOVUPS   (CX)(SI*4), Y3
-	VANDPS    Y0, Y3, Y4
-	VPCMPGTD  Y3, Y1, Y5
-	VPSUBD    Y4, Y1, Y6
-	VBLENDVPS Y5, Y6, Y4, Y4
-	VCMPPS    $0x07, Y3, Y3, Y3
-	VBLENDVPS Y3, Y4, Y0, Y3
-	VMOVUPS   Y3, (AX)(SI*4)
-	ADDQ      $+8, SI
-	CMPQ      SI, BX
-	JL        step573
+step583:
+	PREFETCHT1 16384(CX)(SI*4)
+	PREFETCHT1 16384(AX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Y3
+	VANDPS     Y0, Y3, Y4
+	VPCMPGTD   Y3, Y1, Y5
+	VPSUBD     Y4, Y1, Y6
+	VBLENDVPS  Y5, Y6, Y4, Y4
+	VCMPPS     $0x07, Y3, Y3, Y3
+	VBLENDVPS  Y3, Y4, Y0, Y3
+	VMOVUPS    Y3, (AX)(SI*4)
+	ADDQ       $+8, SI
+	CMPQ       SI, BX
+	JL         step583
 
-skip574:
+skip584:
 	CMPQ       BX, DX
-	JEQ        skip575
+	JEQ        skip585
+	PREFETCHT1 16384(CX)(BX*4)
+	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
 	VANDPS     Y0, Y3, Y4
 	VPCMPGTD   Y3, Y1, Y5
@@ -8097,7 +8398,7 @@ skip574:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip575:
+skip585:
 	VZEROUPPER
 	RET
 
@@ -8119,15 +8420,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat576:
+repeat586:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip578
+	JLE     skip588
 
-step577:
+step587:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -8136,11 +8437,11 @@ step577:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step577
+	JL        step587
 
-skip578:
+skip588:
 	CMPQ       SI, BX
-	JEQ        skip579
+	JEQ        skip589
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -8150,7 +8451,7 @@ skip578:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip579:
+skip589:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -8170,20 +8471,26 @@ skip579:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat576
+	JNZ        repeat586
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat580:
+repeat590:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat580
+	JNZ  repeat590
 	VZEROUPPER
 	RET
+
+DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
+GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
 
 DATA repeat0000000800000008<>+0(SB)/8, $0x0000000800000008
 DATA repeat0000000800000008<>+8(SB)/8, $0x0000000800000008
@@ -8199,7 +8506,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip581
+	JEQ          skip591
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8210,9 +8517,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip583
+	JLE          skip593
 
-step582:
+step592:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -8221,11 +8528,11 @@ step582:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step582
+	JL         step592
 
-skip583:
+skip593:
 	CMPQ       BX, DX
-	JEQ        skip584
+	JEQ        skip594
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -8235,11 +8542,11 @@ skip583:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip584:
+skip594:
 	VZEROUPPER
 	RET
 
-skip581:
+skip591:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8250,9 +8557,9 @@ skip581:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip586
+	JLE          skip596
 
-step585:
+step595:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -8260,11 +8567,11 @@ step585:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step585
+	JL        step595
 
-skip586:
+skip596:
 	CMPQ       BX, DX
-	JEQ        skip587
+	JEQ        skip597
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -8273,7 +8580,7 @@ skip586:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip587:
+skip597:
 	VZEROUPPER
 	RET
 
@@ -8283,13 +8590,13 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip588
+	JEQ   skip598
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip590
+	JLE   skip600
 
-step589:
+step599:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -8299,19 +8606,19 @@ step589:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step589
+	JL           step599
 
-skip590:
+skip600:
 	VZEROUPPER
 	RET
 
-skip588:
+skip598:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip592
+	JLE   skip602
 
-step591:
+step601:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -8319,9 +8626,9 @@ step591:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step591
+	JL           step601
 
-skip592:
+skip602:
 	VZEROUPPER
 	RET
 
@@ -8331,13 +8638,13 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip593
+	JEQ   skip603
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip595
+	JLE   skip605
 
-step594:
+step604:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -8347,19 +8654,19 @@ step594:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step594
+	JL         step604
 
-skip595:
+skip605:
 	VZEROUPPER
 	RET
 
-skip593:
+skip603:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip597
+	JLE   skip607
 
-step596:
+step606:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -8367,9 +8674,9 @@ step596:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step596
+	JL         step606
 
-skip597:
+skip607:
 	VZEROUPPER
 	RET
 
@@ -8383,108 +8690,6 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip598
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip600
-
-step599:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step599
-
-skip600:
-	VZEROUPPER
-	RET
-
-skip598:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip602
-
-step601:
-	VPMOVSXBD (CX)(BX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step601
-
-skip602:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip603
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip605
-
-step604:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step604
-
-skip605:
-	VZEROUPPER
-	RET
-
-skip603:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip607
-
-step606:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step606
-
-skip607:
-	VZEROUPPER
-	RET
-
-// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
 	JEQ   skip608
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
@@ -8494,7 +8699,7 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 step609:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
+	VPMOVSXBD  (CX)(BX*1), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -8512,7 +8717,7 @@ skip608:
 	JLE   skip612
 
 step611:
-	VPMOVZXBD (CX)(BX*1), Z0
+	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -8523,9 +8728,9 @@ skip612:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8542,9 +8747,9 @@ step614:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDB      Z0, (AX)(BX*1)
@@ -8567,9 +8772,9 @@ step616:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDB      Z0, (AX)(BX*1)
@@ -8581,9 +8786,9 @@ skip617:
 	VZEROUPPER
 	RET
 
-// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8594,9 +8799,9 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip620
 
 step619:
-	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
+	VPMOVZXBD  (CX)(BX*1), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -8614,7 +8819,7 @@ skip618:
 	JLE   skip622
 
 step621:
-	VPMOVSXWD (CX)(BX*2), Z0
+	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -8625,9 +8830,9 @@ skip622:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8639,17 +8844,17 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 
 step624:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step624
@@ -8669,12 +8874,12 @@ step626:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step626
@@ -8683,9 +8888,9 @@ skip627:
 	VZEROUPPER
 	RET
 
-// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8698,7 +8903,7 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 step629:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
+	VPMOVSXWD  (CX)(BX*2), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -8716,7 +8921,7 @@ skip628:
 	JLE   skip632
 
 step631:
-	VPMOVZXWD (CX)(BX*2), Z0
+	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -8727,9 +8932,9 @@ skip632:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8746,9 +8951,9 @@ step634:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
@@ -8771,9 +8976,9 @@ step636:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
@@ -8785,9 +8990,9 @@ skip637:
 	VZEROUPPER
 	RET
 
-// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8798,9 +9003,10 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip640
 
 step639:
-	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Z0
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -8817,7 +9023,8 @@ skip638:
 	JLE   skip642
 
 step641:
-	VCVTDQ2PS (CX)(BX*4), Z0
+	VPMOVZXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
@@ -8827,9 +9034,9 @@ skip642:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8841,17 +9048,17 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 
 step644:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step644
@@ -8868,15 +9075,15 @@ skip643:
 
 step646:
 	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step646
@@ -8885,9 +9092,9 @@ skip647:
 	VZEROUPPER
 	RET
 
-// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8898,9 +9105,9 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip650
 
 step649:
-	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Z0
+	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -8917,7 +9124,7 @@ skip648:
 	JLE   skip652
 
 step651:
-	VCVTPH2PS (CX)(BX*2), Z0
+	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
@@ -8927,9 +9134,9 @@ skip652:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8940,14 +9147,21 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip655
 
 step654:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Z0
-	VCVTPS2PH  $0x00, Z0, Y0
-	VMOVUPS    Y0, (AX)(BX*2)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step654
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
+	VMOVUPS      (CX)(BX*4), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step654
 
 skip655:
 	VZEROUPPER
@@ -8960,20 +9174,27 @@ skip653:
 	JLE   skip657
 
 step656:
-	VMOVUPS   (CX)(BX*4), Z0
-	VCVTPS2PH $0x00, Z0, Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step656
+	VMOVUPS      (CX)(BX*4), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step656
 
 skip657:
 	VZEROUPPER
 	RET
 
-// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -8986,8 +9207,7 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 step659:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VPSLLD     $0x10, Z0, Z0
+	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -9004,8 +9224,7 @@ skip658:
 	JLE   skip662
 
 step661:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VPSLLD    $0x10, Z0, Z0
+	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
@@ -9015,9 +9234,9 @@ skip662:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9028,6 +9247,94 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip665
 
 step664:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Z0
+	VCVTPS2PH  $0x00, Z0, Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step664
+
+skip665:
+	VZEROUPPER
+	RET
+
+skip663:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip667
+
+step666:
+	VMOVUPS   (CX)(BX*4), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step666
+
+skip667:
+	VZEROUPPER
+	RET
+
+// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip668
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip670
+
+step669:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step669
+
+skip670:
+	VZEROUPPER
+	RET
+
+skip668:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip672
+
+step671:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step671
+
+skip672:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip673
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip675
+
+step674:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9045,19 +9352,19 @@ step664:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step664
+	JL           step674
 
-skip665:
+skip675:
 	VZEROUPPER
 	RET
 
-skip663:
+skip673:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip667
+	JLE   skip677
 
-step666:
+step676:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -9073,113 +9380,15 @@ step666:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step666
+	JL           step676
 
-skip667:
+skip677:
 	VZEROUPPER
 	RET
 
 // func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip668
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip670
-
-step669:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*4)
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step669
-
-skip670:
-	VZEROUPPER
-	RET
-
-skip668:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip672
-
-step671:
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step671
-
-skip672:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip673
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip675
-
-step674:
-	PREFETCHT0    2048(CX)(BX*4)
-	PREFETCHT0    2048(AX)(BX*8)
-	PREFETCHT0    2112(AX)(BX*8)
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step674
-
-skip675:
-	VZEROUPPER
-	RET
-
-skip673:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip677
-
-step676:
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step676
-
-skip677:
-	VZEROUPPER
-	RET
-
-// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9192,28 +9401,11 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 step679:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*4)
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step679
@@ -9229,6 +9421,85 @@ skip678:
 	JLE   skip682
 
 step681:
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step681
+
+skip682:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip683
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip685
+
+step684:
+	PREFETCHT0    2048(CX)(BX*4)
+	PREFETCHT0    2048(AX)(BX*8)
+	PREFETCHT0    2112(AX)(BX*8)
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step684
+
+skip685:
+	VZEROUPPER
+	RET
+
+skip683:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip687
+
+step686:
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step686
+
+skip687:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip688
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip690
+
+step689:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9252,9 +9523,45 @@ step681:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step681
+	JL           step689
 
-skip682:
+skip690:
+	VZEROUPPER
+	RET
+
+skip688:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip692
+
+step691:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step691
+
+skip692:
 	VZEROUPPER
 	RET
 
@@ -9264,13 +9571,13 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip683
+	JEQ   skip693
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip685
+	JLE   skip695
 
-step684:
+step694:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -9307,19 +9614,19 @@ step684:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step684
+	JL           step694
 
-skip685:
+skip695:
 	VZEROUPPER
 	RET
 
-skip683:
+skip693:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip687
+	JLE   skip697
 
-step686:
+step696:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9353,9 +9660,9 @@ step686:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step686
+	JL           step696
 
-skip687:
+skip697:
 	VZEROUPPER
 	RET
 
@@ -9365,13 +9672,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip688
+	JEQ   skip698
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip690
+	JLE   skip700
 
-step689:
+step699:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -9391,19 +9698,19 @@ step689:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step689
+	JL           step699
 
-skip690:
+skip700:
 	VZEROUPPER
 	RET
 
-skip688:
+skip698:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip692
+	JLE   skip702
 
-step691:
+step701:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -9420,103 +9727,15 @@ step691:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step691
+	JL           step701
 
-skip692:
+skip702:
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip693
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip695
-
-step694:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step694
-
-skip695:
-	VZEROUPPER
-	RET
-
-skip693:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip697
-
-step696:
-	VPMOVSXDQ (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step696
-
-skip697:
-	VZEROUPPER
-	RET
-
-// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip698
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip700
-
-step699:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    laneNumbers<>+0(SB), Z0
-	VPADDD     Z0, Z0, Z0
-	VPERMD     (CX)(BX*8), Z0, Z0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step699
-
-skip700:
-	VZEROUPPER
-	RET
-
-skip698:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip702
-
-step701:
-	VMOVUPS laneNumbers<>+0(SB), Z0
-	VPADDD  Z0, Z0, Z0
-	VPERMD  (CX)(BX*8), Z0, Z0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step701
-
-skip702:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9527,6 +9746,94 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	JLE   skip705
 
 step704:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXDQ  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step704
+
+skip705:
+	VZEROUPPER
+	RET
+
+skip703:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip707
+
+step706:
+	VPMOVSXDQ (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step706
+
+skip707:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip708
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip710
+
+step709:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    laneNumbers<>+0(SB), Z0
+	VPADDD     Z0, Z0, Z0
+	VPERMD     (CX)(BX*8), Z0, Z0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step709
+
+skip710:
+	VZEROUPPER
+	RET
+
+skip708:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip712
+
+step711:
+	VMOVUPS laneNumbers<>+0(SB), Z0
+	VPADDD  Z0, Z0, Z0
+	VPERMD  (CX)(BX*8), Z0, Z0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step711
+
+skip712:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip713
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip715
+
+step714:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -9541,19 +9848,19 @@ step704:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step704
+	JL           step714
 
-skip705:
+skip715:
 	VZEROUPPER
 	RET
 
-skip703:
+skip713:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip707
+	JLE   skip717
 
-step706:
+step716:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -9566,9 +9873,9 @@ step706:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step706
+	JL           step716
 
-skip707:
+skip717:
 	VZEROUPPER
 	RET
 
@@ -9590,39 +9897,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip708
+	JEQ   skip718
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip710
+	JLE   skip720
 
-step709:
+step719:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step709
+	JL         step719
 
-skip710:
+skip720:
 	VZEROUPPER
 	RET
 
-skip708:
+skip718:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip712
+	JLE   skip722
 
-step711:
+step721:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step711
+	JL        step721
 
-skip712:
+skip722:
 	VZEROUPPER
 	RET
 
@@ -9648,270 +9955,41 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip713
-	MOVQ         n+16(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-16, BX
-	SUBQ         BX, SI
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip715
-
-step714:
-	PREFETCHT0   2048(CX)(SI*4)
-	PREFETCHT0   2048(AX)(SI*4)
-	VMOVUPS      (CX)(SI*4), Z14
-	VMAXPS       Z14, Z1, Z14
-	VMINPS       Z14, Z2, Z14
-	VMOVUPS      Z3, Z15
-	VFMADD213PS  Z0, Z14, Z15
-	VSUBPS       Z0, Z15, Z16
-	VFNMADD231PS Z4, Z16, Z14
-	VFNMADD231PS Z5, Z16, Z14
-	VMOVUPS      Z13, Z16
-	VFMADD213PS  Z12, Z14, Z16
-	VFMADD213PS  Z11, Z14, Z16
-	VFMADD213PS  Z10, Z14, Z16
-	VFMADD213PS  Z9, Z14, Z16
-	VFMADD213PS  Z8, Z14, Z16
-	VFMADD213PS  Z7, Z14, Z16
-	VFMADD213PS  Z6, Z14, Z16
-	VPSLLD       $0x17, Z15, Z14
-	VMULPS       Z14, Z16, Z14
-	VMOVUPS      Z14, (AX)(SI*4)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step714
-
-skip715:
-	CMPQ         BX, DX
-	JEQ          skip716
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
-	VMOVUPS.Z    (CX)(BX*4), K1, Z14
-	VMAXPS       Z14, Z1, Z1
-	VMINPS       Z1, Z2, Z1
-	VMOVUPS      Z3, Z2
-	VFMADD213PS  Z0, Z1, Z2
-	VSUBPS       Z0, Z2, Z0
-	VFNMADD231PS Z4, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z1
-	VMOVUPS      Z13, Z0
-	VFMADD213PS  Z12, Z1, Z0
-	VFMADD213PS  Z11, Z1, Z0
-	VFMADD213PS  Z10, Z1, Z0
-	VFMADD213PS  Z9, Z1, Z0
-	VFMADD213PS  Z8, Z1, Z0
-	VFMADD213PS  Z7, Z1, Z0
-	VFMADD213PS  Z6, Z1, Z0
-	VPSLLD       $0x17, Z2, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (AX)(BX*4)
-
-skip716:
-	VZEROUPPER
-	RET
-
-skip713:
-	MOVQ  n+16(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-16, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip718
-
-step717:
-	VMOVUPS      (CX)(SI*4), Z14
-	VMAXPS       Z14, Z1, Z14
-	VMINPS       Z14, Z2, Z14
-	VMOVUPS      Z3, Z15
-	VFMADD213PS  Z0, Z14, Z15
-	VSUBPS       Z0, Z15, Z16
-	VFNMADD231PS Z4, Z16, Z14
-	VFNMADD231PS Z5, Z16, Z14
-	VMOVUPS      Z13, Z16
-	VFMADD213PS  Z12, Z14, Z16
-	VFMADD213PS  Z11, Z14, Z16
-	VFMADD213PS  Z10, Z14, Z16
-	VFMADD213PS  Z9, Z14, Z16
-	VFMADD213PS  Z8, Z14, Z16
-	VFMADD213PS  Z7, Z14, Z16
-	VFMADD213PS  Z6, Z14, Z16
-	VPSLLD       $0x17, Z15, Z14
-	VMULPS       Z14, Z16, Z14
-	VMOVUPS      Z14, (AX)(SI*4)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step717
-
-skip718:
-	CMPQ         BX, DX
-	JEQ          skip719
-	VMOVUPS.Z    (CX)(BX*4), K1, Z14
-	VMAXPS       Z14, Z1, Z1
-	VMINPS       Z1, Z2, Z1
-	VMOVUPS      Z3, Z2
-	VFMADD213PS  Z0, Z1, Z2
-	VSUBPS       Z0, Z2, Z0
-	VFNMADD231PS Z4, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z1
-	VMOVUPS      Z13, Z0
-	VFMADD213PS  Z12, Z1, Z0
-	VFMADD213PS  Z11, Z1, Z0
-	VFMADD213PS  Z10, Z1, Z0
-	VFMADD213PS  Z9, Z1, Z0
-	VFMADD213PS  Z8, Z1, Z0
-	VFMADD213PS  Z7, Z1, Z0
-	VFMADD213PS  Z6, Z1, Z0
-	VPSLLD       $0x17, Z2, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (AX)(BX*4)
-
-skip719:
-	VZEROUPPER
-	RET
-
-// func runSigmoidFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
-	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
-	VPBROADCASTQ repeatc2b00000c2b00000<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPBROADCASTQ repeat42b2000042b20000<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z3
-	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z4
-	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z5
-	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z6
-	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
-	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z8
-	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z9
-	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z10
-	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z11
-	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z12
-	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z13
-	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z14
-	VMOVUPS      Z14, Z14
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z15
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip720
-	MOVQ         n+16(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-16, BX
-	SUBQ         BX, SI
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip722
-
-step721:
-	PREFETCHT0   2048(CX)(SI*4)
-	PREFETCHT0   2048(AX)(SI*4)
-	VMOVUPS      (CX)(SI*4), Z16
-	VXORPS       Z15, Z16, Z16
-	VMAXPS       Z16, Z1, Z16
-	VMINPS       Z16, Z2, Z16
-	VMOVUPS      Z3, Z17
-	VFMADD213PS  Z0, Z16, Z17
-	VSUBPS       Z0, Z17, Z18
-	VFNMADD231PS Z4, Z18, Z16
-	VFNMADD231PS Z5, Z18, Z16
-	VMOVUPS      Z13, Z18
-	VFMADD213PS  Z12, Z16, Z18
-	VFMADD213PS  Z11, Z16, Z18
-	VFMADD213PS  Z10, Z16, Z18
-	VFMADD213PS  Z9, Z16, Z18
-	VFMADD213PS  Z8, Z16, Z18
-	VFMADD213PS  Z7, Z16, Z18
-	VFMADD213PS  Z6, Z16, Z18
-	VPSLLD       $0x17, Z17, Z16
-	VFMADD213PS  Z14, Z16, Z18
-	VDIVPS       Z18, Z14, Z16
-	VMOVUPS      Z16, (AX)(SI*4)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step721
-
-skip722:
-	CMPQ         BX, DX
 	JEQ          skip723
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
-	VMOVUPS.Z    (CX)(BX*4), K1, Z16
-	VXORPS       Z15, Z16, Z15
-	VMAXPS       Z15, Z1, Z1
-	VMINPS       Z1, Z2, Z1
-	VMOVUPS      Z3, Z2
-	VFMADD213PS  Z0, Z1, Z2
-	VSUBPS       Z0, Z2, Z0
-	VFNMADD231PS Z4, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z1
-	VMOVUPS      Z13, Z0
-	VFMADD213PS  Z12, Z1, Z0
-	VFMADD213PS  Z11, Z1, Z0
-	VFMADD213PS  Z10, Z1, Z0
-	VFMADD213PS  Z9, Z1, Z0
-	VFMADD213PS  Z8, Z1, Z0
-	VFMADD213PS  Z7, Z1, Z0
-	VFMADD213PS  Z6, Z1, Z0
-	VPSLLD       $0x17, Z2, Z1
-	VFMADD213PS  Z14, Z1, Z0
-	VDIVPS       Z0, Z14, Z0
-	VMOVUPS      Z0, K1, (AX)(BX*4)
-
-skip723:
-	VZEROUPPER
-	RET
-
-skip720:
-	MOVQ  n+16(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-16, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip725
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-16, BX
+	SUBQ         BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip725
 
 step724:
-	VMOVUPS      (CX)(SI*4), Z16
-	VXORPS       Z15, Z16, Z16
-	VMAXPS       Z16, Z1, Z16
-	VMINPS       Z16, Z2, Z16
-	VMOVUPS      Z3, Z17
-	VFMADD213PS  Z0, Z16, Z17
-	VSUBPS       Z0, Z17, Z18
-	VFNMADD231PS Z4, Z18, Z16
-	VFNMADD231PS Z5, Z18, Z16
-	VMOVUPS      Z13, Z18
-	VFMADD213PS  Z12, Z16, Z18
-	VFMADD213PS  Z11, Z16, Z18
-	VFMADD213PS  Z10, Z16, Z18
-	VFMADD213PS  Z9, Z16, Z18
-	VFMADD213PS  Z8, Z16, Z18
-	VFMADD213PS  Z7, Z16, Z18
-	VFMADD213PS  Z6, Z16, Z18
-	VPSLLD       $0x17, Z17, Z16
-	VFMADD213PS  Z14, Z16, Z18
-	VDIVPS       Z18, Z14, Z16
-	VMOVUPS      Z16, (AX)(SI*4)
+	PREFETCHT0   2048(CX)(SI*4)
+	PREFETCHT0   2048(AX)(SI*4)
+	VMOVUPS      (CX)(SI*4), Z14
+	VMAXPS       Z14, Z1, Z14
+	VMINPS       Z14, Z2, Z14
+	VMOVUPS      Z3, Z15
+	VFMADD213PS  Z0, Z14, Z15
+	VSUBPS       Z0, Z15, Z16
+	VFNMADD231PS Z4, Z16, Z14
+	VFNMADD231PS Z5, Z16, Z14
+	VPSLLD       $0x17, Z15, Z15
+	VMOVUPS      Z13, Z16
+	VFMADD213PS  Z12, Z14, Z16
+	VFMADD213PS  Z11, Z14, Z16
+	VFMADD213PS  Z10, Z14, Z16
+	VFMADD213PS  Z9, Z14, Z16
+	VFMADD213PS  Z8, Z14, Z16
+	VFMADD213PS  Z7, Z14, Z16
+	VFMADD213PS  Z6, Z14, Z16
+	VMULPS       Z15, Z16, Z14
+	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
 	JL           step724
@@ -9919,29 +9997,255 @@ step724:
 skip725:
 	CMPQ         BX, DX
 	JEQ          skip726
-	VMOVUPS.Z    (CX)(BX*4), K1, Z16
-	VXORPS       Z15, Z16, Z15
-	VMAXPS       Z15, Z1, Z1
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
+	VMOVUPS.Z    (CX)(BX*4), K1, Z14
+	VMAXPS       Z14, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
 	VFMADD213PS  Z0, Z1, Z2
 	VSUBPS       Z0, Z2, Z0
 	VFNMADD231PS Z4, Z0, Z1
 	VFNMADD231PS Z5, Z0, Z1
-	VMOVUPS      Z13, Z0
-	VFMADD213PS  Z12, Z1, Z0
-	VFMADD213PS  Z11, Z1, Z0
-	VFMADD213PS  Z10, Z1, Z0
-	VFMADD213PS  Z9, Z1, Z0
-	VFMADD213PS  Z8, Z1, Z0
-	VFMADD213PS  Z7, Z1, Z0
-	VFMADD213PS  Z6, Z1, Z0
-	VPSLLD       $0x17, Z2, Z1
-	VFMADD213PS  Z14, Z1, Z0
-	VDIVPS       Z0, Z14, Z0
+	VPSLLD       $0x17, Z2, Z0
+	VMOVUPS      Z13, Z2
+	VFMADD213PS  Z12, Z1, Z2
+	VFMADD213PS  Z11, Z1, Z2
+	VFMADD213PS  Z10, Z1, Z2
+	VFMADD213PS  Z9, Z1, Z2
+	VFMADD213PS  Z8, Z1, Z2
+	VFMADD213PS  Z7, Z1, Z2
+	VFMADD213PS  Z6, Z1, Z2
+	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
 skip726:
+	VZEROUPPER
+	RET
+
+skip723:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-16, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip728
+
+step727:
+	PREFETCHT1   16384(CX)(SI*4)
+	PREFETCHT1   16384(AX)(SI*4)
+	VMOVUPS      (CX)(SI*4), Z14
+	VMAXPS       Z14, Z1, Z14
+	VMINPS       Z14, Z2, Z14
+	VMOVUPS      Z3, Z15
+	VFMADD213PS  Z0, Z14, Z15
+	VSUBPS       Z0, Z15, Z16
+	VFNMADD231PS Z4, Z16, Z14
+	VFNMADD231PS Z5, Z16, Z14
+	VPSLLD       $0x17, Z15, Z15
+	VMOVUPS      Z13, Z16
+	VFMADD213PS  Z12, Z14, Z16
+	VFMADD213PS  Z11, Z14, Z16
+	VFMADD213PS  Z10, Z14, Z16
+	VFMADD213PS  Z9, Z14, Z16
+	VFMADD213PS  Z8, Z14, Z16
+	VFMADD213PS  Z7, Z14, Z16
+	VFMADD213PS  Z6, Z14, Z16
+	VMULPS       Z15, Z16, Z14
+	VMOVUPS      Z14, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step727
+
+skip728:
+	CMPQ         BX, DX
+	JEQ          skip729
+	PREFETCHT1   16384(CX)(BX*4)
+	PREFETCHT1   16384(AX)(BX*4)
+	VMOVUPS.Z    (CX)(BX*4), K1, Z14
+	VMAXPS       Z14, Z1, Z1
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PS  Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFNMADD231PS Z4, Z0, Z1
+	VFNMADD231PS Z5, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMOVUPS      Z13, Z2
+	VFMADD213PS  Z12, Z1, Z2
+	VFMADD213PS  Z11, Z1, Z2
+	VFMADD213PS  Z10, Z1, Z2
+	VFMADD213PS  Z9, Z1, Z2
+	VFMADD213PS  Z8, Z1, Z2
+	VFMADD213PS  Z7, Z1, Z2
+	VFMADD213PS  Z6, Z1, Z2
+	VMULPS       Z0, Z2, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip729:
+	VZEROUPPER
+	RET
+
+// func runSigmoidFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
+	VPBROADCASTQ repeatc2b20000c2b20000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat42b0000042b00000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VPBROADCASTQ repeatbfb8aa3bbfb8aa3b<>+0(SB), Z3
+	VPBROADCASTQ repeatbf317200bf317200<>+0(SB), Z4
+	VPBROADCASTQ repeatb5bfbe8eb5bfbe8e<>+0(SB), Z5
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z6
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z7
+	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z8
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z9
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip730
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-16, BX
+	SUBQ         BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip732
+
+step731:
+	PREFETCHT0   2048(CX)(SI*4)
+	PREFETCHT0   2048(AX)(SI*4)
+	VMOVUPS      (CX)(SI*4), Z10
+	VMAXPS       Z10, Z1, Z10
+	VMINPS       Z10, Z2, Z10
+	VMOVUPS      Z3, Z11
+	VFMADD213PS  Z0, Z10, Z11
+	VSUBPS       Z0, Z11, Z12
+	VFNMADD231PS Z4, Z12, Z10
+	VFNMADD231PS Z5, Z12, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z10, Z10, Z12
+	VMOVUPS      Z8, Z13
+	VFMADD213PS  Z6, Z12, Z13
+	VMOVUPS      Z9, Z14
+	VFMADD213PS  Z7, Z12, Z14
+	VMOVUPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z13
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD213PS  Z13, Z11, Z12
+	VDIVPS       Z12, Z13, Z10
+	VMOVUPS      Z10, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step731
+
+skip732:
+	CMPQ         BX, DX
+	JEQ          skip733
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
+	VMOVUPS.Z    (CX)(BX*4), K1, Z10
+	VMAXPS       Z10, Z1, Z1
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PS  Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFNMADD231PS Z4, Z0, Z1
+	VFNMADD231PS Z5, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z1, Z1, Z2
+	VMOVUPS      Z8, Z3
+	VFMADD213PS  Z6, Z2, Z3
+	VMOVUPS      Z9, Z4
+	VFMADD213PS  Z7, Z2, Z4
+	VMOVUPS      Z3, Z2
+	VFMADD231PS  Z1, Z4, Z3
+	VFNMADD231PS Z1, Z4, Z2
+	VFMADD213PS  Z3, Z0, Z2
+	VDIVPS       Z2, Z3, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip733:
+	VZEROUPPER
+	RET
+
+skip730:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-16, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip735
+
+step734:
+	PREFETCHT1   16384(CX)(SI*4)
+	PREFETCHT1   16384(AX)(SI*4)
+	VMOVUPS      (CX)(SI*4), Z10
+	VMAXPS       Z10, Z1, Z10
+	VMINPS       Z10, Z2, Z10
+	VMOVUPS      Z3, Z11
+	VFMADD213PS  Z0, Z10, Z11
+	VSUBPS       Z0, Z11, Z12
+	VFNMADD231PS Z4, Z12, Z10
+	VFNMADD231PS Z5, Z12, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z10, Z10, Z12
+	VMOVUPS      Z8, Z13
+	VFMADD213PS  Z6, Z12, Z13
+	VMOVUPS      Z9, Z14
+	VFMADD213PS  Z7, Z12, Z14
+	VMOVUPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z13
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD213PS  Z13, Z11, Z12
+	VDIVPS       Z12, Z13, Z10
+	VMOVUPS      Z10, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step734
+
+skip735:
+	CMPQ         BX, DX
+	JEQ          skip736
+	PREFETCHT1   16384(CX)(BX*4)
+	PREFETCHT1   16384(AX)(BX*4)
+	VMOVUPS.Z    (CX)(BX*4), K1, Z10
+	VMAXPS       Z10, Z1, Z1
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PS  Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFNMADD231PS Z4, Z0, Z1
+	VFNMADD231PS Z5, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z1, Z1, Z2
+	VMOVUPS      Z8, Z3
+	VFMADD213PS  Z6, Z2, Z3
+	VMOVUPS      Z9, Z4
+	VFMADD213PS  Z7, Z2, Z4
+	VMOVUPS      Z3, Z2
+	VFMADD231PS  Z1, Z4, Z3
+	VFNMADD231PS Z1, Z4, Z2
+	VFMADD213PS  Z3, Z0, Z2
+	VDIVPS       Z2, Z3, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip736:
 	VZEROUPPER
 	RET
 
@@ -9954,18 +10258,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip727
+	JEQ       skip737
 	CMPQ      SI, $0x10
-	JGE       skip728
+	JGE       skip738
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip729
+	JGT       skip739
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat730:
+repeat740:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -9974,20 +10278,20 @@ repeat730:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat730
+	JNZ        repeat740
 	VZEROUPPER
 	RET
 
-skip729:
+skip739:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip731
+	JGT       skip741
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat732:
+repeat742:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -9996,18 +10300,18 @@ repeat732:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat732
+	JNZ        repeat742
 	VZEROUPPER
 	RET
 
-skip731:
+skip741:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat733:
+repeat743:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -10016,53 +10320,53 @@ repeat733:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat733
+	JNZ        repeat743
 	VZEROUPPER
 	RET
 
-skip728:
+skip738:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat734:
+repeat744:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip736
+	JLE        skip746
 
-step735:
+step745:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step735
+	JL         step745
 
-skip736:
+skip746:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat734
+	JNZ      repeat744
 	VZEROUPPER
 	RET
 
-skip727:
+skip737:
 	CMPQ      SI, $0x10
-	JGE       skip737
+	JGE       skip747
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip738
+	JGT       skip748
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat739:
+repeat749:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -10070,20 +10374,20 @@ repeat739:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat739
+	JNZ       repeat749
 	VZEROUPPER
 	RET
 
-skip738:
+skip748:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip740
+	JGT       skip750
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat741:
+repeat751:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -10091,18 +10395,18 @@ repeat741:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat741
+	JNZ       repeat751
 	VZEROUPPER
 	RET
 
-skip740:
+skip750:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat742:
+repeat752:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -10110,36 +10414,36 @@ repeat742:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat742
+	JNZ       repeat752
 	VZEROUPPER
 	RET
 
-skip737:
+skip747:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat743:
+repeat753:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip745
+	JLE     skip755
 
-step744:
+step754:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step744
+	JL      step754
 
-skip745:
+skip755:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat743
+	JNZ      repeat753
 	VZEROUPPER
 	RET
 
@@ -10171,318 +10475,47 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip746
-	MOVQ         n+16(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-8, BX
-	SUBQ         BX, SI
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip748
-
-step747:
-	PREFETCHT0   2048(CX)(SI*8)
-	PREFETCHT0   2048(AX)(SI*8)
-	VMOVUPS      (CX)(SI*8), Z20
-	VMAXPD       Z20, Z1, Z20
-	VMINPD       Z20, Z2, Z20
-	VMOVUPS      Z3, Z21
-	VFMADD213PD  Z0, Z20, Z21
-	VSUBPD       Z0, Z21, Z22
-	VFNMADD231PD Z4, Z22, Z20
-	VFNMADD231PD Z5, Z22, Z20
-	VMOVUPS      Z19, Z22
-	VFMADD213PD  Z18, Z20, Z22
-	VFMADD213PD  Z17, Z20, Z22
-	VFMADD213PD  Z16, Z20, Z22
-	VFMADD213PD  Z15, Z20, Z22
-	VFMADD213PD  Z14, Z20, Z22
-	VFMADD213PD  Z13, Z20, Z22
-	VFMADD213PD  Z12, Z20, Z22
-	VFMADD213PD  Z11, Z20, Z22
-	VFMADD213PD  Z10, Z20, Z22
-	VFMADD213PD  Z9, Z20, Z22
-	VFMADD213PD  Z8, Z20, Z22
-	VFMADD213PD  Z7, Z20, Z22
-	VFMADD213PD  Z6, Z20, Z22
-	VPSLLQ       $0x34, Z21, Z20
-	VMULPD       Z20, Z22, Z20
-	VMOVUPS      Z20, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step747
-
-skip748:
-	CMPQ         BX, DX
-	JEQ          skip749
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPD.Z    (CX)(BX*8), K1, Z20
-	VMAXPD       Z20, Z1, Z1
-	VMINPD       Z1, Z2, Z1
-	VMOVUPS      Z3, Z2
-	VFMADD213PD  Z0, Z1, Z2
-	VSUBPD       Z0, Z2, Z0
-	VFNMADD231PD Z4, Z0, Z1
-	VFNMADD231PD Z5, Z0, Z1
-	VMOVUPS      Z19, Z0
-	VFMADD213PD  Z18, Z1, Z0
-	VFMADD213PD  Z17, Z1, Z0
-	VFMADD213PD  Z16, Z1, Z0
-	VFMADD213PD  Z15, Z1, Z0
-	VFMADD213PD  Z14, Z1, Z0
-	VFMADD213PD  Z13, Z1, Z0
-	VFMADD213PD  Z12, Z1, Z0
-	VFMADD213PD  Z11, Z1, Z0
-	VFMADD213PD  Z10, Z1, Z0
-	VFMADD213PD  Z9, Z1, Z0
-	VFMADD213PD  Z8, Z1, Z0
-	VFMADD213PD  Z7, Z1, Z0
-	VFMADD213PD  Z6, Z1, Z0
-	VPSLLQ       $0x34, Z2, Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (AX)(BX*8)
-
-skip749:
-	VZEROUPPER
-	RET
-
-skip746:
-	MOVQ  n+16(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip751
-
-step750:
-	VMOVUPS      (CX)(SI*8), Z20
-	VMAXPD       Z20, Z1, Z20
-	VMINPD       Z20, Z2, Z20
-	VMOVUPS      Z3, Z21
-	VFMADD213PD  Z0, Z20, Z21
-	VSUBPD       Z0, Z21, Z22
-	VFNMADD231PD Z4, Z22, Z20
-	VFNMADD231PD Z5, Z22, Z20
-	VMOVUPS      Z19, Z22
-	VFMADD213PD  Z18, Z20, Z22
-	VFMADD213PD  Z17, Z20, Z22
-	VFMADD213PD  Z16, Z20, Z22
-	VFMADD213PD  Z15, Z20, Z22
-	VFMADD213PD  Z14, Z20, Z22
-	VFMADD213PD  Z13, Z20, Z22
-	VFMADD213PD  Z12, Z20, Z22
-	VFMADD213PD  Z11, Z20, Z22
-	VFMADD213PD  Z10, Z20, Z22
-	VFMADD213PD  Z9, Z20, Z22
-	VFMADD213PD  Z8, Z20, Z22
-	VFMADD213PD  Z7, Z20, Z22
-	VFMADD213PD  Z6, Z20, Z22
-	VPSLLQ       $0x34, Z21, Z20
-	VMULPD       Z20, Z22, Z20
-	VMOVUPS      Z20, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step750
-
-skip751:
-	CMPQ         BX, DX
-	JEQ          skip752
-	VMOVUPD.Z    (CX)(BX*8), K1, Z20
-	VMAXPD       Z20, Z1, Z1
-	VMINPD       Z1, Z2, Z1
-	VMOVUPS      Z3, Z2
-	VFMADD213PD  Z0, Z1, Z2
-	VSUBPD       Z0, Z2, Z0
-	VFNMADD231PD Z4, Z0, Z1
-	VFNMADD231PD Z5, Z0, Z1
-	VMOVUPS      Z19, Z0
-	VFMADD213PD  Z18, Z1, Z0
-	VFMADD213PD  Z17, Z1, Z0
-	VFMADD213PD  Z16, Z1, Z0
-	VFMADD213PD  Z15, Z1, Z0
-	VFMADD213PD  Z14, Z1, Z0
-	VFMADD213PD  Z13, Z1, Z0
-	VFMADD213PD  Z12, Z1, Z0
-	VFMADD213PD  Z11, Z1, Z0
-	VFMADD213PD  Z10, Z1, Z0
-	VFMADD213PD  Z9, Z1, Z0
-	VFMADD213PD  Z8, Z1, Z0
-	VFMADD213PD  Z7, Z1, Z0
-	VFMADD213PD  Z6, Z1, Z0
-	VPSLLQ       $0x34, Z2, Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (AX)(BX*8)
-
-skip752:
-	VZEROUPPER
-	RET
-
-// func runSigmoidFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
-	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z0
-	VPBROADCASTQ repeatc086280000000000<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPBROADCASTQ repeat4086300000000000<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VPBROADCASTQ repeat3ff71547652b82fe<>+0(SB), Z3
-	VPBROADCASTQ repeat3fe62e4000000000<>+0(SB), Z4
-	VPBROADCASTQ repeat3eb7f7d1cf79abca<>+0(SB), Z5
-	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z6
-	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z7
-	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z8
-	VPBROADCASTQ repeat3fc5555555555555<>+0(SB), Z9
-	VPBROADCASTQ repeat3fa5555555555555<>+0(SB), Z10
-	VPBROADCASTQ repeat3f81111111111111<>+0(SB), Z11
-	VPBROADCASTQ repeat3f56c16c16c16c17<>+0(SB), Z12
-	VPBROADCASTQ repeat3f2a01a01a01a01a<>+0(SB), Z13
-	VPBROADCASTQ repeat3efa01a01a01a01a<>+0(SB), Z14
-	VPBROADCASTQ repeat3ec71de3a556c734<>+0(SB), Z15
-	VPBROADCASTQ repeat3e927e4fb7789f5c<>+0(SB), Z16
-	VPBROADCASTQ repeat3e5ae64567f544e4<>+0(SB), Z17
-	VPBROADCASTQ repeat3e21eed8eff8d898<>+0(SB), Z18
-	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z19
-	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z20
-	VMOVUPS      Z20, Z20
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z21
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip753
-	MOVQ         n+16(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-8, BX
-	SUBQ         BX, SI
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip755
-
-step754:
-	PREFETCHT0   2048(CX)(SI*8)
-	PREFETCHT0   2048(AX)(SI*8)
-	VMOVUPS      (CX)(SI*8), Z22
-	VXORPS       Z21, Z22, Z22
-	VMAXPD       Z22, Z1, Z22
-	VMINPD       Z22, Z2, Z22
-	VMOVUPS      Z3, Z23
-	VFMADD213PD  Z0, Z22, Z23
-	VSUBPD       Z0, Z23, Z24
-	VFNMADD231PD Z4, Z24, Z22
-	VFNMADD231PD Z5, Z24, Z22
-	VMOVUPS      Z19, Z24
-	VFMADD213PD  Z18, Z22, Z24
-	VFMADD213PD  Z17, Z22, Z24
-	VFMADD213PD  Z16, Z22, Z24
-	VFMADD213PD  Z15, Z22, Z24
-	VFMADD213PD  Z14, Z22, Z24
-	VFMADD213PD  Z13, Z22, Z24
-	VFMADD213PD  Z12, Z22, Z24
-	VFMADD213PD  Z11, Z22, Z24
-	VFMADD213PD  Z10, Z22, Z24
-	VFMADD213PD  Z9, Z22, Z24
-	VFMADD213PD  Z8, Z22, Z24
-	VFMADD213PD  Z7, Z22, Z24
-	VFMADD213PD  Z6, Z22, Z24
-	VPSLLQ       $0x34, Z23, Z22
-	VFMADD213PD  Z20, Z22, Z24
-	VDIVPD       Z24, Z20, Z22
-	VMOVUPS      Z22, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step754
-
-skip755:
-	CMPQ         BX, DX
 	JEQ          skip756
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPD.Z    (CX)(BX*8), K1, Z22
-	VXORPS       Z21, Z22, Z21
-	VMAXPD       Z21, Z1, Z1
-	VMINPD       Z1, Z2, Z1
-	VMOVUPS      Z3, Z2
-	VFMADD213PD  Z0, Z1, Z2
-	VSUBPD       Z0, Z2, Z0
-	VFNMADD231PD Z4, Z0, Z1
-	VFNMADD231PD Z5, Z0, Z1
-	VMOVUPS      Z19, Z0
-	VFMADD213PD  Z18, Z1, Z0
-	VFMADD213PD  Z17, Z1, Z0
-	VFMADD213PD  Z16, Z1, Z0
-	VFMADD213PD  Z15, Z1, Z0
-	VFMADD213PD  Z14, Z1, Z0
-	VFMADD213PD  Z13, Z1, Z0
-	VFMADD213PD  Z12, Z1, Z0
-	VFMADD213PD  Z11, Z1, Z0
-	VFMADD213PD  Z10, Z1, Z0
-	VFMADD213PD  Z9, Z1, Z0
-	VFMADD213PD  Z8, Z1, Z0
-	VFMADD213PD  Z7, Z1, Z0
-	VFMADD213PD  Z6, Z1, Z0
-	VPSLLQ       $0x34, Z2, Z1
-	VFMADD213PD  Z20, Z1, Z0
-	VDIVPD       Z0, Z20, Z0
-	VMOVUPD      Z0, K1, (AX)(BX*8)
-
-skip756:
-	VZEROUPPER
-	RET
-
-skip753:
-	MOVQ  n+16(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip758
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip758
 
 step757:
-	VMOVUPS      (CX)(SI*8), Z22
-	VXORPS       Z21, Z22, Z22
-	VMAXPD       Z22, Z1, Z22
-	VMINPD       Z22, Z2, Z22
-	VMOVUPS      Z3, Z23
-	VFMADD213PD  Z0, Z22, Z23
-	VSUBPD       Z0, Z23, Z24
-	VFNMADD231PD Z4, Z24, Z22
-	VFNMADD231PD Z5, Z24, Z22
-	VMOVUPS      Z19, Z24
-	VFMADD213PD  Z18, Z22, Z24
-	VFMADD213PD  Z17, Z22, Z24
-	VFMADD213PD  Z16, Z22, Z24
-	VFMADD213PD  Z15, Z22, Z24
-	VFMADD213PD  Z14, Z22, Z24
-	VFMADD213PD  Z13, Z22, Z24
-	VFMADD213PD  Z12, Z22, Z24
-	VFMADD213PD  Z11, Z22, Z24
-	VFMADD213PD  Z10, Z22, Z24
-	VFMADD213PD  Z9, Z22, Z24
-	VFMADD213PD  Z8, Z22, Z24
-	VFMADD213PD  Z7, Z22, Z24
-	VFMADD213PD  Z6, Z22, Z24
-	VPSLLQ       $0x34, Z23, Z22
-	VFMADD213PD  Z20, Z22, Z24
-	VDIVPD       Z24, Z20, Z22
-	VMOVUPS      Z22, (AX)(SI*8)
+	PREFETCHT0   2048(CX)(SI*8)
+	PREFETCHT0   2048(AX)(SI*8)
+	VMOVUPS      (CX)(SI*8), Z20
+	VMAXPD       Z20, Z1, Z20
+	VMINPD       Z20, Z2, Z20
+	VMOVUPS      Z3, Z21
+	VFMADD213PD  Z0, Z20, Z21
+	VSUBPD       Z0, Z21, Z22
+	VFNMADD231PD Z4, Z22, Z20
+	VFNMADD231PD Z5, Z22, Z20
+	VPSLLQ       $0x34, Z21, Z21
+	VMOVUPS      Z19, Z22
+	VFMADD213PD  Z18, Z20, Z22
+	VFMADD213PD  Z17, Z20, Z22
+	VFMADD213PD  Z16, Z20, Z22
+	VFMADD213PD  Z15, Z20, Z22
+	VFMADD213PD  Z14, Z20, Z22
+	VFMADD213PD  Z13, Z20, Z22
+	VFMADD213PD  Z12, Z20, Z22
+	VFMADD213PD  Z11, Z20, Z22
+	VFMADD213PD  Z10, Z20, Z22
+	VFMADD213PD  Z9, Z20, Z22
+	VFMADD213PD  Z8, Z20, Z22
+	VFMADD213PD  Z7, Z20, Z22
+	VFMADD213PD  Z6, Z20, Z22
+	VMULPD       Z21, Z22, Z20
+	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
 	JL           step757
@@ -10490,35 +10523,288 @@ step757:
 skip758:
 	CMPQ         BX, DX
 	JEQ          skip759
-	VMOVUPD.Z    (CX)(BX*8), K1, Z22
-	VXORPS       Z21, Z22, Z21
-	VMAXPD       Z21, Z1, Z1
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPD.Z    (CX)(BX*8), K1, Z20
+	VMAXPD       Z20, Z1, Z1
 	VMINPD       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
 	VFMADD213PD  Z0, Z1, Z2
 	VSUBPD       Z0, Z2, Z0
 	VFNMADD231PD Z4, Z0, Z1
 	VFNMADD231PD Z5, Z0, Z1
-	VMOVUPS      Z19, Z0
-	VFMADD213PD  Z18, Z1, Z0
-	VFMADD213PD  Z17, Z1, Z0
-	VFMADD213PD  Z16, Z1, Z0
-	VFMADD213PD  Z15, Z1, Z0
-	VFMADD213PD  Z14, Z1, Z0
-	VFMADD213PD  Z13, Z1, Z0
-	VFMADD213PD  Z12, Z1, Z0
-	VFMADD213PD  Z11, Z1, Z0
-	VFMADD213PD  Z10, Z1, Z0
-	VFMADD213PD  Z9, Z1, Z0
-	VFMADD213PD  Z8, Z1, Z0
-	VFMADD213PD  Z7, Z1, Z0
-	VFMADD213PD  Z6, Z1, Z0
-	VPSLLQ       $0x34, Z2, Z1
-	VFMADD213PD  Z20, Z1, Z0
-	VDIVPD       Z0, Z20, Z0
+	VPSLLQ       $0x34, Z2, Z0
+	VMOVUPS      Z19, Z2
+	VFMADD213PD  Z18, Z1, Z2
+	VFMADD213PD  Z17, Z1, Z2
+	VFMADD213PD  Z16, Z1, Z2
+	VFMADD213PD  Z15, Z1, Z2
+	VFMADD213PD  Z14, Z1, Z2
+	VFMADD213PD  Z13, Z1, Z2
+	VFMADD213PD  Z12, Z1, Z2
+	VFMADD213PD  Z11, Z1, Z2
+	VFMADD213PD  Z10, Z1, Z2
+	VFMADD213PD  Z9, Z1, Z2
+	VFMADD213PD  Z8, Z1, Z2
+	VFMADD213PD  Z7, Z1, Z2
+	VFMADD213PD  Z6, Z1, Z2
+	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
 skip759:
+	VZEROUPPER
+	RET
+
+skip756:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip761
+
+step760:
+	PREFETCHT1   16384(CX)(SI*8)
+	PREFETCHT1   16384(AX)(SI*8)
+	VMOVUPS      (CX)(SI*8), Z20
+	VMAXPD       Z20, Z1, Z20
+	VMINPD       Z20, Z2, Z20
+	VMOVUPS      Z3, Z21
+	VFMADD213PD  Z0, Z20, Z21
+	VSUBPD       Z0, Z21, Z22
+	VFNMADD231PD Z4, Z22, Z20
+	VFNMADD231PD Z5, Z22, Z20
+	VPSLLQ       $0x34, Z21, Z21
+	VMOVUPS      Z19, Z22
+	VFMADD213PD  Z18, Z20, Z22
+	VFMADD213PD  Z17, Z20, Z22
+	VFMADD213PD  Z16, Z20, Z22
+	VFMADD213PD  Z15, Z20, Z22
+	VFMADD213PD  Z14, Z20, Z22
+	VFMADD213PD  Z13, Z20, Z22
+	VFMADD213PD  Z12, Z20, Z22
+	VFMADD213PD  Z11, Z20, Z22
+	VFMADD213PD  Z10, Z20, Z22
+	VFMADD213PD  Z9, Z20, Z22
+	VFMADD213PD  Z8, Z20, Z22
+	VFMADD213PD  Z7, Z20, Z22
+	VFMADD213PD  Z6, Z20, Z22
+	VMULPD       Z21, Z22, Z20
+	VMOVUPS      Z20, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step760
+
+skip761:
+	CMPQ         BX, DX
+	JEQ          skip762
+	PREFETCHT1   16384(CX)(BX*8)
+	PREFETCHT1   16384(AX)(BX*8)
+	VMOVUPD.Z    (CX)(BX*8), K1, Z20
+	VMAXPD       Z20, Z1, Z1
+	VMINPD       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PD  Z0, Z1, Z2
+	VSUBPD       Z0, Z2, Z0
+	VFNMADD231PD Z4, Z0, Z1
+	VFNMADD231PD Z5, Z0, Z1
+	VPSLLQ       $0x34, Z2, Z0
+	VMOVUPS      Z19, Z2
+	VFMADD213PD  Z18, Z1, Z2
+	VFMADD213PD  Z17, Z1, Z2
+	VFMADD213PD  Z16, Z1, Z2
+	VFMADD213PD  Z15, Z1, Z2
+	VFMADD213PD  Z14, Z1, Z2
+	VFMADD213PD  Z13, Z1, Z2
+	VFMADD213PD  Z12, Z1, Z2
+	VFMADD213PD  Z11, Z1, Z2
+	VFMADD213PD  Z10, Z1, Z2
+	VFMADD213PD  Z9, Z1, Z2
+	VFMADD213PD  Z8, Z1, Z2
+	VFMADD213PD  Z7, Z1, Z2
+	VFMADD213PD  Z6, Z1, Z2
+	VMULPD       Z0, Z2, Z0
+	VMOVUPD      Z0, K1, (AX)(BX*8)
+
+skip762:
+	VZEROUPPER
+	RET
+
+// func runSigmoidFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z0
+	VPBROADCASTQ repeatc086300000000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat4086280000000000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VPBROADCASTQ repeatbff71547652b82fe<>+0(SB), Z3
+	VPBROADCASTQ repeatbfe62e4000000000<>+0(SB), Z4
+	VPBROADCASTQ repeatbeb7f7d1cf79abca<>+0(SB), Z5
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z6
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z7
+	VPBROADCASTQ repeat3fbd1745d1745d17<>+0(SB), Z8
+	VPBROADCASTQ repeat3f8f07c1f07c1f07<>+0(SB), Z9
+	VPBROADCASTQ repeat3f54afd6a052bf5a<>+0(SB), Z10
+	VPBROADCASTQ repeat3f108cabb37565e2<>+0(SB), Z11
+	VPBROADCASTQ repeat3eb937e11175f095<>+0(SB), Z12
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip763
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip765
+
+step764:
+	PREFETCHT0   2048(CX)(SI*8)
+	PREFETCHT0   2048(AX)(SI*8)
+	VMOVUPS      (CX)(SI*8), Z13
+	VMAXPD       Z13, Z1, Z13
+	VMINPD       Z13, Z2, Z13
+	VMOVUPS      Z3, Z14
+	VFMADD213PD  Z0, Z13, Z14
+	VSUBPD       Z0, Z14, Z15
+	VFNMADD231PD Z4, Z15, Z13
+	VFNMADD231PD Z5, Z15, Z13
+	VPSLLQ       $0x34, Z14, Z14
+	VMULPD       Z13, Z13, Z15
+	VMOVUPS      Z12, Z16
+	VFMADD213PD  Z10, Z15, Z16
+	VFMADD213PD  Z8, Z15, Z16
+	VFMADD213PD  Z6, Z15, Z16
+	VMOVUPS      Z11, Z17
+	VFMADD213PD  Z9, Z15, Z17
+	VFMADD213PD  Z7, Z15, Z17
+	VMOVUPS      Z16, Z15
+	VFMADD231PD  Z13, Z17, Z16
+	VFNMADD231PD Z13, Z17, Z15
+	VFMADD213PD  Z16, Z14, Z15
+	VDIVPD       Z15, Z16, Z13
+	VMOVUPS      Z13, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step764
+
+skip765:
+	CMPQ         BX, DX
+	JEQ          skip766
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPD.Z    (CX)(BX*8), K1, Z13
+	VMAXPD       Z13, Z1, Z1
+	VMINPD       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PD  Z0, Z1, Z2
+	VSUBPD       Z0, Z2, Z0
+	VFNMADD231PD Z4, Z0, Z1
+	VFNMADD231PD Z5, Z0, Z1
+	VPSLLQ       $0x34, Z2, Z0
+	VMULPD       Z1, Z1, Z2
+	VMOVUPS      Z12, Z3
+	VFMADD213PD  Z10, Z2, Z3
+	VFMADD213PD  Z8, Z2, Z3
+	VFMADD213PD  Z6, Z2, Z3
+	VMOVUPS      Z11, Z4
+	VFMADD213PD  Z9, Z2, Z4
+	VFMADD213PD  Z7, Z2, Z4
+	VMOVUPS      Z3, Z2
+	VFMADD231PD  Z1, Z4, Z3
+	VFNMADD231PD Z1, Z4, Z2
+	VFMADD213PD  Z3, Z0, Z2
+	VDIVPD       Z2, Z3, Z0
+	VMOVUPD      Z0, K1, (AX)(BX*8)
+
+skip766:
+	VZEROUPPER
+	RET
+
+skip763:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	MOVQ  DX, SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip768
+
+step767:
+	PREFETCHT1   16384(CX)(SI*8)
+	PREFETCHT1   16384(AX)(SI*8)
+	VMOVUPS      (CX)(SI*8), Z13
+	VMAXPD       Z13, Z1, Z13
+	VMINPD       Z13, Z2, Z13
+	VMOVUPS      Z3, Z14
+	VFMADD213PD  Z0, Z13, Z14
+	VSUBPD       Z0, Z14, Z15
+	VFNMADD231PD Z4, Z15, Z13
+	VFNMADD231PD Z5, Z15, Z13
+	VPSLLQ       $0x34, Z14, Z14
+	VMULPD       Z13, Z13, Z15
+	VMOVUPS      Z12, Z16
+	VFMADD213PD  Z10, Z15, Z16
+	VFMADD213PD  Z8, Z15, Z16
+	VFMADD213PD  Z6, Z15, Z16
+	VMOVUPS      Z11, Z17
+	VFMADD213PD  Z9, Z15, Z17
+	VFMADD213PD  Z7, Z15, Z17
+	VMOVUPS      Z16, Z15
+	VFMADD231PD  Z13, Z17, Z16
+	VFNMADD231PD Z13, Z17, Z15
+	VFMADD213PD  Z16, Z14, Z15
+	VDIVPD       Z15, Z16, Z13
+	VMOVUPS      Z13, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step767
+
+skip768:
+	CMPQ         BX, DX
+	JEQ          skip769
+	PREFETCHT1   16384(CX)(BX*8)
+	PREFETCHT1   16384(AX)(BX*8)
+	VMOVUPD.Z    (CX)(BX*8), K1, Z13
+	VMAXPD       Z13, Z1, Z1
+	VMINPD       Z1, Z2, Z1
+	VMOVUPS      Z3, Z2
+	VFMADD213PD  Z0, Z1, Z2
+	VSUBPD       Z0, Z2, Z0
+	VFNMADD231PD Z4, Z0, Z1
+	VFNMADD231PD Z5, Z0, Z1
+	VPSLLQ       $0x34, Z2, Z0
+	VMULPD       Z1, Z1, Z2
+	VMOVUPS      Z12, Z3
+	VFMADD213PD  Z10, Z2, Z3
+	VFMADD213PD  Z8, Z2, Z3
+	VFMADD213PD  Z6, Z2, Z3
+	VMOVUPS      Z11, Z4
+	VFMADD213PD  Z9, Z2, Z4
+	VFMADD213PD  Z7, Z2, Z4
+	VMOVUPS      Z3, Z2
+	VFMADD231PD  Z1, Z4, Z3
+	VFNMADD231PD Z1, Z4, Z2
+	VFMADD213PD  Z3, Z0, Z2
+	VDIVPD       Z2, Z3, Z0
+	VMOVUPD      Z0, K1, (AX)(BX*8)
+
+skip769:
 	VZEROUPPER
 	RET
 
@@ -10531,18 +10817,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip760
+	JEQ       skip770
 	CMPQ      SI, $0x08
-	JGE       skip761
+	JGE       skip771
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip762
+	JGT       skip772
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat763:
+repeat773:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -10551,20 +10837,20 @@ repeat763:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat763
+	JNZ        repeat773
 	VZEROUPPER
 	RET
 
-skip762:
+skip772:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip764
+	JGT       skip774
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat765:
+repeat775:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -10573,18 +10859,18 @@ repeat765:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat765
+	JNZ        repeat775
 	VZEROUPPER
 	RET
 
-skip764:
+skip774:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat766:
+repeat776:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -10593,53 +10879,53 @@ repeat766:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat766
+	JNZ        repeat776
 	VZEROUPPER
 	RET
 
-skip761:
+skip771:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat767:
+repeat777:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip769
+	JLE        skip779
 
-step768:
+step778:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step768
+	JL         step778
 
-skip769:
+skip779:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat767
+	JNZ      repeat777
 	VZEROUPPER
 	RET
 
-skip760:
+skip770:
 	CMPQ      SI, $0x08
-	JGE       skip770
+	JGE       skip780
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip771
+	JGT       skip781
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat772:
+repeat782:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -10647,20 +10933,20 @@ repeat772:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat772
+	JNZ       repeat782
 	VZEROUPPER
 	RET
 
-skip771:
+skip781:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip773
+	JGT       skip783
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat774:
+repeat784:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -10668,18 +10954,18 @@ repeat774:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat774
+	JNZ       repeat784
 	VZEROUPPER
 	RET
 
-skip773:
+skip783:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat775:
+repeat785:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -10687,36 +10973,258 @@ repeat775:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat775
+	JNZ       repeat785
 	VZEROUPPER
 	RET
 
-skip770:
+skip780:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat776:
+repeat786:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip778
+	JLE     skip788
 
-step777:
+step787:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step777
+	JL      step787
 
-skip778:
+skip788:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat776
+	JNZ      repeat786
+	VZEROUPPER
+	RET
+
+// func runSigmoidFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
+	VPBROADCASTQ repeatc2b20000c2b20000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat42b0000042b00000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VPBROADCASTQ repeatbfb8aa3bbfb8aa3b<>+0(SB), Z3
+	VPBROADCASTQ repeatbf317200bf317200<>+0(SB), Z4
+	VPBROADCASTQ repeatb5bfbe8eb5bfbe8e<>+0(SB), Z5
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z6
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z7
+	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z8
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z9
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip789
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	SUBQ         $+16, BX
+	MOVQ         $+0, SI
+	TESTQ        DX, DX
+	JLE          skip791
+
+step790:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	PREFETCHT0   2048(CX)(SI*2)
+	PREFETCHT0   2048(AX)(SI*2)
+	VCVTPH2PS    (CX)(SI*2), Z10
+	VMAXPS       Z10, Z1, Z10
+	VMINPS       Z10, Z2, Z10
+	VMOVUPS      Z3, Z11
+	VFMADD213PS  Z0, Z10, Z11
+	VSUBPS       Z0, Z11, Z12
+	VFNMADD231PS Z4, Z12, Z10
+	VFNMADD231PS Z5, Z12, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z10, Z10, Z12
+	VMOVUPS      Z8, Z13
+	VFMADD213PS  Z6, Z12, Z13
+	VMOVUPS      Z9, Z14
+	VFMADD213PS  Z7, Z12, Z14
+	VMOVUPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z13
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD213PS  Z13, Z11, Z12
+	VDIVPS       Z12, Z13, Z10
+	VCVTPS2PH    $0x00, Z10, Y10
+	VMOVUPS      Y10, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, DX
+	JL           step790
+
+skip791:
+	VZEROUPPER
+	RET
+
+skip789:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+16, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip793
+
+step792:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	VCVTPH2PS    (CX)(SI*2), Z10
+	VMAXPS       Z10, Z1, Z10
+	VMINPS       Z10, Z2, Z10
+	VMOVUPS      Z3, Z11
+	VFMADD213PS  Z0, Z10, Z11
+	VSUBPS       Z0, Z11, Z12
+	VFNMADD231PS Z4, Z12, Z10
+	VFNMADD231PS Z5, Z12, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z10, Z10, Z12
+	VMOVUPS      Z8, Z13
+	VFMADD213PS  Z6, Z12, Z13
+	VMOVUPS      Z9, Z14
+	VFMADD213PS  Z7, Z12, Z14
+	VMOVUPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z13
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD213PS  Z13, Z11, Z12
+	VDIVPS       Z12, Z13, Z10
+	VCVTPS2PH    $0x00, Z10, Y10
+	VMOVUPS      Y10, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, DX
+	JL           step792
+
+skip793:
+	VZEROUPPER
+	RET
+
+// func runSigmoidBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z0
+	VPBROADCASTQ repeatc2b20000c2b20000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPBROADCASTQ repeat42b0000042b00000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	VPBROADCASTQ repeatbfb8aa3bbfb8aa3b<>+0(SB), Z4
+	VPBROADCASTQ repeatbf317200bf317200<>+0(SB), Z5
+	VPBROADCASTQ repeatb5bfbe8eb5bfbe8e<>+0(SB), Z6
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z8
+	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z9
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z10
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip794
+	MOVQ         n+16(FP), DX
+	MOVQ         DX, BX
+	SUBQ         $+16, BX
+	MOVQ         $+0, SI
+	TESTQ        DX, DX
+	JLE          skip796
+
+step795:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	PREFETCHT0   2048(CX)(SI*2)
+	PREFETCHT0   2048(AX)(SI*2)
+	VPMOVZXWD    (CX)(SI*2), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMAXPS       Z11, Z1, Z11
+	VMINPS       Z11, Z3, Z11
+	VMOVUPS      Z4, Z12
+	VFMADD213PS  Z0, Z11, Z12
+	VSUBPS       Z0, Z12, Z13
+	VFNMADD231PS Z5, Z13, Z11
+	VFNMADD231PS Z6, Z13, Z11
+	VPSLLD       $0x17, Z12, Z12
+	VMULPS       Z11, Z11, Z13
+	VMOVUPS      Z9, Z14
+	VFMADD213PS  Z7, Z13, Z14
+	VMOVUPS      Z10, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VMOVUPS      Z14, Z13
+	VFMADD231PS  Z11, Z15, Z14
+	VFNMADD231PS Z11, Z15, Z13
+	VFMADD213PS  Z14, Z12, Z13
+	VDIVPS       Z13, Z14, Z11
+	VPSRLD       $0x10, Z11, Z12
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z13
+	VANDPS       Z13, Z12, Z12
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z13
+	VPADDD       Z13, Z11, Z13
+	VPADDD       Z12, Z13, Z12
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z13
+	VORPS        Z13, Z11, Z13
+	VCMPPS       $0x07, Z11, Z11, K1
+	VBLENDMPS    Z12, Z13, K1, Z2
+	VPSRLD       $0x10, Z2, Z11
+	VPMOVDW      Z11, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, DX
+	JL           step795
+
+skip796:
+	VZEROUPPER
+	RET
+
+skip794:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+16, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip798
+
+step797:
+	CMPQ         SI, BX
+	CMOVQGT      BX, SI
+	VPMOVZXWD    (CX)(SI*2), Z2
+	VPSLLD       $0x10, Z2, Z2
+	VMAXPS       Z2, Z1, Z2
+	VMINPS       Z2, Z3, Z2
+	VMOVUPS      Z4, Z12
+	VFMADD213PS  Z0, Z2, Z12
+	VSUBPS       Z0, Z12, Z13
+	VFNMADD231PS Z5, Z13, Z2
+	VFNMADD231PS Z6, Z13, Z2
+	VPSLLD       $0x17, Z12, Z12
+	VMULPS       Z2, Z2, Z13
+	VMOVUPS      Z9, Z14
+	VFMADD213PS  Z7, Z13, Z14
+	VMOVUPS      Z10, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VMOVUPS      Z14, Z13
+	VFMADD231PS  Z2, Z15, Z14
+	VFNMADD231PS Z2, Z15, Z13
+	VFMADD213PS  Z14, Z12, Z13
+	VDIVPS       Z13, Z14, Z2
+	VPSRLD       $0x10, Z2, Z12
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z13
+	VANDPS       Z13, Z12, Z12
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z13
+	VPADDD       Z13, Z2, Z13
+	VPADDD       Z12, Z13, Z12
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z13
+	VORPS        Z13, Z2, Z13
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z12, Z13, K1, Z11
+	VPSRLD       $0x10, Z11, Z2
+	VPMOVDW      Z2, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, DX
+	JL           step797
+
+skip798:
 	VZEROUPPER
 	RET
 
@@ -10730,14 +11238,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip779
+	JEQ    skip799
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip781
+	JLE    skip801
 
-step780:
+step800:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -10764,9 +11272,9 @@ step780:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step780
+	JL         step800
 
-skip781:
+skip801:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -10774,9 +11282,9 @@ skip781:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip783
+	JLE   skip803
 
-step782:
+step802:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -10785,23 +11293,23 @@ step782:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step782
+	JL         step802
 
-skip783:
+skip803:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip779:
+skip799:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip785
+	JLE   skip805
 
-step784:
+step804:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -10824,9 +11332,9 @@ step784:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step784
+	JL         step804
 
-skip785:
+skip805:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -10834,9 +11342,9 @@ skip785:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip787
+	JLE   skip807
 
-step786:
+step806:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -10844,9 +11352,9 @@ step786:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step786
+	JL         step806
 
-skip787:
+skip807:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -10886,24 +11394,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip789
+	JLE          skip809
 
-step788:
+step808:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat790:
+repeat810:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat790
+	JNZ     repeat810
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat791:
+repeat811:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -10913,6 +11421,7 @@ repeat791:
 	VSUBPS       Z0, Z18, Z19
 	VFNMADD231PS Z4, Z19, Z17
 	VFNMADD231PS Z5, Z19, Z17
+	VPSLLD       $0x17, Z18, Z18
 	VMOVUPS      Z13, Z19
 	VFMADD213PS  Z12, Z17, Z19
 	VFMADD213PS  Z11, Z17, Z19
@@ -10921,46 +11430,45 @@ repeat791:
 	VFMADD213PS  Z8, Z17, Z19
 	VFMADD213PS  Z7, Z17, Z19
 	VFMADD213PS  Z6, Z17, Z19
-	VPSLLD       $0x17, Z18, Z17
-	VMULPS       Z17, Z19, Z19
-	VADDPS       Z19, Z16, Z16
-	VMOVUPS      Z19, (AX)(DI*4)
+	VMULPS       Z18, Z19, Z17
+	VADDPS       Z17, Z16, Z16
+	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat791
+	JNZ          repeat811
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat792:
+repeat812:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat792
+	JNZ     repeat812
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step788
+	JL      step808
 
-skip789:
+skip809:
 	CMPQ      BX, DX
-	JEQ       skip793
+	JEQ       skip813
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat794:
+repeat814:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat794
+	JNZ       repeat814
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat795:
+repeat815:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -10970,6 +11478,7 @@ repeat795:
 	VSUBPS       Z0, Z18, Z19
 	VFNMADD231PS Z4, Z19, Z17
 	VFNMADD231PS Z5, Z19, Z17
+	VPSLLD       $0x17, Z18, Z18
 	VMOVUPS      Z13, Z19
 	VFMADD213PS  Z12, Z17, Z19
 	VFMADD213PS  Z11, Z17, Z19
@@ -10978,26 +11487,25 @@ repeat795:
 	VFMADD213PS  Z8, Z17, Z19
 	VFMADD213PS  Z7, Z17, Z19
 	VFMADD213PS  Z6, Z17, Z19
-	VPSLLD       $0x17, Z18, Z17
-	VMULPS       Z17, Z19, Z19
-	VADDPS       Z19, Z16, Z16
-	VMOVUPS      Z19, K1, (AX)(SI*4)
+	VMULPS       Z18, Z19, Z17
+	VADDPS       Z17, Z16, Z16
+	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat795
+	JNZ          repeat815
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat796:
+repeat816:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat796
+	JNZ       repeat816
 
-skip793:
+skip813:
 	VZEROUPPER
 	RET
 
@@ -11016,33 +11524,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip797
+	JEQ          skip817
 	MOVQ         rows+16(FP), SI
 
-repeat798:
+repeat818:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip800
+	JLE     skip820
 
-step799:
+step819:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step799
+	JL         step819
 
-skip800:
+skip820:
 	CMPQ       BX, DX
-	JEQ        skip801
+	JEQ        skip821
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip801:
+skip821:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -11053,56 +11561,56 @@ skip801:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip803
+	JLE        skip823
 
-step802:
+step822:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step802
+	JL      step822
 
-skip803:
+skip823:
 	CMPQ      BX, DX
-	JEQ       skip804
+	JEQ       skip824
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip804:
+skip824:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat798
+	JNZ  repeat818
 	VZEROUPPER
 	RET
 
-skip797:
+skip817:
 	MOVQ rows+16(FP), SI
 
-repeat805:
+repeat825:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip807
+	JLE     skip827
 
-step806:
+step826:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step806
+	JL      step826
 
-skip807:
+skip827:
 	CMPQ      BX, DX
-	JEQ       skip808
+	JEQ       skip828
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip808:
+skip828:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -11113,28 +11621,28 @@ skip808:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip810
+	JLE        skip830
 
-step809:
+step829:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step809
+	JL      step829
 
-skip810:
+skip830:
 	CMPQ      BX, DX
-	JEQ       skip811
+	JEQ       skip831
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip811:
+skip831:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat805
+	JNZ  repeat825
 	VZEROUPPER
 	RET
 
@@ -11155,13 +11663,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat812:
+repeat832:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip814
+	JLE    skip834
 
-step813:
+step833:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -11169,18 +11677,18 @@ step813:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step813
+	JL            step833
 
-skip814:
+skip834:
 	CMPQ          BX, DX
-	JEQ           skip815
+	JEQ           skip835
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip815:
+skip835:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -11192,28 +11700,28 @@ skip815:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip817
+	JLE          skip837
 
-step816:
+step836:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step816
+	JL      step836
 
-skip817:
+skip837:
 	CMPQ      BX, DX
-	JEQ       skip818
+	JEQ       skip838
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip818:
+skip838:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat812
+	JNZ  repeat832
 	VZEROUPPER
 	RET
 
@@ -11235,34 +11743,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat819:
+repeat839:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip821
+	JLE          skip841
 
-step820:
+step840:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step820
+	JL      step840
 
-skip821:
+skip841:
 	CMPQ      SI, BX
-	JEQ       skip822
+	JEQ       skip842
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip822:
+skip842:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat819
+	JNZ  repeat839
 	VZEROUPPER
 	RET
 
@@ -11281,15 +11789,15 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip823
+	JEQ   skip843
 	MOVQ  rows+16(FP), DI
 
-repeat824:
+repeat844:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip826
+	JLE   skip846
 
-step825:
+step845:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -11298,11 +11806,11 @@ step825:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step825
+	JL         step845
 
-skip826:
+skip846:
 	CMPQ       SI, BX
-	JEQ        skip827
+	JEQ        skip847
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -11310,22 +11818,22 @@ skip826:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip827:
+skip847:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat824
+	JNZ  repeat844
 	VZEROUPPER
 	RET
 
-skip823:
+skip843:
 	MOVQ rows+16(FP), DI
 
-repeat828:
+repeat848:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip830
+	JLE   skip850
 
-step829:
+step849:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -11333,21 +11841,21 @@ step829:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step829
+	JL      step849
 
-skip830:
+skip850:
 	CMPQ      SI, BX
-	JEQ       skip831
+	JEQ       skip851
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip831:
+skip851:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat828
+	JNZ  repeat848
 	VZEROUPPER
 	RET
 
@@ -11355,9 +11863,9 @@ skip831:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip832
+	JLT          skip852
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip833
+	JEQ          skip853
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -11374,7 +11882,7 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat834:
+repeat854:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11386,9 +11894,9 @@ repeat834:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip836
+	JLE          skip856
 
-step835:
+step855:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -11397,11 +11905,11 @@ step835:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step835
+	JL         step855
 
-skip836:
+skip856:
 	CMPQ       DX, CX
-	JEQ        skip837
+	JEQ        skip857
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -11409,15 +11917,15 @@ skip836:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip837:
+skip857:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat834
+	JNZ  repeat854
 	VZEROUPPER
 	RET
 
-skip833:
+skip853:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -11434,7 +11942,7 @@ skip833:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat838:
+repeat858:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11446,38 +11954,40 @@ repeat838:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip840
+	JLE          skip860
 
-step839:
-	VMOVUPS (R8)(R9*4), Z1
-	VMOVUPS (AX)(R9*4), Z2
-	VCMPPS  $0x07, Z2, Z2, K2, K3
-	VMAXPS  Z1, Z2, K3, Z2
-	VMOVUPS Z2, (R8)(R9*4)
-	ADDQ    $+16, R9
-	CMPQ    R9, DX
-	JL      step839
+step859:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Z1
+	VMOVUPS    (AX)(R9*4), Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K3
+	VMAXPS     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DX
+	JL         step859
 
-skip840:
-	CMPQ      DX, CX
-	JEQ       skip841
-	VMOVUPS.Z (R8)(DX*4), K1, Z1
-	VMOVUPS.Z (AX)(DX*4), K1, Z2
-	VCMPPS    $0x07, Z2, Z2, K2, K2
-	VMAXPS    Z1, Z2, K2, Z2
-	VMOVUPS   Z2, K1, (R8)(DX*4)
+skip860:
+	CMPQ       DX, CX
+	JEQ        skip861
+	PREFETCHT1 16384(AX)(DX*4)
+	VMOVUPS.Z  (R8)(DX*4), K1, Z1
+	VMOVUPS.Z  (AX)(DX*4), K1, Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K2
+	VMAXPS     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip841:
+skip861:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat838
+	JNZ  repeat858
 	VZEROUPPER
 	RET
 
-skip832:
+skip852:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip842
+	JGT   skip862
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -11489,9 +11999,9 @@ skip832:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip844
+	JLE   skip864
 
-step843:
+step863:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -11504,7 +12014,7 @@ step843:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat845:
+repeat865:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -11522,14 +12032,14 @@ repeat845:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat845
+	JNZ          repeat865
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step843
+	JL           step863
 
-skip844:
+skip864:
 	CMPQ         DX, CX
-	JEQ          skip846
+	JEQ          skip866
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -11542,7 +12052,7 @@ skip844:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat847:
+repeat867:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11560,15 +12070,15 @@ repeat847:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat847
+	JNZ          repeat867
 
-skip846:
+skip866:
 	VZEROUPPER
 	RET
 
-skip842:
+skip862:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip848
+	JGT   skip868
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -11580,9 +12090,9 @@ skip842:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip850
+	JLE   skip870
 
-step849:
+step869:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -11595,7 +12105,7 @@ step849:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat851:
+repeat871:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -11613,14 +12123,14 @@ repeat851:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat851
+	JNZ          repeat871
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step849
+	JL           step869
 
-skip850:
+skip870:
 	CMPQ         DX, CX
-	JEQ          skip852
+	JEQ          skip872
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -11633,7 +12143,7 @@ skip850:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat853:
+repeat873:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11651,13 +12161,13 @@ repeat853:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat853
+	JNZ          repeat873
 
-skip852:
+skip872:
 	VZEROUPPER
 	RET
 
-skip848:
+skip868:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -11669,9 +12179,9 @@ skip848:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip855
+	JLE   skip875
 
-step854:
+step874:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -11684,7 +12194,7 @@ step854:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat856:
+repeat876:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -11702,14 +12212,14 @@ repeat856:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat856
+	JNZ          repeat876
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step854
+	JL           step874
 
-skip855:
+skip875:
 	CMPQ         DX, CX
-	JEQ          skip857
+	JEQ          skip877
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -11722,7 +12232,7 @@ skip855:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat858:
+repeat878:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11740,9 +12250,9 @@ repeat858:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat858
+	JNZ          repeat878
 
-skip857:
+skip877:
 	VZEROUPPER
 	RET
 
@@ -11761,15 +12271,15 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip859
+	JEQ   skip879
 	MOVQ  rows+16(FP), DI
 
-repeat860:
+repeat880:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip862
+	JLE   skip882
 
-step861:
+step881:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -11778,11 +12288,11 @@ step861:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step861
+	JL         step881
 
-skip862:
+skip882:
 	CMPQ       SI, BX
-	JEQ        skip863
+	JEQ        skip883
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -11790,22 +12300,22 @@ skip862:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip863:
+skip883:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat860
+	JNZ  repeat880
 	VZEROUPPER
 	RET
 
-skip859:
+skip879:
 	MOVQ rows+16(FP), DI
 
-repeat864:
+repeat884:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip866
+	JLE   skip886
 
-step865:
+step885:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -11813,21 +12323,21 @@ step865:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step865
+	JL      step885
 
-skip866:
+skip886:
 	CMPQ      SI, BX
-	JEQ       skip867
+	JEQ       skip887
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip867:
+skip887:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat864
+	JNZ  repeat884
 	VZEROUPPER
 	RET
 
@@ -11835,9 +12345,9 @@ skip867:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip868
+	JLT          skip888
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip869
+	JEQ          skip889
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -11854,7 +12364,7 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat870:
+repeat890:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11866,9 +12376,9 @@ repeat870:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip872
+	JLE          skip892
 
-step871:
+step891:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -11877,11 +12387,11 @@ step871:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step871
+	JL         step891
 
-skip872:
+skip892:
 	CMPQ       DX, CX
-	JEQ        skip873
+	JEQ        skip893
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -11889,15 +12399,15 @@ skip872:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip873:
+skip893:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat870
+	JNZ  repeat890
 	VZEROUPPER
 	RET
 
-skip869:
+skip889:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -11914,7 +12424,7 @@ skip869:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat874:
+repeat894:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11926,38 +12436,40 @@ repeat874:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip876
+	JLE          skip896
 
-step875:
-	VMOVUPS (R8)(R9*4), Z1
-	VMOVUPS (AX)(R9*4), Z2
-	VCMPPS  $0x07, Z2, Z2, K2, K3
-	VMINPS  Z1, Z2, K3, Z2
-	VMOVUPS Z2, (R8)(R9*4)
-	ADDQ    $+16, R9
-	CMPQ    R9, DX
-	JL      step875
+step895:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Z1
+	VMOVUPS    (AX)(R9*4), Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K3
+	VMINPS     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DX
+	JL         step895
 
-skip876:
-	CMPQ      DX, CX
-	JEQ       skip877
-	VMOVUPS.Z (R8)(DX*4), K1, Z1
-	VMOVUPS.Z (AX)(DX*4), K1, Z2
-	VCMPPS    $0x07, Z2, Z2, K2, K2
-	VMINPS    Z1, Z2, K2, Z2
-	VMOVUPS   Z2, K1, (R8)(DX*4)
+skip896:
+	CMPQ       DX, CX
+	JEQ        skip897
+	PREFETCHT1 16384(AX)(DX*4)
+	VMOVUPS.Z  (R8)(DX*4), K1, Z1
+	VMOVUPS.Z  (AX)(DX*4), K1, Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K2
+	VMINPS     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip877:
+skip897:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat874
+	JNZ  repeat894
 	VZEROUPPER
 	RET
 
-skip868:
+skip888:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip878
+	JGT   skip898
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -11969,9 +12481,9 @@ skip868:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip880
+	JLE   skip900
 
-step879:
+step899:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -11984,7 +12496,7 @@ step879:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat881:
+repeat901:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12002,14 +12514,14 @@ repeat881:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat881
+	JNZ          repeat901
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step879
+	JL           step899
 
-skip880:
+skip900:
 	CMPQ         DX, CX
-	JEQ          skip882
+	JEQ          skip902
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12022,7 +12534,7 @@ skip880:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat883:
+repeat903:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12040,15 +12552,15 @@ repeat883:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat883
+	JNZ          repeat903
 
-skip882:
+skip902:
 	VZEROUPPER
 	RET
 
-skip878:
+skip898:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip884
+	JGT   skip904
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12060,9 +12572,9 @@ skip878:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip886
+	JLE   skip906
 
-step885:
+step905:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -12075,7 +12587,7 @@ step885:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat887:
+repeat907:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12093,14 +12605,14 @@ repeat887:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat887
+	JNZ          repeat907
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step885
+	JL           step905
 
-skip886:
+skip906:
 	CMPQ         DX, CX
-	JEQ          skip888
+	JEQ          skip908
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -12113,7 +12625,7 @@ skip886:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat889:
+repeat909:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12131,13 +12643,13 @@ repeat889:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat889
+	JNZ          repeat909
 
-skip888:
+skip908:
 	VZEROUPPER
 	RET
 
-skip884:
+skip904:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12149,9 +12661,9 @@ skip884:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip891
+	JLE   skip911
 
-step890:
+step910:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -12164,7 +12676,7 @@ step890:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat892:
+repeat912:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12182,14 +12694,14 @@ repeat892:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat892
+	JNZ          repeat912
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step890
+	JL           step910
 
-skip891:
+skip911:
 	CMPQ         DX, CX
-	JEQ          skip893
+	JEQ          skip913
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -12202,7 +12714,7 @@ skip891:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat894:
+repeat914:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12220,9 +12732,9 @@ repeat894:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat894
+	JNZ          repeat914
 
-skip893:
+skip913:
 	VZEROUPPER
 	RET
 
@@ -12241,15 +12753,15 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip895
+	JEQ   skip915
 	MOVQ  rows+16(FP), DI
 
-repeat896:
+repeat916:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip898
+	JLE   skip918
 
-step897:
+step917:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -12257,53 +12769,55 @@ step897:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step897
+	JL         step917
 
-skip898:
+skip918:
 	CMPQ        SI, BX
-	JEQ         skip899
+	JEQ         skip919
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip899:
+skip919:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat896
+	JNZ  repeat916
 	VZEROUPPER
 	RET
 
-skip895:
+skip915:
 	MOVQ rows+16(FP), DI
 
-repeat900:
+repeat920:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip902
+	JLE   skip922
 
-step901:
-	VMOVUPS   (AX)(R8*8), Z0
-	VCVTPS2PD (CX)(R8*4), Z1
-	VADDPD    Z0, Z1, Z1
-	VMOVUPS   Z1, (AX)(R8*8)
-	ADDQ      $+8, R8
-	CMPQ      R8, SI
-	JL        step901
+step921:
+	PREFETCHT1 16384(CX)(R8*4)
+	VMOVUPS    (AX)(R8*8), Z0
+	VCVTPS2PD  (CX)(R8*4), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step921
 
-skip902:
+skip922:
 	CMPQ        SI, BX
-	JEQ         skip903
+	JEQ         skip923
+	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip903:
+skip923:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat900
+	JNZ  repeat920
 	VZEROUPPER
 	RET
 
@@ -12311,9 +12825,9 @@ skip903:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip904
+	JLT          skip924
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip905
+	JEQ          skip925
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12330,7 +12844,7 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat906:
+repeat926:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12342,9 +12856,9 @@ repeat906:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip908
+	JLE          skip928
 
-step907:
+step927:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -12352,26 +12866,26 @@ step907:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step907
+	JL         step927
 
-skip908:
+skip928:
 	CMPQ        DX, CX
-	JEQ         skip909
+	JEQ         skip929
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip909:
+skip929:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat906
+	JNZ  repeat926
 	VZEROUPPER
 	RET
 
-skip905:
+skip925:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12388,7 +12902,7 @@ skip905:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat910:
+repeat930:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12400,36 +12914,38 @@ repeat910:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip912
+	JLE          skip932
 
-step911:
-	VMOVUPS   (R8)(R9*8), Z1
-	VCVTPS2PD (AX)(R9*4), Z2
-	VADDPD    Z1, Z2, K2, Z2
-	VMOVUPS   Z2, (R8)(R9*8)
-	ADDQ      $+8, R9
-	CMPQ      R9, DX
-	JL        step911
+step931:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*8), Z1
+	VCVTPS2PD  (AX)(R9*4), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step931
 
-skip912:
+skip932:
 	CMPQ        DX, CX
-	JEQ         skip913
+	JEQ         skip933
+	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip913:
+skip933:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat910
+	JNZ  repeat930
 	VZEROUPPER
 	RET
 
-skip904:
+skip924:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip914
+	JGT   skip934
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12441,9 +12957,9 @@ skip904:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip916
+	JLE   skip936
 
-step915:
+step935:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12456,7 +12972,7 @@ step915:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat917:
+repeat937:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12473,14 +12989,14 @@ repeat917:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat917
+	JNZ          repeat937
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step915
+	JL           step935
 
-skip916:
+skip936:
 	CMPQ         DX, CX
-	JEQ          skip918
+	JEQ          skip938
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12493,7 +13009,7 @@ skip916:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat919:
+repeat939:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12510,15 +13026,15 @@ repeat919:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat919
+	JNZ          repeat939
 
-skip918:
+skip938:
 	VZEROUPPER
 	RET
 
-skip914:
+skip934:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip920
+	JGT   skip940
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12530,9 +13046,9 @@ skip914:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip922
+	JLE   skip942
 
-step921:
+step941:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -12545,7 +13061,7 @@ step921:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat923:
+repeat943:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12562,14 +13078,14 @@ repeat923:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat923
+	JNZ          repeat943
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step921
+	JL           step941
 
-skip922:
+skip942:
 	CMPQ         DX, CX
-	JEQ          skip924
+	JEQ          skip944
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -12582,7 +13098,7 @@ skip922:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat925:
+repeat945:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12599,13 +13115,13 @@ repeat925:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat925
+	JNZ          repeat945
 
-skip924:
+skip944:
 	VZEROUPPER
 	RET
 
-skip920:
+skip940:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12617,9 +13133,9 @@ skip920:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip927
+	JLE   skip947
 
-step926:
+step946:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -12632,7 +13148,7 @@ step926:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat928:
+repeat948:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12649,14 +13165,14 @@ repeat928:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat928
+	JNZ          repeat948
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step926
+	JL           step946
 
-skip927:
+skip947:
 	CMPQ         DX, CX
-	JEQ          skip929
+	JEQ          skip949
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -12669,7 +13185,7 @@ skip927:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat930:
+repeat950:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12686,9 +13202,9 @@ repeat930:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat930
+	JNZ          repeat950
 
-skip929:
+skip949:
 	VZEROUPPER
 	RET
 
@@ -12707,15 +13223,15 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip931
+	JEQ   skip951
 	MOVQ  rows+16(FP), DI
 
-repeat932:
+repeat952:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip934
+	JLE   skip954
 
-step933:
+step953:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -12724,11 +13240,11 @@ step933:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step933
+	JL         step953
 
-skip934:
+skip954:
 	CMPQ       SI, BX
-	JEQ        skip935
+	JEQ        skip955
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -12736,22 +13252,22 @@ skip934:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip935:
+skip955:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat932
+	JNZ  repeat952
 	VZEROUPPER
 	RET
 
-skip931:
+skip951:
 	MOVQ rows+16(FP), DI
 
-repeat936:
+repeat956:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip938
+	JLE   skip958
 
-step937:
+step957:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -12759,21 +13275,21 @@ step937:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step937
+	JL      step957
 
-skip938:
+skip958:
 	CMPQ      SI, BX
-	JEQ       skip939
+	JEQ       skip959
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip939:
+skip959:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat936
+	JNZ  repeat956
 	VZEROUPPER
 	RET
 
@@ -12781,9 +13297,9 @@ skip939:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip940
+	JLT          skip960
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip941
+	JEQ          skip961
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12800,7 +13316,7 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat942:
+repeat962:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12812,9 +13328,9 @@ repeat942:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip944
+	JLE          skip964
 
-step943:
+step963:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -12823,11 +13339,11 @@ step943:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step943
+	JL         step963
 
-skip944:
+skip964:
 	CMPQ       DX, CX
-	JEQ        skip945
+	JEQ        skip965
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -12835,15 +13351,15 @@ skip944:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip945:
+skip965:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat942
+	JNZ  repeat962
 	VZEROUPPER
 	RET
 
-skip941:
+skip961:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12860,7 +13376,7 @@ skip941:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat946:
+repeat966:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12872,38 +13388,40 @@ repeat946:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip948
+	JLE          skip968
 
-step947:
-	VMOVUPS (R8)(R9*8), Z1
-	VMOVUPS (AX)(R9*8), Z2
-	VCMPPD  $0x07, Z2, Z2, K2, K3
-	VMAXPD  Z1, Z2, K3, Z2
-	VMOVUPS Z2, (R8)(R9*8)
-	ADDQ    $+8, R9
-	CMPQ    R9, DX
-	JL      step947
+step967:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K3
+	VMAXPD     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step967
 
-skip948:
-	CMPQ      DX, CX
-	JEQ       skip949
-	VMOVUPD.Z (R8)(DX*8), K1, Z1
-	VMOVUPD.Z (AX)(DX*8), K1, Z2
-	VCMPPD    $0x07, Z2, Z2, K2, K2
-	VMAXPD    Z1, Z2, K2, Z2
-	VMOVUPD   Z2, K1, (R8)(DX*8)
+skip968:
+	CMPQ       DX, CX
+	JEQ        skip969
+	PREFETCHT1 16384(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K2
+	VMAXPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip949:
+skip969:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat946
+	JNZ  repeat966
 	VZEROUPPER
 	RET
 
-skip940:
+skip960:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip950
+	JGT   skip970
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12915,9 +13433,9 @@ skip940:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip952
+	JLE   skip972
 
-step951:
+step971:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12930,7 +13448,7 @@ step951:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat953:
+repeat973:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12948,14 +13466,14 @@ repeat953:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat953
+	JNZ          repeat973
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step951
+	JL           step971
 
-skip952:
+skip972:
 	CMPQ         DX, CX
-	JEQ          skip954
+	JEQ          skip974
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12968,7 +13486,7 @@ skip952:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat955:
+repeat975:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12986,15 +13504,15 @@ repeat955:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat955
+	JNZ          repeat975
 
-skip954:
+skip974:
 	VZEROUPPER
 	RET
 
-skip950:
+skip970:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip956
+	JGT   skip976
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13006,9 +13524,9 @@ skip950:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip958
+	JLE   skip978
 
-step957:
+step977:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13021,7 +13539,7 @@ step957:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat959:
+repeat979:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13039,14 +13557,14 @@ repeat959:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat959
+	JNZ          repeat979
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step957
+	JL           step977
 
-skip958:
+skip978:
 	CMPQ         DX, CX
-	JEQ          skip960
+	JEQ          skip980
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13059,7 +13577,7 @@ skip958:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat961:
+repeat981:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13077,13 +13595,13 @@ repeat961:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat961
+	JNZ          repeat981
 
-skip960:
+skip980:
 	VZEROUPPER
 	RET
 
-skip956:
+skip976:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13095,9 +13613,9 @@ skip956:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip963
+	JLE   skip983
 
-step962:
+step982:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13110,7 +13628,7 @@ step962:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat964:
+repeat984:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13128,14 +13646,14 @@ repeat964:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat964
+	JNZ          repeat984
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step962
+	JL           step982
 
-skip963:
+skip983:
 	CMPQ         DX, CX
-	JEQ          skip965
+	JEQ          skip985
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13148,7 +13666,7 @@ skip963:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat966:
+repeat986:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13166,9 +13684,9 @@ repeat966:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat966
+	JNZ          repeat986
 
-skip965:
+skip985:
 	VZEROUPPER
 	RET
 
@@ -13187,15 +13705,15 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip967
+	JEQ   skip987
 	MOVQ  rows+16(FP), DI
 
-repeat968:
+repeat988:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip970
+	JLE   skip990
 
-step969:
+step989:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -13204,11 +13722,11 @@ step969:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step969
+	JL         step989
 
-skip970:
+skip990:
 	CMPQ       SI, BX
-	JEQ        skip971
+	JEQ        skip991
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -13216,22 +13734,22 @@ skip970:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip971:
+skip991:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat968
+	JNZ  repeat988
 	VZEROUPPER
 	RET
 
-skip967:
+skip987:
 	MOVQ rows+16(FP), DI
 
-repeat972:
+repeat992:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip974
+	JLE   skip994
 
-step973:
+step993:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -13239,21 +13757,21 @@ step973:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step973
+	JL      step993
 
-skip974:
+skip994:
 	CMPQ      SI, BX
-	JEQ       skip975
+	JEQ       skip995
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip975:
+skip995:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat972
+	JNZ  repeat992
 	VZEROUPPER
 	RET
 
@@ -13261,9 +13779,9 @@ skip975:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip976
+	JLT          skip996
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip977
+	JEQ          skip997
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13280,7 +13798,7 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat978:
+repeat998:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13292,9 +13810,9 @@ repeat978:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip980
+	JLE          skip1000
 
-step979:
+step999:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13303,11 +13821,11 @@ step979:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step979
+	JL         step999
 
-skip980:
+skip1000:
 	CMPQ       DX, CX
-	JEQ        skip981
+	JEQ        skip1001
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13315,15 +13833,15 @@ skip980:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip981:
+skip1001:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat978
+	JNZ  repeat998
 	VZEROUPPER
 	RET
 
-skip977:
+skip997:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13340,7 +13858,7 @@ skip977:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat982:
+repeat1002:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13352,38 +13870,40 @@ repeat982:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip984
+	JLE          skip1004
 
-step983:
-	VMOVUPS (R8)(R9*8), Z1
-	VMOVUPS (AX)(R9*8), Z2
-	VCMPPD  $0x07, Z2, Z2, K2, K3
-	VMINPD  Z1, Z2, K3, Z2
-	VMOVUPS Z2, (R8)(R9*8)
-	ADDQ    $+8, R9
-	CMPQ    R9, DX
-	JL      step983
+step1003:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K3
+	VMINPD     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step1003
 
-skip984:
-	CMPQ      DX, CX
-	JEQ       skip985
-	VMOVUPD.Z (R8)(DX*8), K1, Z1
-	VMOVUPD.Z (AX)(DX*8), K1, Z2
-	VCMPPD    $0x07, Z2, Z2, K2, K2
-	VMINPD    Z1, Z2, K2, Z2
-	VMOVUPD   Z2, K1, (R8)(DX*8)
+skip1004:
+	CMPQ       DX, CX
+	JEQ        skip1005
+	PREFETCHT1 16384(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K2
+	VMINPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip985:
+skip1005:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat982
+	JNZ  repeat1002
 	VZEROUPPER
 	RET
 
-skip976:
+skip996:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip986
+	JGT   skip1006
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13395,9 +13915,9 @@ skip976:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip988
+	JLE   skip1008
 
-step987:
+step1007:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13410,7 +13930,7 @@ step987:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat989:
+repeat1009:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13428,14 +13948,14 @@ repeat989:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat989
+	JNZ          repeat1009
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step987
+	JL           step1007
 
-skip988:
+skip1008:
 	CMPQ         DX, CX
-	JEQ          skip990
+	JEQ          skip1010
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13448,7 +13968,7 @@ skip988:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat991:
+repeat1011:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13466,15 +13986,15 @@ repeat991:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat991
+	JNZ          repeat1011
 
-skip990:
+skip1010:
 	VZEROUPPER
 	RET
 
-skip986:
+skip1006:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip992
+	JGT   skip1012
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13486,9 +14006,9 @@ skip986:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip994
+	JLE   skip1014
 
-step993:
+step1013:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13501,7 +14021,7 @@ step993:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat995:
+repeat1015:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13519,14 +14039,14 @@ repeat995:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat995
+	JNZ          repeat1015
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step993
+	JL           step1013
 
-skip994:
+skip1014:
 	CMPQ         DX, CX
-	JEQ          skip996
+	JEQ          skip1016
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13539,7 +14059,7 @@ skip994:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat997:
+repeat1017:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13557,13 +14077,13 @@ repeat997:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat997
+	JNZ          repeat1017
 
-skip996:
+skip1016:
 	VZEROUPPER
 	RET
 
-skip992:
+skip1012:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13575,9 +14095,9 @@ skip992:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip999
+	JLE   skip1019
 
-step998:
+step1018:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13590,7 +14110,7 @@ step998:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1000:
+repeat1020:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13608,14 +14128,14 @@ repeat1000:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1000
+	JNZ          repeat1020
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step998
+	JL           step1018
 
-skip999:
+skip1019:
 	CMPQ         DX, CX
-	JEQ          skip1001
+	JEQ          skip1021
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13628,7 +14148,7 @@ skip999:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1002:
+repeat1022:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13646,9 +14166,9 @@ repeat1002:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1002
+	JNZ          repeat1022
 
-skip1001:
+skip1021:
 	VZEROUPPER
 	RET
 
@@ -13667,15 +14187,15 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1003
+	JEQ   skip1023
 	MOVQ  rows+16(FP), DI
 
-repeat1004:
+repeat1024:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1006
+	JLE   skip1026
 
-step1005:
+step1025:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -13683,53 +14203,53 @@ step1005:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1005
+	JL         step1025
 
-skip1006:
+skip1026:
 	CMPQ       SI, BX
-	JEQ        skip1007
+	JEQ        skip1027
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1007:
+skip1027:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1004
+	JNZ  repeat1024
 	VZEROUPPER
 	RET
 
-skip1003:
+skip1023:
 	MOVQ rows+16(FP), DI
 
-repeat1008:
+repeat1028:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1010
+	JLE   skip1030
 
-step1009:
+step1029:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1009
+	JL      step1029
 
-skip1010:
+skip1030:
 	CMPQ      SI, BX
-	JEQ       skip1011
+	JEQ       skip1031
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1011:
+skip1031:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1008
+	JNZ  repeat1028
 	VZEROUPPER
 	RET
 
@@ -13737,9 +14257,9 @@ skip1011:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1012
+	JLT          skip1032
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1013
+	JEQ          skip1033
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13756,7 +14276,7 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1014:
+repeat1034:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13768,9 +14288,9 @@ repeat1014:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1016
+	JLE          skip1036
 
-step1015:
+step1035:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13778,26 +14298,26 @@ step1015:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1015
+	JL         step1035
 
-skip1016:
+skip1036:
 	CMPQ       DX, CX
-	JEQ        skip1017
+	JEQ        skip1037
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1017:
+skip1037:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1014
+	JNZ  repeat1034
 	VZEROUPPER
 	RET
 
-skip1013:
+skip1033:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13814,7 +14334,7 @@ skip1013:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1018:
+repeat1038:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13826,36 +14346,38 @@ repeat1018:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1020
+	JLE          skip1040
 
-step1019:
-	VMOVUPS (R8)(R9*8), Z1
-	VMOVUPS (AX)(R9*8), Z2
-	VADDPD  Z1, Z2, K2, Z2
-	VMOVUPS Z2, (R8)(R9*8)
-	ADDQ    $+8, R9
-	CMPQ    R9, DX
-	JL      step1019
+step1039:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step1039
 
-skip1020:
-	CMPQ      DX, CX
-	JEQ       skip1021
-	VMOVUPD.Z (R8)(DX*8), K1, Z1
-	VMOVUPD.Z (AX)(DX*8), K1, Z2
-	VADDPD    Z1, Z2, K2, Z2
-	VMOVUPD   Z2, K1, (R8)(DX*8)
+skip1040:
+	CMPQ       DX, CX
+	JEQ        skip1041
+	PREFETCHT1 16384(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1021:
+skip1041:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1018
+	JNZ  repeat1038
 	VZEROUPPER
 	RET
 
-skip1012:
+skip1032:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1022
+	JGT   skip1042
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13867,9 +14389,9 @@ skip1012:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1024
+	JLE   skip1044
 
-step1023:
+step1043:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13882,7 +14404,7 @@ step1023:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1025:
+repeat1045:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13899,14 +14421,14 @@ repeat1025:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1025
+	JNZ          repeat1045
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1023
+	JL           step1043
 
-skip1024:
+skip1044:
 	CMPQ         DX, CX
-	JEQ          skip1026
+	JEQ          skip1046
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13919,7 +14441,7 @@ skip1024:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1027:
+repeat1047:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13936,15 +14458,15 @@ repeat1027:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1027
+	JNZ          repeat1047
 
-skip1026:
+skip1046:
 	VZEROUPPER
 	RET
 
-skip1022:
+skip1042:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1028
+	JGT   skip1048
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13956,9 +14478,9 @@ skip1022:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1030
+	JLE   skip1050
 
-step1029:
+step1049:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13971,7 +14493,7 @@ step1029:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1031:
+repeat1051:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13988,14 +14510,14 @@ repeat1031:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1031
+	JNZ          repeat1051
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1029
+	JL           step1049
 
-skip1030:
+skip1050:
 	CMPQ         DX, CX
-	JEQ          skip1032
+	JEQ          skip1052
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14008,7 +14530,7 @@ skip1030:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1033:
+repeat1053:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14025,13 +14547,13 @@ repeat1033:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1033
+	JNZ          repeat1053
 
-skip1032:
+skip1052:
 	VZEROUPPER
 	RET
 
-skip1028:
+skip1048:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14043,9 +14565,9 @@ skip1028:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1035
+	JLE   skip1055
 
-step1034:
+step1054:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14058,7 +14580,7 @@ step1034:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1036:
+repeat1056:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14075,14 +14597,14 @@ repeat1036:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1036
+	JNZ          repeat1056
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1034
+	JL           step1054
 
-skip1035:
+skip1055:
 	CMPQ         DX, CX
-	JEQ          skip1037
+	JEQ          skip1057
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14095,7 +14617,7 @@ skip1035:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1038:
+repeat1058:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14112,9 +14634,9 @@ repeat1038:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1038
+	JNZ          repeat1058
 
-skip1037:
+skip1057:
 	VZEROUPPER
 	RET
 
@@ -14122,9 +14644,9 @@ skip1037:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1039
+	JLT          skip1059
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1040
+	JEQ          skip1060
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14141,7 +14663,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1041:
+repeat1061:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14154,9 +14676,9 @@ repeat1041:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1043
+	JLE          skip1063
 
-step1042:
+step1062:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -14166,11 +14688,11 @@ step1042:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1042
+	JL         step1062
 
-skip1043:
+skip1063:
 	CMPQ        DX, CX
-	JEQ         skip1044
+	JEQ         skip1064
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -14179,15 +14701,15 @@ skip1043:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1044:
+skip1064:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1041
+	JNZ  repeat1061
 	VZEROUPPER
 	RET
 
-skip1040:
+skip1060:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14204,7 +14726,7 @@ skip1040:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1045:
+repeat1065:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14217,22 +14739,24 @@ repeat1045:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1047
+	JLE          skip1067
 
-step1046:
-	VMOVUPS   (R9)(R10*8), Z1
-	VCVTPS2PD (AX)(R10*4), Z2
-	VADDPD    Z1, Z2, K2, Z2
-	VMOVUPS   Z2, (R9)(R10*8)
-	VCVTPD2PS Z2, Y1
-	VMOVUPS   Y1, (R8)(R10*4)
-	ADDQ      $+8, R10
-	CMPQ      R10, DX
-	JL        step1046
+step1066:
+	PREFETCHT1 16384(AX)(R10*4)
+	VMOVUPS    (R9)(R10*8), Z1
+	VCVTPS2PD  (AX)(R10*4), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R9)(R10*8)
+	VCVTPD2PS  Z2, Y1
+	VMOVUPS    Y1, (R8)(R10*4)
+	ADDQ       $+8, R10
+	CMPQ       R10, DX
+	JL         step1066
 
-skip1047:
+skip1067:
 	CMPQ        DX, CX
-	JEQ         skip1048
+	JEQ         skip1068
+	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
@@ -14240,17 +14764,17 @@ skip1047:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1048:
+skip1068:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1045
+	JNZ  repeat1065
 	VZEROUPPER
 	RET
 
-skip1039:
+skip1059:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1049
+	JGT   skip1069
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14262,9 +14786,9 @@ skip1039:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1051
+	JLE   skip1071
 
-step1050:
+step1070:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14277,7 +14801,7 @@ step1050:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1052:
+repeat1072:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14295,14 +14819,14 @@ repeat1052:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1052
+	JNZ          repeat1072
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1050
+	JL           step1070
 
-skip1051:
+skip1071:
 	CMPQ         DX, CX
-	JEQ          skip1053
+	JEQ          skip1073
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14315,7 +14839,7 @@ skip1051:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1054:
+repeat1074:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14333,15 +14857,15 @@ repeat1054:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1054
+	JNZ          repeat1074
 
-skip1053:
+skip1073:
 	VZEROUPPER
 	RET
 
-skip1049:
+skip1069:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1055
+	JGT   skip1075
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14353,9 +14877,9 @@ skip1049:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1057
+	JLE   skip1077
 
-step1056:
+step1076:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14368,7 +14892,7 @@ step1056:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1058:
+repeat1078:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14386,14 +14910,14 @@ repeat1058:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1058
+	JNZ          repeat1078
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1056
+	JL           step1076
 
-skip1057:
+skip1077:
 	CMPQ         DX, CX
-	JEQ          skip1059
+	JEQ          skip1079
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14406,7 +14930,7 @@ skip1057:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1060:
+repeat1080:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14424,13 +14948,13 @@ repeat1060:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1060
+	JNZ          repeat1080
 
-skip1059:
+skip1079:
 	VZEROUPPER
 	RET
 
-skip1055:
+skip1075:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14442,9 +14966,9 @@ skip1055:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1062
+	JLE   skip1082
 
-step1061:
+step1081:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14457,7 +14981,7 @@ step1061:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1063:
+repeat1083:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14475,14 +14999,14 @@ repeat1063:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1063
+	JNZ          repeat1083
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1061
+	JL           step1081
 
-skip1062:
+skip1082:
 	CMPQ         DX, CX
-	JEQ          skip1064
+	JEQ          skip1084
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14495,7 +15019,7 @@ skip1062:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1065:
+repeat1085:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14513,9 +15037,9 @@ repeat1065:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1065
+	JNZ          repeat1085
 
-skip1064:
+skip1084:
 	VZEROUPPER
 	RET
 
@@ -14523,7 +15047,7 @@ skip1064:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1066
+	JGT   skip1086
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14535,9 +15059,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1068
+	JLE   skip1088
 
-step1067:
+step1087:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -14556,7 +15080,7 @@ step1067:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1069:
+repeat1089:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14580,14 +15104,14 @@ repeat1069:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1069
+	JNZ          repeat1089
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1067
+	JL           step1087
 
-skip1068:
+skip1088:
 	CMPQ         DX, CX
-	JEQ          skip1070
+	JEQ          skip1090
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -14606,7 +15130,7 @@ skip1068:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1071:
+repeat1091:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14630,15 +15154,15 @@ repeat1071:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1071
+	JNZ          repeat1091
 
-skip1070:
+skip1090:
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1086:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1072
+	JGT   skip1092
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14650,9 +15174,9 @@ skip1066:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1074
+	JLE   skip1094
 
-step1073:
+step1093:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -14671,7 +15195,7 @@ step1073:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1075:
+repeat1095:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14695,14 +15219,14 @@ repeat1075:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1075
+	JNZ          repeat1095
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1073
+	JL           step1093
 
-skip1074:
+skip1094:
 	CMPQ         DX, CX
-	JEQ          skip1076
+	JEQ          skip1096
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -14721,7 +15245,7 @@ skip1074:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1077:
+repeat1097:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14745,13 +15269,13 @@ repeat1077:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1077
+	JNZ          repeat1097
 
-skip1076:
+skip1096:
 	VZEROUPPER
 	RET
 
-skip1072:
+skip1092:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14763,9 +15287,9 @@ skip1072:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1079
+	JLE   skip1099
 
-step1078:
+step1098:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -14784,7 +15308,7 @@ step1078:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1080:
+repeat1100:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14808,14 +15332,14 @@ repeat1080:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1080
+	JNZ          repeat1100
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1078
+	JL           step1098
 
-skip1079:
+skip1099:
 	CMPQ         DX, CX
-	JEQ          skip1081
+	JEQ          skip1101
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -14834,7 +15358,7 @@ skip1079:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1082:
+repeat1102:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14858,9 +15382,9 @@ repeat1082:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1082
+	JNZ          repeat1102
 
-skip1081:
+skip1101:
 	VZEROUPPER
 	RET
 
@@ -14868,9 +15392,9 @@ skip1081:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1083
+	JEQ   skip1103
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1084
+	JGT   skip1104
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -14882,9 +15406,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1085:
+count1105:
 	CMPQ   BX, $+4
-	JLT    skip1086
+	JLT    skip1106
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -14893,12 +15417,12 @@ count1085:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1087:
+repeat1107:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1089
+	JEQ   skip1109
 
-pick1088:
+pick1108:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -14907,24 +15431,24 @@ pick1088:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick1088
+	JNZ        pick1108
 
-skip1089:
+skip1109:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1087
+	JNZ     repeat1107
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1085
+	JMP     count1105
 
-skip1086:
+skip1106:
 	TESTQ  BX, BX
-	JEQ    skip1090
+	JEQ    skip1110
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -14933,12 +15457,12 @@ skip1086:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1091:
+repeat1111:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1093
+	JEQ   skip1113
 
-pick1092:
+pick1112:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -14947,23 +15471,23 @@ pick1092:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1092
+	JNZ         pick1112
 
-skip1093:
+skip1113:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1091
+	JNZ     repeat1111
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1090:
+skip1110:
 	CMPQ   DX, CX
-	JEQ    skip1094
+	JEQ    skip1114
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -14971,36 +15495,36 @@ skip1090:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1095:
+repeat1115:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1097
+	JEQ   skip1117
 
-pick1096:
+pick1116:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1096
+	JNZ         pick1116
 
-skip1097:
+skip1117:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1095
+	JNZ     repeat1115
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip1094:
+skip1114:
 	VZEROUPPER
 	RET
 
-skip1084:
+skip1104:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip1098
+	JGT   skip1118
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15012,9 +15536,9 @@ skip1084:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1099:
+count1119:
 	CMPQ   BX, $+8
-	JLT    skip1100
+	JLT    skip1120
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -15023,12 +15547,12 @@ count1099:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1101:
+repeat1121:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1103
+	JEQ   skip1123
 
-pick1102:
+pick1122:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15037,24 +15561,24 @@ pick1102:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick1102
+	JNZ        pick1122
 
-skip1103:
+skip1123:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1101
+	JNZ     repeat1121
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1099
+	JMP     count1119
 
-skip1100:
+skip1120:
 	TESTQ  BX, BX
-	JEQ    skip1104
+	JEQ    skip1124
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -15063,12 +15587,12 @@ skip1100:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1105:
+repeat1125:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1107
+	JEQ   skip1127
 
-pick1106:
+pick1126:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -15077,23 +15601,23 @@ pick1106:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick1106
+	JNZ         pick1126
 
-skip1107:
+skip1127:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1105
+	JNZ     repeat1125
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1104:
+skip1124:
 	CMPQ   DX, CX
-	JEQ    skip1108
+	JEQ    skip1128
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15101,34 +15625,34 @@ skip1104:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1109:
+repeat1129:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1111
+	JEQ   skip1131
 
-pick1110:
+pick1130:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick1110
+	JNZ         pick1130
 
-skip1111:
+skip1131:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1109
+	JNZ     repeat1129
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip1108:
+skip1128:
 	VZEROUPPER
 	RET
 
-skip1098:
+skip1118:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15140,9 +15664,9 @@ skip1098:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1112:
+count1132:
 	CMPQ   BX, $+16
-	JLT    skip1113
+	JLT    skip1133
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -15151,12 +15675,12 @@ count1112:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1114:
+repeat1134:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1116
+	JEQ   skip1136
 
-pick1115:
+pick1135:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15165,24 +15689,24 @@ pick1115:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick1115
+	JNZ        pick1135
 
-skip1116:
+skip1136:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1114
+	JNZ     repeat1134
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count1112
+	JMP     count1132
 
-skip1113:
+skip1133:
 	TESTQ  BX, BX
-	JEQ    skip1117
+	JEQ    skip1137
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -15191,12 +15715,12 @@ skip1113:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1118:
+repeat1138:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1120
+	JEQ   skip1140
 
-pick1119:
+pick1139:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -15205,23 +15729,23 @@ pick1119:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick1119
+	JNZ         pick1139
 
-skip1120:
+skip1140:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1118
+	JNZ     repeat1138
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1117:
+skip1137:
 	CMPQ   DX, CX
-	JEQ    skip1121
+	JEQ    skip1141
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15229,36 +15753,36 @@ skip1117:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1122:
+repeat1142:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1124
+	JEQ   skip1144
 
-pick1123:
+pick1143:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick1123
+	JNZ         pick1143
 
-skip1124:
+skip1144:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1122
+	JNZ     repeat1142
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip1121:
+skip1141:
 	VZEROUPPER
 	RET
 
-skip1083:
+skip1103:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1125
+	JGT   skip1145
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15270,9 +15794,9 @@ skip1083:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1126:
+count1146:
 	CMPQ   BX, $+4
-	JLT    skip1127
+	JLT    skip1147
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -15281,37 +15805,38 @@ count1126:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1128:
+repeat1148:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1130
+	JEQ   skip1150
 
-pick1129:
-	TZCNTQ    R10, R11
-	IMULQ     R8, R11
-	VCVTPS2PD (SI)(R11*1), X2
-	VADDPD    X2, X0, X0
-	VCVTPS2PD 8(SI)(R11*1), X2
-	VADDPD    X2, X1, X1
-	BLSRQ     R10, R10
-	JNZ       pick1129
+pick1149:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick1149
 
-skip1130:
+skip1150:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1128
+	JNZ     repeat1148
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1126
+	JMP     count1146
 
-skip1127:
+skip1147:
 	TESTQ  BX, BX
-	JEQ    skip1131
+	JEQ    skip1151
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -15320,36 +15845,37 @@ skip1127:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1132:
+repeat1152:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1134
+	JEQ   skip1154
 
-pick1133:
+pick1153:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), X2
 	VADDPD      X2, X0, X0
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1133
+	JNZ         pick1153
 
-skip1134:
+skip1154:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1132
+	JNZ     repeat1152
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1131:
+skip1151:
 	CMPQ   DX, CX
-	JEQ    skip1135
+	JEQ    skip1155
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15357,35 +15883,36 @@ skip1131:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1136:
+repeat1156:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1138
+	JEQ   skip1158
 
-pick1137:
+pick1157:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1137
+	JNZ         pick1157
 
-skip1138:
+skip1158:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1136
+	JNZ     repeat1156
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip1135:
+skip1155:
 	VZEROUPPER
 	RET
 
-skip1125:
+skip1145:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip1139
+	JGT   skip1159
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15397,9 +15924,9 @@ skip1125:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1140:
+count1160:
 	CMPQ   BX, $+8
-	JLT    skip1141
+	JLT    skip1161
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -15408,37 +15935,38 @@ count1140:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1142:
+repeat1162:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1144
+	JEQ   skip1164
 
-pick1143:
-	TZCNTQ    R10, R11
-	IMULQ     R8, R11
-	VCVTPS2PD (SI)(R11*1), Y2
-	VADDPD    Y2, Y0, Y0
-	VCVTPS2PD 16(SI)(R11*1), Y2
-	VADDPD    Y2, Y1, Y1
-	BLSRQ     R10, R10
-	JNZ       pick1143
+pick1163:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick1163
 
-skip1144:
+skip1164:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1142
+	JNZ     repeat1162
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1140
+	JMP     count1160
 
-skip1141:
+skip1161:
 	TESTQ  BX, BX
-	JEQ    skip1145
+	JEQ    skip1165
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -15447,36 +15975,37 @@ skip1141:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1146:
+repeat1166:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1148
+	JEQ   skip1168
 
-pick1147:
+pick1167:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), Y2
 	VADDPD      Y2, Y0, Y0
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick1147
+	JNZ         pick1167
 
-skip1148:
+skip1168:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1146
+	JNZ     repeat1166
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1145:
+skip1165:
 	CMPQ   DX, CX
-	JEQ    skip1149
+	JEQ    skip1169
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15484,33 +16013,34 @@ skip1145:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1150:
+repeat1170:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1152
+	JEQ   skip1172
 
-pick1151:
+pick1171:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick1151
+	JNZ         pick1171
 
-skip1152:
+skip1172:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1150
+	JNZ     repeat1170
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip1149:
+skip1169:
 	VZEROUPPER
 	RET
 
-skip1139:
+skip1159:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15522,9 +16052,9 @@ skip1139:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1153:
+count1173:
 	CMPQ   BX, $+16
-	JLT    skip1154
+	JLT    skip1174
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -15533,37 +16063,38 @@ count1153:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1155:
+repeat1175:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1157
+	JEQ   skip1177
 
-pick1156:
-	TZCNTQ    R10, R11
-	IMULQ     R8, R11
-	VCVTPS2PD (SI)(R11*1), Z2
-	VADDPD    Z2, Z0, Z0
-	VCVTPS2PD 32(SI)(R11*1), Z2
-	VADDPD    Z2, Z1, Z1
-	BLSRQ     R10, R10
-	JNZ       pick1156
+pick1176:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick1176
 
-skip1157:
+skip1177:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1155
+	JNZ     repeat1175
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count1153
+	JMP     count1173
 
-skip1154:
+skip1174:
 	TESTQ  BX, BX
-	JEQ    skip1158
+	JEQ    skip1178
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -15572,36 +16103,37 @@ skip1154:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1159:
+repeat1179:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1161
+	JEQ   skip1181
 
-pick1160:
+pick1180:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), Z2
 	VADDPD      Z2, Z0, Z0
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick1160
+	JNZ         pick1180
 
-skip1161:
+skip1181:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1159
+	JNZ     repeat1179
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1158:
+skip1178:
 	CMPQ   DX, CX
-	JEQ    skip1162
+	JEQ    skip1182
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15609,29 +16141,30 @@ skip1158:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1163:
+repeat1183:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1165
+	JEQ   skip1185
 
-pick1164:
+pick1184:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick1164
+	JNZ         pick1184
 
-skip1165:
+skip1185:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1163
+	JNZ     repeat1183
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip1162:
+skip1182:
 	VZEROUPPER
 	RET
 
@@ -15646,9 +16179,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1167
+	JLE   skip1187
 
-step1166:
+step1186:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -15666,9 +16199,9 @@ step1166:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1169
+	JLE     skip1189
 
-step1168:
+step1188:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -15677,7 +16210,7 @@ step1168:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip1170
+	JNE        skip1190
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -15712,7 +16245,7 @@ step1168:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1170:
+skip1190:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -15849,14 +16382,14 @@ skip1170:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step1168
+	JL         step1188
 
-skip1169:
+skip1189:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1166
+	JL   step1186
 
-skip1167:
+skip1187:
 	VZEROUPPER
 	RET
 
@@ -15867,15 +16400,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1171
+	JEQ   skip1191
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1173
+	JLE   skip1193
 
-step1172:
+step1192:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -15887,21 +16420,21 @@ step1172:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step1172
+	JL         step1192
 
-skip1173:
+skip1193:
 	VZEROUPPER
 	RET
 
-skip1171:
+skip1191:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1175
+	JLE   skip1195
 
-step1174:
+step1194:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -15911,9 +16444,9 @@ step1174:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step1174
+	JL        step1194
 
-skip1175:
+skip1195:
 	VZEROUPPER
 	RET
 
@@ -15928,9 +16461,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1177
+	JLE   skip1197
 
-step1176:
+step1196:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -15948,9 +16481,9 @@ step1176:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1179
+	JLE     skip1199
 
-step1178:
+step1198:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -15959,7 +16492,7 @@ step1178:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1180
+	JNE        skip1200
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -15978,7 +16511,7 @@ step1178:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1180:
+skip1200:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16043,14 +16576,14 @@ skip1180:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1178
+	JL         step1198
 
-skip1179:
+skip1199:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1176
+	JL   step1196
 
-skip1177:
+skip1197:
 	VZEROUPPER
 	RET
 
@@ -16065,9 +16598,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1182
+	JLE   skip1202
 
-step1181:
+step1201:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16085,9 +16618,9 @@ step1181:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1184
+	JLE     skip1204
 
-step1183:
+step1203:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16096,7 +16629,7 @@ step1183:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1185
+	JNE        skip1205
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16131,7 +16664,7 @@ step1183:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1185:
+skip1205:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -16212,14 +16745,14 @@ skip1185:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step1183
+	JL             step1203
 
-skip1184:
+skip1204:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1181
+	JL   step1201
 
-skip1182:
+skip1202:
 	VZEROUPPER
 	RET
 
@@ -16234,9 +16767,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1187
+	JLE   skip1207
 
-step1186:
+step1206:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16254,9 +16787,9 @@ step1186:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1189
+	JLE     skip1209
 
-step1188:
+step1208:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16265,7 +16798,7 @@ step1188:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1190
+	JNE        skip1210
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16332,7 +16865,7 @@ step1188:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1190:
+skip1210:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -16452,14 +16985,14 @@ skip1190:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step1188
+	JL              step1208
 
-skip1189:
+skip1209:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step1186
+	JL   step1206
 
-skip1187:
+skip1207:
 	VZEROUPPER
 	RET
 
@@ -16470,15 +17003,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1191
+	JEQ   skip1211
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1193
+	JLE   skip1213
 
-step1192:
+step1212:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -16490,21 +17023,21 @@ step1192:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1192
+	JL         step1212
 
-skip1193:
+skip1213:
 	VZEROUPPER
 	RET
 
-skip1191:
+skip1211:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1195
+	JLE   skip1215
 
-step1194:
+step1214:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -16514,9 +17047,9 @@ step1194:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1194
+	JL        step1214
 
-skip1195:
+skip1215:
 	VZEROUPPER
 	RET
 
@@ -16531,9 +17064,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1197
+	JLE   skip1217
 
-step1196:
+step1216:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16551,9 +17084,9 @@ step1196:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1199
+	JLE     skip1219
 
-step1198:
+step1218:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16562,7 +17095,7 @@ step1198:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1200
+	JNE        skip1220
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16573,7 +17106,7 @@ step1198:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1200:
+skip1220:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16606,14 +17139,14 @@ skip1200:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1198
+	JL         step1218
 
-skip1199:
+skip1219:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1196
+	JL   step1216
 
-skip1197:
+skip1217:
 	VZEROUPPER
 	RET
 
@@ -16628,9 +17161,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1202
+	JLE   skip1222
 
-step1201:
+step1221:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16648,9 +17181,9 @@ step1201:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1204
+	JLE     skip1224
 
-step1203:
+step1223:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16659,7 +17192,7 @@ step1203:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1205
+	JNE        skip1225
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16678,7 +17211,7 @@ step1203:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1205:
+skip1225:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -16719,14 +17252,14 @@ skip1205:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step1203
+	JL             step1223
 
-skip1204:
+skip1224:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1201
+	JL   step1221
 
-skip1202:
+skip1222:
 	VZEROUPPER
 	RET
 
@@ -16741,9 +17274,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1207
+	JLE   skip1227
 
-step1206:
+step1226:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16761,9 +17294,9 @@ step1206:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1209
+	JLE     skip1229
 
-step1208:
+step1228:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16772,7 +17305,7 @@ step1208:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1210
+	JNE        skip1230
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16807,7 +17340,7 @@ step1208:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1210:
+skip1230:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -16867,14 +17400,14 @@ skip1210:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step1208
+	JL              step1228
 
-skip1209:
+skip1229:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1206
+	JL   step1226
 
-skip1207:
+skip1227:
 	VZEROUPPER
 	RET
 
@@ -16889,7 +17422,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip1211
+	JGE     skip1231
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -16899,9 +17432,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1213
+	JLE     skip1233
 
-step1212:
+step1232:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -17076,20 +17609,20 @@ step1212:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step1212
+	JL         step1232
 
-skip1213:
+skip1233:
 	VZEROUPPER
 	RET
 
-skip1211:
+skip1231:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1215
+	JLE   skip1235
 
-step1214:
+step1234:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -17097,9 +17630,9 @@ step1214:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1217
+	JLE     skip1237
 
-step1216:
+step1236:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17258,14 +17791,14 @@ step1216:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step1216
+	JL         step1236
 
-skip1217:
+skip1237:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step1214
+	JL   step1234
 
-skip1215:
+skip1235:
 	VZEROUPPER
 	RET
 
@@ -17276,15 +17809,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1218
+	JEQ   skip1238
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1220
+	JLE   skip1240
 
-step1219:
+step1239:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -17296,21 +17829,21 @@ step1219:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1219
+	JL         step1239
 
-skip1220:
+skip1240:
 	VZEROUPPER
 	RET
 
-skip1218:
+skip1238:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1222
+	JLE   skip1242
 
-step1221:
+step1241:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -17320,9 +17853,9 @@ step1221:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1221
+	JL        step1241
 
-skip1222:
+skip1242:
 	VZEROUPPER
 	RET
 
@@ -17337,9 +17870,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1224
+	JLE   skip1244
 
-step1223:
+step1243:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17357,9 +17890,9 @@ step1223:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1226
+	JLE     skip1246
 
-step1225:
+step1245:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17368,14 +17901,14 @@ step1225:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1227
+	JNE        skip1247
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1227:
+skip1247:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -17394,14 +17927,14 @@ skip1227:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step1225
+	JL          step1245
 
-skip1226:
+skip1246:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1223
+	JL   step1243
 
-skip1224:
+skip1244:
 	VZEROUPPER
 	RET
 
@@ -17416,9 +17949,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1229
+	JLE   skip1249
 
-step1228:
+step1248:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17436,9 +17969,9 @@ step1228:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1231
+	JLE     skip1251
 
-step1230:
+step1250:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17447,7 +17980,7 @@ step1230:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1232
+	JNE        skip1252
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17458,7 +17991,7 @@ step1230:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1232:
+skip1252:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17481,14 +18014,14 @@ skip1232:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step1230
+	JL             step1250
 
-skip1231:
+skip1251:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1228
+	JL   step1248
 
-skip1229:
+skip1249:
 	VZEROUPPER
 	RET
 
@@ -17503,9 +18036,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1234
+	JLE   skip1254
 
-step1233:
+step1253:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17523,9 +18056,9 @@ step1233:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1236
+	JLE     skip1256
 
-step1235:
+step1255:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17534,7 +18067,7 @@ step1235:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1237
+	JNE        skip1257
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17553,7 +18086,7 @@ step1235:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1237:
+skip1257:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17585,14 +18118,14 @@ skip1237:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step1235
+	JL              step1255
 
-skip1236:
+skip1256:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1233
+	JL   step1253
 
-skip1234:
+skip1254:
 	VZEROUPPER
 	RET
 
@@ -17607,7 +18140,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip1238
+	JGE     skip1258
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -17617,9 +18150,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1240
+	JLE     skip1260
 
-step1239:
+step1259:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -17706,20 +18239,20 @@ step1239:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step1239
+	JL          step1259
 
-skip1240:
+skip1260:
 	VZEROUPPER
 	RET
 
-skip1238:
+skip1258:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1242
+	JLE   skip1262
 
-step1241:
+step1261:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -17727,9 +18260,9 @@ step1241:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1244
+	JLE     skip1264
 
-step1243:
+step1263:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -17808,14 +18341,14 @@ step1243:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step1243
+	JL          step1263
 
-skip1244:
+skip1264:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step1241
+	JL   step1261
 
-skip1242:
+skip1262:
 	VZEROUPPER
 	RET
 
@@ -17825,44 +18358,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1245
+	JEQ          skip1265
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1247
+	JLE          skip1267
 
-step1246:
+step1266:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step1246
+	JL         step1266
 
-skip1247:
+skip1267:
 	VZEROUPPER
 	RET
 
-skip1245:
+skip1265:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1249
+	JLE   skip1269
 
-step1248:
+step1268:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step1248
+	JL      step1268
 
-skip1249:
+skip1269:
 	VZEROUPPER
 	RET
 
@@ -17874,9 +18407,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1251
+	JLE   skip1271
 
-step1250:
+step1270:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -17884,9 +18417,9 @@ step1250:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1250
+	JL       step1270
 
-skip1251:
+skip1271:
 	VZEROUPPER
 	RET
 
@@ -17905,26 +18438,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1253
+	JLE   skip1273
 
-step1252:
+step1272:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1252
+	JL      step1272
 
-skip1253:
+skip1273:
 	CMPQ      BX, DX
-	JEQ       skip1254
+	JEQ       skip1274
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip1254:
+skip1274:
 	VZEROUPPER
 	RET
 
@@ -17947,40 +18480,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1255
+	JEQ  skip1275
 
-compare1256:
+compare1276:
 	CMPQ       R8, DI
-	JGE        done1257
+	JGE        done1277
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1257
+	JNE        done1277
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1256
+	JMP        compare1276
 
-done1257:
+done1277:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1255:
-compare1258:
+skip1275:
+compare1278:
 	CMPQ     R8, DI
-	JGE      done1259
+	JGE      done1279
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1259
+	JNE      done1279
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare1258
+	JMP      compare1278
 
-done1259:
+done1279:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -17992,15 +18525,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1260
+	JEQ     skip1280
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1262
+	JLE     skip1282
 
-step1261:
+step1281:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -18009,9 +18542,9 @@ step1261:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step1261
+	JL         step1281
 
-skip1262:
+skip1282:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18037,15 +18570,15 @@ skip1262:
 	VZEROUPPER
 	RET
 
-skip1260:
+skip1280:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1264
+	JLE   skip1284
 
-step1263:
+step1283:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -18053,9 +18586,9 @@ step1263:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step1263
+	JL      step1283
 
-skip1264:
+skip1284:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18088,7 +18621,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1265
+	JEQ          skip1285
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18099,30 +18632,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1267
+	JLE          skip1287
 
-step1266:
+step1286:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1266
+	JL         step1286
 
-skip1267:
+skip1287:
 	CMPQ       DX, CX
-	JEQ        skip1268
+	JEQ        skip1288
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip1268:
+skip1288:
 	VZEROUPPER
 	RET
 
-skip1265:
+skip1285:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -18133,24 +18666,24 @@ skip1265:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1270
+	JLE   skip1290
 
-step1269:
+step1289:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1269
+	JL      step1289
 
-skip1270:
+skip1290:
 	CMPQ      DX, CX
-	JEQ       skip1271
+	JEQ       skip1291
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip1271:
+skip1291:
 	VZEROUPPER
 	RET
 
@@ -18173,40 +18706,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1272
+	JEQ  skip1292
 
-compare1273:
+compare1293:
 	CMPQ       R8, DI
-	JGE        done1274
+	JGE        done1294
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1274
+	JNE        done1294
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1273
+	JMP        compare1293
 
-done1274:
+done1294:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1272:
-compare1275:
+skip1292:
+compare1295:
 	CMPQ     R8, DI
-	JGE      done1276
+	JGE      done1296
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1276
+	JNE      done1296
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare1275
+	JMP      compare1295
 
-done1276:
+done1296:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18218,15 +18751,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1277
+	JEQ     skip1297
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1279
+	JLE     skip1299
 
-step1278:
+step1298:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -18235,9 +18768,9 @@ step1278:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1278
+	JL         step1298
 
-skip1279:
+skip1299:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18257,15 +18790,15 @@ skip1279:
 	VZEROUPPER
 	RET
 
-skip1277:
+skip1297:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1281
+	JLE   skip1301
 
-step1280:
+step1300:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -18273,9 +18806,9 @@ step1280:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1280
+	JL      step1300
 
-skip1281:
+skip1301:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18302,7 +18835,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1282
+	JEQ          skip1302
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18313,30 +18846,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1284
+	JLE          skip1304
 
-step1283:
+step1303:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1283
+	JL         step1303
 
-skip1284:
+skip1304:
 	CMPQ       DX, CX
-	JEQ        skip1285
+	JEQ        skip1305
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip1285:
+skip1305:
 	VZEROUPPER
 	RET
 
-skip1282:
+skip1302:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -18347,24 +18880,24 @@ skip1282:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1287
+	JLE   skip1307
 
-step1286:
+step1306:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1286
+	JL      step1306
 
-skip1287:
+skip1307:
 	CMPQ      DX, CX
-	JEQ       skip1288
+	JEQ       skip1308
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip1288:
+skip1308:
 	VZEROUPPER
 	RET
 
@@ -18381,11 +18914,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1290
+	JLE          skip1310
 
-step1289:
+step1309:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1291
+	JEQ       skip1311
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -18444,13 +18977,13 @@ step1289:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip1291:
+skip1311:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1289
+	JL     step1309
 
-skip1290:
+skip1310:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -18465,12 +18998,12 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1292
+	JNE   skip1312
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1294
+	JLE   skip1314
 
-step1293:
+step1313:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -18481,20 +19014,20 @@ step1293:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1293
+	JL      step1313
 
-skip1294:
+skip1314:
 	VZEROUPPER
 	RET
 
-skip1292:
+skip1312:
 	CMPQ  SI, $+2
-	JNE   skip1295
+	JNE   skip1315
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1297
+	JLE   skip1317
 
-step1296:
+step1316:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -18505,20 +19038,20 @@ step1296:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1296
+	JL      step1316
 
-skip1297:
+skip1317:
 	VZEROUPPER
 	RET
 
-skip1295:
+skip1315:
 	CMPQ  SI, $+4
-	JNE   skip1298
+	JNE   skip1318
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1300
+	JLE   skip1320
 
-step1299:
+step1319:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -18529,20 +19062,20 @@ step1299:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1299
+	JL      step1319
 
-skip1300:
+skip1320:
 	VZEROUPPER
 	RET
 
-skip1298:
+skip1318:
 	CMPQ  SI, $+8
-	JNE   skip1301
+	JNE   skip1321
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1303
+	JLE   skip1323
 
-step1302:
+step1322:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -18553,20 +19086,20 @@ step1302:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1302
+	JL      step1322
 
-skip1303:
+skip1323:
 	VZEROUPPER
 	RET
 
-skip1301:
+skip1321:
 	CMPQ  SI, $+16
-	JNE   skip1304
+	JNE   skip1324
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1306
+	JLE   skip1326
 
-step1305:
+step1325:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -18577,22 +19110,22 @@ step1305:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1305
+	JL      step1325
 
-skip1306:
+skip1326:
 	VZEROUPPER
 	RET
 
-skip1304:
+skip1324:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1307
+	JEQ   skip1327
 	CMPQ  SI, $+4
-	JGE   skip1308
+	JGE   skip1328
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1310
+	JLE   skip1330
 
-step1309:
+step1329:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18616,20 +19149,20 @@ step1309:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1309
+	JL         step1329
 
-skip1310:
+skip1330:
 	VZEROUPPER
 	RET
 
-skip1308:
+skip1328:
 	CMPQ  SI, $+8
-	JGE   skip1311
+	JGE   skip1331
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1313
+	JLE   skip1333
 
-step1312:
+step1332:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18653,20 +19186,20 @@ step1312:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1312
+	JL         step1332
 
-skip1313:
+skip1333:
 	VZEROUPPER
 	RET
 
-skip1311:
+skip1331:
 	CMPQ  SI, $+16
-	JGE   skip1314
+	JGE   skip1334
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1316
+	JLE   skip1336
 
-step1315:
+step1335:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18690,20 +19223,20 @@ step1315:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1315
+	JL         step1335
 
-skip1316:
+skip1336:
 	VZEROUPPER
 	RET
 
-skip1314:
+skip1334:
 	CMPQ  SI, $+32
-	JGE   skip1317
+	JGE   skip1337
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1319
+	JLE   skip1339
 
-step1318:
+step1338:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18729,20 +19262,20 @@ step1318:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1318
+	JL         step1338
 
-skip1319:
+skip1339:
 	VZEROUPPER
 	RET
 
-skip1317:
+skip1337:
 	CMPQ  SI, $+64
-	JGE   skip1320
+	JGE   skip1340
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1322
+	JLE   skip1342
 
-step1321:
+step1341:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18768,20 +19301,20 @@ step1321:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1321
+	JL         step1341
 
-skip1322:
+skip1342:
 	VZEROUPPER
 	RET
 
-skip1320:
+skip1340:
 	CMPQ  SI, $+128
-	JGE   skip1323
+	JGE   skip1343
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1325
+	JLE   skip1345
 
-step1324:
+step1344:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18807,18 +19340,18 @@ step1324:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1324
+	JL         step1344
 
-skip1325:
+skip1345:
 	VZEROUPPER
 	RET
 
-skip1323:
+skip1343:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1327
+	JLE   skip1347
 
-step1326:
+step1346:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -18838,9 +19371,9 @@ step1326:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1329
+	JLE     skip1349
 
-step1328:
+step1348:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -18849,26 +19382,26 @@ step1328:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1328
+	JL         step1348
 
-skip1329:
+skip1349:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1326
+	JL   step1346
 
-skip1327:
+skip1347:
 	VZEROUPPER
 	RET
 
-skip1307:
+skip1327:
 	CMPQ  SI, $+4
-	JGE   skip1330
+	JGE   skip1350
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1332
+	JLE   skip1352
 
-step1331:
+step1351:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18892,20 +19425,20 @@ step1331:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1331
+	JL         step1351
 
-skip1332:
+skip1352:
 	VZEROUPPER
 	RET
 
-skip1330:
+skip1350:
 	CMPQ  SI, $+8
-	JGE   skip1333
+	JGE   skip1353
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1335
+	JLE   skip1355
 
-step1334:
+step1354:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18929,20 +19462,20 @@ step1334:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1334
+	JL         step1354
 
-skip1335:
+skip1355:
 	VZEROUPPER
 	RET
 
-skip1333:
+skip1353:
 	CMPQ  SI, $+16
-	JGE   skip1336
+	JGE   skip1356
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1338
+	JLE   skip1358
 
-step1337:
+step1357:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18966,20 +19499,20 @@ step1337:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1337
+	JL         step1357
 
-skip1338:
+skip1358:
 	VZEROUPPER
 	RET
 
-skip1336:
+skip1356:
 	CMPQ  SI, $+32
-	JGE   skip1339
+	JGE   skip1359
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1341
+	JLE   skip1361
 
-step1340:
+step1360:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19004,20 +19537,20 @@ step1340:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1340
+	JL         step1360
 
-skip1341:
+skip1361:
 	VZEROUPPER
 	RET
 
-skip1339:
+skip1359:
 	CMPQ  SI, $+64
-	JGE   skip1342
+	JGE   skip1362
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1344
+	JLE   skip1364
 
-step1343:
+step1363:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19042,20 +19575,20 @@ step1343:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1343
+	JL         step1363
 
-skip1344:
+skip1364:
 	VZEROUPPER
 	RET
 
-skip1342:
+skip1362:
 	CMPQ  SI, $+128
-	JGE   skip1345
+	JGE   skip1365
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1347
+	JLE   skip1367
 
-step1346:
+step1366:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19080,18 +19613,18 @@ step1346:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1346
+	JL         step1366
 
-skip1347:
+skip1367:
 	VZEROUPPER
 	RET
 
-skip1345:
+skip1365:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1349
+	JLE   skip1369
 
-step1348:
+step1368:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -19111,9 +19644,9 @@ step1348:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1351
+	JLE     skip1371
 
-step1350:
+step1370:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19121,15 +19654,15 @@ step1350:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1350
+	JL         step1370
 
-skip1351:
+skip1371:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1348
+	JL   step1368
 
-skip1349:
+skip1369:
 	VZEROUPPER
 	RET
 
@@ -19137,16 +19670,16 @@ skip1349:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1352
+	JEQ  skip1372
 	CMPQ width+48(FP), $0x08
-	JGT  skip1353
+	JGT  skip1373
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1355:
+repeat1375:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19155,45 +19688,45 @@ repeat1355:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1354
+	JHI   stop1374
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1354
+	JHI   stop1374
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1357
+	JLE   skip1377
 
-step1356:
+step1376:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1356
+	JL         step1376
 
-skip1357:
+skip1377:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1355
+	JNZ  repeat1375
 
-stop1354:
+stop1374:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1353:
+skip1373:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1359:
+repeat1379:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19202,15 +19735,15 @@ repeat1359:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1358
+	JHI   stop1378
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1358
+	JHI   stop1378
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1361
+	JLE   skip1381
 
-step1360:
+step1380:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -19221,32 +19754,32 @@ step1360:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1360
+	JL         step1380
 
-skip1361:
+skip1381:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1359
+	JNZ  repeat1379
 
-stop1358:
+stop1378:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1352:
+skip1372:
 	CMPQ width+48(FP), $0x08
-	JGT  skip1362
+	JGT  skip1382
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1364:
+repeat1384:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19255,43 +19788,43 @@ repeat1364:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1363
+	JHI   stop1383
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1363
+	JHI   stop1383
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1366
+	JLE   skip1386
 
-step1365:
+step1385:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1365
+	JL      step1385
 
-skip1366:
+skip1386:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1364
+	JNZ  repeat1384
 
-stop1363:
+stop1383:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1362:
+skip1382:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1368:
+repeat1388:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19300,31 +19833,31 @@ repeat1368:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1367
+	JHI   stop1387
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1367
+	JHI   stop1387
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1370
+	JLE   skip1390
 
-step1369:
+step1389:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1369
+	JL      step1389
 
-skip1370:
+skip1390:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1368
+	JNZ  repeat1388
 
-stop1367:
+stop1387:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -19339,7 +19872,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1371:
+repeat1391:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -19348,20 +19881,20 @@ repeat1371:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1373
+	JLE   skip1393
 
-step1372:
+step1392:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step1372
+	JL       step1392
 
-skip1373:
+skip1393:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1371
+	JNZ  repeat1391
 	SFENCE
 	VZEROUPPER
 	RET
@@ -19375,7 +19908,7 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1374
+	JEQ          skip1394
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19386,9 +19919,9 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1376
+	JLE          skip1396
 
-step1375:
+step1395:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -19401,11 +19934,11 @@ step1375:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1375
+	JL         step1395
 
-skip1376:
+skip1396:
 	CMPQ       BX, DX
-	JEQ        skip1377
+	JEQ        skip1397
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -19417,11 +19950,11 @@ skip1376:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip1377:
+skip1397:
 	VZEROUPPER
 	RET
 
-skip1374:
+skip1394:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -19432,34 +19965,38 @@ skip1374:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1379
+	JLE   skip1399
 
-step1378:
-	VMOVUPS   (CX)(SI*4), Z1
-	VANDPS    Z0, Z1, Z2
-	VPCMPGTD  Z1, Z5, K2
-	VPSUBD    Z2, Z5, Z3
-	VBLENDMPS Z3, Z2, K2, Z4
-	VCMPPS    $0x07, Z1, Z1, K2
-	VBLENDMPS Z4, Z0, K2, Z6
-	VMOVUPS   Z6, (AX)(SI*4)
-	ADDQ      $+16, SI
-	CMPQ      SI, BX
-	JL        step1378
+step1398:
+	PREFETCHT1 16384(CX)(SI*4)
+	PREFETCHT1 16384(AX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Z1
+	VANDPS     Z0, Z1, Z2
+	VPCMPGTD   Z1, Z5, K2
+	VPSUBD     Z2, Z5, Z3
+	VBLENDMPS  Z3, Z2, K2, Z4
+	VCMPPS     $0x07, Z1, Z1, K2
+	VBLENDMPS  Z4, Z0, K2, Z6
+	VMOVUPS    Z6, (AX)(SI*4)
+	ADDQ       $+16, SI
+	CMPQ       SI, BX
+	JL         step1398
 
-skip1379:
-	CMPQ      BX, DX
-	JEQ       skip1380
-	VMOVUPS.Z (CX)(BX*4), K1, Z1
-	VANDPS    Z0, Z1, Z2
-	VPCMPGTD  Z1, Z5, K2
-	VPSUBD    Z2, Z5, Z3
-	VBLENDMPS Z3, Z2, K2, Z7
-	VCMPPS    $0x07, Z1, Z1, K2
-	VBLENDMPS Z7, Z0, K2, Z8
-	VMOVUPS   Z8, K1, (AX)(BX*4)
+skip1399:
+	CMPQ       BX, DX
+	JEQ        skip1400
+	PREFETCHT1 16384(CX)(BX*4)
+	PREFETCHT1 16384(AX)(BX*4)
+	VMOVUPS.Z  (CX)(BX*4), K1, Z1
+	VANDPS     Z0, Z1, Z2
+	VPCMPGTD   Z1, Z5, K2
+	VPSUBD     Z2, Z5, Z3
+	VBLENDMPS  Z3, Z2, K2, Z7
+	VCMPPS     $0x07, Z1, Z1, K2
+	VBLENDMPS  Z7, Z0, K2, Z8
+	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip1380:
+skip1400:
 	VZEROUPPER
 	RET
 
@@ -19467,7 +20004,7 @@ skip1380:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip1381
+	JGT          skip1401
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -19485,15 +20022,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat1382:
+repeat1402:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1384
+	JLE     skip1404
 
-step1383:
+step1403:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -19502,11 +20039,11 @@ step1383:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1383
+	JL        step1403
 
-skip1384:
+skip1404:
 	CMPQ      SI, BX
-	JEQ       skip1385
+	JEQ       skip1405
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -19516,7 +20053,7 @@ skip1384:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip1385:
+skip1405:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -19532,24 +20069,24 @@ skip1385:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat1382
+	JNZ       repeat1402
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat1386:
+repeat1406:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1386
+	JNZ  repeat1406
 	VZEROUPPER
 	RET
 
-skip1381:
+skip1401:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip1387
+	JGT          skip1407
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -19567,15 +20104,15 @@ skip1381:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat1388:
+repeat1408:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1390
+	JLE     skip1410
 
-step1389:
+step1409:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -19584,11 +20121,11 @@ step1389:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1389
+	JL        step1409
 
-skip1390:
+skip1410:
 	CMPQ      SI, BX
-	JEQ       skip1391
+	JEQ       skip1411
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -19598,7 +20135,7 @@ skip1390:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip1391:
+skip1411:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -19618,22 +20155,22 @@ skip1391:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1388
+	JNZ        repeat1408
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1392:
+repeat1412:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1392
+	JNZ  repeat1412
 	VZEROUPPER
 	RET
 
-skip1387:
+skip1407:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -19651,15 +20188,15 @@ skip1387:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat1393:
+repeat1413:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1395
+	JLE     skip1415
 
-step1394:
+step1414:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -19668,11 +20205,11 @@ step1394:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step1394
+	JL        step1414
 
-skip1395:
+skip1415:
 	CMPQ      SI, BX
-	JEQ       skip1396
+	JEQ       skip1416
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -19682,7 +20219,7 @@ skip1395:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip1396:
+skip1416:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -19706,18 +20243,18 @@ skip1396:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1393
+	JNZ        repeat1413
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1397:
+repeat1417:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1397
+	JNZ  repeat1417
 	VZEROUPPER
 	RET
 
@@ -19741,7 +20278,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1398
+	JEQ          skip1418
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19752,9 +20289,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1400
+	JLE          skip1420
 
-step1399:
+step1419:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -19763,11 +20300,11 @@ step1399:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1399
+	JL         step1419
 
-skip1400:
+skip1420:
 	CMPQ       BX, DX
-	JEQ        skip1401
+	JEQ        skip1421
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -19777,11 +20314,11 @@ skip1400:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip1401:
+skip1421:
 	VZEROUPPER
 	RET
 
-skip1398:
+skip1418:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -19792,9 +20329,9 @@ skip1398:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1403
+	JLE   skip1423
 
-step1402:
+step1422:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -19802,11 +20339,11 @@ step1402:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1402
+	JL      step1422
 
-skip1403:
+skip1423:
 	CMPQ      BX, DX
-	JEQ       skip1404
+	JEQ       skip1424
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -19815,7 +20352,7 @@ skip1403:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip1404:
+skip1424:
 	VZEROUPPER
 	RET
 

@@ -24,6 +24,7 @@ var (
 	float64Type = elementType{"Float64", 8, true}
 	int32Type   = elementType{"Int32", 4, true}
 	int64Type   = elementType{"Int64", 8, true}
+	halfTypes   = []elementType{{"Float16", 2, true}, {"BFloat16", 2, true}}
 )
 
 func (s isa) casts() {
@@ -36,7 +37,7 @@ func (s isa) casts() {
 		l.cast(other, float32Type, func(dst, src Mem) { VMOVUPS(l.loadAsFloats(other, src), dst) })
 		l.cast(float32Type, other, func(dst, src Mem) { l.storeFloatsAs(other, l.loadAll(src), dst) })
 	}
-	for _, half := range []elementType{{"Float16", 2, true}, {"BFloat16", 2, true}} {
+	for _, half := range halfTypes {
 		l.cast(float64Type, half, func(dst, src Mem) {
 			l.storeFloatsAs(half, l.narrowPair(s.roundToOdd(src), s.roundToOdd(src.Offset(s.bytes))), dst)
 		})

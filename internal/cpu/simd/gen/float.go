@@ -16,6 +16,9 @@ func (s isa) floatKernels() {
 		l.sigmoid()
 		l.anyGreater()
 	}
+	for _, half := range halfTypes {
+		single.halfSigmoid(half)
+	}
 	single.greater()
 	single.softmaxDown()
 	single.subtractMax()
@@ -27,37 +30,71 @@ func (l lanes) floatKernel(name, signature string) {
 	l.kernel("run"+name+l.dtype(), signature, fmt.Sprintf("k.Of[core.%s].%s = %%s", l.dtype(), name))
 }
 
-// exponential gives the code for exp(x) as a mantissa and a power of two: 2^n exp(r), with |r| <= ln(2)/2 and
-// a Taylor series that is exact to well under an ulp. x is clamped to where 2^n is 0 or infinity.
-func (l lanes) exponential() func(x vector) (mantissa, power vector) {
-	fractionBits, bias, degree, bound := 23, 127.0, 7, 88.0
+// powerSplitter gives the code that splits exp(sign x) into a power of two and exp(sign r), with
+// |r| <= ln(2)/2. x is clamped to where the power is 0 or infinity.
+func (l lanes) powerSplitter(sign float64) func(x vector) (r, power vector) {
+	fractionBits, bias, bound := 23, 127.0, 88.0
 	if l.size == 8 {
-		fractionBits, bias, degree, bound = 52, 1023, 13, 709
+		fractionBits, bias, bound = 52, 1023, 709
 	}
-	const ln2High = 0.693145751953125 // short enough for its product with n to be exact
+	const ln2High = 0.693145751953125 // short enough for its product with an exponent to be exact
 	// Adding this rounds to an integer, and leaves it in the low bits with the exponent's bias.
 	rounder := l.float(math.Ldexp(1.5, fractionBits) + bias)
-	low, high := l.loadAll(l.float(-bound)), l.loadAll(l.float(bound+1))
-	log2e, ln2 := l.float(math.Log2E), []Op{l.float(ln2High), l.float(math.Ln2 - ln2High)}
+	low, high := l.loadAll(l.float(min(-sign*bound, sign*(bound+1)))), l.loadAll(l.float(max(-sign*bound, sign*(bound+1))))
+	log2e, ln2 := l.float(sign*math.Log2E), []Op{l.float(sign * ln2High), l.float(sign * (math.Ln2 - ln2High))}
+	return func(x vector) (vector, vector) {
+		x = l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
+		biased := l.loadAll(log2e)
+		l.pick(VFMADD213PS, VFMADD213PD)(rounder, x, biased)
+		n := l.apply(l.pick(VSUBPS, VSUBPD), biased, rounder)
+		for _, piece := range ln2 {
+			l.pick(VFNMADD231PS, VFNMADD231PD)(piece, n, x)
+		}
+		return x, l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits))
+	}
+}
+
+// polynomial takes the terms from the constant one up.
+func (l lanes) polynomial(x vector, terms []Op) vector {
+	sum := l.loadAll(terms[len(terms)-1])
+	for power := len(terms) - 2; power >= 0; power-- {
+		l.pick(VFMADD213PS, VFMADD213PD)(terms[power], x, sum)
+	}
+	return sum
+}
+
+// exponential gives the code for exp(x), by a Taylor series that is exact to well under an ulp.
+func (l lanes) exponential() func(x vector) vector {
+	split, degree := l.powerSplitter(1), map[int]int{4: 7, 8: 13}[l.size]
 	terms, factorial := []Op{l.float(1)}, 1.0
 	for power := 1; power <= degree; power++ {
 		factorial *= float64(power)
 		terms = append(terms, l.float(1/factorial))
 	}
-	multiplyAdd := l.pick(VFMADD213PS, VFMADD213PD)
-	return func(x vector) (vector, vector) {
-		x = l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
-		biased := l.loadAll(log2e)
-		multiplyAdd(rounder, x, biased)
-		n := l.apply(l.pick(VSUBPS, VSUBPD), biased, rounder)
-		for _, piece := range ln2 {
-			l.pick(VFNMADD231PS, VFNMADD231PD)(piece, n, x)
-		}
-		series := l.loadAll(terms[degree])
-		for power := degree - 1; power >= 0; power-- {
-			multiplyAdd(terms[power], x, series)
-		}
-		return series, l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits))
+	return func(x vector) vector {
+		r, power := split(x)
+		return l.apply(l.pick(VMULPS, VMULPD), l.polynomial(r, terms), power)
+	}
+}
+
+// logistic gives the code for the sigmoid. It has to divide anyway, so exp(r) is a Padé approximant,
+// p(r) / p(-r), which takes fewer steps than a series.
+func (l lanes) logistic() func(x vector) vector {
+	split, degree := l.powerSplitter(-1), map[int]int{4: 3, 8: 6}[l.size]
+	var evenAndOdd [2][]Op
+	for k, term := 0, 1.0; k <= degree; k++ {
+		evenAndOdd[k%2] = append(evenAndOdd[k%2], l.float(term))
+		term *= float64(degree-k) / float64((2*degree-k)*(k+1))
+	}
+	return func(x vector) vector {
+		r, power := split(x)
+		square := l.apply(l.pick(VMULPS, VMULPD), r, r)
+		rising, odd := l.polynomial(square, evenAndOdd[0]), l.polynomial(square, evenAndOdd[1])
+		falling := l.loadAll(rising)
+		l.pick(VFMADD231PS, VFMADD231PD)(r, odd, rising)
+		l.pick(VFNMADD231PS, VFNMADD231PD)(r, odd, falling)
+		l.pick(VFMADD213PS, VFMADD213PD)(rising, power, falling)
+		return l.apply(l.pick(VDIVPS, VDIVPD), rising, falling)
 	}
 }
 
@@ -65,7 +102,7 @@ func (l lanes) mapElements(f func(x vector) vector) {
 	dst, src := argument("dst"), argument("src")
 	streaming(func() {
 		l.span(argument("n")).each(func(i scalar, p part) {
-			prefetch(element(src, i, l.size), element(dst, i, l.size))
+			prefetchFar(element(src, i, l.size), element(dst, i, l.size))
 			l.store(f(l.load(element(src, i, l.size), p)), element(dst, i, l.size), p)
 		})
 		finish()
@@ -74,20 +111,23 @@ func (l lanes) mapElements(f func(x vector) vector) {
 
 func (l lanes) exp() {
 	l.floatKernel("Exp", mapSignature)
-	exponential := l.exponential()
-	l.mapElements(func(x vector) vector {
-		mantissa, power := exponential(x)
-		return l.apply(l.pick(VMULPS, VMULPD), mantissa, power)
-	})
+	l.mapElements(l.exponential())
 }
 
 func (l lanes) sigmoid() {
 	l.floatKernel("Sigmoid", mapSignature)
-	exponential, one, signBit := l.exponential(), l.loadAll(l.float(1)), l.float(math.Copysign(0, -1))
-	l.mapElements(func(x vector) vector {
-		denominator, power := exponential(l.apply(VXORPS, x, signBit))
-		l.pick(VFMADD213PS, VFMADD213PD)(one, power, denominator)
-		return l.apply(l.pick(VDIVPS, VDIVPD), one, denominator)
+	l.mapElements(l.logistic())
+}
+
+func (l lanes) halfSigmoid(t elementType) {
+	l.kernel("runSigmoid"+t.name, mapSignature, "k.Of[core."+t.name+"].Sigmoid = %s")
+	dst, src, logistic := argument("dst"), argument("src"), l.logistic()
+	streaming(func() {
+		stepOverlapping(argument("n"), l.count(), func(i scalar) {
+			prefetch(element(src, i, t.size), element(dst, i, t.size))
+			l.storeFloatsAs(t, logistic(l.loadAsFloats(t, element(src, i, t.size))), element(dst, i, t.size))
+		})
+		finish()
 	})
 }
 
@@ -106,10 +146,9 @@ func (l lanes) softmaxDown() {
 		highest, sum := l.load(element(src, col, 4), p), l.zero()
 		down(func(from, _ Mem) { VMAXPS(l.load(from, p), highest, highest) })
 		down(func(from, to Mem) {
-			mantissa, power := exponential(l.apply(VSUBPS, l.load(from, p), highest))
-			VMULPS(power, mantissa, mantissa)
-			VADDPS(mantissa, sum, sum)
-			l.store(mantissa, to, p)
+			weight := exponential(l.apply(VSUBPS, l.load(from, p), highest))
+			VADDPS(weight, sum, sum)
+			l.store(weight, to, p)
 		})
 		scale := l.apply(VDIVPS, one, sum)
 		down(func(_, to Mem) { l.store(l.apply(VMULPS, l.load(to, p), scale), to, p) })

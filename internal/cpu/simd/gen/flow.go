@@ -108,6 +108,17 @@ func prefetch(streams ...Mem) {
 	}
 }
 
+// prefetchFar is prefetch for a kernel that is too busy to keep its own loads in flight. That gains on every
+// processor, though the others want it much further ahead.
+func prefetchFar(streams ...Mem) {
+	prefetch(streams...)
+	for _, m := range streams {
+		if !prefetching {
+			PREFETCHT1(m.Offset(8 * prefetchDistance))
+		}
+	}
+}
+
 // lines gives each cache line of so many bytes.
 func lines(start Mem, bytes int) (all []Mem) {
 	for offset := 0; offset < bytes; offset += 64 {

@@ -70,7 +70,11 @@ func (r reducer) fold() {
 		repeat(argument("rows"), func() {
 			row.each(func(i scalar, p part) {
 				source, target := element(src, i, r.inputSize), element(acc, i, r.size)
-				prefetch(source)
+				if r.inputSize < r.size {
+					prefetchFar(source)
+				} else {
+					prefetch(source)
+				}
 				r.store(r.combine(r.load(target, p), r.loadFloats(source, r.inputSize, p), nil), target, p)
 			})
 			ADDQ(stride, src)
@@ -141,7 +145,7 @@ func (r reducer) scanAlongRows(outputSize int) {
 		}
 		row.each(func(i scalar, p part) {
 			source, running := element(src, i, r.inputSize), element(carry, i, r.size)
-			prefetch(source)
+			prefetchFar(source)
 			result := r.combine(r.load(running, p), r.loadFloats(source, r.inputSize, p), sameID)
 			r.store(result, running, p)
 			if carry != dst {
@@ -219,7 +223,7 @@ func (r reducer) sumPickedStrip(col scalar, parts ...part) {
 			Label(loop)
 			TZCNTQ(picks, offset)
 			IMULQ(stride, offset)
-			prefetch(element(src, offset, 1))
+			prefetchFar(element(src, offset, 1))
 			for i, p := range parts {
 				source := element(src, offset, 1).Offset(i * r.count() * r.inputSize)
 				VADDPD(r.loadFloats(source, r.inputSize, p), sums[i], sums[i])
