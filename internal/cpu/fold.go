@@ -39,6 +39,11 @@ func newFolder(op core.ReduceOp, dtype core.DType) folder {
 	return f
 }
 
+// keepsExtremes reports whether the result is one of the values, so that a lone row needs no arithmetic.
+func (f *folder) keepsExtremes() bool {
+	return f.op == core.ReduceMax || f.op == core.ReduceMin || f.op == core.ReduceDetect
+}
+
 // extremes encodes the lowest and highest value of a dtype in its arithmetic type.
 func extremes(dtype core.DType) (lowest, highest uint64) {
 	switch {

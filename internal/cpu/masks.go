@@ -59,7 +59,7 @@ func (j markJob) Run(s scratch, from, to int) {
 		if j.edges {
 			copy(core.SliceAt[int](j.dst.at(from, 0), len(found)), found)
 		} else {
-			gatherRows(j.dst.at(from, 0), j.x, found)
+			gatherAscending(s, j.dst.at(from, 0), j.x, found)
 		}
 		from += len(found)
 	}

@@ -140,7 +140,11 @@ func gridOver(m matrix, size int) grid {
 	}
 	cols := min(m.Cols, size)
 	if m.isByColumn() && m.Cols > 128 && m.Rows >= 16*tileLen {
-		return gridOf(m, 256, 128) // too many columns to prefetch at once, so each gets a long run
+		// There are too many columns to prefetch at once, so each gets a long run, in whole rows if they fit.
+		if m.Cols <= 512 {
+			return gridOf(m, 8*tileLen/m.Cols&^31, m.Cols)
+		}
+		return gridOf(m, 256, 128)
 	}
 	if m.isByColumn() {
 		cols = min(cols, size/min(m.Rows, 64))

@@ -10,7 +10,7 @@ import (
 )
 
 // gatherRows copies the given rows of x to a compact destination. Negative ones count from the end.
-func gatherRows(dst core.Addr, x matrix, indices []int) {
+func gatherRows(s scratch, dst core.Addr, x matrix, indices []int) {
 	size, width, pitch := x.DType.Size(), x.rowBytes(), x.pitch()
 	switch {
 	case len(indices) == 0:
@@ -23,13 +23,43 @@ func gatherRows(dst core.Addr, x matrix, indices []int) {
 	default:
 		// A batch of rows at a time, so that the destination stays in cache from column to column.
 		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, 256)) {
-			for col := range x.Cols {
-				to, from := dst.Add(col*size), x.at(0, col)
-				simd.Active.Gather(to, from, addrOf(batch), len(batch), x.Rows, size, width, pitch)
-			}
+			gatherStrided(s, compact(dst, x.DType, len(batch), x.Cols), x, batch)
 			dst = dst.Add(len(batch) * width)
 		}
 	}
+}
+
+// A table is worth reading whole if at least one row in so many is wanted.
+const denseRows = 4
+
+// gatherStrided goes element by element, unless it can transpose a stretch that holds all the rows.
+func gatherStrided(s scratch, dst, x matrix, indices []int) {
+	list := core.Vector{Addr: addrOf(indices), DType: core.Int64, Len: len(indices), Stride: 1}
+	if x.RowStride == 1 && x.rowBytes() >= 16 && abs(indices[list.Len-1]-indices[0]) <= denseRows*list.Len {
+		found := integers[int64]{}.survey(list, 0, list.Len)
+		if first, rows := int(found.Min), int(found.Max-found.Min)+1; first >= 0 && rows <= denseRows*list.Len {
+			for col, step := 0, max(8*tileLen/rows&^15, 16); col < x.Cols; col += step {
+				s := s
+				part := packed(&s, x.tile(first, col, rows, step), x.DType)
+				simd.Active.GatherNear(dst.at(0, col), part.at(-first, 0), list.Addr, list.Len, 0,
+					part.rowBytes(), dst.pitch(), part.pitch())
+			}
+			return
+		}
+	}
+	for col := range x.Cols {
+		simd.Active.Gather(dst.at(0, col), x.at(0, col), list.Addr, list.Len, x.Rows, x.DType.Size(), dst.pitch(), x.pitch())
+	}
+}
+
+// gatherAscending is gatherRows for indices that are in order and not negative.
+func gatherAscending(s scratch, dst core.Addr, x matrix, indices []int) {
+	n, width := len(indices), x.rowBytes()
+	if n == 0 || x.DType == core.String || !x.isCompact() || indices[n-1]-indices[0] > denseRows*n {
+		gatherRows(s, dst, x, indices)
+		return
+	}
+	simd.Active.GatherNear(dst, x.Addr, addrOf(indices), n, 0, width, width, width)
 }
 
 func (queue) TakeRows(dst core.Addr, x core.Matrix, indices core.Vector) error {
@@ -43,7 +73,7 @@ func (j takeJob) Run(s scratch, from, to int) {
 	for ; from < to; from += tileLen {
 		s := s
 		rows := packed(&s, j.indices.tile(0, from, 1, min(tileLen, to-from)), core.Int64)
-		gatherRows(j.dst.at(from, 0), j.x, core.SliceAt[int](rows.Addr, rows.Cols))
+		gatherRows(s, j.dst.at(from, 0), j.x, core.SliceAt[int](rows.Addr, rows.Cols))
 	}
 }
 
@@ -103,19 +133,27 @@ func (j rangesJob) Run(s scratch, from, to int) {
 		start := j.ranges[index].start + skip
 		length := min(j.ranges[index].stop-start, to-from)
 		if length >= long || len(pending) >= tileLen {
-			gatherRows(j.dst.at(from-len(pending), 0), j.x, pending)
+			gatherRows(s, j.dst.at(from-len(pending), 0), j.x, pending)
 			pending = pending[:0]
 		}
 		if length >= long {
 			copyInTiles(s, j.dst.rows(from, from+length), j.x.rows(start, start+length))
 		} else {
-			for row := range length {
-				pending = append(pending, start+row)
-			}
+			pending = appendRange(pending, start, length)
 		}
 		from += length
 	}
-	gatherRows(j.dst.at(to-len(pending), 0), j.x, pending)
+	gatherRows(s, j.dst.at(to-len(pending), 0), j.x, pending)
+}
+
+// appendRange writes four at a time, since a branch on a short range's length would be mispredicted.
+func appendRange(indices []int, start, length int) []int {
+	room := indices[len(indices):cap(indices)]
+	for row := start; row < start+length; row, room = row+4, room[4:] {
+		_ = room[3]
+		room[0], room[1], room[2], room[3] = row, row+1, row+2, row+3
+	}
+	return indices[:len(indices)+length]
 }
 
 // copyBytes starts skip rows into the first range. It copies the ranges that the kernel stops at itself.

@@ -49,7 +49,7 @@ func (j popJob) Run(s scratch, from, to int) {
 				positions[i] = start + cols[i]
 			}
 		}
-		gatherRows(j.values.at(row, 0), compact(x.Addr, x.DType, x.len(), 1), positions)
+		gatherRows(s, j.values.at(row, 0), compact(x.Addr, x.DType, x.len(), 1), positions)
 	}
 }
 
@@ -78,7 +78,7 @@ func (j topKJob) Run(s scratch, from, to int) {
 			cols[i] = best.kept[i].col
 		}
 		line := j.x.rows(row, row+1)
-		gatherRows(j.values.at(row, 0), line.transposed(), cols)
+		gatherRows(s, j.values.at(row, 0), line.transposed(), cols)
 	}
 }
 

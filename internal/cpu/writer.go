@@ -23,10 +23,10 @@ func (r *reduction) newWriter(s *scratch, panel int) writer {
 	w.tileRows = min(max(tileLen/w.x.Cols, 16), 1024)
 	w.longRows = min(w.tileRows/2, 2*leafSteps)
 	switch {
+	case w.x.Cols <= 16:
+		w.tileRows = 1024
 	case w.x.isByColumn():
 		w.tileRows = max(w.tileRows, 64)
-	case w.x.DType == w.input && w.x.hasDenseRows() && w.x.Cols <= 16: // it is read once, in place
-		w.tileRows = 1024
 	}
 	if w.keep != 0 {
 		w.comparer = newComparer(s, r.limit, r.x.DType, 1, w.x.Cols)
@@ -77,6 +77,10 @@ func (w *writer) scan(s scratch, row, stop, slot, endSlot int) {
 func (w *writer) scanTile(s scratch, row, stop, slot, slots int) {
 	dst, x := w.dst.rows(slot, slot+slots), withDenseRows(&s, w.x.rows(row, stop), w.input)
 	p := w.scanOf(&s, row, stop, slot, slots)
+	if p.Rows == slots && w.keepsExtremes() && p.IsOneToOne() {
+		w.write(s, x, slot)
+		return
+	}
 	if x.Addr == w.x.at(row, 0) { // never past the end: a prefetch of a page that is not mapped is slow
 		p.Ahead = min(x.Rows, w.x.Rows-stop) * x.pitch()
 	}

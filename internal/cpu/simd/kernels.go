@@ -108,6 +108,8 @@ type Kernels struct {
 	SetBits func(dst, words addr, n, base int) int
 	// Gather copies width bytes from each of n rows, given as int64s. Negative ones count back from rows.
 	Gather func(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+	// GatherNear is Gather for rows that lie close together, and are not negative.
+	GatherNear func(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
 	// JoinRanges copies n [start, stop) ranges of compact rows, and may read and write past each, up to the
 	// ends. It may stop before any range, and gives the ranges and the bytes that it has done.
 	JoinRanges func(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
@@ -147,7 +149,8 @@ func plainKernels() *Kernels {
 	k := &Kernels{
 		Name: "none", Fill: fill, PackBits: packBits, ScaleRows: scaleRows,
 		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,
-		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, JoinRanges: joinRanges,
+		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
+		JoinRanges: joinRanges,
 	}
 	k.addCasts()
 	addFloatKernels[float32](&k.Of[core.Float32])

@@ -75,7 +75,8 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Int64].Extremes = extremesInt64AVX2
 	k.Add[8] = add64AVX2
 	k.SetBits = setBitsAVX2
-	k.Gather = gatherAVX2
+	k.Gather = runGatherAVX2
+	k.GatherNear = runGatherNearAVX2
 	k.JoinRanges = joinRangesAVX2
 	k.StreamRows = streamRowsAVX2
 	k.RankKeys = rankKeysAVX2
@@ -162,7 +163,8 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Int64].Extremes = extremesInt64AVX512
 	k.Add[8] = add64AVX512
 	k.SetBits = setBitsAVX512
-	k.Gather = gatherAVX512
+	k.Gather = runGatherAVX512
+	k.GatherNear = runGatherNearAVX512
 	k.JoinRanges = joinRangesAVX512
 	k.StreamRows = streamRowsAVX512
 	k.RankKeys = rankKeysAVX512
@@ -240,7 +242,8 @@ func ascendingInt64AVX2(src addr, n, step int) int
 func extremesInt64AVX2(src addr, n int) (low, high int64)
 func add64AVX2(dst addr, addend uint64, n int)
 func setBitsAVX2(dst, words addr, n, base int) int
-func gatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func runGatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func runGatherNearAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
 func joinRangesAVX2(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
 func streamRowsAVX2(dst, src addr, rows, width, dstStride, srcStride int)
 func rankKeysAVX2(dst, src addr, n int)
@@ -324,7 +327,8 @@ func ascendingInt64AVX512(src addr, n, step int) int
 func extremesInt64AVX512(src addr, n int) (low, high int64)
 func add64AVX512(dst addr, addend uint64, n int)
 func setBitsAVX512(dst, words addr, n, base int) int
-func gatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func runGatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func runGatherNearAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
 func joinRangesAVX512(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
 func streamRowsAVX512(dst, src addr, rows, width, dstStride, srcStride int)
 func rankKeysAVX512(dst, src addr, n int)

@@ -7460,9 +7460,9 @@ DATA repeat0000000000000040<>+16(SB)/8, $0x0000000000000040
 DATA repeat0000000000000040<>+24(SB)/8, $0x0000000000000040
 GLOBL repeat0000000000000040<>(SB), RODATA|NOPTR, $32
 
-// func gatherAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// func runGatherAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·gatherAVX2(SB), NOSPLIT, $0-64
+TEXT ·runGatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  indices+16(FP), DX
@@ -7963,6 +7963,7 @@ step548:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
 	VMOVUPS    (R9), X0
 	VMOVUPS    X0, (AX)
 	VMOVUPS    -16(R9)(SI*1), X0
@@ -8001,6 +8002,7 @@ step551:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
 	VMOVUPS    (R9), Y0
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    -32(R9)(SI*1), Y0
@@ -8061,20 +8063,467 @@ skip554:
 	VZEROUPPER
 	RET
 
+// func runGatherNearAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-64
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  indices+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  width+40(FP), SI
+	MOVQ  srcStride+56(FP), DI
+	CMPQ  SI, $+1
+	JNE   skip557
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip559
+
+step558:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	MOVBQZX (CX)(R8*1), R8
+	MOVB    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step558
+
+skip559:
+	VZEROUPPER
+	RET
+
+skip557:
+	CMPQ  SI, $+2
+	JNE   skip560
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip562
+
+step561:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	MOVWQZX (CX)(R8*1), R8
+	MOVW    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step561
+
+skip562:
+	VZEROUPPER
+	RET
+
+skip560:
+	CMPQ  SI, $+4
+	JNE   skip563
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip565
+
+step564:
+	MOVQ  (DX)(SI*8), R8
+	IMULQ DI, R8
+	MOVL  (CX)(R8*1), R8
+	MOVL  R8, (AX)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step564
+
+skip565:
+	VZEROUPPER
+	RET
+
+skip563:
+	CMPQ  SI, $+8
+	JNE   skip566
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip568
+
+step567:
+	MOVQ  (DX)(SI*8), R8
+	IMULQ DI, R8
+	MOVQ  (CX)(R8*1), R8
+	MOVQ  R8, (AX)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step567
+
+skip568:
+	VZEROUPPER
+	RET
+
+skip566:
+	CMPQ  SI, $+16
+	JNE   skip569
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip571
+
+step570:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	VMOVUPS (CX)(R8*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step570
+
+skip571:
+	VZEROUPPER
+	RET
+
+skip569:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip572
+	CMPQ  SI, $+4
+	JGE   skip573
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip575
+
+step574:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step574
+
+skip575:
+	VZEROUPPER
+	RET
+
+skip573:
+	CMPQ  SI, $+8
+	JGE   skip576
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip578
+
+step577:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step577
+
+skip578:
+	VZEROUPPER
+	RET
+
+skip576:
+	CMPQ  SI, $+16
+	JGE   skip579
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip581
+
+step580:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step580
+
+skip581:
+	VZEROUPPER
+	RET
+
+skip579:
+	CMPQ  SI, $+32
+	JGE   skip582
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip584
+
+step583:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step583
+
+skip584:
+	VZEROUPPER
+	RET
+
+skip582:
+	CMPQ  SI, $+64
+	JGE   skip585
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip587
+
+step586:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step586
+
+skip587:
+	VZEROUPPER
+	RET
+
+skip585:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip589
+
+step588:
+	MOVQ    (DX)(R8*8), R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip591
+
+step590:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step590
+
+skip591:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step588
+
+skip589:
+	VZEROUPPER
+	RET
+
+skip572:
+	CMPQ  SI, $+4
+	JGE   skip592
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip594
+
+step593:
+	MOVQ    (DX)(R8*8), R9
+	IMULQ   DI, R9
+	ADDQ    CX, R9
+	MOVWQZX (R9), R10
+	MOVW    R10, (AX)
+	MOVWQZX -2(R9)(SI*1), R9
+	MOVW    R9, -2(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step593
+
+skip594:
+	VZEROUPPER
+	RET
+
+skip592:
+	CMPQ  SI, $+8
+	JGE   skip595
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip597
+
+step596:
+	MOVQ  (DX)(R8*8), R9
+	IMULQ DI, R9
+	ADDQ  CX, R9
+	MOVL  (R9), R10
+	MOVL  R10, (AX)
+	MOVL  -4(R9)(SI*1), R9
+	MOVL  R9, -4(AX)(SI*1)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, R8
+	CMPQ  R8, BX
+	JL    step596
+
+skip597:
+	VZEROUPPER
+	RET
+
+skip595:
+	CMPQ  SI, $+16
+	JGE   skip598
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip600
+
+step599:
+	MOVQ  (DX)(R8*8), R9
+	IMULQ DI, R9
+	ADDQ  CX, R9
+	MOVQ  (R9), R10
+	MOVQ  R10, (AX)
+	MOVQ  -8(R9)(SI*1), R9
+	MOVQ  R9, -8(AX)(SI*1)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, R8
+	CMPQ  R8, BX
+	JL    step599
+
+skip600:
+	VZEROUPPER
+	RET
+
+skip598:
+	CMPQ  SI, $+32
+	JGE   skip601
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip603
+
+step602:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step602
+
+skip603:
+	VZEROUPPER
+	RET
+
+skip601:
+	CMPQ  SI, $+64
+	JGE   skip604
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip606
+
+step605:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step605
+
+skip606:
+	VZEROUPPER
+	RET
+
+skip604:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip608
+
+step607:
+	MOVQ    (DX)(R8*8), R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip610
+
+step609:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step609
+
+skip610:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step607
+
+skip608:
+	VZEROUPPER
+	RET
+
 // func joinRangesAVX2(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip557
+	JEQ  skip611
 	CMPQ width+48(FP), $0x08
-	JGT  skip558
+	JGT  skip612
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat560:
+repeat614:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8083,45 +8532,45 @@ repeat560:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop559
+	JHI   stop613
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop559
+	JHI   stop613
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip562
+	JLE   skip616
 
-step561:
+step615:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step561
+	JL         step615
 
-skip562:
+skip616:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat560
+	JNZ  repeat614
 
-stop559:
+stop613:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip558:
+skip612:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat564:
+repeat618:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8130,15 +8579,15 @@ repeat564:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop563
+	JHI   stop617
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop563
+	JHI   stop617
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip566
+	JLE   skip620
 
-step565:
+step619:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -8153,32 +8602,32 @@ step565:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step565
+	JL         step619
 
-skip566:
+skip620:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat564
+	JNZ  repeat618
 
-stop563:
+stop617:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip557:
+skip611:
 	CMPQ width+48(FP), $0x08
-	JGT  skip567
+	JGT  skip621
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat569:
+repeat623:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8187,43 +8636,43 @@ repeat569:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop568
+	JHI   stop622
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop568
+	JHI   stop622
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip571
+	JLE   skip625
 
-step570:
+step624:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step570
+	JL      step624
 
-skip571:
+skip625:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat569
+	JNZ  repeat623
 
-stop568:
+stop622:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip567:
+skip621:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat573:
+repeat627:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8232,15 +8681,15 @@ repeat573:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop572
+	JHI   stop626
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop572
+	JHI   stop626
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip575
+	JLE   skip629
 
-step574:
+step628:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -8251,16 +8700,16 @@ step574:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step574
+	JL      step628
 
-skip575:
+skip629:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat573
+	JNZ  repeat627
 
-stop572:
+stop626:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -8275,7 +8724,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat576:
+repeat630:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -8284,20 +8733,20 @@ repeat576:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip578
+	JLE   skip632
 
-step577:
+step631:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step577
+	JL       step631
 
-skip578:
+skip632:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat576
+	JNZ  repeat630
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8310,7 +8759,7 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip579
+	JEQ          skip633
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8321,9 +8770,9 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip581
+	JLE          skip635
 
-step580:
+step634:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8336,11 +8785,11 @@ step580:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step580
+	JL         step634
 
-skip581:
+skip635:
 	CMPQ       BX, DX
-	JEQ        skip582
+	JEQ        skip636
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8352,11 +8801,11 @@ skip581:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip582:
+skip636:
 	VZEROUPPER
 	RET
 
-skip579:
+skip633:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8367,9 +8816,9 @@ skip579:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip584
+	JLE          skip638
 
-step583:
+step637:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8382,11 +8831,11 @@ step583:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step583
+	JL         step637
 
-skip584:
+skip638:
 	CMPQ       BX, DX
-	JEQ        skip585
+	JEQ        skip639
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8398,7 +8847,7 @@ skip584:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip585:
+skip639:
 	VZEROUPPER
 	RET
 
@@ -8420,15 +8869,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat586:
+repeat640:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip588
+	JLE     skip642
 
-step587:
+step641:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -8437,11 +8886,11 @@ step587:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step587
+	JL        step641
 
-skip588:
+skip642:
 	CMPQ       SI, BX
-	JEQ        skip589
+	JEQ        skip643
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -8451,7 +8900,7 @@ skip588:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip589:
+skip643:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -8471,18 +8920,18 @@ skip589:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat586
+	JNZ        repeat640
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat590:
+repeat644:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat590
+	JNZ  repeat644
 	VZEROUPPER
 	RET
 
@@ -8506,7 +8955,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip591
+	JEQ          skip645
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8517,9 +8966,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip593
+	JLE          skip647
 
-step592:
+step646:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -8528,11 +8977,11 @@ step592:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step592
+	JL         step646
 
-skip593:
+skip647:
 	CMPQ       BX, DX
-	JEQ        skip594
+	JEQ        skip648
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -8542,11 +8991,11 @@ skip593:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip594:
+skip648:
 	VZEROUPPER
 	RET
 
-skip591:
+skip645:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8557,9 +9006,9 @@ skip591:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip596
+	JLE          skip650
 
-step595:
+step649:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -8567,11 +9016,11 @@ step595:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step595
+	JL        step649
 
-skip596:
+skip650:
 	CMPQ       BX, DX
-	JEQ        skip597
+	JEQ        skip651
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -8580,7 +9029,7 @@ skip596:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip597:
+skip651:
 	VZEROUPPER
 	RET
 
@@ -8590,13 +9039,13 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip598
+	JEQ   skip652
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip600
+	JLE   skip654
 
-step599:
+step653:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -8606,19 +9055,19 @@ step599:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step599
+	JL           step653
 
-skip600:
+skip654:
 	VZEROUPPER
 	RET
 
-skip598:
+skip652:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip602
+	JLE   skip656
 
-step601:
+step655:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -8626,9 +9075,9 @@ step601:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step601
+	JL           step655
 
-skip602:
+skip656:
 	VZEROUPPER
 	RET
 
@@ -8638,13 +9087,13 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip603
+	JEQ   skip657
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip605
+	JLE   skip659
 
-step604:
+step658:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -8654,19 +9103,19 @@ step604:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step604
+	JL         step658
 
-skip605:
+skip659:
 	VZEROUPPER
 	RET
 
-skip603:
+skip657:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip607
+	JLE   skip661
 
-step606:
+step660:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -8674,9 +9123,9 @@ step606:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step606
+	JL         step660
 
-skip607:
+skip661:
 	VZEROUPPER
 	RET
 
@@ -8690,13 +9139,13 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip608
+	JEQ   skip662
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip610
+	JLE   skip664
 
-step609:
+step663:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -8704,27 +9153,27 @@ step609:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step609
+	JL         step663
 
-skip610:
+skip664:
 	VZEROUPPER
 	RET
 
-skip608:
+skip662:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip612
+	JLE   skip666
 
-step611:
+step665:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step611
+	JL        step665
 
-skip612:
+skip666:
 	VZEROUPPER
 	RET
 
@@ -8734,13 +9183,13 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip613
+	JEQ   skip667
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip615
+	JLE   skip669
 
-step614:
+step668:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -8755,19 +9204,19 @@ step614:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step614
+	JL           step668
 
-skip615:
+skip669:
 	VZEROUPPER
 	RET
 
-skip613:
+skip667:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip617
+	JLE   skip671
 
-step616:
+step670:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -8780,9 +9229,9 @@ step616:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step616
+	JL           step670
 
-skip617:
+skip671:
 	VZEROUPPER
 	RET
 
@@ -8792,13 +9241,13 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip618
+	JEQ   skip672
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip620
+	JLE   skip674
 
-step619:
+step673:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -8806,27 +9255,27 @@ step619:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step619
+	JL         step673
 
-skip620:
+skip674:
 	VZEROUPPER
 	RET
 
-skip618:
+skip672:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip622
+	JLE   skip676
 
-step621:
+step675:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step621
+	JL        step675
 
-skip622:
+skip676:
 	VZEROUPPER
 	RET
 
@@ -8836,13 +9285,13 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip623
+	JEQ   skip677
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip625
+	JLE   skip679
 
-step624:
+step678:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -8857,19 +9306,19 @@ step624:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step624
+	JL           step678
 
-skip625:
+skip679:
 	VZEROUPPER
 	RET
 
-skip623:
+skip677:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip627
+	JLE   skip681
 
-step626:
+step680:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -8882,9 +9331,9 @@ step626:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step626
+	JL           step680
 
-skip627:
+skip681:
 	VZEROUPPER
 	RET
 
@@ -8894,13 +9343,13 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip628
+	JEQ   skip682
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip630
+	JLE   skip684
 
-step629:
+step683:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -8908,27 +9357,27 @@ step629:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step629
+	JL         step683
 
-skip630:
+skip684:
 	VZEROUPPER
 	RET
 
-skip628:
+skip682:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip632
+	JLE   skip686
 
-step631:
+step685:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step631
+	JL        step685
 
-skip632:
+skip686:
 	VZEROUPPER
 	RET
 
@@ -8938,13 +9387,13 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip633
+	JEQ   skip687
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip635
+	JLE   skip689
 
-step634:
+step688:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -8959,19 +9408,19 @@ step634:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step634
+	JL           step688
 
-skip635:
+skip689:
 	VZEROUPPER
 	RET
 
-skip633:
+skip687:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip637
+	JLE   skip691
 
-step636:
+step690:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -8984,9 +9433,9 @@ step636:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step636
+	JL           step690
 
-skip637:
+skip691:
 	VZEROUPPER
 	RET
 
@@ -8996,13 +9445,13 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip638
+	JEQ   skip692
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip640
+	JLE   skip694
 
-step639:
+step693:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -9010,27 +9459,27 @@ step639:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step639
+	JL         step693
 
-skip640:
+skip694:
 	VZEROUPPER
 	RET
 
-skip638:
+skip692:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip642
+	JLE   skip696
 
-step641:
+step695:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step641
+	JL        step695
 
-skip642:
+skip696:
 	VZEROUPPER
 	RET
 
@@ -9040,13 +9489,13 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip643
+	JEQ   skip697
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip645
+	JLE   skip699
 
-step644:
+step698:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9061,19 +9510,19 @@ step644:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step644
+	JL           step698
 
-skip645:
+skip699:
 	VZEROUPPER
 	RET
 
-skip643:
+skip697:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip647
+	JLE   skip701
 
-step646:
+step700:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -9086,9 +9535,9 @@ step646:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step646
+	JL           step700
 
-skip647:
+skip701:
 	VZEROUPPER
 	RET
 
@@ -9098,39 +9547,39 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip648
+	JEQ   skip702
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip650
+	JLE   skip704
 
-step649:
+step703:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step649
+	JL         step703
 
-skip650:
+skip704:
 	VZEROUPPER
 	RET
 
-skip648:
+skip702:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip652
+	JLE   skip706
 
-step651:
+step705:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step651
+	JL        step705
 
-skip652:
+skip706:
 	VZEROUPPER
 	RET
 
@@ -9140,13 +9589,13 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip653
+	JEQ   skip707
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip655
+	JLE   skip709
 
-step654:
+step708:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9161,19 +9610,19 @@ step654:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step654
+	JL           step708
 
-skip655:
+skip709:
 	VZEROUPPER
 	RET
 
-skip653:
+skip707:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip657
+	JLE   skip711
 
-step656:
+step710:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -9186,9 +9635,9 @@ step656:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step656
+	JL           step710
 
-skip657:
+skip711:
 	VZEROUPPER
 	RET
 
@@ -9198,39 +9647,39 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip658
+	JEQ   skip712
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip660
+	JLE   skip714
 
-step659:
+step713:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step659
+	JL         step713
 
-skip660:
+skip714:
 	VZEROUPPER
 	RET
 
-skip658:
+skip712:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip662
+	JLE   skip716
 
-step661:
+step715:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step661
+	JL        step715
 
-skip662:
+skip716:
 	VZEROUPPER
 	RET
 
@@ -9240,13 +9689,13 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip663
+	JEQ   skip717
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip665
+	JLE   skip719
 
-step664:
+step718:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -9254,27 +9703,27 @@ step664:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step664
+	JL         step718
 
-skip665:
+skip719:
 	VZEROUPPER
 	RET
 
-skip663:
+skip717:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip667
+	JLE   skip721
 
-step666:
+step720:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step666
+	JL        step720
 
-skip667:
+skip721:
 	VZEROUPPER
 	RET
 
@@ -9284,13 +9733,13 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip668
+	JEQ   skip722
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip670
+	JLE   skip724
 
-step669:
+step723:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -9298,27 +9747,27 @@ step669:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step669
+	JL         step723
 
-skip670:
+skip724:
 	VZEROUPPER
 	RET
 
-skip668:
+skip722:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip672
+	JLE   skip726
 
-step671:
+step725:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step671
+	JL        step725
 
-skip672:
+skip726:
 	VZEROUPPER
 	RET
 
@@ -9328,13 +9777,13 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip673
+	JEQ   skip727
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip675
+	JLE   skip729
 
-step674:
+step728:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9352,19 +9801,19 @@ step674:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step674
+	JL           step728
 
-skip675:
+skip729:
 	VZEROUPPER
 	RET
 
-skip673:
+skip727:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip677
+	JLE   skip731
 
-step676:
+step730:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -9380,9 +9829,9 @@ step676:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step676
+	JL           step730
 
-skip677:
+skip731:
 	VZEROUPPER
 	RET
 
@@ -9392,13 +9841,13 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip678
+	JEQ   skip732
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip680
+	JLE   skip734
 
-step679:
+step733:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -9408,28 +9857,28 @@ step679:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step679
+	JL           step733
 
-skip680:
+skip734:
 	VZEROUPPER
 	RET
 
-skip678:
+skip732:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip682
+	JLE   skip736
 
-step681:
+step735:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step681
+	JL           step735
 
-skip682:
+skip736:
 	VZEROUPPER
 	RET
 
@@ -9439,13 +9888,13 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip683
+	JEQ   skip737
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip685
+	JLE   skip739
 
-step684:
+step738:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -9457,19 +9906,19 @@ step684:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step684
+	JL            step738
 
-skip685:
+skip739:
 	VZEROUPPER
 	RET
 
-skip683:
+skip737:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip687
+	JLE   skip741
 
-step686:
+step740:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -9478,9 +9927,9 @@ step686:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step686
+	JL            step740
 
-skip687:
+skip741:
 	VZEROUPPER
 	RET
 
@@ -9490,13 +9939,13 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip688
+	JEQ   skip742
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip690
+	JLE   skip744
 
-step689:
+step743:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -9523,19 +9972,19 @@ step689:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step689
+	JL           step743
 
-skip690:
+skip744:
 	VZEROUPPER
 	RET
 
-skip688:
+skip742:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip692
+	JLE   skip746
 
-step691:
+step745:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9559,9 +10008,9 @@ step691:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step691
+	JL           step745
 
-skip692:
+skip746:
 	VZEROUPPER
 	RET
 
@@ -9571,13 +10020,13 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip693
+	JEQ   skip747
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip695
+	JLE   skip749
 
-step694:
+step748:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -9614,19 +10063,19 @@ step694:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step694
+	JL           step748
 
-skip695:
+skip749:
 	VZEROUPPER
 	RET
 
-skip693:
+skip747:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip697
+	JLE   skip751
 
-step696:
+step750:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9660,9 +10109,9 @@ step696:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step696
+	JL           step750
 
-skip697:
+skip751:
 	VZEROUPPER
 	RET
 
@@ -9672,13 +10121,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip698
+	JEQ   skip752
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip700
+	JLE   skip754
 
-step699:
+step753:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -9698,19 +10147,19 @@ step699:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step699
+	JL           step753
 
-skip700:
+skip754:
 	VZEROUPPER
 	RET
 
-skip698:
+skip752:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip702
+	JLE   skip756
 
-step701:
+step755:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -9727,9 +10176,9 @@ step701:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step701
+	JL           step755
 
-skip702:
+skip756:
 	VZEROUPPER
 	RET
 
@@ -9739,39 +10188,39 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip703
+	JEQ   skip757
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip705
+	JLE   skip759
 
-step704:
+step758:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step704
+	JL         step758
 
-skip705:
+skip759:
 	VZEROUPPER
 	RET
 
-skip703:
+skip757:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip707
+	JLE   skip761
 
-step706:
+step760:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step706
+	JL        step760
 
-skip707:
+skip761:
 	VZEROUPPER
 	RET
 
@@ -9781,13 +10230,13 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip708
+	JEQ   skip762
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip710
+	JLE   skip764
 
-step709:
+step763:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    laneNumbers<>+0(SB), Z0
@@ -9796,28 +10245,28 @@ step709:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step709
+	JL         step763
 
-skip710:
+skip764:
 	VZEROUPPER
 	RET
 
-skip708:
+skip762:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip712
+	JLE   skip766
 
-step711:
+step765:
 	VMOVUPS laneNumbers<>+0(SB), Z0
 	VPADDD  Z0, Z0, Z0
 	VPERMD  (CX)(BX*8), Z0, Z0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step711
+	JL      step765
 
-skip712:
+skip766:
 	VZEROUPPER
 	RET
 
@@ -9827,13 +10276,13 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip713
+	JEQ   skip767
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip715
+	JLE   skip769
 
-step714:
+step768:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -9848,19 +10297,19 @@ step714:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step714
+	JL           step768
 
-skip715:
+skip769:
 	VZEROUPPER
 	RET
 
-skip713:
+skip767:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip717
+	JLE   skip771
 
-step716:
+step770:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -9873,9 +10322,9 @@ step716:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step716
+	JL           step770
 
-skip717:
+skip771:
 	VZEROUPPER
 	RET
 
@@ -9897,39 +10346,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip718
+	JEQ   skip772
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip720
+	JLE   skip774
 
-step719:
+step773:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step719
+	JL         step773
 
-skip720:
+skip774:
 	VZEROUPPER
 	RET
 
-skip718:
+skip772:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip722
+	JLE   skip776
 
-step721:
+step775:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step721
+	JL        step775
 
-skip722:
+skip776:
 	VZEROUPPER
 	RET
 
@@ -9955,7 +10404,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip723
+	JEQ          skip777
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -9966,9 +10415,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip725
+	JLE          skip779
 
-step724:
+step778:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -9992,11 +10441,11 @@ step724:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step724
+	JL           step778
 
-skip725:
+skip779:
 	CMPQ         BX, DX
-	JEQ          skip726
+	JEQ          skip780
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -10019,11 +10468,11 @@ skip725:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip726:
+skip780:
 	VZEROUPPER
 	RET
 
-skip723:
+skip777:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10034,9 +10483,9 @@ skip723:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip728
+	JLE   skip782
 
-step727:
+step781:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -10060,11 +10509,11 @@ step727:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step727
+	JL           step781
 
-skip728:
+skip782:
 	CMPQ         BX, DX
-	JEQ          skip729
+	JEQ          skip783
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -10087,7 +10536,7 @@ skip728:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip729:
+skip783:
 	VZEROUPPER
 	RET
 
@@ -10109,7 +10558,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip730
+	JEQ          skip784
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10120,9 +10569,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip732
+	JLE          skip786
 
-step731:
+step785:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -10147,11 +10596,11 @@ step731:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step731
+	JL           step785
 
-skip732:
+skip786:
 	CMPQ         BX, DX
-	JEQ          skip733
+	JEQ          skip787
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -10175,11 +10624,11 @@ skip732:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip733:
+skip787:
 	VZEROUPPER
 	RET
 
-skip730:
+skip784:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10190,9 +10639,9 @@ skip730:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip735
+	JLE   skip789
 
-step734:
+step788:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -10217,11 +10666,11 @@ step734:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step734
+	JL           step788
 
-skip735:
+skip789:
 	CMPQ         BX, DX
-	JEQ          skip736
+	JEQ          skip790
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -10245,7 +10694,7 @@ skip735:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip736:
+skip790:
 	VZEROUPPER
 	RET
 
@@ -10258,18 +10707,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip737
+	JEQ       skip791
 	CMPQ      SI, $0x10
-	JGE       skip738
+	JGE       skip792
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip739
+	JGT       skip793
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat740:
+repeat794:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -10278,20 +10727,20 @@ repeat740:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat740
+	JNZ        repeat794
 	VZEROUPPER
 	RET
 
-skip739:
+skip793:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip741
+	JGT       skip795
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat742:
+repeat796:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -10300,18 +10749,18 @@ repeat742:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat742
+	JNZ        repeat796
 	VZEROUPPER
 	RET
 
-skip741:
+skip795:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat743:
+repeat797:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -10320,53 +10769,53 @@ repeat743:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat743
+	JNZ        repeat797
 	VZEROUPPER
 	RET
 
-skip738:
+skip792:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat744:
+repeat798:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip746
+	JLE        skip800
 
-step745:
+step799:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step745
+	JL         step799
 
-skip746:
+skip800:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat744
+	JNZ      repeat798
 	VZEROUPPER
 	RET
 
-skip737:
+skip791:
 	CMPQ      SI, $0x10
-	JGE       skip747
+	JGE       skip801
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip748
+	JGT       skip802
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat749:
+repeat803:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -10374,20 +10823,20 @@ repeat749:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat749
+	JNZ       repeat803
 	VZEROUPPER
 	RET
 
-skip748:
+skip802:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip750
+	JGT       skip804
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat751:
+repeat805:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -10395,18 +10844,18 @@ repeat751:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat751
+	JNZ       repeat805
 	VZEROUPPER
 	RET
 
-skip750:
+skip804:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat752:
+repeat806:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -10414,36 +10863,36 @@ repeat752:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat752
+	JNZ       repeat806
 	VZEROUPPER
 	RET
 
-skip747:
+skip801:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat753:
+repeat807:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip755
+	JLE     skip809
 
-step754:
+step808:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step754
+	JL      step808
 
-skip755:
+skip809:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat753
+	JNZ      repeat807
 	VZEROUPPER
 	RET
 
@@ -10475,7 +10924,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip756
+	JEQ          skip810
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10486,9 +10935,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip758
+	JLE          skip812
 
-step757:
+step811:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -10518,11 +10967,11 @@ step757:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step757
+	JL           step811
 
-skip758:
+skip812:
 	CMPQ         BX, DX
-	JEQ          skip759
+	JEQ          skip813
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -10551,11 +11000,11 @@ skip758:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip759:
+skip813:
 	VZEROUPPER
 	RET
 
-skip756:
+skip810:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10566,9 +11015,9 @@ skip756:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip761
+	JLE   skip815
 
-step760:
+step814:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -10598,11 +11047,11 @@ step760:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step760
+	JL           step814
 
-skip761:
+skip815:
 	CMPQ         BX, DX
-	JEQ          skip762
+	JEQ          skip816
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -10631,7 +11080,7 @@ skip761:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip762:
+skip816:
 	VZEROUPPER
 	RET
 
@@ -10656,7 +11105,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip763
+	JEQ          skip817
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10667,9 +11116,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip765
+	JLE          skip819
 
-step764:
+step818:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -10697,11 +11146,11 @@ step764:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step764
+	JL           step818
 
-skip765:
+skip819:
 	CMPQ         BX, DX
-	JEQ          skip766
+	JEQ          skip820
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -10728,11 +11177,11 @@ skip765:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip766:
+skip820:
 	VZEROUPPER
 	RET
 
-skip763:
+skip817:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10743,9 +11192,9 @@ skip763:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip768
+	JLE   skip822
 
-step767:
+step821:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -10773,11 +11222,11 @@ step767:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step767
+	JL           step821
 
-skip768:
+skip822:
 	CMPQ         BX, DX
-	JEQ          skip769
+	JEQ          skip823
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -10804,7 +11253,7 @@ skip768:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip769:
+skip823:
 	VZEROUPPER
 	RET
 
@@ -10817,18 +11266,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip770
+	JEQ       skip824
 	CMPQ      SI, $0x08
-	JGE       skip771
+	JGE       skip825
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip772
+	JGT       skip826
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat773:
+repeat827:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -10837,20 +11286,20 @@ repeat773:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat773
+	JNZ        repeat827
 	VZEROUPPER
 	RET
 
-skip772:
+skip826:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip774
+	JGT       skip828
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat775:
+repeat829:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -10859,18 +11308,18 @@ repeat775:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat775
+	JNZ        repeat829
 	VZEROUPPER
 	RET
 
-skip774:
+skip828:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat776:
+repeat830:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -10879,53 +11328,53 @@ repeat776:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat776
+	JNZ        repeat830
 	VZEROUPPER
 	RET
 
-skip771:
+skip825:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat777:
+repeat831:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip779
+	JLE        skip833
 
-step778:
+step832:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step778
+	JL         step832
 
-skip779:
+skip833:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat777
+	JNZ      repeat831
 	VZEROUPPER
 	RET
 
-skip770:
+skip824:
 	CMPQ      SI, $0x08
-	JGE       skip780
+	JGE       skip834
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip781
+	JGT       skip835
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat782:
+repeat836:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -10933,20 +11382,20 @@ repeat782:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat782
+	JNZ       repeat836
 	VZEROUPPER
 	RET
 
-skip781:
+skip835:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip783
+	JGT       skip837
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat784:
+repeat838:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -10954,18 +11403,18 @@ repeat784:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat784
+	JNZ       repeat838
 	VZEROUPPER
 	RET
 
-skip783:
+skip837:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat785:
+repeat839:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -10973,36 +11422,36 @@ repeat785:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat785
+	JNZ       repeat839
 	VZEROUPPER
 	RET
 
-skip780:
+skip834:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat786:
+repeat840:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip788
+	JLE     skip842
 
-step787:
+step841:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step787
+	JL      step841
 
-skip788:
+skip842:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat786
+	JNZ      repeat840
 	VZEROUPPER
 	RET
 
@@ -11024,15 +11473,15 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z8
 	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z9
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip789
+	JEQ          skip843
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	SUBQ         $+16, BX
 	MOVQ         $+0, SI
 	TESTQ        DX, DX
-	JLE          skip791
+	JLE          skip845
 
-step790:
+step844:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	PREFETCHT0   2048(CX)(SI*2)
@@ -11060,21 +11509,21 @@ step790:
 	VMOVUPS      Y10, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step790
+	JL           step844
 
-skip791:
+skip845:
 	VZEROUPPER
 	RET
 
-skip789:
+skip843:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+16, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip793
+	JLE   skip847
 
-step792:
+step846:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	VCVTPH2PS    (CX)(SI*2), Z10
@@ -11100,9 +11549,9 @@ step792:
 	VMOVUPS      Y10, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step792
+	JL           step846
 
-skip793:
+skip847:
 	VZEROUPPER
 	RET
 
@@ -11124,15 +11573,15 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z9
 	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip794
+	JEQ          skip848
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	SUBQ         $+16, BX
 	MOVQ         $+0, SI
 	TESTQ        DX, DX
-	JLE          skip796
+	JLE          skip850
 
-step795:
+step849:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	PREFETCHT0   2048(CX)(SI*2)
@@ -11171,21 +11620,21 @@ step795:
 	VPMOVDW      Z11, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step795
+	JL           step849
 
-skip796:
+skip850:
 	VZEROUPPER
 	RET
 
-skip794:
+skip848:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+16, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip798
+	JLE   skip852
 
-step797:
+step851:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	VPMOVZXWD    (CX)(SI*2), Z2
@@ -11222,9 +11671,9 @@ step797:
 	VPMOVDW      Z2, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step797
+	JL           step851
 
-skip798:
+skip852:
 	VZEROUPPER
 	RET
 
@@ -11238,14 +11687,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip799
+	JEQ    skip853
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip801
+	JLE    skip855
 
-step800:
+step854:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -11272,9 +11721,9 @@ step800:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step800
+	JL         step854
 
-skip801:
+skip855:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11282,9 +11731,9 @@ skip801:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip803
+	JLE   skip857
 
-step802:
+step856:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -11293,23 +11742,23 @@ step802:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step802
+	JL         step856
 
-skip803:
+skip857:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip799:
+skip853:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip805
+	JLE   skip859
 
-step804:
+step858:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -11332,9 +11781,9 @@ step804:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step804
+	JL         step858
 
-skip805:
+skip859:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11342,9 +11791,9 @@ skip805:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip807
+	JLE   skip861
 
-step806:
+step860:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -11352,9 +11801,9 @@ step806:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step806
+	JL         step860
 
-skip807:
+skip861:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -11394,24 +11843,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip809
+	JLE          skip863
 
-step808:
+step862:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat810:
+repeat864:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat810
+	JNZ     repeat864
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat811:
+repeat865:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -11435,40 +11884,40 @@ repeat811:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat811
+	JNZ          repeat865
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat812:
+repeat866:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat812
+	JNZ     repeat866
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step808
+	JL      step862
 
-skip809:
+skip863:
 	CMPQ      BX, DX
-	JEQ       skip813
+	JEQ       skip867
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat814:
+repeat868:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat814
+	JNZ       repeat868
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat815:
+repeat869:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -11492,20 +11941,20 @@ repeat815:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat815
+	JNZ          repeat869
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat816:
+repeat870:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat816
+	JNZ       repeat870
 
-skip813:
+skip867:
 	VZEROUPPER
 	RET
 
@@ -11524,33 +11973,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip817
+	JEQ          skip871
 	MOVQ         rows+16(FP), SI
 
-repeat818:
+repeat872:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip820
+	JLE     skip874
 
-step819:
+step873:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step819
+	JL         step873
 
-skip820:
+skip874:
 	CMPQ       BX, DX
-	JEQ        skip821
+	JEQ        skip875
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip821:
+skip875:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -11561,56 +12010,56 @@ skip821:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip823
+	JLE        skip877
 
-step822:
+step876:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step822
+	JL      step876
 
-skip823:
+skip877:
 	CMPQ      BX, DX
-	JEQ       skip824
+	JEQ       skip878
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip824:
+skip878:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat818
+	JNZ  repeat872
 	VZEROUPPER
 	RET
 
-skip817:
+skip871:
 	MOVQ rows+16(FP), SI
 
-repeat825:
+repeat879:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip827
+	JLE     skip881
 
-step826:
+step880:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step826
+	JL      step880
 
-skip827:
+skip881:
 	CMPQ      BX, DX
-	JEQ       skip828
+	JEQ       skip882
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip828:
+skip882:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -11621,28 +12070,28 @@ skip828:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip830
+	JLE        skip884
 
-step829:
+step883:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step829
+	JL      step883
 
-skip830:
+skip884:
 	CMPQ      BX, DX
-	JEQ       skip831
+	JEQ       skip885
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip831:
+skip885:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat825
+	JNZ  repeat879
 	VZEROUPPER
 	RET
 
@@ -11663,13 +12112,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat832:
+repeat886:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip834
+	JLE    skip888
 
-step833:
+step887:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -11677,18 +12126,18 @@ step833:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step833
+	JL            step887
 
-skip834:
+skip888:
 	CMPQ          BX, DX
-	JEQ           skip835
+	JEQ           skip889
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip835:
+skip889:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -11700,28 +12149,28 @@ skip835:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip837
+	JLE          skip891
 
-step836:
+step890:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step836
+	JL      step890
 
-skip837:
+skip891:
 	CMPQ      BX, DX
-	JEQ       skip838
+	JEQ       skip892
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip838:
+skip892:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat832
+	JNZ  repeat886
 	VZEROUPPER
 	RET
 
@@ -11743,34 +12192,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat839:
+repeat893:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip841
+	JLE          skip895
 
-step840:
+step894:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step840
+	JL      step894
 
-skip841:
+skip895:
 	CMPQ      SI, BX
-	JEQ       skip842
+	JEQ       skip896
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip842:
+skip896:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat839
+	JNZ  repeat893
 	VZEROUPPER
 	RET
 
@@ -11789,15 +12238,15 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip843
+	JEQ   skip897
 	MOVQ  rows+16(FP), DI
 
-repeat844:
+repeat898:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip846
+	JLE   skip900
 
-step845:
+step899:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -11806,11 +12255,11 @@ step845:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step845
+	JL         step899
 
-skip846:
+skip900:
 	CMPQ       SI, BX
-	JEQ        skip847
+	JEQ        skip901
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -11818,22 +12267,22 @@ skip846:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip847:
+skip901:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat844
+	JNZ  repeat898
 	VZEROUPPER
 	RET
 
-skip843:
+skip897:
 	MOVQ rows+16(FP), DI
 
-repeat848:
+repeat902:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip850
+	JLE   skip904
 
-step849:
+step903:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -11841,21 +12290,21 @@ step849:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step849
+	JL      step903
 
-skip850:
+skip904:
 	CMPQ      SI, BX
-	JEQ       skip851
+	JEQ       skip905
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip851:
+skip905:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat848
+	JNZ  repeat902
 	VZEROUPPER
 	RET
 
@@ -11863,9 +12312,9 @@ skip851:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip852
+	JLT          skip906
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip853
+	JEQ          skip907
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -11882,7 +12331,7 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat854:
+repeat908:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11894,9 +12343,9 @@ repeat854:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip856
+	JLE          skip910
 
-step855:
+step909:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -11905,11 +12354,11 @@ step855:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step855
+	JL         step909
 
-skip856:
+skip910:
 	CMPQ       DX, CX
-	JEQ        skip857
+	JEQ        skip911
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -11917,15 +12366,15 @@ skip856:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip857:
+skip911:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat854
+	JNZ  repeat908
 	VZEROUPPER
 	RET
 
-skip853:
+skip907:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -11942,7 +12391,7 @@ skip853:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat858:
+repeat912:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -11954,9 +12403,9 @@ repeat858:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip860
+	JLE          skip914
 
-step859:
+step913:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -11965,11 +12414,11 @@ step859:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step859
+	JL         step913
 
-skip860:
+skip914:
 	CMPQ       DX, CX
-	JEQ        skip861
+	JEQ        skip915
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -11977,17 +12426,17 @@ skip860:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip861:
+skip915:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat858
+	JNZ  repeat912
 	VZEROUPPER
 	RET
 
-skip852:
+skip906:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip862
+	JGT   skip916
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -11999,9 +12448,9 @@ skip852:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip864
+	JLE   skip918
 
-step863:
+step917:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12014,7 +12463,7 @@ step863:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat865:
+repeat919:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12032,14 +12481,14 @@ repeat865:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat865
+	JNZ          repeat919
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step863
+	JL           step917
 
-skip864:
+skip918:
 	CMPQ         DX, CX
-	JEQ          skip866
+	JEQ          skip920
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12052,7 +12501,7 @@ skip864:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat867:
+repeat921:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12070,15 +12519,15 @@ repeat867:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat867
+	JNZ          repeat921
 
-skip866:
+skip920:
 	VZEROUPPER
 	RET
 
-skip862:
+skip916:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip868
+	JGT   skip922
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12090,9 +12539,9 @@ skip862:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip870
+	JLE   skip924
 
-step869:
+step923:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -12105,7 +12554,7 @@ step869:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat871:
+repeat925:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12123,14 +12572,14 @@ repeat871:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat871
+	JNZ          repeat925
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step869
+	JL           step923
 
-skip870:
+skip924:
 	CMPQ         DX, CX
-	JEQ          skip872
+	JEQ          skip926
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -12143,7 +12592,7 @@ skip870:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat873:
+repeat927:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12161,13 +12610,13 @@ repeat873:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat873
+	JNZ          repeat927
 
-skip872:
+skip926:
 	VZEROUPPER
 	RET
 
-skip868:
+skip922:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12179,9 +12628,9 @@ skip868:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip875
+	JLE   skip929
 
-step874:
+step928:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -12194,7 +12643,7 @@ step874:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat876:
+repeat930:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12212,14 +12661,14 @@ repeat876:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat876
+	JNZ          repeat930
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step874
+	JL           step928
 
-skip875:
+skip929:
 	CMPQ         DX, CX
-	JEQ          skip877
+	JEQ          skip931
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -12232,7 +12681,7 @@ skip875:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat878:
+repeat932:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12250,9 +12699,9 @@ repeat878:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat878
+	JNZ          repeat932
 
-skip877:
+skip931:
 	VZEROUPPER
 	RET
 
@@ -12271,15 +12720,15 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip879
+	JEQ   skip933
 	MOVQ  rows+16(FP), DI
 
-repeat880:
+repeat934:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip882
+	JLE   skip936
 
-step881:
+step935:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -12288,11 +12737,11 @@ step881:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step881
+	JL         step935
 
-skip882:
+skip936:
 	CMPQ       SI, BX
-	JEQ        skip883
+	JEQ        skip937
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -12300,22 +12749,22 @@ skip882:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip883:
+skip937:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat880
+	JNZ  repeat934
 	VZEROUPPER
 	RET
 
-skip879:
+skip933:
 	MOVQ rows+16(FP), DI
 
-repeat884:
+repeat938:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip886
+	JLE   skip940
 
-step885:
+step939:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -12323,21 +12772,21 @@ step885:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step885
+	JL      step939
 
-skip886:
+skip940:
 	CMPQ      SI, BX
-	JEQ       skip887
+	JEQ       skip941
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip887:
+skip941:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat884
+	JNZ  repeat938
 	VZEROUPPER
 	RET
 
@@ -12345,9 +12794,9 @@ skip887:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip888
+	JLT          skip942
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip889
+	JEQ          skip943
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12364,7 +12813,7 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat890:
+repeat944:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12376,9 +12825,9 @@ repeat890:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip892
+	JLE          skip946
 
-step891:
+step945:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12387,11 +12836,11 @@ step891:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step891
+	JL         step945
 
-skip892:
+skip946:
 	CMPQ       DX, CX
-	JEQ        skip893
+	JEQ        skip947
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12399,15 +12848,15 @@ skip892:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip893:
+skip947:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat890
+	JNZ  repeat944
 	VZEROUPPER
 	RET
 
-skip889:
+skip943:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12424,7 +12873,7 @@ skip889:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat894:
+repeat948:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12436,9 +12885,9 @@ repeat894:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip896
+	JLE          skip950
 
-step895:
+step949:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12447,11 +12896,11 @@ step895:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step895
+	JL         step949
 
-skip896:
+skip950:
 	CMPQ       DX, CX
-	JEQ        skip897
+	JEQ        skip951
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12459,17 +12908,17 @@ skip896:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip897:
+skip951:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat894
+	JNZ  repeat948
 	VZEROUPPER
 	RET
 
-skip888:
+skip942:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip898
+	JGT   skip952
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12481,9 +12930,9 @@ skip888:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip900
+	JLE   skip954
 
-step899:
+step953:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12496,7 +12945,7 @@ step899:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat901:
+repeat955:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12514,14 +12963,14 @@ repeat901:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat901
+	JNZ          repeat955
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step899
+	JL           step953
 
-skip900:
+skip954:
 	CMPQ         DX, CX
-	JEQ          skip902
+	JEQ          skip956
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12534,7 +12983,7 @@ skip900:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat903:
+repeat957:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12552,15 +13001,15 @@ repeat903:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat903
+	JNZ          repeat957
 
-skip902:
+skip956:
 	VZEROUPPER
 	RET
 
-skip898:
+skip952:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip904
+	JGT   skip958
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12572,9 +13021,9 @@ skip898:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip906
+	JLE   skip960
 
-step905:
+step959:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -12587,7 +13036,7 @@ step905:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat907:
+repeat961:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12605,14 +13054,14 @@ repeat907:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat907
+	JNZ          repeat961
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step905
+	JL           step959
 
-skip906:
+skip960:
 	CMPQ         DX, CX
-	JEQ          skip908
+	JEQ          skip962
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -12625,7 +13074,7 @@ skip906:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat909:
+repeat963:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12643,13 +13092,13 @@ repeat909:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat909
+	JNZ          repeat963
 
-skip908:
+skip962:
 	VZEROUPPER
 	RET
 
-skip904:
+skip958:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12661,9 +13110,9 @@ skip904:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip911
+	JLE   skip965
 
-step910:
+step964:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -12676,7 +13125,7 @@ step910:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat912:
+repeat966:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12694,14 +13143,14 @@ repeat912:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat912
+	JNZ          repeat966
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step910
+	JL           step964
 
-skip911:
+skip965:
 	CMPQ         DX, CX
-	JEQ          skip913
+	JEQ          skip967
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -12714,7 +13163,7 @@ skip911:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat914:
+repeat968:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12732,9 +13181,9 @@ repeat914:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat914
+	JNZ          repeat968
 
-skip913:
+skip967:
 	VZEROUPPER
 	RET
 
@@ -12753,15 +13202,15 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip915
+	JEQ   skip969
 	MOVQ  rows+16(FP), DI
 
-repeat916:
+repeat970:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip918
+	JLE   skip972
 
-step917:
+step971:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -12769,33 +13218,33 @@ step917:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step917
+	JL         step971
 
-skip918:
+skip972:
 	CMPQ        SI, BX
-	JEQ         skip919
+	JEQ         skip973
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip919:
+skip973:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat916
+	JNZ  repeat970
 	VZEROUPPER
 	RET
 
-skip915:
+skip969:
 	MOVQ rows+16(FP), DI
 
-repeat920:
+repeat974:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip922
+	JLE   skip976
 
-step921:
+step975:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -12803,21 +13252,21 @@ step921:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step921
+	JL         step975
 
-skip922:
+skip976:
 	CMPQ        SI, BX
-	JEQ         skip923
+	JEQ         skip977
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip923:
+skip977:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat920
+	JNZ  repeat974
 	VZEROUPPER
 	RET
 
@@ -12825,9 +13274,9 @@ skip923:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip924
+	JLT          skip978
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip925
+	JEQ          skip979
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12844,7 +13293,7 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat926:
+repeat980:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12856,9 +13305,9 @@ repeat926:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip928
+	JLE          skip982
 
-step927:
+step981:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -12866,26 +13315,26 @@ step927:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step927
+	JL         step981
 
-skip928:
+skip982:
 	CMPQ        DX, CX
-	JEQ         skip929
+	JEQ         skip983
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip929:
+skip983:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat926
+	JNZ  repeat980
 	VZEROUPPER
 	RET
 
-skip925:
+skip979:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12902,7 +13351,7 @@ skip925:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat930:
+repeat984:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12914,9 +13363,9 @@ repeat930:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip932
+	JLE          skip986
 
-step931:
+step985:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -12924,28 +13373,28 @@ step931:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step931
+	JL         step985
 
-skip932:
+skip986:
 	CMPQ        DX, CX
-	JEQ         skip933
+	JEQ         skip987
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip933:
+skip987:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat930
+	JNZ  repeat984
 	VZEROUPPER
 	RET
 
-skip924:
+skip978:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip934
+	JGT   skip988
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12957,9 +13406,9 @@ skip924:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip936
+	JLE   skip990
 
-step935:
+step989:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12972,7 +13421,7 @@ step935:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat937:
+repeat991:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12989,14 +13438,14 @@ repeat937:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat937
+	JNZ          repeat991
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step935
+	JL           step989
 
-skip936:
+skip990:
 	CMPQ         DX, CX
-	JEQ          skip938
+	JEQ          skip992
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13009,7 +13458,7 @@ skip936:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat939:
+repeat993:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13026,15 +13475,15 @@ repeat939:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat939
+	JNZ          repeat993
 
-skip938:
+skip992:
 	VZEROUPPER
 	RET
 
-skip934:
+skip988:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip940
+	JGT   skip994
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13046,9 +13495,9 @@ skip934:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip942
+	JLE   skip996
 
-step941:
+step995:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13061,7 +13510,7 @@ step941:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat943:
+repeat997:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13078,14 +13527,14 @@ repeat943:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat943
+	JNZ          repeat997
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step941
+	JL           step995
 
-skip942:
+skip996:
 	CMPQ         DX, CX
-	JEQ          skip944
+	JEQ          skip998
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13098,7 +13547,7 @@ skip942:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat945:
+repeat999:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13115,13 +13564,13 @@ repeat945:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat945
+	JNZ          repeat999
 
-skip944:
+skip998:
 	VZEROUPPER
 	RET
 
-skip940:
+skip994:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13133,9 +13582,9 @@ skip940:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip947
+	JLE   skip1001
 
-step946:
+step1000:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13148,7 +13597,7 @@ step946:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat948:
+repeat1002:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13165,14 +13614,14 @@ repeat948:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat948
+	JNZ          repeat1002
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step946
+	JL           step1000
 
-skip947:
+skip1001:
 	CMPQ         DX, CX
-	JEQ          skip949
+	JEQ          skip1003
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13185,7 +13634,7 @@ skip947:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat950:
+repeat1004:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13202,9 +13651,9 @@ repeat950:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat950
+	JNZ          repeat1004
 
-skip949:
+skip1003:
 	VZEROUPPER
 	RET
 
@@ -13223,15 +13672,15 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip951
+	JEQ   skip1005
 	MOVQ  rows+16(FP), DI
 
-repeat952:
+repeat1006:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip954
+	JLE   skip1008
 
-step953:
+step1007:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -13240,11 +13689,11 @@ step953:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step953
+	JL         step1007
 
-skip954:
+skip1008:
 	CMPQ       SI, BX
-	JEQ        skip955
+	JEQ        skip1009
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -13252,22 +13701,22 @@ skip954:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip955:
+skip1009:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat952
+	JNZ  repeat1006
 	VZEROUPPER
 	RET
 
-skip951:
+skip1005:
 	MOVQ rows+16(FP), DI
 
-repeat956:
+repeat1010:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip958
+	JLE   skip1012
 
-step957:
+step1011:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -13275,21 +13724,21 @@ step957:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step957
+	JL      step1011
 
-skip958:
+skip1012:
 	CMPQ      SI, BX
-	JEQ       skip959
+	JEQ       skip1013
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip959:
+skip1013:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat956
+	JNZ  repeat1010
 	VZEROUPPER
 	RET
 
@@ -13297,9 +13746,9 @@ skip959:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip960
+	JLT          skip1014
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip961
+	JEQ          skip1015
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13316,7 +13765,7 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat962:
+repeat1016:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13328,9 +13777,9 @@ repeat962:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip964
+	JLE          skip1018
 
-step963:
+step1017:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13339,11 +13788,11 @@ step963:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step963
+	JL         step1017
 
-skip964:
+skip1018:
 	CMPQ       DX, CX
-	JEQ        skip965
+	JEQ        skip1019
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13351,15 +13800,15 @@ skip964:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip965:
+skip1019:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat962
+	JNZ  repeat1016
 	VZEROUPPER
 	RET
 
-skip961:
+skip1015:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13376,7 +13825,7 @@ skip961:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat966:
+repeat1020:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13388,9 +13837,9 @@ repeat966:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip968
+	JLE          skip1022
 
-step967:
+step1021:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13399,11 +13848,11 @@ step967:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step967
+	JL         step1021
 
-skip968:
+skip1022:
 	CMPQ       DX, CX
-	JEQ        skip969
+	JEQ        skip1023
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13411,17 +13860,17 @@ skip968:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip969:
+skip1023:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat966
+	JNZ  repeat1020
 	VZEROUPPER
 	RET
 
-skip960:
+skip1014:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip970
+	JGT   skip1024
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13433,9 +13882,9 @@ skip960:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip972
+	JLE   skip1026
 
-step971:
+step1025:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13448,7 +13897,7 @@ step971:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat973:
+repeat1027:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13466,14 +13915,14 @@ repeat973:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat973
+	JNZ          repeat1027
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step971
+	JL           step1025
 
-skip972:
+skip1026:
 	CMPQ         DX, CX
-	JEQ          skip974
+	JEQ          skip1028
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13486,7 +13935,7 @@ skip972:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat975:
+repeat1029:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13504,15 +13953,15 @@ repeat975:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat975
+	JNZ          repeat1029
 
-skip974:
+skip1028:
 	VZEROUPPER
 	RET
 
-skip970:
+skip1024:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip976
+	JGT   skip1030
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13524,9 +13973,9 @@ skip970:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip978
+	JLE   skip1032
 
-step977:
+step1031:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13539,7 +13988,7 @@ step977:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat979:
+repeat1033:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13557,14 +14006,14 @@ repeat979:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat979
+	JNZ          repeat1033
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step977
+	JL           step1031
 
-skip978:
+skip1032:
 	CMPQ         DX, CX
-	JEQ          skip980
+	JEQ          skip1034
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13577,7 +14026,7 @@ skip978:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat981:
+repeat1035:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13595,13 +14044,13 @@ repeat981:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat981
+	JNZ          repeat1035
 
-skip980:
+skip1034:
 	VZEROUPPER
 	RET
 
-skip976:
+skip1030:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13613,9 +14062,9 @@ skip976:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip983
+	JLE   skip1037
 
-step982:
+step1036:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13628,7 +14077,7 @@ step982:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat984:
+repeat1038:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13646,14 +14095,14 @@ repeat984:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat984
+	JNZ          repeat1038
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step982
+	JL           step1036
 
-skip983:
+skip1037:
 	CMPQ         DX, CX
-	JEQ          skip985
+	JEQ          skip1039
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13666,7 +14115,7 @@ skip983:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat986:
+repeat1040:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13684,9 +14133,9 @@ repeat986:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat986
+	JNZ          repeat1040
 
-skip985:
+skip1039:
 	VZEROUPPER
 	RET
 
@@ -13705,15 +14154,15 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip987
+	JEQ   skip1041
 	MOVQ  rows+16(FP), DI
 
-repeat988:
+repeat1042:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip990
+	JLE   skip1044
 
-step989:
+step1043:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -13722,11 +14171,11 @@ step989:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step989
+	JL         step1043
 
-skip990:
+skip1044:
 	CMPQ       SI, BX
-	JEQ        skip991
+	JEQ        skip1045
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -13734,22 +14183,22 @@ skip990:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip991:
+skip1045:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat988
+	JNZ  repeat1042
 	VZEROUPPER
 	RET
 
-skip987:
+skip1041:
 	MOVQ rows+16(FP), DI
 
-repeat992:
+repeat1046:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip994
+	JLE   skip1048
 
-step993:
+step1047:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -13757,21 +14206,21 @@ step993:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step993
+	JL      step1047
 
-skip994:
+skip1048:
 	CMPQ      SI, BX
-	JEQ       skip995
+	JEQ       skip1049
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip995:
+skip1049:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat992
+	JNZ  repeat1046
 	VZEROUPPER
 	RET
 
@@ -13779,9 +14228,9 @@ skip995:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip996
+	JLT          skip1050
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip997
+	JEQ          skip1051
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13798,7 +14247,7 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat998:
+repeat1052:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13810,9 +14259,9 @@ repeat998:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1000
+	JLE          skip1054
 
-step999:
+step1053:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13821,11 +14270,11 @@ step999:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step999
+	JL         step1053
 
-skip1000:
+skip1054:
 	CMPQ       DX, CX
-	JEQ        skip1001
+	JEQ        skip1055
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13833,15 +14282,15 @@ skip1000:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1001:
+skip1055:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat998
+	JNZ  repeat1052
 	VZEROUPPER
 	RET
 
-skip997:
+skip1051:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13858,7 +14307,7 @@ skip997:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1002:
+repeat1056:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13870,9 +14319,9 @@ repeat1002:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1004
+	JLE          skip1058
 
-step1003:
+step1057:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13881,11 +14330,11 @@ step1003:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1003
+	JL         step1057
 
-skip1004:
+skip1058:
 	CMPQ       DX, CX
-	JEQ        skip1005
+	JEQ        skip1059
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13893,17 +14342,17 @@ skip1004:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1005:
+skip1059:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1002
+	JNZ  repeat1056
 	VZEROUPPER
 	RET
 
-skip996:
+skip1050:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1006
+	JGT   skip1060
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13915,9 +14364,9 @@ skip996:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1008
+	JLE   skip1062
 
-step1007:
+step1061:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13930,7 +14379,7 @@ step1007:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1009:
+repeat1063:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13948,14 +14397,14 @@ repeat1009:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1009
+	JNZ          repeat1063
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1007
+	JL           step1061
 
-skip1008:
+skip1062:
 	CMPQ         DX, CX
-	JEQ          skip1010
+	JEQ          skip1064
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13968,7 +14417,7 @@ skip1008:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1011:
+repeat1065:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13986,15 +14435,15 @@ repeat1011:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1011
+	JNZ          repeat1065
 
-skip1010:
+skip1064:
 	VZEROUPPER
 	RET
 
-skip1006:
+skip1060:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1012
+	JGT   skip1066
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14006,9 +14455,9 @@ skip1006:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1014
+	JLE   skip1068
 
-step1013:
+step1067:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14021,7 +14470,7 @@ step1013:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1015:
+repeat1069:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14039,14 +14488,14 @@ repeat1015:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1015
+	JNZ          repeat1069
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1013
+	JL           step1067
 
-skip1014:
+skip1068:
 	CMPQ         DX, CX
-	JEQ          skip1016
+	JEQ          skip1070
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14059,7 +14508,7 @@ skip1014:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1017:
+repeat1071:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14077,13 +14526,13 @@ repeat1017:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1017
+	JNZ          repeat1071
 
-skip1016:
+skip1070:
 	VZEROUPPER
 	RET
 
-skip1012:
+skip1066:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14095,9 +14544,9 @@ skip1012:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1019
+	JLE   skip1073
 
-step1018:
+step1072:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14110,7 +14559,7 @@ step1018:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1020:
+repeat1074:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14128,14 +14577,14 @@ repeat1020:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1020
+	JNZ          repeat1074
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1018
+	JL           step1072
 
-skip1019:
+skip1073:
 	CMPQ         DX, CX
-	JEQ          skip1021
+	JEQ          skip1075
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14148,7 +14597,7 @@ skip1019:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1022:
+repeat1076:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14166,9 +14615,9 @@ repeat1022:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1022
+	JNZ          repeat1076
 
-skip1021:
+skip1075:
 	VZEROUPPER
 	RET
 
@@ -14187,15 +14636,15 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1023
+	JEQ   skip1077
 	MOVQ  rows+16(FP), DI
 
-repeat1024:
+repeat1078:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1026
+	JLE   skip1080
 
-step1025:
+step1079:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -14203,53 +14652,53 @@ step1025:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1025
+	JL         step1079
 
-skip1026:
+skip1080:
 	CMPQ       SI, BX
-	JEQ        skip1027
+	JEQ        skip1081
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1027:
+skip1081:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1024
+	JNZ  repeat1078
 	VZEROUPPER
 	RET
 
-skip1023:
+skip1077:
 	MOVQ rows+16(FP), DI
 
-repeat1028:
+repeat1082:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1030
+	JLE   skip1084
 
-step1029:
+step1083:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1029
+	JL      step1083
 
-skip1030:
+skip1084:
 	CMPQ      SI, BX
-	JEQ       skip1031
+	JEQ       skip1085
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1031:
+skip1085:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1028
+	JNZ  repeat1082
 	VZEROUPPER
 	RET
 
@@ -14257,9 +14706,9 @@ skip1031:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1032
+	JLT          skip1086
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1033
+	JEQ          skip1087
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14276,7 +14725,7 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1034:
+repeat1088:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14288,9 +14737,9 @@ repeat1034:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1036
+	JLE          skip1090
 
-step1035:
+step1089:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14298,26 +14747,26 @@ step1035:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1035
+	JL         step1089
 
-skip1036:
+skip1090:
 	CMPQ       DX, CX
-	JEQ        skip1037
+	JEQ        skip1091
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1037:
+skip1091:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1034
+	JNZ  repeat1088
 	VZEROUPPER
 	RET
 
-skip1033:
+skip1087:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14334,7 +14783,7 @@ skip1033:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1038:
+repeat1092:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14346,9 +14795,9 @@ repeat1038:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1040
+	JLE          skip1094
 
-step1039:
+step1093:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14356,28 +14805,28 @@ step1039:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1039
+	JL         step1093
 
-skip1040:
+skip1094:
 	CMPQ       DX, CX
-	JEQ        skip1041
+	JEQ        skip1095
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1041:
+skip1095:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1038
+	JNZ  repeat1092
 	VZEROUPPER
 	RET
 
-skip1032:
+skip1086:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1042
+	JGT   skip1096
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14389,9 +14838,9 @@ skip1032:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1044
+	JLE   skip1098
 
-step1043:
+step1097:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14404,7 +14853,7 @@ step1043:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1045:
+repeat1099:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14421,14 +14870,14 @@ repeat1045:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1045
+	JNZ          repeat1099
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1043
+	JL           step1097
 
-skip1044:
+skip1098:
 	CMPQ         DX, CX
-	JEQ          skip1046
+	JEQ          skip1100
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14441,7 +14890,7 @@ skip1044:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1047:
+repeat1101:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14458,15 +14907,15 @@ repeat1047:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1047
+	JNZ          repeat1101
 
-skip1046:
+skip1100:
 	VZEROUPPER
 	RET
 
-skip1042:
+skip1096:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1048
+	JGT   skip1102
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14478,9 +14927,9 @@ skip1042:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1050
+	JLE   skip1104
 
-step1049:
+step1103:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14493,7 +14942,7 @@ step1049:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1051:
+repeat1105:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14510,14 +14959,14 @@ repeat1051:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1051
+	JNZ          repeat1105
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1049
+	JL           step1103
 
-skip1050:
+skip1104:
 	CMPQ         DX, CX
-	JEQ          skip1052
+	JEQ          skip1106
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14530,7 +14979,7 @@ skip1050:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1053:
+repeat1107:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14547,13 +14996,13 @@ repeat1053:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1053
+	JNZ          repeat1107
 
-skip1052:
+skip1106:
 	VZEROUPPER
 	RET
 
-skip1048:
+skip1102:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14565,9 +15014,9 @@ skip1048:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1055
+	JLE   skip1109
 
-step1054:
+step1108:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14580,7 +15029,7 @@ step1054:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1056:
+repeat1110:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14597,14 +15046,14 @@ repeat1056:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1056
+	JNZ          repeat1110
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1054
+	JL           step1108
 
-skip1055:
+skip1109:
 	CMPQ         DX, CX
-	JEQ          skip1057
+	JEQ          skip1111
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14617,7 +15066,7 @@ skip1055:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1058:
+repeat1112:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14634,9 +15083,9 @@ repeat1058:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1058
+	JNZ          repeat1112
 
-skip1057:
+skip1111:
 	VZEROUPPER
 	RET
 
@@ -14644,9 +15093,9 @@ skip1057:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1059
+	JLT          skip1113
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1060
+	JEQ          skip1114
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14663,7 +15112,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1061:
+repeat1115:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14676,9 +15125,9 @@ repeat1061:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1063
+	JLE          skip1117
 
-step1062:
+step1116:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -14688,11 +15137,11 @@ step1062:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1062
+	JL         step1116
 
-skip1063:
+skip1117:
 	CMPQ        DX, CX
-	JEQ         skip1064
+	JEQ         skip1118
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -14701,15 +15150,15 @@ skip1063:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1064:
+skip1118:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1061
+	JNZ  repeat1115
 	VZEROUPPER
 	RET
 
-skip1060:
+skip1114:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14726,7 +15175,7 @@ skip1060:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1065:
+repeat1119:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14739,9 +15188,9 @@ repeat1065:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1067
+	JLE          skip1121
 
-step1066:
+step1120:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -14751,11 +15200,11 @@ step1066:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1066
+	JL         step1120
 
-skip1067:
+skip1121:
 	CMPQ        DX, CX
-	JEQ         skip1068
+	JEQ         skip1122
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -14764,17 +15213,17 @@ skip1067:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1068:
+skip1122:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1065
+	JNZ  repeat1119
 	VZEROUPPER
 	RET
 
-skip1059:
+skip1113:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1069
+	JGT   skip1123
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14786,9 +15235,9 @@ skip1059:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1071
+	JLE   skip1125
 
-step1070:
+step1124:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14801,7 +15250,7 @@ step1070:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1072:
+repeat1126:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14819,14 +15268,14 @@ repeat1072:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1072
+	JNZ          repeat1126
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1070
+	JL           step1124
 
-skip1071:
+skip1125:
 	CMPQ         DX, CX
-	JEQ          skip1073
+	JEQ          skip1127
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14839,7 +15288,7 @@ skip1071:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1074:
+repeat1128:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14857,15 +15306,15 @@ repeat1074:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1074
+	JNZ          repeat1128
 
-skip1073:
+skip1127:
 	VZEROUPPER
 	RET
 
-skip1069:
+skip1123:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1075
+	JGT   skip1129
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14877,9 +15326,9 @@ skip1069:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1077
+	JLE   skip1131
 
-step1076:
+step1130:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14892,7 +15341,7 @@ step1076:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1078:
+repeat1132:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14910,14 +15359,14 @@ repeat1078:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1078
+	JNZ          repeat1132
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1076
+	JL           step1130
 
-skip1077:
+skip1131:
 	CMPQ         DX, CX
-	JEQ          skip1079
+	JEQ          skip1133
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14930,7 +15379,7 @@ skip1077:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1080:
+repeat1134:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14948,13 +15397,13 @@ repeat1080:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1080
+	JNZ          repeat1134
 
-skip1079:
+skip1133:
 	VZEROUPPER
 	RET
 
-skip1075:
+skip1129:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14966,9 +15415,9 @@ skip1075:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1082
+	JLE   skip1136
 
-step1081:
+step1135:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14981,7 +15430,7 @@ step1081:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1083:
+repeat1137:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14999,14 +15448,14 @@ repeat1083:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1083
+	JNZ          repeat1137
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1081
+	JL           step1135
 
-skip1082:
+skip1136:
 	CMPQ         DX, CX
-	JEQ          skip1084
+	JEQ          skip1138
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -15019,7 +15468,7 @@ skip1082:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1085:
+repeat1139:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15037,9 +15486,9 @@ repeat1085:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1085
+	JNZ          repeat1139
 
-skip1084:
+skip1138:
 	VZEROUPPER
 	RET
 
@@ -15047,7 +15496,7 @@ skip1084:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1086
+	JGT   skip1140
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15059,9 +15508,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1088
+	JLE   skip1142
 
-step1087:
+step1141:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -15080,7 +15529,7 @@ step1087:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1089:
+repeat1143:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15104,14 +15553,14 @@ repeat1089:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1089
+	JNZ          repeat1143
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1087
+	JL           step1141
 
-skip1088:
+skip1142:
 	CMPQ         DX, CX
-	JEQ          skip1090
+	JEQ          skip1144
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -15130,7 +15579,7 @@ skip1088:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1091:
+repeat1145:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15154,15 +15603,15 @@ repeat1091:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1091
+	JNZ          repeat1145
 
-skip1090:
+skip1144:
 	VZEROUPPER
 	RET
 
-skip1086:
+skip1140:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1092
+	JGT   skip1146
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15174,9 +15623,9 @@ skip1086:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1094
+	JLE   skip1148
 
-step1093:
+step1147:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -15195,7 +15644,7 @@ step1093:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1095:
+repeat1149:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15219,14 +15668,14 @@ repeat1095:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1095
+	JNZ          repeat1149
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1093
+	JL           step1147
 
-skip1094:
+skip1148:
 	CMPQ         DX, CX
-	JEQ          skip1096
+	JEQ          skip1150
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -15245,7 +15694,7 @@ skip1094:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1097:
+repeat1151:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15269,13 +15718,13 @@ repeat1097:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1097
+	JNZ          repeat1151
 
-skip1096:
+skip1150:
 	VZEROUPPER
 	RET
 
-skip1092:
+skip1146:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15287,9 +15736,9 @@ skip1092:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1099
+	JLE   skip1153
 
-step1098:
+step1152:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -15308,7 +15757,7 @@ step1098:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1100:
+repeat1154:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15332,14 +15781,14 @@ repeat1100:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1100
+	JNZ          repeat1154
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1098
+	JL           step1152
 
-skip1099:
+skip1153:
 	CMPQ         DX, CX
-	JEQ          skip1101
+	JEQ          skip1155
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -15358,7 +15807,7 @@ skip1099:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1102:
+repeat1156:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15382,9 +15831,9 @@ repeat1102:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1102
+	JNZ          repeat1156
 
-skip1101:
+skip1155:
 	VZEROUPPER
 	RET
 
@@ -15392,9 +15841,9 @@ skip1101:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1103
+	JEQ   skip1157
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1104
+	JGT   skip1158
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15406,9 +15855,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1105:
+count1159:
 	CMPQ   BX, $+4
-	JLT    skip1106
+	JLT    skip1160
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -15417,12 +15866,12 @@ count1105:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1107:
+repeat1161:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1109
+	JEQ   skip1163
 
-pick1108:
+pick1162:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15431,24 +15880,24 @@ pick1108:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick1108
+	JNZ        pick1162
 
-skip1109:
+skip1163:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1107
+	JNZ     repeat1161
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1105
+	JMP     count1159
 
-skip1106:
+skip1160:
 	TESTQ  BX, BX
-	JEQ    skip1110
+	JEQ    skip1164
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -15457,12 +15906,12 @@ skip1106:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1111:
+repeat1165:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1113
+	JEQ   skip1167
 
-pick1112:
+pick1166:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -15471,581 +15920,65 @@ pick1112:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1112
+	JNZ         pick1166
 
-skip1113:
+skip1167:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1111
+	JNZ     repeat1165
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
-
-skip1110:
-	CMPQ   DX, CX
-	JEQ    skip1114
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1115:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1117
-
-pick1116:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick1116
-
-skip1117:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1115
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip1114:
-	VZEROUPPER
-	RET
-
-skip1104:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip1118
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1119:
-	CMPQ   BX, $+8
-	JLT    skip1120
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1121:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1123
-
-pick1122:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick1122
-
-skip1123:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1121
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count1119
-
-skip1120:
-	TESTQ  BX, BX
-	JEQ    skip1124
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1125:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1127
-
-pick1126:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick1126
-
-skip1127:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1125
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1124:
-	CMPQ   DX, CX
-	JEQ    skip1128
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1129:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1131
-
-pick1130:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick1130
-
-skip1131:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1129
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip1128:
-	VZEROUPPER
-	RET
-
-skip1118:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1132:
-	CMPQ   BX, $+16
-	JLT    skip1133
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1134:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1136
-
-pick1135:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick1135
-
-skip1136:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1134
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count1132
-
-skip1133:
-	TESTQ  BX, BX
-	JEQ    skip1137
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1138:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1140
-
-pick1139:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick1139
-
-skip1140:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1138
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1137:
-	CMPQ   DX, CX
-	JEQ    skip1141
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1142:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1144
-
-pick1143:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick1143
-
-skip1144:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1142
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip1141:
-	VZEROUPPER
-	RET
-
-skip1103:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip1145
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1146:
-	CMPQ   BX, $+4
-	JLT    skip1147
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1148:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1150
-
-pick1149:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick1149
-
-skip1150:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1148
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count1146
-
-skip1147:
-	TESTQ  BX, BX
-	JEQ    skip1151
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1152:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1154
-
-pick1153:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick1153
-
-skip1154:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1152
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1151:
-	CMPQ   DX, CX
-	JEQ    skip1155
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1156:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1158
-
-pick1157:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick1157
-
-skip1158:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1156
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip1155:
-	VZEROUPPER
-	RET
-
-skip1145:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip1159
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1160:
-	CMPQ   BX, $+8
-	JLT    skip1161
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1162:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1164
-
-pick1163:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick1163
 
 skip1164:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1162
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count1160
-
-skip1161:
-	TESTQ  BX, BX
-	JEQ    skip1165
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
+	CMPQ   DX, CX
+	JEQ    skip1168
+	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
 	MOVQ   stride+40(FP), BX
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1166:
+repeat1169:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1168
+	JEQ   skip1171
 
-pick1167:
+pick1170:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1167
+	JNZ         pick1170
+
+skip1171:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1169
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
 
 skip1168:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1166
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1165:
-	CMPQ   DX, CX
-	JEQ    skip1169
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1170:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1172
-
-pick1171:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick1171
-
-skip1172:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1170
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip1169:
-	VZEROUPPER
-	RET
-
-skip1159:
+skip1158:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip1172
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
-	ANDQ  $-8, DX
+	ANDQ  $-4, DX
 	SUBQ  DX, BX
 	MOVQ  $-1, SI
 	BZHIQ BX, SI, SI
@@ -16053,10 +15986,10 @@ skip1159:
 	MOVQ  DX, BX
 
 count1173:
-	CMPQ   BX, $+16
+	CMPQ   BX, $+8
 	JLT    skip1174
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
 	MOVQ   picks+16(FP), DI
 	MOVQ   stride+40(FP), R8
@@ -16071,11 +16004,11 @@ repeat1175:
 pick1176:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
 	JNZ        pick1176
 
@@ -16086,17 +16019,17 @@ skip1177:
 	DECQ    R9
 	JNZ     repeat1175
 	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
 	JMP     count1173
 
 skip1174:
 	TESTQ  BX, BX
 	JEQ    skip1178
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
 	MOVQ   stride+40(FP), BX
@@ -16111,11 +16044,11 @@ repeat1179:
 pick1180:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
 	JNZ         pick1180
 
@@ -16126,15 +16059,15 @@ skip1181:
 	DECQ    SI
 	JNZ     repeat1179
 	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
 skip1178:
 	CMPQ   DX, CX
 	JEQ    skip1182
-	VXORPS Z0, Z0, Z0
+	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
 	MOVQ   stride+40(FP), BX
@@ -16149,9 +16082,9 @@ repeat1183:
 pick1184:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
 	JNZ         pick1184
 
@@ -16162,9 +16095,525 @@ skip1185:
 	DECQ    SI
 	JNZ     repeat1183
 	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
+	VMOVUPD Y0, K1, (CX)(AX*8)
 
 skip1182:
+	VZEROUPPER
+	RET
+
+skip1172:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1186:
+	CMPQ   BX, $+16
+	JLT    skip1187
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1188:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1190
+
+pick1189:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick1189
+
+skip1190:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1188
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count1186
+
+skip1187:
+	TESTQ  BX, BX
+	JEQ    skip1191
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1192:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1194
+
+pick1193:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick1193
+
+skip1194:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1192
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1191:
+	CMPQ   DX, CX
+	JEQ    skip1195
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1196:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1198
+
+pick1197:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick1197
+
+skip1198:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1196
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip1195:
+	VZEROUPPER
+	RET
+
+skip1157:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip1199
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1200:
+	CMPQ   BX, $+4
+	JLT    skip1201
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1202:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1204
+
+pick1203:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick1203
+
+skip1204:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1202
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count1200
+
+skip1201:
+	TESTQ  BX, BX
+	JEQ    skip1205
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1206:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1208
+
+pick1207:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick1207
+
+skip1208:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1206
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1205:
+	CMPQ   DX, CX
+	JEQ    skip1209
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1210:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1212
+
+pick1211:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick1211
+
+skip1212:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1210
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip1209:
+	VZEROUPPER
+	RET
+
+skip1199:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip1213
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1214:
+	CMPQ   BX, $+8
+	JLT    skip1215
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1216:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1218
+
+pick1217:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick1217
+
+skip1218:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1216
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count1214
+
+skip1215:
+	TESTQ  BX, BX
+	JEQ    skip1219
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1220:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1222
+
+pick1221:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick1221
+
+skip1222:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1220
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1219:
+	CMPQ   DX, CX
+	JEQ    skip1223
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1224:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1226
+
+pick1225:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick1225
+
+skip1226:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1224
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip1223:
+	VZEROUPPER
+	RET
+
+skip1213:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1227:
+	CMPQ   BX, $+16
+	JLT    skip1228
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1229:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1231
+
+pick1230:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick1230
+
+skip1231:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1229
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count1227
+
+skip1228:
+	TESTQ  BX, BX
+	JEQ    skip1232
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1233:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1235
+
+pick1234:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick1234
+
+skip1235:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1233
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1232:
+	CMPQ   DX, CX
+	JEQ    skip1236
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1237:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1239
+
+pick1238:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick1238
+
+skip1239:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1237
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip1236:
 	VZEROUPPER
 	RET
 
@@ -16179,9 +16628,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1187
+	JLE   skip1241
 
-step1186:
+step1240:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16199,9 +16648,9 @@ step1186:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1189
+	JLE     skip1243
 
-step1188:
+step1242:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16210,7 +16659,7 @@ step1188:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip1190
+	JNE        skip1244
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16245,7 +16694,7 @@ step1188:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1190:
+skip1244:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16382,14 +16831,14 @@ skip1190:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step1188
+	JL         step1242
 
-skip1189:
+skip1243:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1186
+	JL   step1240
 
-skip1187:
+skip1241:
 	VZEROUPPER
 	RET
 
@@ -16400,15 +16849,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1191
+	JEQ   skip1245
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1193
+	JLE   skip1247
 
-step1192:
+step1246:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -16420,21 +16869,21 @@ step1192:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step1192
+	JL         step1246
 
-skip1193:
+skip1247:
 	VZEROUPPER
 	RET
 
-skip1191:
+skip1245:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1195
+	JLE   skip1249
 
-step1194:
+step1248:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -16444,9 +16893,9 @@ step1194:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step1194
+	JL        step1248
 
-skip1195:
+skip1249:
 	VZEROUPPER
 	RET
 
@@ -16461,9 +16910,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1197
+	JLE   skip1251
 
-step1196:
+step1250:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16481,9 +16930,9 @@ step1196:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1199
+	JLE     skip1253
 
-step1198:
+step1252:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16492,7 +16941,7 @@ step1198:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1200
+	JNE        skip1254
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16511,7 +16960,7 @@ step1198:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1200:
+skip1254:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16576,14 +17025,14 @@ skip1200:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1198
+	JL         step1252
 
-skip1199:
+skip1253:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1196
+	JL   step1250
 
-skip1197:
+skip1251:
 	VZEROUPPER
 	RET
 
@@ -16598,9 +17047,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1202
+	JLE   skip1256
 
-step1201:
+step1255:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16618,9 +17067,9 @@ step1201:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1204
+	JLE     skip1258
 
-step1203:
+step1257:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16629,7 +17078,7 @@ step1203:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1205
+	JNE        skip1259
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16664,7 +17113,7 @@ step1203:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1205:
+skip1259:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -16745,14 +17194,14 @@ skip1205:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step1203
+	JL             step1257
 
-skip1204:
+skip1258:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1201
+	JL   step1255
 
-skip1202:
+skip1256:
 	VZEROUPPER
 	RET
 
@@ -16767,9 +17216,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1207
+	JLE   skip1261
 
-step1206:
+step1260:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16787,9 +17236,9 @@ step1206:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1209
+	JLE     skip1263
 
-step1208:
+step1262:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16798,7 +17247,7 @@ step1208:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1210
+	JNE        skip1264
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16865,7 +17314,7 @@ step1208:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1210:
+skip1264:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -16985,14 +17434,14 @@ skip1210:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step1208
+	JL              step1262
 
-skip1209:
+skip1263:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step1206
+	JL   step1260
 
-skip1207:
+skip1261:
 	VZEROUPPER
 	RET
 
@@ -17003,15 +17452,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1211
+	JEQ   skip1265
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1213
+	JLE   skip1267
 
-step1212:
+step1266:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -17023,21 +17472,21 @@ step1212:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1212
+	JL         step1266
 
-skip1213:
+skip1267:
 	VZEROUPPER
 	RET
 
-skip1211:
+skip1265:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1215
+	JLE   skip1269
 
-step1214:
+step1268:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -17047,9 +17496,9 @@ step1214:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1214
+	JL        step1268
 
-skip1215:
+skip1269:
 	VZEROUPPER
 	RET
 
@@ -17064,9 +17513,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1217
+	JLE   skip1271
 
-step1216:
+step1270:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17084,9 +17533,9 @@ step1216:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1219
+	JLE     skip1273
 
-step1218:
+step1272:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17095,7 +17544,7 @@ step1218:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1220
+	JNE        skip1274
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17106,7 +17555,7 @@ step1218:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1220:
+skip1274:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -17139,14 +17588,14 @@ skip1220:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1218
+	JL         step1272
 
-skip1219:
+skip1273:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1216
+	JL   step1270
 
-skip1217:
+skip1271:
 	VZEROUPPER
 	RET
 
@@ -17161,9 +17610,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1222
+	JLE   skip1276
 
-step1221:
+step1275:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17181,9 +17630,9 @@ step1221:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1224
+	JLE     skip1278
 
-step1223:
+step1277:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17192,7 +17641,7 @@ step1223:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1225
+	JNE        skip1279
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17211,7 +17660,7 @@ step1223:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1225:
+skip1279:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17252,14 +17701,14 @@ skip1225:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step1223
+	JL             step1277
 
-skip1224:
+skip1278:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1221
+	JL   step1275
 
-skip1222:
+skip1276:
 	VZEROUPPER
 	RET
 
@@ -17274,9 +17723,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1227
+	JLE   skip1281
 
-step1226:
+step1280:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17294,9 +17743,9 @@ step1226:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1229
+	JLE     skip1283
 
-step1228:
+step1282:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17305,7 +17754,7 @@ step1228:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1230
+	JNE        skip1284
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17340,7 +17789,7 @@ step1228:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1230:
+skip1284:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17400,14 +17849,14 @@ skip1230:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step1228
+	JL              step1282
 
-skip1229:
+skip1283:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1226
+	JL   step1280
 
-skip1227:
+skip1281:
 	VZEROUPPER
 	RET
 
@@ -17422,7 +17871,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip1231
+	JGE     skip1285
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -17432,9 +17881,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1233
+	JLE     skip1287
 
-step1232:
+step1286:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -17609,20 +18058,20 @@ step1232:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step1232
+	JL         step1286
 
-skip1233:
+skip1287:
 	VZEROUPPER
 	RET
 
-skip1231:
+skip1285:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1235
+	JLE   skip1289
 
-step1234:
+step1288:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -17630,9 +18079,9 @@ step1234:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1237
+	JLE     skip1291
 
-step1236:
+step1290:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17791,14 +18240,14 @@ step1236:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step1236
+	JL         step1290
 
-skip1237:
+skip1291:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step1234
+	JL   step1288
 
-skip1235:
+skip1289:
 	VZEROUPPER
 	RET
 
@@ -17809,15 +18258,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1238
+	JEQ   skip1292
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1240
+	JLE   skip1294
 
-step1239:
+step1293:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -17829,21 +18278,21 @@ step1239:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1239
+	JL         step1293
 
-skip1240:
+skip1294:
 	VZEROUPPER
 	RET
 
-skip1238:
+skip1292:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1242
+	JLE   skip1296
 
-step1241:
+step1295:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -17853,9 +18302,9 @@ step1241:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1241
+	JL        step1295
 
-skip1242:
+skip1296:
 	VZEROUPPER
 	RET
 
@@ -17870,9 +18319,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1244
+	JLE   skip1298
 
-step1243:
+step1297:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17890,9 +18339,9 @@ step1243:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1246
+	JLE     skip1300
 
-step1245:
+step1299:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17901,14 +18350,14 @@ step1245:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1247
+	JNE        skip1301
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1247:
+skip1301:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -17927,14 +18376,14 @@ skip1247:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step1245
+	JL          step1299
 
-skip1246:
+skip1300:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1243
+	JL   step1297
 
-skip1244:
+skip1298:
 	VZEROUPPER
 	RET
 
@@ -17949,9 +18398,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1249
+	JLE   skip1303
 
-step1248:
+step1302:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17969,9 +18418,9 @@ step1248:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1251
+	JLE     skip1305
 
-step1250:
+step1304:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17980,7 +18429,7 @@ step1250:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1252
+	JNE        skip1306
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17991,7 +18440,7 @@ step1250:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1252:
+skip1306:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -18014,14 +18463,14 @@ skip1252:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step1250
+	JL             step1304
 
-skip1251:
+skip1305:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1248
+	JL   step1302
 
-skip1249:
+skip1303:
 	VZEROUPPER
 	RET
 
@@ -18036,9 +18485,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1254
+	JLE   skip1308
 
-step1253:
+step1307:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -18056,9 +18505,9 @@ step1253:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1256
+	JLE     skip1310
 
-step1255:
+step1309:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -18067,7 +18516,7 @@ step1255:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1257
+	JNE        skip1311
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -18086,7 +18535,7 @@ step1255:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1257:
+skip1311:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -18118,14 +18567,14 @@ skip1257:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step1255
+	JL              step1309
 
-skip1256:
+skip1310:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1253
+	JL   step1307
 
-skip1254:
+skip1308:
 	VZEROUPPER
 	RET
 
@@ -18140,7 +18589,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip1258
+	JGE     skip1312
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -18150,9 +18599,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1260
+	JLE     skip1314
 
-step1259:
+step1313:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -18239,20 +18688,20 @@ step1259:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step1259
+	JL          step1313
 
-skip1260:
+skip1314:
 	VZEROUPPER
 	RET
 
-skip1258:
+skip1312:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1262
+	JLE   skip1316
 
-step1261:
+step1315:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -18260,9 +18709,9 @@ step1261:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1264
+	JLE     skip1318
 
-step1263:
+step1317:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -18341,14 +18790,14 @@ step1263:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step1263
+	JL          step1317
 
-skip1264:
+skip1318:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step1261
+	JL   step1315
 
-skip1262:
+skip1316:
 	VZEROUPPER
 	RET
 
@@ -18358,44 +18807,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1265
+	JEQ          skip1319
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1267
+	JLE          skip1321
 
-step1266:
+step1320:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step1266
+	JL         step1320
 
-skip1267:
+skip1321:
 	VZEROUPPER
 	RET
 
-skip1265:
+skip1319:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1269
+	JLE   skip1323
 
-step1268:
+step1322:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step1268
+	JL      step1322
 
-skip1269:
+skip1323:
 	VZEROUPPER
 	RET
 
@@ -18407,9 +18856,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1271
+	JLE   skip1325
 
-step1270:
+step1324:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -18417,9 +18866,9 @@ step1270:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1270
+	JL       step1324
 
-skip1271:
+skip1325:
 	VZEROUPPER
 	RET
 
@@ -18438,26 +18887,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1273
+	JLE   skip1327
 
-step1272:
+step1326:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1272
+	JL      step1326
 
-skip1273:
+skip1327:
 	CMPQ      BX, DX
-	JEQ       skip1274
+	JEQ       skip1328
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip1274:
+skip1328:
 	VZEROUPPER
 	RET
 
@@ -18480,40 +18929,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1275
+	JEQ  skip1329
 
-compare1276:
+compare1330:
 	CMPQ       R8, DI
-	JGE        done1277
+	JGE        done1331
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1277
+	JNE        done1331
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1276
+	JMP        compare1330
 
-done1277:
+done1331:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1275:
-compare1278:
+skip1329:
+compare1332:
 	CMPQ     R8, DI
-	JGE      done1279
+	JGE      done1333
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1279
+	JNE      done1333
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare1278
+	JMP      compare1332
 
-done1279:
+done1333:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18525,15 +18974,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1280
+	JEQ     skip1334
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1282
+	JLE     skip1336
 
-step1281:
+step1335:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -18542,9 +18991,9 @@ step1281:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step1281
+	JL         step1335
 
-skip1282:
+skip1336:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18570,15 +19019,15 @@ skip1282:
 	VZEROUPPER
 	RET
 
-skip1280:
+skip1334:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1284
+	JLE   skip1338
 
-step1283:
+step1337:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -18586,9 +19035,9 @@ step1283:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step1283
+	JL      step1337
 
-skip1284:
+skip1338:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18621,7 +19070,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1285
+	JEQ          skip1339
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18632,30 +19081,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1287
+	JLE          skip1341
 
-step1286:
+step1340:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1286
+	JL         step1340
 
-skip1287:
+skip1341:
 	CMPQ       DX, CX
-	JEQ        skip1288
+	JEQ        skip1342
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip1288:
+skip1342:
 	VZEROUPPER
 	RET
 
-skip1285:
+skip1339:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -18666,24 +19115,24 @@ skip1285:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1290
+	JLE   skip1344
 
-step1289:
+step1343:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1289
+	JL      step1343
 
-skip1290:
+skip1344:
 	CMPQ      DX, CX
-	JEQ       skip1291
+	JEQ       skip1345
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip1291:
+skip1345:
 	VZEROUPPER
 	RET
 
@@ -18706,40 +19155,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1292
+	JEQ  skip1346
 
-compare1293:
+compare1347:
 	CMPQ       R8, DI
-	JGE        done1294
+	JGE        done1348
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1294
+	JNE        done1348
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1293
+	JMP        compare1347
 
-done1294:
+done1348:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1292:
-compare1295:
+skip1346:
+compare1349:
 	CMPQ     R8, DI
-	JGE      done1296
+	JGE      done1350
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1296
+	JNE      done1350
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare1295
+	JMP      compare1349
 
-done1296:
+done1350:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18751,15 +19200,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1297
+	JEQ     skip1351
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1299
+	JLE     skip1353
 
-step1298:
+step1352:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -18768,9 +19217,9 @@ step1298:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1298
+	JL         step1352
 
-skip1299:
+skip1353:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18790,15 +19239,15 @@ skip1299:
 	VZEROUPPER
 	RET
 
-skip1297:
+skip1351:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1301
+	JLE   skip1355
 
-step1300:
+step1354:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -18806,9 +19255,9 @@ step1300:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1300
+	JL      step1354
 
-skip1301:
+skip1355:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -18835,7 +19284,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1302
+	JEQ          skip1356
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18846,30 +19295,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1304
+	JLE          skip1358
 
-step1303:
+step1357:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1303
+	JL         step1357
 
-skip1304:
+skip1358:
 	CMPQ       DX, CX
-	JEQ        skip1305
+	JEQ        skip1359
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip1305:
+skip1359:
 	VZEROUPPER
 	RET
 
-skip1302:
+skip1356:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -18880,24 +19329,24 @@ skip1302:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1307
+	JLE   skip1361
 
-step1306:
+step1360:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1306
+	JL      step1360
 
-skip1307:
+skip1361:
 	CMPQ      DX, CX
-	JEQ       skip1308
+	JEQ       skip1362
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip1308:
+skip1362:
 	VZEROUPPER
 	RET
 
@@ -18914,11 +19363,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1310
+	JLE          skip1364
 
-step1309:
+step1363:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1311
+	JEQ       skip1365
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -18977,20 +19426,20 @@ step1309:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip1311:
+skip1365:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1309
+	JL     step1363
 
-skip1310:
+skip1364:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func gatherAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// func runGatherAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
 // Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
+TEXT ·runGatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  indices+16(FP), DX
@@ -18998,12 +19447,12 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1312
+	JNE   skip1366
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1314
+	JLE   skip1368
 
-step1313:
+step1367:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19014,20 +19463,20 @@ step1313:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1313
+	JL      step1367
 
-skip1314:
+skip1368:
 	VZEROUPPER
 	RET
 
-skip1312:
+skip1366:
 	CMPQ  SI, $+2
-	JNE   skip1315
+	JNE   skip1369
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1317
+	JLE   skip1371
 
-step1316:
+step1370:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19038,20 +19487,20 @@ step1316:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1316
+	JL      step1370
 
-skip1317:
+skip1371:
 	VZEROUPPER
 	RET
 
-skip1315:
+skip1369:
 	CMPQ  SI, $+4
-	JNE   skip1318
+	JNE   skip1372
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1320
+	JLE   skip1374
 
-step1319:
+step1373:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19062,20 +19511,20 @@ step1319:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1319
+	JL      step1373
 
-skip1320:
+skip1374:
 	VZEROUPPER
 	RET
 
-skip1318:
+skip1372:
 	CMPQ  SI, $+8
-	JNE   skip1321
+	JNE   skip1375
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1323
+	JLE   skip1377
 
-step1322:
+step1376:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19086,20 +19535,20 @@ step1322:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1322
+	JL      step1376
 
-skip1323:
+skip1377:
 	VZEROUPPER
 	RET
 
-skip1321:
+skip1375:
 	CMPQ  SI, $+16
-	JNE   skip1324
+	JNE   skip1378
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1326
+	JLE   skip1380
 
-step1325:
+step1379:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19110,22 +19559,22 @@ step1325:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1325
+	JL      step1379
 
-skip1326:
+skip1380:
 	VZEROUPPER
 	RET
 
-skip1324:
+skip1378:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1327
+	JEQ   skip1381
 	CMPQ  SI, $+4
-	JGE   skip1328
+	JGE   skip1382
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1330
+	JLE   skip1384
 
-step1329:
+step1383:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19149,20 +19598,20 @@ step1329:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1329
+	JL         step1383
 
-skip1330:
+skip1384:
 	VZEROUPPER
 	RET
 
-skip1328:
+skip1382:
 	CMPQ  SI, $+8
-	JGE   skip1331
+	JGE   skip1385
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1333
+	JLE   skip1387
 
-step1332:
+step1386:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19186,20 +19635,20 @@ step1332:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1332
+	JL         step1386
 
-skip1333:
+skip1387:
 	VZEROUPPER
 	RET
 
-skip1331:
+skip1385:
 	CMPQ  SI, $+16
-	JGE   skip1334
+	JGE   skip1388
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1336
+	JLE   skip1390
 
-step1335:
+step1389:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19223,20 +19672,20 @@ step1335:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1335
+	JL         step1389
 
-skip1336:
+skip1390:
 	VZEROUPPER
 	RET
 
-skip1334:
+skip1388:
 	CMPQ  SI, $+32
-	JGE   skip1337
+	JGE   skip1391
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1339
+	JLE   skip1393
 
-step1338:
+step1392:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19262,20 +19711,20 @@ step1338:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1338
+	JL         step1392
 
-skip1339:
+skip1393:
 	VZEROUPPER
 	RET
 
-skip1337:
+skip1391:
 	CMPQ  SI, $+64
-	JGE   skip1340
+	JGE   skip1394
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1342
+	JLE   skip1396
 
-step1341:
+step1395:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19301,20 +19750,20 @@ step1341:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1341
+	JL         step1395
 
-skip1342:
+skip1396:
 	VZEROUPPER
 	RET
 
-skip1340:
+skip1394:
 	CMPQ  SI, $+128
-	JGE   skip1343
+	JGE   skip1397
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1345
+	JLE   skip1399
 
-step1344:
+step1398:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19340,18 +19789,18 @@ step1344:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1344
+	JL         step1398
 
-skip1345:
+skip1399:
 	VZEROUPPER
 	RET
 
-skip1343:
+skip1397:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1347
+	JLE   skip1401
 
-step1346:
+step1400:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -19371,9 +19820,9 @@ step1346:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1349
+	JLE     skip1403
 
-step1348:
+step1402:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19382,26 +19831,26 @@ step1348:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1348
+	JL         step1402
 
-skip1349:
+skip1403:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1346
+	JL   step1400
 
-skip1347:
+skip1401:
 	VZEROUPPER
 	RET
 
-skip1327:
+skip1381:
 	CMPQ  SI, $+4
-	JGE   skip1350
+	JGE   skip1404
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1352
+	JLE   skip1406
 
-step1351:
+step1405:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19425,20 +19874,20 @@ step1351:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1351
+	JL         step1405
 
-skip1352:
+skip1406:
 	VZEROUPPER
 	RET
 
-skip1350:
+skip1404:
 	CMPQ  SI, $+8
-	JGE   skip1353
+	JGE   skip1407
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1355
+	JLE   skip1409
 
-step1354:
+step1408:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19462,20 +19911,20 @@ step1354:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1354
+	JL         step1408
 
-skip1355:
+skip1409:
 	VZEROUPPER
 	RET
 
-skip1353:
+skip1407:
 	CMPQ  SI, $+16
-	JGE   skip1356
+	JGE   skip1410
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1358
+	JLE   skip1412
 
-step1357:
+step1411:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19499,20 +19948,20 @@ step1357:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1357
+	JL         step1411
 
-skip1358:
+skip1412:
 	VZEROUPPER
 	RET
 
-skip1356:
+skip1410:
 	CMPQ  SI, $+32
-	JGE   skip1359
+	JGE   skip1413
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1361
+	JLE   skip1415
 
-step1360:
+step1414:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19530,6 +19979,7 @@ step1360:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
 	VMOVUPS    (R9), X0
 	VMOVUPS    X0, (AX)
 	VMOVUPS    -16(R9)(SI*1), X0
@@ -19537,20 +19987,20 @@ step1360:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1360
+	JL         step1414
 
-skip1361:
+skip1415:
 	VZEROUPPER
 	RET
 
-skip1359:
+skip1413:
 	CMPQ  SI, $+64
-	JGE   skip1362
+	JGE   skip1416
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1364
+	JLE   skip1418
 
-step1363:
+step1417:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19568,6 +20018,7 @@ step1363:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
 	VMOVUPS    (R9), Y0
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    -32(R9)(SI*1), Y0
@@ -19575,20 +20026,20 @@ step1363:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1363
+	JL         step1417
 
-skip1364:
+skip1418:
 	VZEROUPPER
 	RET
 
-skip1362:
+skip1416:
 	CMPQ  SI, $+128
-	JGE   skip1365
+	JGE   skip1419
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1367
+	JLE   skip1421
 
-step1366:
+step1420:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19606,6 +20057,7 @@ step1366:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
 	VMOVUPS    (R9), Z0
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    -64(R9)(SI*1), Z0
@@ -19613,18 +20065,18 @@ step1366:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1366
+	JL         step1420
 
-skip1367:
+skip1421:
 	VZEROUPPER
 	RET
 
-skip1365:
+skip1419:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1369
+	JLE   skip1423
 
-step1368:
+step1422:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -19644,9 +20096,9 @@ step1368:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1371
+	JLE     skip1425
 
-step1370:
+step1424:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19654,15 +20106,513 @@ step1370:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1370
+	JL         step1424
 
-skip1371:
+skip1425:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1368
+	JL   step1422
 
-skip1369:
+skip1423:
+	VZEROUPPER
+	RET
+
+// func runGatherNearAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-64
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  indices+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  width+40(FP), SI
+	MOVQ  srcStride+56(FP), DI
+	CMPQ  SI, $+1
+	JNE   skip1426
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1428
+
+step1427:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	MOVBQZX (CX)(R8*1), R8
+	MOVB    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1427
+
+skip1428:
+	VZEROUPPER
+	RET
+
+skip1426:
+	CMPQ  SI, $+2
+	JNE   skip1429
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1431
+
+step1430:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	MOVWQZX (CX)(R8*1), R8
+	MOVW    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1430
+
+skip1431:
+	VZEROUPPER
+	RET
+
+skip1429:
+	CMPQ  SI, $+4
+	JNE   skip1432
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1434
+
+step1433:
+	MOVQ  (DX)(SI*8), R8
+	IMULQ DI, R8
+	MOVL  (CX)(R8*1), R8
+	MOVL  R8, (AX)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step1433
+
+skip1434:
+	VZEROUPPER
+	RET
+
+skip1432:
+	CMPQ  SI, $+8
+	JNE   skip1435
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1437
+
+step1436:
+	MOVQ  (DX)(SI*8), R8
+	IMULQ DI, R8
+	MOVQ  (CX)(R8*1), R8
+	MOVQ  R8, (AX)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step1436
+
+skip1437:
+	VZEROUPPER
+	RET
+
+skip1435:
+	CMPQ  SI, $+16
+	JNE   skip1438
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1440
+
+step1439:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	VMOVUPS (CX)(R8*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1439
+
+skip1440:
+	VZEROUPPER
+	RET
+
+skip1438:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1441
+	CMPQ  SI, $+4
+	JGE   skip1442
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1444
+
+step1443:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1443
+
+skip1444:
+	VZEROUPPER
+	RET
+
+skip1442:
+	CMPQ  SI, $+8
+	JGE   skip1445
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1447
+
+step1446:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1446
+
+skip1447:
+	VZEROUPPER
+	RET
+
+skip1445:
+	CMPQ  SI, $+16
+	JGE   skip1448
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1450
+
+step1449:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1449
+
+skip1450:
+	VZEROUPPER
+	RET
+
+skip1448:
+	CMPQ  SI, $+32
+	JGE   skip1451
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1453
+
+step1452:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1452
+
+skip1453:
+	VZEROUPPER
+	RET
+
+skip1451:
+	CMPQ  SI, $+64
+	JGE   skip1454
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1456
+
+step1455:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1455
+
+skip1456:
+	VZEROUPPER
+	RET
+
+skip1454:
+	CMPQ  SI, $+128
+	JGE   skip1457
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1459
+
+step1458:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT0 2048(R9)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1458
+
+skip1459:
+	VZEROUPPER
+	RET
+
+skip1457:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1461
+
+step1460:
+	MOVQ    (DX)(R8*8), R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+64, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip1463
+
+step1462:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Z0
+	VMOVUPS    Z0, (AX)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, SI
+	JL         step1462
+
+skip1463:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step1460
+
+skip1461:
+	VZEROUPPER
+	RET
+
+skip1441:
+	CMPQ  SI, $+4
+	JGE   skip1464
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1466
+
+step1465:
+	MOVQ    (DX)(R8*8), R9
+	IMULQ   DI, R9
+	ADDQ    CX, R9
+	MOVWQZX (R9), R10
+	MOVW    R10, (AX)
+	MOVWQZX -2(R9)(SI*1), R9
+	MOVW    R9, -2(AX)(SI*1)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, R8
+	CMPQ    R8, BX
+	JL      step1465
+
+skip1466:
+	VZEROUPPER
+	RET
+
+skip1464:
+	CMPQ  SI, $+8
+	JGE   skip1467
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1469
+
+step1468:
+	MOVQ  (DX)(R8*8), R9
+	IMULQ DI, R9
+	ADDQ  CX, R9
+	MOVL  (R9), R10
+	MOVL  R10, (AX)
+	MOVL  -4(R9)(SI*1), R9
+	MOVL  R9, -4(AX)(SI*1)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, R8
+	CMPQ  R8, BX
+	JL    step1468
+
+skip1469:
+	VZEROUPPER
+	RET
+
+skip1467:
+	CMPQ  SI, $+16
+	JGE   skip1470
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1472
+
+step1471:
+	MOVQ  (DX)(R8*8), R9
+	IMULQ DI, R9
+	ADDQ  CX, R9
+	MOVQ  (R9), R10
+	MOVQ  R10, (AX)
+	MOVQ  -8(R9)(SI*1), R9
+	MOVQ  R9, -8(AX)(SI*1)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, R8
+	CMPQ  R8, BX
+	JL    step1471
+
+skip1472:
+	VZEROUPPER
+	RET
+
+skip1470:
+	CMPQ  SI, $+32
+	JGE   skip1473
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1475
+
+step1474:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1474
+
+skip1475:
+	VZEROUPPER
+	RET
+
+skip1473:
+	CMPQ  SI, $+64
+	JGE   skip1476
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1478
+
+step1477:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1477
+
+skip1478:
+	VZEROUPPER
+	RET
+
+skip1476:
+	CMPQ  SI, $+128
+	JGE   skip1479
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1481
+
+step1480:
+	MOVQ       (DX)(R8*8), R9
+	IMULQ      DI, R9
+	ADDQ       CX, R9
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1480
+
+skip1481:
+	VZEROUPPER
+	RET
+
+skip1479:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1483
+
+step1482:
+	MOVQ    (DX)(R8*8), R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+64, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip1485
+
+step1484:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	VMOVUPS    (R9)(R12*1), Z0
+	VMOVUPS    Z0, (AX)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, SI
+	JL         step1484
+
+skip1485:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step1482
+
+skip1483:
 	VZEROUPPER
 	RET
 
@@ -19670,16 +20620,16 @@ skip1369:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1372
+	JEQ  skip1486
 	CMPQ width+48(FP), $0x08
-	JGT  skip1373
+	JGT  skip1487
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1375:
+repeat1489:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19688,45 +20638,45 @@ repeat1375:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1374
+	JHI   stop1488
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1374
+	JHI   stop1488
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1377
+	JLE   skip1491
 
-step1376:
+step1490:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1376
+	JL         step1490
 
-skip1377:
+skip1491:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1375
+	JNZ  repeat1489
 
-stop1374:
+stop1488:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1373:
+skip1487:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1379:
+repeat1493:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19735,15 +20685,15 @@ repeat1379:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1378
+	JHI   stop1492
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1378
+	JHI   stop1492
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1381
+	JLE   skip1495
 
-step1380:
+step1494:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -19754,32 +20704,32 @@ step1380:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1380
+	JL         step1494
 
-skip1381:
+skip1495:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1379
+	JNZ  repeat1493
 
-stop1378:
+stop1492:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1372:
+skip1486:
 	CMPQ width+48(FP), $0x08
-	JGT  skip1382
+	JGT  skip1496
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1384:
+repeat1498:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19788,43 +20738,43 @@ repeat1384:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1383
+	JHI   stop1497
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1383
+	JHI   stop1497
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1386
+	JLE   skip1500
 
-step1385:
+step1499:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1385
+	JL      step1499
 
-skip1386:
+skip1500:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1384
+	JNZ  repeat1498
 
-stop1383:
+stop1497:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1382:
+skip1496:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1388:
+repeat1502:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -19833,31 +20783,31 @@ repeat1388:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1387
+	JHI   stop1501
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1387
+	JHI   stop1501
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1390
+	JLE   skip1504
 
-step1389:
+step1503:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1389
+	JL      step1503
 
-skip1390:
+skip1504:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1388
+	JNZ  repeat1502
 
-stop1387:
+stop1501:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -19872,7 +20822,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1391:
+repeat1505:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -19881,20 +20831,20 @@ repeat1391:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1393
+	JLE   skip1507
 
-step1392:
+step1506:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step1392
+	JL       step1506
 
-skip1393:
+skip1507:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1391
+	JNZ  repeat1505
 	SFENCE
 	VZEROUPPER
 	RET
@@ -19908,7 +20858,7 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1394
+	JEQ          skip1508
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19919,9 +20869,9 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1396
+	JLE          skip1510
 
-step1395:
+step1509:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -19934,11 +20884,11 @@ step1395:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1395
+	JL         step1509
 
-skip1396:
+skip1510:
 	CMPQ       BX, DX
-	JEQ        skip1397
+	JEQ        skip1511
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -19950,11 +20900,11 @@ skip1396:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip1397:
+skip1511:
 	VZEROUPPER
 	RET
 
-skip1394:
+skip1508:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -19965,9 +20915,9 @@ skip1394:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1399
+	JLE   skip1513
 
-step1398:
+step1512:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -19980,11 +20930,11 @@ step1398:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1398
+	JL         step1512
 
-skip1399:
+skip1513:
 	CMPQ       BX, DX
-	JEQ        skip1400
+	JEQ        skip1514
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -19996,7 +20946,7 @@ skip1399:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip1400:
+skip1514:
 	VZEROUPPER
 	RET
 
@@ -20004,7 +20954,7 @@ skip1400:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip1401
+	JGT          skip1515
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -20022,15 +20972,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat1402:
+repeat1516:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1404
+	JLE     skip1518
 
-step1403:
+step1517:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -20039,11 +20989,11 @@ step1403:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1403
+	JL        step1517
 
-skip1404:
+skip1518:
 	CMPQ      SI, BX
-	JEQ       skip1405
+	JEQ       skip1519
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -20053,7 +21003,7 @@ skip1404:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip1405:
+skip1519:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -20069,24 +21019,24 @@ skip1405:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat1402
+	JNZ       repeat1516
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat1406:
+repeat1520:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1406
+	JNZ  repeat1520
 	VZEROUPPER
 	RET
 
-skip1401:
+skip1515:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip1407
+	JGT          skip1521
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -20104,15 +21054,15 @@ skip1401:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat1408:
+repeat1522:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1410
+	JLE     skip1524
 
-step1409:
+step1523:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -20121,11 +21071,11 @@ step1409:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1409
+	JL        step1523
 
-skip1410:
+skip1524:
 	CMPQ      SI, BX
-	JEQ       skip1411
+	JEQ       skip1525
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -20135,7 +21085,7 @@ skip1410:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip1411:
+skip1525:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -20155,22 +21105,22 @@ skip1411:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1408
+	JNZ        repeat1522
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1412:
+repeat1526:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1412
+	JNZ  repeat1526
 	VZEROUPPER
 	RET
 
-skip1407:
+skip1521:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -20188,15 +21138,15 @@ skip1407:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat1413:
+repeat1527:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1415
+	JLE     skip1529
 
-step1414:
+step1528:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -20205,11 +21155,11 @@ step1414:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step1414
+	JL        step1528
 
-skip1415:
+skip1529:
 	CMPQ      SI, BX
-	JEQ       skip1416
+	JEQ       skip1530
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -20219,7 +21169,7 @@ skip1415:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip1416:
+skip1530:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -20243,18 +21193,18 @@ skip1416:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1413
+	JNZ        repeat1527
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1417:
+repeat1531:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1417
+	JNZ  repeat1531
 	VZEROUPPER
 	RET
 
@@ -20278,7 +21228,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1418
+	JEQ          skip1532
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20289,9 +21239,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1420
+	JLE          skip1534
 
-step1419:
+step1533:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -20300,11 +21250,11 @@ step1419:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1419
+	JL         step1533
 
-skip1420:
+skip1534:
 	CMPQ       BX, DX
-	JEQ        skip1421
+	JEQ        skip1535
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -20314,11 +21264,11 @@ skip1420:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip1421:
+skip1535:
 	VZEROUPPER
 	RET
 
-skip1418:
+skip1532:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -20329,9 +21279,9 @@ skip1418:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1423
+	JLE   skip1537
 
-step1422:
+step1536:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -20339,11 +21289,11 @@ step1422:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1422
+	JL      step1536
 
-skip1423:
+skip1537:
 	CMPQ      BX, DX
-	JEQ       skip1424
+	JEQ       skip1538
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -20352,7 +21302,7 @@ skip1423:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip1424:
+skip1538:
 	VZEROUPPER
 	RET
 

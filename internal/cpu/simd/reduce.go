@@ -92,3 +92,14 @@ func sumPicked(dst, src, picks addr, words, cols, stride int) {
 		}
 	}
 }
+
+// IsOneToOne reports whether each row of Src goes to the same row of Dst.
+func (p *Scan) IsOneToOne() bool {
+	ids, stride := p.IDs, p.IDStride
+	for id, end := p.Base, p.Base+uint32(p.Rows); id != end; id, ids = id+1, ids.Add(stride) {
+		if *At[uint32](ids) != id {
+			return false
+		}
+	}
+	return true
+}

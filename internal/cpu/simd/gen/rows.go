@@ -7,7 +7,8 @@ import (
 
 func (s isa) rowMovers() {
 	s.setBits()
-	s.gather()
+	s.gather("Gather", true)
+	s.gather("GatherNear", false)
 	s.joinRanges()
 	s.streamRows()
 }
@@ -71,14 +72,17 @@ func move(size int, dst, src Mem) {
 }
 
 // gather has a loop for each class of widths, in which two moves that overlap make a row.
-func (s isa) gather() {
-	s.kernel("gather", "(dst, src, indices addr, n, rows, width, dstStride, srcStride int)", "k.Gather = %s")
+func (s isa) gather(name string, scattered bool) {
+	s.kernel("run"+name, "(dst, src, indices addr, n, rows, width, dstStride, srcStride int)", "k."+name+" = %s")
 	dst, src, indices, n := argument("dst"), argument("src"), argument("indices"), argument("n")
 	width, srcStride := argument("width"), argument("srcStride")
 	rowAt := func(i scalar) scalar {
-		row, fromEnd := copyOf(element(indices, i, 8)), argument("rows")
-		ADDQ(row, fromEnd)
-		CMOVQCS(fromEnd, row) // only a negative index carries
+		row := copyOf(element(indices, i, 8))
+		if scattered {
+			fromEnd := argument("rows")
+			ADDQ(row, fromEnd)
+			CMOVQCS(fromEnd, row) // only a negative index carries
+		}
 		IMULQ(srcStride, row)
 		return row
 	}
@@ -108,16 +112,29 @@ func (s isa) gather() {
 	}
 	streaming(func() {
 		for size := 2; size <= s.bytes; size *= 2 {
+			moveRow := func(row scalar) {
+				if size >= 16 {
+					prefetchFar(at(dst))
+				}
+				move(size, at(dst), at(row))
+				move(size, element(dst, width, 1).Offset(-size), element(row, width, 1).Offset(-size))
+			}
 			CMPQ(width, I32(2*size))
 			unless(JGE, func() {
+				if !scattered {
+					eachRow(func(_, row scalar) {
+						ADDQ(src, row)
+						prefetch(at(row))
+						moveRow(row)
+					})
+					return
+				}
 				withLater(24, func(row, later scalar) {
 					PREFETCHT0(at(later))
 					if size >= 16 {
 						PREFETCHT0(element(later, width, 1).Offset(-1))
-						prefetch(at(dst))
 					}
-					move(size, at(dst), at(row))
-					move(size, element(dst, width, 1).Offset(-size), element(row, width, 1).Offset(-size))
+					moveRow(row)
 				})
 			})
 		}
