@@ -67,7 +67,7 @@ func (j copyJob) start(tables int) error {
 	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= 32 && j.dst.rowBytes() >= 16*cacheLine &&
 		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.StreamRows != nil
 	switch {
-	case j.streams && j.dst.isCompact() && j.dst.Cols <= 512:
+	case j.streams && j.dst.isCompact() && j.dst.Cols <= wideTile:
 		j.grid = gridOf(j.src, min(j.src.Rows, 64), j.src.Cols)
 	case j.streams:
 		j.grid = gridOf(j.src, min(j.src.Rows, 256), min(8*cacheLine/j.dst.DType.Size(), 128))
@@ -152,7 +152,10 @@ func copyTile(s scratch, dst, src matrix) {
 	case cast == nil:
 		wide := packed(&s, src, core.Float32)
 		copyTile(s, dst, wide)
-	case dst.ColStride == 1 && src.ColStride == 1 && (dst.Rows == 1 || dst.Cols >= 64):
+	case dst.ColStride == 1 && (dst.Rows == 1 || dst.Cols >= longRow && (src.ColStride == 1 || !dst.isCompact())):
+		if src.ColStride != 1 {
+			src = packed(&s, src, src.DType)
+		}
 		for row := range dst.Rows {
 			cast(dst.at(row, 0), src.at(row, 0), dst.Cols)
 		}

@@ -15,6 +15,9 @@ type scratch = workers.Scratch
 // first-level cache.
 const tileLen = 4096
 
+// From longRow elements, a row is worth a call of a kernel.
+const longRow = 64
+
 type matrix core.Matrix
 
 func compact(addr core.Addr, dtype core.DType, rows, cols int) matrix {
@@ -133,23 +136,22 @@ type grid struct {
 	byColumn     bool
 }
 
+// wideTile is the most columns in a tile that is transposed. Its rows are long enough to be written quickly.
+const wideTile = 512
+
 // gridOver makes tiles of about size elements: long if m lies along its rows, and else not too flat.
 func gridOver(m matrix, size int) grid {
 	if m.len() <= size {
 		return grid{m.Rows, m.Cols, 1, 1, m.isByColumn()}
 	}
-	cols := min(m.Cols, size)
-	if m.isByColumn() && m.Cols > 128 && m.Rows >= 16*tileLen {
-		// There are too many columns to prefetch at once, so each gets a long run, in whole rows if they fit.
-		if m.Cols <= 512 {
-			return gridOf(m, 8*tileLen/m.Cols&^31, m.Cols)
-		}
-		return gridOf(m, 256, 128)
-	}
+	cols, least := min(m.Cols, size), 1
 	if m.isByColumn() {
-		cols = min(cols, size/min(m.Rows, 64))
+		cols, least = min(cols, max(wideTile, size/m.Rows)), 32
+		if cols > 128 && m.Rows >= 4*tileLen {
+			least = 64 // too many columns to prefetch at once, so each gets a longer run
+		}
 	}
-	rows := min(size/cols, m.Rows)
+	rows := min(max(size/cols, least), m.Rows)
 	if rows > 32 && rows < m.Rows {
 		rows &^= 31 // whole cache lines
 	}

@@ -43,6 +43,13 @@ func sigmoidTile(s scratch, dst, x matrix) {
 	if sigmoidOf(dtype, x.len()) == nil {
 		dtype = core.Float32
 	}
+	if dst.DType == dtype && dst.Cols >= longRow && !dst.isCompact() {
+		in := withDenseRows(&s, x, dtype)
+		for row := range dst.Rows {
+			kernelsOf(dtype).Sigmoid(dst.at(row, 0), in.at(row, 0), dst.Cols)
+		}
+		return
+	}
 	in, out := packed(&s, x, dtype), staging(&s, dst, dtype)
 	kernelsOf(dtype).Sigmoid(out.Addr, in.Addr, in.len())
 	store(s, dst, out)
