@@ -144,8 +144,17 @@ def test_launches_and_copies_do_not_grow_with_segments_or_ranges(sim):
 
 @pytest.mark.simd
 @pytest.mark.parametrize("dtype", ["float16", "float64"])
-def test_tall_and_wide_column_major_input_equals_row_major(dtype):
-    rows = np.random.default_rng(0).integers(-4, 4, (65_601, 131), np.int8).astype(dtype)
-    columns, limits = np.asfortranarray(rows), np.arange(131) % 7 - 3
-    for call in (gt.sigmoid, lambda x: gt.threshold(x, limits), lambda x: gt.asarray(x).astype("int8")):
+@pytest.mark.parametrize("shape", [(16_411, 131), (16_385, 530)])
+def test_tall_and_wide_column_major_input_equals_row_major(dtype, shape):
+    """These are the largest tiles that scratch memory has to hold."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(-4, 4, shape, np.int8).astype(dtype)
+    columns, limits, mask = np.asfortranarray(rows), np.arange(shape[1]) % 7 - 3, rng.random(shape[0]) < 0.3
+    for call in (
+        gt.sigmoid,
+        lambda x: gt.threshold(x, limits),
+        lambda x: gt.threshold(x[::2], limits + 5, by_row=True),
+        lambda x: gt.asarray(x).astype("int64"),
+        lambda x: gt.filter_rows(x, mask),
+    ):
         assert np.array_equal(call(columns), call(rows))

@@ -8,7 +8,7 @@ import (
 
 const cacheLine = 64
 
-// streamSize is the size from which a transposed result is taken not to fit the cache. Tests lower it.
+// streamSize is the size from which a result is taken not to fit the cache. Tests lower it.
 var streamSize = 8 << 20
 
 func (queue) Copy(p core.CopyPlan) error {
@@ -43,7 +43,11 @@ func (queue) Copy(p core.CopyPlan) error {
 }
 
 func copyBytes(dst, src core.Addr, size int) error {
-	return mapJob{simd.MoveBytes, dst, src, 1, 1, size}.start(2)
+	kernel := simd.Active.Move
+	if size >= streamSize {
+		kernel = simd.MoveBytes // which writes without first reading the destination
+	}
+	return mapJob{kernel, dst, src, 1, 1, size}.start(2)
 }
 
 func copyMatrix(dst, src matrix) error {

@@ -43,10 +43,11 @@ func TestTakeRows(t *testing.T) {
 		x, dtype := t.anyTable(), pick(t, "index type", integerTypes...)
 		lowest, highest := core.IntegerRange(dtype)
 		rows, indices := make([]int, 1+t.random.IntN(x.Rows)), []int64(nil)
+		negatives := pick(t, "one in so many is negative", 2, 300, math.MaxInt)
 		for i := range rows {
 			rows[i] = t.random.IntN(int(min(uint64(x.Rows), highest)))
 			indices = append(indices, int64(rows[i]))
-			if fromEnd := int64(rows[i] - x.Rows); fromEnd >= lowest && i%2 == 0 {
+			if fromEnd := int64(rows[i] - x.Rows); fromEnd >= lowest && i%negatives == 1 {
 				indices[i] = fromEnd
 			}
 		}
@@ -59,9 +60,13 @@ func TestCopyRows(t *testing.T) {
 	property(t, func(t trial) {
 		x, longest := t.anyTable(), pick(t, "longest range", 1, 4, 200, 20000)
 		var ranges, rows []int
+		inOrder, stop := pick(t, "in order", false, true), 0
 		for len(ranges) == 0 || len(ranges)+len(rows) < x.Rows {
 			start := t.random.IntN(x.Rows + 1)
-			stop := min(start+t.random.IntN(longest+1), x.Rows)
+			if inOrder {
+				start = (stop + start%4) % (x.Rows + 1)
+			}
+			stop = min(start+t.random.IntN(longest+1), x.Rows)
 			ranges = append(ranges, start, stop)
 			for row := start; row < stop; row++ {
 				rows = append(rows, row)

@@ -152,6 +152,12 @@ func tooLarge(size int) error {
 	return core.Errorf(core.ErrMemory, "cannot allocate %d bytes on the cpu: the machine has %d", size, machineBytes)
 }
 
+// Permanent gives memory that is never released, and is not counted.
+func Permanent(size int) (core.Addr, error) {
+	memory, err := mapMemory(size)
+	return core.AddrOf(unsafe.Pointer(unsafe.SliceData(memory))), err
+}
+
 // Probe reports whether the system would grant size bytes now.
 func Probe(size int) error {
 	if size < 0 || size > machineBytes {

@@ -87,6 +87,8 @@ type Kernels struct {
 	// Transposers lists, by element size, the fastest first. There may be none.
 	Transposers [17][]Transposer
 	Fill        Filler
+	// Move copies n bytes that do not overlap.
+	Move Map
 	// PackBits writes a bit for each of n bools, padded with zeros to whole uint64s.
 	PackBits Map
 	// Or sets the bits of src in dst, for n uint64s.
@@ -147,7 +149,7 @@ func capped(name string) *Kernels {
 
 func plainKernels() *Kernels {
 	k := &Kernels{
-		Name: "none", Fill: fill, PackBits: packBits, ScaleRows: scaleRows,
+		Name: "none", Fill: fill, Move: MoveBytes, PackBits: packBits, ScaleRows: scaleRows,
 		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,
 		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
 		JoinRanges: joinRanges,

@@ -66,6 +66,7 @@ func (k *Kernels) installAVX2() {
 	k.preferTransposer(8, Transposer{2, 2, transpose2By2AVX2})
 	k.preferTransposer(8, Transposer{4, 2, transpose4By2AVX2})
 	wholeFills(&k.Fill, fillAVX2)
+	longMoves(&k.Move, moveAVX2)
 	wholeWords(&k.PackBits, packBitsAVX2)
 	k.Or = orAVX2
 	k.Of[core.Int32].Ascending = ascendingInt32AVX2
@@ -154,6 +155,7 @@ func (k *Kernels) installAVX512() {
 	k.preferTransposer(8, Transposer{8, 2, transpose8By2AVX512})
 	k.preferTransposer(8, Transposer{5, 8, transposeSquare8AVX512})
 	wholeFills(&k.Fill, fillAVX512)
+	longMoves(&k.Move, moveAVX512)
 	wholeWords(&k.PackBits, packBitsAVX512)
 	k.Or = orAVX512
 	k.Of[core.Int32].Ascending = ascendingInt32AVX512
@@ -233,6 +235,7 @@ func interleave32AVX2(dst, first, second addr, n int)
 func transpose2By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose4By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func fillAVX2(dst addr, pattern uint64, size int)
+func moveAVX2(dst, src addr, n int)
 func packBitsAVX2(dst, src addr, n int)
 func orAVX2(dst, src addr, n int)
 func ascendingInt32AVX2(src addr, n, step int) int
@@ -318,6 +321,7 @@ func transpose4By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transposeSquare8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func fillAVX512(dst addr, pattern uint64, size int)
+func moveAVX512(dst, src addr, n int)
 func packBitsAVX512(dst, src addr, n int)
 func orAVX512(dst, src addr, n int)
 func ascendingInt32AVX512(src addr, n, step int) int

@@ -6578,6 +6578,90 @@ skip460:
 	VZEROUPPER
 	RET
 
+// func moveAVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·moveAVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip461
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+256, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip463
+
+step462:
+	CMPQ       SI, BX
+	CMOVQGT    BX, SI
+	PREFETCHT0 2048(CX)(SI*1)
+	PREFETCHT0 2112(CX)(SI*1)
+	PREFETCHT0 2176(CX)(SI*1)
+	PREFETCHT0 2240(CX)(SI*1)
+	PREFETCHT0 2048(AX)(SI*1)
+	PREFETCHT0 2112(AX)(SI*1)
+	PREFETCHT0 2176(AX)(SI*1)
+	PREFETCHT0 2240(AX)(SI*1)
+	VMOVUPS    (CX)(SI*1), Y0
+	VMOVUPS    Y0, (AX)(SI*1)
+	VMOVUPS    32(CX)(SI*1), Y0
+	VMOVUPS    Y0, 32(AX)(SI*1)
+	VMOVUPS    64(CX)(SI*1), Y0
+	VMOVUPS    Y0, 64(AX)(SI*1)
+	VMOVUPS    96(CX)(SI*1), Y0
+	VMOVUPS    Y0, 96(AX)(SI*1)
+	VMOVUPS    128(CX)(SI*1), Y0
+	VMOVUPS    Y0, 128(AX)(SI*1)
+	VMOVUPS    160(CX)(SI*1), Y0
+	VMOVUPS    Y0, 160(AX)(SI*1)
+	VMOVUPS    192(CX)(SI*1), Y0
+	VMOVUPS    Y0, 192(AX)(SI*1)
+	VMOVUPS    224(CX)(SI*1), Y0
+	VMOVUPS    Y0, 224(AX)(SI*1)
+	ADDQ       $+256, SI
+	CMPQ       SI, DX
+	JL         step462
+
+skip463:
+	VZEROUPPER
+	RET
+
+skip461:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+256, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip465
+
+step464:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS 32(CX)(SI*1), Y0
+	VMOVUPS Y0, 32(AX)(SI*1)
+	VMOVUPS 64(CX)(SI*1), Y0
+	VMOVUPS Y0, 64(AX)(SI*1)
+	VMOVUPS 96(CX)(SI*1), Y0
+	VMOVUPS Y0, 96(AX)(SI*1)
+	VMOVUPS 128(CX)(SI*1), Y0
+	VMOVUPS Y0, 128(AX)(SI*1)
+	VMOVUPS 160(CX)(SI*1), Y0
+	VMOVUPS Y0, 160(AX)(SI*1)
+	VMOVUPS 192(CX)(SI*1), Y0
+	VMOVUPS Y0, 192(AX)(SI*1)
+	VMOVUPS 224(CX)(SI*1), Y0
+	VMOVUPS Y0, 224(AX)(SI*1)
+	ADDQ    $+256, SI
+	CMPQ    SI, DX
+	JL      step464
+
+skip465:
+	VZEROUPPER
+	RET
+
 // func packBitsAVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2
 TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
@@ -6586,9 +6670,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip462
+	JLE   skip467
 
-step461:
+step466:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -6598,9 +6682,9 @@ step461:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step461
+	JL        step466
 
-skip462:
+skip467:
 	VZEROUPPER
 	RET
 
@@ -6620,26 +6704,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip464
+	JLE          skip469
 
-step463:
+step468:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step463
+	JL      step468
 
-skip464:
+skip469:
 	CMPQ       BX, DX
-	JEQ        skip465
+	JEQ        skip470
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip465:
+skip470:
 	VZEROUPPER
 	RET
 
@@ -6662,40 +6746,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip466
+	JEQ  skip471
 
-compare467:
+compare472:
 	CMPQ       R8, DI
-	JGE        done468
+	JGE        done473
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done468
+	JNE        done473
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare467
+	JMP        compare472
 
-done468:
+done473:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip466:
-compare469:
+skip471:
+compare474:
 	CMPQ      R8, DI
-	JGE       done470
+	JGE       done475
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done470
+	JNE       done475
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare469
+	JMP       compare474
 
-done470:
+done475:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -6707,15 +6791,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip471
+	JEQ     skip476
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip473
+	JLE     skip478
 
-step472:
+step477:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -6724,9 +6808,9 @@ step472:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step472
+	JL         step477
 
-skip473:
+skip478:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -6748,15 +6832,15 @@ skip473:
 	VZEROUPPER
 	RET
 
-skip471:
+skip476:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip475
+	JLE   skip480
 
-step474:
+step479:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -6764,9 +6848,9 @@ step474:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step474
+	JL      step479
 
-skip475:
+skip480:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -6795,7 +6879,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip476
+	JEQ          skip481
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6806,30 +6890,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip478
+	JLE          skip483
 
-step477:
+step482:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step477
+	JL         step482
 
-skip478:
+skip483:
 	CMPQ       DX, CX
-	JEQ        skip479
+	JEQ        skip484
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip479:
+skip484:
 	VZEROUPPER
 	RET
 
-skip476:
+skip481:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6840,24 +6924,24 @@ skip476:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip481
+	JLE          skip486
 
-step480:
+step485:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step480
+	JL      step485
 
-skip481:
+skip486:
 	CMPQ       DX, CX
-	JEQ        skip482
+	JEQ        skip487
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip482:
+skip487:
 	VZEROUPPER
 	RET
 
@@ -6880,40 +6964,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip483
+	JEQ  skip488
 
-compare484:
+compare489:
 	CMPQ       R8, DI
-	JGE        done485
+	JGE        done490
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done485
+	JNE        done490
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare484
+	JMP        compare489
 
-done485:
+done490:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip483:
-compare486:
+skip488:
+compare491:
 	CMPQ      R8, DI
-	JGE       done487
+	JGE       done492
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done487
+	JNE       done492
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare486
+	JMP       compare491
 
-done487:
+done492:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -6925,15 +7009,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip488
+	JEQ     skip493
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip490
+	JLE     skip495
 
-step489:
+step494:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -6944,9 +7028,9 @@ step489:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step489
+	JL         step494
 
-skip490:
+skip495:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -6966,15 +7050,15 @@ skip490:
 	VZEROUPPER
 	RET
 
-skip488:
+skip493:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip492
+	JLE   skip497
 
-step491:
+step496:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -6984,9 +7068,9 @@ step491:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step491
+	JL        step496
 
-skip492:
+skip497:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -7013,7 +7097,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip493
+	JEQ          skip498
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -7025,30 +7109,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip495
+	JLE          skip500
 
-step494:
+step499:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step494
+	JL         step499
 
-skip495:
+skip500:
 	CMPQ       DX, CX
-	JEQ        skip496
+	JEQ        skip501
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip496:
+skip501:
 	VZEROUPPER
 	RET
 
-skip493:
+skip498:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -7060,24 +7144,24 @@ skip493:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip498
+	JLE          skip503
 
-step497:
+step502:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step497
+	JL      step502
 
-skip498:
+skip503:
 	CMPQ       DX, CX
-	JEQ        skip499
+	JEQ        skip504
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip499:
+skip504:
 	VZEROUPPER
 	RET
 
@@ -7092,11 +7176,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip501
+	JLE          skip506
 
-step500:
+step505:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip502
+	JEQ       skip507
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -7179,13 +7263,13 @@ step500:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip502:
+skip507:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step500
+	JL     step505
 
-skip501:
+skip506:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -7470,12 +7554,12 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip503
+	JNE   skip508
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip505
+	JLE   skip510
 
-step504:
+step509:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7486,20 +7570,20 @@ step504:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step504
+	JL      step509
 
-skip505:
+skip510:
 	VZEROUPPER
 	RET
 
-skip503:
+skip508:
 	CMPQ  SI, $+2
-	JNE   skip506
+	JNE   skip511
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip508
+	JLE   skip513
 
-step507:
+step512:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7510,20 +7594,20 @@ step507:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step507
+	JL      step512
 
-skip508:
+skip513:
 	VZEROUPPER
 	RET
 
-skip506:
+skip511:
 	CMPQ  SI, $+4
-	JNE   skip509
+	JNE   skip514
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip511
+	JLE   skip516
 
-step510:
+step515:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7534,20 +7618,20 @@ step510:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step510
+	JL      step515
 
-skip511:
+skip516:
 	VZEROUPPER
 	RET
 
-skip509:
+skip514:
 	CMPQ  SI, $+8
-	JNE   skip512
+	JNE   skip517
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip514
+	JLE   skip519
 
-step513:
+step518:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7558,20 +7642,20 @@ step513:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step513
+	JL      step518
 
-skip514:
+skip519:
 	VZEROUPPER
 	RET
 
-skip512:
+skip517:
 	CMPQ  SI, $+16
-	JNE   skip515
+	JNE   skip520
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip517
+	JLE   skip522
 
-step516:
+step521:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7582,22 +7666,22 @@ step516:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step516
+	JL      step521
 
-skip517:
+skip522:
 	VZEROUPPER
 	RET
 
-skip515:
+skip520:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip518
+	JEQ   skip523
 	CMPQ  SI, $+4
-	JGE   skip519
+	JGE   skip524
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip521
+	JLE   skip526
 
-step520:
+step525:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7621,20 +7705,20 @@ step520:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step520
+	JL         step525
 
-skip521:
+skip526:
 	VZEROUPPER
 	RET
 
-skip519:
+skip524:
 	CMPQ  SI, $+8
-	JGE   skip522
+	JGE   skip527
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip524
+	JLE   skip529
 
-step523:
+step528:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7658,20 +7742,20 @@ step523:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step523
+	JL         step528
 
-skip524:
+skip529:
 	VZEROUPPER
 	RET
 
-skip522:
+skip527:
 	CMPQ  SI, $+16
-	JGE   skip525
+	JGE   skip530
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip527
+	JLE   skip532
 
-step526:
+step531:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7695,20 +7779,20 @@ step526:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step526
+	JL         step531
 
-skip527:
+skip532:
 	VZEROUPPER
 	RET
 
-skip525:
+skip530:
 	CMPQ  SI, $+32
-	JGE   skip528
+	JGE   skip533
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip530
+	JLE   skip535
 
-step529:
+step534:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7734,20 +7818,20 @@ step529:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step529
+	JL         step534
 
-skip530:
+skip535:
 	VZEROUPPER
 	RET
 
-skip528:
+skip533:
 	CMPQ  SI, $+64
-	JGE   skip531
+	JGE   skip536
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip533
+	JLE   skip538
 
-step532:
+step537:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7773,18 +7857,18 @@ step532:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step532
+	JL         step537
 
-skip533:
+skip538:
 	VZEROUPPER
 	RET
 
-skip531:
+skip536:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip535
+	JLE   skip540
 
-step534:
+step539:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -7804,9 +7888,9 @@ step534:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip537
+	JLE     skip542
 
-step536:
+step541:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -7815,26 +7899,26 @@ step536:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step536
+	JL         step541
 
-skip537:
+skip542:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step534
+	JL   step539
 
-skip535:
+skip540:
 	VZEROUPPER
 	RET
 
-skip518:
+skip523:
 	CMPQ  SI, $+4
-	JGE   skip538
+	JGE   skip543
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip540
+	JLE   skip545
 
-step539:
+step544:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7858,20 +7942,20 @@ step539:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step539
+	JL         step544
 
-skip540:
+skip545:
 	VZEROUPPER
 	RET
 
-skip538:
+skip543:
 	CMPQ  SI, $+8
-	JGE   skip541
+	JGE   skip546
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip543
+	JLE   skip548
 
-step542:
+step547:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7895,20 +7979,20 @@ step542:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step542
+	JL         step547
 
-skip543:
+skip548:
 	VZEROUPPER
 	RET
 
-skip541:
+skip546:
 	CMPQ  SI, $+16
-	JGE   skip544
+	JGE   skip549
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip546
+	JLE   skip551
 
-step545:
+step550:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7932,20 +8016,20 @@ step545:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step545
+	JL         step550
 
-skip546:
+skip551:
 	VZEROUPPER
 	RET
 
-skip544:
+skip549:
 	CMPQ  SI, $+32
-	JGE   skip547
+	JGE   skip552
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip549
+	JLE   skip554
 
-step548:
+step553:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7971,20 +8055,20 @@ step548:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step548
+	JL         step553
 
-skip549:
+skip554:
 	VZEROUPPER
 	RET
 
-skip547:
+skip552:
 	CMPQ  SI, $+64
-	JGE   skip550
+	JGE   skip555
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip552
+	JLE   skip557
 
-step551:
+step556:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -8010,18 +8094,18 @@ step551:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step551
+	JL         step556
 
-skip552:
+skip557:
 	VZEROUPPER
 	RET
 
-skip550:
+skip555:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip554
+	JLE   skip559
 
-step553:
+step558:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -8041,9 +8125,9 @@ step553:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip556
+	JLE     skip561
 
-step555:
+step560:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -8051,15 +8135,15 @@ step555:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step555
+	JL         step560
 
-skip556:
+skip561:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step553
+	JL   step558
 
-skip554:
+skip559:
 	VZEROUPPER
 	RET
 
@@ -8073,12 +8157,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip557
+	JNE   skip562
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip559
+	JLE   skip564
 
-step558:
+step563:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -8086,20 +8170,20 @@ step558:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step558
+	JL      step563
 
-skip559:
+skip564:
 	VZEROUPPER
 	RET
 
-skip557:
+skip562:
 	CMPQ  SI, $+2
-	JNE   skip560
+	JNE   skip565
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip562
+	JLE   skip567
 
-step561:
+step566:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -8107,20 +8191,20 @@ step561:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step561
+	JL      step566
 
-skip562:
+skip567:
 	VZEROUPPER
 	RET
 
-skip560:
+skip565:
 	CMPQ  SI, $+4
-	JNE   skip563
+	JNE   skip568
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip565
+	JLE   skip570
 
-step564:
+step569:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -8128,20 +8212,20 @@ step564:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step564
+	JL    step569
 
-skip565:
+skip570:
 	VZEROUPPER
 	RET
 
-skip563:
+skip568:
 	CMPQ  SI, $+8
-	JNE   skip566
+	JNE   skip571
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip568
+	JLE   skip573
 
-step567:
+step572:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -8149,20 +8233,20 @@ step567:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step567
+	JL    step572
 
-skip568:
+skip573:
 	VZEROUPPER
 	RET
 
-skip566:
+skip571:
 	CMPQ  SI, $+16
-	JNE   skip569
+	JNE   skip574
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip571
+	JLE   skip576
 
-step570:
+step575:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -8170,22 +8254,22 @@ step570:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step570
+	JL      step575
 
-skip571:
+skip576:
 	VZEROUPPER
 	RET
 
-skip569:
+skip574:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip572
+	JEQ   skip577
 	CMPQ  SI, $+4
-	JGE   skip573
+	JGE   skip578
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip575
+	JLE   skip580
 
-step574:
+step579:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8197,20 +8281,20 @@ step574:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step574
+	JL         step579
 
-skip575:
+skip580:
 	VZEROUPPER
 	RET
 
-skip573:
+skip578:
 	CMPQ  SI, $+8
-	JGE   skip576
+	JGE   skip581
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip578
+	JLE   skip583
 
-step577:
+step582:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8222,20 +8306,20 @@ step577:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step577
+	JL         step582
 
-skip578:
+skip583:
 	VZEROUPPER
 	RET
 
-skip576:
+skip581:
 	CMPQ  SI, $+16
-	JGE   skip579
+	JGE   skip584
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip581
+	JLE   skip586
 
-step580:
+step585:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8247,20 +8331,20 @@ step580:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step580
+	JL         step585
 
-skip581:
+skip586:
 	VZEROUPPER
 	RET
 
-skip579:
+skip584:
 	CMPQ  SI, $+32
-	JGE   skip582
+	JGE   skip587
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip584
+	JLE   skip589
 
-step583:
+step588:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8273,20 +8357,20 @@ step583:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step583
+	JL         step588
 
-skip584:
+skip589:
 	VZEROUPPER
 	RET
 
-skip582:
+skip587:
 	CMPQ  SI, $+64
-	JGE   skip585
+	JGE   skip590
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip587
+	JLE   skip592
 
-step586:
+step591:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8299,18 +8383,18 @@ step586:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step586
+	JL         step591
 
-skip587:
+skip592:
 	VZEROUPPER
 	RET
 
-skip585:
+skip590:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip589
+	JLE   skip594
 
-step588:
+step593:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -8324,9 +8408,9 @@ step588:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip591
+	JLE     skip596
 
-step590:
+step595:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -8335,26 +8419,26 @@ step590:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step590
+	JL         step595
 
-skip591:
+skip596:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step588
+	JL   step593
 
-skip589:
+skip594:
 	VZEROUPPER
 	RET
 
-skip572:
+skip577:
 	CMPQ  SI, $+4
-	JGE   skip592
+	JGE   skip597
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip594
+	JLE   skip599
 
-step593:
+step598:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -8365,20 +8449,20 @@ step593:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step593
+	JL      step598
 
-skip594:
+skip599:
 	VZEROUPPER
 	RET
 
-skip592:
+skip597:
 	CMPQ  SI, $+8
-	JGE   skip595
+	JGE   skip600
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip597
+	JLE   skip602
 
-step596:
+step601:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -8389,20 +8473,20 @@ step596:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step596
+	JL    step601
 
-skip597:
+skip602:
 	VZEROUPPER
 	RET
 
-skip595:
+skip600:
 	CMPQ  SI, $+16
-	JGE   skip598
+	JGE   skip603
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip600
+	JLE   skip605
 
-step599:
+step604:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -8413,20 +8497,20 @@ step599:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step599
+	JL    step604
 
-skip600:
+skip605:
 	VZEROUPPER
 	RET
 
-skip598:
+skip603:
 	CMPQ  SI, $+32
-	JGE   skip601
+	JGE   skip606
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip603
+	JLE   skip608
 
-step602:
+step607:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8438,20 +8522,20 @@ step602:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step602
+	JL         step607
 
-skip603:
+skip608:
 	VZEROUPPER
 	RET
 
-skip601:
+skip606:
 	CMPQ  SI, $+64
-	JGE   skip604
+	JGE   skip609
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip606
+	JLE   skip611
 
-step605:
+step610:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8463,18 +8547,18 @@ step605:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step605
+	JL         step610
 
-skip606:
+skip611:
 	VZEROUPPER
 	RET
 
-skip604:
+skip609:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip608
+	JLE   skip613
 
-step607:
+step612:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -8488,9 +8572,9 @@ step607:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip610
+	JLE     skip615
 
-step609:
+step614:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -8498,15 +8582,15 @@ step609:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step609
+	JL         step614
 
-skip610:
+skip615:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step607
+	JL   step612
 
-skip608:
+skip613:
 	VZEROUPPER
 	RET
 
@@ -8514,16 +8598,16 @@ skip608:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip611
+	JEQ  skip616
 	CMPQ width+48(FP), $0x08
-	JGT  skip612
+	JGT  skip617
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat614:
+repeat619:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8532,45 +8616,45 @@ repeat614:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop613
+	JHI   stop618
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop613
+	JHI   stop618
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip616
+	JLE   skip621
 
-step615:
+step620:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step615
+	JL         step620
 
-skip616:
+skip621:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat614
+	JNZ  repeat619
 
-stop613:
+stop618:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip612:
+skip617:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat618:
+repeat623:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8579,15 +8663,15 @@ repeat618:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop617
+	JHI   stop622
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop617
+	JHI   stop622
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip620
+	JLE   skip625
 
-step619:
+step624:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -8602,54 +8686,7 @@ step619:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step619
-
-skip620:
-	ADDQ R8, AX
-	ADDQ $0x10, CX
-	INCQ BX
-	DECQ SI
-	JNZ  repeat618
-
-stop617:
-	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
-	VZEROUPPER
-	RET
-
-skip611:
-	CMPQ width+48(FP), $0x08
-	JGT  skip621
-	MOVQ dst+0(FP), AX
-	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
-	MOVQ $+0, BX
-	MOVQ n+40(FP), SI
-
-repeat623:
-	MOVQ  (CX), DI
-	MOVQ  8(CX), R8
-	SUBQ  DI, R8
-	IMULQ DX, R8
-	IMULQ DX, DI
-	ADDQ  src+16(FP), DI
-	LEAQ  32(AX)(R8*1), R9
-	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop622
-	LEAQ  32(DI)(R8*1), R9
-	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop622
-	MOVQ  $+0, R9
-	TESTQ R8, R8
-	JLE   skip625
-
-step624:
-	VMOVUPS (DI)(R9*1), Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    $+32, R9
-	CMPQ    R9, R8
-	JL      step624
+	JL         step624
 
 skip625:
 	ADDQ R8, AX
@@ -8665,14 +8702,61 @@ stop622:
 	VZEROUPPER
 	RET
 
-skip621:
+skip616:
+	CMPQ width+48(FP), $0x08
+	JGT  skip626
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat627:
+repeat628:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	SUBQ  DI, R8
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop627
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop627
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip630
+
+step629:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step629
+
+skip630:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat628
+
+stop627:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+64(FP)
+	MOVQ BX, done+56(FP)
+	VZEROUPPER
+	RET
+
+skip626:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat632:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8681,15 +8765,15 @@ repeat627:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop626
+	JHI   stop631
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop626
+	JHI   stop631
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip629
+	JLE   skip634
 
-step628:
+step633:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -8700,16 +8784,16 @@ step628:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step628
+	JL      step633
 
-skip629:
+skip634:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat627
+	JNZ  repeat632
 
-stop626:
+stop631:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -8724,7 +8808,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat630:
+repeat635:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -8733,20 +8817,20 @@ repeat630:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip632
+	JLE   skip637
 
-step631:
+step636:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step631
+	JL       step636
 
-skip632:
+skip637:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat630
+	JNZ  repeat635
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8759,7 +8843,7 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip633
+	JEQ          skip638
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8770,9 +8854,9 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip635
+	JLE          skip640
 
-step634:
+step639:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8785,11 +8869,11 @@ step634:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step634
+	JL         step639
 
-skip635:
+skip640:
 	CMPQ       BX, DX
-	JEQ        skip636
+	JEQ        skip641
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8801,11 +8885,11 @@ skip635:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip636:
+skip641:
 	VZEROUPPER
 	RET
 
-skip633:
+skip638:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8816,9 +8900,9 @@ skip633:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip638
+	JLE          skip643
 
-step637:
+step642:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8831,11 +8915,11 @@ step637:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step637
+	JL         step642
 
-skip638:
+skip643:
 	CMPQ       BX, DX
-	JEQ        skip639
+	JEQ        skip644
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8847,7 +8931,7 @@ skip638:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip639:
+skip644:
 	VZEROUPPER
 	RET
 
@@ -8869,15 +8953,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat640:
+repeat645:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip642
+	JLE     skip647
 
-step641:
+step646:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -8886,11 +8970,11 @@ step641:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step641
+	JL        step646
 
-skip642:
+skip647:
 	CMPQ       SI, BX
-	JEQ        skip643
+	JEQ        skip648
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -8900,7 +8984,7 @@ skip642:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip643:
+skip648:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -8920,18 +9004,18 @@ skip643:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat640
+	JNZ        repeat645
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat644:
+repeat649:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat644
+	JNZ  repeat649
 	VZEROUPPER
 	RET
 
@@ -8955,7 +9039,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip645
+	JEQ          skip650
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8966,9 +9050,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip647
+	JLE          skip652
 
-step646:
+step651:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -8977,11 +9061,11 @@ step646:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step646
+	JL         step651
 
-skip647:
+skip652:
 	CMPQ       BX, DX
-	JEQ        skip648
+	JEQ        skip653
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -8991,11 +9075,11 @@ skip647:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip648:
+skip653:
 	VZEROUPPER
 	RET
 
-skip645:
+skip650:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -9006,9 +9090,9 @@ skip645:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip650
+	JLE          skip655
 
-step649:
+step654:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -9016,11 +9100,11 @@ step649:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step649
+	JL        step654
 
-skip650:
+skip655:
 	CMPQ       BX, DX
-	JEQ        skip651
+	JEQ        skip656
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -9029,61 +9113,13 @@ skip650:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip651:
+skip656:
 	VZEROUPPER
 	RET
 
 // func castBoolToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip652
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip654
-
-step653:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*4)
-	VPMOVZXBD    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VPMINUD      Z1, Z0, Z0
-	VCVTDQ2PS    Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step653
-
-skip654:
-	VZEROUPPER
-	RET
-
-skip652:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip656
-
-step655:
-	VPMOVZXBD    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VPMINUD      Z1, Z0, Z0
-	VCVTDQ2PS    Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step655
-
-skip656:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToBoolAVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
-TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9094,16 +9130,16 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	JLE   skip659
 
 step658:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    (CX)(BX*4), Z0
-	VXORPS     Z1, Z1, Z1
-	VCMPPS     $0x04, Z1, Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(BX*1)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step658
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*4)
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUD      Z1, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step658
 
 skip659:
 	VZEROUPPER
@@ -9116,26 +9152,22 @@ skip657:
 	JLE   skip661
 
 step660:
-	VMOVUPS    (CX)(BX*4), Z0
-	VXORPS     Z1, Z1, Z1
-	VCMPPS     $0x04, Z1, Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(BX*1)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step660
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUD      Z1, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step660
 
 skip661:
 	VZEROUPPER
 	RET
 
-DATA trues<>+0(SB)/8, $0x0101010101010101
-DATA trues<>+8(SB)/8, $0x0101010101010101
-GLOBL trues<>(SB), RODATA|NOPTR, $16
-
-// func castInt8ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToBoolAVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9146,11 +9178,13 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip664
 
 step663:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*4), Z0
+	VXORPS     Z1, Z1, Z1
+	VCMPPS     $0x04, Z1, Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
 	JL         step663
@@ -9166,20 +9200,26 @@ skip662:
 	JLE   skip666
 
 step665:
-	VPMOVSXBD (CX)(BX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step665
+	VMOVUPS    (CX)(BX*4), Z0
+	VXORPS     Z1, Z1, Z1
+	VCMPPS     $0x04, Z1, Z0, K1
+	VMOVDQU8.Z trues<>+0(SB), K1, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step665
 
 skip666:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
+DATA trues<>+0(SB)/8, $0x0101010101010101
+DATA trues<>+8(SB)/8, $0x0101010101010101
+GLOBL trues<>(SB), RODATA|NOPTR, $16
+
+// func castInt8ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9190,21 +9230,14 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	JLE   skip669
 
 step668:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step668
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step668
 
 skip669:
 	VZEROUPPER
@@ -9217,6 +9250,32 @@ skip667:
 	JLE   skip671
 
 step670:
+	VPMOVSXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step670
+
+skip671:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip672
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip674
+
+step673:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -9229,33 +9288,7 @@ step670:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step670
-
-skip671:
-	VZEROUPPER
-	RET
-
-// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip672
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip674
-
-step673:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step673
+	JL           step673
 
 skip674:
 	VZEROUPPER
@@ -9268,20 +9301,27 @@ skip672:
 	JLE   skip676
 
 step675:
-	VPMOVZXBD (CX)(BX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step675
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step675
 
 skip676:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
+// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9292,6 +9332,50 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	JLE   skip679
 
 step678:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step678
+
+skip679:
+	VZEROUPPER
+	RET
+
+skip677:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip681
+
+step680:
+	VPMOVZXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step680
+
+skip681:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip682
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip684
+
+step683:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9306,58 +9390,7 @@ step678:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step678
-
-skip679:
-	VZEROUPPER
-	RET
-
-skip677:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip681
-
-step680:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step680
-
-skip681:
-	VZEROUPPER
-	RET
-
-// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip682
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip684
-
-step683:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step683
+	JL           step683
 
 skip684:
 	VZEROUPPER
@@ -9370,20 +9403,27 @@ skip682:
 	JLE   skip686
 
 step685:
-	VPMOVSXWD (CX)(BX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step685
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step685
 
 skip686:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
+// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9394,21 +9434,14 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip689
 
 step688:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step688
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step688
 
 skip689:
 	VZEROUPPER
@@ -9421,6 +9454,32 @@ skip687:
 	JLE   skip691
 
 step690:
+	VPMOVSXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step690
+
+skip691:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip692
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip694
+
+step693:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -9433,33 +9492,7 @@ step690:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step690
-
-skip691:
-	VZEROUPPER
-	RET
-
-// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip692
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip694
-
-step693:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step693
+	JL           step693
 
 skip694:
 	VZEROUPPER
@@ -9472,20 +9505,27 @@ skip692:
 	JLE   skip696
 
 step695:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step695
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step695
 
 skip696:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
+// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9496,6 +9536,50 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip699
 
 step698:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step698
+
+skip699:
+	VZEROUPPER
+	RET
+
+skip697:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip701
+
+step700:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step700
+
+skip701:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip702
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip704
+
+step703:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9510,57 +9594,7 @@ step698:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step698
-
-skip699:
-	VZEROUPPER
-	RET
-
-skip697:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip701
-
-step700:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step700
-
-skip701:
-	VZEROUPPER
-	RET
-
-// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip702
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip704
-
-step703:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step703
+	JL           step703
 
 skip704:
 	VZEROUPPER
@@ -9573,19 +9607,27 @@ skip702:
 	JLE   skip706
 
 step705:
-	VCVTDQ2PS (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step705
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step705
 
 skip706:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
+// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9596,6 +9638,48 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip709
 
 step708:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTDQ2PS  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step708
+
+skip709:
+	VZEROUPPER
+	RET
+
+skip707:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip711
+
+step710:
+	VCVTDQ2PS (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step710
+
+skip711:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip712
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip714
+
+step713:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9610,57 +9694,7 @@ step708:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step708
-
-skip709:
-	VZEROUPPER
-	RET
-
-skip707:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip711
-
-step710:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step710
-
-skip711:
-	VZEROUPPER
-	RET
-
-// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip712
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip714
-
-step713:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step713
+	JL           step713
 
 skip714:
 	VZEROUPPER
@@ -9673,19 +9707,27 @@ skip712:
 	JLE   skip716
 
 step715:
-	VCVTPH2PS (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step715
+	VMOVUPS      (CX)(BX*4), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step715
 
 skip716:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9696,11 +9738,10 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip719
 
 step718:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Z0
-	VCVTPS2PH  $0x00, Z0, Y0
-	VMOVUPS    Y0, (AX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTPH2PS  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
 	JL         step718
@@ -9716,9 +9757,8 @@ skip717:
 	JLE   skip721
 
 step720:
-	VMOVUPS   (CX)(BX*4), Z0
-	VCVTPS2PH $0x00, Z0, Y0
-	VMOVUPS   Y0, (AX)(BX*2)
+	VCVTPH2PS (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
 	JL        step720
@@ -9727,9 +9767,9 @@ skip721:
 	VZEROUPPER
 	RET
 
-// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9740,11 +9780,11 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip724
 
 step723:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Z0
+	VCVTPS2PH  $0x00, Z0, Y0
+	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
 	JL         step723
@@ -9760,9 +9800,9 @@ skip722:
 	JLE   skip726
 
 step725:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
+	VMOVUPS   (CX)(BX*4), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
 	JL        step725
@@ -9771,9 +9811,9 @@ skip726:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
+// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9784,6 +9824,50 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip729
 
 step728:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step728
+
+skip729:
+	VZEROUPPER
+	RET
+
+skip727:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip731
+
+step730:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step730
+
+skip731:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip732
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip734
+
+step733:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -9801,19 +9885,19 @@ step728:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step728
+	JL           step733
 
-skip729:
+skip734:
 	VZEROUPPER
 	RET
 
-skip727:
+skip732:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip731
+	JLE   skip736
 
-step730:
+step735:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -9829,62 +9913,15 @@ step730:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step730
-
-skip731:
-	VZEROUPPER
-	RET
-
-// func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip732
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip734
-
-step733:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*4)
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step733
-
-skip734:
-	VZEROUPPER
-	RET
-
-skip732:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip736
-
-step735:
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
 	JL           step735
 
 skip736:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9895,18 +9932,16 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	JLE   skip739
 
 step738:
-	PREFETCHT0    2048(CX)(BX*4)
-	PREFETCHT0    2048(AX)(BX*8)
-	PREFETCHT0    2112(AX)(BX*8)
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step738
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*4)
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step738
 
 skip739:
 	VZEROUPPER
@@ -9919,23 +9954,21 @@ skip737:
 	JLE   skip741
 
 step740:
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step740
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step740
 
 skip741:
 	VZEROUPPER
 	RET
 
-// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9946,33 +9979,18 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip744
 
 step743:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step743
+	PREFETCHT0    2048(CX)(BX*4)
+	PREFETCHT0    2048(AX)(BX*8)
+	PREFETCHT0    2112(AX)(BX*8)
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step743
 
 skip744:
 	VZEROUPPER
@@ -9985,38 +10003,23 @@ skip742:
 	JLE   skip746
 
 step745:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step745
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step745
 
 skip746:
 	VZEROUPPER
 	RET
 
-// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10033,34 +10036,24 @@ step748:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z1, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
 	VORPS        Z1, Z0, Z0
 	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z4
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
-	VPADDQ       Z5, Z4, Z4
-	VORPS        Z4, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z1
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
 	VCVTPD2PS    Z0, Y2
 	VCVTPD2PS    Z1, Y0
 	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VPSRLD       $0x10, Z2, Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
-	VPADDD       Z1, Z2, Z1
-	VPADDD       Z0, Z1, Z0
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
-	VORPS        Z1, Z2, Z1
-	VCMPPS       $0x07, Z2, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z3
-	VPSRLD       $0x10, Z3, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step748
@@ -10079,6 +10072,51 @@ step750:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step750
+
+skip751:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip752
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip754
+
+step753:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
 	VPADDQ       Z4, Z1, Z1
 	VORPS        Z1, Z0, Z0
@@ -10109,9 +10147,55 @@ step750:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step750
+	JL           step753
 
-skip751:
+skip754:
+	VZEROUPPER
+	RET
+
+skip752:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip756
+
+step755:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
+	VPADDQ       Z5, Z4, Z4
+	VORPS        Z4, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VPSRLD       $0x10, Z2, Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
+	VPADDD       Z1, Z2, Z1
+	VPADDD       Z0, Z1, Z0
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
+	VORPS        Z1, Z2, Z1
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step755
+
+skip756:
 	VZEROUPPER
 	RET
 
@@ -10121,13 +10205,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip752
+	JEQ   skip757
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip754
+	JLE   skip759
 
-step753:
+step758:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -10147,19 +10231,19 @@ step753:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step753
+	JL           step758
 
-skip754:
+skip759:
 	VZEROUPPER
 	RET
 
-skip752:
+skip757:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip756
+	JLE   skip761
 
-step755:
+step760:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -10176,57 +10260,15 @@ step755:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step755
+	JL           step760
 
-skip756:
+skip761:
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip757
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip759
-
-step758:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step758
-
-skip759:
-	VZEROUPPER
-	RET
-
-skip757:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip761
-
-step760:
-	VPMOVSXDQ (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step760
-
-skip761:
-	VZEROUPPER
-	RET
-
-// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10237,12 +10279,10 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip764
 
 step763:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    laneNumbers<>+0(SB), Z0
-	VPADDD     Z0, Z0, Z0
-	VPERMD     (CX)(BX*8), Z0, Z0
-	VMOVUPS    Y0, (AX)(BX*4)
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXDQ  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
 	JL         step763
@@ -10258,21 +10298,19 @@ skip762:
 	JLE   skip766
 
 step765:
-	VMOVUPS laneNumbers<>+0(SB), Z0
-	VPADDD  Z0, Z0, Z0
-	VPERMD  (CX)(BX*8), Z0, Z0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step765
+	VPMOVSXDQ (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step765
 
 skip766:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
+// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10283,6 +10321,52 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	JLE   skip769
 
 step768:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    laneNumbers<>+0(SB), Z0
+	VPADDD     Z0, Z0, Z0
+	VPERMD     (CX)(BX*8), Z0, Z0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step768
+
+skip769:
+	VZEROUPPER
+	RET
+
+skip767:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip771
+
+step770:
+	VMOVUPS laneNumbers<>+0(SB), Z0
+	VPADDD  Z0, Z0, Z0
+	VPERMD  (CX)(BX*8), Z0, Z0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step770
+
+skip771:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip772
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip774
+
+step773:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -10297,19 +10381,19 @@ step768:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step768
+	JL           step773
 
-skip769:
+skip774:
 	VZEROUPPER
 	RET
 
-skip767:
+skip772:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip771
+	JLE   skip776
 
-step770:
+step775:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -10322,9 +10406,9 @@ step770:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step770
+	JL           step775
 
-skip771:
+skip776:
 	VZEROUPPER
 	RET
 
@@ -10346,39 +10430,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip772
+	JEQ   skip777
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip774
+	JLE   skip779
 
-step773:
+step778:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step773
+	JL         step778
 
-skip774:
+skip779:
 	VZEROUPPER
 	RET
 
-skip772:
+skip777:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip776
+	JLE   skip781
 
-step775:
+step780:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step775
+	JL        step780
 
-skip776:
+skip781:
 	VZEROUPPER
 	RET
 
@@ -10404,7 +10488,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip777
+	JEQ          skip782
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10415,9 +10499,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip779
+	JLE          skip784
 
-step778:
+step783:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -10441,11 +10525,11 @@ step778:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step778
+	JL           step783
 
-skip779:
+skip784:
 	CMPQ         BX, DX
-	JEQ          skip780
+	JEQ          skip785
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -10468,11 +10552,11 @@ skip779:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip780:
+skip785:
 	VZEROUPPER
 	RET
 
-skip777:
+skip782:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10483,9 +10567,9 @@ skip777:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip782
+	JLE   skip787
 
-step781:
+step786:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -10509,11 +10593,11 @@ step781:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step781
+	JL           step786
 
-skip782:
+skip787:
 	CMPQ         BX, DX
-	JEQ          skip783
+	JEQ          skip788
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -10536,7 +10620,7 @@ skip782:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip783:
+skip788:
 	VZEROUPPER
 	RET
 
@@ -10558,7 +10642,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip784
+	JEQ          skip789
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10569,9 +10653,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip786
+	JLE          skip791
 
-step785:
+step790:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -10596,11 +10680,11 @@ step785:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step785
+	JL           step790
 
-skip786:
+skip791:
 	CMPQ         BX, DX
-	JEQ          skip787
+	JEQ          skip792
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -10624,11 +10708,11 @@ skip786:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip787:
+skip792:
 	VZEROUPPER
 	RET
 
-skip784:
+skip789:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10639,9 +10723,9 @@ skip784:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip789
+	JLE   skip794
 
-step788:
+step793:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -10666,11 +10750,11 @@ step788:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step788
+	JL           step793
 
-skip789:
+skip794:
 	CMPQ         BX, DX
-	JEQ          skip790
+	JEQ          skip795
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -10694,7 +10778,7 @@ skip789:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip790:
+skip795:
 	VZEROUPPER
 	RET
 
@@ -10707,18 +10791,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip791
+	JEQ       skip796
 	CMPQ      SI, $0x10
-	JGE       skip792
+	JGE       skip797
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip793
+	JGT       skip798
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat794:
+repeat799:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -10727,20 +10811,20 @@ repeat794:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat794
+	JNZ        repeat799
 	VZEROUPPER
 	RET
 
-skip793:
+skip798:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip795
+	JGT       skip800
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat796:
+repeat801:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -10749,18 +10833,18 @@ repeat796:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat796
+	JNZ        repeat801
 	VZEROUPPER
 	RET
 
-skip795:
+skip800:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat797:
+repeat802:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -10769,53 +10853,53 @@ repeat797:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat797
+	JNZ        repeat802
 	VZEROUPPER
 	RET
 
-skip792:
+skip797:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat798:
+repeat803:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip800
+	JLE        skip805
 
-step799:
+step804:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step799
+	JL         step804
 
-skip800:
+skip805:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat798
+	JNZ      repeat803
 	VZEROUPPER
 	RET
 
-skip791:
+skip796:
 	CMPQ      SI, $0x10
-	JGE       skip801
+	JGE       skip806
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip802
+	JGT       skip807
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat803:
+repeat808:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -10823,20 +10907,20 @@ repeat803:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat803
+	JNZ       repeat808
 	VZEROUPPER
 	RET
 
-skip802:
+skip807:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip804
+	JGT       skip809
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat805:
+repeat810:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -10844,18 +10928,18 @@ repeat805:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat805
+	JNZ       repeat810
 	VZEROUPPER
 	RET
 
-skip804:
+skip809:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat806:
+repeat811:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -10863,36 +10947,36 @@ repeat806:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat806
+	JNZ       repeat811
 	VZEROUPPER
 	RET
 
-skip801:
+skip806:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat807:
+repeat812:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip809
+	JLE     skip814
 
-step808:
+step813:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step808
+	JL      step813
 
-skip809:
+skip814:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat807
+	JNZ      repeat812
 	VZEROUPPER
 	RET
 
@@ -10924,7 +11008,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip810
+	JEQ          skip815
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10935,9 +11019,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip812
+	JLE          skip817
 
-step811:
+step816:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -10967,11 +11051,11 @@ step811:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step811
+	JL           step816
 
-skip812:
+skip817:
 	CMPQ         BX, DX
-	JEQ          skip813
+	JEQ          skip818
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -11000,11 +11084,11 @@ skip812:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip813:
+skip818:
 	VZEROUPPER
 	RET
 
-skip810:
+skip815:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -11015,9 +11099,9 @@ skip810:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip815
+	JLE   skip820
 
-step814:
+step819:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -11047,11 +11131,11 @@ step814:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step814
+	JL           step819
 
-skip815:
+skip820:
 	CMPQ         BX, DX
-	JEQ          skip816
+	JEQ          skip821
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -11080,7 +11164,7 @@ skip815:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip816:
+skip821:
 	VZEROUPPER
 	RET
 
@@ -11105,7 +11189,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip817
+	JEQ          skip822
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11116,9 +11200,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip819
+	JLE          skip824
 
-step818:
+step823:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -11146,11 +11230,11 @@ step818:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step818
+	JL           step823
 
-skip819:
+skip824:
 	CMPQ         BX, DX
-	JEQ          skip820
+	JEQ          skip825
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -11177,11 +11261,11 @@ skip819:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip820:
+skip825:
 	VZEROUPPER
 	RET
 
-skip817:
+skip822:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -11192,9 +11276,9 @@ skip817:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip822
+	JLE   skip827
 
-step821:
+step826:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -11222,11 +11306,11 @@ step821:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step821
+	JL           step826
 
-skip822:
+skip827:
 	CMPQ         BX, DX
-	JEQ          skip823
+	JEQ          skip828
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -11253,7 +11337,7 @@ skip822:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip823:
+skip828:
 	VZEROUPPER
 	RET
 
@@ -11266,18 +11350,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip824
+	JEQ       skip829
 	CMPQ      SI, $0x08
-	JGE       skip825
+	JGE       skip830
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip826
+	JGT       skip831
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat827:
+repeat832:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -11286,20 +11370,20 @@ repeat827:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat827
+	JNZ        repeat832
 	VZEROUPPER
 	RET
 
-skip826:
+skip831:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip828
+	JGT       skip833
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat829:
+repeat834:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -11308,18 +11392,18 @@ repeat829:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat829
+	JNZ        repeat834
 	VZEROUPPER
 	RET
 
-skip828:
+skip833:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat830:
+repeat835:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -11328,53 +11412,53 @@ repeat830:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat830
+	JNZ        repeat835
 	VZEROUPPER
 	RET
 
-skip825:
+skip830:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat831:
+repeat836:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip833
+	JLE        skip838
 
-step832:
+step837:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step832
+	JL         step837
 
-skip833:
+skip838:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat831
+	JNZ      repeat836
 	VZEROUPPER
 	RET
 
-skip824:
+skip829:
 	CMPQ      SI, $0x08
-	JGE       skip834
+	JGE       skip839
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip835
+	JGT       skip840
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat836:
+repeat841:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -11382,20 +11466,20 @@ repeat836:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat836
+	JNZ       repeat841
 	VZEROUPPER
 	RET
 
-skip835:
+skip840:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip837
+	JGT       skip842
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat838:
+repeat843:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -11403,18 +11487,18 @@ repeat838:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat838
+	JNZ       repeat843
 	VZEROUPPER
 	RET
 
-skip837:
+skip842:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat839:
+repeat844:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -11422,36 +11506,36 @@ repeat839:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat839
+	JNZ       repeat844
 	VZEROUPPER
 	RET
 
-skip834:
+skip839:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat840:
+repeat845:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip842
+	JLE     skip847
 
-step841:
+step846:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step841
+	JL      step846
 
-skip842:
+skip847:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat840
+	JNZ      repeat845
 	VZEROUPPER
 	RET
 
@@ -11473,15 +11557,15 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z8
 	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z9
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip843
+	JEQ          skip848
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	SUBQ         $+16, BX
 	MOVQ         $+0, SI
 	TESTQ        DX, DX
-	JLE          skip845
+	JLE          skip850
 
-step844:
+step849:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	PREFETCHT0   2048(CX)(SI*2)
@@ -11509,21 +11593,21 @@ step844:
 	VMOVUPS      Y10, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step844
+	JL           step849
 
-skip845:
+skip850:
 	VZEROUPPER
 	RET
 
-skip843:
+skip848:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+16, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip847
+	JLE   skip852
 
-step846:
+step851:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	VCVTPH2PS    (CX)(SI*2), Z10
@@ -11549,9 +11633,9 @@ step846:
 	VMOVUPS      Y10, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step846
+	JL           step851
 
-skip847:
+skip852:
 	VZEROUPPER
 	RET
 
@@ -11573,15 +11657,15 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z9
 	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip848
+	JEQ          skip853
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	SUBQ         $+16, BX
 	MOVQ         $+0, SI
 	TESTQ        DX, DX
-	JLE          skip850
+	JLE          skip855
 
-step849:
+step854:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	PREFETCHT0   2048(CX)(SI*2)
@@ -11620,21 +11704,21 @@ step849:
 	VPMOVDW      Z11, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step849
+	JL           step854
 
-skip850:
+skip855:
 	VZEROUPPER
 	RET
 
-skip848:
+skip853:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+16, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip852
+	JLE   skip857
 
-step851:
+step856:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	VPMOVZXWD    (CX)(SI*2), Z2
@@ -11671,9 +11755,9 @@ step851:
 	VPMOVDW      Z2, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step851
+	JL           step856
 
-skip852:
+skip857:
 	VZEROUPPER
 	RET
 
@@ -11687,14 +11771,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip853
+	JEQ    skip858
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip855
+	JLE    skip860
 
-step854:
+step859:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -11721,9 +11805,9 @@ step854:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step854
+	JL         step859
 
-skip855:
+skip860:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11731,9 +11815,9 @@ skip855:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip857
+	JLE   skip862
 
-step856:
+step861:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -11742,23 +11826,23 @@ step856:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step856
+	JL         step861
 
-skip857:
+skip862:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip853:
+skip858:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip859
+	JLE   skip864
 
-step858:
+step863:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -11781,9 +11865,9 @@ step858:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step858
+	JL         step863
 
-skip859:
+skip864:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11791,9 +11875,9 @@ skip859:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip861
+	JLE   skip866
 
-step860:
+step865:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -11801,9 +11885,9 @@ step860:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step860
+	JL         step865
 
-skip861:
+skip866:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -11843,24 +11927,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip863
+	JLE          skip868
 
-step862:
+step867:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat864:
+repeat869:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat864
+	JNZ     repeat869
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat865:
+repeat870:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -11884,40 +11968,40 @@ repeat865:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat865
+	JNZ          repeat870
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat866:
+repeat871:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat866
+	JNZ     repeat871
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step862
+	JL      step867
 
-skip863:
+skip868:
 	CMPQ      BX, DX
-	JEQ       skip867
+	JEQ       skip872
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat868:
+repeat873:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat868
+	JNZ       repeat873
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat869:
+repeat874:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -11941,20 +12025,20 @@ repeat869:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat869
+	JNZ          repeat874
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat870:
+repeat875:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat870
+	JNZ       repeat875
 
-skip867:
+skip872:
 	VZEROUPPER
 	RET
 
@@ -11973,33 +12057,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip871
+	JEQ          skip876
 	MOVQ         rows+16(FP), SI
 
-repeat872:
+repeat877:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip874
+	JLE     skip879
 
-step873:
+step878:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step873
+	JL         step878
 
-skip874:
+skip879:
 	CMPQ       BX, DX
-	JEQ        skip875
+	JEQ        skip880
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip875:
+skip880:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -12010,56 +12094,56 @@ skip875:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip877
+	JLE        skip882
 
-step876:
+step881:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step876
+	JL      step881
 
-skip877:
+skip882:
 	CMPQ      BX, DX
-	JEQ       skip878
+	JEQ       skip883
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip878:
+skip883:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat872
+	JNZ  repeat877
 	VZEROUPPER
 	RET
 
-skip871:
+skip876:
 	MOVQ rows+16(FP), SI
 
-repeat879:
+repeat884:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip881
+	JLE     skip886
 
-step880:
+step885:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step880
+	JL      step885
 
-skip881:
+skip886:
 	CMPQ      BX, DX
-	JEQ       skip882
+	JEQ       skip887
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip882:
+skip887:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -12070,28 +12154,28 @@ skip882:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip884
+	JLE        skip889
 
-step883:
+step888:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step883
+	JL      step888
 
-skip884:
+skip889:
 	CMPQ      BX, DX
-	JEQ       skip885
+	JEQ       skip890
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip885:
+skip890:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat879
+	JNZ  repeat884
 	VZEROUPPER
 	RET
 
@@ -12112,13 +12196,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat886:
+repeat891:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip888
+	JLE    skip893
 
-step887:
+step892:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -12126,18 +12210,18 @@ step887:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step887
+	JL            step892
 
-skip888:
+skip893:
 	CMPQ          BX, DX
-	JEQ           skip889
+	JEQ           skip894
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip889:
+skip894:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -12149,28 +12233,28 @@ skip889:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip891
+	JLE          skip896
 
-step890:
+step895:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step890
+	JL      step895
 
-skip891:
+skip896:
 	CMPQ      BX, DX
-	JEQ       skip892
+	JEQ       skip897
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip892:
+skip897:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat886
+	JNZ  repeat891
 	VZEROUPPER
 	RET
 
@@ -12192,34 +12276,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat893:
+repeat898:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip895
+	JLE          skip900
 
-step894:
+step899:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step894
+	JL      step899
 
-skip895:
+skip900:
 	CMPQ      SI, BX
-	JEQ       skip896
+	JEQ       skip901
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip896:
+skip901:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat893
+	JNZ  repeat898
 	VZEROUPPER
 	RET
 
@@ -12238,15 +12322,15 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip897
+	JEQ   skip902
 	MOVQ  rows+16(FP), DI
 
-repeat898:
+repeat903:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip900
+	JLE   skip905
 
-step899:
+step904:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -12255,11 +12339,11 @@ step899:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step899
+	JL         step904
 
-skip900:
+skip905:
 	CMPQ       SI, BX
-	JEQ        skip901
+	JEQ        skip906
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -12267,22 +12351,22 @@ skip900:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip901:
+skip906:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat898
+	JNZ  repeat903
 	VZEROUPPER
 	RET
 
-skip897:
+skip902:
 	MOVQ rows+16(FP), DI
 
-repeat902:
+repeat907:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip904
+	JLE   skip909
 
-step903:
+step908:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -12290,21 +12374,21 @@ step903:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step903
+	JL      step908
 
-skip904:
+skip909:
 	CMPQ      SI, BX
-	JEQ       skip905
+	JEQ       skip910
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip905:
+skip910:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat902
+	JNZ  repeat907
 	VZEROUPPER
 	RET
 
@@ -12312,9 +12396,9 @@ skip905:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip906
+	JLT          skip911
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip907
+	JEQ          skip912
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12331,7 +12415,7 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat908:
+repeat913:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12343,9 +12427,9 @@ repeat908:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip910
+	JLE          skip915
 
-step909:
+step914:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12354,11 +12438,11 @@ step909:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step909
+	JL         step914
 
-skip910:
+skip915:
 	CMPQ       DX, CX
-	JEQ        skip911
+	JEQ        skip916
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12366,15 +12450,15 @@ skip910:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip911:
+skip916:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat908
+	JNZ  repeat913
 	VZEROUPPER
 	RET
 
-skip907:
+skip912:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12391,7 +12475,7 @@ skip907:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat912:
+repeat917:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12403,9 +12487,9 @@ repeat912:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip914
+	JLE          skip919
 
-step913:
+step918:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12414,11 +12498,11 @@ step913:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step913
+	JL         step918
 
-skip914:
+skip919:
 	CMPQ       DX, CX
-	JEQ        skip915
+	JEQ        skip920
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12426,17 +12510,17 @@ skip914:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip915:
+skip920:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat912
+	JNZ  repeat917
 	VZEROUPPER
 	RET
 
-skip906:
+skip911:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip916
+	JGT   skip921
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12448,9 +12532,9 @@ skip906:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip918
+	JLE   skip923
 
-step917:
+step922:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12463,7 +12547,7 @@ step917:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat919:
+repeat924:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12481,14 +12565,14 @@ repeat919:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat919
+	JNZ          repeat924
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step917
+	JL           step922
 
-skip918:
+skip923:
 	CMPQ         DX, CX
-	JEQ          skip920
+	JEQ          skip925
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12501,7 +12585,7 @@ skip918:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat921:
+repeat926:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12519,15 +12603,15 @@ repeat921:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat921
+	JNZ          repeat926
 
-skip920:
+skip925:
 	VZEROUPPER
 	RET
 
-skip916:
+skip921:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip922
+	JGT   skip927
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12539,9 +12623,9 @@ skip916:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip924
+	JLE   skip929
 
-step923:
+step928:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -12554,7 +12638,7 @@ step923:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat925:
+repeat930:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12572,14 +12656,14 @@ repeat925:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat925
+	JNZ          repeat930
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step923
+	JL           step928
 
-skip924:
+skip929:
 	CMPQ         DX, CX
-	JEQ          skip926
+	JEQ          skip931
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -12592,7 +12676,7 @@ skip924:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat927:
+repeat932:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12610,13 +12694,13 @@ repeat927:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat927
+	JNZ          repeat932
 
-skip926:
+skip931:
 	VZEROUPPER
 	RET
 
-skip922:
+skip927:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12628,9 +12712,9 @@ skip922:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip929
+	JLE   skip934
 
-step928:
+step933:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -12643,7 +12727,7 @@ step928:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat930:
+repeat935:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12661,14 +12745,14 @@ repeat930:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat930
+	JNZ          repeat935
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step928
+	JL           step933
 
-skip929:
+skip934:
 	CMPQ         DX, CX
-	JEQ          skip931
+	JEQ          skip936
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -12681,7 +12765,7 @@ skip929:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat932:
+repeat937:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12699,9 +12783,9 @@ repeat932:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat932
+	JNZ          repeat937
 
-skip931:
+skip936:
 	VZEROUPPER
 	RET
 
@@ -12720,15 +12804,15 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip933
+	JEQ   skip938
 	MOVQ  rows+16(FP), DI
 
-repeat934:
+repeat939:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip936
+	JLE   skip941
 
-step935:
+step940:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -12737,11 +12821,11 @@ step935:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step935
+	JL         step940
 
-skip936:
+skip941:
 	CMPQ       SI, BX
-	JEQ        skip937
+	JEQ        skip942
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -12749,22 +12833,22 @@ skip936:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip937:
+skip942:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat934
+	JNZ  repeat939
 	VZEROUPPER
 	RET
 
-skip933:
+skip938:
 	MOVQ rows+16(FP), DI
 
-repeat938:
+repeat943:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip940
+	JLE   skip945
 
-step939:
+step944:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -12772,21 +12856,21 @@ step939:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step939
+	JL      step944
 
-skip940:
+skip945:
 	CMPQ      SI, BX
-	JEQ       skip941
+	JEQ       skip946
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip941:
+skip946:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat938
+	JNZ  repeat943
 	VZEROUPPER
 	RET
 
@@ -12794,9 +12878,9 @@ skip941:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip942
+	JLT          skip947
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip943
+	JEQ          skip948
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12813,7 +12897,7 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat944:
+repeat949:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12825,9 +12909,9 @@ repeat944:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip946
+	JLE          skip951
 
-step945:
+step950:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12836,11 +12920,11 @@ step945:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step945
+	JL         step950
 
-skip946:
+skip951:
 	CMPQ       DX, CX
-	JEQ        skip947
+	JEQ        skip952
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12848,15 +12932,15 @@ skip946:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip947:
+skip952:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat944
+	JNZ  repeat949
 	VZEROUPPER
 	RET
 
-skip943:
+skip948:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12873,7 +12957,7 @@ skip943:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat948:
+repeat953:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12885,9 +12969,9 @@ repeat948:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip950
+	JLE          skip955
 
-step949:
+step954:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12896,11 +12980,11 @@ step949:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step949
+	JL         step954
 
-skip950:
+skip955:
 	CMPQ       DX, CX
-	JEQ        skip951
+	JEQ        skip956
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12908,17 +12992,17 @@ skip950:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip951:
+skip956:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat948
+	JNZ  repeat953
 	VZEROUPPER
 	RET
 
-skip942:
+skip947:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip952
+	JGT   skip957
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12930,9 +13014,9 @@ skip942:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip954
+	JLE   skip959
 
-step953:
+step958:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12945,7 +13029,7 @@ step953:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat955:
+repeat960:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12963,14 +13047,14 @@ repeat955:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat955
+	JNZ          repeat960
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step953
+	JL           step958
 
-skip954:
+skip959:
 	CMPQ         DX, CX
-	JEQ          skip956
+	JEQ          skip961
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12983,7 +13067,7 @@ skip954:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat957:
+repeat962:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13001,15 +13085,15 @@ repeat957:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat957
+	JNZ          repeat962
 
-skip956:
+skip961:
 	VZEROUPPER
 	RET
 
-skip952:
+skip957:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip958
+	JGT   skip963
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13021,9 +13105,9 @@ skip952:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip960
+	JLE   skip965
 
-step959:
+step964:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13036,7 +13120,7 @@ step959:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat961:
+repeat966:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13054,14 +13138,14 @@ repeat961:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat961
+	JNZ          repeat966
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step959
+	JL           step964
 
-skip960:
+skip965:
 	CMPQ         DX, CX
-	JEQ          skip962
+	JEQ          skip967
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13074,7 +13158,7 @@ skip960:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat963:
+repeat968:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13092,13 +13176,13 @@ repeat963:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat963
+	JNZ          repeat968
 
-skip962:
+skip967:
 	VZEROUPPER
 	RET
 
-skip958:
+skip963:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13110,9 +13194,9 @@ skip958:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip965
+	JLE   skip970
 
-step964:
+step969:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13125,7 +13209,7 @@ step964:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat966:
+repeat971:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13143,14 +13227,14 @@ repeat966:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat966
+	JNZ          repeat971
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step964
+	JL           step969
 
-skip965:
+skip970:
 	CMPQ         DX, CX
-	JEQ          skip967
+	JEQ          skip972
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13163,7 +13247,7 @@ skip965:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat968:
+repeat973:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13181,9 +13265,9 @@ repeat968:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat968
+	JNZ          repeat973
 
-skip967:
+skip972:
 	VZEROUPPER
 	RET
 
@@ -13202,15 +13286,15 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip969
+	JEQ   skip974
 	MOVQ  rows+16(FP), DI
 
-repeat970:
+repeat975:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip972
+	JLE   skip977
 
-step971:
+step976:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -13218,33 +13302,33 @@ step971:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step971
+	JL         step976
 
-skip972:
+skip977:
 	CMPQ        SI, BX
-	JEQ         skip973
+	JEQ         skip978
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip973:
+skip978:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat970
+	JNZ  repeat975
 	VZEROUPPER
 	RET
 
-skip969:
+skip974:
 	MOVQ rows+16(FP), DI
 
-repeat974:
+repeat979:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip976
+	JLE   skip981
 
-step975:
+step980:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -13252,21 +13336,21 @@ step975:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step975
+	JL         step980
 
-skip976:
+skip981:
 	CMPQ        SI, BX
-	JEQ         skip977
+	JEQ         skip982
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip977:
+skip982:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat974
+	JNZ  repeat979
 	VZEROUPPER
 	RET
 
@@ -13274,9 +13358,9 @@ skip977:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip978
+	JLT          skip983
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip979
+	JEQ          skip984
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13293,7 +13377,7 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat980:
+repeat985:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13305,9 +13389,9 @@ repeat980:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip982
+	JLE          skip987
 
-step981:
+step986:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -13315,26 +13399,26 @@ step981:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step981
+	JL         step986
 
-skip982:
+skip987:
 	CMPQ        DX, CX
-	JEQ         skip983
+	JEQ         skip988
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip983:
+skip988:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat980
+	JNZ  repeat985
 	VZEROUPPER
 	RET
 
-skip979:
+skip984:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13351,7 +13435,7 @@ skip979:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat984:
+repeat989:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13363,9 +13447,9 @@ repeat984:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip986
+	JLE          skip991
 
-step985:
+step990:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -13373,28 +13457,28 @@ step985:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step985
+	JL         step990
 
-skip986:
+skip991:
 	CMPQ        DX, CX
-	JEQ         skip987
+	JEQ         skip992
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip987:
+skip992:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat984
+	JNZ  repeat989
 	VZEROUPPER
 	RET
 
-skip978:
+skip983:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip988
+	JGT   skip993
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13406,9 +13490,9 @@ skip978:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip990
+	JLE   skip995
 
-step989:
+step994:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13421,7 +13505,7 @@ step989:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat991:
+repeat996:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13438,14 +13522,14 @@ repeat991:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat991
+	JNZ          repeat996
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step989
+	JL           step994
 
-skip990:
+skip995:
 	CMPQ         DX, CX
-	JEQ          skip992
+	JEQ          skip997
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13458,7 +13542,7 @@ skip990:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat993:
+repeat998:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13475,15 +13559,15 @@ repeat993:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat993
+	JNZ          repeat998
 
-skip992:
+skip997:
 	VZEROUPPER
 	RET
 
-skip988:
+skip993:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip994
+	JGT   skip999
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13495,9 +13579,9 @@ skip988:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip996
+	JLE   skip1001
 
-step995:
+step1000:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13510,7 +13594,7 @@ step995:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat997:
+repeat1002:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13527,14 +13611,14 @@ repeat997:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat997
+	JNZ          repeat1002
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step995
+	JL           step1000
 
-skip996:
+skip1001:
 	CMPQ         DX, CX
-	JEQ          skip998
+	JEQ          skip1003
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13547,7 +13631,7 @@ skip996:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat999:
+repeat1004:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13564,13 +13648,13 @@ repeat999:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat999
+	JNZ          repeat1004
 
-skip998:
+skip1003:
 	VZEROUPPER
 	RET
 
-skip994:
+skip999:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13582,9 +13666,9 @@ skip994:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1001
+	JLE   skip1006
 
-step1000:
+step1005:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13597,7 +13681,7 @@ step1000:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1002:
+repeat1007:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13614,14 +13698,14 @@ repeat1002:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1002
+	JNZ          repeat1007
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1000
+	JL           step1005
 
-skip1001:
+skip1006:
 	CMPQ         DX, CX
-	JEQ          skip1003
+	JEQ          skip1008
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13634,7 +13718,7 @@ skip1001:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1004:
+repeat1009:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13651,9 +13735,9 @@ repeat1004:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1004
+	JNZ          repeat1009
 
-skip1003:
+skip1008:
 	VZEROUPPER
 	RET
 
@@ -13672,15 +13756,15 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1005
+	JEQ   skip1010
 	MOVQ  rows+16(FP), DI
 
-repeat1006:
+repeat1011:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1008
+	JLE   skip1013
 
-step1007:
+step1012:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -13689,11 +13773,11 @@ step1007:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1007
+	JL         step1012
 
-skip1008:
+skip1013:
 	CMPQ       SI, BX
-	JEQ        skip1009
+	JEQ        skip1014
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -13701,22 +13785,22 @@ skip1008:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1009:
+skip1014:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1006
+	JNZ  repeat1011
 	VZEROUPPER
 	RET
 
-skip1005:
+skip1010:
 	MOVQ rows+16(FP), DI
 
-repeat1010:
+repeat1015:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1012
+	JLE   skip1017
 
-step1011:
+step1016:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -13724,21 +13808,21 @@ step1011:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1011
+	JL      step1016
 
-skip1012:
+skip1017:
 	CMPQ      SI, BX
-	JEQ       skip1013
+	JEQ       skip1018
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1013:
+skip1018:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1010
+	JNZ  repeat1015
 	VZEROUPPER
 	RET
 
@@ -13746,9 +13830,9 @@ skip1013:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1014
+	JLT          skip1019
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1015
+	JEQ          skip1020
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13765,7 +13849,7 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1016:
+repeat1021:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13777,9 +13861,9 @@ repeat1016:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1018
+	JLE          skip1023
 
-step1017:
+step1022:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13788,11 +13872,11 @@ step1017:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1017
+	JL         step1022
 
-skip1018:
+skip1023:
 	CMPQ       DX, CX
-	JEQ        skip1019
+	JEQ        skip1024
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13800,15 +13884,15 @@ skip1018:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1019:
+skip1024:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1016
+	JNZ  repeat1021
 	VZEROUPPER
 	RET
 
-skip1015:
+skip1020:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13825,7 +13909,7 @@ skip1015:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1020:
+repeat1025:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13837,9 +13921,9 @@ repeat1020:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1022
+	JLE          skip1027
 
-step1021:
+step1026:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13848,11 +13932,11 @@ step1021:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1021
+	JL         step1026
 
-skip1022:
+skip1027:
 	CMPQ       DX, CX
-	JEQ        skip1023
+	JEQ        skip1028
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13860,17 +13944,17 @@ skip1022:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1023:
+skip1028:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1020
+	JNZ  repeat1025
 	VZEROUPPER
 	RET
 
-skip1014:
+skip1019:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1024
+	JGT   skip1029
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13882,9 +13966,9 @@ skip1014:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1026
+	JLE   skip1031
 
-step1025:
+step1030:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13897,7 +13981,7 @@ step1025:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1027:
+repeat1032:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13915,14 +13999,14 @@ repeat1027:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1027
+	JNZ          repeat1032
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1025
+	JL           step1030
 
-skip1026:
+skip1031:
 	CMPQ         DX, CX
-	JEQ          skip1028
+	JEQ          skip1033
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13935,7 +14019,7 @@ skip1026:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1029:
+repeat1034:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13953,15 +14037,15 @@ repeat1029:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1029
+	JNZ          repeat1034
 
-skip1028:
+skip1033:
 	VZEROUPPER
 	RET
 
-skip1024:
+skip1029:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1030
+	JGT   skip1035
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13973,9 +14057,9 @@ skip1024:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1032
+	JLE   skip1037
 
-step1031:
+step1036:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13988,7 +14072,7 @@ step1031:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1033:
+repeat1038:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14006,14 +14090,14 @@ repeat1033:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1033
+	JNZ          repeat1038
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1031
+	JL           step1036
 
-skip1032:
+skip1037:
 	CMPQ         DX, CX
-	JEQ          skip1034
+	JEQ          skip1039
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14026,7 +14110,7 @@ skip1032:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1035:
+repeat1040:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14044,13 +14128,13 @@ repeat1035:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1035
+	JNZ          repeat1040
 
-skip1034:
+skip1039:
 	VZEROUPPER
 	RET
 
-skip1030:
+skip1035:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14062,9 +14146,9 @@ skip1030:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1037
+	JLE   skip1042
 
-step1036:
+step1041:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14077,7 +14161,7 @@ step1036:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1038:
+repeat1043:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14095,14 +14179,14 @@ repeat1038:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1038
+	JNZ          repeat1043
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1036
+	JL           step1041
 
-skip1037:
+skip1042:
 	CMPQ         DX, CX
-	JEQ          skip1039
+	JEQ          skip1044
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14115,7 +14199,7 @@ skip1037:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1040:
+repeat1045:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14133,9 +14217,9 @@ repeat1040:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1040
+	JNZ          repeat1045
 
-skip1039:
+skip1044:
 	VZEROUPPER
 	RET
 
@@ -14154,15 +14238,15 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1041
+	JEQ   skip1046
 	MOVQ  rows+16(FP), DI
 
-repeat1042:
+repeat1047:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1044
+	JLE   skip1049
 
-step1043:
+step1048:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -14171,11 +14255,11 @@ step1043:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1043
+	JL         step1048
 
-skip1044:
+skip1049:
 	CMPQ       SI, BX
-	JEQ        skip1045
+	JEQ        skip1050
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -14183,22 +14267,22 @@ skip1044:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1045:
+skip1050:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1042
+	JNZ  repeat1047
 	VZEROUPPER
 	RET
 
-skip1041:
+skip1046:
 	MOVQ rows+16(FP), DI
 
-repeat1046:
+repeat1051:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1048
+	JLE   skip1053
 
-step1047:
+step1052:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -14206,21 +14290,21 @@ step1047:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1047
+	JL      step1052
 
-skip1048:
+skip1053:
 	CMPQ      SI, BX
-	JEQ       skip1049
+	JEQ       skip1054
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1049:
+skip1054:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1046
+	JNZ  repeat1051
 	VZEROUPPER
 	RET
 
@@ -14228,9 +14312,9 @@ skip1049:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1050
+	JLT          skip1055
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1051
+	JEQ          skip1056
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14247,7 +14331,7 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1052:
+repeat1057:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14259,9 +14343,9 @@ repeat1052:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1054
+	JLE          skip1059
 
-step1053:
+step1058:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14270,11 +14354,11 @@ step1053:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1053
+	JL         step1058
 
-skip1054:
+skip1059:
 	CMPQ       DX, CX
-	JEQ        skip1055
+	JEQ        skip1060
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -14282,15 +14366,15 @@ skip1054:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1055:
+skip1060:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1052
+	JNZ  repeat1057
 	VZEROUPPER
 	RET
 
-skip1051:
+skip1056:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14307,7 +14391,7 @@ skip1051:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1056:
+repeat1061:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14319,9 +14403,9 @@ repeat1056:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1058
+	JLE          skip1063
 
-step1057:
+step1062:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14330,11 +14414,11 @@ step1057:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1057
+	JL         step1062
 
-skip1058:
+skip1063:
 	CMPQ       DX, CX
-	JEQ        skip1059
+	JEQ        skip1064
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -14342,17 +14426,17 @@ skip1058:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1059:
+skip1064:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1056
+	JNZ  repeat1061
 	VZEROUPPER
 	RET
 
-skip1050:
+skip1055:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1060
+	JGT   skip1065
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14364,9 +14448,9 @@ skip1050:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1062
+	JLE   skip1067
 
-step1061:
+step1066:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14379,7 +14463,7 @@ step1061:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1063:
+repeat1068:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14397,14 +14481,14 @@ repeat1063:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1063
+	JNZ          repeat1068
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1061
+	JL           step1066
 
-skip1062:
+skip1067:
 	CMPQ         DX, CX
-	JEQ          skip1064
+	JEQ          skip1069
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14417,7 +14501,7 @@ skip1062:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1065:
+repeat1070:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14435,15 +14519,15 @@ repeat1065:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1065
+	JNZ          repeat1070
 
-skip1064:
+skip1069:
 	VZEROUPPER
 	RET
 
-skip1060:
+skip1065:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1066
+	JGT   skip1071
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14455,9 +14539,9 @@ skip1060:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1068
+	JLE   skip1073
 
-step1067:
+step1072:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14470,7 +14554,7 @@ step1067:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1069:
+repeat1074:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14488,14 +14572,14 @@ repeat1069:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1069
+	JNZ          repeat1074
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1067
+	JL           step1072
 
-skip1068:
+skip1073:
 	CMPQ         DX, CX
-	JEQ          skip1070
+	JEQ          skip1075
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14508,7 +14592,7 @@ skip1068:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1071:
+repeat1076:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14526,13 +14610,13 @@ repeat1071:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1071
+	JNZ          repeat1076
 
-skip1070:
+skip1075:
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1071:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14544,9 +14628,9 @@ skip1066:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1073
+	JLE   skip1078
 
-step1072:
+step1077:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14559,7 +14643,7 @@ step1072:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1074:
+repeat1079:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14577,14 +14661,14 @@ repeat1074:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1074
+	JNZ          repeat1079
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1072
+	JL           step1077
 
-skip1073:
+skip1078:
 	CMPQ         DX, CX
-	JEQ          skip1075
+	JEQ          skip1080
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14597,7 +14681,7 @@ skip1073:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1076:
+repeat1081:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14615,9 +14699,9 @@ repeat1076:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1076
+	JNZ          repeat1081
 
-skip1075:
+skip1080:
 	VZEROUPPER
 	RET
 
@@ -14636,15 +14720,15 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1077
+	JEQ   skip1082
 	MOVQ  rows+16(FP), DI
 
-repeat1078:
+repeat1083:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1080
+	JLE   skip1085
 
-step1079:
+step1084:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -14652,53 +14736,53 @@ step1079:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1079
+	JL         step1084
 
-skip1080:
+skip1085:
 	CMPQ       SI, BX
-	JEQ        skip1081
+	JEQ        skip1086
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1081:
+skip1086:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1078
+	JNZ  repeat1083
 	VZEROUPPER
 	RET
 
-skip1077:
+skip1082:
 	MOVQ rows+16(FP), DI
 
-repeat1082:
+repeat1087:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1084
+	JLE   skip1089
 
-step1083:
+step1088:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1083
+	JL      step1088
 
-skip1084:
+skip1089:
 	CMPQ      SI, BX
-	JEQ       skip1085
+	JEQ       skip1090
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1085:
+skip1090:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1082
+	JNZ  repeat1087
 	VZEROUPPER
 	RET
 
@@ -14706,9 +14790,9 @@ skip1085:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1086
+	JLT          skip1091
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1087
+	JEQ          skip1092
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14725,7 +14809,7 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1088:
+repeat1093:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14737,9 +14821,9 @@ repeat1088:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1090
+	JLE          skip1095
 
-step1089:
+step1094:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14747,26 +14831,26 @@ step1089:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1089
+	JL         step1094
 
-skip1090:
+skip1095:
 	CMPQ       DX, CX
-	JEQ        skip1091
+	JEQ        skip1096
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1091:
+skip1096:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1088
+	JNZ  repeat1093
 	VZEROUPPER
 	RET
 
-skip1087:
+skip1092:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14783,7 +14867,7 @@ skip1087:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1092:
+repeat1097:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14795,9 +14879,9 @@ repeat1092:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1094
+	JLE          skip1099
 
-step1093:
+step1098:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14805,28 +14889,28 @@ step1093:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1093
+	JL         step1098
 
-skip1094:
+skip1099:
 	CMPQ       DX, CX
-	JEQ        skip1095
+	JEQ        skip1100
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1095:
+skip1100:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1092
+	JNZ  repeat1097
 	VZEROUPPER
 	RET
 
-skip1086:
+skip1091:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1096
+	JGT   skip1101
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14838,9 +14922,9 @@ skip1086:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1098
+	JLE   skip1103
 
-step1097:
+step1102:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14853,7 +14937,7 @@ step1097:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1099:
+repeat1104:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14870,14 +14954,14 @@ repeat1099:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1099
+	JNZ          repeat1104
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1097
+	JL           step1102
 
-skip1098:
+skip1103:
 	CMPQ         DX, CX
-	JEQ          skip1100
+	JEQ          skip1105
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14890,7 +14974,7 @@ skip1098:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1101:
+repeat1106:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14907,15 +14991,15 @@ repeat1101:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1101
+	JNZ          repeat1106
 
-skip1100:
+skip1105:
 	VZEROUPPER
 	RET
 
-skip1096:
+skip1101:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1102
+	JGT   skip1107
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14927,9 +15011,9 @@ skip1096:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1104
+	JLE   skip1109
 
-step1103:
+step1108:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14942,7 +15026,7 @@ step1103:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1105:
+repeat1110:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14959,14 +15043,14 @@ repeat1105:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1105
+	JNZ          repeat1110
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1103
+	JL           step1108
 
-skip1104:
+skip1109:
 	CMPQ         DX, CX
-	JEQ          skip1106
+	JEQ          skip1111
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14979,7 +15063,7 @@ skip1104:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1107:
+repeat1112:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14996,13 +15080,13 @@ repeat1107:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1107
+	JNZ          repeat1112
 
-skip1106:
+skip1111:
 	VZEROUPPER
 	RET
 
-skip1102:
+skip1107:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15014,9 +15098,9 @@ skip1102:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1109
+	JLE   skip1114
 
-step1108:
+step1113:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -15029,7 +15113,7 @@ step1108:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1110:
+repeat1115:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15046,14 +15130,14 @@ repeat1110:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1110
+	JNZ          repeat1115
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1108
+	JL           step1113
 
-skip1109:
+skip1114:
 	CMPQ         DX, CX
-	JEQ          skip1111
+	JEQ          skip1116
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -15066,7 +15150,7 @@ skip1109:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1112:
+repeat1117:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15083,9 +15167,9 @@ repeat1112:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1112
+	JNZ          repeat1117
 
-skip1111:
+skip1116:
 	VZEROUPPER
 	RET
 
@@ -15093,9 +15177,9 @@ skip1111:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1113
+	JLT          skip1118
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1114
+	JEQ          skip1119
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15112,7 +15196,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1115:
+repeat1120:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15125,9 +15209,9 @@ repeat1115:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1117
+	JLE          skip1122
 
-step1116:
+step1121:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -15137,11 +15221,11 @@ step1116:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1116
+	JL         step1121
 
-skip1117:
+skip1122:
 	CMPQ        DX, CX
-	JEQ         skip1118
+	JEQ         skip1123
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -15150,15 +15234,15 @@ skip1117:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1118:
+skip1123:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1115
+	JNZ  repeat1120
 	VZEROUPPER
 	RET
 
-skip1114:
+skip1119:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15175,7 +15259,7 @@ skip1114:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1119:
+repeat1124:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15188,9 +15272,9 @@ repeat1119:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1121
+	JLE          skip1126
 
-step1120:
+step1125:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -15200,11 +15284,11 @@ step1120:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1120
+	JL         step1125
 
-skip1121:
+skip1126:
 	CMPQ        DX, CX
-	JEQ         skip1122
+	JEQ         skip1127
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -15213,17 +15297,17 @@ skip1121:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1122:
+skip1127:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1119
+	JNZ  repeat1124
 	VZEROUPPER
 	RET
 
-skip1113:
+skip1118:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1123
+	JGT   skip1128
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15235,9 +15319,9 @@ skip1113:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1125
+	JLE   skip1130
 
-step1124:
+step1129:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -15250,7 +15334,7 @@ step1124:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1126:
+repeat1131:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15268,14 +15352,14 @@ repeat1126:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1126
+	JNZ          repeat1131
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1124
+	JL           step1129
 
-skip1125:
+skip1130:
 	CMPQ         DX, CX
-	JEQ          skip1127
+	JEQ          skip1132
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -15288,7 +15372,7 @@ skip1125:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1128:
+repeat1133:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15306,15 +15390,15 @@ repeat1128:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1128
+	JNZ          repeat1133
 
-skip1127:
+skip1132:
 	VZEROUPPER
 	RET
 
-skip1123:
+skip1128:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1129
+	JGT   skip1134
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15326,9 +15410,9 @@ skip1123:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1131
+	JLE   skip1136
 
-step1130:
+step1135:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -15341,7 +15425,7 @@ step1130:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1132:
+repeat1137:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15359,14 +15443,14 @@ repeat1132:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1132
+	JNZ          repeat1137
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1130
+	JL           step1135
 
-skip1131:
+skip1136:
 	CMPQ         DX, CX
-	JEQ          skip1133
+	JEQ          skip1138
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -15379,7 +15463,7 @@ skip1131:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1134:
+repeat1139:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15397,13 +15481,13 @@ repeat1134:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1134
+	JNZ          repeat1139
 
-skip1133:
+skip1138:
 	VZEROUPPER
 	RET
 
-skip1129:
+skip1134:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15415,9 +15499,9 @@ skip1129:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1136
+	JLE   skip1141
 
-step1135:
+step1140:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -15430,7 +15514,7 @@ step1135:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1137:
+repeat1142:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15448,14 +15532,14 @@ repeat1137:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1137
+	JNZ          repeat1142
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1135
+	JL           step1140
 
-skip1136:
+skip1141:
 	CMPQ         DX, CX
-	JEQ          skip1138
+	JEQ          skip1143
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -15468,7 +15552,7 @@ skip1136:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1139:
+repeat1144:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15486,9 +15570,9 @@ repeat1139:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1139
+	JNZ          repeat1144
 
-skip1138:
+skip1143:
 	VZEROUPPER
 	RET
 
@@ -15496,7 +15580,7 @@ skip1138:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1140
+	JGT   skip1145
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15508,9 +15592,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1142
+	JLE   skip1147
 
-step1141:
+step1146:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -15529,7 +15613,7 @@ step1141:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1143:
+repeat1148:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15553,14 +15637,14 @@ repeat1143:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1143
+	JNZ          repeat1148
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1141
+	JL           step1146
 
-skip1142:
+skip1147:
 	CMPQ         DX, CX
-	JEQ          skip1144
+	JEQ          skip1149
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -15579,7 +15663,7 @@ skip1142:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1145:
+repeat1150:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15603,15 +15687,15 @@ repeat1145:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1145
+	JNZ          repeat1150
 
-skip1144:
+skip1149:
 	VZEROUPPER
 	RET
 
-skip1140:
+skip1145:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1146
+	JGT   skip1151
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15623,9 +15707,9 @@ skip1140:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1148
+	JLE   skip1153
 
-step1147:
+step1152:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -15644,7 +15728,7 @@ step1147:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1149:
+repeat1154:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15668,14 +15752,14 @@ repeat1149:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1149
+	JNZ          repeat1154
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1147
+	JL           step1152
 
-skip1148:
+skip1153:
 	CMPQ         DX, CX
-	JEQ          skip1150
+	JEQ          skip1155
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -15694,7 +15778,7 @@ skip1148:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1151:
+repeat1156:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15718,13 +15802,13 @@ repeat1151:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1151
+	JNZ          repeat1156
 
-skip1150:
+skip1155:
 	VZEROUPPER
 	RET
 
-skip1146:
+skip1151:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15736,9 +15820,9 @@ skip1146:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1153
+	JLE   skip1158
 
-step1152:
+step1157:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -15757,7 +15841,7 @@ step1152:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1154:
+repeat1159:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15781,14 +15865,14 @@ repeat1154:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1154
+	JNZ          repeat1159
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1152
+	JL           step1157
 
-skip1153:
+skip1158:
 	CMPQ         DX, CX
-	JEQ          skip1155
+	JEQ          skip1160
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -15807,7 +15891,7 @@ skip1153:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1156:
+repeat1161:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15831,9 +15915,9 @@ repeat1156:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1156
+	JNZ          repeat1161
 
-skip1155:
+skip1160:
 	VZEROUPPER
 	RET
 
@@ -15841,9 +15925,9 @@ skip1155:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1157
+	JEQ   skip1162
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1158
+	JGT   skip1163
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15855,9 +15939,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1159:
+count1164:
 	CMPQ   BX, $+4
-	JLT    skip1160
+	JLT    skip1165
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -15866,12 +15950,12 @@ count1159:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1161:
+repeat1166:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1163
+	JEQ   skip1168
 
-pick1162:
+pick1167:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15880,24 +15964,24 @@ pick1162:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick1162
+	JNZ        pick1167
 
-skip1163:
+skip1168:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1161
+	JNZ     repeat1166
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1159
+	JMP     count1164
 
-skip1160:
+skip1165:
 	TESTQ  BX, BX
-	JEQ    skip1164
+	JEQ    skip1169
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -15906,12 +15990,12 @@ skip1160:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1165:
+repeat1170:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1167
+	JEQ   skip1172
 
-pick1166:
+pick1171:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -15920,23 +16004,23 @@ pick1166:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1166
+	JNZ         pick1171
 
-skip1167:
+skip1172:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1165
+	JNZ     repeat1170
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1164:
+skip1169:
 	CMPQ   DX, CX
-	JEQ    skip1168
+	JEQ    skip1173
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15944,36 +16028,36 @@ skip1164:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1169:
+repeat1174:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1171
+	JEQ   skip1176
 
-pick1170:
+pick1175:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1170
+	JNZ         pick1175
 
-skip1171:
+skip1176:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1169
+	JNZ     repeat1174
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip1168:
+skip1173:
 	VZEROUPPER
 	RET
 
-skip1158:
+skip1163:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip1172
+	JGT   skip1177
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15985,9 +16069,9 @@ skip1158:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1173:
+count1178:
 	CMPQ   BX, $+8
-	JLT    skip1174
+	JLT    skip1179
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -15996,12 +16080,12 @@ count1173:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1175:
+repeat1180:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1177
+	JEQ   skip1182
 
-pick1176:
+pick1181:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -16010,24 +16094,24 @@ pick1176:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick1176
+	JNZ        pick1181
 
-skip1177:
+skip1182:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1175
+	JNZ     repeat1180
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1173
+	JMP     count1178
 
-skip1174:
+skip1179:
 	TESTQ  BX, BX
-	JEQ    skip1178
+	JEQ    skip1183
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -16036,12 +16120,12 @@ skip1174:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1179:
+repeat1184:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1181
+	JEQ   skip1186
 
-pick1180:
+pick1185:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -16050,23 +16134,23 @@ pick1180:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick1180
+	JNZ         pick1185
 
-skip1181:
+skip1186:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1179
+	JNZ     repeat1184
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1178:
+skip1183:
 	CMPQ   DX, CX
-	JEQ    skip1182
+	JEQ    skip1187
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16074,422 +16158,34 @@ skip1178:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1183:
+repeat1188:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1185
-
-pick1184:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick1184
-
-skip1185:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1183
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip1182:
-	VZEROUPPER
-	RET
-
-skip1172:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1186:
-	CMPQ   BX, $+16
-	JLT    skip1187
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1188:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
 	JEQ   skip1190
 
 pick1189:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick1189
-
-skip1190:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1188
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count1186
-
-skip1187:
-	TESTQ  BX, BX
-	JEQ    skip1191
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1192:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1194
-
-pick1193:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick1193
-
-skip1194:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1192
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1191:
-	CMPQ   DX, CX
-	JEQ    skip1195
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1196:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1198
-
-pick1197:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick1197
-
-skip1198:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1196
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip1195:
-	VZEROUPPER
-	RET
-
-skip1157:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip1199
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1200:
-	CMPQ   BX, $+4
-	JLT    skip1201
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1202:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1204
-
-pick1203:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick1203
-
-skip1204:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1202
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count1200
-
-skip1201:
-	TESTQ  BX, BX
-	JEQ    skip1205
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1206:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1208
-
-pick1207:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick1207
-
-skip1208:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1206
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1205:
-	CMPQ   DX, CX
-	JEQ    skip1209
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1210:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1212
-
-pick1211:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick1211
-
-skip1212:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1210
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip1209:
-	VZEROUPPER
-	RET
-
-skip1199:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip1213
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1214:
-	CMPQ   BX, $+8
-	JLT    skip1215
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1216:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1218
-
-pick1217:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick1217
-
-skip1218:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1216
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count1214
-
-skip1215:
-	TESTQ  BX, BX
-	JEQ    skip1219
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1220:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1222
-
-pick1221:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick1221
-
-skip1222:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1220
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1219:
-	CMPQ   DX, CX
-	JEQ    skip1223
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1224:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1226
-
-pick1225:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick1225
+	JNZ         pick1189
 
-skip1226:
+skip1190:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1224
+	JNZ     repeat1188
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip1223:
+skip1187:
 	VZEROUPPER
 	RET
 
-skip1213:
+skip1177:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -16501,9 +16197,9 @@ skip1213:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1227:
+count1191:
 	CMPQ   BX, $+16
-	JLT    skip1228
+	JLT    skip1192
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -16512,38 +16208,38 @@ count1227:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1229:
+repeat1193:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1231
+	JEQ   skip1195
 
-pick1230:
+pick1194:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick1230
+	JNZ        pick1194
 
-skip1231:
+skip1195:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1229
+	JNZ     repeat1193
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count1227
+	JMP     count1191
 
-skip1228:
+skip1192:
 	TESTQ  BX, BX
-	JEQ    skip1232
+	JEQ    skip1196
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -16552,12 +16248,400 @@ skip1228:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1233:
+repeat1197:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1235
+	JEQ   skip1199
 
-pick1234:
+pick1198:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick1198
+
+skip1199:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1197
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1196:
+	CMPQ   DX, CX
+	JEQ    skip1200
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1201:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1203
+
+pick1202:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick1202
+
+skip1203:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1201
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip1200:
+	VZEROUPPER
+	RET
+
+skip1162:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip1204
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1205:
+	CMPQ   BX, $+4
+	JLT    skip1206
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1207:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1209
+
+pick1208:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick1208
+
+skip1209:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1207
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count1205
+
+skip1206:
+	TESTQ  BX, BX
+	JEQ    skip1210
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1211:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1213
+
+pick1212:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick1212
+
+skip1213:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1211
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1210:
+	CMPQ   DX, CX
+	JEQ    skip1214
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1215:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1217
+
+pick1216:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick1216
+
+skip1217:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1215
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip1214:
+	VZEROUPPER
+	RET
+
+skip1204:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip1218
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1219:
+	CMPQ   BX, $+8
+	JLT    skip1220
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1221:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1223
+
+pick1222:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick1222
+
+skip1223:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1221
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count1219
+
+skip1220:
+	TESTQ  BX, BX
+	JEQ    skip1224
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1225:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1227
+
+pick1226:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick1226
+
+skip1227:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1225
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1224:
+	CMPQ   DX, CX
+	JEQ    skip1228
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1229:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1231
+
+pick1230:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick1230
+
+skip1231:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1229
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip1228:
+	VZEROUPPER
+	RET
+
+skip1218:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1232:
+	CMPQ   BX, $+16
+	JLT    skip1233
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1234:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1236
+
+pick1235:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick1235
+
+skip1236:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1234
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count1232
+
+skip1233:
+	TESTQ  BX, BX
+	JEQ    skip1237
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1238:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1240
+
+pick1239:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -16566,23 +16650,23 @@ pick1234:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick1234
+	JNZ         pick1239
 
-skip1235:
+skip1240:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1233
+	JNZ     repeat1238
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1232:
+skip1237:
 	CMPQ   DX, CX
-	JEQ    skip1236
+	JEQ    skip1241
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16590,30 +16674,30 @@ skip1232:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1237:
+repeat1242:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1239
+	JEQ   skip1244
 
-pick1238:
+pick1243:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick1238
+	JNZ         pick1243
 
-skip1239:
+skip1244:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1237
+	JNZ     repeat1242
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip1236:
+skip1241:
 	VZEROUPPER
 	RET
 
@@ -16628,9 +16712,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1241
+	JLE   skip1246
 
-step1240:
+step1245:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16648,9 +16732,9 @@ step1240:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1243
+	JLE     skip1248
 
-step1242:
+step1247:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16659,7 +16743,7 @@ step1242:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip1244
+	JNE        skip1249
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16694,7 +16778,7 @@ step1242:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1244:
+skip1249:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16831,14 +16915,14 @@ skip1244:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step1242
+	JL         step1247
 
-skip1243:
+skip1248:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1240
+	JL   step1245
 
-skip1241:
+skip1246:
 	VZEROUPPER
 	RET
 
@@ -16849,15 +16933,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1245
+	JEQ   skip1250
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1247
+	JLE   skip1252
 
-step1246:
+step1251:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -16869,21 +16953,21 @@ step1246:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step1246
+	JL         step1251
 
-skip1247:
+skip1252:
 	VZEROUPPER
 	RET
 
-skip1245:
+skip1250:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1249
+	JLE   skip1254
 
-step1248:
+step1253:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -16893,9 +16977,9 @@ step1248:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step1248
+	JL        step1253
 
-skip1249:
+skip1254:
 	VZEROUPPER
 	RET
 
@@ -16910,9 +16994,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1251
+	JLE   skip1256
 
-step1250:
+step1255:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16930,9 +17014,9 @@ step1250:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1253
+	JLE     skip1258
 
-step1252:
+step1257:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16941,7 +17025,7 @@ step1252:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1254
+	JNE        skip1259
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16960,7 +17044,7 @@ step1252:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1254:
+skip1259:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -17025,14 +17109,14 @@ skip1254:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1252
+	JL         step1257
 
-skip1253:
+skip1258:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1250
+	JL   step1255
 
-skip1251:
+skip1256:
 	VZEROUPPER
 	RET
 
@@ -17047,9 +17131,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1256
+	JLE   skip1261
 
-step1255:
+step1260:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17067,9 +17151,9 @@ step1255:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1258
+	JLE     skip1263
 
-step1257:
+step1262:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17078,7 +17162,7 @@ step1257:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1259
+	JNE        skip1264
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17113,7 +17197,7 @@ step1257:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1259:
+skip1264:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17194,14 +17278,14 @@ skip1259:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step1257
+	JL             step1262
 
-skip1258:
+skip1263:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1255
+	JL   step1260
 
-skip1256:
+skip1261:
 	VZEROUPPER
 	RET
 
@@ -17216,9 +17300,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1261
+	JLE   skip1266
 
-step1260:
+step1265:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17236,9 +17320,9 @@ step1260:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1263
+	JLE     skip1268
 
-step1262:
+step1267:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17247,7 +17331,7 @@ step1262:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1264
+	JNE        skip1269
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17314,7 +17398,7 @@ step1262:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1264:
+skip1269:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17434,14 +17518,14 @@ skip1264:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step1262
+	JL              step1267
 
-skip1263:
+skip1268:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step1260
+	JL   step1265
 
-skip1261:
+skip1266:
 	VZEROUPPER
 	RET
 
@@ -17452,15 +17536,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1265
+	JEQ   skip1270
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1267
+	JLE   skip1272
 
-step1266:
+step1271:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -17472,21 +17556,21 @@ step1266:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1266
+	JL         step1271
 
-skip1267:
+skip1272:
 	VZEROUPPER
 	RET
 
-skip1265:
+skip1270:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1269
+	JLE   skip1274
 
-step1268:
+step1273:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -17496,9 +17580,9 @@ step1268:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1268
+	JL        step1273
 
-skip1269:
+skip1274:
 	VZEROUPPER
 	RET
 
@@ -17513,9 +17597,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1271
+	JLE   skip1276
 
-step1270:
+step1275:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17533,9 +17617,9 @@ step1270:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1273
+	JLE     skip1278
 
-step1272:
+step1277:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17544,7 +17628,7 @@ step1272:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1274
+	JNE        skip1279
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17555,7 +17639,7 @@ step1272:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1274:
+skip1279:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -17588,14 +17672,14 @@ skip1274:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1272
+	JL         step1277
 
-skip1273:
+skip1278:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1270
+	JL   step1275
 
-skip1271:
+skip1276:
 	VZEROUPPER
 	RET
 
@@ -17610,9 +17694,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1276
+	JLE   skip1281
 
-step1275:
+step1280:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17630,9 +17714,9 @@ step1275:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1278
+	JLE     skip1283
 
-step1277:
+step1282:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17641,7 +17725,7 @@ step1277:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1279
+	JNE        skip1284
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17660,7 +17744,7 @@ step1277:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1279:
+skip1284:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17701,14 +17785,14 @@ skip1279:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step1277
+	JL             step1282
 
-skip1278:
+skip1283:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1275
+	JL   step1280
 
-skip1276:
+skip1281:
 	VZEROUPPER
 	RET
 
@@ -17723,9 +17807,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1281
+	JLE   skip1286
 
-step1280:
+step1285:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17743,9 +17827,9 @@ step1280:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1283
+	JLE     skip1288
 
-step1282:
+step1287:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17754,7 +17838,7 @@ step1282:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1284
+	JNE        skip1289
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17789,7 +17873,7 @@ step1282:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1284:
+skip1289:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17849,14 +17933,14 @@ skip1284:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step1282
+	JL              step1287
 
-skip1283:
+skip1288:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1280
+	JL   step1285
 
-skip1281:
+skip1286:
 	VZEROUPPER
 	RET
 
@@ -17871,7 +17955,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip1285
+	JGE     skip1290
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -17881,9 +17965,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1287
+	JLE     skip1292
 
-step1286:
+step1291:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -18058,20 +18142,20 @@ step1286:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step1286
+	JL         step1291
 
-skip1287:
+skip1292:
 	VZEROUPPER
 	RET
 
-skip1285:
+skip1290:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1289
+	JLE   skip1294
 
-step1288:
+step1293:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -18079,9 +18163,9 @@ step1288:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1291
+	JLE     skip1296
 
-step1290:
+step1295:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -18240,14 +18324,14 @@ step1290:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step1290
+	JL         step1295
 
-skip1291:
+skip1296:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step1288
+	JL   step1293
 
-skip1289:
+skip1294:
 	VZEROUPPER
 	RET
 
@@ -18258,15 +18342,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1292
+	JEQ   skip1297
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1294
+	JLE   skip1299
 
-step1293:
+step1298:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -18278,21 +18362,21 @@ step1293:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1293
+	JL         step1298
 
-skip1294:
+skip1299:
 	VZEROUPPER
 	RET
 
-skip1292:
+skip1297:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1296
+	JLE   skip1301
 
-step1295:
+step1300:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -18302,9 +18386,9 @@ step1295:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1295
+	JL        step1300
 
-skip1296:
+skip1301:
 	VZEROUPPER
 	RET
 
@@ -18319,9 +18403,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1298
+	JLE   skip1303
 
-step1297:
+step1302:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -18333,85 +18417,6 @@ step1297:
 	LEAQ    (R9)(DX*8), R9
 	IMUL3Q  $0x02, CX, R8
 	LEAQ    4(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+2, R9
-	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip1300
-
-step1299:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*8), R11
-	TESTQ      $0x00000007, R10
-	JNE        skip1301
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-
-skip1301:
-	VMOVUPS     (R11), X0
-	ADDQ        CX, R11
-	VMOVUPS     (R11), X1
-	ADDQ        CX, R11
-	MOVQ        R10, R11
-	IMULQ       AX, R11
-	MOVQ        dst+0(FP), R12
-	ADDQ        R12, R11
-	LEAQ        (R11)(DI*8), R11
-	VPUNPCKLQDQ X1, X0, X2
-	VPUNPCKHQDQ X1, X0, X0
-	PREFETCHT0  128(R11)
-	VMOVUPS     X2, (R11)
-	ADDQ        AX, R11
-	VMOVUPS     X0, (R11)
-	ADDQ        AX, R11
-	ADDQ        $+2, R10
-	CMPQ        R10, DX
-	JL          step1299
-
-skip1300:
-	ADDQ $+2, DI
-	CMPQ DI, BX
-	JL   step1297
-
-skip1298:
-	VZEROUPPER
-	RET
-
-// func transpose4By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
-TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+4, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip1303
-
-step1302:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
-	CMPQ    rows+16(FP), $+8
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*8), R9
-	IMUL3Q  $0x04, CX, R8
-	LEAQ    8(DI), R10
 	CMPQ    R10, rows+16(FP)
 	CMOVQGT R9, R8
 	MOVQ    DX, R9
@@ -18435,38 +18440,30 @@ step1304:
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
 
 skip1306:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*8), R11
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+2, R10
-	CMPQ           R10, DX
-	JL             step1304
+	VMOVUPS     (R11), X0
+	ADDQ        CX, R11
+	VMOVUPS     (R11), X1
+	ADDQ        CX, R11
+	MOVQ        R10, R11
+	IMULQ       AX, R11
+	MOVQ        dst+0(FP), R12
+	ADDQ        R12, R11
+	LEAQ        (R11)(DI*8), R11
+	VPUNPCKLQDQ X1, X0, X2
+	VPUNPCKHQDQ X1, X0, X0
+	PREFETCHT0  128(R11)
+	VMOVUPS     X2, (R11)
+	ADDQ        AX, R11
+	VMOVUPS     X0, (R11)
+	ADDQ        AX, R11
+	ADDQ        $+2, R10
+	CMPQ        R10, DX
+	JL          step1304
 
 skip1305:
-	ADDQ $+4, DI
+	ADDQ $+2, DI
 	CMPQ DI, BX
 	JL   step1302
 
@@ -18474,15 +18471,15 @@ skip1303:
 	VZEROUPPER
 	RET
 
-// func transpose8By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
+// func transpose4By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
+TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
 	MOVQ  srcStride+40(FP), CX
 	MOVQ  cols+24(FP), DX
 	MOVQ  rows+16(FP), BX
 	MOVQ  BX, SI
-	SUBQ  $+8, SI
+	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
 	JLE   skip1308
@@ -18491,14 +18488,14 @@ step1307:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
-	CMPQ    rows+16(FP), $+16
+	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
 	CMOVQLT R8, R9
 	IMULQ   CX, R9
 	NEGQ    R9
 	LEAQ    (R9)(DX*8), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
+	IMUL3Q  $0x04, CX, R8
+	LEAQ    8(DI), R10
 	CMPQ    R10, rows+16(FP)
 	CMOVQGT R9, R8
 	MOVQ    DX, R9
@@ -18526,6 +18523,93 @@ step1309:
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
+
+skip1311:
+	VBROADCASTF128 (R11), Y0
+	ADDQ           CX, R11
+	VBROADCASTF128 (R11), Y1
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y0, Y0
+	ADDQ           CX, R11
+	VINSERTF32X4   $0x01, (R11), Y1, Y1
+	ADDQ           CX, R11
+	MOVQ           R10, R11
+	IMULQ          AX, R11
+	MOVQ           dst+0(FP), R12
+	ADDQ           R12, R11
+	LEAQ           (R11)(DI*8), R11
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	PREFETCHT0     128(R11)
+	VMOVUPS        Y2, (R11)
+	ADDQ           AX, R11
+	VMOVUPS        Y0, (R11)
+	ADDQ           AX, R11
+	ADDQ           $+2, R10
+	CMPQ           R10, DX
+	JL             step1309
+
+skip1310:
+	ADDQ $+4, DI
+	CMPQ DI, BX
+	JL   step1307
+
+skip1308:
+	VZEROUPPER
+	RET
+
+// func transpose8By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dstStride+32(FP), AX
+	MOVQ  srcStride+40(FP), CX
+	MOVQ  cols+24(FP), DX
+	MOVQ  rows+16(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1313
+
+step1312:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(DX*8), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DX, R9
+	SUBQ    $+2, R9
+	MOVQ    $+0, R10
+	TESTQ   DX, DX
+	JLE     skip1315
+
+step1314:
+	CMPQ       R10, R9
+	CMOVQGT    R9, R10
+	MOVQ       DI, R11
+	IMULQ      CX, R11
+	MOVQ       src+8(FP), R12
+	ADDQ       R12, R11
+	LEAQ       (R11)(R10*8), R11
+	TESTQ      $0x00000007, R10
+	JNE        skip1316
+	MOVQ       R11, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
+	PREFETCHT1 (R12)(R8*1)
+	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
@@ -18535,7 +18619,7 @@ step1309:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1311:
+skip1316:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -18567,14 +18651,14 @@ skip1311:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step1309
+	JL              step1314
 
-skip1310:
+skip1315:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1307
+	JL   step1312
 
-skip1308:
+skip1313:
 	VZEROUPPER
 	RET
 
@@ -18589,7 +18673,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip1312
+	JGE     skip1317
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -18599,9 +18683,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1314
+	JLE     skip1319
 
-step1313:
+step1318:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -18688,20 +18772,20 @@ step1313:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step1313
+	JL          step1318
 
-skip1314:
+skip1319:
 	VZEROUPPER
 	RET
 
-skip1312:
+skip1317:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1316
+	JLE   skip1321
 
-step1315:
+step1320:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -18709,9 +18793,9 @@ step1315:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1318
+	JLE     skip1323
 
-step1317:
+step1322:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -18790,14 +18874,14 @@ step1317:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step1317
+	JL          step1322
 
-skip1318:
+skip1323:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step1315
+	JL   step1320
 
-skip1316:
+skip1321:
 	VZEROUPPER
 	RET
 
@@ -18807,44 +18891,112 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1319
+	JEQ          skip1324
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1321
+	JLE          skip1326
 
-step1320:
+step1325:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step1320
+	JL         step1325
 
-skip1321:
+skip1326:
 	VZEROUPPER
 	RET
 
-skip1319:
+skip1324:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1323
+	JLE   skip1328
 
-step1322:
+step1327:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step1322
+	JL      step1327
 
-skip1323:
+skip1328:
+	VZEROUPPER
+	RET
+
+// func moveAVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·moveAVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1329
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+256, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip1331
+
+step1330:
+	CMPQ       SI, BX
+	CMOVQGT    BX, SI
+	PREFETCHT0 2048(CX)(SI*1)
+	PREFETCHT0 2112(CX)(SI*1)
+	PREFETCHT0 2176(CX)(SI*1)
+	PREFETCHT0 2240(CX)(SI*1)
+	PREFETCHT0 2048(AX)(SI*1)
+	PREFETCHT0 2112(AX)(SI*1)
+	PREFETCHT0 2176(AX)(SI*1)
+	PREFETCHT0 2240(AX)(SI*1)
+	VMOVUPS    (CX)(SI*1), Z0
+	VMOVUPS    Z0, (AX)(SI*1)
+	VMOVUPS    64(CX)(SI*1), Z0
+	VMOVUPS    Z0, 64(AX)(SI*1)
+	VMOVUPS    128(CX)(SI*1), Z0
+	VMOVUPS    Z0, 128(AX)(SI*1)
+	VMOVUPS    192(CX)(SI*1), Z0
+	VMOVUPS    Z0, 192(AX)(SI*1)
+	ADDQ       $+256, SI
+	CMPQ       SI, DX
+	JL         step1330
+
+skip1331:
+	VZEROUPPER
+	RET
+
+skip1329:
+	MOVQ  n+16(FP), DX
+	MOVQ  DX, BX
+	SUBQ  $+256, BX
+	MOVQ  $+0, SI
+	TESTQ DX, DX
+	JLE   skip1333
+
+step1332:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS 64(CX)(SI*1), Z0
+	VMOVUPS Z0, 64(AX)(SI*1)
+	VMOVUPS 128(CX)(SI*1), Z0
+	VMOVUPS Z0, 128(AX)(SI*1)
+	VMOVUPS 192(CX)(SI*1), Z0
+	VMOVUPS Z0, 192(AX)(SI*1)
+	ADDQ    $+256, SI
+	CMPQ    SI, DX
+	JL      step1332
+
+skip1333:
 	VZEROUPPER
 	RET
 
@@ -18856,9 +19008,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1325
+	JLE   skip1335
 
-step1324:
+step1334:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -18866,9 +19018,9 @@ step1324:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1324
+	JL       step1334
 
-skip1325:
+skip1335:
 	VZEROUPPER
 	RET
 
@@ -18887,26 +19039,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1327
+	JLE   skip1337
 
-step1326:
+step1336:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1326
+	JL      step1336
 
-skip1327:
+skip1337:
 	CMPQ      BX, DX
-	JEQ       skip1328
+	JEQ       skip1338
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip1328:
+skip1338:
 	VZEROUPPER
 	RET
 
@@ -18929,40 +19081,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1329
+	JEQ  skip1339
 
-compare1330:
+compare1340:
 	CMPQ       R8, DI
-	JGE        done1331
+	JGE        done1341
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1331
+	JNE        done1341
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1330
+	JMP        compare1340
 
-done1331:
+done1341:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1329:
-compare1332:
+skip1339:
+compare1342:
 	CMPQ     R8, DI
-	JGE      done1333
+	JGE      done1343
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1333
+	JNE      done1343
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare1332
+	JMP      compare1342
 
-done1333:
+done1343:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18974,15 +19126,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1334
+	JEQ     skip1344
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1336
+	JLE     skip1346
 
-step1335:
+step1345:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -18991,9 +19143,9 @@ step1335:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step1335
+	JL         step1345
 
-skip1336:
+skip1346:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19019,15 +19171,15 @@ skip1336:
 	VZEROUPPER
 	RET
 
-skip1334:
+skip1344:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1338
+	JLE   skip1348
 
-step1337:
+step1347:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -19035,9 +19187,9 @@ step1337:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step1337
+	JL      step1347
 
-skip1338:
+skip1348:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19070,7 +19222,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1339
+	JEQ          skip1349
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -19081,30 +19233,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1341
+	JLE          skip1351
 
-step1340:
+step1350:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1340
+	JL         step1350
 
-skip1341:
+skip1351:
 	CMPQ       DX, CX
-	JEQ        skip1342
+	JEQ        skip1352
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip1342:
+skip1352:
 	VZEROUPPER
 	RET
 
-skip1339:
+skip1349:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -19115,24 +19267,24 @@ skip1339:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1344
+	JLE   skip1354
 
-step1343:
+step1353:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1343
+	JL      step1353
 
-skip1344:
+skip1354:
 	CMPQ      DX, CX
-	JEQ       skip1345
+	JEQ       skip1355
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip1345:
+skip1355:
 	VZEROUPPER
 	RET
 
@@ -19155,40 +19307,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1346
+	JEQ  skip1356
 
-compare1347:
+compare1357:
 	CMPQ       R8, DI
-	JGE        done1348
+	JGE        done1358
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1348
+	JNE        done1358
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1347
+	JMP        compare1357
 
-done1348:
+done1358:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1346:
-compare1349:
+skip1356:
+compare1359:
 	CMPQ     R8, DI
-	JGE      done1350
+	JGE      done1360
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1350
+	JNE      done1360
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare1349
+	JMP      compare1359
 
-done1350:
+done1360:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -19200,15 +19352,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1351
+	JEQ     skip1361
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1353
+	JLE     skip1363
 
-step1352:
+step1362:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -19217,9 +19369,9 @@ step1352:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1352
+	JL         step1362
 
-skip1353:
+skip1363:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19239,15 +19391,15 @@ skip1353:
 	VZEROUPPER
 	RET
 
-skip1351:
+skip1361:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1355
+	JLE   skip1365
 
-step1354:
+step1364:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -19255,9 +19407,9 @@ step1354:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1354
+	JL      step1364
 
-skip1355:
+skip1365:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19284,7 +19436,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1356
+	JEQ          skip1366
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -19295,30 +19447,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1358
+	JLE          skip1368
 
-step1357:
+step1367:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1357
+	JL         step1367
 
-skip1358:
+skip1368:
 	CMPQ       DX, CX
-	JEQ        skip1359
+	JEQ        skip1369
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip1359:
+skip1369:
 	VZEROUPPER
 	RET
 
-skip1356:
+skip1366:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -19329,24 +19481,24 @@ skip1356:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1361
+	JLE   skip1371
 
-step1360:
+step1370:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1360
+	JL      step1370
 
-skip1361:
+skip1371:
 	CMPQ      DX, CX
-	JEQ       skip1362
+	JEQ       skip1372
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip1362:
+skip1372:
 	VZEROUPPER
 	RET
 
@@ -19363,11 +19515,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1364
+	JLE          skip1374
 
-step1363:
+step1373:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1365
+	JEQ       skip1375
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -19426,13 +19578,13 @@ step1363:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip1365:
+skip1375:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1363
+	JL     step1373
 
-skip1364:
+skip1374:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -19447,12 +19599,12 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1366
+	JNE   skip1376
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1368
+	JLE   skip1378
 
-step1367:
+step1377:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19463,20 +19615,20 @@ step1367:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1367
+	JL      step1377
 
-skip1368:
+skip1378:
 	VZEROUPPER
 	RET
 
-skip1366:
+skip1376:
 	CMPQ  SI, $+2
-	JNE   skip1369
+	JNE   skip1379
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1371
+	JLE   skip1381
 
-step1370:
+step1380:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19487,20 +19639,20 @@ step1370:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1370
+	JL      step1380
 
-skip1371:
+skip1381:
 	VZEROUPPER
 	RET
 
-skip1369:
+skip1379:
 	CMPQ  SI, $+4
-	JNE   skip1372
+	JNE   skip1382
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1374
+	JLE   skip1384
 
-step1373:
+step1383:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19511,20 +19663,20 @@ step1373:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1373
+	JL      step1383
 
-skip1374:
+skip1384:
 	VZEROUPPER
 	RET
 
-skip1372:
+skip1382:
 	CMPQ  SI, $+8
-	JNE   skip1375
+	JNE   skip1385
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1377
+	JLE   skip1387
 
-step1376:
+step1386:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19535,20 +19687,20 @@ step1376:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1376
+	JL      step1386
 
-skip1377:
+skip1387:
 	VZEROUPPER
 	RET
 
-skip1375:
+skip1385:
 	CMPQ  SI, $+16
-	JNE   skip1378
+	JNE   skip1388
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1380
+	JLE   skip1390
 
-step1379:
+step1389:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19559,22 +19711,22 @@ step1379:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1379
+	JL      step1389
 
-skip1380:
+skip1390:
 	VZEROUPPER
 	RET
 
-skip1378:
+skip1388:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1381
+	JEQ   skip1391
 	CMPQ  SI, $+4
-	JGE   skip1382
+	JGE   skip1392
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1384
+	JLE   skip1394
 
-step1383:
+step1393:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19598,20 +19750,20 @@ step1383:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1383
+	JL         step1393
 
-skip1384:
+skip1394:
 	VZEROUPPER
 	RET
 
-skip1382:
+skip1392:
 	CMPQ  SI, $+8
-	JGE   skip1385
+	JGE   skip1395
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1387
+	JLE   skip1397
 
-step1386:
+step1396:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19635,20 +19787,20 @@ step1386:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1386
+	JL         step1396
 
-skip1387:
+skip1397:
 	VZEROUPPER
 	RET
 
-skip1385:
+skip1395:
 	CMPQ  SI, $+16
-	JGE   skip1388
+	JGE   skip1398
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1390
+	JLE   skip1400
 
-step1389:
+step1399:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19672,20 +19824,20 @@ step1389:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1389
+	JL         step1399
 
-skip1390:
+skip1400:
 	VZEROUPPER
 	RET
 
-skip1388:
+skip1398:
 	CMPQ  SI, $+32
-	JGE   skip1391
+	JGE   skip1401
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1393
+	JLE   skip1403
 
-step1392:
+step1402:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19711,140 +19863,14 @@ step1392:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1392
-
-skip1393:
-	VZEROUPPER
-	RET
-
-skip1391:
-	CMPQ  SI, $+64
-	JGE   skip1394
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1396
-
-step1395:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1395
-
-skip1396:
-	VZEROUPPER
-	RET
-
-skip1394:
-	CMPQ  SI, $+128
-	JGE   skip1397
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1399
-
-step1398:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Z0
-	VMOVUPS    Z0, (AX)
-	VMOVUPS    -64(R9)(SI*1), Z0
-	VMOVUPS    Z0, -64(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1398
-
-skip1399:
-	VZEROUPPER
-	RET
-
-skip1397:
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1401
-
-step1400:
-	MOVQ    (DX)(R8*8), R9
-	MOVQ    rows+32(FP), R10
-	ADDQ    R9, R10
-	CMOVQCS R10, R9
-	IMULQ   DI, R9
-	LEAQ    4(R8), R10
-	CMPQ    R10, BX
-	CMOVQGE R8, R10
-	MOVQ    (DX)(R10*8), R10
-	MOVQ    rows+32(FP), R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	IMULQ   DI, R10
-	ADDQ    CX, R9
-	ADDQ    CX, R10
-	MOVQ    SI, R11
-	SUBQ    $+64, R11
-	MOVQ    $+0, R12
-	TESTQ   SI, SI
-	JLE     skip1403
-
-step1402:
-	CMPQ       R12, R11
-	CMOVQGT    R11, R12
-	PREFETCHT1 (R10)(R12*1)
-	PREFETCHT0 2048(AX)(R12*1)
-	VMOVUPS    (R9)(R12*1), Z0
-	VMOVUPS    Z0, (AX)(R12*1)
-	ADDQ       $+64, R12
-	CMPQ       R12, SI
 	JL         step1402
 
 skip1403:
-	ADDQ dstStride+48(FP), AX
-	ADDQ $+1, R8
-	CMPQ R8, BX
-	JL   step1400
-
-skip1401:
 	VZEROUPPER
 	RET
 
-skip1381:
-	CMPQ  SI, $+4
+skip1401:
+	CMPQ  SI, $+64
 	JGE   skip1404
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -19867,10 +19893,12 @@ step1405:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVWQZX    (R9), R10
-	MOVW       R10, (AX)
-	MOVWQZX    -2(R9)(SI*1), R9
-	MOVW       R9, -2(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -19881,7 +19909,7 @@ skip1406:
 	RET
 
 skip1404:
-	CMPQ  SI, $+8
+	CMPQ  SI, $+128
 	JGE   skip1407
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -19904,10 +19932,12 @@ step1408:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVL       (R9), R10
-	MOVL       R10, (AX)
-	MOVL       -4(R9)(SI*1), R9
-	MOVL       R9, -4(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -19918,165 +19948,11 @@ skip1409:
 	RET
 
 skip1407:
-	CMPQ  SI, $+16
-	JGE   skip1410
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1412
+	JLE   skip1411
 
-step1411:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVQ       (R9), R10
-	MOVQ       R10, (AX)
-	MOVQ       -8(R9)(SI*1), R9
-	MOVQ       R9, -8(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1411
-
-skip1412:
-	VZEROUPPER
-	RET
-
-skip1410:
-	CMPQ  SI, $+32
-	JGE   skip1413
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1415
-
-step1414:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1414
-
-skip1415:
-	VZEROUPPER
-	RET
-
-skip1413:
-	CMPQ  SI, $+64
-	JGE   skip1416
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1418
-
-step1417:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1417
-
-skip1418:
-	VZEROUPPER
-	RET
-
-skip1416:
-	CMPQ  SI, $+128
-	JGE   skip1419
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1421
-
-step1420:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R9), Z0
-	VMOVUPS    Z0, (AX)
-	VMOVUPS    -64(R9)(SI*1), Z0
-	VMOVUPS    Z0, -64(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1420
-
-skip1421:
-	VZEROUPPER
-	RET
-
-skip1419:
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1423
-
-step1422:
+step1410:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -20096,9 +19972,285 @@ step1422:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1425
+	JLE     skip1413
+
+step1412:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Z0
+	VMOVUPS    Z0, (AX)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, SI
+	JL         step1412
+
+skip1413:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step1410
+
+skip1411:
+	VZEROUPPER
+	RET
+
+skip1391:
+	CMPQ  SI, $+4
+	JGE   skip1414
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1416
+
+step1415:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1415
+
+skip1416:
+	VZEROUPPER
+	RET
+
+skip1414:
+	CMPQ  SI, $+8
+	JGE   skip1417
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1419
+
+step1418:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1418
+
+skip1419:
+	VZEROUPPER
+	RET
+
+skip1417:
+	CMPQ  SI, $+16
+	JGE   skip1420
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1422
+
+step1421:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1421
+
+skip1422:
+	VZEROUPPER
+	RET
+
+skip1420:
+	CMPQ  SI, $+32
+	JGE   skip1423
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1425
 
 step1424:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1424
+
+skip1425:
+	VZEROUPPER
+	RET
+
+skip1423:
+	CMPQ  SI, $+64
+	JGE   skip1426
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1428
+
+step1427:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1427
+
+skip1428:
+	VZEROUPPER
+	RET
+
+skip1426:
+	CMPQ  SI, $+128
+	JGE   skip1429
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1431
+
+step1430:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R9)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1430
+
+skip1431:
+	VZEROUPPER
+	RET
+
+skip1429:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1433
+
+step1432:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+64, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip1435
+
+step1434:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20106,15 +20258,15 @@ step1424:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1424
+	JL         step1434
 
-skip1425:
+skip1435:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1422
+	JL   step1432
 
-skip1423:
+skip1433:
 	VZEROUPPER
 	RET
 
@@ -20128,12 +20280,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1426
+	JNE   skip1436
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1428
+	JLE   skip1438
 
-step1427:
+step1437:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -20141,20 +20293,20 @@ step1427:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1427
+	JL      step1437
 
-skip1428:
+skip1438:
 	VZEROUPPER
 	RET
 
-skip1426:
+skip1436:
 	CMPQ  SI, $+2
-	JNE   skip1429
+	JNE   skip1439
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1431
+	JLE   skip1441
 
-step1430:
+step1440:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -20162,20 +20314,20 @@ step1430:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1430
+	JL      step1440
 
-skip1431:
+skip1441:
 	VZEROUPPER
 	RET
 
-skip1429:
+skip1439:
 	CMPQ  SI, $+4
-	JNE   skip1432
+	JNE   skip1442
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1434
+	JLE   skip1444
 
-step1433:
+step1443:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -20183,20 +20335,20 @@ step1433:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1433
+	JL    step1443
 
-skip1434:
+skip1444:
 	VZEROUPPER
 	RET
 
-skip1432:
+skip1442:
 	CMPQ  SI, $+8
-	JNE   skip1435
+	JNE   skip1445
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1437
+	JLE   skip1447
 
-step1436:
+step1446:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -20204,20 +20356,20 @@ step1436:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1436
+	JL    step1446
 
-skip1437:
+skip1447:
 	VZEROUPPER
 	RET
 
-skip1435:
+skip1445:
 	CMPQ  SI, $+16
-	JNE   skip1438
+	JNE   skip1448
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1440
+	JLE   skip1450
 
-step1439:
+step1449:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -20225,22 +20377,22 @@ step1439:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1439
+	JL      step1449
 
-skip1440:
+skip1450:
 	VZEROUPPER
 	RET
 
-skip1438:
+skip1448:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1441
+	JEQ   skip1451
 	CMPQ  SI, $+4
-	JGE   skip1442
+	JGE   skip1452
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1444
+	JLE   skip1454
 
-step1443:
+step1453:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20252,20 +20404,20 @@ step1443:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1443
+	JL         step1453
 
-skip1444:
+skip1454:
 	VZEROUPPER
 	RET
 
-skip1442:
+skip1452:
 	CMPQ  SI, $+8
-	JGE   skip1445
+	JGE   skip1455
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1447
+	JLE   skip1457
 
-step1446:
+step1456:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20277,20 +20429,20 @@ step1446:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1446
+	JL         step1456
 
-skip1447:
+skip1457:
 	VZEROUPPER
 	RET
 
-skip1445:
+skip1455:
 	CMPQ  SI, $+16
-	JGE   skip1448
+	JGE   skip1458
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1450
+	JLE   skip1460
 
-step1449:
+step1459:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20302,20 +20454,20 @@ step1449:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1449
+	JL         step1459
 
-skip1450:
+skip1460:
 	VZEROUPPER
 	RET
 
-skip1448:
+skip1458:
 	CMPQ  SI, $+32
-	JGE   skip1451
+	JGE   skip1461
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1453
+	JLE   skip1463
 
-step1452:
+step1462:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20328,20 +20480,20 @@ step1452:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1452
+	JL         step1462
 
-skip1453:
+skip1463:
 	VZEROUPPER
 	RET
 
-skip1451:
+skip1461:
 	CMPQ  SI, $+64
-	JGE   skip1454
+	JGE   skip1464
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1456
+	JLE   skip1466
 
-step1455:
+step1465:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20354,20 +20506,20 @@ step1455:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1455
+	JL         step1465
 
-skip1456:
+skip1466:
 	VZEROUPPER
 	RET
 
-skip1454:
+skip1464:
 	CMPQ  SI, $+128
-	JGE   skip1457
+	JGE   skip1467
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1459
+	JLE   skip1469
 
-step1458:
+step1468:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20380,18 +20532,18 @@ step1458:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1458
+	JL         step1468
 
-skip1459:
+skip1469:
 	VZEROUPPER
 	RET
 
-skip1457:
+skip1467:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1461
+	JLE   skip1471
 
-step1460:
+step1470:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20405,9 +20557,9 @@ step1460:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1463
+	JLE     skip1473
 
-step1462:
+step1472:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20416,26 +20568,26 @@ step1462:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1462
+	JL         step1472
 
-skip1463:
+skip1473:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1460
+	JL   step1470
 
-skip1461:
+skip1471:
 	VZEROUPPER
 	RET
 
-skip1441:
+skip1451:
 	CMPQ  SI, $+4
-	JGE   skip1464
+	JGE   skip1474
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1466
+	JLE   skip1476
 
-step1465:
+step1475:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -20446,20 +20598,20 @@ step1465:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1465
+	JL      step1475
 
-skip1466:
+skip1476:
 	VZEROUPPER
 	RET
 
-skip1464:
+skip1474:
 	CMPQ  SI, $+8
-	JGE   skip1467
+	JGE   skip1477
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1469
+	JLE   skip1479
 
-step1468:
+step1478:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20470,20 +20622,20 @@ step1468:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1468
+	JL    step1478
 
-skip1469:
+skip1479:
 	VZEROUPPER
 	RET
 
-skip1467:
+skip1477:
 	CMPQ  SI, $+16
-	JGE   skip1470
+	JGE   skip1480
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1472
+	JLE   skip1482
 
-step1471:
+step1481:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20494,20 +20646,20 @@ step1471:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1471
+	JL    step1481
 
-skip1472:
+skip1482:
 	VZEROUPPER
 	RET
 
-skip1470:
+skip1480:
 	CMPQ  SI, $+32
-	JGE   skip1473
+	JGE   skip1483
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1475
+	JLE   skip1485
 
-step1474:
+step1484:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20519,20 +20671,20 @@ step1474:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1474
+	JL         step1484
 
-skip1475:
+skip1485:
 	VZEROUPPER
 	RET
 
-skip1473:
+skip1483:
 	CMPQ  SI, $+64
-	JGE   skip1476
+	JGE   skip1486
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1478
+	JLE   skip1488
 
-step1477:
+step1487:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20544,20 +20696,20 @@ step1477:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1477
+	JL         step1487
 
-skip1478:
+skip1488:
 	VZEROUPPER
 	RET
 
-skip1476:
+skip1486:
 	CMPQ  SI, $+128
-	JGE   skip1479
+	JGE   skip1489
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1481
+	JLE   skip1491
 
-step1480:
+step1490:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20569,18 +20721,18 @@ step1480:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1480
+	JL         step1490
 
-skip1481:
+skip1491:
 	VZEROUPPER
 	RET
 
-skip1479:
+skip1489:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1483
+	JLE   skip1493
 
-step1482:
+step1492:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20594,9 +20746,9 @@ step1482:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1485
+	JLE     skip1495
 
-step1484:
+step1494:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20604,15 +20756,15 @@ step1484:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1484
+	JL         step1494
 
-skip1485:
+skip1495:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1482
+	JL   step1492
 
-skip1483:
+skip1493:
 	VZEROUPPER
 	RET
 
@@ -20620,16 +20772,16 @@ skip1483:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1486
+	JEQ  skip1496
 	CMPQ width+48(FP), $0x08
-	JGT  skip1487
+	JGT  skip1497
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1489:
+repeat1499:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20638,45 +20790,45 @@ repeat1489:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1488
+	JHI   stop1498
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1488
+	JHI   stop1498
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1491
+	JLE   skip1501
 
-step1490:
+step1500:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1490
+	JL         step1500
 
-skip1491:
+skip1501:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1489
+	JNZ  repeat1499
 
-stop1488:
+stop1498:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1487:
+skip1497:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1493:
+repeat1503:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20685,15 +20837,15 @@ repeat1493:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1492
+	JHI   stop1502
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1492
+	JHI   stop1502
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1495
+	JLE   skip1505
 
-step1494:
+step1504:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -20704,32 +20856,32 @@ step1494:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1494
+	JL         step1504
 
-skip1495:
+skip1505:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1493
+	JNZ  repeat1503
 
-stop1492:
+stop1502:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1486:
+skip1496:
 	CMPQ width+48(FP), $0x08
-	JGT  skip1496
+	JGT  skip1506
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1498:
+repeat1508:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20738,43 +20890,43 @@ repeat1498:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1497
+	JHI   stop1507
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1497
+	JHI   stop1507
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1500
+	JLE   skip1510
 
-step1499:
+step1509:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1499
+	JL      step1509
 
-skip1500:
+skip1510:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1498
+	JNZ  repeat1508
 
-stop1497:
+stop1507:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1496:
+skip1506:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1502:
+repeat1512:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20783,31 +20935,31 @@ repeat1502:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1501
+	JHI   stop1511
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1501
+	JHI   stop1511
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1504
+	JLE   skip1514
 
-step1503:
+step1513:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1503
+	JL      step1513
 
-skip1504:
+skip1514:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1502
+	JNZ  repeat1512
 
-stop1501:
+stop1511:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -20822,7 +20974,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1505:
+repeat1515:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -20831,20 +20983,20 @@ repeat1505:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1507
+	JLE   skip1517
 
-step1506:
+step1516:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step1506
+	JL       step1516
 
-skip1507:
+skip1517:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1505
+	JNZ  repeat1515
 	SFENCE
 	VZEROUPPER
 	RET
@@ -20858,7 +21010,7 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1508
+	JEQ          skip1518
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20869,9 +21021,9 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1510
+	JLE          skip1520
 
-step1509:
+step1519:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -20884,11 +21036,11 @@ step1509:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1509
+	JL         step1519
 
-skip1510:
+skip1520:
 	CMPQ       BX, DX
-	JEQ        skip1511
+	JEQ        skip1521
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -20900,11 +21052,11 @@ skip1510:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip1511:
+skip1521:
 	VZEROUPPER
 	RET
 
-skip1508:
+skip1518:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -20915,9 +21067,9 @@ skip1508:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1513
+	JLE   skip1523
 
-step1512:
+step1522:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -20930,11 +21082,11 @@ step1512:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1512
+	JL         step1522
 
-skip1513:
+skip1523:
 	CMPQ       BX, DX
-	JEQ        skip1514
+	JEQ        skip1524
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -20946,7 +21098,7 @@ skip1513:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip1514:
+skip1524:
 	VZEROUPPER
 	RET
 
@@ -20954,7 +21106,7 @@ skip1514:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip1515
+	JGT          skip1525
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -20972,15 +21124,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat1516:
+repeat1526:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1518
+	JLE     skip1528
 
-step1517:
+step1527:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -20989,11 +21141,11 @@ step1517:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1517
+	JL        step1527
 
-skip1518:
+skip1528:
 	CMPQ      SI, BX
-	JEQ       skip1519
+	JEQ       skip1529
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -21003,7 +21155,7 @@ skip1518:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip1519:
+skip1529:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -21019,24 +21171,24 @@ skip1519:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat1516
+	JNZ       repeat1526
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat1520:
+repeat1530:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1520
+	JNZ  repeat1530
 	VZEROUPPER
 	RET
 
-skip1515:
+skip1525:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip1521
+	JGT          skip1531
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -21054,15 +21206,15 @@ skip1515:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat1522:
+repeat1532:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1524
+	JLE     skip1534
 
-step1523:
+step1533:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -21071,11 +21223,11 @@ step1523:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1523
+	JL        step1533
 
-skip1524:
+skip1534:
 	CMPQ      SI, BX
-	JEQ       skip1525
+	JEQ       skip1535
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -21085,7 +21237,7 @@ skip1524:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip1525:
+skip1535:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -21105,22 +21257,22 @@ skip1525:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1522
+	JNZ        repeat1532
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1526:
+repeat1536:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1526
+	JNZ  repeat1536
 	VZEROUPPER
 	RET
 
-skip1521:
+skip1531:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -21138,15 +21290,15 @@ skip1521:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat1527:
+repeat1537:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1529
+	JLE     skip1539
 
-step1528:
+step1538:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -21155,11 +21307,11 @@ step1528:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step1528
+	JL        step1538
 
-skip1529:
+skip1539:
 	CMPQ      SI, BX
-	JEQ       skip1530
+	JEQ       skip1540
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -21169,7 +21321,7 @@ skip1529:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip1530:
+skip1540:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -21193,18 +21345,18 @@ skip1530:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1527
+	JNZ        repeat1537
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1531:
+repeat1541:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1531
+	JNZ  repeat1541
 	VZEROUPPER
 	RET
 
@@ -21228,7 +21380,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1532
+	JEQ          skip1542
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -21239,9 +21391,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1534
+	JLE          skip1544
 
-step1533:
+step1543:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -21250,11 +21402,11 @@ step1533:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1533
+	JL         step1543
 
-skip1534:
+skip1544:
 	CMPQ       BX, DX
-	JEQ        skip1535
+	JEQ        skip1545
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -21264,11 +21416,11 @@ skip1534:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip1535:
+skip1545:
 	VZEROUPPER
 	RET
 
-skip1532:
+skip1542:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -21279,9 +21431,9 @@ skip1532:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1537
+	JLE   skip1547
 
-step1536:
+step1546:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -21289,11 +21441,11 @@ step1536:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1536
+	JL      step1546
 
-skip1537:
+skip1547:
 	CMPQ      BX, DX
-	JEQ       skip1538
+	JEQ       skip1548
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -21302,7 +21454,7 @@ skip1537:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip1538:
+skip1548:
 	VZEROUPPER
 	RET
 

@@ -75,6 +75,19 @@ func wholeFills(slot *Filler, vector Filler) {
 	}
 }
 
+// longMoves leaves short moves to Go, whose string instruction for long ones is slow within the cache.
+func longMoves(slot *Map, vector Map) {
+	*slot = func(dst, src addr, n int) {
+		if n < 2048 {
+			MoveBytes(dst, src, n)
+			return
+		}
+		head := int(-dst % 64)
+		MoveBytes(dst, src, head)
+		vector(dst.Add(head), src.Add(head), n-head)
+	}
+}
+
 // routeThroughFloat32 drops the plain casts for which two vector casts give the same result sooner.
 func (k *Kernels) routeThroughFloat32() {
 	for _, from := range []core.DType{core.Int8, core.Uint8, core.Int16, core.Uint16} {

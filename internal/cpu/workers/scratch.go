@@ -8,11 +8,20 @@ import (
 // scratchSize is the memory that each thread of a job has to itself. Only what it touches is resident.
 const scratchSize = 1 << 20
 
+// spareScratch is the most extra memory that a job gets without an allocation.
+const spareScratch = 64 << 10
+
 // Scratch hands out a thread's working memory. It is passed by value, so whatever a function takes is
 // free again when that function returns.
 type Scratch struct{ next, end core.Addr }
 
 func scratchIn(s *core.Storage) Scratch { return Scratch{s.Addr, s.Addr.Add(s.Size)} }
+
+// ownScratch is for a thread to keep, since memory that another core has written is slow to reuse.
+func ownScratch() (Scratch, error) {
+	addr, err := pool.Permanent(scratchSize + spareScratch)
+	return Scratch{addr, addr.Add(scratchSize + spareScratch)}, err
+}
 
 // Take gives aligned, uninitialised memory, followed by at least pool.Alignment bytes to spare.
 func (s *Scratch) Take(size int) core.Addr {

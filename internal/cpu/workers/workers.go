@@ -16,6 +16,8 @@ const (
 	MaxThreads = 1024
 
 	tasksPerThread = 16
+	// A thread's share is cut into tasks of at least this many times TaskCost.
+	leastTask = 8
 	// Waking a sleeping goroutine takes about as long as a mid-sized operation, so waits spin first.
 	spinTime   = 200 * time.Microsecond
 	yieldAfter = 3 * time.Microsecond
@@ -48,11 +50,12 @@ func SplitWith[J Job](job J, n, cost, extra int) error {
 	if n == 0 {
 		return nil
 	}
-	count := Threads()
-	tasks := int(min(float64(n)*float64(cost)/float64(TaskCost), float64(min(n, count*tasksPerThread))))
-	if count > 1 && tasks > 1 && team.TryLock() {
+	work := float64(n) * float64(cost) / float64(TaskCost)
+	if count := int(min(work, float64(min(n, Threads())))); count > 1 && team.TryLock() {
 		defer team.Unlock()
-		return share(&round{job: job, n: n, tasks: tasks, scratch: scratchSize + extra}, min(count, tasks))
+		// A task that moves to another thread leaves its cache behind, so small jobs are not cut finely.
+		each := int(min(max(work/float64(count*leastTask), 1), tasksPerThread))
+		return share(&round{job: job, n: n, tasks: min(each*count, n), extra: extra}, count)
 	}
 	memory, err := pool.Alloc(scratchSize + extra)
 	if err != nil {
@@ -66,6 +69,7 @@ func SplitWith[J Job](job J, n, cost, extra int) error {
 // team is locked by the caller whose job the helpers are on.
 var team struct {
 	sync.Mutex
+	scratch Scratch // the caller's
 	helpers []*helper
 }
 
@@ -79,7 +83,7 @@ type helper struct {
 type round struct {
 	job      Job
 	n, tasks int
-	scratch  int
+	extra    int
 	lanes    []lane
 	pending  atomic.Int64
 	done     chan struct{}
@@ -92,13 +96,11 @@ type lane struct {
 }
 
 func share(r *round, count int) error {
+	if err := recruit(count - 1); err != nil {
+		return err
+	}
 	r.lanes, r.done = make([]lane, count), make(chan struct{})
 	r.pending.Store(int64(r.tasks))
-	for len(team.helpers) < count-1 {
-		h := &helper{wake: make(chan struct{}, 1)}
-		team.helpers = append(team.helpers, h)
-		go h.serve(len(team.helpers))
-	}
 	for _, h := range team.helpers[:count-1] {
 		h.next.Store(r)
 		select {
@@ -106,7 +108,7 @@ func share(r *round, count int) error {
 		default:
 		}
 	}
-	r.work(0)
+	r.work(0, team.scratch)
 	if !spin(func() bool { return r.pending.Load() == 0 }) {
 		<-r.done
 	}
@@ -116,14 +118,31 @@ func share(r *round, count int) error {
 	return nil
 }
 
-func (h *helper) serve(home int) {
+func recruit(helpers int) error {
+	for team.scratch == (Scratch{}) || len(team.helpers) < helpers {
+		s, err := ownScratch()
+		if err != nil {
+			return err
+		}
+		if team.scratch == (Scratch{}) {
+			team.scratch = s
+			continue
+		}
+		h := &helper{wake: make(chan struct{}, 1)}
+		team.helpers = append(team.helpers, h)
+		go h.serve(len(team.helpers), s)
+	}
+	return nil
+}
+
+func (h *helper) serve(home int, s Scratch) {
 	for {
 		if !spin(func() bool { return h.next.Load() != nil }) {
 			for h.next.Load() == nil {
 				<-h.wake
 			}
 		}
-		h.next.Swap(nil).work(home)
+		h.next.Swap(nil).work(home, s)
 	}
 }
 
@@ -143,7 +162,7 @@ func spin(ready func() bool) bool {
 
 // work reports its tasks as done only after it has released its scratch memory, so that the caller never
 // returns with bytes still live.
-func (r *round) work(home int) {
+func (r *round) work(home int, s Scratch) {
 	var memory *core.Storage
 	count, finished := len(r.lanes), 0
 	for step := range count {
@@ -151,7 +170,7 @@ func (r *round) work(home int) {
 		first, end := index*r.tasks/count, (index+1)*r.tasks/count
 		take := func() int { return first + int(r.lanes[index].taken.Add(1)) - 1 }
 		for task := take(); task < end; task, finished = take(), finished+1 {
-			if err := r.run(task, &memory); err != nil {
+			if err := r.run(task, s, &memory); err != nil {
 				r.failure.CompareAndSwap(nil, new(err))
 			}
 		}
@@ -164,11 +183,14 @@ func (r *round) work(home int) {
 	}
 }
 
-func (r *round) run(task int, memory **core.Storage) (err error) {
-	if *memory == nil {
-		if *memory, err = pool.Alloc(r.scratch); err != nil {
-			return err
+func (r *round) run(task int, s Scratch, memory **core.Storage) (err error) {
+	if r.extra > spareScratch {
+		if *memory == nil {
+			if *memory, err = pool.Alloc(scratchSize + r.extra); err != nil {
+				return err
+			}
 		}
+		s = scratchIn(*memory)
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -176,6 +198,6 @@ func (r *round) run(task int, memory **core.Storage) (err error) {
 		}
 	}()
 	start := func(task int) int { return r.n/r.tasks*task + min(task, r.n%r.tasks) }
-	r.job.Run(scratchIn(*memory), start(task), start(task+1))
+	r.job.Run(s, start(task), start(task+1))
 	return nil
 }

@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"sync"
@@ -62,6 +63,31 @@ func TestPanicBecomesAnError(t *testing.T) {
 	}
 	if err := Split(jobFunc(func(int, int) {}), 9, TaskCost); err != nil || pool.Stats().LiveBytes != 0 {
 		t.Errorf("the next job gave %v, with %+v", err, pool.Stats())
+	}
+}
+
+type scratchJob func(s Scratch, item int)
+
+func (f scratchJob) Run(s Scratch, from, _ int) { f(s, from) }
+
+func TestEachThreadHasItsOwnScratch(t *testing.T) {
+	useThreads(t, 3)
+	for _, extra := range []int{0, spareScratch, spareScratch + pool.Alignment} {
+		var filled sync.WaitGroup
+		filled.Add(3)
+		err := SplitWith(scratchJob(func(s Scratch, item int) {
+			want := bytes.Repeat([]byte{byte(item)}, scratchSize+extra-pool.Alignment)
+			memory := core.SliceAt[byte](s.Take(len(want)), len(want))
+			copy(memory, want)
+			filled.Done()
+			filled.Wait()
+			if !bytes.Equal(memory, want) {
+				t.Errorf("with %d more bytes, item %d's scratch was overwritten", extra, item)
+			}
+		}), 3, TaskCost, extra)
+		if err != nil || pool.Stats().LiveBytes != 0 {
+			t.Errorf("with %d more bytes, got %v and %+v", extra, err, pool.Stats())
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 func (s isa) byteKernels() {
 	s.fill()
+	s.move()
 	s.packBits()
 	s.or()
 	for _, size := range []int{4, 8} {
@@ -25,6 +26,20 @@ func (s isa) fill() {
 		stepOverlapping(argument("size"), s.bytes, func(i scalar) {
 			prefetch(element(dst, i, 1))
 			VMOVUPS(pattern, element(dst, i, 1))
+		})
+		finish()
+	})
+}
+
+func (s isa) move() {
+	s.kernel("move", mapSignature, "longMoves(&k.Move, %s)")
+	dst, src := argument("dst"), argument("src")
+	streaming(func() {
+		stepOverlapping(argument("n"), 256, func(i scalar) {
+			prefetch(append(lines(element(src, i, 1), 256), lines(element(dst, i, 1), 256)...)...)
+			for offset := 0; offset < 256; offset += s.bytes {
+				move(s.bytes, element(dst, i, 1).Offset(offset), element(src, i, 1).Offset(offset))
+			}
 		})
 		finish()
 	})
