@@ -8,7 +8,7 @@ import (
 
 const cacheLine = 64
 
-// streamSize is the size from which a result is taken not to fit the cache. Tests lower it.
+// streamSize is the size from which a table is taken not to fit the cache. Tests lower it.
 var streamSize = 8 << 20
 
 func (queue) Copy(p core.CopyPlan) error {

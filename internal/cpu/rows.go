@@ -122,7 +122,9 @@ func (j rangesJob) Run(s scratch, from, to int) {
 	for ; skip >= j.ranges[index].stop-j.ranges[index].start; index++ {
 		skip -= j.ranges[index].stop - j.ranges[index].start
 	}
-	if j.x.DType != core.String && j.x.isCompact() {
+	// Wide rows beyond the cache are better gathered, since that prefetches across the gaps.
+	width := j.x.rowBytes()
+	if j.x.DType != core.String && j.x.isCompact() && (width < 4*cacheLine || j.x.Rows < streamSize/width) {
 		j.copyBytes(j.ranges[index:], skip, from, to)
 		return
 	}

@@ -57,7 +57,9 @@ func TestTakeRows(t *testing.T) {
 }
 
 func TestCopyRows(t *testing.T) {
+	defer func(size int) { streamSize = size }(streamSize)
 	property(t, func(t trial) {
+		streamSize = pick(t, "cache size", 0, 1<<30)
 		x, longest := t.anyTable(), pick(t, "longest range", 1, 4, 200, 20000)
 		var ranges, rows []int
 		inOrder, stop := pick(t, "in order", false, true), 0
