@@ -16,8 +16,6 @@ const (
 	MaxThreads = 1024
 
 	tasksPerThread = 16
-	// A thread's share is cut into tasks of at least this many times TaskCost.
-	leastTask = 8
 	// Waking a sleeping goroutine takes about as long as a mid-sized operation, so waits spin first.
 	spinTime   = 200 * time.Microsecond
 	yieldAfter = 3 * time.Microsecond
@@ -53,8 +51,7 @@ func SplitWith[J Job](job J, n, cost, extra int) error {
 	work := float64(n) * float64(cost) / float64(TaskCost)
 	if count := int(min(work, float64(min(n, Threads())))); count > 1 && team.TryLock() {
 		defer team.Unlock()
-		// A task that moves to another thread leaves its cache behind, so small jobs are not cut finely.
-		each := int(min(max(work/float64(count*leastTask), 1), tasksPerThread))
+		each := int(min(work/float64(count), tasksPerThread))
 		return share(&round{job: job, n: n, tasks: min(each*count, n), extra: extra}, count)
 	}
 	memory, err := pool.Alloc(scratchSize + extra)
