@@ -14,6 +14,7 @@ import gotensor as gt
 import numpy as np
 
 SHOWN = 5
+FEW = 16
 
 
 def generate(rows: int = 131_072, classes: int = 10) -> tuple[np.ndarray, np.ndarray]:
@@ -47,12 +48,27 @@ def with_gotensor(logits: gt.Tensor, ids: gt.Tensor, limit: float) -> tuple[gt.T
     return gt.copy_rows(probs, ranges), ranges
 
 
-def with_numpy(logits: np.ndarray, ids: np.ndarray, limit: float) -> np.ndarray:
+def numpy_maxima(logits: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """`reduceat` is slow on short messages, so those go by position: every first row, then every second."""
     starts = np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
-    maxima = logits if len(starts) == len(ids) else np.maximum.reduceat(logits, starts)
+    lasts = np.append(starts[1:], len(ids)) - 1
+    longest = (lasts - starts).max() + 1
+    if longest > FEW:
+        return np.maximum.reduceat(logits, starts)
+    maxima = logits.take(starts, 0) if longest > 1 else logits
+    for position in range(1, longest):
+        np.maximum(maxima, logits.take(np.minimum(starts + position, lasts), 0), out=maxima)
+    return maxima
+
+
+def with_numpy(logits: np.ndarray, ids: np.ndarray, limit: float) -> np.ndarray:
+    probs = np.negative(numpy_maxima(logits, ids))
     with np.errstate(over="ignore"):
-        probs = 1 / (1 + np.exp(-maxima))
-    return probs[(probs > limit).any(axis=1)]
+        np.exp(probs, out=probs)
+    probs += 1
+    above = np.reciprocal(probs, out=probs) > limit
+    keep = functools.reduce(np.logical_or, above.T) if above.shape[1] <= FEW else above.any(axis=1)
+    return probs.compress(keep, 0)
 
 
 def best_milliseconds(job: Callable[[], object]) -> float:
@@ -105,7 +121,7 @@ def main() -> None:
     ours, theirs = best_milliseconds(job), best_milliseconds(peer)
     print(f"gotensor: {ours:.3f} ms")
     ratio = f"{theirs / ours:.1f} times as long"
-    print(f"NumPy:    {theirs:.3f} ms on the CPU with reduceat, {ratio}; it flags {len(peer()):,}")
+    print(f"NumPy:    {theirs:.3f} ms on the CPU, {ratio}; it flags {len(peer()):,}")
 
 
 if __name__ == "__main__":
