@@ -64,7 +64,7 @@ lint: build cuda-env .venv/has-lint $(LINTER)
 	for module in $$(git ls-files '*/go.mod'); do \
 		(. build/env.sh && cd "$$(dirname $$module)" && $(CURDIR)/$(LINTER) run) || exit; \
 	done
-	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
+	! gofmt -l $$(git ls-files '*.go') | grep .
 	CGO_ENABLED=0 GOARCH=arm64 go vet ./pkg/tensor
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
