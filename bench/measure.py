@@ -150,7 +150,8 @@ class Bench:
         if not result.confirmed:
             raise ValueError("no peer confirms its result")
         large = case.shape.nbytes >= BEYOND_CACHE
-        if large and self.device == "cpu" and case.operation in STREAMING:
+        races_cpu_copy = large and self.device == "cpu" and case.operation in STREAMING
+        if races_cpu_copy:
             result.scratch = scratch_bytes(ours)
         if large and case.operation in STREAMING:
             source, destination = inputs.copy_buffers(moved)
@@ -160,7 +161,8 @@ class Bench:
         run_rounds = functools.partial(
             race, contenders, synchronize=self.synchronize, waits=case.operation != "call queue"
         )
-        run_rounds(15 if case.operation in (*JOBS, *CALLS) and not large else 3)
+        has_own_target = races_cpu_copy or (case.operation in (*JOBS, *CALLS) and not large)
+        run_rounds(15 if has_own_target and case.shape.nbytes < 10 * BEYOND_CACHE else 3)
         if case.shape.nbytes < 10 * BEYOND_CACHE and any(
             2 / 3 < other.seconds / ours.seconds < 3 / 2 for other in contenders[1:]
         ):

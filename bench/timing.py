@@ -82,10 +82,15 @@ def any_other_thread_runs() -> bool:
 
 
 def race(contenders: list[Contender], rounds: int, synchronize: Callable[[], None], waits: bool) -> None:
-    """Sample in turn; the first is gotensor. A peer that is both slow and far behind keeps what it has."""
-    ours = contenders[0]
+    """Sample in turn; the first is gotensor."""
     for _ in range(rounds):
         for contender in contenders:
-            far_behind = contender.seconds > 3 * ours.seconds
-            if not (far_behind and contender.seconds * (len(contender.samples) + 1) > SLOW_SECONDS):
+            if not is_settled(contender, contenders[0]):
                 contender.sample(synchronize, waits)
+
+
+def is_settled(peer: Contender, ours: Contender) -> bool:
+    """A slow peer that is far behind keeps what it has. It is judged by its best, since any call can stall."""
+    times = [peer.estimate, *peer.samples]
+    enough = SLOW_SECONDS if peer.samples else 20 * SLOW_SECONDS
+    return min(times) > 3 * ours.seconds and min(times) * len(times) > enough

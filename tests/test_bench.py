@@ -11,7 +11,7 @@ for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from bench import __main__ as command  # noqa: E402
-from bench import cases, measure, ours, peers, targets  # noqa: E402
+from bench import cases, measure, ours, peers, targets, timing  # noqa: E402
 from bench.inputs import Shape  # noqa: E402
 
 TINY = Shape(256, 3)
@@ -98,3 +98,18 @@ def test_the_simulated_driver_is_not_timed(sim, monkeypatch):
     monkeypatch.setattr("sys.argv", ["bench", "--device", "cuda"])
     with pytest.raises(SystemExit, match="simulated driver"):
         command.main()
+
+
+@pytest.mark.parametrize(
+    ("first_call", "samples", "settled"),
+    [
+        (0.166, [], False),
+        (0.166, [0.01], False),
+        (0.01, [0.166], False),
+        (0.166, [0.166], True),
+        (5, [], True),
+    ],
+)
+def test_one_stall_does_not_settle_a_peer(first_call, samples, settled):
+    peer = timing.Contender("copy", "", {}, estimate=first_call, samples=samples)
+    assert timing.is_settled(peer, timing.Contender("gotensor", "", {}, estimate=0.01)) == settled
