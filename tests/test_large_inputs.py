@@ -144,7 +144,7 @@ def test_launches_and_copies_do_not_grow_with_segments_or_ranges(sim):
 
 @pytest.mark.simd
 @pytest.mark.parametrize("dtype", ["float16", "float64"])
-@pytest.mark.parametrize("shape", [(16_411, 131), (16_385, 530)])
+@pytest.mark.parametrize("shape", [(65_601, 131), (16_385, 530)])
 def test_tall_and_wide_column_major_input_equals_row_major(dtype, shape):
     """These are the largest tiles that scratch memory has to hold."""
     rng = np.random.default_rng(0)
@@ -154,6 +154,7 @@ def test_tall_and_wide_column_major_input_equals_row_major(dtype, shape):
         gt.sigmoid,
         lambda x: gt.threshold(x, limits),
         lambda x: gt.threshold(x[::2], limits + 5, by_row=True),
+        lambda x: gt.asarray(x).astype("int8"),
         lambda x: gt.asarray(x).astype("int64"),
         lambda x: gt.filter_rows(x, mask),
     ):

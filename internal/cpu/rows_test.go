@@ -47,7 +47,7 @@ func TestTakeRows(t *testing.T) {
 		for i := range rows {
 			rows[i] = t.random.IntN(int(min(uint64(x.Rows), highest)))
 			indices = append(indices, int64(rows[i]))
-			if fromEnd := int64(rows[i] - x.Rows); fromEnd >= lowest && i%negatives == 1 {
+			if fromEnd := int64(rows[i] - x.Rows); fromEnd >= lowest && (i+2)%negatives == 0 {
 				indices[i] = fromEnd
 			}
 		}
