@@ -33,7 +33,7 @@ func (j detectJob) start() error { return workers.Split(j, j.x.Rows, j.x.Cols*ex
 
 func (j detectJob) Run(s scratch, from, to int) {
 	step := min(max(tileLen/j.x.Cols, 16), to-from)
-	c := newComparer(&s, j.limit, j.x.DType, 1, j.x.Cols)
+	c := newRowComparer(&s, j.limit, j.x.DType, j.x.Cols)
 	for row := from; row < to; row += step {
 		probs := j.dst.rows(row, min(row+step, to))
 		sigmoidTile(s, probs, j.x.rows(row, row+probs.Rows))

@@ -75,6 +75,7 @@ func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, 
 		clear(core.SliceAt[float64](sums, x.Cols))
 		return 0
 	}
+	// This is withDenseRows, whose views would slow narrow items by a tenth or more.
 	first, pitch := x.at(start, 0), x.pitch()
 	if x.DType != j.input || !x.hasDenseRows() {
 		rows := packed(&s, x.rows(start, start+end), j.input)

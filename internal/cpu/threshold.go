@@ -39,8 +39,7 @@ type runThresholdJob struct {
 
 func (j runThresholdJob) Run(s scratch, from, to int) {
 	from, to = from*cacheLine, min(to*cacheLine, j.n)
-	limits := temporary(&s, j.dtype, 1, 16)
-	fill(limits, floatBits(j.dtype, j.limit))
+	limits := repeatedLimit(&s, j.limit, j.dtype, 16).limits
 	kernelsOf(j.dtype).Greater(j.dst.Add(from), j.x.Add(from*j.dtype.Size()), limits.Addr, to-from, 0)
 }
 
@@ -51,7 +50,7 @@ type thresholdJob struct {
 }
 
 func (j thresholdJob) Run(s scratch, from, to int) {
-	c := newComparer(&s, j.limit, j.x.DType, j.grid.rows, j.grid.cols*int(simd.Bit(j.limit.PerColumn != 0)))
+	c := newComparer(&s, j.limit, j.x.DType, j.grid.rows, j.grid.cols)
 	for index := from; index < to; index++ {
 		s := s
 		_, col := j.grid.corner(index)
@@ -71,7 +70,7 @@ func (j rowThresholdJob) Run(s scratch, from, to int) {
 		return
 	}
 	g := gridOver(x, 2*tileLen)
-	c := newComparer(&s, j.limit, x.DType, 1, g.cols)
+	c := newRowComparer(&s, j.limit, x.DType, g.cols)
 	for index := range g.count() {
 		row, col := g.corner(index)
 		c.anyInRow(s, j.dst.at(from+row, 0), g.tile(&x, index), col)
@@ -109,15 +108,25 @@ type comparer struct {
 	firstCol  int // of the limits that are laid out, or -1
 }
 
-// newComparer lays out the limits for a tile. compare needs 16 columns of a single limit, however large its
-// tiles, and anyInRow needs one row.
+// newComparer is for compare, on tiles of up to rows by cols.
 func newComparer(s *scratch, limit core.Limit, input core.DType, rows, cols int) comparer {
-	dtype := arithmeticType(input)
 	if limit.PerColumn != 0 {
-		return comparer{limit.PerColumn, temporary(s, dtype, rows, cols), -1}
+		return comparer{limit.PerColumn, temporary(s, arithmeticType(input), rows, cols), -1}
 	}
-	limits := temporary(s, dtype, 1, max(cols, 16))
-	fill(limits, floatBits(dtype, limit.Value))
+	return repeatedLimit(s, limit.Value, input, 16)
+}
+
+// newRowComparer is for anyInRow, which reads a limit for each column even if they are all the same.
+func newRowComparer(s *scratch, limit core.Limit, input core.DType, cols int) comparer {
+	if limit.PerColumn != 0 {
+		return newComparer(s, limit, input, 1, cols)
+	}
+	return repeatedLimit(s, limit.Value, input, max(cols, 16))
+}
+
+func repeatedLimit(s *scratch, value float64, input core.DType, cols int) comparer {
+	limits := temporary(s, arithmeticType(input), 1, cols)
+	fill(limits, floatBits(limits.DType, value))
 	return comparer{limits: limits}
 }
 

@@ -29,7 +29,7 @@ func (r *reduction) newWriter(s *scratch, panel int) writer {
 		w.tileRows = max(w.tileRows, 64)
 	}
 	if w.keep != 0 {
-		w.comparer = newComparer(s, r.limit, r.x.DType, 1, w.x.Cols)
+		w.comparer = newRowComparer(s, r.limit, r.x.DType, w.x.Cols)
 	}
 	return w
 }

@@ -20,7 +20,10 @@ func scratchIn(s *core.Storage) Scratch { return Scratch{s.Addr, s.Addr.Add(s.Si
 // ownScratch is for a thread to keep, since memory that another core has written is slow to reuse.
 func ownScratch() (Scratch, error) {
 	addr, err := pool.Permanent(scratchSize + spareScratch)
-	return Scratch{addr, addr.Add(scratchSize + spareScratch)}, err
+	if err != nil {
+		return Scratch{}, err
+	}
+	return Scratch{addr, addr.Add(scratchSize + spareScratch)}, nil
 }
 
 // Take gives aligned, uninitialised memory, followed by at least pool.Alignment bytes to spare.

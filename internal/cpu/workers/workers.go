@@ -115,15 +115,16 @@ func share(r *round, count int) error {
 	return nil
 }
 
-func recruit(helpers int) error {
-	for team.scratch == (Scratch{}) || len(team.helpers) < helpers {
+func recruit(helpers int) (err error) {
+	if team.scratch == (Scratch{}) {
+		if team.scratch, err = ownScratch(); err != nil {
+			return err
+		}
+	}
+	for len(team.helpers) < helpers {
 		s, err := ownScratch()
 		if err != nil {
 			return err
-		}
-		if team.scratch == (Scratch{}) {
-			team.scratch = s
-			continue
 		}
 		h := &helper{wake: make(chan struct{}, 1)}
 		team.helpers = append(team.helpers, h)
