@@ -7,7 +7,10 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -126,6 +129,40 @@ func TestLaunchPassesItsWordsAsOneStruct(t *testing.T) {
 			if (value == 1) != (i%stride == 0) {
 				t.Fatalf("the kernel wrote %v", data)
 			}
+		}
+	})
+}
+
+const widePTX = `
+.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry probe_wide(
+	.param .align 8 .b8 p[96]
+) {
+	ret;
+}
+`
+
+// The collector ends the process if a write barrier shows it one of these words.
+func TestLaunchHidesItsWordsFromTheCollector(t *testing.T) {
+	const collections = 200
+	garbage := make([]byte, 64<<20)
+	words := slices.Repeat([]uint64{uint64(core.AddrOf(unsafe.Pointer(&garbage[len(garbage)-1])))}, 12)
+	runtime.GC()
+	inContext(t, func() {
+		module, err := driver.LoadModule([]byte(widePTX))
+		must(t, err)
+		kernel, err := module.Kernel("probe_wide")
+		must(t, err)
+		var collected atomic.Int32
+		go func() {
+			for collected.Add(1) < collections {
+				runtime.GC()
+			}
+		}()
+		for collected.Load() < collections {
+			must(t, cmp.Or(kernel.Launch(driver.Legacy, 1, 1, words), driver.Legacy.Synchronize()))
 		}
 	})
 }

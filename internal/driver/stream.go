@@ -3,11 +3,15 @@
 package driver
 
 // #include <cuda.h>
+//
+// static CUresult launch(CUfunction kernel, unsigned blocks, unsigned threads, CUstream stream, void* params, size_t bytes) {
+//   void* buffer[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, params, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+//   return cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, NULL, buffer);
+// }
 import "C"
 
 import (
 	"errors"
-	"sync"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -112,21 +116,15 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	return &Kernel{name, handle}, nil
 }
 
-var wordLists = sync.Pool{New: func() any { return new([]unsafe.Pointer) }}
-
 // Launch queues a kernel whose one parameter is a struct of 64-bit words.
 //
-// gorgonia copies 8 bytes for each parameter, into one array. So when each word is passed as a parameter,
-// the first points to the whole struct, and the driver reads no other.
+// gorgonia's Launch stores pointers in uninitialised C memory. The write barrier then shows the collector whatever
+// was there before, and a word that looks like a stale Go pointer ends the process.
 func (k *Kernel) Launch(s Stream, blocks, threads int, params []uint64) error {
-	words := wordLists.Get().(*[]unsafe.Pointer)
-	defer wordLists.Put(words)
-	*words = (*words)[:0]
-	for i := range params {
-		*words = append(*words, unsafe.Pointer(&params[i]))
-	}
-	if err := k.handle.Launch(blocks, 1, 1, threads, 1, 1, 0, s.cu(), *words); err != nil {
-		return translate("cuLaunchKernel of "+k.name, err)
+	result := C.launch(convert[C.CUfunction](k.handle), C.uint(blocks), C.uint(threads), s.c(),
+		unsafe.Pointer(&params[0]), C.size_t(8*len(params)))
+	if result != C.CUDA_SUCCESS {
+		return check("cuLaunchKernel of "+k.name, result)
 	}
 	return nil
 }

@@ -168,10 +168,15 @@ func TestMisusesOfTheDriverAreCaught(t *testing.T) {
 		params := []uint64{uint64(malloc()), 1}
 		return check(probeKernel("probe_strided", 16)).Launch(driver.Stream(stream), blocks, threads, params)
 	}
+	launchWords := func(count int) error {
+		return check(probeKernel("probe_strided", 16)).Launch(driver.Legacy, 1, 64, make([]uint64, count))
+	}
 	for want, misuse := range map[string]func() error{
-		"launch bound":    func() error { return launch(legacy, 1, 65) },
-		"grid size":       func() error { return launch(legacy, 0, 64) },
-		"another context": func() error { return launch(simdriver.Device(1).NewStream(false), 1, 64) },
+		"8 parameter bytes":  func() error { return launchWords(1) },
+		"24 parameter bytes": func() error { return launchWords(3) },
+		"launch bound":       func() error { return launch(legacy, 1, 65) },
+		"grid size":          func() error { return launch(legacy, 0, 64) },
+		"another context":    func() error { return launch(simdriver.Device(1).NewStream(false), 1, 64) },
 		"dead stream": func() error {
 			stream := gpu.NewStream(false)
 			gpu.DestroyStream(stream)

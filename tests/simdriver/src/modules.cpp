@@ -79,14 +79,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
     CUstream stream = find_stream(handle);
     require(function->context == current_context() && stream->context == function->context,
             CUDA_ERROR_INVALID_HANDLE, "the kernel or the stream is of another context");
-    require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0 && !extra,
+    require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0,
             CUDA_ERROR_NOT_SUPPORTED, "only plain one-dimensional launches are simulated");
-    // A real driver reads params[0] alone. gorgonia lists every word, which shows a struct cut short.
-    size_t last = function->param_bytes / sizeof(Word) - 1;
-    if (params[last] != static_cast<Word*>(params[0]) + last) {
-      flag("%s was given fewer than its %zu parameter words", function->kernel->name, last + 1);
+    require(!params && extra && extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER &&
+                extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == CU_LAUNCH_PARAM_END,
+            CUDA_ERROR_NOT_SUPPORTED, "only parameters in one buffer, followed by its size, are simulated");
+    size_t bytes = *static_cast<size_t*>(extra[3]);
+    if (bytes != function->param_bytes) {
+      flag("%s was given %zu parameter bytes, not %u", function->kernel->name, bytes, function->param_bytes);
       throw CUDA_ERROR_INVALID_VALUE;
     }
-    launch(*function->kernel, blocks, threads, params[0], stream);
+    launch(*function->kernel, blocks, threads, extra[1], stream);
   });
 }

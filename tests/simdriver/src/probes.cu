@@ -1,8 +1,14 @@
-// Kernels that test the simulator itself. All but the first two hold a planted bug.
+// Kernels that test the simulator itself. All but the first three hold a planted bug.
 struct Probe {
   int* data;
   long long count;
 };
+
+struct WideProbe {
+  long long words[12];
+};
+
+GT_KERNEL(probe_wide, WideProbe, 64) { (void)p; }
 
 GT_KERNEL(probe_block_sum, Probe, 64) {
   __shared__ int sums[2];
