@@ -101,6 +101,65 @@ static void test_accessors(void) {
     FAILS(gt_dtype_get_name(&name, 0), GT_ERR_TYPE, "not a gt_dtype");
 }
 
+/* The getter gives the data of its own type, and refuses each other type. */
+#define GETS_ONLY(getter, element, own)                                                                      \
+    for (gt_dtype type = GT_FLOAT32; type <= GT_BFLOAT16; type++) {                                          \
+        if (type == GT_STRING) continue;                                                                     \
+        element *typed = NULL;                                                                               \
+        OK(gt_tensor_create(fresh(), &storage, 0, NULL, NULL, type));                                        \
+        CHECK(getter(&typed, last()) == (type == own ? GT_ERR_NONE : GT_ERR_TYPE));                          \
+        CHECK((void *)typed == (type == own ? &storage : NULL));                                             \
+    }
+
+static void test_typed_data(void) {
+    int64_t storage = 0;
+    GETS_ONLY(gt_tensor_get_bool, bool, GT_BOOL);
+    GETS_ONLY(gt_tensor_get_int8, int8_t, GT_INT8);
+    GETS_ONLY(gt_tensor_get_int16, int16_t, GT_INT16);
+    GETS_ONLY(gt_tensor_get_int32, int32_t, GT_INT32);
+    GETS_ONLY(gt_tensor_get_int64, int64_t, GT_INT64);
+    GETS_ONLY(gt_tensor_get_uint8, uint8_t, GT_UINT8);
+    GETS_ONLY(gt_tensor_get_uint16, uint16_t, GT_UINT16);
+    GETS_ONLY(gt_tensor_get_uint32, uint32_t, GT_UINT32);
+    GETS_ONLY(gt_tensor_get_uint64, uint64_t, GT_UINT64);
+    GETS_ONLY(gt_tensor_get_float16, uint16_t, GT_FLOAT16);
+    GETS_ONLY(gt_tensor_get_bfloat16, uint16_t, GT_BFLOAT16);
+    GETS_ONLY(gt_tensor_get_float32, float, GT_FLOAT32);
+    GETS_ONLY(gt_tensor_get_float64, double, GT_FLOAT64);
+}
+
+static void test_placement(void) {
+    gt_tensor t = upload(FLOATS(1), GT_FLOAT32, 1, DIMS(1));
+    gt_device where = -1;
+    gt_stream stream = &where;
+    bool read_only = true;
+    CHECK(gt_tensor_get_device(&where, t) == GT_ERR_NONE && where == device);
+    CHECK(gt_tensor_is_read_only(&read_only, t) == GT_ERR_NONE && !read_only);
+    OK(gt_tensor_get_stream(&stream, t));
+    CHECK(stream == (device == GT_CPU ? NULL : (gt_stream)1)); /* 1 is CU_STREAM_LEGACY */
+    OK(gt_tensor_wait(t));
+    FAILS(gt_tensor_wait(NULL), GT_ERR_HANDLE, "NULL");
+}
+
+static void test_housekeeping(void) {
+    int before, threads;
+    OK(gt_get_num_threads(&before));
+    OK(gt_set_num_threads(before + 1));
+    FAILS(gt_set_num_threads(0), GT_ERR_VALUE, "the number is 0");
+    CHECK(gt_get_num_threads(&threads) == GT_ERR_NONE && threads == before + 1);
+    OK(gt_set_num_threads(before));
+
+    gt_tensor t;
+    int64_t live, cached, size = 1 << 20;
+    OK(gt_tensor_zeros(&t, 1, &size, GT_INT8, device, NULL));
+    CHECK(gt_memory_stats(&live, &cached, device) == GT_ERR_NONE && live >= size);
+    OK(gt_tensor_delete(t));
+    OK(gt_synchronize());
+    CHECK(gt_memory_stats(&live, &cached, device) == GT_ERR_NONE && cached >= size);
+    OK(gt_empty_cache());
+    CHECK(gt_memory_stats(&live, &cached, device) == GT_ERR_NONE && cached == 0);
+}
+
 static void test_bad_descriptions(void) {
     double data[2];
     gt_tensor t = NULL;
@@ -217,9 +276,11 @@ static void test_scattered(void) {
     gt_scattered s = NULL;
     bool flushed;
     int count;
+    int64_t bytes;
     FAILS(gt_scattered_create(&s, 3, buffers, 1, DIMS(5), GT_INT16), GT_ERR_SIZE, "8 bytes");
     OK(gt_scattered_create(&s, 3, buffers, 1, DIMS(3), GT_INT16));
     CHECK(gt_scattered_get_num_buffers(&count, s) == GT_ERR_NONE && count == 3);
+    CHECK(gt_scattered_get_num_bytes(&bytes, s) == GT_ERR_NONE && bytes == 6);
     CHECK(gt_scattered_flush(&flushed, s) == GT_ERR_NONE && !flushed);
     FAILS(gt_scattered_set(s, upload((int16_t[4]){9}, GT_INT16, 1, DIMS(4)), NULL), GT_ERR_SIZE, "only 3");
     FAILS(gt_scattered_set(s, upload((int16_t[2]){9}, GT_INT16, 1, DIMS(2)), NULL), GT_ERR_VALUE,
@@ -259,6 +320,8 @@ static void test_wrap_and_dlpack(void) {
     FAILS(gt_tensor_wrap(&wrapped, &memory), GT_ERR_TYPE, "99");
     memory.type = GT_FLOAT32;
     OK(gt_tensor_wrap(&wrapped, &memory));
+    bool read_only = false;
+    CHECK(gt_tensor_is_read_only(&read_only, wrapped) == GT_ERR_NONE && read_only);
     FAILS(gt_tensor_assign(wrapped, wrapped, NULL), GT_ERR_VALUE, "read-only");
 
     DLManagedTensorVersioned *exported;
@@ -345,9 +408,10 @@ static void test_fork(void) {
 }
 
 int main(void) {
-    void (*tests[])(void) = {test_accessors,  test_bad_descriptions, test_dead_handles, test_views,
-                             test_operations, test_strings,          test_scattered,    test_wrap_and_dlpack,
-                             test_allocator,  test_threads,          test_fork};
+    void (*tests[])(void) = {
+        test_accessors,       test_typed_data, test_placement,  test_housekeeping, test_bad_descriptions,
+        test_dead_handles,    test_views,      test_operations, test_strings,      test_scattered,
+        test_wrap_and_dlpack, test_allocator,  test_threads,    test_fork};
     int gpus;
     OK(gt_cuda_device_count(&gpus));
     for (device = GT_CPU; device <= (gpus ? GT_CUDA(0) : GT_CPU); device++) {
