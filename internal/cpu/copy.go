@@ -193,6 +193,11 @@ func move(dst, src matrix) {
 			interleave(dst.Addr, src.Addr, src.at(0, 1), dst.Rows)
 			return
 		}
+	case src.RowStride == 1 && dst.Rows == 2 && src.ColStride == 2 && dst.Cols >= 32:
+		if deinterleave := simd.Active.Deinterleave[size]; deinterleave != nil {
+			deinterleave(dst.Addr, dst.at(1, 0), src.Addr, dst.Cols)
+			return
+		}
 	case src.RowStride == 1:
 		for _, kernel := range simd.Active.Transposers[size] {
 			if src.Cols >= kernel.MinRows && src.Rows >= kernel.MinCols {

@@ -212,3 +212,22 @@ func TestStringsMoveWhileTheCollectorRuns(t *testing.T) {
 
 //go:noinline
 func onHeap(n int) []string { return make([]string, n) }
+
+func TestTwoColumnTranspose(t *testing.T) {
+	once(t, func(t trial) {
+		for _, dtype := range allTypes {
+			for _, n := range []int{31, 32, 33, 95, 2*tileLen + 40} {
+				for _, shape := range [][2]int{{n, 2}, {2, n}} {
+					src, dst := t.output(dtype, shape[0], shape[1]), t.output(dtype, shape[1], shape[0])
+					next := t.values(dtype)
+					for i := range src.len() {
+						setBits(src.Addr.Add(i*dtype.Size()), dtype, next())
+					}
+					src = src.transposed()
+					t.verify(func() error { return copyMatrix(dst, src) },
+						map[*matrix]judge{&dst: castJudge(dtype, dtype, src.all())})
+				}
+			}
+		}
+	})
+}

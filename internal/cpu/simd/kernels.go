@@ -97,6 +97,8 @@ type Kernels struct {
 	ScaleRows func(dst, src, divisors addr, rows, cols int)
 	// Interleave alternates two runs of n elements, at least 32, by element size. It may be nil.
 	Interleave [17]func(dst, first, second addr, n int)
+	// Deinterleave undoes Interleave. It may be nil.
+	Deinterleave [17]func(first, second, src addr, n int)
 	// Add adds to n integers in place, by element size. It may be nil.
 	Add [9]func(dst addr, addend uint64, n int)
 

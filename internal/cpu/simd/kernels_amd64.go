@@ -57,14 +57,18 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float32].Argmax = scanArgmaxAVX2
 	k.SumPicked = sumPickedAVX2
 	k.Interleave[1] = interleave8AVX2
+	k.Deinterleave[1] = deinterleave8AVX2
 	k.preferTransposer(2, Transposer{8, 8, transpose8By8AVX2})
 	k.preferTransposer(2, Transposer{16, 8, transpose16By8AVX2})
 	k.Interleave[2] = interleave16AVX2
+	k.Deinterleave[2] = deinterleave16AVX2
 	k.preferTransposer(4, Transposer{4, 4, transpose4By4AVX2})
 	k.preferTransposer(4, Transposer{8, 4, transpose8By4AVX2})
 	k.Interleave[4] = interleave32AVX2
+	k.Deinterleave[4] = deinterleave32AVX2
 	k.preferTransposer(8, Transposer{2, 2, transpose2By2AVX2})
 	k.preferTransposer(8, Transposer{4, 2, transpose4By2AVX2})
+	k.Deinterleave[8] = deinterleave64AVX2
 	wholeFills(&k.Fill, fillAVX2)
 	longMoves(&k.Move, moveAVX2)
 	wholeWords(&k.PackBits, packBitsAVX2)
@@ -141,19 +145,23 @@ func (k *Kernels) installAVX512() {
 	k.SumPicked = sumPickedAVX512
 	k.preferTransposer(1, Transposer{16, 16, transpose16By16AVX512})
 	k.Interleave[1] = interleave8AVX512
+	k.Deinterleave[1] = deinterleave8AVX512
 	k.preferTransposer(2, Transposer{8, 8, transpose8By8AVX512})
 	k.preferTransposer(2, Transposer{16, 8, transpose16By8AVX512})
 	k.preferTransposer(2, Transposer{32, 8, transpose32By8AVX512})
 	k.Interleave[2] = interleave16AVX512
+	k.Deinterleave[2] = deinterleave16AVX512
 	k.preferTransposer(4, Transposer{4, 4, transpose4By4AVX512})
 	k.preferTransposer(4, Transposer{8, 4, transpose8By4AVX512})
 	k.preferTransposer(4, Transposer{16, 4, transpose16By4AVX512})
 	k.preferTransposer(4, Transposer{9, 16, transposeSquare16AVX512})
 	k.Interleave[4] = interleave32AVX512
+	k.Deinterleave[4] = deinterleave32AVX512
 	k.preferTransposer(8, Transposer{2, 2, transpose2By2AVX512})
 	k.preferTransposer(8, Transposer{4, 2, transpose4By2AVX512})
 	k.preferTransposer(8, Transposer{8, 2, transpose8By2AVX512})
 	k.preferTransposer(8, Transposer{5, 8, transposeSquare8AVX512})
+	k.Deinterleave[8] = deinterleave64AVX512
 	wholeFills(&k.Fill, fillAVX512)
 	longMoves(&k.Move, moveAVX512)
 	wholeWords(&k.PackBits, packBitsAVX512)
@@ -226,14 +234,18 @@ func scanRoundedSumAVX2(p Scan)
 func scanArgmaxAVX2(p Scan)
 func sumPickedAVX2(dst, src, picks addr, words, cols, stride int)
 func interleave8AVX2(dst, first, second addr, n int)
+func deinterleave8AVX2(first, second, src addr, n int)
 func transpose8By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave16AVX2(dst, first, second addr, n int)
+func deinterleave16AVX2(first, second, src addr, n int)
 func transpose4By4AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8By4AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave32AVX2(dst, first, second addr, n int)
+func deinterleave32AVX2(first, second, src addr, n int)
 func transpose2By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose4By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func deinterleave64AVX2(first, second, src addr, n int)
 func fillAVX2(dst addr, pattern uint64, size int)
 func moveAVX2(dst, src addr, n int)
 func packBitsAVX2(dst, src addr, n int)
@@ -307,19 +319,23 @@ func scanArgmaxAVX512(p Scan)
 func sumPickedAVX512(dst, src, picks addr, words, cols, stride int)
 func transpose16By16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave8AVX512(dst, first, second addr, n int)
+func deinterleave8AVX512(first, second, src addr, n int)
 func transpose8By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose32By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave16AVX512(dst, first, second addr, n int)
+func deinterleave16AVX512(first, second, src addr, n int)
 func transpose4By4AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8By4AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16By4AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transposeSquare16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave32AVX512(dst, first, second addr, n int)
+func deinterleave32AVX512(first, second, src addr, n int)
 func transpose2By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose4By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transposeSquare8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func deinterleave64AVX512(first, second, src addr, n int)
 func fillAVX512(dst addr, pattern uint64, size int)
 func moveAVX512(dst, src addr, n int)
 func packBitsAVX512(dst, src addr, n int)

@@ -5735,6 +5735,82 @@ skip415:
 	VZEROUPPER
 	RET
 
+// func deinterleave8AVX2(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip416
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+32, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip418
+
+step417:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*1), R8
+	PREFETCHT0     2048(R8)(DI*1)
+	VBROADCASTF128 (R8)(DI*1), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*1), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*1), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*1), Y1, Y1
+	VPUNPCKLBW     Y1, Y0, Y2
+	VPUNPCKHBW     Y1, Y0, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VPUNPCKLBW     Y0, Y1, Y2
+	VPUNPCKHBW     Y0, Y1, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*1)
+	VMOVUPS        Y0, (CX)(DI*1)
+	ADDQ           $+32, DI
+	CMPQ           DI, BX
+	JL             step417
+
+skip418:
+	VZEROUPPER
+	RET
+
+skip416:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+32, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip420
+
+step419:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*1), R8
+	VBROADCASTF128 (R8)(DI*1), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*1), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*1), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*1), Y1, Y1
+	VPUNPCKLBW     Y1, Y0, Y2
+	VPUNPCKHBW     Y1, Y0, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VPUNPCKLBW     Y0, Y1, Y2
+	VPUNPCKHBW     Y0, Y1, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*1)
+	VMOVUPS        Y0, (CX)(DI*1)
+	ADDQ           $+32, DI
+	CMPQ           DI, BX
+	JL             step419
+
+skip420:
+	VZEROUPPER
+	RET
+
 // func transpose8By8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
@@ -5746,9 +5822,9 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip417
+	JLE   skip422
 
-step416:
+step421:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -5766,9 +5842,9 @@ step416:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip419
+	JLE     skip424
 
-step418:
+step423:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -5777,7 +5853,7 @@ step418:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip420
+	JNE        skip425
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -5796,7 +5872,7 @@ step418:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip420:
+skip425:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -5861,14 +5937,14 @@ skip420:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step418
+	JL         step423
 
-skip419:
+skip424:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step416
+	JL   step421
 
-skip417:
+skip422:
 	VZEROUPPER
 	RET
 
@@ -5883,9 +5959,9 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip422
+	JLE   skip427
 
-step421:
+step426:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -5903,9 +5979,9 @@ step421:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip424
+	JLE     skip429
 
-step423:
+step428:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -5914,7 +5990,7 @@ step423:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip425
+	JNE        skip430
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -5949,7 +6025,7 @@ step423:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip425:
+skip430:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -6030,14 +6106,14 @@ skip425:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step423
+	JL             step428
 
-skip424:
+skip429:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step421
+	JL   step426
 
-skip422:
+skip427:
 	VZEROUPPER
 	RET
 
@@ -6048,15 +6124,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip426
+	JEQ   skip431
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip428
+	JLE   skip433
 
-step427:
+step432:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -6068,21 +6144,21 @@ step427:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step427
+	JL         step432
 
-skip428:
+skip433:
 	VZEROUPPER
 	RET
 
-skip426:
+skip431:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip430
+	JLE   skip435
 
-step429:
+step434:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -6092,9 +6168,81 @@ step429:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step429
+	JL        step434
 
-skip430:
+skip435:
+	VZEROUPPER
+	RET
+
+// func deinterleave16AVX2(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip436
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip438
+
+step437:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*2), R8
+	PREFETCHT0     2048(R8)(DI*2)
+	VBROADCASTF128 (R8)(DI*2), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*2), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*2), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*2), Y1, Y1
+	VPUNPCKLWD     Y1, Y0, Y2
+	VPUNPCKHWD     Y1, Y0, Y0
+	VPUNPCKLWD     Y0, Y2, Y1
+	VPUNPCKHWD     Y0, Y2, Y0
+	VPUNPCKLWD     Y0, Y1, Y2
+	VPUNPCKHWD     Y0, Y1, Y0
+	VMOVUPS        Y2, (AX)(DI*2)
+	VMOVUPS        Y0, (CX)(DI*2)
+	ADDQ           $+16, DI
+	CMPQ           DI, BX
+	JL             step437
+
+skip438:
+	VZEROUPPER
+	RET
+
+skip436:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip440
+
+step439:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*2), R8
+	VBROADCASTF128 (R8)(DI*2), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*2), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*2), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*2), Y1, Y1
+	VPUNPCKLWD     Y1, Y0, Y2
+	VPUNPCKHWD     Y1, Y0, Y0
+	VPUNPCKLWD     Y0, Y2, Y1
+	VPUNPCKHWD     Y0, Y2, Y0
+	VPUNPCKLWD     Y0, Y1, Y2
+	VPUNPCKHWD     Y0, Y1, Y0
+	VMOVUPS        Y2, (AX)(DI*2)
+	VMOVUPS        Y0, (CX)(DI*2)
+	ADDQ           $+16, DI
+	CMPQ           DI, BX
+	JL             step439
+
+skip440:
 	VZEROUPPER
 	RET
 
@@ -6109,9 +6257,9 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip432
+	JLE   skip442
 
-step431:
+step441:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -6129,9 +6277,9 @@ step431:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip434
+	JLE     skip444
 
-step433:
+step443:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -6140,7 +6288,7 @@ step433:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip435
+	JNE        skip445
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -6151,7 +6299,7 @@ step433:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip435:
+skip445:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -6184,14 +6332,14 @@ skip435:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step433
+	JL         step443
 
-skip434:
+skip444:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step431
+	JL   step441
 
-skip432:
+skip442:
 	VZEROUPPER
 	RET
 
@@ -6206,9 +6354,9 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip437
+	JLE   skip447
 
-step436:
+step446:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -6226,9 +6374,9 @@ step436:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip439
+	JLE     skip449
 
-step438:
+step448:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -6237,7 +6385,7 @@ step438:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip440
+	JNE        skip450
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -6256,7 +6404,7 @@ step438:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip440:
+skip450:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -6297,14 +6445,14 @@ skip440:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step438
+	JL             step448
 
-skip439:
+skip449:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step436
+	JL   step446
 
-skip437:
+skip447:
 	VZEROUPPER
 	RET
 
@@ -6315,15 +6463,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip441
+	JEQ   skip451
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip443
+	JLE   skip453
 
-step442:
+step452:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -6335,21 +6483,21 @@ step442:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step442
+	JL         step452
 
-skip443:
+skip453:
 	VZEROUPPER
 	RET
 
-skip441:
+skip451:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip445
+	JLE   skip455
 
-step444:
+step454:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -6359,9 +6507,77 @@ step444:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step444
+	JL        step454
 
-skip445:
+skip455:
+	VZEROUPPER
+	RET
+
+// func deinterleave32AVX2(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip456
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip458
+
+step457:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*4), R8
+	PREFETCHT0     2048(R8)(DI*4)
+	VBROADCASTF128 (R8)(DI*4), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*4), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*4), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*4), Y1, Y1
+	VPUNPCKLDQ     Y1, Y0, Y2
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKLDQ     Y0, Y2, Y1
+	VPUNPCKHDQ     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*4)
+	VMOVUPS        Y0, (CX)(DI*4)
+	ADDQ           $+8, DI
+	CMPQ           DI, BX
+	JL             step457
+
+skip458:
+	VZEROUPPER
+	RET
+
+skip456:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip460
+
+step459:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*4), R8
+	VBROADCASTF128 (R8)(DI*4), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*4), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*4), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*4), Y1, Y1
+	VPUNPCKLDQ     Y1, Y0, Y2
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKLDQ     Y0, Y2, Y1
+	VPUNPCKHDQ     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*4)
+	VMOVUPS        Y0, (CX)(DI*4)
+	ADDQ           $+8, DI
+	CMPQ           DI, BX
+	JL             step459
+
+skip460:
 	VZEROUPPER
 	RET
 
@@ -6376,9 +6592,9 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip447
+	JLE   skip462
 
-step446:
+step461:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -6396,9 +6612,9 @@ step446:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip449
+	JLE     skip464
 
-step448:
+step463:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -6407,14 +6623,14 @@ step448:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip450
+	JNE        skip465
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip450:
+skip465:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -6433,14 +6649,14 @@ skip450:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step448
+	JL          step463
 
-skip449:
+skip464:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step446
+	JL   step461
 
-skip447:
+skip462:
 	VZEROUPPER
 	RET
 
@@ -6455,9 +6671,9 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip452
+	JLE   skip467
 
-step451:
+step466:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -6475,9 +6691,9 @@ step451:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip454
+	JLE     skip469
 
-step453:
+step468:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -6486,7 +6702,7 @@ step453:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip455
+	JNE        skip470
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -6497,7 +6713,7 @@ step453:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip455:
+skip470:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -6520,14 +6736,78 @@ skip455:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step453
+	JL             step468
 
-skip454:
+skip469:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step451
+	JL   step466
 
-skip452:
+skip467:
+	VZEROUPPER
+	RET
+
+// func deinterleave64AVX2(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip471
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip473
+
+step472:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*8), R8
+	PREFETCHT0     2048(R8)(DI*8)
+	VBROADCASTF128 (R8)(DI*8), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*8), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*8), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*8), Y1, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VMOVUPS        Y2, (AX)(DI*8)
+	VMOVUPS        Y0, (CX)(DI*8)
+	ADDQ           $+4, DI
+	CMPQ           DI, BX
+	JL             step472
+
+skip473:
+	VZEROUPPER
+	RET
+
+skip471:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip475
+
+step474:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*8), R8
+	VBROADCASTF128 (R8)(DI*8), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*8), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*8), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*8), Y1, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VMOVUPS        Y2, (AX)(DI*8)
+	VMOVUPS        Y0, (CX)(DI*8)
+	ADDQ           $+4, DI
+	CMPQ           DI, BX
+	JL             step474
+
+skip475:
 	VZEROUPPER
 	RET
 
@@ -6537,44 +6817,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip456
+	JEQ          skip476
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip458
+	JLE          skip478
 
-step457:
+step477:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step457
+	JL         step477
 
-skip458:
+skip478:
 	VZEROUPPER
 	RET
 
-skip456:
+skip476:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip460
+	JLE   skip480
 
-step459:
+step479:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step459
+	JL      step479
 
-skip460:
+skip480:
 	VZEROUPPER
 	RET
 
@@ -6584,15 +6864,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip461
+	JEQ   skip481
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip463
+	JLE   skip483
 
-step462:
+step482:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -6621,21 +6901,21 @@ step462:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step462
+	JL         step482
 
-skip463:
+skip483:
 	VZEROUPPER
 	RET
 
-skip461:
+skip481:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip465
+	JLE   skip485
 
-step464:
+step484:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -6656,9 +6936,9 @@ step464:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step464
+	JL      step484
 
-skip465:
+skip485:
 	VZEROUPPER
 	RET
 
@@ -6670,9 +6950,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip467
+	JLE   skip487
 
-step466:
+step486:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -6682,9 +6962,9 @@ step466:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step466
+	JL        step486
 
-skip467:
+skip487:
 	VZEROUPPER
 	RET
 
@@ -6704,26 +6984,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip469
+	JLE          skip489
 
-step468:
+step488:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step468
+	JL      step488
 
-skip469:
+skip489:
 	CMPQ       BX, DX
-	JEQ        skip470
+	JEQ        skip490
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip470:
+skip490:
 	VZEROUPPER
 	RET
 
@@ -6746,40 +7026,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip471
+	JEQ  skip491
 
-compare472:
+compare492:
 	CMPQ       R8, DI
-	JGE        done473
+	JGE        done493
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done473
+	JNE        done493
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare472
+	JMP        compare492
 
-done473:
+done493:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip471:
-compare474:
+skip491:
+compare494:
 	CMPQ      R8, DI
-	JGE       done475
+	JGE       done495
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done475
+	JNE       done495
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare474
+	JMP       compare494
 
-done475:
+done495:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -6791,15 +7071,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip476
+	JEQ     skip496
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip478
+	JLE     skip498
 
-step477:
+step497:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -6808,9 +7088,9 @@ step477:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step477
+	JL         step497
 
-skip478:
+skip498:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -6832,15 +7112,15 @@ skip478:
 	VZEROUPPER
 	RET
 
-skip476:
+skip496:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip480
+	JLE   skip500
 
-step479:
+step499:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -6848,9 +7128,9 @@ step479:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step479
+	JL      step499
 
-skip480:
+skip500:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -6879,7 +7159,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip481
+	JEQ          skip501
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6890,30 +7170,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip483
+	JLE          skip503
 
-step482:
+step502:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step482
+	JL         step502
 
-skip483:
+skip503:
 	CMPQ       DX, CX
-	JEQ        skip484
+	JEQ        skip504
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip484:
+skip504:
 	VZEROUPPER
 	RET
 
-skip481:
+skip501:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -6924,24 +7204,24 @@ skip481:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip486
+	JLE          skip506
 
-step485:
+step505:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step485
+	JL      step505
 
-skip486:
+skip506:
 	CMPQ       DX, CX
-	JEQ        skip487
+	JEQ        skip507
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip487:
+skip507:
 	VZEROUPPER
 	RET
 
@@ -6964,40 +7244,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip488
+	JEQ  skip508
 
-compare489:
+compare509:
 	CMPQ       R8, DI
-	JGE        done490
+	JGE        done510
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done490
+	JNE        done510
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare489
+	JMP        compare509
 
-done490:
+done510:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip488:
-compare491:
+skip508:
+compare511:
 	CMPQ      R8, DI
-	JGE       done492
+	JGE       done512
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done492
+	JNE       done512
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare491
+	JMP       compare511
 
-done492:
+done512:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -7009,15 +7289,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip493
+	JEQ     skip513
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip495
+	JLE     skip515
 
-step494:
+step514:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -7028,9 +7308,9 @@ step494:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step494
+	JL         step514
 
-skip495:
+skip515:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -7050,15 +7330,15 @@ skip495:
 	VZEROUPPER
 	RET
 
-skip493:
+skip513:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip497
+	JLE   skip517
 
-step496:
+step516:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -7068,9 +7348,9 @@ step496:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step496
+	JL        step516
 
-skip497:
+skip517:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -7097,7 +7377,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip498
+	JEQ          skip518
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -7109,30 +7389,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip500
+	JLE          skip520
 
-step499:
+step519:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step499
+	JL         step519
 
-skip500:
+skip520:
 	CMPQ       DX, CX
-	JEQ        skip501
+	JEQ        skip521
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip501:
+skip521:
 	VZEROUPPER
 	RET
 
-skip498:
+skip518:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -7144,24 +7424,24 @@ skip498:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip503
+	JLE          skip523
 
-step502:
+step522:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step502
+	JL      step522
 
-skip503:
+skip523:
 	CMPQ       DX, CX
-	JEQ        skip504
+	JEQ        skip524
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip504:
+skip524:
 	VZEROUPPER
 	RET
 
@@ -7176,11 +7456,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip506
+	JLE          skip526
 
-step505:
+step525:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip507
+	JEQ       skip527
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -7263,13 +7543,13 @@ step505:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip507:
+skip527:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step505
+	JL     step525
 
-skip506:
+skip526:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -7554,12 +7834,12 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip508
+	JNE   skip528
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip510
+	JLE   skip530
 
-step509:
+step529:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7570,20 +7850,20 @@ step509:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step509
+	JL      step529
 
-skip510:
+skip530:
 	VZEROUPPER
 	RET
 
-skip508:
+skip528:
 	CMPQ  SI, $+2
-	JNE   skip511
+	JNE   skip531
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip513
+	JLE   skip533
 
-step512:
+step532:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7594,20 +7874,20 @@ step512:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step512
+	JL      step532
 
-skip513:
+skip533:
 	VZEROUPPER
 	RET
 
-skip511:
+skip531:
 	CMPQ  SI, $+4
-	JNE   skip514
+	JNE   skip534
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip516
+	JLE   skip536
 
-step515:
+step535:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7618,20 +7898,20 @@ step515:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step515
+	JL      step535
 
-skip516:
+skip536:
 	VZEROUPPER
 	RET
 
-skip514:
+skip534:
 	CMPQ  SI, $+8
-	JNE   skip517
+	JNE   skip537
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip519
+	JLE   skip539
 
-step518:
+step538:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7642,20 +7922,20 @@ step518:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step518
+	JL      step538
 
-skip519:
+skip539:
 	VZEROUPPER
 	RET
 
-skip517:
+skip537:
 	CMPQ  SI, $+16
-	JNE   skip520
+	JNE   skip540
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip522
+	JLE   skip542
 
-step521:
+step541:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -7666,22 +7946,22 @@ step521:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step521
+	JL      step541
 
-skip522:
+skip542:
 	VZEROUPPER
 	RET
 
-skip520:
+skip540:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip523
+	JEQ   skip543
 	CMPQ  SI, $+4
-	JGE   skip524
+	JGE   skip544
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip526
+	JLE   skip546
 
-step525:
+step545:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7705,20 +7985,20 @@ step525:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step525
+	JL         step545
 
-skip526:
+skip546:
 	VZEROUPPER
 	RET
 
-skip524:
+skip544:
 	CMPQ  SI, $+8
-	JGE   skip527
+	JGE   skip547
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip529
+	JLE   skip549
 
-step528:
+step548:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7742,20 +8022,20 @@ step528:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step528
+	JL         step548
 
-skip529:
+skip549:
 	VZEROUPPER
 	RET
 
-skip527:
+skip547:
 	CMPQ  SI, $+16
-	JGE   skip530
+	JGE   skip550
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip532
+	JLE   skip552
 
-step531:
+step551:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7779,20 +8059,20 @@ step531:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step531
+	JL         step551
 
-skip532:
+skip552:
 	VZEROUPPER
 	RET
 
-skip530:
+skip550:
 	CMPQ  SI, $+32
-	JGE   skip533
+	JGE   skip553
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip535
+	JLE   skip555
 
-step534:
+step554:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7818,20 +8098,20 @@ step534:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step534
+	JL         step554
 
-skip535:
+skip555:
 	VZEROUPPER
 	RET
 
-skip533:
+skip553:
 	CMPQ  SI, $+64
-	JGE   skip536
+	JGE   skip556
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip538
+	JLE   skip558
 
-step537:
+step557:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7857,18 +8137,18 @@ step537:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step537
+	JL         step557
 
-skip538:
+skip558:
 	VZEROUPPER
 	RET
 
-skip536:
+skip556:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip540
+	JLE   skip560
 
-step539:
+step559:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -7888,9 +8168,9 @@ step539:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip542
+	JLE     skip562
 
-step541:
+step561:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -7899,26 +8179,26 @@ step541:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step541
+	JL         step561
 
-skip542:
+skip562:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step539
+	JL   step559
 
-skip540:
+skip560:
 	VZEROUPPER
 	RET
 
-skip523:
+skip543:
 	CMPQ  SI, $+4
-	JGE   skip543
+	JGE   skip563
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip545
+	JLE   skip565
 
-step544:
+step564:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7942,20 +8222,20 @@ step544:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step544
+	JL         step564
 
-skip545:
+skip565:
 	VZEROUPPER
 	RET
 
-skip543:
+skip563:
 	CMPQ  SI, $+8
-	JGE   skip546
+	JGE   skip566
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip548
+	JLE   skip568
 
-step547:
+step567:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -7979,20 +8259,20 @@ step547:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step547
+	JL         step567
 
-skip548:
+skip568:
 	VZEROUPPER
 	RET
 
-skip546:
+skip566:
 	CMPQ  SI, $+16
-	JGE   skip549
+	JGE   skip569
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip551
+	JLE   skip571
 
-step550:
+step570:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -8016,20 +8296,20 @@ step550:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step550
+	JL         step570
 
-skip551:
+skip571:
 	VZEROUPPER
 	RET
 
-skip549:
+skip569:
 	CMPQ  SI, $+32
-	JGE   skip552
+	JGE   skip572
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip554
+	JLE   skip574
 
-step553:
+step573:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -8055,20 +8335,20 @@ step553:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step553
+	JL         step573
 
-skip554:
+skip574:
 	VZEROUPPER
 	RET
 
-skip552:
+skip572:
 	CMPQ  SI, $+64
-	JGE   skip555
+	JGE   skip575
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip557
+	JLE   skip577
 
-step556:
+step576:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -8094,18 +8374,18 @@ step556:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step556
+	JL         step576
 
-skip557:
+skip577:
 	VZEROUPPER
 	RET
 
-skip555:
+skip575:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip559
+	JLE   skip579
 
-step558:
+step578:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -8125,9 +8405,9 @@ step558:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip561
+	JLE     skip581
 
-step560:
+step580:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -8135,15 +8415,15 @@ step560:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step560
+	JL         step580
 
-skip561:
+skip581:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step558
+	JL   step578
 
-skip559:
+skip579:
 	VZEROUPPER
 	RET
 
@@ -8157,12 +8437,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip562
+	JNE   skip582
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip564
+	JLE   skip584
 
-step563:
+step583:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -8170,20 +8450,20 @@ step563:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step563
+	JL      step583
 
-skip564:
+skip584:
 	VZEROUPPER
 	RET
 
-skip562:
+skip582:
 	CMPQ  SI, $+2
-	JNE   skip565
+	JNE   skip585
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip567
+	JLE   skip587
 
-step566:
+step586:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -8191,20 +8471,20 @@ step566:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step566
+	JL      step586
 
-skip567:
+skip587:
 	VZEROUPPER
 	RET
 
-skip565:
+skip585:
 	CMPQ  SI, $+4
-	JNE   skip568
+	JNE   skip588
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip570
+	JLE   skip590
 
-step569:
+step589:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -8212,20 +8492,20 @@ step569:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step569
+	JL    step589
 
-skip570:
+skip590:
 	VZEROUPPER
 	RET
 
-skip568:
+skip588:
 	CMPQ  SI, $+8
-	JNE   skip571
+	JNE   skip591
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip573
+	JLE   skip593
 
-step572:
+step592:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -8233,20 +8513,20 @@ step572:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step572
+	JL    step592
 
-skip573:
+skip593:
 	VZEROUPPER
 	RET
 
-skip571:
+skip591:
 	CMPQ  SI, $+16
-	JNE   skip574
+	JNE   skip594
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip576
+	JLE   skip596
 
-step575:
+step595:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -8254,22 +8534,22 @@ step575:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step575
+	JL      step595
 
-skip576:
+skip596:
 	VZEROUPPER
 	RET
 
-skip574:
+skip594:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip577
+	JEQ   skip597
 	CMPQ  SI, $+4
-	JGE   skip578
+	JGE   skip598
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip580
+	JLE   skip600
 
-step579:
+step599:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8281,20 +8561,20 @@ step579:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step579
+	JL         step599
 
-skip580:
+skip600:
 	VZEROUPPER
 	RET
 
-skip578:
+skip598:
 	CMPQ  SI, $+8
-	JGE   skip581
+	JGE   skip601
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip583
+	JLE   skip603
 
-step582:
+step602:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8306,20 +8586,20 @@ step582:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step582
+	JL         step602
 
-skip583:
+skip603:
 	VZEROUPPER
 	RET
 
-skip581:
+skip601:
 	CMPQ  SI, $+16
-	JGE   skip584
+	JGE   skip604
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip586
+	JLE   skip606
 
-step585:
+step605:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8331,20 +8611,20 @@ step585:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step585
+	JL         step605
 
-skip586:
+skip606:
 	VZEROUPPER
 	RET
 
-skip584:
+skip604:
 	CMPQ  SI, $+32
-	JGE   skip587
+	JGE   skip607
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip589
+	JLE   skip609
 
-step588:
+step608:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8357,20 +8637,20 @@ step588:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step588
+	JL         step608
 
-skip589:
+skip609:
 	VZEROUPPER
 	RET
 
-skip587:
+skip607:
 	CMPQ  SI, $+64
-	JGE   skip590
+	JGE   skip610
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip592
+	JLE   skip612
 
-step591:
+step611:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8383,18 +8663,18 @@ step591:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step591
+	JL         step611
 
-skip592:
+skip612:
 	VZEROUPPER
 	RET
 
-skip590:
+skip610:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip594
+	JLE   skip614
 
-step593:
+step613:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -8408,9 +8688,9 @@ step593:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip596
+	JLE     skip616
 
-step595:
+step615:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -8419,26 +8699,26 @@ step595:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step595
+	JL         step615
 
-skip596:
+skip616:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step593
+	JL   step613
 
-skip594:
+skip614:
 	VZEROUPPER
 	RET
 
-skip577:
+skip597:
 	CMPQ  SI, $+4
-	JGE   skip597
+	JGE   skip617
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip599
+	JLE   skip619
 
-step598:
+step618:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -8449,20 +8729,20 @@ step598:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step598
+	JL      step618
 
-skip599:
+skip619:
 	VZEROUPPER
 	RET
 
-skip597:
+skip617:
 	CMPQ  SI, $+8
-	JGE   skip600
+	JGE   skip620
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip602
+	JLE   skip622
 
-step601:
+step621:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -8473,20 +8753,20 @@ step601:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step601
+	JL    step621
 
-skip602:
+skip622:
 	VZEROUPPER
 	RET
 
-skip600:
+skip620:
 	CMPQ  SI, $+16
-	JGE   skip603
+	JGE   skip623
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip605
+	JLE   skip625
 
-step604:
+step624:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -8497,20 +8777,20 @@ step604:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step604
+	JL    step624
 
-skip605:
+skip625:
 	VZEROUPPER
 	RET
 
-skip603:
+skip623:
 	CMPQ  SI, $+32
-	JGE   skip606
+	JGE   skip626
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip608
+	JLE   skip628
 
-step607:
+step627:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8522,20 +8802,20 @@ step607:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step607
+	JL         step627
 
-skip608:
+skip628:
 	VZEROUPPER
 	RET
 
-skip606:
+skip626:
 	CMPQ  SI, $+64
-	JGE   skip609
+	JGE   skip629
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip611
+	JLE   skip631
 
-step610:
+step630:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -8547,18 +8827,18 @@ step610:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step610
+	JL         step630
 
-skip611:
+skip631:
 	VZEROUPPER
 	RET
 
-skip609:
+skip629:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip613
+	JLE   skip633
 
-step612:
+step632:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -8572,9 +8852,9 @@ step612:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip615
+	JLE     skip635
 
-step614:
+step634:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -8582,15 +8862,15 @@ step614:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step614
+	JL         step634
 
-skip615:
+skip635:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step612
+	JL   step632
 
-skip613:
+skip633:
 	VZEROUPPER
 	RET
 
@@ -8598,16 +8878,16 @@ skip613:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip616
+	JEQ  skip636
 	CMPQ width+48(FP), $0x08
-	JGT  skip617
+	JGT  skip637
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat619:
+repeat639:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8616,45 +8896,45 @@ repeat619:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop618
+	JHI   stop638
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop618
+	JHI   stop638
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip621
+	JLE   skip641
 
-step620:
+step640:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step620
+	JL         step640
 
-skip621:
+skip641:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat619
+	JNZ  repeat639
 
-stop618:
+stop638:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip617:
+skip637:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat623:
+repeat643:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8663,15 +8943,15 @@ repeat623:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop622
+	JHI   stop642
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop622
+	JHI   stop642
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip625
+	JLE   skip645
 
-step624:
+step644:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -8686,32 +8966,32 @@ step624:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step624
+	JL         step644
 
-skip625:
+skip645:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat623
+	JNZ  repeat643
 
-stop622:
+stop642:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip616:
+skip636:
 	CMPQ width+48(FP), $0x08
-	JGT  skip626
+	JGT  skip646
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat628:
+repeat648:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8720,43 +9000,43 @@ repeat628:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop627
+	JHI   stop647
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop627
+	JHI   stop647
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip630
+	JLE   skip650
 
-step629:
+step649:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step629
+	JL      step649
 
-skip630:
+skip650:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat628
+	JNZ  repeat648
 
-stop627:
+stop647:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip626:
+skip646:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat632:
+repeat652:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -8765,15 +9045,15 @@ repeat632:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop631
+	JHI   stop651
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop631
+	JHI   stop651
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip634
+	JLE   skip654
 
-step633:
+step653:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -8784,16 +9064,16 @@ step633:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step633
+	JL      step653
 
-skip634:
+skip654:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat632
+	JNZ  repeat652
 
-stop631:
+stop651:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -8808,7 +9088,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat635:
+repeat655:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -8817,20 +9097,20 @@ repeat635:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip637
+	JLE   skip657
 
-step636:
+step656:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step636
+	JL       step656
 
-skip637:
+skip657:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat635
+	JNZ  repeat655
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8843,7 +9123,7 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip638
+	JEQ          skip658
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8854,9 +9134,9 @@ TEXT ·rankKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip640
+	JLE          skip660
 
-step639:
+step659:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8869,11 +9149,11 @@ step639:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step639
+	JL         step659
 
-skip640:
+skip660:
 	CMPQ       BX, DX
-	JEQ        skip641
+	JEQ        skip661
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8885,11 +9165,11 @@ skip640:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip641:
+skip661:
 	VZEROUPPER
 	RET
 
-skip638:
+skip658:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -8900,9 +9180,9 @@ skip638:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip643
+	JLE          skip663
 
-step642:
+step662:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -8915,11 +9195,11 @@ step642:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step642
+	JL         step662
 
-skip643:
+skip663:
 	CMPQ       BX, DX
-	JEQ        skip644
+	JEQ        skip664
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -8931,7 +9211,7 @@ skip643:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip644:
+skip664:
 	VZEROUPPER
 	RET
 
@@ -8953,15 +9233,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat645:
+repeat665:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip647
+	JLE     skip667
 
-step646:
+step666:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -8970,11 +9250,11 @@ step646:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step646
+	JL        step666
 
-skip647:
+skip667:
 	CMPQ       SI, BX
-	JEQ        skip648
+	JEQ        skip668
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -8984,7 +9264,7 @@ skip647:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip648:
+skip668:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -9004,18 +9284,18 @@ skip648:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat645
+	JNZ        repeat665
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat649:
+repeat669:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat649
+	JNZ  repeat669
 	VZEROUPPER
 	RET
 
@@ -9039,7 +9319,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip650
+	JEQ          skip670
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -9050,9 +9330,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip652
+	JLE          skip672
 
-step651:
+step671:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -9061,11 +9341,11 @@ step651:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step651
+	JL         step671
 
-skip652:
+skip672:
 	CMPQ       BX, DX
-	JEQ        skip653
+	JEQ        skip673
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -9075,11 +9355,11 @@ skip652:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip653:
+skip673:
 	VZEROUPPER
 	RET
 
-skip650:
+skip670:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -9090,9 +9370,9 @@ skip650:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip655
+	JLE          skip675
 
-step654:
+step674:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -9100,11 +9380,11 @@ step654:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step654
+	JL        step674
 
-skip655:
+skip675:
 	CMPQ       BX, DX
-	JEQ        skip656
+	JEQ        skip676
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -9113,7 +9393,7 @@ skip655:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip656:
+skip676:
 	VZEROUPPER
 	RET
 
@@ -9123,13 +9403,13 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip657
+	JEQ   skip677
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip659
+	JLE   skip679
 
-step658:
+step678:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -9139,19 +9419,19 @@ step658:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step658
+	JL           step678
 
-skip659:
+skip679:
 	VZEROUPPER
 	RET
 
-skip657:
+skip677:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip661
+	JLE   skip681
 
-step660:
+step680:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -9159,9 +9439,9 @@ step660:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step660
+	JL           step680
 
-skip661:
+skip681:
 	VZEROUPPER
 	RET
 
@@ -9171,13 +9451,13 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip662
+	JEQ   skip682
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip664
+	JLE   skip684
 
-step663:
+step683:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -9187,19 +9467,19 @@ step663:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step663
+	JL         step683
 
-skip664:
+skip684:
 	VZEROUPPER
 	RET
 
-skip662:
+skip682:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip666
+	JLE   skip686
 
-step665:
+step685:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -9207,9 +9487,9 @@ step665:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step665
+	JL         step685
 
-skip666:
+skip686:
 	VZEROUPPER
 	RET
 
@@ -9223,210 +9503,6 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip667
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip669
-
-step668:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step668
-
-skip669:
-	VZEROUPPER
-	RET
-
-skip667:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip671
-
-step670:
-	VPMOVSXBD (CX)(BX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step670
-
-skip671:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip672
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip674
-
-step673:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step673
-
-skip674:
-	VZEROUPPER
-	RET
-
-skip672:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip676
-
-step675:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step675
-
-skip676:
-	VZEROUPPER
-	RET
-
-// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip677
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip679
-
-step678:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step678
-
-skip679:
-	VZEROUPPER
-	RET
-
-skip677:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip681
-
-step680:
-	VPMOVZXBD (CX)(BX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step680
-
-skip681:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip682
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip684
-
-step683:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step683
-
-skip684:
-	VZEROUPPER
-	RET
-
-skip682:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip686
-
-step685:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step685
-
-skip686:
-	VZEROUPPER
-	RET
-
-// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
 	JEQ   skip687
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
@@ -9434,9 +9510,9 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip689
 
 step688:
-	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
+	VPMOVSXBD  (CX)(BX*1), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -9454,7 +9530,7 @@ skip687:
 	JLE   skip691
 
 step690:
-	VPMOVSXWD (CX)(BX*2), Z0
+	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -9465,9 +9541,9 @@ skip691:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9479,17 +9555,17 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 
 step693:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step693
@@ -9509,12 +9585,12 @@ step695:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step695
@@ -9523,9 +9599,9 @@ skip696:
 	VZEROUPPER
 	RET
 
-// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9536,9 +9612,9 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip699
 
 step698:
-	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
+	VPMOVZXBD  (CX)(BX*1), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -9556,7 +9632,7 @@ skip697:
 	JLE   skip701
 
 step700:
-	VPMOVZXWD (CX)(BX*2), Z0
+	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -9567,9 +9643,9 @@ skip701:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9581,17 +9657,17 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 
 step703:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
 	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step703
@@ -9613,10 +9689,10 @@ step705:
 	VBLENDMPS    Z0, Z1, K1, Z2
 	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step705
@@ -9625,9 +9701,9 @@ skip706:
 	VZEROUPPER
 	RET
 
-// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9638,9 +9714,10 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip709
 
 step708:
-	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Z0
+	VPMOVSXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -9657,7 +9734,8 @@ skip707:
 	JLE   skip711
 
 step710:
-	VCVTDQ2PS (CX)(BX*4), Z0
+	VPMOVSXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
@@ -9667,9 +9745,9 @@ skip711:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9681,17 +9759,17 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 
 step713:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step713
@@ -9708,15 +9786,15 @@ skip712:
 
 step715:
 	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step715
@@ -9725,9 +9803,9 @@ skip716:
 	VZEROUPPER
 	RET
 
-// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9740,7 +9818,8 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 step718:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Z0
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -9757,7 +9836,8 @@ skip717:
 	JLE   skip721
 
 step720:
-	VCVTPH2PS (CX)(BX*2), Z0
+	VPMOVZXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
@@ -9767,9 +9847,9 @@ skip721:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9780,14 +9860,21 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip724
 
 step723:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Z0
-	VCVTPS2PH  $0x00, Z0, Y0
-	VMOVUPS    Y0, (AX)(BX*2)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step723
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step723
 
 skip724:
 	VZEROUPPER
@@ -9800,20 +9887,27 @@ skip722:
 	JLE   skip726
 
 step725:
-	VMOVUPS   (CX)(BX*4), Z0
-	VCVTPS2PH $0x00, Z0, Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step725
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step725
 
 skip726:
 	VZEROUPPER
 	RET
 
-// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9824,10 +9918,9 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip729
 
 step728:
-	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VPSLLD     $0x10, Z0, Z0
+	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -9844,8 +9937,7 @@ skip727:
 	JLE   skip731
 
 step730:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VPSLLD    $0x10, Z0, Z0
+	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
@@ -9855,9 +9947,9 @@ skip731:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9869,20 +9961,17 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 
 step733:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
-	VPSRLD       $0x10, Z0, Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
-	VORPS        Z2, Z0, Z2
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
-	VBLENDMPS    Z1, Z2, K1, Z3
-	VPSRLD       $0x10, Z3, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step733
@@ -9899,18 +9988,15 @@ skip732:
 
 step735:
 	VMOVUPS      (CX)(BX*4), Z0
-	VPSRLD       $0x10, Z0, Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
-	VORPS        Z2, Z0, Z2
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
 	VCMPPS       $0x07, Z0, Z0, K1
-	VBLENDMPS    Z1, Z2, K1, Z3
-	VPSRLD       $0x10, Z3, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step735
@@ -9919,9 +10005,9 @@ skip736:
 	VZEROUPPER
 	RET
 
-// func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9932,16 +10018,13 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	JLE   skip739
 
 step738:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*4)
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step738
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTPH2PS  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step738
 
 skip739:
 	VZEROUPPER
@@ -9954,21 +10037,19 @@ skip737:
 	JLE   skip741
 
 step740:
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step740
+	VCVTPH2PS (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step740
 
 skip741:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -9979,18 +10060,14 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	JLE   skip744
 
 step743:
-	PREFETCHT0    2048(CX)(BX*4)
-	PREFETCHT0    2048(AX)(BX*8)
-	PREFETCHT0    2112(AX)(BX*8)
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step743
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Z0
+	VCVTPS2PH  $0x00, Z0, Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step743
 
 skip744:
 	VZEROUPPER
@@ -10003,23 +10080,20 @@ skip742:
 	JLE   skip746
 
 step745:
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step745
+	VMOVUPS   (CX)(BX*4), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step745
 
 skip746:
 	VZEROUPPER
 	RET
 
-// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
+// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10030,33 +10104,14 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip749
 
 step748:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step748
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step748
 
 skip749:
 	VZEROUPPER
@@ -10069,38 +10124,20 @@ skip747:
 	JLE   skip751
 
 step750:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step750
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step750
 
 skip751:
 	VZEROUPPER
 	RET
 
-// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10111,38 +10148,19 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	JLE   skip754
 
 step753:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z4
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
-	VPADDQ       Z5, Z4, Z4
-	VORPS        Z4, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VPSRLD       $0x10, Z2, Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
+	VMOVUPS      (CX)(BX*4), Z0
+	VPSRLD       $0x10, Z0, Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
 	VPADDD       Z1, Z2, Z1
-	VPADDD       Z0, Z1, Z0
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
-	VORPS        Z1, Z2, Z1
-	VCMPPS       $0x07, Z2, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z3
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
+	VORPS        Z2, Z0, Z2
+	VCMPPS       $0x07, Z0, Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z3
 	VPSRLD       $0x10, Z3, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
@@ -10160,6 +10178,222 @@ skip752:
 	JLE   skip756
 
 step755:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPSRLD       $0x10, Z0, Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
+	VORPS        Z2, Z0, Z2
+	VCMPPS       $0x07, Z0, Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step755
+
+skip756:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip757
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip759
+
+step758:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*4)
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step758
+
+skip759:
+	VZEROUPPER
+	RET
+
+skip757:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip761
+
+step760:
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step760
+
+skip761:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip762
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip764
+
+step763:
+	PREFETCHT0    2048(CX)(BX*4)
+	PREFETCHT0    2048(AX)(BX*8)
+	PREFETCHT0    2112(AX)(BX*8)
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step763
+
+skip764:
+	VZEROUPPER
+	RET
+
+skip762:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip766
+
+step765:
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step765
+
+skip766:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip767
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip769
+
+step768:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step768
+
+skip769:
+	VZEROUPPER
+	RET
+
+skip767:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip771
+
+step770:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step770
+
+skip771:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip772
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip774
+
+step773:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10193,9 +10427,55 @@ step755:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step755
+	JL           step773
 
-skip756:
+skip774:
+	VZEROUPPER
+	RET
+
+skip772:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip776
+
+step775:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
+	VPADDQ       Z5, Z4, Z4
+	VORPS        Z4, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VPSRLD       $0x10, Z2, Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
+	VPADDD       Z1, Z2, Z1
+	VPADDD       Z0, Z1, Z0
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
+	VORPS        Z1, Z2, Z1
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step775
+
+skip776:
 	VZEROUPPER
 	RET
 
@@ -10205,13 +10485,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip757
+	JEQ   skip777
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip759
+	JLE   skip779
 
-step758:
+step778:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -10231,19 +10511,19 @@ step758:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step758
+	JL           step778
 
-skip759:
+skip779:
 	VZEROUPPER
 	RET
 
-skip757:
+skip777:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip761
+	JLE   skip781
 
-step760:
+step780:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -10260,9 +10540,9 @@ step760:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step760
+	JL           step780
 
-skip761:
+skip781:
 	VZEROUPPER
 	RET
 
@@ -10272,39 +10552,39 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip762
+	JEQ   skip782
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip764
+	JLE   skip784
 
-step763:
+step783:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step763
+	JL         step783
 
-skip764:
+skip784:
 	VZEROUPPER
 	RET
 
-skip762:
+skip782:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip766
+	JLE   skip786
 
-step765:
+step785:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step765
+	JL        step785
 
-skip766:
+skip786:
 	VZEROUPPER
 	RET
 
@@ -10314,13 +10594,13 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip767
+	JEQ   skip787
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip769
+	JLE   skip789
 
-step768:
+step788:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    laneNumbers<>+0(SB), Z0
@@ -10329,28 +10609,28 @@ step768:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step768
+	JL         step788
 
-skip769:
+skip789:
 	VZEROUPPER
 	RET
 
-skip767:
+skip787:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip771
+	JLE   skip791
 
-step770:
+step790:
 	VMOVUPS laneNumbers<>+0(SB), Z0
 	VPADDD  Z0, Z0, Z0
 	VPERMD  (CX)(BX*8), Z0, Z0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step770
+	JL      step790
 
-skip771:
+skip791:
 	VZEROUPPER
 	RET
 
@@ -10360,13 +10640,13 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip772
+	JEQ   skip792
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip774
+	JLE   skip794
 
-step773:
+step793:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -10381,19 +10661,19 @@ step773:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step773
+	JL           step793
 
-skip774:
+skip794:
 	VZEROUPPER
 	RET
 
-skip772:
+skip792:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip776
+	JLE   skip796
 
-step775:
+step795:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -10406,9 +10686,9 @@ step775:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step775
+	JL           step795
 
-skip776:
+skip796:
 	VZEROUPPER
 	RET
 
@@ -10430,39 +10710,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip777
+	JEQ   skip797
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip779
+	JLE   skip799
 
-step778:
+step798:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step778
+	JL         step798
 
-skip779:
+skip799:
 	VZEROUPPER
 	RET
 
-skip777:
+skip797:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip781
+	JLE   skip801
 
-step780:
+step800:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step780
+	JL        step800
 
-skip781:
+skip801:
 	VZEROUPPER
 	RET
 
@@ -10488,7 +10768,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip782
+	JEQ          skip802
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10499,9 +10779,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip784
+	JLE          skip804
 
-step783:
+step803:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -10525,11 +10805,11 @@ step783:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step783
+	JL           step803
 
-skip784:
+skip804:
 	CMPQ         BX, DX
-	JEQ          skip785
+	JEQ          skip805
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -10552,11 +10832,11 @@ skip784:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip785:
+skip805:
 	VZEROUPPER
 	RET
 
-skip782:
+skip802:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10567,9 +10847,9 @@ skip782:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip787
+	JLE   skip807
 
-step786:
+step806:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -10593,11 +10873,11 @@ step786:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step786
+	JL           step806
 
-skip787:
+skip807:
 	CMPQ         BX, DX
-	JEQ          skip788
+	JEQ          skip808
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -10620,7 +10900,7 @@ skip787:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip788:
+skip808:
 	VZEROUPPER
 	RET
 
@@ -10642,7 +10922,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip789
+	JEQ          skip809
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10653,9 +10933,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip791
+	JLE          skip811
 
-step790:
+step810:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -10680,11 +10960,11 @@ step790:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step790
+	JL           step810
 
-skip791:
+skip811:
 	CMPQ         BX, DX
-	JEQ          skip792
+	JEQ          skip812
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -10708,11 +10988,11 @@ skip791:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip792:
+skip812:
 	VZEROUPPER
 	RET
 
-skip789:
+skip809:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -10723,9 +11003,9 @@ skip789:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip794
+	JLE   skip814
 
-step793:
+step813:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -10750,11 +11030,11 @@ step793:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step793
+	JL           step813
 
-skip794:
+skip814:
 	CMPQ         BX, DX
-	JEQ          skip795
+	JEQ          skip815
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -10778,7 +11058,7 @@ skip794:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip795:
+skip815:
 	VZEROUPPER
 	RET
 
@@ -10791,18 +11071,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip796
+	JEQ       skip816
 	CMPQ      SI, $0x10
-	JGE       skip797
+	JGE       skip817
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip798
+	JGT       skip818
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat799:
+repeat819:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -10811,20 +11091,20 @@ repeat799:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat799
+	JNZ        repeat819
 	VZEROUPPER
 	RET
 
-skip798:
+skip818:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip800
+	JGT       skip820
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat801:
+repeat821:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -10833,18 +11113,18 @@ repeat801:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat801
+	JNZ        repeat821
 	VZEROUPPER
 	RET
 
-skip800:
+skip820:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat802:
+repeat822:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -10853,53 +11133,53 @@ repeat802:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat802
+	JNZ        repeat822
 	VZEROUPPER
 	RET
 
-skip797:
+skip817:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat803:
+repeat823:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip805
+	JLE        skip825
 
-step804:
+step824:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step804
+	JL         step824
 
-skip805:
+skip825:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat803
+	JNZ      repeat823
 	VZEROUPPER
 	RET
 
-skip796:
+skip816:
 	CMPQ      SI, $0x10
-	JGE       skip806
+	JGE       skip826
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip807
+	JGT       skip827
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat808:
+repeat828:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -10907,20 +11187,20 @@ repeat808:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat808
+	JNZ       repeat828
 	VZEROUPPER
 	RET
 
-skip807:
+skip827:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip809
+	JGT       skip829
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat810:
+repeat830:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -10928,18 +11208,18 @@ repeat810:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat810
+	JNZ       repeat830
 	VZEROUPPER
 	RET
 
-skip809:
+skip829:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat811:
+repeat831:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -10947,36 +11227,36 @@ repeat811:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat811
+	JNZ       repeat831
 	VZEROUPPER
 	RET
 
-skip806:
+skip826:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat812:
+repeat832:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip814
+	JLE     skip834
 
-step813:
+step833:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step813
+	JL      step833
 
-skip814:
+skip834:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat812
+	JNZ      repeat832
 	VZEROUPPER
 	RET
 
@@ -11008,7 +11288,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip815
+	JEQ          skip835
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11019,9 +11299,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip817
+	JLE          skip837
 
-step816:
+step836:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -11051,11 +11331,11 @@ step816:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step816
+	JL           step836
 
-skip817:
+skip837:
 	CMPQ         BX, DX
-	JEQ          skip818
+	JEQ          skip838
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -11084,11 +11364,11 @@ skip817:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip818:
+skip838:
 	VZEROUPPER
 	RET
 
-skip815:
+skip835:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -11099,9 +11379,9 @@ skip815:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip820
+	JLE   skip840
 
-step819:
+step839:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -11131,11 +11411,11 @@ step819:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step819
+	JL           step839
 
-skip820:
+skip840:
 	CMPQ         BX, DX
-	JEQ          skip821
+	JEQ          skip841
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -11164,7 +11444,7 @@ skip820:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip821:
+skip841:
 	VZEROUPPER
 	RET
 
@@ -11189,7 +11469,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip822
+	JEQ          skip842
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11200,9 +11480,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip824
+	JLE          skip844
 
-step823:
+step843:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -11230,11 +11510,11 @@ step823:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step823
+	JL           step843
 
-skip824:
+skip844:
 	CMPQ         BX, DX
-	JEQ          skip825
+	JEQ          skip845
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -11261,11 +11541,11 @@ skip824:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip825:
+skip845:
 	VZEROUPPER
 	RET
 
-skip822:
+skip842:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -11276,9 +11556,9 @@ skip822:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip827
+	JLE   skip847
 
-step826:
+step846:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -11306,11 +11586,11 @@ step826:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step826
+	JL           step846
 
-skip827:
+skip847:
 	CMPQ         BX, DX
-	JEQ          skip828
+	JEQ          skip848
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -11337,7 +11617,7 @@ skip827:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip828:
+skip848:
 	VZEROUPPER
 	RET
 
@@ -11350,18 +11630,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip829
+	JEQ       skip849
 	CMPQ      SI, $0x08
-	JGE       skip830
+	JGE       skip850
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip831
+	JGT       skip851
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat832:
+repeat852:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -11370,20 +11650,20 @@ repeat832:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat832
+	JNZ        repeat852
 	VZEROUPPER
 	RET
 
-skip831:
+skip851:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip833
+	JGT       skip853
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat834:
+repeat854:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -11392,18 +11672,18 @@ repeat834:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat834
+	JNZ        repeat854
 	VZEROUPPER
 	RET
 
-skip833:
+skip853:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat835:
+repeat855:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -11412,53 +11692,53 @@ repeat835:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat835
+	JNZ        repeat855
 	VZEROUPPER
 	RET
 
-skip830:
+skip850:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat836:
+repeat856:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip838
+	JLE        skip858
 
-step837:
+step857:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step837
+	JL         step857
 
-skip838:
+skip858:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat836
+	JNZ      repeat856
 	VZEROUPPER
 	RET
 
-skip829:
+skip849:
 	CMPQ      SI, $0x08
-	JGE       skip839
+	JGE       skip859
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip840
+	JGT       skip860
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat841:
+repeat861:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -11466,20 +11746,20 @@ repeat841:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat841
+	JNZ       repeat861
 	VZEROUPPER
 	RET
 
-skip840:
+skip860:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip842
+	JGT       skip862
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat843:
+repeat863:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -11487,18 +11767,18 @@ repeat843:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat843
+	JNZ       repeat863
 	VZEROUPPER
 	RET
 
-skip842:
+skip862:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat844:
+repeat864:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -11506,36 +11786,36 @@ repeat844:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat844
+	JNZ       repeat864
 	VZEROUPPER
 	RET
 
-skip839:
+skip859:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat845:
+repeat865:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip847
+	JLE     skip867
 
-step846:
+step866:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step846
+	JL      step866
 
-skip847:
+skip867:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat845
+	JNZ      repeat865
 	VZEROUPPER
 	RET
 
@@ -11557,15 +11837,15 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z8
 	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z9
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip848
+	JEQ          skip868
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	SUBQ         $+16, BX
 	MOVQ         $+0, SI
 	TESTQ        DX, DX
-	JLE          skip850
+	JLE          skip870
 
-step849:
+step869:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	PREFETCHT0   2048(CX)(SI*2)
@@ -11593,21 +11873,21 @@ step849:
 	VMOVUPS      Y10, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step849
+	JL           step869
 
-skip850:
+skip870:
 	VZEROUPPER
 	RET
 
-skip848:
+skip868:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+16, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip852
+	JLE   skip872
 
-step851:
+step871:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	VCVTPH2PS    (CX)(SI*2), Z10
@@ -11633,9 +11913,9 @@ step851:
 	VMOVUPS      Y10, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step851
+	JL           step871
 
-skip852:
+skip872:
 	VZEROUPPER
 	RET
 
@@ -11657,15 +11937,15 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPBROADCASTQ repeat3dcccccd3dcccccd<>+0(SB), Z9
 	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip853
+	JEQ          skip873
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	SUBQ         $+16, BX
 	MOVQ         $+0, SI
 	TESTQ        DX, DX
-	JLE          skip855
+	JLE          skip875
 
-step854:
+step874:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	PREFETCHT0   2048(CX)(SI*2)
@@ -11704,21 +11984,21 @@ step854:
 	VPMOVDW      Z11, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step854
+	JL           step874
 
-skip855:
+skip875:
 	VZEROUPPER
 	RET
 
-skip853:
+skip873:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+16, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip857
+	JLE   skip877
 
-step856:
+step876:
 	CMPQ         SI, BX
 	CMOVQGT      BX, SI
 	VPMOVZXWD    (CX)(SI*2), Z2
@@ -11755,9 +12035,9 @@ step856:
 	VPMOVDW      Z2, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, DX
-	JL           step856
+	JL           step876
 
-skip857:
+skip877:
 	VZEROUPPER
 	RET
 
@@ -11771,14 +12051,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip858
+	JEQ    skip878
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip860
+	JLE    skip880
 
-step859:
+step879:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -11805,9 +12085,9 @@ step859:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step859
+	JL         step879
 
-skip860:
+skip880:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11815,9 +12095,9 @@ skip860:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip862
+	JLE   skip882
 
-step861:
+step881:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -11826,23 +12106,23 @@ step861:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step861
+	JL         step881
 
-skip862:
+skip882:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip858:
+skip878:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip864
+	JLE   skip884
 
-step863:
+step883:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -11865,9 +12145,9 @@ step863:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step863
+	JL         step883
 
-skip864:
+skip884:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11875,9 +12155,9 @@ skip864:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip866
+	JLE   skip886
 
-step865:
+step885:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -11885,9 +12165,9 @@ step865:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step865
+	JL         step885
 
-skip866:
+skip886:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -11927,24 +12207,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip868
+	JLE          skip888
 
-step867:
+step887:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat869:
+repeat889:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat869
+	JNZ     repeat889
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat870:
+repeat890:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -11968,40 +12248,40 @@ repeat870:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat870
+	JNZ          repeat890
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat871:
+repeat891:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat871
+	JNZ     repeat891
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step867
+	JL      step887
 
-skip868:
+skip888:
 	CMPQ      BX, DX
-	JEQ       skip872
+	JEQ       skip892
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat873:
+repeat893:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat873
+	JNZ       repeat893
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat874:
+repeat894:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -12025,20 +12305,20 @@ repeat874:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat874
+	JNZ          repeat894
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat875:
+repeat895:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat875
+	JNZ       repeat895
 
-skip872:
+skip892:
 	VZEROUPPER
 	RET
 
@@ -12057,33 +12337,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip876
+	JEQ          skip896
 	MOVQ         rows+16(FP), SI
 
-repeat877:
+repeat897:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip879
+	JLE     skip899
 
-step878:
+step898:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step878
+	JL         step898
 
-skip879:
+skip899:
 	CMPQ       BX, DX
-	JEQ        skip880
+	JEQ        skip900
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip880:
+skip900:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -12094,56 +12374,56 @@ skip880:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip882
+	JLE        skip902
 
-step881:
+step901:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step881
+	JL      step901
 
-skip882:
+skip902:
 	CMPQ      BX, DX
-	JEQ       skip883
+	JEQ       skip903
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip883:
+skip903:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat877
+	JNZ  repeat897
 	VZEROUPPER
 	RET
 
-skip876:
+skip896:
 	MOVQ rows+16(FP), SI
 
-repeat884:
+repeat904:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip886
+	JLE     skip906
 
-step885:
+step905:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step885
+	JL      step905
 
-skip886:
+skip906:
 	CMPQ      BX, DX
-	JEQ       skip887
+	JEQ       skip907
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip887:
+skip907:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -12154,28 +12434,28 @@ skip887:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip889
+	JLE        skip909
 
-step888:
+step908:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step888
+	JL      step908
 
-skip889:
+skip909:
 	CMPQ      BX, DX
-	JEQ       skip890
+	JEQ       skip910
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip890:
+skip910:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat884
+	JNZ  repeat904
 	VZEROUPPER
 	RET
 
@@ -12196,13 +12476,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat891:
+repeat911:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip893
+	JLE    skip913
 
-step892:
+step912:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -12210,18 +12490,18 @@ step892:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step892
+	JL            step912
 
-skip893:
+skip913:
 	CMPQ          BX, DX
-	JEQ           skip894
+	JEQ           skip914
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip894:
+skip914:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -12233,28 +12513,28 @@ skip894:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip896
+	JLE          skip916
 
-step895:
+step915:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step895
+	JL      step915
 
-skip896:
+skip916:
 	CMPQ      BX, DX
-	JEQ       skip897
+	JEQ       skip917
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip897:
+skip917:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat891
+	JNZ  repeat911
 	VZEROUPPER
 	RET
 
@@ -12276,34 +12556,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat898:
+repeat918:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip900
+	JLE          skip920
 
-step899:
+step919:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step899
+	JL      step919
 
-skip900:
+skip920:
 	CMPQ      SI, BX
-	JEQ       skip901
+	JEQ       skip921
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip901:
+skip921:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat898
+	JNZ  repeat918
 	VZEROUPPER
 	RET
 
@@ -12322,15 +12602,15 @@ TEXT ·runFoldMaxFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip902
+	JEQ   skip922
 	MOVQ  rows+16(FP), DI
 
-repeat903:
+repeat923:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip905
+	JLE   skip925
 
-step904:
+step924:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -12339,11 +12619,11 @@ step904:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step904
+	JL         step924
 
-skip905:
+skip925:
 	CMPQ       SI, BX
-	JEQ        skip906
+	JEQ        skip926
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -12351,22 +12631,22 @@ skip905:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip906:
+skip926:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat903
+	JNZ  repeat923
 	VZEROUPPER
 	RET
 
-skip902:
+skip922:
 	MOVQ rows+16(FP), DI
 
-repeat907:
+repeat927:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip909
+	JLE   skip929
 
-step908:
+step928:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -12374,21 +12654,21 @@ step908:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step908
+	JL      step928
 
-skip909:
+skip929:
 	CMPQ      SI, BX
-	JEQ       skip910
+	JEQ       skip930
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip910:
+skip930:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat907
+	JNZ  repeat927
 	VZEROUPPER
 	RET
 
@@ -12396,9 +12676,9 @@ skip910:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip911
+	JLT          skip931
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip912
+	JEQ          skip932
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12415,7 +12695,7 @@ TEXT ·runScanMaxFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat913:
+repeat933:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12427,9 +12707,9 @@ repeat913:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip915
+	JLE          skip935
 
-step914:
+step934:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12438,11 +12718,11 @@ step914:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step914
+	JL         step934
 
-skip915:
+skip935:
 	CMPQ       DX, CX
-	JEQ        skip916
+	JEQ        skip936
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12450,15 +12730,15 @@ skip915:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip916:
+skip936:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat913
+	JNZ  repeat933
 	VZEROUPPER
 	RET
 
-skip912:
+skip932:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12475,7 +12755,7 @@ skip912:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat917:
+repeat937:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12487,9 +12767,9 @@ repeat917:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip919
+	JLE          skip939
 
-step918:
+step938:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12498,11 +12778,11 @@ step918:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step918
+	JL         step938
 
-skip919:
+skip939:
 	CMPQ       DX, CX
-	JEQ        skip920
+	JEQ        skip940
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12510,17 +12790,17 @@ skip919:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip920:
+skip940:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat917
+	JNZ  repeat937
 	VZEROUPPER
 	RET
 
-skip911:
+skip931:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip921
+	JGT   skip941
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12532,9 +12812,9 @@ skip911:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip923
+	JLE   skip943
 
-step922:
+step942:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -12547,7 +12827,7 @@ step922:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat924:
+repeat944:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12565,14 +12845,14 @@ repeat924:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat924
+	JNZ          repeat944
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step922
+	JL           step942
 
-skip923:
+skip943:
 	CMPQ         DX, CX
-	JEQ          skip925
+	JEQ          skip945
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -12585,7 +12865,7 @@ skip923:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat926:
+repeat946:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12603,15 +12883,15 @@ repeat926:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat926
+	JNZ          repeat946
 
-skip925:
+skip945:
 	VZEROUPPER
 	RET
 
-skip921:
+skip941:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip927
+	JGT   skip947
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12623,9 +12903,9 @@ skip921:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip929
+	JLE   skip949
 
-step928:
+step948:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -12638,7 +12918,7 @@ step928:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat930:
+repeat950:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12656,14 +12936,14 @@ repeat930:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat930
+	JNZ          repeat950
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step928
+	JL           step948
 
-skip929:
+skip949:
 	CMPQ         DX, CX
-	JEQ          skip931
+	JEQ          skip951
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -12676,7 +12956,7 @@ skip929:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat932:
+repeat952:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12694,13 +12974,13 @@ repeat932:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat932
+	JNZ          repeat952
 
-skip931:
+skip951:
 	VZEROUPPER
 	RET
 
-skip927:
+skip947:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -12712,9 +12992,9 @@ skip927:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip934
+	JLE   skip954
 
-step933:
+step953:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -12727,7 +13007,7 @@ step933:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat935:
+repeat955:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12745,14 +13025,14 @@ repeat935:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat935
+	JNZ          repeat955
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step933
+	JL           step953
 
-skip934:
+skip954:
 	CMPQ         DX, CX
-	JEQ          skip936
+	JEQ          skip956
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -12765,7 +13045,7 @@ skip934:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat937:
+repeat957:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12783,9 +13063,9 @@ repeat937:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat937
+	JNZ          repeat957
 
-skip936:
+skip956:
 	VZEROUPPER
 	RET
 
@@ -12804,15 +13084,15 @@ TEXT ·runFoldMinFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip938
+	JEQ   skip958
 	MOVQ  rows+16(FP), DI
 
-repeat939:
+repeat959:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip941
+	JLE   skip961
 
-step940:
+step960:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -12821,11 +13101,11 @@ step940:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step940
+	JL         step960
 
-skip941:
+skip961:
 	CMPQ       SI, BX
-	JEQ        skip942
+	JEQ        skip962
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -12833,22 +13113,22 @@ skip941:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip942:
+skip962:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat939
+	JNZ  repeat959
 	VZEROUPPER
 	RET
 
-skip938:
+skip958:
 	MOVQ rows+16(FP), DI
 
-repeat943:
+repeat963:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip945
+	JLE   skip965
 
-step944:
+step964:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -12856,21 +13136,21 @@ step944:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step944
+	JL      step964
 
-skip945:
+skip965:
 	CMPQ      SI, BX
-	JEQ       skip946
+	JEQ       skip966
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip946:
+skip966:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat943
+	JNZ  repeat963
 	VZEROUPPER
 	RET
 
@@ -12878,9 +13158,9 @@ skip946:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip947
+	JLT          skip967
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip948
+	JEQ          skip968
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12897,7 +13177,7 @@ TEXT ·runScanMinFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat949:
+repeat969:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12909,9 +13189,9 @@ repeat949:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip951
+	JLE          skip971
 
-step950:
+step970:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12920,11 +13200,11 @@ step950:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step950
+	JL         step970
 
-skip951:
+skip971:
 	CMPQ       DX, CX
-	JEQ        skip952
+	JEQ        skip972
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12932,15 +13212,15 @@ skip951:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip952:
+skip972:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat949
+	JNZ  repeat969
 	VZEROUPPER
 	RET
 
-skip948:
+skip968:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12957,7 +13237,7 @@ skip948:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat953:
+repeat973:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12969,9 +13249,9 @@ repeat953:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip955
+	JLE          skip975
 
-step954:
+step974:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -12980,11 +13260,11 @@ step954:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step954
+	JL         step974
 
-skip955:
+skip975:
 	CMPQ       DX, CX
-	JEQ        skip956
+	JEQ        skip976
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -12992,17 +13272,17 @@ skip955:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip956:
+skip976:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat953
+	JNZ  repeat973
 	VZEROUPPER
 	RET
 
-skip947:
+skip967:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip957
+	JGT   skip977
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13014,9 +13294,9 @@ skip947:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip959
+	JLE   skip979
 
-step958:
+step978:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13029,7 +13309,7 @@ step958:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat960:
+repeat980:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13047,14 +13327,14 @@ repeat960:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat960
+	JNZ          repeat980
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step958
+	JL           step978
 
-skip959:
+skip979:
 	CMPQ         DX, CX
-	JEQ          skip961
+	JEQ          skip981
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13067,7 +13347,7 @@ skip959:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat962:
+repeat982:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13085,15 +13365,15 @@ repeat962:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat962
+	JNZ          repeat982
 
-skip961:
+skip981:
 	VZEROUPPER
 	RET
 
-skip957:
+skip977:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip963
+	JGT   skip983
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13105,9 +13385,9 @@ skip957:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip965
+	JLE   skip985
 
-step964:
+step984:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13120,7 +13400,7 @@ step964:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat966:
+repeat986:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13138,14 +13418,14 @@ repeat966:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat966
+	JNZ          repeat986
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step964
+	JL           step984
 
-skip965:
+skip985:
 	CMPQ         DX, CX
-	JEQ          skip967
+	JEQ          skip987
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13158,7 +13438,7 @@ skip965:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat968:
+repeat988:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13176,13 +13456,13 @@ repeat968:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat968
+	JNZ          repeat988
 
-skip967:
+skip987:
 	VZEROUPPER
 	RET
 
-skip963:
+skip983:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13194,9 +13474,9 @@ skip963:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip970
+	JLE   skip990
 
-step969:
+step989:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13209,7 +13489,7 @@ step969:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat971:
+repeat991:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13227,14 +13507,14 @@ repeat971:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat971
+	JNZ          repeat991
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step969
+	JL           step989
 
-skip970:
+skip990:
 	CMPQ         DX, CX
-	JEQ          skip972
+	JEQ          skip992
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13247,7 +13527,7 @@ skip970:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat973:
+repeat993:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13265,9 +13545,9 @@ repeat973:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat973
+	JNZ          repeat993
 
-skip972:
+skip992:
 	VZEROUPPER
 	RET
 
@@ -13286,15 +13566,15 @@ TEXT ·runFoldSumFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip974
+	JEQ   skip994
 	MOVQ  rows+16(FP), DI
 
-repeat975:
+repeat995:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip977
+	JLE   skip997
 
-step976:
+step996:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -13302,33 +13582,33 @@ step976:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step976
+	JL         step996
 
-skip977:
+skip997:
 	CMPQ        SI, BX
-	JEQ         skip978
+	JEQ         skip998
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip978:
+skip998:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat975
+	JNZ  repeat995
 	VZEROUPPER
 	RET
 
-skip974:
+skip994:
 	MOVQ rows+16(FP), DI
 
-repeat979:
+repeat999:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip981
+	JLE   skip1001
 
-step980:
+step1000:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -13336,21 +13616,21 @@ step980:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step980
+	JL         step1000
 
-skip981:
+skip1001:
 	CMPQ        SI, BX
-	JEQ         skip982
+	JEQ         skip1002
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip982:
+skip1002:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat979
+	JNZ  repeat999
 	VZEROUPPER
 	RET
 
@@ -13358,9 +13638,9 @@ skip982:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip983
+	JLT          skip1003
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip984
+	JEQ          skip1004
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13377,7 +13657,7 @@ TEXT ·runScanSumFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat985:
+repeat1005:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13389,9 +13669,9 @@ repeat985:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip987
+	JLE          skip1007
 
-step986:
+step1006:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -13399,26 +13679,26 @@ step986:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step986
+	JL         step1006
 
-skip987:
+skip1007:
 	CMPQ        DX, CX
-	JEQ         skip988
+	JEQ         skip1008
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip988:
+skip1008:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat985
+	JNZ  repeat1005
 	VZEROUPPER
 	RET
 
-skip984:
+skip1004:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13435,7 +13715,7 @@ skip984:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat989:
+repeat1009:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13447,9 +13727,9 @@ repeat989:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip991
+	JLE          skip1011
 
-step990:
+step1010:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -13457,28 +13737,28 @@ step990:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step990
+	JL         step1010
 
-skip991:
+skip1011:
 	CMPQ        DX, CX
-	JEQ         skip992
+	JEQ         skip1012
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip992:
+skip1012:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat989
+	JNZ  repeat1009
 	VZEROUPPER
 	RET
 
-skip983:
+skip1003:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip993
+	JGT   skip1013
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13490,9 +13770,9 @@ skip983:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip995
+	JLE   skip1015
 
-step994:
+step1014:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13505,7 +13785,7 @@ step994:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat996:
+repeat1016:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13522,14 +13802,14 @@ repeat996:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat996
+	JNZ          repeat1016
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step994
+	JL           step1014
 
-skip995:
+skip1015:
 	CMPQ         DX, CX
-	JEQ          skip997
+	JEQ          skip1017
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -13542,7 +13822,7 @@ skip995:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat998:
+repeat1018:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13559,15 +13839,15 @@ repeat998:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat998
+	JNZ          repeat1018
 
-skip997:
+skip1017:
 	VZEROUPPER
 	RET
 
-skip993:
+skip1013:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip999
+	JGT   skip1019
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13579,9 +13859,9 @@ skip993:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1001
+	JLE   skip1021
 
-step1000:
+step1020:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -13594,7 +13874,7 @@ step1000:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1002:
+repeat1022:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13611,14 +13891,14 @@ repeat1002:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1002
+	JNZ          repeat1022
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1000
+	JL           step1020
 
-skip1001:
+skip1021:
 	CMPQ         DX, CX
-	JEQ          skip1003
+	JEQ          skip1023
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -13631,7 +13911,7 @@ skip1001:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1004:
+repeat1024:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13648,13 +13928,13 @@ repeat1004:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1004
+	JNZ          repeat1024
 
-skip1003:
+skip1023:
 	VZEROUPPER
 	RET
 
-skip999:
+skip1019:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13666,9 +13946,9 @@ skip999:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1006
+	JLE   skip1026
 
-step1005:
+step1025:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -13681,7 +13961,7 @@ step1005:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1007:
+repeat1027:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13698,14 +13978,14 @@ repeat1007:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1007
+	JNZ          repeat1027
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1005
+	JL           step1025
 
-skip1006:
+skip1026:
 	CMPQ         DX, CX
-	JEQ          skip1008
+	JEQ          skip1028
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -13718,7 +13998,7 @@ skip1006:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1009:
+repeat1029:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13735,9 +14015,9 @@ repeat1009:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1009
+	JNZ          repeat1029
 
-skip1008:
+skip1028:
 	VZEROUPPER
 	RET
 
@@ -13756,15 +14036,15 @@ TEXT ·runFoldMaxFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1010
+	JEQ   skip1030
 	MOVQ  rows+16(FP), DI
 
-repeat1011:
+repeat1031:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1013
+	JLE   skip1033
 
-step1012:
+step1032:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -13773,11 +14053,11 @@ step1012:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1012
+	JL         step1032
 
-skip1013:
+skip1033:
 	CMPQ       SI, BX
-	JEQ        skip1014
+	JEQ        skip1034
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -13785,22 +14065,22 @@ skip1013:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1014:
+skip1034:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1011
+	JNZ  repeat1031
 	VZEROUPPER
 	RET
 
-skip1010:
+skip1030:
 	MOVQ rows+16(FP), DI
 
-repeat1015:
+repeat1035:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1017
+	JLE   skip1037
 
-step1016:
+step1036:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -13808,21 +14088,21 @@ step1016:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1016
+	JL      step1036
 
-skip1017:
+skip1037:
 	CMPQ      SI, BX
-	JEQ       skip1018
+	JEQ       skip1038
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1018:
+skip1038:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1015
+	JNZ  repeat1035
 	VZEROUPPER
 	RET
 
@@ -13830,9 +14110,9 @@ skip1018:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1019
+	JLT          skip1039
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1020
+	JEQ          skip1040
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13849,7 +14129,7 @@ TEXT ·runScanMaxFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1021:
+repeat1041:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13861,9 +14141,9 @@ repeat1021:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1023
+	JLE          skip1043
 
-step1022:
+step1042:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13872,11 +14152,11 @@ step1022:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1022
+	JL         step1042
 
-skip1023:
+skip1043:
 	CMPQ       DX, CX
-	JEQ        skip1024
+	JEQ        skip1044
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13884,15 +14164,15 @@ skip1023:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1024:
+skip1044:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1021
+	JNZ  repeat1041
 	VZEROUPPER
 	RET
 
-skip1020:
+skip1040:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13909,7 +14189,7 @@ skip1020:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1025:
+repeat1045:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13921,9 +14201,9 @@ repeat1025:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1027
+	JLE          skip1047
 
-step1026:
+step1046:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -13932,11 +14212,11 @@ step1026:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1026
+	JL         step1046
 
-skip1027:
+skip1047:
 	CMPQ       DX, CX
-	JEQ        skip1028
+	JEQ        skip1048
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -13944,17 +14224,17 @@ skip1027:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1028:
+skip1048:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1025
+	JNZ  repeat1045
 	VZEROUPPER
 	RET
 
-skip1019:
+skip1039:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1029
+	JGT   skip1049
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -13966,9 +14246,9 @@ skip1019:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1031
+	JLE   skip1051
 
-step1030:
+step1050:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -13981,7 +14261,7 @@ step1030:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1032:
+repeat1052:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13999,14 +14279,14 @@ repeat1032:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1032
+	JNZ          repeat1052
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1030
+	JL           step1050
 
-skip1031:
+skip1051:
 	CMPQ         DX, CX
-	JEQ          skip1033
+	JEQ          skip1053
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14019,7 +14299,7 @@ skip1031:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1034:
+repeat1054:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14037,15 +14317,15 @@ repeat1034:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1034
+	JNZ          repeat1054
 
-skip1033:
+skip1053:
 	VZEROUPPER
 	RET
 
-skip1029:
+skip1049:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1035
+	JGT   skip1055
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14057,9 +14337,9 @@ skip1029:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1037
+	JLE   skip1057
 
-step1036:
+step1056:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14072,7 +14352,7 @@ step1036:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1038:
+repeat1058:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14090,14 +14370,14 @@ repeat1038:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1038
+	JNZ          repeat1058
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1036
+	JL           step1056
 
-skip1037:
+skip1057:
 	CMPQ         DX, CX
-	JEQ          skip1039
+	JEQ          skip1059
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14110,7 +14390,7 @@ skip1037:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1040:
+repeat1060:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14128,13 +14408,13 @@ repeat1040:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1040
+	JNZ          repeat1060
 
-skip1039:
+skip1059:
 	VZEROUPPER
 	RET
 
-skip1035:
+skip1055:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14146,9 +14426,9 @@ skip1035:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1042
+	JLE   skip1062
 
-step1041:
+step1061:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14161,7 +14441,7 @@ step1041:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1043:
+repeat1063:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14179,14 +14459,14 @@ repeat1043:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1043
+	JNZ          repeat1063
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1041
+	JL           step1061
 
-skip1042:
+skip1062:
 	CMPQ         DX, CX
-	JEQ          skip1044
+	JEQ          skip1064
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14199,7 +14479,7 @@ skip1042:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1045:
+repeat1065:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14217,9 +14497,9 @@ repeat1045:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1045
+	JNZ          repeat1065
 
-skip1044:
+skip1064:
 	VZEROUPPER
 	RET
 
@@ -14238,15 +14518,15 @@ TEXT ·runFoldMinFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1046
+	JEQ   skip1066
 	MOVQ  rows+16(FP), DI
 
-repeat1047:
+repeat1067:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1049
+	JLE   skip1069
 
-step1048:
+step1068:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -14255,11 +14535,11 @@ step1048:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1048
+	JL         step1068
 
-skip1049:
+skip1069:
 	CMPQ       SI, BX
-	JEQ        skip1050
+	JEQ        skip1070
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -14267,22 +14547,22 @@ skip1049:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1050:
+skip1070:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1047
+	JNZ  repeat1067
 	VZEROUPPER
 	RET
 
-skip1046:
+skip1066:
 	MOVQ rows+16(FP), DI
 
-repeat1051:
+repeat1071:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1053
+	JLE   skip1073
 
-step1052:
+step1072:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -14290,21 +14570,21 @@ step1052:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1052
+	JL      step1072
 
-skip1053:
+skip1073:
 	CMPQ      SI, BX
-	JEQ       skip1054
+	JEQ       skip1074
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1054:
+skip1074:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1051
+	JNZ  repeat1071
 	VZEROUPPER
 	RET
 
@@ -14312,9 +14592,9 @@ skip1054:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1055
+	JLT          skip1075
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1056
+	JEQ          skip1076
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14331,7 +14611,7 @@ TEXT ·runScanMinFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1057:
+repeat1077:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14343,9 +14623,9 @@ repeat1057:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1059
+	JLE          skip1079
 
-step1058:
+step1078:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14354,11 +14634,11 @@ step1058:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1058
+	JL         step1078
 
-skip1059:
+skip1079:
 	CMPQ       DX, CX
-	JEQ        skip1060
+	JEQ        skip1080
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -14366,15 +14646,15 @@ skip1059:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1060:
+skip1080:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1057
+	JNZ  repeat1077
 	VZEROUPPER
 	RET
 
-skip1056:
+skip1076:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14391,7 +14671,7 @@ skip1056:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1061:
+repeat1081:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14403,9 +14683,9 @@ repeat1061:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1063
+	JLE          skip1083
 
-step1062:
+step1082:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14414,11 +14694,11 @@ step1062:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1062
+	JL         step1082
 
-skip1063:
+skip1083:
 	CMPQ       DX, CX
-	JEQ        skip1064
+	JEQ        skip1084
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -14426,17 +14706,17 @@ skip1063:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1064:
+skip1084:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1061
+	JNZ  repeat1081
 	VZEROUPPER
 	RET
 
-skip1055:
+skip1075:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1065
+	JGT   skip1085
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14448,9 +14728,9 @@ skip1055:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1067
+	JLE   skip1087
 
-step1066:
+step1086:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14463,7 +14743,7 @@ step1066:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1068:
+repeat1088:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14481,14 +14761,14 @@ repeat1068:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1068
+	JNZ          repeat1088
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1066
+	JL           step1086
 
-skip1067:
+skip1087:
 	CMPQ         DX, CX
-	JEQ          skip1069
+	JEQ          skip1089
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14501,7 +14781,7 @@ skip1067:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1070:
+repeat1090:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14519,15 +14799,15 @@ repeat1070:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1070
+	JNZ          repeat1090
 
-skip1069:
+skip1089:
 	VZEROUPPER
 	RET
 
-skip1065:
+skip1085:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1071
+	JGT   skip1091
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14539,9 +14819,9 @@ skip1065:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1073
+	JLE   skip1093
 
-step1072:
+step1092:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14554,7 +14834,7 @@ step1072:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1074:
+repeat1094:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14572,14 +14852,14 @@ repeat1074:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1074
+	JNZ          repeat1094
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1072
+	JL           step1092
 
-skip1073:
+skip1093:
 	CMPQ         DX, CX
-	JEQ          skip1075
+	JEQ          skip1095
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14592,7 +14872,7 @@ skip1073:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1076:
+repeat1096:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14610,13 +14890,13 @@ repeat1076:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1076
+	JNZ          repeat1096
 
-skip1075:
+skip1095:
 	VZEROUPPER
 	RET
 
-skip1071:
+skip1091:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14628,9 +14908,9 @@ skip1071:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1078
+	JLE   skip1098
 
-step1077:
+step1097:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -14643,7 +14923,7 @@ step1077:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1079:
+repeat1099:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14661,14 +14941,14 @@ repeat1079:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1079
+	JNZ          repeat1099
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1077
+	JL           step1097
 
-skip1078:
+skip1098:
 	CMPQ         DX, CX
-	JEQ          skip1080
+	JEQ          skip1100
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -14681,7 +14961,7 @@ skip1078:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1081:
+repeat1101:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14699,9 +14979,9 @@ repeat1081:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1081
+	JNZ          repeat1101
 
-skip1080:
+skip1100:
 	VZEROUPPER
 	RET
 
@@ -14720,15 +15000,15 @@ TEXT ·runFoldSumFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1082
+	JEQ   skip1102
 	MOVQ  rows+16(FP), DI
 
-repeat1083:
+repeat1103:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1085
+	JLE   skip1105
 
-step1084:
+step1104:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -14736,53 +15016,53 @@ step1084:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1084
+	JL         step1104
 
-skip1085:
+skip1105:
 	CMPQ       SI, BX
-	JEQ        skip1086
+	JEQ        skip1106
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1086:
+skip1106:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1083
+	JNZ  repeat1103
 	VZEROUPPER
 	RET
 
-skip1082:
+skip1102:
 	MOVQ rows+16(FP), DI
 
-repeat1087:
+repeat1107:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1089
+	JLE   skip1109
 
-step1088:
+step1108:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1088
+	JL      step1108
 
-skip1089:
+skip1109:
 	CMPQ      SI, BX
-	JEQ       skip1090
+	JEQ       skip1110
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1090:
+skip1110:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1087
+	JNZ  repeat1107
 	VZEROUPPER
 	RET
 
@@ -14790,9 +15070,9 @@ skip1090:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1091
+	JLT          skip1111
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1092
+	JEQ          skip1112
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14809,7 +15089,7 @@ TEXT ·runScanSumFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1093:
+repeat1113:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14821,9 +15101,9 @@ repeat1093:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1095
+	JLE          skip1115
 
-step1094:
+step1114:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14831,26 +15111,26 @@ step1094:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1094
+	JL         step1114
 
-skip1095:
+skip1115:
 	CMPQ       DX, CX
-	JEQ        skip1096
+	JEQ        skip1116
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1096:
+skip1116:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1093
+	JNZ  repeat1113
 	VZEROUPPER
 	RET
 
-skip1092:
+skip1112:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14867,7 +15147,7 @@ skip1092:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1097:
+repeat1117:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14879,9 +15159,9 @@ repeat1097:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1099
+	JLE          skip1119
 
-step1098:
+step1118:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -14889,28 +15169,28 @@ step1098:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1098
+	JL         step1118
 
-skip1099:
+skip1119:
 	CMPQ       DX, CX
-	JEQ        skip1100
+	JEQ        skip1120
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1100:
+skip1120:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1097
+	JNZ  repeat1117
 	VZEROUPPER
 	RET
 
-skip1091:
+skip1111:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1101
+	JGT   skip1121
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -14922,9 +15202,9 @@ skip1091:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1103
+	JLE   skip1123
 
-step1102:
+step1122:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -14937,7 +15217,7 @@ step1102:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1104:
+repeat1124:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14954,14 +15234,14 @@ repeat1104:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1104
+	JNZ          repeat1124
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1102
+	JL           step1122
 
-skip1103:
+skip1123:
 	CMPQ         DX, CX
-	JEQ          skip1105
+	JEQ          skip1125
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -14974,7 +15254,7 @@ skip1103:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1106:
+repeat1126:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14991,15 +15271,15 @@ repeat1106:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1106
+	JNZ          repeat1126
 
-skip1105:
+skip1125:
 	VZEROUPPER
 	RET
 
-skip1101:
+skip1121:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1107
+	JGT   skip1127
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15011,9 +15291,9 @@ skip1101:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1109
+	JLE   skip1129
 
-step1108:
+step1128:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -15026,7 +15306,7 @@ step1108:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1110:
+repeat1130:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15043,14 +15323,14 @@ repeat1110:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1110
+	JNZ          repeat1130
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1108
+	JL           step1128
 
-skip1109:
+skip1129:
 	CMPQ         DX, CX
-	JEQ          skip1111
+	JEQ          skip1131
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -15063,7 +15343,7 @@ skip1109:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1112:
+repeat1132:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15080,13 +15360,13 @@ repeat1112:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1112
+	JNZ          repeat1132
 
-skip1111:
+skip1131:
 	VZEROUPPER
 	RET
 
-skip1107:
+skip1127:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15098,9 +15378,9 @@ skip1107:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1114
+	JLE   skip1134
 
-step1113:
+step1133:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -15113,7 +15393,7 @@ step1113:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1115:
+repeat1135:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15130,14 +15410,14 @@ repeat1115:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1115
+	JNZ          repeat1135
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1113
+	JL           step1133
 
-skip1114:
+skip1134:
 	CMPQ         DX, CX
-	JEQ          skip1116
+	JEQ          skip1136
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -15150,7 +15430,7 @@ skip1114:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1117:
+repeat1137:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15167,9 +15447,9 @@ repeat1117:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1117
+	JNZ          repeat1137
 
-skip1116:
+skip1136:
 	VZEROUPPER
 	RET
 
@@ -15177,9 +15457,9 @@ skip1116:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1118
+	JLT          skip1138
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1119
+	JEQ          skip1139
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15196,7 +15476,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1120:
+repeat1140:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15209,9 +15489,9 @@ repeat1120:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1122
+	JLE          skip1142
 
-step1121:
+step1141:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -15221,11 +15501,11 @@ step1121:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1121
+	JL         step1141
 
-skip1122:
+skip1142:
 	CMPQ        DX, CX
-	JEQ         skip1123
+	JEQ         skip1143
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -15234,15 +15514,15 @@ skip1122:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1123:
+skip1143:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1120
+	JNZ  repeat1140
 	VZEROUPPER
 	RET
 
-skip1119:
+skip1139:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15259,7 +15539,7 @@ skip1119:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1124:
+repeat1144:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15272,9 +15552,9 @@ repeat1124:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1126
+	JLE          skip1146
 
-step1125:
+step1145:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -15284,11 +15564,11 @@ step1125:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1125
+	JL         step1145
 
-skip1126:
+skip1146:
 	CMPQ        DX, CX
-	JEQ         skip1127
+	JEQ         skip1147
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -15297,17 +15577,17 @@ skip1126:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1127:
+skip1147:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1124
+	JNZ  repeat1144
 	VZEROUPPER
 	RET
 
-skip1118:
+skip1138:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1128
+	JGT   skip1148
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15319,9 +15599,9 @@ skip1118:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1130
+	JLE   skip1150
 
-step1129:
+step1149:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -15334,7 +15614,7 @@ step1129:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1131:
+repeat1151:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15352,14 +15632,14 @@ repeat1131:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1131
+	JNZ          repeat1151
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1129
+	JL           step1149
 
-skip1130:
+skip1150:
 	CMPQ         DX, CX
-	JEQ          skip1132
+	JEQ          skip1152
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -15372,7 +15652,7 @@ skip1130:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1133:
+repeat1153:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15390,15 +15670,15 @@ repeat1133:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1133
+	JNZ          repeat1153
 
-skip1132:
+skip1152:
 	VZEROUPPER
 	RET
 
-skip1128:
+skip1148:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1134
+	JGT   skip1154
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15410,9 +15690,9 @@ skip1128:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1136
+	JLE   skip1156
 
-step1135:
+step1155:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -15425,7 +15705,7 @@ step1135:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1137:
+repeat1157:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15443,14 +15723,14 @@ repeat1137:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1137
+	JNZ          repeat1157
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1135
+	JL           step1155
 
-skip1136:
+skip1156:
 	CMPQ         DX, CX
-	JEQ          skip1138
+	JEQ          skip1158
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -15463,7 +15743,7 @@ skip1136:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1139:
+repeat1159:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15481,13 +15761,13 @@ repeat1139:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1139
+	JNZ          repeat1159
 
-skip1138:
+skip1158:
 	VZEROUPPER
 	RET
 
-skip1134:
+skip1154:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15499,9 +15779,9 @@ skip1134:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1141
+	JLE   skip1161
 
-step1140:
+step1160:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -15514,7 +15794,7 @@ step1140:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1142:
+repeat1162:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15532,14 +15812,14 @@ repeat1142:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1142
+	JNZ          repeat1162
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1140
+	JL           step1160
 
-skip1141:
+skip1161:
 	CMPQ         DX, CX
-	JEQ          skip1143
+	JEQ          skip1163
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -15552,7 +15832,7 @@ skip1141:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1144:
+repeat1164:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15570,9 +15850,9 @@ repeat1144:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1144
+	JNZ          repeat1164
 
-skip1143:
+skip1163:
 	VZEROUPPER
 	RET
 
@@ -15580,7 +15860,7 @@ skip1143:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1145
+	JGT   skip1165
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15592,9 +15872,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1147
+	JLE   skip1167
 
-step1146:
+step1166:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -15613,7 +15893,7 @@ step1146:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1148:
+repeat1168:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15637,14 +15917,14 @@ repeat1148:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1148
+	JNZ          repeat1168
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1146
+	JL           step1166
 
-skip1147:
+skip1167:
 	CMPQ         DX, CX
-	JEQ          skip1149
+	JEQ          skip1169
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -15663,7 +15943,7 @@ skip1147:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1150:
+repeat1170:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15687,15 +15967,15 @@ repeat1150:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1150
+	JNZ          repeat1170
 
-skip1149:
+skip1169:
 	VZEROUPPER
 	RET
 
-skip1145:
+skip1165:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1151
+	JGT   skip1171
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15707,9 +15987,9 @@ skip1145:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1153
+	JLE   skip1173
 
-step1152:
+step1172:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -15728,7 +16008,7 @@ step1152:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1154:
+repeat1174:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15752,14 +16032,14 @@ repeat1154:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1154
+	JNZ          repeat1174
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1152
+	JL           step1172
 
-skip1153:
+skip1173:
 	CMPQ         DX, CX
-	JEQ          skip1155
+	JEQ          skip1175
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -15778,7 +16058,7 @@ skip1153:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1156:
+repeat1176:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15802,13 +16082,13 @@ repeat1156:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1156
+	JNZ          repeat1176
 
-skip1155:
+skip1175:
 	VZEROUPPER
 	RET
 
-skip1151:
+skip1171:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -15820,9 +16100,9 @@ skip1151:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1158
+	JLE   skip1178
 
-step1157:
+step1177:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -15841,7 +16121,7 @@ step1157:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1159:
+repeat1179:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15865,14 +16145,14 @@ repeat1159:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1159
+	JNZ          repeat1179
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1157
+	JL           step1177
 
-skip1158:
+skip1178:
 	CMPQ         DX, CX
-	JEQ          skip1160
+	JEQ          skip1180
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -15891,7 +16171,7 @@ skip1158:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1161:
+repeat1181:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15915,9 +16195,9 @@ repeat1161:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1161
+	JNZ          repeat1181
 
-skip1160:
+skip1180:
 	VZEROUPPER
 	RET
 
@@ -15925,9 +16205,9 @@ skip1160:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1162
+	JEQ   skip1182
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1163
+	JGT   skip1183
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -15939,9 +16219,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1164:
+count1184:
 	CMPQ   BX, $+4
-	JLT    skip1165
+	JLT    skip1185
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -15950,12 +16230,12 @@ count1164:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1166:
+repeat1186:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1168
+	JEQ   skip1188
 
-pick1167:
+pick1187:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15964,24 +16244,24 @@ pick1167:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick1167
+	JNZ        pick1187
 
-skip1168:
+skip1188:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1166
+	JNZ     repeat1186
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1164
+	JMP     count1184
 
-skip1165:
+skip1185:
 	TESTQ  BX, BX
-	JEQ    skip1169
+	JEQ    skip1189
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -15990,12 +16270,12 @@ skip1165:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1170:
+repeat1190:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1172
+	JEQ   skip1192
 
-pick1171:
+pick1191:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -16004,23 +16284,23 @@ pick1171:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1171
+	JNZ         pick1191
 
-skip1172:
+skip1192:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1170
+	JNZ     repeat1190
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1169:
+skip1189:
 	CMPQ   DX, CX
-	JEQ    skip1173
+	JEQ    skip1193
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16028,424 +16308,36 @@ skip1169:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1174:
+repeat1194:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1176
+	JEQ   skip1196
 
-pick1175:
+pick1195:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1175
+	JNZ         pick1195
 
-skip1176:
+skip1196:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1174
+	JNZ     repeat1194
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip1173:
-	VZEROUPPER
-	RET
-
-skip1163:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip1177
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1178:
-	CMPQ   BX, $+8
-	JLT    skip1179
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1180:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1182
-
-pick1181:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick1181
-
-skip1182:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1180
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count1178
-
-skip1179:
-	TESTQ  BX, BX
-	JEQ    skip1183
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1184:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1186
-
-pick1185:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick1185
-
-skip1186:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1184
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
+skip1193:
 	VZEROUPPER
 	RET
 
 skip1183:
-	CMPQ   DX, CX
-	JEQ    skip1187
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1188:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1190
-
-pick1189:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick1189
-
-skip1190:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1188
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip1187:
-	VZEROUPPER
-	RET
-
-skip1177:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1191:
-	CMPQ   BX, $+16
-	JLT    skip1192
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1193:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1195
-
-pick1194:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick1194
-
-skip1195:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1193
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count1191
-
-skip1192:
-	TESTQ  BX, BX
-	JEQ    skip1196
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1197:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1199
-
-pick1198:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick1198
-
-skip1199:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1197
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1196:
-	CMPQ   DX, CX
-	JEQ    skip1200
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1201:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1203
-
-pick1202:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick1202
-
-skip1203:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1201
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip1200:
-	VZEROUPPER
-	RET
-
-skip1162:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip1204
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count1205:
-	CMPQ   BX, $+4
-	JLT    skip1206
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1207:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1209
-
-pick1208:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick1208
-
-skip1209:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1207
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count1205
-
-skip1206:
-	TESTQ  BX, BX
-	JEQ    skip1210
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1211:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1213
-
-pick1212:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick1212
-
-skip1213:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1211
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip1210:
-	CMPQ   DX, CX
-	JEQ    skip1214
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1215:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1217
-
-pick1216:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick1216
-
-skip1217:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat1215
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip1214:
-	VZEROUPPER
-	RET
-
-skip1204:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip1218
+	JGT   skip1197
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -16457,9 +16349,9 @@ skip1204:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1219:
+count1198:
 	CMPQ   BX, $+8
-	JLT    skip1220
+	JLT    skip1199
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -16468,38 +16360,38 @@ count1219:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1221:
+repeat1200:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1223
+	JEQ   skip1202
 
-pick1222:
+pick1201:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Y2
 	VADDPD     Y2, Y0, Y0
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick1222
+	JNZ        pick1201
 
-skip1223:
+skip1202:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1221
+	JNZ     repeat1200
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1219
+	JMP     count1198
 
-skip1220:
+skip1199:
 	TESTQ  BX, BX
-	JEQ    skip1224
+	JEQ    skip1203
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -16508,37 +16400,37 @@ skip1220:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1225:
+repeat1204:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1227
+	JEQ   skip1206
 
-pick1226:
+pick1205:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), Y2
 	VADDPD      Y2, Y0, Y0
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick1226
+	JNZ         pick1205
 
-skip1227:
+skip1206:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1225
+	JNZ     repeat1204
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1224:
+skip1203:
 	CMPQ   DX, CX
-	JEQ    skip1228
+	JEQ    skip1207
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16546,34 +16438,34 @@ skip1224:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1229:
+repeat1208:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1231
+	JEQ   skip1210
 
-pick1230:
+pick1209:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick1230
+	JNZ         pick1209
 
-skip1231:
+skip1210:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1229
+	JNZ     repeat1208
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip1228:
+skip1207:
 	VZEROUPPER
 	RET
 
-skip1218:
+skip1197:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -16585,9 +16477,9 @@ skip1218:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1232:
+count1211:
 	CMPQ   BX, $+16
-	JLT    skip1233
+	JLT    skip1212
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -16596,38 +16488,38 @@ count1232:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1234:
+repeat1213:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1236
+	JEQ   skip1215
 
-pick1235:
+pick1214:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick1235
+	JNZ        pick1214
 
-skip1236:
+skip1215:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1234
+	JNZ     repeat1213
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count1232
+	JMP     count1211
 
-skip1233:
+skip1212:
 	TESTQ  BX, BX
-	JEQ    skip1237
+	JEQ    skip1216
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -16636,12 +16528,400 @@ skip1233:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1238:
+repeat1217:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1240
+	JEQ   skip1219
 
-pick1239:
+pick1218:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick1218
+
+skip1219:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1217
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1216:
+	CMPQ   DX, CX
+	JEQ    skip1220
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1221:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1223
+
+pick1222:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick1222
+
+skip1223:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1221
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip1220:
+	VZEROUPPER
+	RET
+
+skip1182:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip1224
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1225:
+	CMPQ   BX, $+4
+	JLT    skip1226
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1227:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1229
+
+pick1228:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick1228
+
+skip1229:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1227
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count1225
+
+skip1226:
+	TESTQ  BX, BX
+	JEQ    skip1230
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1231:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1233
+
+pick1232:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick1232
+
+skip1233:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1231
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1230:
+	CMPQ   DX, CX
+	JEQ    skip1234
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1235:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1237
+
+pick1236:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick1236
+
+skip1237:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1235
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip1234:
+	VZEROUPPER
+	RET
+
+skip1224:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip1238
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1239:
+	CMPQ   BX, $+8
+	JLT    skip1240
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1241:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1243
+
+pick1242:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick1242
+
+skip1243:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1241
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count1239
+
+skip1240:
+	TESTQ  BX, BX
+	JEQ    skip1244
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1245:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1247
+
+pick1246:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick1246
+
+skip1247:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1245
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip1244:
+	CMPQ   DX, CX
+	JEQ    skip1248
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1249:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1251
+
+pick1250:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick1250
+
+skip1251:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat1249
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip1248:
+	VZEROUPPER
+	RET
+
+skip1238:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count1252:
+	CMPQ   BX, $+16
+	JLT    skip1253
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1254:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1256
+
+pick1255:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick1255
+
+skip1256:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1254
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count1252
+
+skip1253:
+	TESTQ  BX, BX
+	JEQ    skip1257
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1258:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1260
+
+pick1259:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -16650,23 +16930,23 @@ pick1239:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick1239
+	JNZ         pick1259
 
-skip1240:
+skip1260:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1238
+	JNZ     repeat1258
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1237:
+skip1257:
 	CMPQ   DX, CX
-	JEQ    skip1241
+	JEQ    skip1261
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16674,30 +16954,30 @@ skip1237:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1242:
+repeat1262:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1244
+	JEQ   skip1264
 
-pick1243:
+pick1263:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick1243
+	JNZ         pick1263
 
-skip1244:
+skip1264:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1242
+	JNZ     repeat1262
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip1241:
+skip1261:
 	VZEROUPPER
 	RET
 
@@ -16712,9 +16992,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1246
+	JLE   skip1266
 
-step1245:
+step1265:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16732,9 +17012,9 @@ step1245:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1248
+	JLE     skip1268
 
-step1247:
+step1267:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16743,7 +17023,7 @@ step1247:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip1249
+	JNE        skip1269
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16778,7 +17058,7 @@ step1247:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1249:
+skip1269:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16915,14 +17195,14 @@ skip1249:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step1247
+	JL         step1267
 
-skip1248:
+skip1268:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1245
+	JL   step1265
 
-skip1246:
+skip1266:
 	VZEROUPPER
 	RET
 
@@ -16933,15 +17213,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1250
+	JEQ   skip1270
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1252
+	JLE   skip1272
 
-step1251:
+step1271:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -16953,21 +17233,21 @@ step1251:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step1251
+	JL         step1271
 
-skip1252:
+skip1272:
 	VZEROUPPER
 	RET
 
-skip1250:
+skip1270:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1254
+	JLE   skip1274
 
-step1253:
+step1273:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -16977,9 +17257,85 @@ step1253:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step1253
+	JL        step1273
 
-skip1254:
+skip1274:
+	VZEROUPPER
+	RET
+
+// func deinterleave8AVX512(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1275
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+32, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1277
+
+step1276:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*1), R8
+	PREFETCHT0     2048(R8)(DI*1)
+	VBROADCASTF128 (R8)(DI*1), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*1), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*1), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*1), Y1, Y1
+	VPUNPCKLBW     Y1, Y0, Y2
+	VPUNPCKHBW     Y1, Y0, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VPUNPCKLBW     Y0, Y1, Y2
+	VPUNPCKHBW     Y0, Y1, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*1)
+	VMOVUPS        Y0, (CX)(DI*1)
+	ADDQ           $+32, DI
+	CMPQ           DI, BX
+	JL             step1276
+
+skip1277:
+	VZEROUPPER
+	RET
+
+skip1275:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+32, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1279
+
+step1278:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*1), R8
+	VBROADCASTF128 (R8)(DI*1), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*1), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*1), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*1), Y1, Y1
+	VPUNPCKLBW     Y1, Y0, Y2
+	VPUNPCKHBW     Y1, Y0, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VPUNPCKLBW     Y0, Y1, Y2
+	VPUNPCKHBW     Y0, Y1, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*1)
+	VMOVUPS        Y0, (CX)(DI*1)
+	ADDQ           $+32, DI
+	CMPQ           DI, BX
+	JL             step1278
+
+skip1279:
 	VZEROUPPER
 	RET
 
@@ -16994,9 +17350,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1256
+	JLE   skip1281
 
-step1255:
+step1280:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17014,9 +17370,9 @@ step1255:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1258
+	JLE     skip1283
 
-step1257:
+step1282:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17025,7 +17381,7 @@ step1257:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1259
+	JNE        skip1284
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17044,7 +17400,7 @@ step1257:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1259:
+skip1284:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -17109,14 +17465,14 @@ skip1259:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1257
+	JL         step1282
 
-skip1258:
+skip1283:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1255
+	JL   step1280
 
-skip1256:
+skip1281:
 	VZEROUPPER
 	RET
 
@@ -17131,9 +17487,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1261
+	JLE   skip1286
 
-step1260:
+step1285:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17151,9 +17507,9 @@ step1260:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1263
+	JLE     skip1288
 
-step1262:
+step1287:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17162,7 +17518,7 @@ step1262:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1264
+	JNE        skip1289
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17197,7 +17553,7 @@ step1262:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1264:
+skip1289:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17278,14 +17634,14 @@ skip1264:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step1262
+	JL             step1287
 
-skip1263:
+skip1288:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1260
+	JL   step1285
 
-skip1261:
+skip1286:
 	VZEROUPPER
 	RET
 
@@ -17300,9 +17656,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1266
+	JLE   skip1291
 
-step1265:
+step1290:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17320,9 +17676,9 @@ step1265:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1268
+	JLE     skip1293
 
-step1267:
+step1292:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17331,7 +17687,7 @@ step1267:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1269
+	JNE        skip1294
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17398,7 +17754,7 @@ step1267:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1269:
+skip1294:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17518,14 +17874,14 @@ skip1269:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step1267
+	JL              step1292
 
-skip1268:
+skip1293:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step1265
+	JL   step1290
 
-skip1266:
+skip1291:
 	VZEROUPPER
 	RET
 
@@ -17536,15 +17892,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1270
+	JEQ   skip1295
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1272
+	JLE   skip1297
 
-step1271:
+step1296:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -17556,21 +17912,21 @@ step1271:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1271
+	JL         step1296
 
-skip1272:
+skip1297:
 	VZEROUPPER
 	RET
 
-skip1270:
+skip1295:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1274
+	JLE   skip1299
 
-step1273:
+step1298:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -17580,9 +17936,81 @@ step1273:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1273
+	JL        step1298
 
-skip1274:
+skip1299:
+	VZEROUPPER
+	RET
+
+// func deinterleave16AVX512(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1300
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1302
+
+step1301:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*2), R8
+	PREFETCHT0     2048(R8)(DI*2)
+	VBROADCASTF128 (R8)(DI*2), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*2), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*2), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*2), Y1, Y1
+	VPUNPCKLWD     Y1, Y0, Y2
+	VPUNPCKHWD     Y1, Y0, Y0
+	VPUNPCKLWD     Y0, Y2, Y1
+	VPUNPCKHWD     Y0, Y2, Y0
+	VPUNPCKLWD     Y0, Y1, Y2
+	VPUNPCKHWD     Y0, Y1, Y0
+	VMOVUPS        Y2, (AX)(DI*2)
+	VMOVUPS        Y0, (CX)(DI*2)
+	ADDQ           $+16, DI
+	CMPQ           DI, BX
+	JL             step1301
+
+skip1302:
+	VZEROUPPER
+	RET
+
+skip1300:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+16, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1304
+
+step1303:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*2), R8
+	VBROADCASTF128 (R8)(DI*2), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*2), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*2), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*2), Y1, Y1
+	VPUNPCKLWD     Y1, Y0, Y2
+	VPUNPCKHWD     Y1, Y0, Y0
+	VPUNPCKLWD     Y0, Y2, Y1
+	VPUNPCKHWD     Y0, Y2, Y0
+	VPUNPCKLWD     Y0, Y1, Y2
+	VPUNPCKHWD     Y0, Y1, Y0
+	VMOVUPS        Y2, (AX)(DI*2)
+	VMOVUPS        Y0, (CX)(DI*2)
+	ADDQ           $+16, DI
+	CMPQ           DI, BX
+	JL             step1303
+
+skip1304:
 	VZEROUPPER
 	RET
 
@@ -17597,9 +18025,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1276
+	JLE   skip1306
 
-step1275:
+step1305:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17617,9 +18045,9 @@ step1275:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1278
+	JLE     skip1308
 
-step1277:
+step1307:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17628,7 +18056,7 @@ step1277:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1279
+	JNE        skip1309
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17639,7 +18067,7 @@ step1277:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1279:
+skip1309:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -17672,14 +18100,14 @@ skip1279:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1277
+	JL         step1307
 
-skip1278:
+skip1308:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1275
+	JL   step1305
 
-skip1276:
+skip1306:
 	VZEROUPPER
 	RET
 
@@ -17694,9 +18122,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1281
+	JLE   skip1311
 
-step1280:
+step1310:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17714,9 +18142,9 @@ step1280:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1283
+	JLE     skip1313
 
-step1282:
+step1312:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17725,7 +18153,7 @@ step1282:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1284
+	JNE        skip1314
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17744,7 +18172,7 @@ step1282:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1284:
+skip1314:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -17785,14 +18213,14 @@ skip1284:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step1282
+	JL             step1312
 
-skip1283:
+skip1313:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1280
+	JL   step1310
 
-skip1281:
+skip1311:
 	VZEROUPPER
 	RET
 
@@ -17807,9 +18235,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1286
+	JLE   skip1316
 
-step1285:
+step1315:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17827,9 +18255,9 @@ step1285:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1288
+	JLE     skip1318
 
-step1287:
+step1317:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -17838,7 +18266,7 @@ step1287:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1289
+	JNE        skip1319
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -17873,7 +18301,7 @@ step1287:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1289:
+skip1319:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -17933,14 +18361,14 @@ skip1289:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step1287
+	JL              step1317
 
-skip1288:
+skip1318:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1285
+	JL   step1315
 
-skip1286:
+skip1316:
 	VZEROUPPER
 	RET
 
@@ -17955,7 +18383,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip1290
+	JGE     skip1320
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -17965,9 +18393,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1292
+	JLE     skip1322
 
-step1291:
+step1321:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -18142,20 +18570,20 @@ step1291:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step1291
+	JL         step1321
 
-skip1292:
+skip1322:
 	VZEROUPPER
 	RET
 
-skip1290:
+skip1320:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1294
+	JLE   skip1324
 
-step1293:
+step1323:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -18163,9 +18591,9 @@ step1293:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1296
+	JLE     skip1326
 
-step1295:
+step1325:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -18324,14 +18752,14 @@ step1295:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step1295
+	JL         step1325
 
-skip1296:
+skip1326:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step1293
+	JL   step1323
 
-skip1294:
+skip1324:
 	VZEROUPPER
 	RET
 
@@ -18342,15 +18770,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1297
+	JEQ   skip1327
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1299
+	JLE   skip1329
 
-step1298:
+step1328:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -18362,21 +18790,21 @@ step1298:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1298
+	JL         step1328
 
-skip1299:
+skip1329:
 	VZEROUPPER
 	RET
 
-skip1297:
+skip1327:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1301
+	JLE   skip1331
 
-step1300:
+step1330:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -18386,9 +18814,77 @@ step1300:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1300
+	JL        step1330
 
-skip1301:
+skip1331:
+	VZEROUPPER
+	RET
+
+// func deinterleave32AVX512(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1332
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1334
+
+step1333:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*4), R8
+	PREFETCHT0     2048(R8)(DI*4)
+	VBROADCASTF128 (R8)(DI*4), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*4), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*4), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*4), Y1, Y1
+	VPUNPCKLDQ     Y1, Y0, Y2
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKLDQ     Y0, Y2, Y1
+	VPUNPCKHDQ     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*4)
+	VMOVUPS        Y0, (CX)(DI*4)
+	ADDQ           $+8, DI
+	CMPQ           DI, BX
+	JL             step1333
+
+skip1334:
+	VZEROUPPER
+	RET
+
+skip1332:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+8, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1336
+
+step1335:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*4), R8
+	VBROADCASTF128 (R8)(DI*4), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*4), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*4), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*4), Y1, Y1
+	VPUNPCKLDQ     Y1, Y0, Y2
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKLDQ     Y0, Y2, Y1
+	VPUNPCKHDQ     Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(DI*4)
+	VMOVUPS        Y0, (CX)(DI*4)
+	ADDQ           $+8, DI
+	CMPQ           DI, BX
+	JL             step1335
+
+skip1336:
 	VZEROUPPER
 	RET
 
@@ -18403,9 +18899,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1303
+	JLE   skip1338
 
-step1302:
+step1337:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -18423,9 +18919,9 @@ step1302:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1305
+	JLE     skip1340
 
-step1304:
+step1339:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -18434,14 +18930,14 @@ step1304:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1306
+	JNE        skip1341
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1306:
+skip1341:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -18460,14 +18956,14 @@ skip1306:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step1304
+	JL          step1339
 
-skip1305:
+skip1340:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1302
+	JL   step1337
 
-skip1303:
+skip1338:
 	VZEROUPPER
 	RET
 
@@ -18482,9 +18978,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1308
+	JLE   skip1343
 
-step1307:
+step1342:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -18502,9 +18998,9 @@ step1307:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1310
+	JLE     skip1345
 
-step1309:
+step1344:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -18513,7 +19009,7 @@ step1309:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1311
+	JNE        skip1346
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -18524,7 +19020,7 @@ step1309:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1311:
+skip1346:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -18547,14 +19043,14 @@ skip1311:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step1309
+	JL             step1344
 
-skip1310:
+skip1345:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1307
+	JL   step1342
 
-skip1308:
+skip1343:
 	VZEROUPPER
 	RET
 
@@ -18569,9 +19065,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1313
+	JLE   skip1348
 
-step1312:
+step1347:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -18589,9 +19085,9 @@ step1312:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1315
+	JLE     skip1350
 
-step1314:
+step1349:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -18600,7 +19096,7 @@ step1314:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1316
+	JNE        skip1351
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -18619,7 +19115,7 @@ step1314:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1316:
+skip1351:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -18651,14 +19147,14 @@ skip1316:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step1314
+	JL              step1349
 
-skip1315:
+skip1350:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1312
+	JL   step1347
 
-skip1313:
+skip1348:
 	VZEROUPPER
 	RET
 
@@ -18673,7 +19169,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip1317
+	JGE     skip1352
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -18683,9 +19179,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip1319
+	JLE     skip1354
 
-step1318:
+step1353:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -18772,20 +19268,20 @@ step1318:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step1318
+	JL          step1353
 
-skip1319:
+skip1354:
 	VZEROUPPER
 	RET
 
-skip1317:
+skip1352:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1321
+	JLE   skip1356
 
-step1320:
+step1355:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -18793,9 +19289,9 @@ step1320:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip1323
+	JLE     skip1358
 
-step1322:
+step1357:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -18874,14 +19370,78 @@ step1322:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step1322
+	JL          step1357
 
-skip1323:
+skip1358:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step1320
+	JL   step1355
 
-skip1321:
+skip1356:
+	VZEROUPPER
+	RET
+
+// func deinterleave64AVX512(first uintptr, second uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
+	MOVQ  first+0(FP), AX
+	MOVQ  second+8(FP), CX
+	MOVQ  src+16(FP), DX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1359
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1361
+
+step1360:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*8), R8
+	PREFETCHT0     2048(R8)(DI*8)
+	VBROADCASTF128 (R8)(DI*8), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*8), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*8), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*8), Y1, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VMOVUPS        Y2, (AX)(DI*8)
+	VMOVUPS        Y0, (CX)(DI*8)
+	ADDQ           $+4, DI
+	CMPQ           DI, BX
+	JL             step1360
+
+skip1361:
+	VZEROUPPER
+	RET
+
+skip1359:
+	MOVQ  n+24(FP), BX
+	MOVQ  BX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ BX, BX
+	JLE   skip1363
+
+step1362:
+	CMPQ           DI, SI
+	CMOVQGT        SI, DI
+	LEAQ           (DX)(DI*8), R8
+	VBROADCASTF128 (R8)(DI*8), Y0
+	VINSERTF128    $0x01, 32(R8)(DI*8), Y0, Y0
+	VBROADCASTF128 16(R8)(DI*8), Y1
+	VINSERTF128    $0x01, 48(R8)(DI*8), Y1, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VMOVUPS        Y2, (AX)(DI*8)
+	VMOVUPS        Y0, (CX)(DI*8)
+	ADDQ           $+4, DI
+	CMPQ           DI, BX
+	JL             step1362
+
+skip1363:
 	VZEROUPPER
 	RET
 
@@ -18891,44 +19451,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1324
+	JEQ          skip1364
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1326
+	JLE          skip1366
 
-step1325:
+step1365:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step1325
+	JL         step1365
 
-skip1326:
+skip1366:
 	VZEROUPPER
 	RET
 
-skip1324:
+skip1364:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1328
+	JLE   skip1368
 
-step1327:
+step1367:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step1327
+	JL      step1367
 
-skip1328:
+skip1368:
 	VZEROUPPER
 	RET
 
@@ -18938,15 +19498,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1329
+	JEQ   skip1369
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1331
+	JLE   skip1371
 
-step1330:
+step1370:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -18967,21 +19527,21 @@ step1330:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step1330
+	JL         step1370
 
-skip1331:
+skip1371:
 	VZEROUPPER
 	RET
 
-skip1329:
+skip1369:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1333
+	JLE   skip1373
 
-step1332:
+step1372:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -18994,9 +19554,9 @@ step1332:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step1332
+	JL      step1372
 
-skip1333:
+skip1373:
 	VZEROUPPER
 	RET
 
@@ -19008,9 +19568,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1335
+	JLE   skip1375
 
-step1334:
+step1374:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -19018,9 +19578,9 @@ step1334:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1334
+	JL       step1374
 
-skip1335:
+skip1375:
 	VZEROUPPER
 	RET
 
@@ -19039,26 +19599,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1337
+	JLE   skip1377
 
-step1336:
+step1376:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1336
+	JL      step1376
 
-skip1337:
+skip1377:
 	CMPQ      BX, DX
-	JEQ       skip1338
+	JEQ       skip1378
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip1338:
+skip1378:
 	VZEROUPPER
 	RET
 
@@ -19081,40 +19641,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1339
+	JEQ  skip1379
 
-compare1340:
+compare1380:
 	CMPQ       R8, DI
-	JGE        done1341
+	JGE        done1381
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1341
+	JNE        done1381
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1340
+	JMP        compare1380
 
-done1341:
+done1381:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1339:
-compare1342:
+skip1379:
+compare1382:
 	CMPQ     R8, DI
-	JGE      done1343
+	JGE      done1383
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1343
+	JNE      done1383
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare1342
+	JMP      compare1382
 
-done1343:
+done1383:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -19126,15 +19686,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1344
+	JEQ     skip1384
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1346
+	JLE     skip1386
 
-step1345:
+step1385:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -19143,9 +19703,9 @@ step1345:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step1345
+	JL         step1385
 
-skip1346:
+skip1386:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19171,15 +19731,15 @@ skip1346:
 	VZEROUPPER
 	RET
 
-skip1344:
+skip1384:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1348
+	JLE   skip1388
 
-step1347:
+step1387:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -19187,9 +19747,9 @@ step1347:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step1347
+	JL      step1387
 
-skip1348:
+skip1388:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19222,7 +19782,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1349
+	JEQ          skip1389
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -19233,30 +19793,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1351
+	JLE          skip1391
 
-step1350:
+step1390:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1350
+	JL         step1390
 
-skip1351:
+skip1391:
 	CMPQ       DX, CX
-	JEQ        skip1352
+	JEQ        skip1392
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip1352:
+skip1392:
 	VZEROUPPER
 	RET
 
-skip1349:
+skip1389:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -19267,24 +19827,24 @@ skip1349:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1354
+	JLE   skip1394
 
-step1353:
+step1393:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1353
+	JL      step1393
 
-skip1354:
+skip1394:
 	CMPQ      DX, CX
-	JEQ       skip1355
+	JEQ       skip1395
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip1355:
+skip1395:
 	VZEROUPPER
 	RET
 
@@ -19307,40 +19867,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1356
+	JEQ  skip1396
 
-compare1357:
+compare1397:
 	CMPQ       R8, DI
-	JGE        done1358
+	JGE        done1398
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done1358
+	JNE        done1398
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1357
+	JMP        compare1397
 
-done1358:
+done1398:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1356:
-compare1359:
+skip1396:
+compare1399:
 	CMPQ     R8, DI
-	JGE      done1360
+	JGE      done1400
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done1360
+	JNE      done1400
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare1359
+	JMP      compare1399
 
-done1360:
+done1400:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -19352,15 +19912,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1361
+	JEQ     skip1401
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1363
+	JLE     skip1403
 
-step1362:
+step1402:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -19369,9 +19929,9 @@ step1362:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1362
+	JL         step1402
 
-skip1363:
+skip1403:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19391,15 +19951,15 @@ skip1363:
 	VZEROUPPER
 	RET
 
-skip1361:
+skip1401:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1365
+	JLE   skip1405
 
-step1364:
+step1404:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -19407,9 +19967,9 @@ step1364:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1364
+	JL      step1404
 
-skip1365:
+skip1405:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -19436,7 +19996,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1366
+	JEQ          skip1406
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -19447,30 +20007,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1368
+	JLE          skip1408
 
-step1367:
+step1407:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1367
+	JL         step1407
 
-skip1368:
+skip1408:
 	CMPQ       DX, CX
-	JEQ        skip1369
+	JEQ        skip1409
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip1369:
+skip1409:
 	VZEROUPPER
 	RET
 
-skip1366:
+skip1406:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -19481,24 +20041,24 @@ skip1366:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1371
+	JLE   skip1411
 
-step1370:
+step1410:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1370
+	JL      step1410
 
-skip1371:
+skip1411:
 	CMPQ      DX, CX
-	JEQ       skip1372
+	JEQ       skip1412
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip1372:
+skip1412:
 	VZEROUPPER
 	RET
 
@@ -19515,11 +20075,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1374
+	JLE          skip1414
 
-step1373:
+step1413:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1375
+	JEQ       skip1415
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -19578,13 +20138,13 @@ step1373:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip1375:
+skip1415:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1373
+	JL     step1413
 
-skip1374:
+skip1414:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -19599,12 +20159,12 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1376
+	JNE   skip1416
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1378
+	JLE   skip1418
 
-step1377:
+step1417:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19615,20 +20175,20 @@ step1377:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1377
+	JL      step1417
 
-skip1378:
+skip1418:
 	VZEROUPPER
 	RET
 
-skip1376:
+skip1416:
 	CMPQ  SI, $+2
-	JNE   skip1379
+	JNE   skip1419
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1381
+	JLE   skip1421
 
-step1380:
+step1420:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19639,20 +20199,20 @@ step1380:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1380
+	JL      step1420
 
-skip1381:
+skip1421:
 	VZEROUPPER
 	RET
 
-skip1379:
+skip1419:
 	CMPQ  SI, $+4
-	JNE   skip1382
+	JNE   skip1422
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1384
+	JLE   skip1424
 
-step1383:
+step1423:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19663,20 +20223,20 @@ step1383:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1383
+	JL      step1423
 
-skip1384:
+skip1424:
 	VZEROUPPER
 	RET
 
-skip1382:
+skip1422:
 	CMPQ  SI, $+8
-	JNE   skip1385
+	JNE   skip1425
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1387
+	JLE   skip1427
 
-step1386:
+step1426:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19687,20 +20247,20 @@ step1386:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1386
+	JL      step1426
 
-skip1387:
+skip1427:
 	VZEROUPPER
 	RET
 
-skip1385:
+skip1425:
 	CMPQ  SI, $+16
-	JNE   skip1388
+	JNE   skip1428
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1390
+	JLE   skip1430
 
-step1389:
+step1429:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -19711,22 +20271,22 @@ step1389:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1389
+	JL      step1429
 
-skip1390:
+skip1430:
 	VZEROUPPER
 	RET
 
-skip1388:
+skip1428:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1391
+	JEQ   skip1431
 	CMPQ  SI, $+4
-	JGE   skip1392
+	JGE   skip1432
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1394
+	JLE   skip1434
 
-step1393:
+step1433:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19750,20 +20310,20 @@ step1393:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1393
+	JL         step1433
 
-skip1394:
+skip1434:
 	VZEROUPPER
 	RET
 
-skip1392:
+skip1432:
 	CMPQ  SI, $+8
-	JGE   skip1395
+	JGE   skip1435
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1397
+	JLE   skip1437
 
-step1396:
+step1436:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19787,20 +20347,20 @@ step1396:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1396
+	JL         step1436
 
-skip1397:
+skip1437:
 	VZEROUPPER
 	RET
 
-skip1395:
+skip1435:
 	CMPQ  SI, $+16
-	JGE   skip1398
+	JGE   skip1438
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1400
+	JLE   skip1440
 
-step1399:
+step1439:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19824,20 +20384,20 @@ step1399:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1399
+	JL         step1439
 
-skip1400:
+skip1440:
 	VZEROUPPER
 	RET
 
-skip1398:
+skip1438:
 	CMPQ  SI, $+32
-	JGE   skip1401
+	JGE   skip1441
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1403
+	JLE   skip1443
 
-step1402:
+step1442:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19863,20 +20423,20 @@ step1402:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1402
+	JL         step1442
 
-skip1403:
+skip1443:
 	VZEROUPPER
 	RET
 
-skip1401:
+skip1441:
 	CMPQ  SI, $+64
-	JGE   skip1404
+	JGE   skip1444
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1406
+	JLE   skip1446
 
-step1405:
+step1445:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19902,20 +20462,20 @@ step1405:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1405
+	JL         step1445
 
-skip1406:
+skip1446:
 	VZEROUPPER
 	RET
 
-skip1404:
+skip1444:
 	CMPQ  SI, $+128
-	JGE   skip1407
+	JGE   skip1447
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1409
+	JLE   skip1449
 
-step1408:
+step1448:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -19941,18 +20501,18 @@ step1408:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1408
+	JL         step1448
 
-skip1409:
+skip1449:
 	VZEROUPPER
 	RET
 
-skip1407:
+skip1447:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1411
+	JLE   skip1451
 
-step1410:
+step1450:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -19972,9 +20532,9 @@ step1410:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1413
+	JLE     skip1453
 
-step1412:
+step1452:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19983,26 +20543,26 @@ step1412:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1412
+	JL         step1452
 
-skip1413:
+skip1453:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1410
+	JL   step1450
 
-skip1411:
+skip1451:
 	VZEROUPPER
 	RET
 
-skip1391:
+skip1431:
 	CMPQ  SI, $+4
-	JGE   skip1414
+	JGE   skip1454
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1416
+	JLE   skip1456
 
-step1415:
+step1455:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -20026,20 +20586,20 @@ step1415:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1415
+	JL         step1455
 
-skip1416:
+skip1456:
 	VZEROUPPER
 	RET
 
-skip1414:
+skip1454:
 	CMPQ  SI, $+8
-	JGE   skip1417
+	JGE   skip1457
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1419
+	JLE   skip1459
 
-step1418:
+step1458:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -20063,20 +20623,20 @@ step1418:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1418
+	JL         step1458
 
-skip1419:
+skip1459:
 	VZEROUPPER
 	RET
 
-skip1417:
+skip1457:
 	CMPQ  SI, $+16
-	JGE   skip1420
+	JGE   skip1460
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1422
+	JLE   skip1462
 
-step1421:
+step1461:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -20100,20 +20660,20 @@ step1421:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1421
+	JL         step1461
 
-skip1422:
+skip1462:
 	VZEROUPPER
 	RET
 
-skip1420:
+skip1460:
 	CMPQ  SI, $+32
-	JGE   skip1423
+	JGE   skip1463
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1425
+	JLE   skip1465
 
-step1424:
+step1464:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -20139,20 +20699,20 @@ step1424:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1424
+	JL         step1464
 
-skip1425:
+skip1465:
 	VZEROUPPER
 	RET
 
-skip1423:
+skip1463:
 	CMPQ  SI, $+64
-	JGE   skip1426
+	JGE   skip1466
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1428
+	JLE   skip1468
 
-step1427:
+step1467:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -20178,20 +20738,20 @@ step1427:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1427
+	JL         step1467
 
-skip1428:
+skip1468:
 	VZEROUPPER
 	RET
 
-skip1426:
+skip1466:
 	CMPQ  SI, $+128
-	JGE   skip1429
+	JGE   skip1469
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1431
+	JLE   skip1471
 
-step1430:
+step1470:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -20217,18 +20777,18 @@ step1430:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1430
+	JL         step1470
 
-skip1431:
+skip1471:
 	VZEROUPPER
 	RET
 
-skip1429:
+skip1469:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1433
+	JLE   skip1473
 
-step1432:
+step1472:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -20248,9 +20808,9 @@ step1432:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1435
+	JLE     skip1475
 
-step1434:
+step1474:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20258,15 +20818,15 @@ step1434:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1434
+	JL         step1474
 
-skip1435:
+skip1475:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1432
+	JL   step1472
 
-skip1433:
+skip1473:
 	VZEROUPPER
 	RET
 
@@ -20280,12 +20840,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1436
+	JNE   skip1476
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1438
+	JLE   skip1478
 
-step1437:
+step1477:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -20293,20 +20853,20 @@ step1437:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1437
+	JL      step1477
 
-skip1438:
+skip1478:
 	VZEROUPPER
 	RET
 
-skip1436:
+skip1476:
 	CMPQ  SI, $+2
-	JNE   skip1439
+	JNE   skip1479
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1441
+	JLE   skip1481
 
-step1440:
+step1480:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -20314,20 +20874,20 @@ step1440:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1440
+	JL      step1480
 
-skip1441:
+skip1481:
 	VZEROUPPER
 	RET
 
-skip1439:
+skip1479:
 	CMPQ  SI, $+4
-	JNE   skip1442
+	JNE   skip1482
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1444
+	JLE   skip1484
 
-step1443:
+step1483:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -20335,20 +20895,20 @@ step1443:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1443
+	JL    step1483
 
-skip1444:
+skip1484:
 	VZEROUPPER
 	RET
 
-skip1442:
+skip1482:
 	CMPQ  SI, $+8
-	JNE   skip1445
+	JNE   skip1485
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1447
+	JLE   skip1487
 
-step1446:
+step1486:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -20356,20 +20916,20 @@ step1446:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1446
+	JL    step1486
 
-skip1447:
+skip1487:
 	VZEROUPPER
 	RET
 
-skip1445:
+skip1485:
 	CMPQ  SI, $+16
-	JNE   skip1448
+	JNE   skip1488
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1450
+	JLE   skip1490
 
-step1449:
+step1489:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -20377,22 +20937,22 @@ step1449:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1449
+	JL      step1489
 
-skip1450:
+skip1490:
 	VZEROUPPER
 	RET
 
-skip1448:
+skip1488:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1451
+	JEQ   skip1491
 	CMPQ  SI, $+4
-	JGE   skip1452
+	JGE   skip1492
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1454
+	JLE   skip1494
 
-step1453:
+step1493:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20404,20 +20964,20 @@ step1453:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1453
+	JL         step1493
 
-skip1454:
+skip1494:
 	VZEROUPPER
 	RET
 
-skip1452:
+skip1492:
 	CMPQ  SI, $+8
-	JGE   skip1455
+	JGE   skip1495
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1457
+	JLE   skip1497
 
-step1456:
+step1496:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20429,20 +20989,20 @@ step1456:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1456
+	JL         step1496
 
-skip1457:
+skip1497:
 	VZEROUPPER
 	RET
 
-skip1455:
+skip1495:
 	CMPQ  SI, $+16
-	JGE   skip1458
+	JGE   skip1498
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1460
+	JLE   skip1500
 
-step1459:
+step1499:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20454,20 +21014,20 @@ step1459:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1459
+	JL         step1499
 
-skip1460:
+skip1500:
 	VZEROUPPER
 	RET
 
-skip1458:
+skip1498:
 	CMPQ  SI, $+32
-	JGE   skip1461
+	JGE   skip1501
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1463
+	JLE   skip1503
 
-step1462:
+step1502:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20480,20 +21040,20 @@ step1462:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1462
+	JL         step1502
 
-skip1463:
+skip1503:
 	VZEROUPPER
 	RET
 
-skip1461:
+skip1501:
 	CMPQ  SI, $+64
-	JGE   skip1464
+	JGE   skip1504
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1466
+	JLE   skip1506
 
-step1465:
+step1505:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20506,20 +21066,20 @@ step1465:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1465
+	JL         step1505
 
-skip1466:
+skip1506:
 	VZEROUPPER
 	RET
 
-skip1464:
+skip1504:
 	CMPQ  SI, $+128
-	JGE   skip1467
+	JGE   skip1507
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1469
+	JLE   skip1509
 
-step1468:
+step1508:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20532,18 +21092,18 @@ step1468:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1468
+	JL         step1508
 
-skip1469:
+skip1509:
 	VZEROUPPER
 	RET
 
-skip1467:
+skip1507:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1471
+	JLE   skip1511
 
-step1470:
+step1510:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20557,9 +21117,9 @@ step1470:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1473
+	JLE     skip1513
 
-step1472:
+step1512:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20568,26 +21128,26 @@ step1472:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1472
+	JL         step1512
 
-skip1473:
+skip1513:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1470
+	JL   step1510
 
-skip1471:
+skip1511:
 	VZEROUPPER
 	RET
 
-skip1451:
+skip1491:
 	CMPQ  SI, $+4
-	JGE   skip1474
+	JGE   skip1514
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1476
+	JLE   skip1516
 
-step1475:
+step1515:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -20598,20 +21158,20 @@ step1475:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1475
+	JL      step1515
 
-skip1476:
+skip1516:
 	VZEROUPPER
 	RET
 
-skip1474:
+skip1514:
 	CMPQ  SI, $+8
-	JGE   skip1477
+	JGE   skip1517
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1479
+	JLE   skip1519
 
-step1478:
+step1518:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20622,20 +21182,20 @@ step1478:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1478
+	JL    step1518
 
-skip1479:
+skip1519:
 	VZEROUPPER
 	RET
 
-skip1477:
+skip1517:
 	CMPQ  SI, $+16
-	JGE   skip1480
+	JGE   skip1520
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1482
+	JLE   skip1522
 
-step1481:
+step1521:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20646,20 +21206,20 @@ step1481:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1481
+	JL    step1521
 
-skip1482:
+skip1522:
 	VZEROUPPER
 	RET
 
-skip1480:
+skip1520:
 	CMPQ  SI, $+32
-	JGE   skip1483
+	JGE   skip1523
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1485
+	JLE   skip1525
 
-step1484:
+step1524:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20671,20 +21231,20 @@ step1484:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1484
+	JL         step1524
 
-skip1485:
+skip1525:
 	VZEROUPPER
 	RET
 
-skip1483:
+skip1523:
 	CMPQ  SI, $+64
-	JGE   skip1486
+	JGE   skip1526
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1488
+	JLE   skip1528
 
-step1487:
+step1527:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20696,20 +21256,20 @@ step1487:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1487
+	JL         step1527
 
-skip1488:
+skip1528:
 	VZEROUPPER
 	RET
 
-skip1486:
+skip1526:
 	CMPQ  SI, $+128
-	JGE   skip1489
+	JGE   skip1529
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1491
+	JLE   skip1531
 
-step1490:
+step1530:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20721,18 +21281,18 @@ step1490:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1490
+	JL         step1530
 
-skip1491:
+skip1531:
 	VZEROUPPER
 	RET
 
-skip1489:
+skip1529:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1493
+	JLE   skip1533
 
-step1492:
+step1532:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20746,9 +21306,9 @@ step1492:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1495
+	JLE     skip1535
 
-step1494:
+step1534:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20756,15 +21316,15 @@ step1494:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step1494
+	JL         step1534
 
-skip1495:
+skip1535:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1492
+	JL   step1532
 
-skip1493:
+skip1533:
 	VZEROUPPER
 	RET
 
@@ -20772,16 +21332,16 @@ skip1493:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1496
+	JEQ  skip1536
 	CMPQ width+48(FP), $0x08
-	JGT  skip1497
+	JGT  skip1537
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1499:
+repeat1539:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20790,45 +21350,45 @@ repeat1499:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1498
+	JHI   stop1538
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1498
+	JHI   stop1538
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1501
+	JLE   skip1541
 
-step1500:
+step1540:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1500
+	JL         step1540
 
-skip1501:
+skip1541:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1499
+	JNZ  repeat1539
 
-stop1498:
+stop1538:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1497:
+skip1537:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1503:
+repeat1543:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20837,15 +21397,15 @@ repeat1503:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1502
+	JHI   stop1542
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1502
+	JHI   stop1542
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1505
+	JLE   skip1545
 
-step1504:
+step1544:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -20856,32 +21416,32 @@ step1504:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1504
+	JL         step1544
 
-skip1505:
+skip1545:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1503
+	JNZ  repeat1543
 
-stop1502:
+stop1542:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1496:
+skip1536:
 	CMPQ width+48(FP), $0x08
-	JGT  skip1506
+	JGT  skip1546
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1508:
+repeat1548:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20890,43 +21450,43 @@ repeat1508:
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1507
+	JHI   stop1547
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1507
+	JHI   stop1547
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1510
+	JLE   skip1550
 
-step1509:
+step1549:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1509
+	JL      step1549
 
-skip1510:
+skip1550:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1508
+	JNZ  repeat1548
 
-stop1507:
+stop1547:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
 	VZEROUPPER
 	RET
 
-skip1506:
+skip1546:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+48(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1512:
+repeat1552:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	SUBQ  DI, R8
@@ -20935,31 +21495,31 @@ repeat1512:
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1511
+	JHI   stop1551
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1511
+	JHI   stop1551
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1514
+	JLE   skip1554
 
-step1513:
+step1553:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1513
+	JL      step1553
 
-skip1514:
+skip1554:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1512
+	JNZ  repeat1552
 
-stop1511:
+stop1551:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+64(FP)
 	MOVQ BX, done+56(FP)
@@ -20974,7 +21534,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1515:
+repeat1555:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -20983,20 +21543,20 @@ repeat1515:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1517
+	JLE   skip1557
 
-step1516:
+step1556:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step1516
+	JL       step1556
 
-skip1517:
+skip1557:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1515
+	JNZ  repeat1555
 	SFENCE
 	VZEROUPPER
 	RET
@@ -21010,7 +21570,7 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1518
+	JEQ          skip1558
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -21021,9 +21581,9 @@ TEXT ·rankKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1520
+	JLE          skip1560
 
-step1519:
+step1559:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -21036,11 +21596,11 @@ step1519:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1519
+	JL         step1559
 
-skip1520:
+skip1560:
 	CMPQ       BX, DX
-	JEQ        skip1521
+	JEQ        skip1561
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -21052,11 +21612,11 @@ skip1520:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip1521:
+skip1561:
 	VZEROUPPER
 	RET
 
-skip1518:
+skip1558:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -21067,9 +21627,9 @@ skip1518:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1523
+	JLE   skip1563
 
-step1522:
+step1562:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -21082,11 +21642,11 @@ step1522:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1522
+	JL         step1562
 
-skip1523:
+skip1563:
 	CMPQ       BX, DX
-	JEQ        skip1524
+	JEQ        skip1564
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -21098,7 +21658,7 @@ skip1523:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip1524:
+skip1564:
 	VZEROUPPER
 	RET
 
@@ -21106,7 +21666,7 @@ skip1524:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip1525
+	JGT          skip1565
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -21124,15 +21684,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat1526:
+repeat1566:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1528
+	JLE     skip1568
 
-step1527:
+step1567:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -21141,11 +21701,11 @@ step1527:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1527
+	JL        step1567
 
-skip1528:
+skip1568:
 	CMPQ      SI, BX
-	JEQ       skip1529
+	JEQ       skip1569
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -21155,7 +21715,7 @@ skip1528:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip1529:
+skip1569:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -21171,24 +21731,24 @@ skip1529:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat1526
+	JNZ       repeat1566
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat1530:
+repeat1570:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1530
+	JNZ  repeat1570
 	VZEROUPPER
 	RET
 
-skip1525:
+skip1565:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip1531
+	JGT          skip1571
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -21206,15 +21766,15 @@ skip1525:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat1532:
+repeat1572:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1534
+	JLE     skip1574
 
-step1533:
+step1573:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -21223,11 +21783,11 @@ step1533:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1533
+	JL        step1573
 
-skip1534:
+skip1574:
 	CMPQ      SI, BX
-	JEQ       skip1535
+	JEQ       skip1575
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -21237,7 +21797,7 @@ skip1534:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip1535:
+skip1575:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -21257,22 +21817,22 @@ skip1535:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1532
+	JNZ        repeat1572
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1536:
+repeat1576:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1536
+	JNZ  repeat1576
 	VZEROUPPER
 	RET
 
-skip1531:
+skip1571:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -21290,15 +21850,15 @@ skip1531:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat1537:
+repeat1577:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1539
+	JLE     skip1579
 
-step1538:
+step1578:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -21307,11 +21867,11 @@ step1538:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step1538
+	JL        step1578
 
-skip1539:
+skip1579:
 	CMPQ      SI, BX
-	JEQ       skip1540
+	JEQ       skip1580
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -21321,7 +21881,7 @@ skip1539:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip1540:
+skip1580:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -21345,18 +21905,18 @@ skip1540:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1537
+	JNZ        repeat1577
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1541:
+repeat1581:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1541
+	JNZ  repeat1581
 	VZEROUPPER
 	RET
 
@@ -21380,7 +21940,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1542
+	JEQ          skip1582
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -21391,9 +21951,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1544
+	JLE          skip1584
 
-step1543:
+step1583:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -21402,11 +21962,11 @@ step1543:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step1543
+	JL         step1583
 
-skip1544:
+skip1584:
 	CMPQ       BX, DX
-	JEQ        skip1545
+	JEQ        skip1585
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -21416,11 +21976,11 @@ skip1544:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip1545:
+skip1585:
 	VZEROUPPER
 	RET
 
-skip1542:
+skip1582:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -21431,9 +21991,9 @@ skip1542:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1547
+	JLE   skip1587
 
-step1546:
+step1586:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -21441,11 +22001,11 @@ step1546:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1546
+	JL      step1586
 
-skip1547:
+skip1587:
 	CMPQ      BX, DX
-	JEQ       skip1548
+	JEQ       skip1588
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -21454,7 +22014,7 @@ skip1547:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip1548:
+skip1588:
 	VZEROUPPER
 	RET
 

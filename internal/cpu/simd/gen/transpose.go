@@ -20,6 +20,7 @@ func (s isa) transposers() {
 		if size < 8 {
 			s.interleave(size)
 		}
+		s.deinterleave(size)
 	}
 }
 
@@ -81,14 +82,14 @@ func corner(base string, major, stride, minor scalar, size int) scalar {
 	return p
 }
 
-// turnLanes transposes the square that each 16-byte lane of the vectors makes.
+// turnLanes reads each 16-byte lane of the vectors as a table with a column for each vector, and transposes it.
 func turnLanes(block []vector, size, width int) []vector {
-	side := len(block)
-	for step := 1; step < side; step *= 2 {
-		shuffled := make([]vector, side)
+	cols := len(block)
+	for step := size; step < 16; step *= 2 {
+		shuffled := make([]vector, cols)
 		for i := range shuffled {
 			shuffled[i] = vectorOf(width)
-			unpackers[size][i%2](block[i/2+side/2], block[i/2], shuffled[i])
+			unpackers[size][i%2](block[i/2+cols/2], block[i/2], shuffled[i])
 		}
 		block = shuffled
 	}
@@ -203,6 +204,29 @@ func (s isa) interleave(size int) {
 			prefetch(element(first, i, size), element(second, i, size))
 			high := s.apply(shift, s.convert(widen, element(second, i, size)), U8(8*size))
 			VMOVUPS(s.apply(VORPS, high, s.convert(widen, element(first, i, size))), element(dst, i, 2*size))
+		})
+		finish()
+	})
+}
+
+func (s isa) deinterleave(size int) {
+	const width = 32 // so that 32 pairs of bytes are enough for a step
+	s.kernel(fmt.Sprint("deinterleave", 8*size), "(first, second, src addr, n int)",
+		fmt.Sprintf("k.Deinterleave[%d] = %%s", size))
+	runs, src := []scalar{argument("first"), argument("second")}, argument("src")
+	streaming(func() {
+		stepOverlapping(argument("n"), width/size, func(i scalar) {
+			pairs := GP64()
+			LEAQ(element(src, i, size), pairs)
+			start, block := element(pairs, i, size), make([]vector, 2)
+			prefetch(start)
+			for half := range block {
+				block[half] = loadLane(start.Offset(16*half), width)
+				VINSERTF128(U8(1), start.Offset(32+16*half), block[half], block[half])
+			}
+			for run, v := range turnLanes(block, size, width) {
+				VMOVUPS(v, element(runs[run], i, size))
+			}
 		})
 		finish()
 	})
