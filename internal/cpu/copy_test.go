@@ -218,11 +218,7 @@ func TestTwoColumnTranspose(t *testing.T) {
 		for _, dtype := range allTypes {
 			for _, n := range []int{31, 32, 33, 95, 2*tileLen + 40} {
 				for _, shape := range [][2]int{{n, 2}, {2, n}} {
-					src, dst := t.output(dtype, shape[0], shape[1]), t.output(dtype, shape[1], shape[0])
-					next := t.values(dtype)
-					for i := range src.len() {
-						setBits(src.Addr.Add(i*dtype.Size()), dtype, next())
-					}
+					src, dst := t.randomized(t.output(dtype, shape[0], shape[1])), t.output(dtype, shape[1], shape[0])
 					src = src.transposed()
 					t.verify(func() error { return copyMatrix(dst, src) },
 						map[*matrix]judge{&dst: castJudge(dtype, dtype, src.all())})

@@ -165,12 +165,17 @@ func (t trial) view(dtype core.DType, shape ...int) core.View {
 // table gives random values in a random layout.
 func (t trial) table(dtype core.DType, rows, cols int) matrix {
 	folded, _ := t.view(dtype, rows, cols).Matrix(1)
-	m, next := matrix(folded), t.values(dtype)
-	for i := range m.len() {
-		setBits(m.at(i/cols, i%cols), dtype, next())
-	}
+	m := t.randomized(matrix(folded))
 	if rows > 1 && cols > 0 && t.random.IntN(16) == 0 {
 		m.RowStride = 0
+	}
+	return m
+}
+
+func (t trial) randomized(m matrix) matrix {
+	next := t.values(m.DType)
+	for i := range m.len() {
+		setBits(m.at(i/m.Cols, i%m.Cols), m.DType, next())
 	}
 	return m
 }

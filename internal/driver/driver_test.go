@@ -76,6 +76,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func loadKernel(t *testing.T, ptx, name string) *driver.Kernel {
+	t.Helper()
+	module, err := driver.LoadModule([]byte(ptx))
+	must(t, err)
+	kernel, err := module.Kernel(name)
+	must(t, err)
+	return kernel
+}
+
 func TestErrorsNameTheCallAndTheCause(t *testing.T) {
 	inContext(t, func() {
 		_, err := driver.Describe(1 << 20)
@@ -115,10 +124,7 @@ const stridedPTX = `
 func TestLaunchPassesItsWordsAsOneStruct(t *testing.T) {
 	const threads, stride = 4, 3
 	inContext(t, func() {
-		module, err := driver.LoadModule([]byte(stridedPTX))
-		must(t, err)
-		kernel, err := module.Kernel("probe_strided")
-		must(t, err)
+		kernel := loadKernel(t, stridedPTX, "probe_strided")
 		addr, err := driver.AllocPinned(threads * stride * int(unsafe.Sizeof(int32(0))))
 		must(t, err)
 		data := core.SliceAt[int32](addr, threads*stride)
@@ -151,10 +157,7 @@ func TestLaunchHidesItsWordsFromTheCollector(t *testing.T) {
 	words := slices.Repeat([]uint64{uint64(core.AddrOf(unsafe.Pointer(&garbage[len(garbage)-1])))}, 12)
 	runtime.GC()
 	inContext(t, func() {
-		module, err := driver.LoadModule([]byte(widePTX))
-		must(t, err)
-		kernel, err := module.Kernel("probe_wide")
-		must(t, err)
+		kernel := loadKernel(t, widePTX, "probe_wide")
 		var collected atomic.Int32
 		go func() {
 			for collected.Add(1) < collections {
