@@ -30,7 +30,7 @@ lib: build
 cuda-env: build/env.sh
 	$(GO) generate -tags cuda ./kernels
 
-sim: cuda-env
+sim: cuda-env .venv/has-build-sim
 	$(MAKE) -s -j2 -C tests/simdriver
 
 test: test-go test-python
@@ -39,12 +39,12 @@ test-go: sim
 	CGO_ENABLED=0 go test ./pkg/tensor/...
 	$(SIM_GO) test -race -tags cuda ./...
 
-test-python: build sim .venv/has-test
+test-python: build sim .venv/has-gpu-peers
 	$(PYTEST)
 	GOTENSOR_SIMD=avx2 GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
 	GOTENSOR_SIMD=none GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
 
-test-slow: build sim .venv/has-test
+test-slow: build sim .venv/has-gpu-peers
 	$(PYTEST) -m slow
 
 test-models: build sim .venv/has-models
@@ -97,6 +97,10 @@ clean:
 .PRECIOUS: .venv/has-%
 .venv/has-%: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install -q --group $*
+	touch $@
+
+.venv/has-gpu-peers: .venv/has-test
+	$(BIN)/pip install -q --no-warn-conflicts --group gpu-peers
 	touch $@
 
 build/env.sh: scripts/toolchain.py .venv/has-build

@@ -77,9 +77,7 @@ def sim():
     if SIMULATOR is None:
         pytest.skip(f"needs the simulated driver, and the CUDA path is {CUDA}")
     yield SIMULATOR
-    SIMULATOR.fail(0)
-    for ordinal in (0, 1):
-        SIMULATOR.set_memory_limit(device=ordinal)
+    SIMULATOR.reset()
 
 
 @pytest.fixture

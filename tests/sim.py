@@ -19,6 +19,7 @@ COUNTERS = [
     "host_waits",
     "fences",
     "module_loads",
+    "instructions",
     "bytes_read",
     "bytes_written",
     "sectors",
@@ -72,12 +73,12 @@ class Sim:
         self.synchronize()
         before = self.counters()
         change: dict[str, int] = {}
-        self._call("count_sectors", sectors)
+        self.set("count_sectors", sectors)
         try:
             yield change
             self.synchronize()
         finally:
-            self._call("count_sectors", False)
+            self.set("count_sectors", False)
         change.update({name: value - before[name] for name, value in self.counters().items()})
 
     def memory_used(self, device: int = 0) -> int:
@@ -86,31 +87,44 @@ class Sim:
 
     # Settings
 
+    def set(self, name: str, value: int) -> int:
+        """Changes one of the settings that the docs list, and returns its old value."""
+        return self._call("set", ctypes.create_string_buffer(name.encode()), value)
+
+    def reset(self) -> None:
+        """Undoes every setting."""
+        self._call("reset")
+
     def fail(self, nth: int) -> int:
         """Fails the nth driver call from now, or none for 0, leaving the background worker's alone.
 
         Returns what was left of the last countdown, which is 0 if that call was reached.
         """
-        return self._call("fail", nth)
+        return self.set("fail", nth)
 
     def set_memory_limit(self, size: int = DEVICE_BYTES, device: int = 0) -> None:
         self._call("memory_limit", device, size)
 
     @contextlib.contextmanager
     def _switched_on(self, setting: str) -> Iterator[None]:
-        before = self._call(setting, True)
+        before = self.set(setting, True)
         try:
             yield
         finally:
-            self._call(setting, before)
+            self.set(setting, before)
 
     def hold(self) -> contextlib.AbstractContextManager[None]:
         """Keeps queued work pending however often it is polled. A host wait still runs it."""
         return self._switched_on("hold")
 
-    def capture(self) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def capture(self) -> Iterator[None]:
         """Pretends that a graph is being captured on a blocking stream."""
-        return self._switched_on("capture")
+        self._call("capture", True)
+        try:
+            yield
+        finally:
+            self._call("capture", False)
 
     def old_driver(self) -> contextlib.AbstractContextManager[None]:
         """Takes cuCtxRecordEvent away."""

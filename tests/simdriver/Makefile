@@ -32,5 +32,7 @@ $(OUT)/entries.ptx: $(PTX) | $(OUT)
 $(OUT):
 	mkdir -p $@
 
+include peers.mk
+
 .DELETE_ON_ERROR:
 -include $(OBJECTS:.o=.d)

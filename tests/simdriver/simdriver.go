@@ -109,34 +109,32 @@ func Violations() (found []string) {
 // Counter reads one of the counters that the docs list. Kernels count their accesses when they run.
 func Counter(name string) int { return call("counter", 0, name) }
 
+// Set changes one of the settings that the docs list, and returns its old value.
+func Set[T int | bool](name string, value T) int { return call("set", 0, name, value) }
+
 // Fail makes the n-th driver call from now fail, or none for 0. It returns what was left of the last
 // countdown, which is 0 if that call was reached. Calls made in relaxed capture mode do not count.
-func Fail(n int) int { return call("fail", 0, n) }
+func Fail(n int) int { return Set("fail", n) }
 
 // FailBackground is Fail for the calls made in relaxed capture mode.
-func FailBackground(n int) int { return call("fail_background", 0, n) }
+func FailBackground(n int) int { return Set("fail_background", n) }
 
 // Hold keeps queued work pending however often it is polled. A host wait still runs it.
-func Hold(on bool) { call("hold", 0, on) }
+func Hold(on bool) { Set("hold", on) }
 
 // Capture pretends that another library is capturing a graph on a blocking stream.
 func Capture(on bool) { call("capture", 0, on) }
 
 // CountSectors switches on the slow counters "sectors" and "least_sectors".
-func CountSectors(on bool) { call("count_sectors", 0, on) }
+func CountSectors(on bool) { Set("count_sectors", on) }
 
 // OldDriver takes cuCtxRecordEvent away.
-func OldDriver(on bool) { call("old_driver", 0, on) }
+func OldDriver(on bool) { Set("old_driver", on) }
 
 // Reset undoes every setting.
 func Reset() {
-	settings := []string{"fail", "fail_background", "hold", "capture", "count_sectors", "old_driver"}
-	for _, setting := range settings {
-		call(setting, 0, 0)
-	}
-	for device := range Device(2) {
-		device.SetMemoryLimit(16 << 30)
-	}
+	Capture(false)
+	call("reset", 0)
 }
 
 // Synchronize runs all queued work on every device.

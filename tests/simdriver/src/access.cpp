@@ -1,5 +1,5 @@
 // Checks and counts each memory access of a kernel, through the calls that the sanitizers insert.
-#include "sim.h"
+#include "executor.h"
 
 extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _end[], shared_begin[], shared_end[];
 
@@ -92,7 +92,7 @@ void check_atomic(void* pointer, unsigned size) {
 void begin_kernel_accesses(CUcontext kernel_context) {
   if (interval == 0) memset(shared_begin, poison, shared_end - shared_begin);
   context = kernel_context;
-  count_sectors = state().count_sectors;
+  count_sectors = settings().count_sectors;
   std::fill(recent, std::end(recent), nullptr);
 }
 

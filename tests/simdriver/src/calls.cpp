@@ -44,7 +44,7 @@ static void inject_failure(const std::string& name) {
   if (thread().foreign || name == "cuThreadExchangeStreamCaptureMode" || name == "cuGetErrorName") return;
   bool background = thread().background();
   count(background ? "background_calls" : "calls");
-  int64_t& countdown = background ? state().background_fail_countdown : state().fail_countdown;
+  int64_t& countdown = background ? settings().fail_background : settings().fail;
   if (countdown == 0 || --countdown > 0) return;
   count("injected_failures");
   throw name.find("Alloc") != name.npos ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
@@ -85,10 +85,11 @@ CUcontext live_context(CUcontext context) {
 
 static int attribute_value(CUdevice_attribute attribute) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 9;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 2;
-    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return max_threads;
-    case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return warp_size;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return settings().arch / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return settings().arch % 10;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return settings().multiprocessors;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return 1024;
+    case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
     case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;

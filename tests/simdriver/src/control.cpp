@@ -39,16 +39,25 @@ int64_t take_violation(char* buffer, size_t room) {
   return length;
 }
 
+int64_t change_setting(const char* name, int64_t value) {
+  int64_t* setting = settings().find(name);
+  require(setting, CUDA_ERROR_NOT_FOUND, "there is no such setting");
+  return std::exchange(*setting, value);
+}
+
+int64_t reset_settings() {
+  settings() = Settings::from_environment();
+  for (CUctx_st& context : state().contexts) context.memory_limit = CUctx_st().memory_limit;
+  return 0;
+}
+
 // Returns -1 if there is no such command.
 int64_t configure(const std::string& command, Arguments a) {
   if (command == "counter") return read_counter(text(a[0]));
   if (command == "take_violation") return take_violation(text(a[0]), a[1]);
-  if (command == "fail") return std::exchange(state().fail_countdown, a[0]);
-  if (command == "fail_background") return std::exchange(state().background_fail_countdown, a[0]);
-  if (command == "hold") return std::exchange(state().held, a[0]);
+  if (command == "set") return change_setting(text(a[0]), a[1]);
+  if (command == "reset") return reset_settings();
   if (command == "capture") return std::exchange(state().capturing, a[0]);
-  if (command == "count_sectors") return std::exchange(state().count_sectors, a[0]);
-  if (command == "old_driver") return std::exchange(state().old_driver, a[0]);
   if (command == "memory_limit") return std::exchange(device_context(a[0])->memory_limit, a[1]);
   if (command == "memory_used") return device_context(a[0])->memory_used;
   return -1;
@@ -107,7 +116,7 @@ int64_t act(const std::string& command, Arguments a) {
     return reinterpret_cast<int64_t>(event);
   }
   if (command == "probe") {
-    launch(*state().kernels.at(text(a[1])), 1, 64, a + 2, find_stream(stream));
+    launch_probe(text(a[1]), a + 2, find_stream(stream));
     return 0;
   }
   throw CUDA_ERROR_NOT_FOUND;

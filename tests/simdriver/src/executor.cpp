@@ -1,7 +1,7 @@
 // Runs a kernel one block at a time, with a fiber for each thread, so that barriers and shuffles work.
 #include <sys/mman.h>
 
-#include "sim.h"
+#include "executor.h"
 
 // Saves the x86-64 callee-saved registers on this stack and goes on with another. It leaves by a jump,
 // which is predicted better than a return to a different caller.

@@ -1,5 +1,5 @@
 // Modules and launches. An image only says which kernels exist: what runs is their source, compiled by g++.
-#include "sim.h"
+#include "executor.h"
 
 // The entry points of the real PTX, which stand for those of the cubins built from the same source.
 asm(".pushsection .rodata\n built_entries: .incbin \"entries.ptx\"\n .byte 0\n .popsection");
@@ -17,7 +17,12 @@ struct CUmod_st {
 
 namespace sim {
 
-void register_kernel(const Kernel& kernel) { state().kernels[kernel.name] = &kernel; }
+static auto& kernels() {
+  static auto* const all = new std::map<std::string, const Kernel*>;
+  return *all;
+}
+
+void register_kernel(const Kernel& kernel) { kernels()[kernel.name] = &kernel; }
 
 void launch(const Kernel& kernel, unsigned blocks, unsigned threads, const void* params, CUstream stream) {
   require(blocks > 0 && blocks <= INT32_MAX, CUDA_ERROR_INVALID_VALUE, "the grid size is out of range");
@@ -32,6 +37,10 @@ void launch(const Kernel& kernel, unsigned blocks, unsigned threads, const void*
     execute(kernel, blocks, threads, words);
     end_kernel_accesses();
   });
+}
+
+void launch_probe(const char* name, const void* params, CUstream stream) {
+  launch(*kernels().at(name), 1, 64, params, stream);
 }
 
 }  // namespace sim
@@ -61,12 +70,12 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   DRIVER_CALL({
     current_context();
-    if (!module->functions.count(name) || !state().kernels.count(name)) {
+    if (!module->functions.count(name) || !kernels().count(name)) {
       flag("kernel %s is not in both the PTX and the simulator's build", name);
       throw CUDA_ERROR_NOT_FOUND;
     }
     *function = &module->functions.at(name);
-    (*function)->kernel = state().kernels[name];
+    (*function)->kernel = kernels()[name];
     require((*function)->param_bytes == (*function)->kernel->param_bytes, CUDA_ERROR_INVALID_IMAGE,
             "the parameter's size differs from the PTX");
   });

@@ -17,7 +17,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernel.h"
+#include "settings.h"
 
 struct CUctx_st {
   int ordinal = 0;
@@ -121,9 +121,7 @@ struct State {
   std::vector<std::string> violations;
   std::map<std::string, int64_t, std::less<>> counters;
 
-  // Set by tests.
-  int64_t fail_countdown = 0, background_fail_countdown = 0;
-  bool held = false, capturing = false, count_sectors = false, old_driver = false;
+  bool capturing = false;
 
   std::list<Operation> queued;
   Clock executed, seen;  // seen is what the host knows to have finished
@@ -132,7 +130,6 @@ struct State {
   std::set<CUevent> events;
   std::map<uintptr_t, Allocation> allocations;
   std::set<CUmemoryPool> pools;
-  std::map<std::string, const Kernel*> kernels;
 };
 
 struct Thread {
@@ -179,20 +176,7 @@ void close_allocations(const Operation& operation);
 void trim_pools_to_threshold();
 
 // modules.cpp
-void launch(const Kernel& kernel, unsigned blocks, unsigned threads, const void* params, CUstream stream);
-
-// executor.cpp
-void execute(const Kernel& kernel, unsigned blocks, unsigned threads, const std::vector<Word>& params);
-[[noreturn]] void abort_kernel(const char* problem);
-extern Index thread_index asm("sim_thread_index");
-extern char* fiber_stacks;
-constexpr size_t fiber_stack_bytes = (64 << 10) + 320;  // the odd part spreads the stacks over the cache
-
-// access.cpp
-void begin_kernel_accesses(CUcontext context);
-void begin_block_accesses();
-void begin_barrier_interval();
-void end_warp_accesses();
-void end_kernel_accesses();
+// Queues one block of 64 threads of a kernel in probes.cu.
+void launch_probe(const char* name, const void* params, CUstream stream);
 
 }  // namespace sim

@@ -71,7 +71,7 @@ void forbid_during_capture() {
 // The first poll finds the work unfinished, and the second lets it run.
 void poll(const Clock& clock, bool& polled) {
   forbid_during_capture();
-  if (std::exchange(polled, true) && !state().held) run_until(clock);
+  if (std::exchange(polled, true) && !settings().hold) run_until(clock);
   if (!state().executed.covers(clock)) throw CUDA_ERROR_NOT_READY;
   state().seen.join(clock);
 }
@@ -116,7 +116,7 @@ Moment enqueue(CUstream stream, const char* name, std::function<void()> run) {
   clock.raise(moment.timeline, moment.tick);
   auto& queued = state().queued;
   queued.push_back({name, stream->context, moment, clock, std::move(run)});
-  if (queued.size() > max_queued && !state().held) run_until(Clock(queued.front().after));
+  if (queued.size() > max_queued && !settings().hold) run_until(Clock(queued.front().after));
   return moment;
 }
 
@@ -213,7 +213,7 @@ CUresult cuEventSynchronize(CUevent event) {
 
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
   DRIVER_CALL({
-    if (state().old_driver) throw CUDA_ERROR_NOT_SUPPORTED;
+    if (settings().old_driver) throw CUDA_ERROR_NOT_SUPPORTED;
     record(event, context, fence(live_context(context)));
   });
 }
