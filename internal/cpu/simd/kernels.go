@@ -55,7 +55,7 @@ type Typed struct {
 	// Argmax writes the int64 row of each first maximum, or first NaN.
 	Argmax func(Scan)
 
-	// Sigmoid of a 16-bit type may be nil, takes at least 16 elements, and is never in place.
+	// Sigmoid of a 16-bit type may be nil, and takes at least 16 elements.
 	Sigmoid Map
 	// Exp takes no positive number, and may give 0 for a subnormal result.
 	Exp         Map

@@ -119,14 +119,19 @@ func (l lanes) sigmoid() {
 	l.mapElements(l.logistic())
 }
 
+// halfSigmoid ends with a vector that overlaps the one before. It reads that vector first, since in place
+// the loop overwrites part of it.
 func (l lanes) halfSigmoid(t elementType) {
 	l.kernel("runSigmoid"+t.name, mapSignature, "k.Of[core."+t.name+"].Sigmoid = %s")
-	dst, src, logistic := argument("dst"), argument("src"), l.logistic()
+	dst, src, last, logistic := argument("dst"), argument("src"), argument("n"), l.logistic()
+	SUBQ(U8(l.count()), last)
+	tail := l.loadAsFloats(t, element(src, last, t.size))
 	streaming(func() {
-		stepOverlapping(argument("n"), l.count(), func(i scalar) {
+		stepTo(last, l.count(), func(i scalar) {
 			prefetch(element(src, i, t.size), element(dst, i, t.size))
 			l.storeFloatsAs(t, logistic(l.loadAsFloats(t, element(src, i, t.size))), element(dst, i, t.size))
 		})
+		l.storeFloatsAs(t, logistic(tail), element(dst, last, t.size))
 		finish()
 	})
 }
