@@ -8,6 +8,10 @@ require (
 	gotensor v0.0.0
 )
 
-require golang.org/x/sys v0.50.0 // indirect
+require (
+	github.com/KimMachineGun/automemlimit v1.0.2 // indirect
+	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
 
 replace gotensor => ../..

@@ -5,14 +5,17 @@ type Backend interface {
 	// Open starts one call's work on a stream, which the CPU ignores. The queue belongs to the calling
 	// goroutine, which closes it before returning to the user.
 	Open(stream Stream) (Queue, error)
-	// Settle marks s as exported and blocks until no work that may touch it is pending.
-	Settle(s *Storage) error
+	// ExportAndWait marks s as exported and blocks until no work that may touch it is pending.
+	ExportAndWait(s *Storage) error
 	// LastStream is the stream of the last write to s that was queued or imported.
 	LastStream(s *Storage) Stream
 	// Synchronize waits for all queued work, and hands back the released memory that was waiting for it.
 	Synchronize() error
 	// EmptyCache returns cached memory to the system.
 	EmptyCache() error
+	// SetCacheLimit bounds the bytes of released memory that are kept for reuse. They are not negative.
+	SetCacheLimit(bytes int) error
+	// Stats counts the memory that the back end has allocated.
 	Stats() MemoryStats
 }
 
@@ -92,8 +95,9 @@ type Operations interface {
 type GPUs interface {
 	// Backend loads the driver and starts the device at first use.
 	Backend(ordinal int) (Backend, error)
-	// DeviceOf gives the device that can reach an address, or ErrValue if none can.
-	DeviceOf(addr Addr) (Device, error)
+	// CheckReach fails with ErrValue unless addr is in the device's own memory, or in managed or mapped
+	// pinned memory, which every device can use.
+	CheckReach(device Device, addr Addr) error
 	// Started lists the devices that are in use, and never loads the driver.
 	Started() []Backend
 }

@@ -34,6 +34,16 @@ const (
 	PerThreadStream Stream = 2
 )
 
+// Check refuses a number that cannot be a stream. Other than the two above, a handle is a pointer, which the
+// driver would follow, and nothing lies in the first page of memory.
+func (s Stream) Check() error {
+	const firstPage = 4096
+	if s > PerThreadStream && s < firstPage {
+		return Errorf(ErrValue, "stream is %d, and must be 0, 1, 2 or the handle of a CUDA stream", s)
+	}
+	return nil
+}
+
 // MemoryStats counts the bytes that the library allocated on one device. Borrowed memory is not counted.
 type MemoryStats struct {
 	LiveBytes   int // held by tensors and exports

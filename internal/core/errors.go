@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 )
 
 // The kinds of error. Every error that leaves the library matches one of them under errors.Is.
@@ -31,4 +32,10 @@ func (e *kindError) Unwrap() error { return e.kind }
 // Errorf makes an error of the given kind.
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+// Recovered turns a panic into an ErrInternal. Call it from the deferred function, where the stack that it
+// records still holds the frames that panicked.
+func Recovered(cause any) error {
+	return Errorf(ErrInternal, "internal error: %v\n%s", cause, debug.Stack())
 }

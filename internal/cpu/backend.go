@@ -3,6 +3,8 @@
 package cpu
 
 import (
+	"runtime/debug"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/pool"
 	"gotensor/internal/cpu/simd"
@@ -26,24 +28,28 @@ func SIMD() string { return simd.Active.Name }
 
 // Reserve fails with ErrMemory if a Go allocation of this size, which would abort the process, could not
 // be made now.
-func Reserve(size int) error {
-	const arena = 64 << 20 // the Go heap grows by whole, aligned arenas
-	if size >= 0 && size < 1<<20 {
-		return nil
-	}
-	return pool.Probe(max(size, size+2*arena))
-}
+func Reserve(size int) error { return pool.ReserveHeap(size) }
+
+// ZeroLazily makes a large storage of the pool's read as zeros, without touching its pages, and reports whether
+// it did. It leaves any other storage alone.
+func ZeroLazily(s *core.Storage) bool { return pool.ZeroLazily(s) }
 
 type backend struct{}
 
 func (backend) Open(core.Stream) (core.Queue, error) { return queue{}, nil }
-func (backend) Settle(*core.Storage) error           { return nil }
+func (backend) ExportAndWait(*core.Storage) error    { return nil }
 func (backend) LastStream(*core.Storage) core.Stream { return 0 }
 func (backend) Synchronize() error                   { return nil }
 func (backend) Stats() core.MemoryStats              { return pool.Stats() }
 
 func (backend) EmptyCache() error {
 	pool.EmptyCache()
+	debug.FreeOSMemory() // strings live on the Go heap
+	return nil
+}
+
+func (backend) SetCacheLimit(bytes int) error {
+	pool.SetCacheLimit(bytes)
 	return nil
 }
 

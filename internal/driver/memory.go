@@ -7,7 +7,7 @@ package driver
 
 // Results come back by value, since Go would move anything that C writes through to the heap.
 typedef struct { CUresult result; CUdeviceptr address; } allocation;
-typedef struct { CUresult result; unsigned type; int ordinal; } pointer_home;
+typedef struct { CUresult result; unsigned type, managed; int ordinal; } pointer_home;
 
 static allocation allocate(CUmemoryPool pool, size_t size, CUstream stream) {
 	allocation a = {0};
@@ -25,9 +25,11 @@ static CUresult create_pool(CUmemoryPool *pool, int ordinal) {
 
 static pointer_home find_home(CUdeviceptr address) {
 	pointer_home home = {0};
-	CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-	void *values[] = {&home.type, &home.ordinal};
-	home.result = cuPointerGetAttributes(2, attributes, values, address);
+	CUpointer_attribute attributes[] = {
+		CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+	};
+	void *values[] = {&home.type, &home.ordinal, &home.managed};
+	home.result = cuPointerGetAttributes(3, attributes, values, address);
 	return home;
 }
 
@@ -116,6 +118,7 @@ func AllocPinned(size int) (core.Addr, error) {
 type Home struct {
 	Known   bool
 	Pinned  bool // host memory, which a device may see at another address or not at all
+	Managed bool // it moves to whichever device uses it
 	Ordinal int
 }
 
@@ -125,6 +128,7 @@ func FindHome(addr core.Addr) (Home, error) {
 	return Home{
 		Known:   home._type != 0,
 		Pinned:  home._type == C.CU_MEMORYTYPE_HOST,
+		Managed: home.managed != 0,
 		Ordinal: max(int(home.ordinal), 0),
 	}, check("cuPointerGetAttributes", home.result)
 }

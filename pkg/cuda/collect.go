@@ -99,7 +99,7 @@ func (d *device) sortInbox(stream driver.Stream) (err error) {
 
 func (d *device) canFreeOn(stream driver.Stream, b *block) bool {
 	elsewhere := func(u use) bool { return !u.mark.passed && (u.mark.device != d || u.mark.stream != stream) }
-	return stream != 0 && !b.borrowed && int(d.unseenFrees.Load())+b.Size <= d.cacheLimit &&
+	return stream != 0 && !b.borrowed && d.unseenFrees.Load()+int64(b.Size) <= d.cacheLimit.Load() &&
 		!slices.ContainsFunc(b.uses, elsewhere)
 }
 

@@ -20,7 +20,7 @@ var tracking sync.Mutex
 type device struct {
 	id         core.Device
 	properties driver.Device
-	cacheLimit int
+	cacheLimit atomic.Int64 // the most released bytes that the pool keeps
 	context    driver.Context
 	pool       driver.Pool
 	freeStream driver.Stream // takes the frees of memory whose work has finished, so it is never busy
@@ -46,7 +46,7 @@ func newDevice(ordinal int, properties driver.Device) (*device, error) {
 		return nil, err
 	}
 	d := &device{id: core.CUDA(ordinal), properties: properties, context: context}
-	d.cacheLimit = properties.Bytes / cacheShare
+	d.cacheLimit.Store(int64(properties.Bytes / cacheShare))
 	d.inbox.wake = make(chan struct{}, 1)
 	return d, nil
 }
@@ -96,7 +96,7 @@ func locked(work func() error) error {
 	return work()
 }
 
-func (d *device) Settle(s *core.Storage) error {
+func (d *device) ExportAndWait(s *core.Storage) error {
 	b, err := blockOf(s)
 	if err != nil {
 		return err
@@ -148,6 +148,11 @@ func (d *device) EmptyCache() error {
 		return err
 	}
 	return d.context.Do(func() error { return d.trim(0) })
+}
+
+func (d *device) SetCacheLimit(bytes int) error {
+	d.cacheLimit.Store(int64(bytes))
+	return d.context.Do(func() error { return d.trim(bytes) })
 }
 
 // Stats leaves out the pool's spare bytes if the driver will not tell them.

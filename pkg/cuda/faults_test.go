@@ -74,7 +74,7 @@ func everyKindOfWork(first, second rig, side core.Stream, borrows *atomic.Int32)
 		}
 		return q.Transfer(at(moved), at(cast), blockBytes)
 	})
-	step(first, legacy, func(core.Queue) error { return first.Settle(own) })
+	step(first, legacy, func(core.Queue) error { return first.ExportAndWait(own) })
 	step(second, legacy, func(q core.Queue) error {
 		data := make([]byte, blockBytes)
 		err := transferHost(q, moved, core.Read, data)

@@ -98,22 +98,36 @@ func deviceName(ordinal int) (string, error) {
 }
 
 func (gpus) DeviceOf(addr core.Addr) (core.Device, error) {
-	if err := driver.Load(); err != nil {
+	home, err := reachableHome(addr)
+	if err != nil {
 		return core.CPU, err
+	}
+	return core.CUDA(home.Ordinal), nil
+}
+
+func (gpus) CheckReach(device core.Device, addr core.Addr) error {
+	home, err := reachableHome(addr)
+	if owner := core.CUDA(home.Ordinal); err == nil && owner != device && !home.Managed && !home.Pinned {
+		return core.Errorf(core.ErrValue, "the pointer %#x is memory of %v, and was given as %v", addr, owner, device)
+	}
+	return err
+}
+
+// reachableHome fails for an address that no GPU can reach.
+func reachableHome(addr core.Addr) (driver.Home, error) {
+	if err := driver.Load(); err != nil {
+		return driver.Home{}, err
 	}
 	home, err := driver.FindHome(addr)
 	reachable := home.Known
 	if err == nil && home.Pinned {
 		reachable, err = isMapped(addr, home.Ordinal)
 	}
-	if err != nil {
-		return core.CPU, err
-	}
-	if !reachable {
-		return core.CPU, core.Errorf(core.ErrValue,
+	if err == nil && !reachable {
+		err = core.Errorf(core.ErrValue,
 			"no GPU can reach the pointer %#x: it must be device, managed or mapped pinned memory", addr)
 	}
-	return core.CUDA(home.Ordinal), nil
+	return home, err
 }
 
 // isMapped reports whether a device sees pinned host memory at the host's own address.

@@ -40,6 +40,18 @@ func TestRoundTrips(t *testing.T) {
 	r.alloc(legacy, 0).Release()
 }
 
+func TestLoweringTheCacheLimitGivesMemoryBack(t *testing.T) {
+	r := onAnyDriver(t, 0)
+	r.alloc(legacy, 64*megabyte).Release()
+	r.must(r.Synchronize())
+	defer r.cacheLimit.Store(r.cacheLimit.Load())
+	before := r.Stats().CachedBytes
+	r.must(r.SetCacheLimit(0))
+	if after := r.Stats().CachedBytes; before < 64*megabyte || after != 0 {
+		t.Errorf("the cache went from %d to %d bytes", before, after)
+	}
+}
+
 func TestPeerCopies(t *testing.T) {
 	first, second := onAnyDriver(t, 0), onAnyDriver(t, 1)
 	s := first.create(legacy, 1)
@@ -192,7 +204,7 @@ func TestConcurrentUse(t *testing.T) {
 				case 1:
 					r.use(stream, copied, core.Export)
 				case 2:
-					r.must(r.Settle(copied))
+					r.must(r.ExportAndWait(copied))
 				case 3:
 					r.must(r.Synchronize())
 				case 4:

@@ -58,6 +58,9 @@ func (q *queue) checkStream() error {
 	if core.Stream(q.stream) <= core.PerThreadStream {
 		return nil
 	}
+	if err := core.Stream(q.stream).Check(); err != nil {
+		return err
+	}
 	context, err := q.stream.Context()
 	if err == nil && context != q.device.context {
 		return core.Errorf(core.ErrValue, "stream %#x does not belong to %v, where the work is",

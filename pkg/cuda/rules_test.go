@@ -128,7 +128,7 @@ func TestSharedStorageFollowsOtherLibrariesWork(t *testing.T) {
 		r.expectBytes(r.read(r.sideStream(), s), 12)
 
 		peer.Write(s.Addr, filled(13), legacy)
-		r.must(r.Settle(s))
+		r.must(r.ExportAndWait(s))
 		r.expectBytes(r.peerReads(r.sideStream(), s), 13)
 		s.Release()
 	}
@@ -161,13 +161,13 @@ func TestExportOrdersTheConsumerWithoutBlocking(t *testing.T) {
 	r.expectBytes(r.peerReads(consumer, s), 16)
 }
 
-func TestSettleWaitsOnlyWhileWorkIsPending(t *testing.T) {
+func TestExportAndWaitWaitsOnlyWhileWorkIsPending(t *testing.T) {
 	r := onSimulator(t)
 	s := r.create(r.sideStream(), 17)
 	defer s.Release()
-	r.must(r.Settle(s))
+	r.must(r.ExportAndWait(s))
 	r.expectBytes(r.peerReads(r.sideStream(), s), 17)
-	r.expectCount("host_waits", 0, func() { r.must(r.Settle(s)) })
+	r.expectCount("host_waits", 0, func() { r.must(r.ExportAndWait(s)) })
 }
 
 func TestAStreamMayBeDestroyedAndItsHandleReused(t *testing.T) {
@@ -222,7 +222,7 @@ func TestExportedMemoryWaitsForAFence(t *testing.T) {
 	exports := map[string]func(rig, core.Stream, *core.Storage){
 		"ordered":   func(r rig, to core.Stream, s *core.Storage) { r.use(to, s, core.Export) },
 		"unordered": func(r rig, to core.Stream, s *core.Storage) { r.use(to, s, core.ExportUnordered) },
-		"settled":   func(r rig, _ core.Stream, s *core.Storage) { r.must(r.Settle(s)) },
+		"settled":   func(r rig, _ core.Stream, s *core.Storage) { r.must(r.ExportAndWait(s)) },
 	}
 	for name, export := range exports {
 		for driver, old := range map[string]bool{"new driver": false, "old driver": true} {

@@ -57,8 +57,8 @@ func (d *device) sweep() (busy bool, err error) {
 		return busy, err
 	}
 	reserved, err := d.pool.Reserved()
-	if err == nil && reserved-int(d.allocated.Load()) > d.cacheLimit {
-		err = d.trim(d.cacheLimit)
+	if limit := int(d.cacheLimit.Load()); err == nil && reserved-int(d.allocated.Load()) > limit {
+		err = d.trim(limit)
 	}
 	return busy, err
 }

@@ -17,10 +17,10 @@ type call struct {
 	inputs  []*core.Array
 	held    []*core.Storage
 	results results
-	// staged is the result that still has to be copied to an out that the kernel could not write.
-	staged   operand
-	dims     [4]int
-	planDims [3 * core.MaxRank]int
+	// outBuffer holds the result when a kernel cannot write to out itself. It is copied there at the end.
+	outBuffer operand
+	dims      [4]int
+	planDims  [3 * core.MaxRank]int
 }
 
 type results [3]*Tensor
@@ -42,14 +42,14 @@ func run(name string, options []Option, accepted optionSet, body func(c *call)) 
 	c.name, c.stream = name, LegacyStream
 	err := catch(func() {
 		for _, option := range options {
-			if option.kind&^(accepted|streamOption|allocatorOption) != 0 {
+			if option.kind&^(accepted|commonOptions) != 0 {
 				c.failf(ErrValue, "it takes no %s option", option.kind)
 			}
 			c.apply(option)
 		}
 		body(c)
-		if c.staged.DType != 0 {
-			c.write(operand{c.out.array.View, c.device}, c.staged)
+		if c.outBuffer.DType != 0 {
+			c.write(operand{c.out.array.View, c.out.array.Device}, c.outBuffer)
 		}
 	})
 	made, err := c.finish(err)
@@ -67,7 +67,7 @@ func catch(steps func()) (err error) {
 		case failure:
 			err = cause.err
 		default:
-			err = core.Errorf(core.ErrInternal, "internal error: %v", cause)
+			err = core.Recovered(cause)
 		}
 	}()
 	steps()
@@ -96,7 +96,7 @@ func (c *call) finish(err error) (results, error) {
 	clear(c.held)
 	clear(c.inputs)
 	c.held, c.inputs = c.held[:0], c.inputs[:0]
-	c.settings, c.device, c.queue, c.results, c.staged = settings{}, CPU, nil, results{}, operand{}
+	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, CPU, nil, results{}, operand{}
 	return made, err
 }
 

@@ -31,12 +31,13 @@ func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
 	}))
 }
 
-// To gives a compact copy on another device, or a second handle on t if it is there already.
+// To gives a compact copy on another device, or a second handle on t if it is there already. With [Out] it
+// always copies.
 func (t *Tensor) To(device Device, options ...Option) (*Tensor, error) {
-	if t.alive() && t.Device() == device {
+	if t.alive() && t.Device() == device && !hasOut(options) {
 		return t.Index()
 	}
-	return one(run("to", options, 0, func(c *call) {
+	return one(run("to", options, outOption, func(c *call) {
 		c.deviceOf("the tensor", t)
 		c.requireHostForStrings(t.DType(), device)
 		x := c.source("the tensor", t, device)
@@ -70,21 +71,6 @@ func (c *call) source(name string, t *Tensor, target Device) operand {
 	}
 	c.open(target)
 	return c.hold(name, t, core.Read)
-}
-
-func (c *call) assign(dst, src operand) {
-	c.requireCastable(src.DType, dst.DType)
-	if _, ok := src.Broadcast(dst.Shape); !ok {
-		c.failf(ErrSize, "the value has shape %s, which does not broadcast to %s",
-			core.FormatShape(src.Shape), core.FormatShape(dst.Shape))
-	}
-	// Move and cast a small value before it is stretched, so that the large step is a plain fill.
-	// One that overlaps the destination is set aside in the same way.
-	if src.Size() < dst.Size() || src.device == dst.device && dst.MayOverlap(&src.View) {
-		src = c.copied(src, dst.DType, dst.device)
-	}
-	src.Layout, _ = src.Broadcast(dst.Shape)
-	c.write(dst, src)
 }
 
 func (c *call) requireCastable(from, to DType) {

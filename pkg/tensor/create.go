@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"gotensor/internal/core"
+	"gotensor/internal/cpu"
 )
 
 // FromSlice views data as a row-major tensor, without copying it. With no shape it is 1-D.
@@ -32,7 +33,8 @@ func Empty(shape []int, dtype DType, options ...Option) (*Tensor, error) {
 // Zeros makes a tensor of zeros, or of empty strings. It takes [OnDevice].
 func Zeros(shape []int, dtype DType, options ...Option) (*Tensor, error) {
 	return one(run("zeros", options, deviceOption, func(c *call) {
-		if dst := c.create(shape, dtype); dtype != String {
+		dst := c.create(shape, dtype)
+		if dtype != String && !cpu.ZeroLazily(c.results[0].array.Storage) {
 			zero := hostValues(c, int64(0))
 			zero.DType = dtype
 			c.assign(dst, zero)
@@ -84,8 +86,7 @@ func Wrap(m Memory) (*Tensor, error) {
 		}
 		c.open(m.Device)
 		if m.Device != CPU && view.Size() > 0 { // a kernel that faults takes the whole context with it
-			_, err := core.RegisteredGPUs.DeviceOf(view.Addr)
-			c.check(err)
+			c.check(core.RegisteredGPUs.CheckReach(m.Device, view.Addr))
 		}
 		low, high := view.Extent()
 		storage, err := c.queue.Borrow(low, int(high-low), func() {

@@ -49,3 +49,17 @@ func TestWrapRefusesHostMemoryLabelledAsDevice(t *testing.T) {
 	memory := tensor.Memory{Pointer: host.DataPtr(), Device: tensor.CUDA(0), DType: tensor.Uint8}
 	fails(t, second(tensor.Wrap(memory)), tensor.ErrValue, "no GPU can reach")
 }
+
+func TestWrapRefusesAnotherDevicesOwnMemory(t *testing.T) {
+	simdriver.Require(t)
+	wrap := func(kind simdriver.Memory) (*tensor.Tensor, error) {
+		pointer := uintptr(simdriver.Device(1).Malloc(1, kind))
+		return tensor.Wrap(tensor.Memory{Pointer: pointer, Device: tensor.CUDA(0), DType: tensor.Uint8})
+	}
+	fails(t, second(wrap(simdriver.DeviceMemory)), tensor.ErrValue, "memory of cuda:1, and was given as cuda:0")
+	for _, kind := range []simdriver.Memory{simdriver.ManagedMemory, simdriver.PinnedMemory} {
+		shared := keeper(t)(wrap(kind))
+		succeeds(t, shared.Assign(on[uint8](t, tensor.CPU, []uint8{7}, []int{}...)))
+		holds[uint8](t, shared, 7)
+	}
+}

@@ -3,14 +3,15 @@ package tensor
 import (
 	"math/big"
 	"math/bits"
+	"slices"
 )
 
 // Option adjusts one call. A call fails with [ErrValue] if it is given an option that it has no use for.
 type Option struct {
-	kind      optionSet
-	number    integer
-	out       *Tensor
-	allocator Allocator
+	kind   optionSet
+	number integer
+	out    *Tensor
+	value  any // an Allocator, or the value of Fill
 }
 
 type optionSet uint
@@ -25,12 +26,14 @@ const (
 	uncheckedOption
 	byRowOption
 	normalizeOption
+	fillOption
 
+	commonOptions  = streamOption | allocatorOption
 	segmentOptions = rowsOption | firstIDOption | uncheckedOption
 )
 
 var optionNames = [...]string{
-	"OnStream", "WithAllocator", "Out", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
+	"OnStream", "WithAllocator", "Out", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize", "Fill",
 }
 
 func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
@@ -43,7 +46,7 @@ func OnStream(stream Stream) Option {
 
 // WithAllocator takes the call's results from an allocator in place of the library's pool.
 func WithAllocator(allocator Allocator) Option {
-	return Option{kind: allocatorOption, allocator: allocator}
+	return Option{kind: allocatorOption, value: allocator}
 }
 
 // Out writes the result into out and returns out itself. It must have the result's shape, dtype and device,
@@ -55,7 +58,7 @@ func OnDevice(device Device) Option {
 	return Option{kind: deviceOption, number: integerOf(int(device))}
 }
 
-// Rows sets the number of rows that a reduction gives. The default is just enough.
+// Rows sets the number of rows that a reduction or [FilterRows] gives. The default is just enough.
 func Rows(rows int) Option { return Option{kind: rowsOption, number: integerOf(rows)} }
 
 // FirstID sets the id that goes to row 0 of a reduction. The default is the first id.
@@ -71,6 +74,16 @@ func ByRow() Option { return Option{kind: byRowOption} }
 // Normalize makes [MeanPool] scale each result to length 1.
 func Normalize() Option { return Option{kind: normalizeOption} }
 
+// Fill sets the value of the rows that [TakeRows] and [FilterRows] have no source for. T need not be the
+// tensor's element type, but that must be able to hold the value: a float type may round it, and no other may
+// change it. Strings take a string, or 0 for the empty one.
+func Fill[T Element](value T) Option { return Option{kind: fillOption, value: value} }
+
+// hasOut reports whether a call must write its result even though a view would hold it.
+func hasOut(options []Option) bool {
+	return slices.ContainsFunc(options, func(option Option) bool { return option.kind == outOption })
+}
+
 // settings are the options of one call.
 type settings struct {
 	given     optionSet
@@ -80,6 +93,7 @@ type settings struct {
 	target    Device
 	rows      int
 	firstID   integer
+	fill      any
 }
 
 func (s *settings) has(options optionSet) bool { return s.given&options == options }
@@ -90,7 +104,9 @@ func (s *settings) apply(option Option) {
 	case streamOption:
 		s.stream = Stream(option.number.bits)
 	case allocatorOption:
-		s.allocator = option.allocator
+		s.allocator, _ = option.value.(Allocator) // nil stands for the library's pool
+	case fillOption:
+		s.fill = option.value
 	case outOption:
 		s.out = option.out
 	case deviceOption:

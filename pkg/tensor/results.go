@@ -29,7 +29,7 @@ func (c *call) result(shape []int, dtype DType) operand {
 func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 	c.check(core.CheckShape(shape, dtype))
 	if c.has(outOption) {
-		return c.resultInOut(shape, dtype)
+		return c.resultInOut(shape, dtype, device)
 	}
 	storage := c.allocate(core.Count(shape), dtype, device)
 	array := core.SpareArrays.Get().(*core.Array)
@@ -39,15 +39,15 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 	return operand{array.View, device}
 }
 
-func (c *call) resultInOut(shape []int, dtype DType) operand {
-	switch device := c.deviceOf("out", c.out); {
+func (c *call) resultInOut(shape []int, dtype DType, device Device) operand {
+	switch outDevice := c.deviceOf("out", c.out); {
 	case c.out.DType() != dtype:
 		c.failf(ErrType, "out is %s, and the result is %s", c.out.DType(), dtype)
 	case !slices.Equal(c.out.array.Shape, shape):
 		c.failf(ErrSize, "out has shape %s, and the result has shape %s",
 			core.FormatShape(c.out.array.Shape), core.FormatShape(shape))
-	case device != c.device:
-		c.failf(ErrValue, "out is on %s, and the result is on %s", device, c.device)
+	case outDevice != device:
+		c.failf(ErrValue, "out is on %s, and the result is on %s", outDevice, device)
 	}
 	out := c.destination("out", c.out)
 	c.results[0] = c.out
@@ -55,8 +55,8 @@ func (c *call) resultInOut(shape []int, dtype DType) operand {
 	if out.IsCompact() && !slices.ContainsFunc(c.inputs, overlaps) {
 		return out
 	}
-	c.staged = c.temporary(shape, dtype, c.device)
-	return c.staged
+	c.outBuffer = c.temporary(shape, dtype, device)
+	return c.outBuffer
 }
 
 // rowsResult is result for a back end to call once it knows the number of rows.
@@ -101,6 +101,9 @@ func (c *call) allocate(count int, dtype DType, device Device) *core.Storage {
 	return storage
 }
 
+// tensorOverhead is about what the Go heap holds for a tensor besides its elements.
+const tensorOverhead = 512
+
 // pooled takes memory from the library.
 func (c *call) pooled(count int, dtype DType, device Device) (*core.Storage, error) {
 	size := count * dtype.Size()
@@ -108,7 +111,7 @@ func (c *call) pooled(count int, dtype DType, device Device) (*core.Storage, err
 		return c.queueOn(device).Alloc(size)
 	}
 	// Strings must be on the Go heap, where running out of memory is fatal.
-	if err := cpu.Reserve(size); err != nil {
+	if err := cpu.Reserve(min(size, math.MaxInt-tensorOverhead) + tensorOverhead); err != nil {
 		return nil, err
 	}
 	return storageOf(make([]string, count)), nil

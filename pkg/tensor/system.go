@@ -44,8 +44,21 @@ func Stats(device Device) (MemoryStats, error) {
 	return backend.Stats(), nil
 }
 
-// EmptyCache returns the cached memory of every device to the system.
+// EmptyCache returns the cached memory of every device to the system. It runs Go's collector, which frees
+// the strings of released tensors.
 func EmptyCache() error { return onEveryDevice(core.Backend.EmptyCache) }
+
+// SetCacheLimit bounds the released memory that a device keeps for reuse, and gives back what is over it.
+func SetCacheLimit(bytes int, device Device) error {
+	if bytes < 0 {
+		return core.Errorf(ErrValue, "set_cache_limit: the limit is %d bytes, and cannot be negative", bytes)
+	}
+	backend, err := backendOf(device)
+	if err != nil {
+		return err
+	}
+	return backend.SetCacheLimit(bytes)
+}
 
 // Synchronize waits for all queued work, and hands back the wrapped memory that is done with. It needs no GPU.
 func Synchronize() error { return onEveryDevice(core.Backend.Synchronize) }

@@ -103,7 +103,7 @@ func (t *Tensor) Wait() error {
 	if err != nil {
 		return err
 	}
-	return backend.Settle(t.array.Storage)
+	return backend.ExportAndWait(t.array.Storage)
 }
 
 // String describes the tensor, without its values.

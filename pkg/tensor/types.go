@@ -114,4 +114,6 @@ var (
 	ErrCUDA = core.ErrCUDA
 	// ErrReleased is the use of a nil or released tensor.
 	ErrReleased = core.ErrReleased
+	// ErrInternal is a bug in the library, or a panic in an [Allocator]. Its message holds the stack.
+	ErrInternal = core.ErrInternal
 )

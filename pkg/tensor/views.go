@@ -107,9 +107,12 @@ const (
 )
 
 // Reshape gives the same elements, in row-major order, another shape, in which one length may be -1.
-// It is a view if the strides permit and the mode allows.
+// It is a view if the strides permit and the mode allows. With [Out] it always copies.
 func (t *Tensor) Reshape(shape []int, mode CopyMode, options ...Option) (*Tensor, error) {
 	var viewed bool
+	if mode == CopyNever && hasOut(options) {
+		return nil, core.Errorf(ErrValue, "reshape: a copy was ruled out, so there is nothing to write to out")
+	}
 	result, err := t.view("reshape", func(buffer []int) (view core.View, err error) {
 		view = t.array.View
 		if shape, err = resolveShape(shape, view); err != nil {
@@ -121,11 +124,11 @@ func (t *Tensor) Reshape(shape []int, mode CopyMode, options ...Option) (*Tensor
 		}
 		return view, err
 	})
-	if err != nil || viewed && mode != CopyAlways {
+	if err != nil || viewed && mode != CopyAlways && !hasOut(options) {
 		return result, err
 	}
 	result.Release()
-	return one(run("reshape", options, 0, func(c *call) {
+	return one(run("reshape", options, outOption, func(c *call) {
 		x := c.input("the tensor", t)
 		dst := c.result(shape, x.DType)
 		dst.Layout = core.RowMajor(x.Shape, nil)

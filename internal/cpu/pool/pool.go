@@ -4,7 +4,6 @@ package pool
 
 import (
 	"math/bits"
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -18,21 +17,22 @@ const (
 	Alignment = 64
 	// Blocks smaller than this share a mapping.
 	slabSize = 64 << 10
+	// heapBytesPerBlock is about what the Go heap holds for a block and the tensor on it.
+	heapBytesPerBlock = 256
+	// From lazyZeroSize, as in glibc's calloc, zeros are left to the system. Smaller blocks are quicker to write
+	// than to fault in again.
+	lazyZeroSize = 32 << 20
 )
 
-var (
-	machineBytes = totalMemory()
-	// cacheLimit bounds the bytes of idle slabs.
-	cacheLimit = min(machineBytes/8, 4<<30)
-)
+var machineBytes = totalMemory()
 
 // A slab is one mapping, cut into blocks of one size class. It is idle when all of them are free.
 type slab struct {
-	memory    []byte
-	class     int
-	free      []*block // its capacity is the number of blocks
-	position  int      // in state.open[class], while it has a free block
-	idleSince int
+	memory       []byte
+	class        int
+	free         []*block // its capacity is the number of blocks
+	position     int      // in state.open[class], while it has a free block
+	older, newer *slab    // in the ring of idle slabs, while it is one
 }
 
 func (s *slab) idle() bool { return len(s.free) == cap(s.free) }
@@ -45,8 +45,19 @@ type block struct {
 var state struct {
 	sync.Mutex
 	core.MemoryStats
-	open  [4 * 64][]*slab // by class, the slabs that have a free block
-	clock int
+	open       [4 * 64][]*slab // by class, the slabs that have a free block
+	idle       slab            // closes the ring of idle slabs: the oldest is idle.newer
+	cacheLimit int             // of the bytes of idle slabs
+}
+
+func init() {
+	state.idle.older, state.idle.newer = &state.idle, &state.idle
+	state.cacheLimit = defaultCacheLimit(usableMemory())
+}
+
+func defaultCacheLimit(usableBytes int) int {
+	const share, most = 8, 4 << 30
+	return min(usableBytes/share, most)
 }
 
 // classOf rounds a size up to one of four steps in each doubling.
@@ -71,11 +82,11 @@ func Alloc(size int) (*core.Storage, error) {
 		}
 		state.Lock()
 		fresh.list()
-		state.CachedBytes += len(fresh.memory)
+		fresh.cache()
 	}
 	s := state.open[class][len(state.open[class])-1]
 	if s.idle() {
-		state.CachedBytes -= len(s.memory)
+		s.uncache()
 	}
 	b := s.free[len(s.free)-1]
 	if s.free = s.free[:len(s.free)-1]; len(s.free) == 0 {
@@ -95,18 +106,27 @@ func (b *block) Free() {
 		s.list()
 	}
 	if s.idle() {
-		state.CachedBytes += len(s.memory)
-		state.clock++
-		s.idleSince = state.clock
-		if len(s.memory) > cacheLimit {
-			s.idleSince = 0 // it goes first, and the rest can stay
-		}
+		s.cache()
 	}
-	full := state.CachedBytes > cacheLimit
-	state.Unlock()
-	if full {
-		trim(cacheLimit)
+	unlockAndTrim(state.cacheLimit)
+}
+
+// cache adds an idle slab to the ring as its newest. One that is over the limit by itself counts as the oldest,
+// so that the rest can stay.
+func (s *slab) cache() {
+	s.older = state.idle.older
+	if len(s.memory) > state.cacheLimit {
+		s.older = &state.idle
 	}
+	s.newer = s.older.newer
+	s.older.newer, s.newer.older = s, s
+	state.CachedBytes += len(s.memory)
+}
+
+func (s *slab) uncache() {
+	s.older.newer, s.newer.older = s.newer, s.older
+	s.older, s.newer = nil, nil
+	state.CachedBytes -= len(s.memory)
 }
 
 func (s *slab) list() {
@@ -123,7 +143,11 @@ func (s *slab) unlist() {
 }
 
 func newSlab(class, blockSize int) (*slab, error) {
-	memory, err := mapMemory(max(blockSize, slabSize))
+	size := max(blockSize, slabSize)
+	if err := ReserveHeap(size / blockSize * heapBytesPerBlock); err != nil {
+		return nil, err
+	}
+	memory, err := mapMemory(size)
 	if err != nil {
 		return nil, err
 	}
@@ -158,16 +182,11 @@ func Permanent(size int) (core.Addr, error) {
 	return core.AddrOf(unsafe.Pointer(unsafe.SliceData(memory))), err
 }
 
-// Probe reports whether the system would grant size bytes now.
-func Probe(size int) error {
-	if size < 0 || size > machineBytes {
-		return tooLarge(size)
-	}
-	memory, err := mapMemory(max(size, 1))
-	if err == nil {
-		_ = unix.Munmap(memory) // a whole mapping always unmaps
-	}
-	return err
+// ZeroLazily hands a large block's pages back to the system, which gives zeros in their place when they are next
+// touched. It reports whether it did.
+func ZeroLazily(s *core.Storage) bool {
+	b, ours := s.Block.(*block)
+	return ours && s.Size >= lazyZeroSize && discardPages(b.slab.memory)
 }
 
 // Stats gives the bytes that were asked for and not yet released, and the bytes of idle slabs.
@@ -178,27 +197,30 @@ func Stats() core.MemoryStats {
 }
 
 // EmptyCache unmaps every idle slab.
-func EmptyCache() { trim(0) }
-
-// trim unmaps the slabs that have been idle longest, until at most limit bytes are cached.
-func trim(limit int) {
-	var idle []*slab
+func EmptyCache() {
 	state.Lock()
-	for _, open := range &state.open {
-		for _, s := range open {
-			if s.idle() {
-				idle = append(idle, s)
-			}
-		}
-	}
-	slices.SortFunc(idle, func(a, b *slab) int { return a.idleSince - b.idleSince })
-	evicted := 0
-	for ; state.CachedBytes > limit; evicted++ {
-		idle[evicted].unlist()
-		state.CachedBytes -= len(idle[evicted].memory)
+	unlockAndTrim(0)
+}
+
+// SetCacheLimit bounds the bytes of idle slabs.
+func SetCacheLimit(bytes int) {
+	state.Lock()
+	state.cacheLimit = bytes
+	unlockAndTrim(bytes)
+}
+
+// unlockAndTrim drops the slabs that have been idle longest, until at most limit bytes are cached. Unmapping is
+// slow, so it comes after the lock is released.
+func unlockAndTrim(limit int) {
+	var dropped *slab
+	for state.CachedBytes > limit {
+		oldest := state.idle.newer
+		oldest.uncache()
+		oldest.unlist()
+		oldest.older, dropped = dropped, oldest
 	}
 	state.Unlock()
-	for _, s := range idle[:evicted] {
-		_ = unix.Munmap(s.memory) // a whole mapping always unmaps
+	for ; dropped != nil; dropped = dropped.older {
+		_ = unix.Munmap(dropped.memory) // a whole mapping always unmaps
 	}
 }

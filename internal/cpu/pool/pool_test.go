@@ -81,8 +81,8 @@ func TestLiveBlocksNeverOverlap(t *testing.T) {
 
 func TestCacheDropsTheOldestAtItsLimit(t *testing.T) {
 	const mebibyte = 1 << 20
-	defer func(limit int) { cacheLimit = limit }(cacheLimit)
-	cacheLimit = 6 * mebibyte
+	defer SetCacheLimit(state.cacheLimit)
+	SetCacheLimit(6 * mebibyte)
 	EmptyCache()
 	blocks := []*core.Storage{mustAlloc(t, mebibyte), mustAlloc(t, 2*mebibyte), mustAlloc(t, 4*mebibyte-5)}
 	expectStats(t, 7*mebibyte-5, 0)
@@ -100,13 +100,33 @@ func TestCacheDropsTheOldestAtItsLimit(t *testing.T) {
 	}
 }
 
+// Each release over the limit drops one slab, with no list of them all.
+func TestReleaseIntoAFullCacheAllocatesNothing(t *testing.T) {
+	const cached, over = 100, 100
+	defer SetCacheLimit(state.cacheLimit)
+	EmptyCache()
+	SetCacheLimit(cached * slabSize)
+	var blocks []*core.Storage
+	for range cached + over + 1 {
+		blocks = append(blocks, mustAlloc(t, slabSize))
+	}
+	releaseOne := func() { blocks[0].Release(); blocks = blocks[1:] }
+	for range cached {
+		releaseOne()
+	}
+	if allocations := testing.AllocsPerRun(over, releaseOne); allocations != 0 {
+		t.Errorf("a release made %v Go allocations", allocations)
+	}
+	expectStats(t, 0, cached*slabSize)
+}
+
 func TestAbsurdSizesFail(t *testing.T) {
 	for _, size := range []int{-1, 1 << 45, math.MaxInt} {
-		if _, err := Alloc(size); !errors.Is(err, core.ErrMemory) || !errors.Is(Probe(size), core.ErrMemory) {
+		if _, err := Alloc(size); !errors.Is(err, core.ErrMemory) || !errors.Is(ReserveHeap(size), core.ErrMemory) {
 			t.Errorf("%d bytes gave %v", size, err)
 		}
 	}
-	if err := Probe(1 << 20); err != nil {
+	if err := ReserveHeap(1 << 20); err != nil {
 		t.Error(err)
 	}
 }

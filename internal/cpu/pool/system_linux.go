@@ -1,6 +1,9 @@
 package pool
 
-import "golang.org/x/sys/unix"
+import (
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"golang.org/x/sys/unix"
+)
 
 const hugePageSize = 2 << 20
 
@@ -16,3 +19,17 @@ func adviseHugePages(memory []byte) {
 		_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only a hint
 	}
 }
+
+// containerLimit fails where there is no limit. Tests replace it.
+var containerLimit = memlimit.FromCgroup
+
+// usableMemory is the machine's, or the container's limit if that is lower.
+func usableMemory() int {
+	if limit, err := containerLimit(); err == nil {
+		return int(min(limit, uint64(machineBytes)))
+	}
+	return machineBytes
+}
+
+// discardPages fails for memory that is locked.
+func discardPages(memory []byte) bool { return unix.Madvise(memory, unix.MADV_DONTNEED) == nil }

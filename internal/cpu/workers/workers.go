@@ -192,7 +192,7 @@ func (r *round) run(task int, s Scratch, memory **core.Storage) (err error) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = core.Errorf(core.ErrInternal, "internal error in a worker: %v", cause)
+			err = core.Recovered(cause)
 		}
 	}()
 	start := func(task int) int { return r.n/r.tasks*task + min(task, r.n%r.tasks) }
