@@ -12,7 +12,7 @@ FUZZ_RUNS ?= 500000
 # The interpreters that test-wheel runs the Python tests on.
 PYTHONS ?= $(PYTHON)
 
-.PHONY: build demo lib cuda-env sim test test-go test-python test-slow test-models test-wheel fuzz lint bench \
+.PHONY: build demo lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-wheel fuzz lint bench \
 	wheel gpu-kit clean
 .DELETE_ON_ERROR:
 
@@ -33,18 +33,22 @@ cuda-env: build/env.sh
 sim: cuda-env .venv/has-build-sim
 	$(MAKE) -s -j2 -C tests/simdriver
 
+# The same, with what CuPy, torch and Numba need in order to run on it.
+sim-peers: build sim .venv/has-gpu-peers
+	$(MAKE) -s -j2 -C tests/simdriver peers
+
 test: test-go test-python
 
 test-go: sim
 	CGO_ENABLED=0 go test ./pkg/tensor/...
 	$(SIM_GO) test -race -tags cuda ./...
 
-test-python: build sim .venv/has-gpu-peers
+test-python: sim-peers
 	$(PYTEST)
 	GOTENSOR_SIMD=avx2 GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
 	GOTENSOR_SIMD=none GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
 
-test-slow: build sim .venv/has-gpu-peers
+test-slow: sim-peers
 	$(PYTEST) -m slow
 
 test-models: build sim .venv/has-models

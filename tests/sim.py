@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -36,7 +37,8 @@ _MEMORY_KINDS = ("device", "managed", "pinned")
 
 
 class Sim:
-    """Loads the simulator, which then answers every later dlopen of libcuda.so.1 in the process.
+    """Loads the simulator, which then answers every later dlopen of libcuda.so.1 in the process, and serves
+    CuPy and torch if they are imported afterwards.
 
     What a test does through this class is neither counted nor failed. `device` says whose default streams
     handles 0 to 2 name; a created stream knows its own device.
@@ -45,6 +47,7 @@ class Sim:
     def __init__(self, library: str | Path = LIBRARY) -> None:
         self._control = ctypes.CDLL(str(library)).gtsim_control
         self._control.restype = ctypes.c_int64
+        importlib.import_module("simdriver.peers")
 
     def _call(self, command: str, *arguments: int | ctypes.Array[ctypes.c_char], device: int = 0) -> int:
         words = [value if isinstance(value, int) else ctypes.addressof(value) for value in arguments]
@@ -118,13 +121,15 @@ class Sim:
         return self._switched_on("hold")
 
     @contextlib.contextmanager
-    def capture(self) -> Iterator[None]:
-        """Pretends that a graph is being captured on a blocking stream."""
-        self._call("capture", True)
+    def capture(self, non_blocking: bool = False) -> Iterator[int]:
+        """Captures a graph, in global mode, on a new stream, and gives that stream."""
+        stream = self.create_stream(non_blocking)
+        self._call("begin_capture", stream)
         try:
-            yield
+            yield stream
         finally:
-            self._call("capture", False)
+            self._call("end_capture", stream)
+            self.destroy_stream(stream)
 
     def old_driver(self) -> contextlib.AbstractContextManager[None]:
         """Takes cuCtxRecordEvent away."""

@@ -315,7 +315,7 @@ func TestTheWorkerLeavesAGraphCaptureAlone(t *testing.T) {
 	borrowed, releases := r.borrow(legacy, 27)
 	own := r.create(legacy, 27)
 	simdriver.Hold(false)
-	simdriver.Capture(true)
+	defer peer.Capture(peer.NewStream(true))()
 	borrowed.Release()
 	own.Release()
 	r.eventually("the memory goes back", func() bool { return releases.Load() == 1 })

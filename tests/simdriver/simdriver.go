@@ -122,20 +122,14 @@ func FailBackground(n int) int { return Set("fail_background", n) }
 // Hold keeps queued work pending however often it is polled. A host wait still runs it.
 func Hold(on bool) { Set("hold", on) }
 
-// Capture pretends that another library is capturing a graph on a blocking stream.
-func Capture(on bool) { call("capture", 0, on) }
-
 // CountSectors switches on the slow counters "sectors" and "least_sectors".
 func CountSectors(on bool) { Set("count_sectors", on) }
 
 // OldDriver takes cuCtxRecordEvent away.
 func OldDriver(on bool) { Set("old_driver", on) }
 
-// Reset undoes every setting.
-func Reset() {
-	Capture(false)
-	call("reset", 0)
-}
+// Reset undoes every setting, and drops every capture.
+func Reset() { call("reset", 0) }
 
 // Synchronize runs all queued work on every device.
 func Synchronize() { call("synchronize", 0) }
@@ -199,6 +193,13 @@ func (d Device) Order(first, then core.Stream) {
 
 // Wait runs the work of one stream and what that depends on.
 func (d Device) Wait(stream core.Stream) { call("synchronize_stream", d, stream) }
+
+// Capture begins to capture a graph on a stream, in global mode. The result ends the capture, and gives the
+// number of operations in the graph.
+func (d Device) Capture(stream core.Stream) (end func() int) {
+	call("begin_capture", d, stream)
+	return func() int { return call("end_capture", d, stream) }
+}
 
 // Probe queues one block of 64 threads of a kernel in src/probes.cu.
 func (d Device) Probe(kernel string, data core.Addr, count int, stream core.Stream) {

@@ -53,7 +53,7 @@ Allocation& reach(uintptr_t address, size_t size, bool write) {
   Allocation* found = find_allocation(address, size);
   if (!found && write) abort_kernel("a write outside every live allocation");
   if (!found) abort_kernel("a read outside every live allocation");
-  if (found->kind == Memory::device && found->context != context) abort_kernel("memory of another device");
+  if (!reachable(*found, context)) abort_kernel("memory of another device");
   open(*found);
   std::copy_backward(recent, std::end(recent) - 1, std::end(recent));
   return *(recent[0] = found);

@@ -25,18 +25,12 @@ int64_t read_counter(const std::string& name) {
     return std::count_if(all.events.begin(), all.events.end(), [](CUevent event) { return !event->foreign; });
   }
   if (name == "live_streams") return all.streams.size();
-  if (name == "live_pools") return all.pools.size();
+  if (name == "live_pools") {
+    return std::count_if(all.pools.begin(), all.pools.end(), [](auto pool) { return pool != pool->context->default_pool; });
+  }
   if (name == "queued") return all.queued.size();
   if (name == "context_counts") return all.contexts[0].retained + all.contexts[1].retained;
   return all.counters[name];
-}
-
-int64_t take_violation(char* buffer, size_t room) {
-  auto& violations = state().violations;
-  if (violations.empty()) return 0;
-  int length = snprintf(buffer, room, "%s", violations.front().c_str());
-  violations.erase(violations.begin());
-  return length;
 }
 
 int64_t change_setting(const char* name, int64_t value) {
@@ -47,6 +41,7 @@ int64_t change_setting(const char* name, int64_t value) {
 
 int64_t reset_settings() {
   settings() = Settings::from_environment();
+  for (CUstream stream : state().timelines) stream->capture.reset();
   for (CUctx_st& context : state().contexts) context.memory_limit = CUctx_st().memory_limit;
   return 0;
 }
@@ -54,10 +49,9 @@ int64_t reset_settings() {
 // Returns -1 if there is no such command.
 int64_t configure(const std::string& command, Arguments a) {
   if (command == "counter") return read_counter(text(a[0]));
-  if (command == "take_violation") return take_violation(text(a[0]), a[1]);
+  if (command == "take_violation") return snprintf(text(a[0]), a[1], "%s", take_violation().c_str());
   if (command == "set") return change_setting(text(a[0]), a[1]);
   if (command == "reset") return reset_settings();
-  if (command == "capture") return std::exchange(state().capturing, a[0]);
   if (command == "memory_limit") return std::exchange(device_context(a[0])->memory_limit, a[1]);
   if (command == "memory_used") return device_context(a[0])->memory_used;
   return -1;
@@ -106,6 +100,8 @@ int64_t act(const std::string& command, Arguments a) {
   if (command == "wait_event") return succeed(cuStreamWaitEvent(stream, event, 0));
   if (command == "synchronize_stream") return succeed(cuStreamSynchronize(stream));
   if (command == "synchronize") return synchronize_devices();
+  if (command == "begin_capture") return succeed(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  if (command == "end_capture") return end_capture(find_stream(stream))->graph->nodes.size();
   if (command == "create_stream") {
     succeed(cuStreamCreate(&stream, a[1] ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING));
     return reinterpret_cast<int64_t>(stream);
@@ -130,7 +126,7 @@ extern "C" __attribute__((visibility("default"))) int64_t gtsim_control(const ch
   std::lock_guard guard(state().lock);
   Thread& self = thread();
   size_t depth = self.contexts.size();
-  self.foreign = true;
+  self.foreign = self.testing = true;
   self.call = "another library";
   int64_t result;
   try {
@@ -147,6 +143,6 @@ extern "C" __attribute__((visibility("default"))) int64_t gtsim_control(const ch
     result = -int64_t(failure);
   }
   self.contexts.resize(depth);
-  self.foreign = false;
+  self.testing = false;
   return result;
 }

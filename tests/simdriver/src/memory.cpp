@@ -1,4 +1,4 @@
-// Allocations, copies, and the check that conflicting accesses are ordered.
+// Allocations, and the check that conflicting accesses are ordered.
 #include <sys/mman.h>
 
 #include "sim.h"
@@ -34,60 +34,21 @@ void remember(Allocation& allocation, const Operation& operation, const Range& r
   history.push_back({operation.name, operation.moment, range, write});
 }
 
-// Whether a copy's range is memory that the driver knows. Otherwise it must be ordinary host memory.
-bool is_known(uintptr_t address, size_t size) {
-  if (!find_allocation(address, 1)) {
-    uint8_t resident;
-    bool mapped = mincore(pointer(address & ~uintptr_t(4095)), 1, &resident) == 0;
-    require(mapped, CUDA_ERROR_INVALID_VALUE, "the address is not mapped");
-    return false;
+void account_for_free(Allocation& allocation, Moment moment) {
+  allocation.freed = true;
+  if (CUmemoryPool pool = allocation.pool) {
+    pool->used -= allocation.size;
+    pool->unseen_frees.emplace_back(moment, allocation.size);
+  } else if (allocation.kind == Memory::device) {
+    allocation.context->memory_used -= allocation.size;
   }
-  Allocation* allocation = find_allocation(address, size);
-  require(allocation && !allocation->freed, CUDA_ERROR_INVALID_VALUE, "outside every live allocation");
-  return true;
 }
 
-void copy(uintptr_t dst, uintptr_t src, size_t size, CUstream handle) {
-  CUstream stream = find_stream(handle);
-  if (size == 0) return;
-  bool dst_known = is_known(dst, size), src_known = is_known(src, size);
-  require(dst + size <= src || src + size <= dst, CUDA_ERROR_INVALID_VALUE, "the ranges overlap");
-  std::vector<char> staged;
-  if (!src_known) {
-    // The driver takes pageable memory before it returns, and is free to wait for the stream first.
-    if (!thread().foreign) count("host_waits");
-    staged.assign(static_cast<char*>(pointer(src)), static_cast<char*>(pointer(src + size)));
-  }
-  if (!thread().foreign) count("copies");
-  const char* name = thread().foreign ? "another library's copy" : "a copy";
-  enqueue(stream, name, [=, staged = std::move(staged)] {
-    if ((src_known && !touch(src, size, false)) || (dst_known && !touch(dst, size, true))) {
-      return flag("%s uses freed memory", name);
-    }
-    memcpy(pointer(dst), src_known ? pointer(src) : staged.data(), size);
-  });
-}
-
-void store_attribute(CUpointer_attribute attribute, void* value, uintptr_t address) {
-  Allocation* found = find_allocation(address, 1);
-  if (found && found->freed) found = nullptr;
-  int& number = *static_cast<int*>(value);
-  switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      number = !found ? 0 : found->kind == Memory::pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-      break;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-      number = found && found->kind == Memory::managed;
-      break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      number = found ? found->context->ordinal : CU_DEVICE_INVALID;
-      break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-      current_context();
-      *static_cast<CUdeviceptr*>(value) = found ? address : 0;
-      break;
-    default: require(false, CUDA_ERROR_NOT_SUPPORTED, "the attribute is not simulated");
-  }
+// A free counts as a write, since the memory's next owner may make one.
+void unmap_at_close(Allocation& allocation) {
+  allocation.unmapping = true;
+  opened().push_back(&allocation);
+  allocation.touched[true].include(allocation.base, allocation.size);
 }
 
 }  // namespace
@@ -124,19 +85,28 @@ void free_on_stream(uintptr_t address, CUstream stream) {
   Allocation* allocation = find_allocation(address, 1);
   require(allocation && allocation->base == address && !allocation->freed, CUDA_ERROR_INVALID_VALUE,
           "not a live allocation: freed twice?");
-  size_t size = allocation->size;
-  Moment moment = enqueue(stream, "a free", [allocation] {
-    allocation->unmapping = true;
-    opened().push_back(allocation);
-    allocation->touched[true].include(allocation->base, allocation->size);
-  });
-  allocation->freed = true;
-  if (CUmemoryPool pool = allocation->pool) {
-    pool->used -= size;
-    pool->unseen_frees.emplace_back(moment, size);
-  } else if (allocation->kind == Memory::device) {
-    allocation->context->memory_used -= size;
-  }
+  if (--allocation->owners > 0) return;
+  allocation->owners = 1;  // in case the stream refuses
+  require(!stream->capture, CUDA_ERROR_INVALID_VALUE, "a capture can free only what it allocated");
+  account_for_free(*allocation, enqueue(stream, "a free", [allocation] { unmap_at_close(*allocation); }));
+}
+
+void free_now(uintptr_t address) {
+  Allocation* allocation = find_allocation(address, 1);
+  require(allocation && allocation->base == address && !allocation->freed, CUDA_ERROR_INVALID_VALUE,
+          "not a live allocation: freed twice?");
+  if (--allocation->owners > 0) return;
+  Clock finished = all_work(allocation->context);
+  run_until(finished);
+  state().seen.join(finished);
+  account_for_free(*allocation, {});
+  unmap_at_close(*allocation);
+  close_allocations({"a free", allocation->context, {}, state().seen, {}});
+}
+
+bool reachable(const Allocation& allocation, CUcontext context) {
+  if (allocation.kind != Memory::device || allocation.context == context) return true;
+  return allocation.pool ? allocation.pool->readers.count(context) : context->peers.count(allocation.context);
 }
 
 void open(Allocation& allocation) {
@@ -176,45 +146,42 @@ void close_allocations(const Operation& operation) {
 
 using namespace sim;
 
+static uintptr_t allocate_now(size_t size, Memory kind) {
+  CUcontext context = current_context();
+  forbid_unless_relaxed();
+  return allocate(size, kind, context).base;
+}
+
+static void free_with_wait(uintptr_t address) {
+  forbid_unless_relaxed();
+  if (!thread().foreign && !thread().background()) count("host_waits");
+  free_now(address);
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  DRIVER_CALL({ *address = allocate_now(size, Memory::device); });
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned) {
+  DRIVER_CALL({ *address = allocate_now(size, Memory::managed); });
+}
+
 CUresult cuMemHostAlloc(void** address, size_t size, unsigned) {
-  DRIVER_CALL({ *address = pointer(allocate(size, Memory::pinned, current_context()).base); });
+  DRIVER_CALL({ *address = pointer(allocate_now(size, Memory::pinned)); });
 }
 
-CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream) {
-  DRIVER_CALL({
-    for (CUdeviceptr address : {dst, src}) {
-      Allocation* found = find_allocation(address, 1);
-      require(!found || found->kind != Memory::device || found->context == find_stream(stream)->context,
-              CUDA_ERROR_INVALID_VALUE, "memory of another device needs a peer copy");
-    }
-    copy(dst, src, size, stream);
-  });
+CUresult cuMemFree(CUdeviceptr address) {
+  DRIVER_CALL({ free_with_wait(address); });
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcontext src_context,
-                           size_t size, CUstream stream) {
-  auto lies_in = [](CUdeviceptr address, CUcontext context) {
-    Allocation* found = find_allocation(address, 1);
-    return found && found->context == live_context(context);
-  };
-  DRIVER_CALL({
-    require(lies_in(dst, dst_context) && lies_in(src, src_context), CUDA_ERROR_INVALID_VALUE,
-            "the memory is not of the context named");
-    copy(dst, src, size, stream);
-  });
+CUresult cuMemFreeHost(void* address) {
+  DRIVER_CALL({ free_with_wait(uintptr_t(address)); });
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
-                                CUdeviceptr address) {
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
   DRIVER_CALL({
-    for (unsigned i = 0; i < count; ++i) store_attribute(attributes[i], values[i], address);
-  });
-}
-
-CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
-  DRIVER_CALL({
-    Allocation* found = find_allocation(address, 1);
-    if (!found || found->freed) throw CUDA_ERROR_INVALID_VALUE;
-    store_attribute(attribute, value, address);
+    CUcontext context = current_context();
+    *total = context->memory_limit;
+    *free = *total - std::min(*total, context->memory_used);
   });
 }

@@ -22,6 +22,32 @@ void trim(CUmemoryPool pool, size_t keep) {
   pool->reserved = reserved;
 }
 
+CUmemoryPool new_pool(CUcontext context) {
+  if (settings().no_pools) throw CUDA_ERROR_NOT_SUPPORTED;
+  return *state().pools.insert(new CUmemPoolHandle_st{context}).first;
+}
+
+CUmemoryPool default_pool(CUcontext context) {
+  if (!context->default_pool) context->default_pool = new_pool(context);
+  return context->default_pool;
+}
+
+CUmemoryPool current_pool(CUcontext context) {
+  return context->current_pool ? context->current_pool : default_pool(context);
+}
+
+uintptr_t allocate_on_stream(size_t size, CUmemoryPool pool, CUstream stream) {
+  // The memory may have had another owner until now, so the allocation counts as a write.
+  Moment moment = enqueue(stream, "its allocation", [] {});
+  Allocation& allocation = allocate(size, Memory::device, pool->context, pool);
+  if (stream->capture) {
+    allocation.owners += stream->capture->graph->allocations.insert(allocation.base).second;
+  } else {
+    allocation.history.push_back({"its allocation", moment, {allocation.base, allocation.base + size}, true});
+  }
+  return allocation.base;
+}
+
 }  // namespace
 
 void trim_pools_to_threshold() {
@@ -37,7 +63,29 @@ CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
     require(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
                 properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE,
             CUDA_ERROR_INVALID_VALUE, "not the properties of a device pool");
-    state().pools.insert(*pool = new CUmemPoolHandle_st{device_context(properties->location.id)});
+    *pool = new_pool(device_context(properties->location.id));
+  });
+}
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
+  DRIVER_CALL({ *pool = default_pool(device_context(device)); });
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice device) {
+  DRIVER_CALL({ *pool = current_pool(device_context(device)); });
+}
+
+CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
+  DRIVER_CALL({ device_context(device)->current_pool = find_pool(pool); });
+}
+
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* grants, size_t count) {
+  DRIVER_CALL({
+    if (!settings().peer_access) throw CUDA_ERROR_INVALID_DEVICE;
+    for (size_t i = 0; i < count; ++i) {
+      require(grants[i].flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_NOT_SUPPORTED, "not simulated");
+      find_pool(pool)->readers.insert(device_context(grants[i].location.id));
+    }
   });
 }
 
@@ -58,8 +106,13 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   DRIVER_CALL({
-    require(attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CUDA_ERROR_NOT_SUPPORTED, "not simulated");
-    *static_cast<cuuint64_t*>(value) = find_pool(pool)->reserved;
+    auto& bytes = *static_cast<cuuint64_t*>(value);
+    switch (attribute) {
+      case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: bytes = find_pool(pool)->reserved; break;
+      case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: bytes = find_pool(pool)->used; break;
+      case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: bytes = find_pool(pool)->release_threshold; break;
+      default: require(false, CUDA_ERROR_NOT_SUPPORTED, "the attribute is not simulated");
+    }
   });
 }
 
@@ -68,13 +121,13 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmemoryPool pool, CUstream handle) {
+  DRIVER_CALL({ *address = allocate_on_stream(size, find_pool(pool), find_stream(handle)); });
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream handle) {
   DRIVER_CALL({
     CUstream stream = find_stream(handle);
-    Allocation& allocation = allocate(size, Memory::device, find_pool(pool)->context, pool);
-    *address = allocation.base;
-    // The memory may have had another owner until now, so the allocation counts as a write.
-    Moment moment = enqueue(stream, "its allocation", [] {});
-    allocation.history.push_back({"its allocation", moment, {allocation.base, allocation.base + size}, true});
+    *address = allocate_on_stream(size, current_pool(stream->context), stream);
   });
 }
 

@@ -11,6 +11,7 @@
   X(one_block, 0)        \
   X(count_sectors, 0)    \
   X(hold, 0)             \
+  X(lag_ms, 20)          \
   X(fail, 0)             \
   X(fail_background, 0)  \
   X(fail_queries, 0)     \

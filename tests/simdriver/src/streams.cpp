@@ -1,4 +1,4 @@
-// Streams and events. Work is only queued, with a vector clock, until the host waits or polls for it.
+// Streams and events. Work is only queued, with a vector clock, until the host waits for it or falls idle.
 #include "sim.h"
 
 namespace sim {
@@ -38,7 +38,8 @@ CUstream start_timeline(CUcontext context, bool blocking) {
 Clock& act_on(CUstream stream) {
   CUstream legacy = stream->context->legacy;
   if (stream == legacy) {
-    require(!state().capturing, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream broke a graph capture");
+    forbid_captures([&](CUstream other) { return other->blocking && other->context == stream->context; },
+                    CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream");
     for (CUstream other : state().timelines) {
       if (other->blocking && other->context == stream->context) stream->clock.join(other->clock);
     }
@@ -49,50 +50,62 @@ Clock& act_on(CUstream stream) {
   return stream->clock;
 }
 
-void run_until(const Clock& clock) {
-  auto& queued = state().queued;
-  for (auto operation = queued.begin(); !state().executed.covers(clock);) {
-    if (!operation->moment.within(clock)) {
-      ++operation;
-      continue;
-    }
-    operation->run();
-    close_allocations(*operation);
-    state().executed.raise(operation->moment.timeline, operation->moment.tick);
-    operation = queued.erase(operation);
-  }
-}
-
-void forbid_during_capture() {
-  require(!state().capturing || thread().background(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-          "broke a graph capture, outside relaxed capture mode");
-}
-
-// The first poll finds the work unfinished, and the second lets it run.
-void poll(const Clock& clock, bool& polled) {
-  forbid_during_capture();
-  if (std::exchange(polled, true) && !settings().hold) run_until(clock);
+// The device is as slow as it can be: a poll finds nothing finished while the host is still queueing work.
+void poll(const Clock& clock) {
+  forbid_unless_relaxed();
+  auto idle = std::chrono::steady_clock::now() - state().last_queued;
+  if (idle >= std::chrono::milliseconds(settings().lag_ms) && !settings().hold) run_until(clock);
   if (!state().executed.covers(clock)) throw CUDA_ERROR_NOT_READY;
   state().seen.join(clock);
 }
 
+// What the host waits for when it waits for a stream or an event. Captured work never finishes.
+const Clock& work_of(CUstream stream) {
+  if (stream->capture) break_capture(*stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a wait or poll");
+  return act_on(stream);
+}
+
+const Clock& work_of(CUevent event) {
+  if (auto capture = event->capture.lock()) break_capture(*capture, CUDA_ERROR_CAPTURED_EVENT, "a wait or poll");
+  if (event->captured) throw CUDA_ERROR_INVALID_VALUE;
+  return event->clock;
+}
+
 Clock fence(CUcontext context) {
-  require(!state().capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a fence broke a graph capture");
-  if (thread().background()) flag("%s: a fence from a background thread", thread().call);
+  forbid_captures([&](CUstream stream) { return stream->context == context; },
+                  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a fence");
+  if (thread().background() && !thread().foreign) flag("%s: a fence from a background thread", thread().call);
   if (!thread().foreign) count("fences");
   return all_work(context);
 }
 
 CUevent find_event(CUevent event) {
-  current_context();
+  if (!thread().foreign) current_context();
   require(state().events.count(event), CUDA_ERROR_INVALID_HANDLE, "dead event handle");
   return event;
 }
 
-void record(CUevent event, CUcontext context, const Clock& clock) {
+void record(CUevent event, CUcontext context, const Clock& clock, std::shared_ptr<Capture> capture = {}) {
   require(find_event(event)->context == context, CUDA_ERROR_INVALID_HANDLE, "event of another context");
   event->clock = clock;
-  event->polled = false;
+  event->capture = capture;
+  event->captured = bool(capture);
+}
+
+// A stream that waits for a captured event joins that capture.
+void wait(CUstream stream, CUevent event) {
+  auto capture = event->capture.lock();
+  if (!capture && stream->capture) {
+    break_capture(*stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a wait for work outside it");
+  }
+  if (!capture) return act_on(stream).join(work_of(event));
+  if (stream == stream->context->legacy) {
+    break_capture(*capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream");
+  }
+  if (stream->capture && stream->capture != capture) {
+    break_capture(*capture, CUDA_ERROR_STREAM_CAPTURE_MERGE, "a wait from another capture");
+  }
+  stream->capture = capture;
 }
 
 }  // namespace
@@ -110,7 +123,27 @@ CUstream find_stream(CUstream handle) {
   return stream;
 }
 
+void run_until(const Clock& clock) {
+  auto& queued = state().queued;
+  for (auto operation = queued.begin(); !state().executed.covers(clock);) {
+    if (!operation->moment.within(clock)) {
+      ++operation;
+      continue;
+    }
+    operation->run();
+    close_allocations(*operation);
+    state().executed.raise(operation->moment.timeline, operation->moment.tick);
+    operation = queued.erase(operation);
+  }
+}
+
 Moment enqueue(CUstream stream, const char* name, std::function<void()> run) {
+  if (stream->capture) {
+    if (stream->capture->broken) throw CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    stream->capture->graph->nodes.emplace_back(name, std::move(run));
+    return {};
+  }
+  state().last_queued = std::chrono::steady_clock::now();
   Clock& clock = act_on(stream);
   Moment moment{stream->timeline, clock[stream->timeline] + 1};
   clock.raise(moment.timeline, moment.tick);
@@ -129,12 +162,14 @@ Clock all_work(CUcontext context) {
 }
 
 void wait_on_host(Clock clock) {
-  forbid_during_capture();
+  forbid_unless_relaxed();
   if (!thread().foreign && !thread().background()) count("host_waits");
   run_until(clock);
   state().seen.join(clock);
   trim_pools_to_threshold();
 }
+
+void wait_for_stream(CUstream stream) { wait_on_host(work_of(stream)); }
 
 }  // namespace sim
 
@@ -169,20 +204,36 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
   DRIVER_CALL({ *context = find_stream(handle)->context; });
 }
 
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
+  DRIVER_CALL({ *flags = find_stream(handle)->blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING; });
+}
+
+CUresult cuStreamGetPriority(CUstream handle, int* priority) {
   DRIVER_CALL({
-    CUstream stream = find_stream(handle);
-    if (state().capturing && stream == stream->context->legacy) throw CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    find_stream(handle);
+    *priority = 0;
   });
 }
 
+CUresult cuStreamQuery(CUstream handle) {
+  DRIVER_CALL({ poll(work_of(find_stream(handle))); });
+}
+
 CUresult cuStreamSynchronize(CUstream handle) {
-  DRIVER_CALL({ wait_on_host(act_on(find_stream(handle))); });
+  DRIVER_CALL({ wait_for_stream(find_stream(handle)); });
 }
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
-  DRIVER_CALL({ act_on(find_stream(handle)).join(find_event(event)->clock); });
+  DRIVER_CALL({ wait(find_stream(handle), find_event(event)); });
+}
+
+// The function runs on the thread that makes the stream run. At exit its interpreter may be gone.
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* argument) {
+  DRIVER_CALL({
+    enqueue(find_stream(handle), "a host function", [=] {
+      if (!state().exited) function(argument);
+    });
+  });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
@@ -199,16 +250,16 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream handle) {
   DRIVER_CALL({
     CUstream stream = find_stream(handle);
-    record(event, stream->context, act_on(stream));
+    record(event, stream->context, stream->capture ? Clock() : act_on(stream), stream->capture);
   });
 }
 
 CUresult cuEventQuery(CUevent event) {
-  DRIVER_CALL({ poll(find_event(event)->clock, event->polled); });
+  DRIVER_CALL({ poll(work_of(find_event(event))); });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  DRIVER_CALL({ wait_on_host(find_event(event)->clock); });
+  DRIVER_CALL({ wait_on_host(work_of(find_event(event))); });
 }
 
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
