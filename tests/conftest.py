@@ -6,14 +6,13 @@ or none forces the choice. GOTENSOR_TEST_EXAMPLES sets how many cases each prope
 
 import gc
 import os
-import sys
 import time
 
 import environment
-import fake_cupy
 import gotensor as gt
 import pytest
 from environment import CUDA
+from gpu_peers import CupyPeer, TorchPeer
 from hypothesis import HealthCheck, settings
 from sim import Sim
 
@@ -81,12 +80,34 @@ def sim():
 
 
 @pytest.fixture
-def cupy(cuda, monkeypatch):
-    """CuPy on a GPU, and its stand-in on the simulator."""
-    if CUDA == "gpu":
-        return pytest.importorskip("cupy")
-    monkeypatch.setitem(sys.modules, "cupy", fake_cupy)
-    return fake_cupy
+def cupy(cuda):
+    """The real CuPy, on a GPU or on the simulator."""
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def cuda_torch(cuda):
+    """The real torch, where it can use the CUDA path."""
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this torch cannot use the GPU")
+    return torch
+
+
+@pytest.fixture
+def numba_cuda(cuda):
+    module = pytest.importorskip("numba.cuda")
+    if not module.is_available():
+        pytest.skip("this Numba cannot use the GPU")
+    return module
+
+
+@pytest.fixture(params=["cupy", "cuda_torch"])
+def peer(request, cuda):
+    """Each of CuPy and torch: see gpu_peers.py."""
+    peer = {"cupy": CupyPeer, "cuda_torch": TorchPeer}[request.param](request.getfixturevalue(request.param))
+    yield peer
+    peer.synchronize()
 
 
 @pytest.fixture
@@ -124,5 +145,8 @@ def leaves_nothing_behind(request, all_devices):
     if SIMULATOR:
         SIMULATOR.synchronize()
         violations = SIMULATOR.violations()
+        for report in environment.REPORTS.iterdir():
+            violations += report.read_text().splitlines()
+            report.unlink()
     assert not violations, "\n".join(violations[:10])
     assert not leaked or request.node.ended_early, f"bytes still live: {leaked}"

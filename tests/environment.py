@@ -3,12 +3,16 @@
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
 from sim import LIBRARY
 
 TESTS = Path(__file__).resolve().parent
+# Where child processes on the simulator leave their misuses, as they do for tests/simdriver/run.
+_reports = tempfile.TemporaryDirectory()
+REPORTS = Path(_reports.name)
 
 _PROBE = """
 import ctypes
@@ -52,6 +56,7 @@ def child_environment(cuda=False, **extra):
         variables["CUDA_VISIBLE_DEVICES"] = ""
     elif CUDA == "sim":
         prepend("LD_LIBRARY_PATH", LIBRARY.parent)
+        variables["GOTENSOR_SIM_REPORTS"] = str(REPORTS)
     return variables | extra
 
 

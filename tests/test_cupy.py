@@ -1,4 +1,4 @@
-"""from_cupy and to_cupy, with CuPy on a GPU and with its stand-in on the simulator."""
+"""from_cupy and to_cupy, with the real CuPy."""
 
 import sys
 

@@ -172,10 +172,8 @@ def test_unknown_chunk_sizes_are_refused():
         gd.reduce_max(x[x > 2], [0, 0, 1])
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("name", [*REDUCTIONS, "detect"])
-def test_cupy_chunks_stay_on_the_gpu(name):
-    cupy = pytest.importorskip("cupy")
+def test_cupy_chunks_stay_on_the_gpu(cupy, name):
     x, ids = cupy.arange(24, dtype=np.float32).reshape(12, 2) - 9, cupy.array([0] * 7 + [3] * 4 + [4])
     lazy = da.from_array(x, (2, 2), asarray=False), da.from_array(ids, 5, asarray=False)
     assert_same(name, x, ids, *lazy)

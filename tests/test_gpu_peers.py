@@ -1,28 +1,20 @@
-"""Exchange with real CuPy, torch, JAX and Numba on a real GPU. test_cupy.py runs there too."""
+"""Exchange with real CuPy, torch, JAX and Numba, on a GPU or on the simulator, which cannot run JAX."""
+
+import contextlib
 
 import gotensor as gt
-import numpy as np
 import pytest
 import reference
 from arrays import LAYOUTS, as_laid_out, assert_same, each_dtype, place, random_values
-
-pytestmark = pytest.mark.gpu
-
-COUNT = 1 << 16
-SPIN_CYCLES = 200_000_000  # about a tenth of a second
-SPIN_SOURCE = """
-extern "C" __global__ void spin(long long cycles) {
-    for (long long start = clock64(); clock64() - start < cycles;) {}
-}
-"""
+from environment import CUDA
+from gpu_peers import COUNT
 
 
-@pytest.fixture
-def torch():
-    torch = pytest.importorskip("torch")
-    if not torch.cuda.is_available():
-        pytest.skip("this torch cannot use the GPU")
-    return torch
+@pytest.fixture(autouse=True)
+def held(request):
+    """On the simulator, keeps polling from running the work early."""
+    with request.getfixturevalue("sim").hold() if CUDA == "sim" else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture
@@ -31,66 +23,6 @@ def jax():
     if jax.default_backend() != "gpu":
         pytest.skip("this JAX cannot use the GPU")
     return jax
-
-
-@pytest.fixture
-def numba_cuda():
-    cuda = pytest.importorskip("numba.cuda")
-    if not cuda.is_available():
-        pytest.skip("this Numba cannot use the GPU")
-    return cuda
-
-
-class CupyPeer:
-    def __init__(self, cupy):
-        self._cupy, self._kernel = cupy, cupy.RawKernel(SPIN_SOURCE, "spin")
-        self.from_dlpack, self.from_interface = cupy.from_dlpack, cupy.asarray
-        self.synchronize = cupy.cuda.runtime.deviceSynchronize
-
-    def new_stream(self):
-        return self._cupy.cuda.Stream(non_blocking=True)
-
-    def using(self, stream):
-        return stream
-
-    def spin(self):
-        self._kernel((1,), (1,), (np.int64(SPIN_CYCLES),))
-
-    def full(self, value):
-        return self._cupy.full(COUNT, value, "float32")
-
-    def values(self, array):
-        return set(array.get().tolist())
-
-
-class TorchPeer:
-    def __init__(self, torch):
-        self._torch = torch
-        self.from_dlpack, self.synchronize = torch.from_dlpack, torch.cuda.synchronize
-        self.new_stream, self.using = torch.cuda.Stream, torch.cuda.stream
-
-    def from_interface(self, tensor):
-        return self._torch.as_tensor(tensor, device="cuda")
-
-    def spin(self):
-        self._torch.cuda._sleep(SPIN_CYCLES)
-
-    def full(self, value):
-        return self._torch.full((COUNT,), value, dtype=self._torch.float32, device="cuda")
-
-    def values(self, array):
-        return set(array.tolist())
-
-
-@pytest.fixture(params=["cupy", "torch"])
-def peer(request, cuda):
-    peer = (
-        CupyPeer(pytest.importorskip("cupy"))
-        if request.param == "cupy"
-        else TorchPeer(request.getfixturevalue("torch"))
-    )
-    yield peer
-    peer.synchronize()
 
 
 def twice(peer, scenario):
@@ -105,12 +37,6 @@ def twice(peer, scenario):
         gt.synchronize()
 
 
-def stall(peer, stream):
-    """Holds back whatever is queued next on the stream, so that work which does not wait for it runs first."""
-    with peer.using(stream):
-        peer.spin()
-
-
 def settled(peer, array):
     peer.synchronize()
     return array
@@ -123,9 +49,9 @@ def test_an_unordered_read_is_seen_to_be_stale(peer):
     def scenario(theirs, ours):
         array = settled(peer, peer.full(1))
         tensor = gt.from_dlpack(array)
-        stall(peer, theirs)
+        peer.stall(theirs)
         with peer.using(theirs):
-            array[...] = 2
+            peer.fill(array, 2)
         copied = tensor.copy(stream=ours)
         ours.synchronize()
         seen.append(set(copied.tolist()))
@@ -138,9 +64,9 @@ def test_an_unordered_read_is_seen_to_be_stale(peer):
 def test_we_read_after_the_producers_write(peer, on_side_stream):
     def scenario(theirs, ours):
         array = settled(peer, peer.full(1))
-        stall(peer, theirs)
+        peer.stall(theirs)
         with peer.using(theirs):
-            array[...] = 2
+            peer.fill(array, 2)
             tensor = gt.from_dlpack(array)
         assert set(tensor.copy(stream=ours if on_side_stream else None).tolist()) == {2}
 
@@ -151,8 +77,8 @@ def test_we_read_after_a_later_write_on_the_legacy_stream(peer):
     def scenario(_, ours):
         array = settled(peer, peer.full(1))
         tensor = gt.from_dlpack(array)
-        peer.spin()
-        array[...] = 2
+        peer.stall(peer.default_stream)
+        peer.fill(array, 2)
         assert set(tensor.copy(stream=ours).tolist()) == {2}
 
     twice(peer, scenario)
@@ -161,10 +87,10 @@ def test_we_read_after_a_later_write_on_the_legacy_stream(peer):
 def test_the_producer_overtakes_neither_our_read_nor_our_write(peer):
     def scenario(theirs, ours):
         array, out = settled(peer, (peer.full(0), peer.full(9)))
-        stall(peer, ours)
+        peer.stall(ours)
         with peer.using(theirs):
             gt.sigmoid(array, out=out, stream=ours)
-            array[...] = 9
+            peer.fill(array, 9)
             assert peer.values(out) == {0.5}
 
     twice(peer, scenario)
@@ -174,7 +100,7 @@ def test_the_producer_overtakes_neither_our_read_nor_our_write(peer):
 def test_a_consumer_reads_after_our_write(peer, protocol):
     def scenario(theirs, ours):
         zeros, out = settled(peer, (gt.zeros(COUNT, device="cuda"), gt.full(COUNT, 9, device="cuda")))
-        stall(peer, ours)
+        peer.stall(ours)
         gt.sigmoid(zeros, out=out, stream=ours)
         with peer.using(theirs):
             assert peer.values(getattr(peer, protocol)(out)) == {0.5}
@@ -186,7 +112,7 @@ def test_borrowed_memory_is_not_reused_under_our_queued_work(peer):
     def scenario(theirs, ours):
         with peer.using(theirs):
             tensor = gt.from_dlpack(peer.full(0))
-            stall(peer, ours)
+            peer.stall(ours)
             result = gt.sigmoid(tensor, stream=ours)
             del tensor
             successor = peer.full(9)
@@ -200,17 +126,19 @@ def test_exported_memory_is_not_reused_under_a_consumers_queued_work(peer, proto
     def scenario(theirs, _):
         with peer.using(theirs):
             array = getattr(peer, protocol)(gt.full(COUNT, 1, device="cuda"))
-            peer.spin()
-            doubled = array * 2
+            peer.stall(theirs)
+            copied = peer.empty(COUNT)
+            copied[...] = array
             del array
             successors = [gt.full(COUNT, 9, device="cuda") for _ in range(3)]
-            assert (peer.values(doubled), successors[-1][0].item()) == ({2}, 9)
+            assert (peer.values(copied), successors[-1][0].item()) == ({1}, 9)
 
     twice(peer, scenario)
 
 
 @each_dtype
-def test_torch_shares_both_ways(torch, dtype):
+def test_torch_shares_both_ways(cuda_torch, dtype):
+    torch = cuda_torch
     for layout in LAYOUTS:
         values = as_laid_out(random_values((3, 4), dtype), layout)
         tensor = place(values, "cuda", layout)
@@ -222,7 +150,8 @@ def test_torch_shares_both_ways(torch, dtype):
         assert_same(back, values)
 
 
-def test_torch_devices_streams_and_pinned_memory(torch):
+def test_torch_devices_streams_and_pinned_memory(cuda_torch):
+    torch = cuda_torch
     assert gt.zeros(1, torch.float16, torch.device("cuda", 0)).device == "cuda:0"
     assert gt.sigmoid(torch.zeros(2, device="cuda"), stream=2).tolist() == [0.5, 0.5]
     assert gt.sigmoid(torch.zeros(2, device="cuda"), stream=torch.cuda.current_stream()).stream == 1
@@ -231,7 +160,8 @@ def test_torch_devices_streams_and_pinned_memory(torch):
     assert (tensor.device, tensor.data_ptr) == ("cpu", pinned.data_ptr())
 
 
-def test_a_torch_tensor_off_the_current_device(torch):
+def test_a_torch_tensor_off_the_current_device(cuda_torch):
+    torch = cuda_torch
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
     result = gt.sigmoid(torch.zeros(2, device="cuda:1"))
@@ -253,6 +183,7 @@ def test_cupys_managed_memory(cupy):
     )
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("dtype", ["float32", "float16", reference.BFLOAT16, "int32", "uint8"], ids=str)
 def test_jax_shares_both_ways(jax, dtype):
     values = random_values((3, 4), dtype)

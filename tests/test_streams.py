@@ -4,8 +4,6 @@ The simulator runs work only when something waits for it, and flags accesses tha
 fails without its rule, by a stale value or by a violation.
 """
 
-import contextlib
-import sys
 import threading
 import time
 import types
@@ -14,8 +12,8 @@ import dlpack
 import gotensor as gt
 import numpy as np
 import pytest
+from gpu_peers import COUNT, CupyPeer, TorchPeer
 
-COUNT = 64
 SIZE = 4 * COUNT
 HALVES = [0.5] * COUNT
 
@@ -34,46 +32,21 @@ def side(sim):
 
 class InterfaceOnly:
     def __init__(self, array):
-        self.fill, self.get, self.array = array.fill, array.get, array
+        self.fill, self.tolist, self.array = array.fill, array.tolist, array
 
     @property
     def __cuda_array_interface__(self):
         return self.array.__cuda_array_interface__
 
 
-class TorchLike(InterfaceOnly):
-    """As torch does, it names no stream in its interface, orders nothing unasked, and refuses stream 2."""
-
-    is_cuda, requires_grad, device = True, False, "cuda:0"
-
-    def is_neg(self):
-        return False
-
-    is_complex = is_neg
-
-    @property
-    def __cuda_array_interface__(self):
-        return self.array.__cuda_array_interface__ | {"version": 2, "stream": None}
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
-
-    def __dlpack__(self, *, stream=-1, **keywords):
-        assert stream not in (0, 2)
-        return self.array.__dlpack__(stream=stream, **keywords)
+class InterfaceOnlyPeer(CupyPeer):
+    def empty(self, count):
+        return InterfaceOnly(super().empty(count))
 
 
-@pytest.fixture(params=["CuPy", "interface", "torch"])
-def foreign(request, cupy, monkeypatch):
-    """Makes another library's array on the stand-in CuPy's current stream, which serves as torch's too."""
-    if request.param == "torch":
-        torch_cuda = types.SimpleNamespace(
-            device=contextlib.nullcontext,
-            current_stream=lambda: types.SimpleNamespace(cuda_stream=cupy.current_stream()),
-        )
-        monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=TorchLike, cuda=torch_cuda))
-    wrap = {"CuPy": lambda array: array, "interface": InterfaceOnly, "torch": TorchLike}[request.param]
-    return lambda value: wrap(cupy.asarray(np.full(COUNT, value, np.float32)))
+@pytest.fixture(params=[CupyPeer, InterfaceOnlyPeer, TorchPeer])
+def peer(request, cuda):
+    return request.param(request.getfixturevalue("cuda_torch" if request.param is TorchPeer else "cupy"))
 
 
 def pending_halves(stream):
@@ -120,29 +93,29 @@ def test_work_goes_on_the_stream_given(sim, side, make):
     assert floats(sim.read(result.data_ptr, SIZE, side)) == HALVES
 
 
-def test_cupys_current_stream_is_not_followed(cupy, foreign):
-    with cupy.cuda.Stream(non_blocking=True):
-        assert gt.sigmoid(foreign(0)).stream == 1
+def test_the_peers_current_stream_is_not_followed(peer):
+    with peer.using(peer.new_stream()):
+        assert gt.sigmoid(peer.full(0)).stream == 1
 
 
 @pytest.mark.parametrize("passed", ["imported first", "directly"])
 @pytest.mark.parametrize("stream", ["legacy", "per-thread", "side"])
-def test_an_import_counts_as_a_write(cupy, foreign, side, stream, passed):
+def test_an_import_counts_as_a_write(peer, side, stream, passed):
     handle = {"legacy": None, "per-thread": 2, "side": side}[stream]
-    with cupy.cuda.Stream(non_blocking=True):
-        x = foreign(0) if passed == "directly" else gt.from_cupy(foreign(0))
+    with peer.using(peer.new_stream()):
+        x = peer.full(0) if passed == "directly" else gt.asarray(peer.full(0))
         assert gt.sigmoid(x, stream=handle).tolist() == HALVES
 
 
-def test_an_export_of_an_import_follows_the_producer(sim, cupy, foreign, side):
-    with cupy.cuda.Stream(non_blocking=True):
-        tensor = gt.from_cupy(foreign(0.5))
+def test_an_export_of_an_import_follows_the_producer(sim, peer, side):
+    with peer.using(peer.new_stream()):
+        tensor = gt.asarray(peer.full(0.5))
     assert floats(sim.read(dlpack.peek(tensor.__dlpack__(stream=side)).data, SIZE, side)) == HALVES
 
 
-def test_later_writes_on_a_blocking_stream_are_seen(cupy, foreign, side):
+def test_later_writes_on_a_blocking_stream_are_seen(cupy, side):
     with cupy.cuda.Stream():
-        array = foreign(9)
+        array = cupy.full(COUNT, 9, "float32")
         tensor = gt.from_cupy(array)
         array.fill(0)
     assert gt.sigmoid(tensor, stream=side).tolist() == HALVES
@@ -163,30 +136,30 @@ READERS = {
 
 
 @pytest.mark.parametrize("reader", READERS)
-def test_the_producer_cannot_overtake_our_read(cupy, foreign, reader):
-    with cupy.cuda.Stream(non_blocking=True) as stream:
-        array = foreign(0.5)
+def test_the_producer_cannot_overtake_our_read(peer, reader):
+    with peer.using(stream := peer.new_stream()):
+        array = peer.full(0.5)
         result = READERS[reader](array)
-        array.fill(9)
+        peer.fill(array, 9)
         stream.synchronize()
     assert result.tolist() == HALVES
 
 
-def test_the_producer_cannot_overtake_our_write(cupy, foreign, side):
-    with cupy.cuda.Stream(non_blocking=True):
-        out = foreign(9)
+def test_the_producer_cannot_overtake_our_write(peer, side):
+    with peer.using(peer.new_stream()):
+        out = peer.full(9)
         gt.sigmoid(gt.zeros(COUNT, device="cuda"), out=out, stream=side)
-        assert out.get().tolist() == HALVES
+        assert out.tolist() == HALVES
 
 
-def test_the_producer_cannot_overtake_a_call_that_fails(cupy, foreign, side):
+def test_the_producer_cannot_overtake_a_call_that_fails(peer, side):
     x, bad_ids = gt.zeros(COUNT, device="cuda"), gt.asarray(np.arange(COUNT)[::-1], device="cuda")
-    with cupy.cuda.Stream(non_blocking=True):
-        out = foreign(9)
+    with peer.using(peer.new_stream()):
+        out = peer.full(9)
         with pytest.raises(ValueError, match="decrease"):
             gt.reduce_max(x, bad_ids, rows=COUNT, first_id=0, out=out, stream=side)
-        out.fill(0.5)
-        assert out.get().tolist() == HALVES
+        peer.fill(out, 0.5)
+        assert out.tolist() == HALVES
 
 
 @pytest.mark.parametrize("copy", [None, True])
