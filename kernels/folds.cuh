@@ -42,11 +42,12 @@ struct FoldOptions {
     Order order;
     u64 sign_bit;  // of a signed integer
     i64 averages;
+    DType probs_type;  // of a detection
     Limit limit;
 };
 
 struct Fold {
-    static constexpr bool kFlagsRows = false;
+    static constexpr bool kDetects = false;
     const FoldOptions &options;
 };
 
@@ -63,15 +64,14 @@ struct Extreme : Fold {
     GT_DEVICE Out finish(Acc key, i64) const { return Out(options.order.element(key, Size)); }
 };
 
+// The maximum as a float, for emit to detect with.
 template <class T>
 struct Detect : Extreme<sizeof(T)> {
     using Base = Extreme<sizeof(T)>;
     using Out = T;
-    static constexpr bool kFlagsRows = true;
+    static constexpr bool kDetects = true;
 
-    GT_DEVICE Out finish(typename Base::Acc key, i64 count) const {
-        return sigmoid(from_bits<T>(Base::finish(key, count)));
-    }
+    GT_DEVICE Out finish(typename Base::Acc key, i64 count) const { return from_bits<T>(Base::finish(key, count)); }
 };
 
 template <int Size>
@@ -146,6 +146,21 @@ struct FloatSum : Fold {
 };
 
 constexpr int kMaxAccBytes = 16;
+
+// Calls visit with a zero of a float type that is the same for the whole grid.
+template <class Visit>
+GT_DEVICE void with_float(DType type, Visit visit) {
+    if (type == kFloat32) visit(float{});
+    else if (type == kFloat16) visit(float16{});
+    else if (type == kBFloat16) visit(bfloat16{});
+    else visit(double{});
+}
+
+template <class To, class From>
+GT_DEVICE To cast_float(From x) {
+    if constexpr (kSame<To, From>) return x;
+    else return convert<To>(widen(x));
+}
 
 // Calls visit with the fold that the options name. They are the same for the whole grid, so the reductions of
 // one element size can share a kernel.

@@ -3,7 +3,7 @@
 #include "flag_rows.cuh"
 #include "ids.cuh"
 #include "map.cuh"
-#include "pool.cuh"
+#include "mean_pool.cuh"
 #include "reduce_chunks.cuh"
 #include "reduce_join.cuh"
 #include "select.cuh"

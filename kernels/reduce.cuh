@@ -5,15 +5,15 @@
 #include "block.cuh"
 #include "folds.cuh"
 
-constexpr int kPoolBytes = 23 * 1024;  // for a tile, and 10 bytes for each of its rows
+constexpr int kTileBytes = 23 * 1024;  // for a tile, and 10 bytes for each of its rows
 constexpr int kSlabBytes = 256;
-constexpr i64 kNoSlot = -1;
+constexpr i64 kNoSegment = -1;
 
-enum Staging : i64 { kFlatPacks, kRowPacks, kAlongRows, kDownColumns };
+enum TileLoad : i64 { kFlatPacks, kRowPacks, kAlongRows, kDownColumns };
 
 // The part of a segment that lies in one chunk.
 struct Piece {
-    i64 slot, rows;
+    i64 segment, rows;
 };
 
 // The segment that crosses the end of a chunk.
@@ -35,8 +35,8 @@ struct ReduceParams {
     i64 chunks, chunk_rows, tile_rows;
     Divisor slabs;
     SmallDivisor slab_cols;
-    Staging staging;
-    SmallDivisor staging_width;
+    TileLoad tile_load;
+    SmallDivisor load_width;
 
     // Scratch: accumulators for each joint and column, the joints, and a flag for each chunk.
     void *heads, *tails;
@@ -46,19 +46,27 @@ struct ReduceParams {
     Divisor cols;
     i64 page_rows, fill_rows;  // that a filling block takes at a time, and in all
 
-    // A slot is a row of the destination. Every write goes through one, which makes bad ids harmless.
-    GT_DEVICE i64 slot_of(u64 id_bits) const {
-        const u64 slot = u64(ids.widen(id_bits)) - u64(first_id);
-        return slot < u64(dst_rows) ? i64(slot) : kNoSlot;
+    // Gives a row of the destination. Every write goes through this, which makes bad ids harmless.
+    GT_DEVICE i64 segment_of(u64 id_bits) const {
+        const u64 segment = u64(ids.widen(id_bits)) - u64(first_id);
+        return segment < u64(dst_rows) ? i64(segment) : kNoSegment;
     }
-    GT_DEVICE i64 slot_at(i64 row) const { return slot_of(ids.bits(row)); }
+    GT_DEVICE i64 segment_at(i64 row) const { return segment_of(ids.bits(row)); }
 };
 
+// Finishes an accumulator and writes it, by way of the detection if there is one.
 template <class F>
-GT_DEVICE void emit(const ReduceParams &p, const F &fold, i64 slot, i64 col, typename F::Acc acc, i64 count) {
+GT_DEVICE void emit(const ReduceParams &p, const F &fold, i64 segment, i64 col, typename F::Acc acc, i64 count) {
+    const i64 index = segment * p.x.cols + col;
     const auto result = fold.finish(acc, count);
-    static_cast<typename F::Out *>(p.dst)[slot * p.x.cols + col] = result;
-    if constexpr (F::kFlagsRows) {
-        if (p.options.limit.is_below(result, col)) p.keep[slot] = 1;
+    if constexpr (F::kDetects) {
+        with_float(p.options.probs_type, [&](auto type) {
+            using Prob = decltype(type);
+            const Prob prob = sigmoid(cast_float<Prob>(result));
+            static_cast<Prob *>(p.dst)[index] = prob;
+            if (p.options.limit.is_below(prob, col)) p.keep[segment] = 1;
+        });
+    } else {
+        static_cast<typename F::Out *>(p.dst)[index] = result;
     }
 }

@@ -11,16 +11,16 @@ struct ChunkWalk {
     static constexpr int kSlabCols = kSlabBytes / Size;
 
     struct Shared {
-        u128 pool[kPoolBytes / 16 + 2];
-        u128 groups[kPoolBytes / Size / kGroup * kMaxAccBytes / 16];
+        u128 tile[kTileBytes / 16 + 2];
+        u128 groups[kTileBytes / Size / kGroup * kMaxAccBytes / 16];
         u128 carried[2][kSlabCols * kMaxAccBytes / 16];  // into this tile, and into the next
     };
 
     const ReduceParams &p;
     Shared &shared;
     In *values;
-    i64 *slots;   // of each row of the tile, and of the rows before and after it
-    u16 *starts;  // of each segment of the tile, then the end of the last
+    i64 *segments;  // of each row of the tile, and of the rows before and after it
+    u16 *starts;    // of each run of rows with one segment, then the end of the last
     int width, pitch, cols;
     i64 chunk, chunk_top, chunk_end, left;
 
@@ -31,10 +31,10 @@ struct ChunkWalk {
     GT_DEVICE ChunkWalk(const ReduceParams &params, Shared &memory) : p(params), shared(memory) {
         const auto place = split(i64(blockIdx.x), p.slabs);
         width = int(p.slab_cols.value);
-        pitch = width | (p.staging == kDownColumns);
-        values = reinterpret_cast<In *>(shared.pool);
-        slots = reinterpret_cast<i64 *>(values + int(p.tile_rows) * pitch) + 1;
-        starts = reinterpret_cast<u16 *>(slots + int(p.tile_rows) + 1);
+        pitch = width | (p.tile_load == kDownColumns);
+        values = reinterpret_cast<In *>(shared.tile);
+        segments = reinterpret_cast<i64 *>(values + int(p.tile_rows) * pitch) + 1;
+        starts = reinterpret_cast<u16 *>(segments + int(p.tile_rows) + 1);
         chunk = place.row;
         chunk_top = chunk * p.chunk_rows;
         chunk_end = lesser(chunk_top + p.chunk_rows, p.x.rows);
@@ -45,31 +45,31 @@ struct ChunkWalk {
     GT_DEVICE void load() const {
         constexpr int per_pack = 16 / Size;
         const Matrix x = {p.x.at<In>(top, left), rows, cols, p.x.row_stride, p.x.col_stride};
-        if (p.staging == kFlatPacks || p.staging == kRowPacks) {
+        if (p.tile_load == kFlatPacks || p.tile_load == kRowPacks) {
             const int count = rows * cols, rest = count / per_pack * per_pack + int(threadIdx.x);
-            const Matrix packs = p.staging == kFlatPacks
+            const Matrix packs = p.tile_load == kFlatPacks
                                      ? Matrix{x.data, count / per_pack, 1, 1, 1}
                                      : Matrix{x.data, rows, cols / per_pack, x.row_stride / per_pack, 1};
-            stage_rows(reinterpret_cast<u128 *>(values), int(p.staging_width.value), 1, packs, p.staging_width);
+            stage_rows(reinterpret_cast<u128 *>(values), int(p.load_width.value), 1, packs, p.load_width);
             if (rest < count) values[rest] = static_cast<const In *>(x.data)[rest];
         } else {
-            const bool down = p.staging == kDownColumns;
-            stage_rows(values, down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.staging_width);
+            const bool down = p.tile_load == kDownColumns;
+            stage_rows(values, down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.load_width);
         }
         const auto exists = [&](int row) { return u64(top + row) < u64(p.x.rows); };
         const auto id_at = [&](int row) -> u64 {
             return p.ids.data && exists(row) ? p.ids.bits(top + row) : top + row;
         };
-        const auto note = [&](int row, u64 id) { slots[row] = exists(row) ? p.slot_of(id) : kNoSlot; };
+        const auto note = [&](int row, u64 id) { segments[row] = exists(row) ? p.segment_of(id) : kNoSegment; };
         block_for(-1, rows + 1, id_at, note);
         finish_staging();
     }
 
-    // Fills starts, and gives the number of segments.
-    GT_DEVICE int find_segments(bool &skips_ids) const {
+    // Fills starts, and gives the number of runs.
+    GT_DEVICE int find_runs(bool &skips_ids) const {
         const int lane = threadIdx.x % kWarp, share = (rows + kThreads - 1) / kThreads * kWarp;
         const int begin = int(threadIdx.x / kWarp) * share;
-        const auto step_at = [&](int row) { return row < rows ? slots[row] - slots[row - 1] : 0; };
+        const auto step_at = [&](int row) { return row < rows ? segments[row] - segments[row - 1] : 0; };
         int count = 0;
         GT_UNROLL_BY(1)
         for (int row = begin + lane; row < begin + share; row += kWarp) {
@@ -77,7 +77,8 @@ struct ChunkWalk {
             count += __popc(__ballot_sync(kWholeWarp, step != 0 || row == 0));
             skips_ids |= step > 1;
             // With one slab, this block is the first to touch the flag.
-            if (p.keep && p.slabs.value == 1 && step != 0 && slots[row] != kNoSlot) p.keep[slots[row]] = 0;
+            const bool clears = p.keep && p.slabs.value == 1 && step != 0;
+            if (clears && segments[row] != kNoSegment) p.keep[segments[row]] = 0;
         }
         Prefix<int> found = scan_warps(count);
         GT_UNROLL_BY(1)
@@ -103,7 +104,7 @@ struct ChunkWalk {
         for (int i = threadIdx.x; i < rows / kGroup * width; i += kThreads) {
             const auto at = split(i, p.slab_cols);
             const int first = at.row * kGroup;
-            if (at.col >= cols || slots[first] != slots[first + kGroup - 1]) continue;
+            if (at.col >= cols || segments[first] != segments[first + kGroup - 1]) continue;
             auto acc = fold.zero();
             // Each group starts at a different row, and so at a different bank.
             GT_UNROLL_BY(4)
@@ -130,16 +131,16 @@ struct ChunkWalk {
 
     // Neighbouring threads take neighbouring results, so the writes are in order at any width.
     template <class F>
-    GT_DEVICE void fold_segments(const F &fold, int segments) const {
+    GT_DEVICE void fold_runs(const F &fold, int runs) const {
         using Acc = typename F::Acc;
-        const int resumed = slots[-1] == slots[0] ? 0 : -1;
-        const int unfinished = slots[rows - 1] == slots[rows] ? segments - 1 : -1;
+        const int resumed = segments[-1] == segments[0] ? 0 : -1;
+        const int unfinished = segments[rows - 1] == segments[rows] ? runs - 1 : -1;
         GT_UNROLL_BY(1)
-        for (int i = threadIdx.x; i < segments * width; i += kThreads) {
+        for (int i = threadIdx.x; i < runs * width; i += kThreads) {
             const auto at = split(i, p.slab_cols);
             const int begin = starts[at.row], end = starts[at.row + 1];
-            const i64 slot = slots[begin], col = left + at.col;
-            if (at.col >= cols || slot == kNoSlot) continue;
+            const i64 segment = segments[begin], col = left + at.col;
+            if (at.col >= cols || segment == kNoSegment) continue;
             Acc acc = fold.zero();
             i64 first = top + begin;
             if (at.row == resumed) {
@@ -150,32 +151,32 @@ struct ChunkWalk {
 
             const i64 stop = top + end;
             if (at.row != unfinished && first >= chunk_top) {
-                emit(p, fold, slot, col, acc, stop - first);
+                emit(p, fold, segment, col, acc, stop - first);
             } else if (at.row == unfinished && stop < chunk_end) {
                 reinterpret_cast<Acc *>(shared.carried[parity ^ 1])[at.col] = acc;
             } else if (first < chunk_top) {
                 static_cast<Acc *>(p.heads)[(chunk - 1) * p.x.cols + col] = acc;
-                if (col == 0) p.joints[chunk - 1].head = {slot, stop - chunk_top};
+                if (col == 0) p.joints[chunk - 1].head = {segment, stop - chunk_top};
             } else {
                 static_cast<Acc *>(p.tails)[chunk * p.x.cols + col] = acc;
-                if (col == 0) p.joints[chunk].tail = {slot, stop - first};
+                if (col == 0) p.joints[chunk].tail = {segment, stop - first};
             }
         }
     }
 
     GT_DEVICE void run() {
         const bool keeps_records = left == 0 && threadIdx.x == 0 && p.ids.data;
-        if (keeps_records && chunk > 0) p.joints[chunk - 1].head = {kNoSlot, 0};
-        if (keeps_records && chunk < p.chunks - 1) p.joints[chunk].tail = {kNoSlot, 0};
+        if (keeps_records && chunk > 0) p.joints[chunk - 1].head = {kNoSegment, 0};
+        if (keeps_records && chunk < p.chunks - 1) p.joints[chunk].tail = {kNoSegment, 0};
         bool skips_ids = false;
         open_since = chunk_top - 1;
         for (top = chunk_top, parity = 0; top < chunk_end; top += p.tile_rows, parity ^= 1) {
             rows = int(lesser(p.tile_rows, chunk_end - top));
             load();
             with_fold<Size>(p.options, [&](auto fold) { fold_groups(fold); });
-            const int segments = find_segments(skips_ids);
-            with_fold<Size>(p.options, [&](auto fold) { fold_segments(fold, segments); });
-            if (segments > 1 || slots[-1] != slots[0]) open_since = top + starts[segments - 1];
+            const int runs = find_runs(skips_ids);
+            with_fold<Size>(p.options, [&](auto fold) { fold_runs(fold, runs); });
+            if (runs > 1 || segments[-1] != segments[0]) open_since = top + starts[runs - 1];
             skips_ids = __syncthreads_or(skips_ids);
         }
         if (keeps_records) p.skips_ids[chunk] = skips_ids;

@@ -13,9 +13,9 @@ GT_DEVICE void join_chunks(const ReduceParams &p) {
     if (threadIdx.x == 0) joint = p.joints[chunk];
     __syncthreads();
     const Piece tail = joint.tail;
-    if (tail.slot == kNoSlot) return;
+    if (tail.segment == kNoSegment) return;
     const Joint *const later = p.joints + chunk;
-    const auto continues = [&](i64 k) { return later[k].head.slot == tail.slot; };
+    const auto continues = [&](i64 k) { return later[k].head.segment == tail.segment; };
     // Most segments end in the next chunk, which needs no search.
     const int heads = joint.head.rows < p.chunk_rows ? 1 : int(count_leading(p.chunks - chunk - 1, continues));
 
@@ -38,56 +38,55 @@ GT_DEVICE void join_chunks(const ReduceParams &p) {
         GT_UNROLL_BY(1)
         for (int lane = 0; lane < lanes; lane++) acc = fold.merge(acc, of_thread[lane * width + at.col]);
         const i64 rows = tail.rows + (heads - 1) * p.chunk_rows + later[heads - 1].head.rows;
-        emit(p, fold, tail.slot, col, acc, rows);
+        emit(p, fold, tail.segment, col, acc, rows);
     });
 }
 
-// Moves row on to the first whose slot is not below the wanted one, with steps that double and then halve,
-// and reports whether it has that slot.
-GT_DEVICE bool seek_slot(const ReduceParams &p, i64 &row, i64 wanted) {
+// Moves row on to the first whose segment is not below the wanted one, with steps that double and then halve,
+// and reports whether it has that segment.
+GT_DEVICE bool seek_segment(const ReduceParams &p, i64 &row, i64 wanted) {
     bool growing = true;
-    i64 found = kNoSlot;
+    i64 found = kNoSegment;
     GT_UNROLL_BY(1)
     for (i64 step = 1; step > 0; step = growing ? step * 2 : step / 2) {
-        const i64 slot = step <= p.x.rows - row ? p.slot_at(row + step - 1) : kMaxI64;
-        if (slot < wanted) {
+        const i64 segment = step <= p.x.rows - row ? p.segment_at(row + step - 1) : kMaxI64;
+        if (segment < wanted) {
             row += step;
         } else {
             growing = false;
-            found = slot;
+            found = segment;
         }
     }
     return found == wanted;
 }
 
-// Writes the identity to the empty rows in one share of the destination, so that a huge gap is shared too.
-template <int Size>
+// Writes the rows of the empty segments in one share of the destination, so that a huge gap is shared too.
 GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
     __shared__ bool is_empty[kThreads];
     const i64 begin = share * p.fill_rows, end = lesser(begin + p.fill_rows, p.dst_rows);
-    bool may_have_gaps = threadIdx.x == 0 && (p.x.rows == 0 || p.slot_at(p.x.rows - 1) < end - 1);
+    bool may_have_gaps = threadIdx.x == 0 && (p.x.rows == 0 || p.segment_at(p.x.rows - 1) < end - 1);
     GT_UNROLL_BY(4)
     for (i64 chunk = threadIdx.x; chunk < p.chunks; chunk += kThreads) may_have_gaps |= p.skips_ids[chunk] != 0;
     if (!__syncthreads_or(may_have_gaps)) return;
 
     bool keeps_empty = false;
-    with_fold<Size>(p.options, [&](auto fold) {
-        if constexpr (decltype(fold)::kFlagsRows) {
+    if (p.keep) {
+        with_float(p.options.probs_type, [&](auto zero) {
             GT_UNROLL_BY(1)
             for (i64 col = threadIdx.x; col < (p.options.limit.per_column ? p.x.cols : 1); col += kThreads) {
-                keeps_empty |= p.options.limit.is_below(typename decltype(fold)::Out{}, col);
+                keeps_empty |= p.options.limit.is_below(zero, col);
             }
-        }
-    });
+        });
+    }
     keeps_empty = __syncthreads_or(keeps_empty);
     for (i64 page = begin, row = 0; page < end; page += p.page_rows) {
-        const i64 slots = lesser(p.page_rows, end - page), slot = page + threadIdx.x;
-        const bool empty = threadIdx.x < slots && !seek_slot(p, row, slot);
-        if (p.keep && empty) p.keep[slot] = keeps_empty;
+        const i64 count = lesser(p.page_rows, end - page), segment = page + threadIdx.x;
+        const bool empty = threadIdx.x < count && !seek_segment(p, row, segment);
+        if (p.keep && empty) p.keep[segment] = keeps_empty;
         is_empty[threadIdx.x] = empty;
         if (!__syncthreads_or(empty)) continue;
         GT_UNROLL_BY(1)
-        for (i64 i = threadIdx.x; i < slots * p.x.cols; i += kThreads) {
+        for (i64 i = threadIdx.x; i < count * p.x.cols; i += kThreads) {
             if (is_empty[p.cols.quotient(i)]) store_bits(p.dst, page * p.x.cols + i, p.dst_size, p.empty);
         }
         __syncthreads();
@@ -98,6 +97,6 @@ GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
     GT_KERNEL(join_chunks_##size, ReduceParams, kThreads) {              \
         const i64 joins = greater<i64>(p.chunks - 1, 0) * p.slabs.value; \
         if (blockIdx.x < joins) join_chunks<size>(p);                    \
-        else fill_gaps<size>(p, blockIdx.x - joins);                     \
+        else fill_gaps(p, blockIdx.x - joins);                           \
     }
 GT_EACH_SIZE(GT_JOIN_CHUNKS)

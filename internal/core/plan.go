@@ -65,49 +65,6 @@ type Survey struct {
 	Decrease int // the first index whose value is below the one before it, or -1
 }
 
-// ReduceOp names a reduction over the rows that share an id.
-type ReduceOp int32
-
-// The reductions. ReduceDetect is ReduceMax, then sigmoid, then a threshold by row.
-const (
-	ReduceMax ReduceOp = iota
-	ReduceMin
-	ReduceSum
-	ReduceMean
-	ReduceArgmax
-	ReduceDetect
-)
-
-// ResultType is the dtype that op gives for input of the given dtype.
-func (op ReduceOp) ResultType(input DType) DType {
-	switch {
-	case op == ReduceArgmax:
-		return Int64
-	case op == ReduceSum && input.IsUnsigned():
-		return Uint64
-	case op == ReduceSum && !input.IsFloat():
-		return Int64
-	}
-	return input
-}
-
-// ReducePlan folds row r of X into row IDs[r] - FirstID of the (Rows, X.Cols) destination, and writes the
-// identity to rows that get nothing. X may have no rows. The ids may not have been checked: if they decrease
-// or fall outside the destination the values are unspecified, but no memory outside the operands is touched.
-type ReducePlan struct {
-	Op      ReduceOp
-	Dst     Addr
-	Rows    int
-	X       Matrix
-	IDs     Vector // of any integer type
-	FirstID int64
-
-	// For ReduceDetect only.
-	Keep     Addr // Rows bools
-	Limit    Limit
-	Identity bool // there are no IDs: row r goes to row r
-}
-
 // Mask is a compact run of bools, in which any byte but 0 is true. It may be empty.
 type Mask struct {
 	Addr Addr

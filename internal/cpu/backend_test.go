@@ -35,11 +35,12 @@ func TestSmallOperationsDoNotAllocate(t *testing.T) {
 	once(t, func(t trial) {
 		x, dst := t.table(core.Float16, 6, 4), t.output(core.Float64, 6, 8)
 		mask := core.Mask{Addr: place(t, t.mask(6)), Len: 6}
-		reduce, _ := t.plan(core.ReduceDetect, x)
-		reduce.Dst, reduce.Keep = t.guarded(8*reduce.Rows), t.guarded(reduce.Rows)
+		reduce, _ := t.plan(core.ReduceMax, x)
+		reduce.Dst = t.guarded(8 * reduce.Segments.Count)
+		reduce.Detection = core.Detection{DType: x.DType, Keep: t.guarded(reduce.Segments.Count)}
 		result := into(dst)
 		allocations := testing.AllocsPerRun(10, func() {
-			_, err := q.Survey(reduce.IDs)
+			_, err := q.Survey(reduce.Segments.IDs)
 			for _, err := range []error{
 				err, q.Reduce(reduce), q.Sigmoid(dst.Addr, reduce.X), q.Softmax(dst.Addr, reduce.X),
 				q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: reduce.X, ByRow: true}),

@@ -118,14 +118,21 @@ func benchThreshold(byRow bool) func(bench, matrix) {
 	}
 }
 
-func benchReduce(op core.ReduceOp, longest int) func(bench, matrix) {
-	return func(b bench, x matrix) {
-		ids, rows := b.ids(core.Int32, x.Rows, 1, longest)
-		dst, keep := b.alloc(op.ResultType(x.DType), rows, x.Cols), b.alloc(core.Bool, rows, 1)
-		plan := core.ReducePlan{Op: op, Dst: dst.Addr, Rows: rows, X: core.Matrix(x), IDs: ids, Keep: keep.Addr}
-		b.race(sizeOf(x)+sizeOf(dst)+4*x.Rows, func() error { return q.Reduce(plan) })
+func (b bench) reduce(op core.ReduceOp, x matrix, longest int, detects bool) {
+	ids, rows := b.ids(core.Int32, x.Rows, 1, longest)
+	dst := b.alloc(op.ResultType(x.DType), rows, x.Cols)
+	plan := core.ReducePlan{Op: op, Dst: dst.Addr, X: core.Matrix(x), Segments: core.Segments{Count: rows, IDs: ids}}
+	if detects {
+		plan.Detection = core.Detection{DType: x.DType, Keep: b.alloc(core.Bool, rows, 1).Addr}
 	}
+	b.race(sizeOf(x)+sizeOf(dst)+4*x.Rows, func() error { return q.Reduce(plan) })
 }
+
+func benchReduce(op core.ReduceOp, longest int) func(bench, matrix) {
+	return func(b bench, x matrix) { b.reduce(op, x, longest, false) }
+}
+
+func benchDetect(b bench, x matrix) { b.reduce(core.ReduceMax, x, 4, true) }
 
 func benchTopK(k int) func(bench, matrix) {
 	return func(b bench, x matrix) {
@@ -192,7 +199,7 @@ func BenchmarkTables(b *testing.B) {
 		{"sigmoid", benchMap(q.Sigmoid)}, {"softmax", benchMap(q.Softmax)},
 		{"threshold", benchThreshold(false)}, {"thresholdByRow", benchThreshold(true)},
 		{"max1", benchReduce(core.ReduceMax, 1)}, {"max4", benchReduce(core.ReduceMax, 4)},
-		{"maxHuge", benchReduce(core.ReduceMax, huge)}, {"detect4", benchReduce(core.ReduceDetect, 4)},
+		{"maxHuge", benchReduce(core.ReduceMax, huge)}, {"detect4", benchDetect},
 		{"sum4", benchReduce(core.ReduceSum, 4)}, {"mean4", benchReduce(core.ReduceMean, 4)},
 		{"sumHuge", benchReduce(core.ReduceSum, huge)},
 		{"argmax4", benchReduce(core.ReduceArgmax, 4)}, {"argmaxHuge", benchReduce(core.ReduceArgmax, huge)},
@@ -254,13 +261,14 @@ func BenchmarkOverhead(b *testing.B) {
 	setup := bench{b, rand.New(rand.NewPCG(1, 2))}
 	x, dst := core.Matrix(setup.scores(core.Float32, 6, 4)), setup.alloc(core.Float32, 6, 4)
 	ids, rows := setup.ids(core.Int32, 6, 1, 4)
+	segments := core.Segments{Count: rows, IDs: ids}
 	mask, _ := setup.mask(6)
 	result := into(dst)
 	for name, call := range map[string]func() error{
 		"sigmoid":   func() error { return q.Sigmoid(dst.Addr, x) },
 		"threshold": func() error { return q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: x}) },
 		"filter":    func() error { return q.FilterRows(result, x, mask) },
-		"max":       func() error { return q.Reduce(core.ReducePlan{Dst: dst.Addr, Rows: rows, X: x, IDs: ids}) },
+		"max":       func() error { return q.Reduce(core.ReducePlan{Dst: dst.Addr, X: x, Segments: segments}) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

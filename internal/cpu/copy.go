@@ -124,12 +124,12 @@ func (j *copyJob) stream(s scratch, dst, src matrix, tile int) {
 		return
 	}
 	src.Cols += shift
-	staged := temporary(&s, dst.DType, src.Rows, src.Cols)
-	copyTile(s, staged, src)
+	computed := temporary(&s, dst.DType, src.Rows, src.Cols)
+	copyTile(s, computed, src)
 	if col == 0 && shift > 0 {
-		move(dst.tile(0, 0, dst.Rows, shift), staged.tile(0, 0, dst.Rows, shift))
+		move(dst.tile(0, 0, dst.Rows, shift), computed.tile(0, 0, dst.Rows, shift))
 	}
-	simd.Active.StreamRows(dst.Addr, staged.Addr, dst.Rows, width, dst.pitch(), staged.pitch())
+	simd.Active.StreamRows(dst.Addr, computed.Addr, dst.Rows, width, dst.pitch(), computed.pitch())
 }
 
 // copyInTiles is copyTile for tables of any size.
@@ -164,7 +164,7 @@ func copyTile(s scratch, dst, src matrix) {
 			cast(dst.at(row, 0), src.at(row, 0), dst.Cols)
 		}
 	default:
-		in, out := packed(&s, src, src.DType), staging(&s, dst, dst.DType)
+		in, out := packed(&s, src, src.DType), workspaceFor(&s, dst, dst.DType)
 		cast(out.Addr, in.Addr, in.len())
 		store(s, dst, out)
 	}

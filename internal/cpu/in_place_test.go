@@ -74,8 +74,9 @@ func TestDetectOfRowsWiderThanAPanel(t *testing.T) {
 			keep := t.output(core.Bool, 1, 1)
 			fill(x, encode(dtype, -9))
 			plan := core.ReducePlan{
-				Op: core.ReduceDetect, Dst: probs.Addr, Rows: 1, X: core.Matrix(x), IDs: t.vector(core.Int32, []int64{0}),
-				Keep: keep.Addr, Limit: core.Limit{Value: 0.375},
+				Op: core.ReduceMax, Dst: probs.Addr, X: core.Matrix(x),
+				Segments:  core.Segments{Count: 1, IDs: t.vector(core.Int32, []int64{0})},
+				Detection: core.Detection{DType: dtype, Limit: core.Limit{Value: 0.375}, Keep: keep.Addr},
 			}
 			t.verify(func() error { return q.Reduce(plan) }, map[*matrix]judge{
 				&keep:  exactly([]uint64{0}),

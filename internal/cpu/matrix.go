@@ -81,17 +81,17 @@ func withDenseRows(s *scratch, m matrix, dtype core.DType) matrix {
 	return packed(s, m, dtype)
 }
 
-// staging gives a place to compute dst as the dtype, which is dst itself if possible. store finishes the job.
-func staging(s *scratch, dst matrix, dtype core.DType) matrix {
+// workspaceFor gives a place to compute dst as the dtype, which is dst itself if possible. store finishes the job.
+func workspaceFor(s *scratch, dst matrix, dtype core.DType) matrix {
 	if dst.DType == dtype && dst.isCompact() {
 		return dst
 	}
 	return temporary(s, dtype, dst.Rows, dst.Cols)
 }
 
-func store(s scratch, dst, staged matrix) {
-	if dst.Addr != staged.Addr {
-		copyTile(s, dst, staged)
+func store(s scratch, dst, computed matrix) {
+	if dst.Addr != computed.Addr {
+		copyTile(s, dst, computed)
 	}
 }
 

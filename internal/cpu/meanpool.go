@@ -11,12 +11,12 @@ import (
 
 type meanPoolJob struct {
 	core.MeanPoolPlan
-	folder
+	*meanFold
 }
 
 func (queue) MeanPool(p core.MeanPoolPlan) error {
 	hidden := matrix(p.Hidden)
-	j := meanPoolJob{p, newFolder(core.ReduceMean, hidden.DType)}
+	j := meanPoolJob{p, folds[core.ReduceMean][hidden.DType].(*meanFold)}
 	return workers.SplitWith(j, p.Items, (hidden.Rows+4)*(hidden.rowBytes()+16), 8*hidden.Cols)
 }
 
@@ -40,7 +40,7 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 			normalize(core.SliceAt[float64](means.at(row, 0), means.Cols))
 		}
 		for col := 0; col < dst.Cols; col += tileLen {
-			storeRounded(s, dst.tile(0, col, dst.Rows, tileLen), means.tile(0, col, dst.Rows, tileLen))
+			storeSums(s, dst.tile(0, col, dst.Rows, tileLen), means.tile(0, col, dst.Rows, tileLen))
 		}
 	}
 }
@@ -60,7 +60,7 @@ func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, 
 	if stop-start > leaf {
 		middle, later := start+ceilDiv(stop-start, 2*leaf)*leaf, s.Take(8*x.Cols)
 		count := j.sum(s, sums, x, mask, start, middle) + j.sum(s, later, x, mask, middle, stop)
-		j.merger.Fold(sums, later, 1, x.Cols, 0)
+		j.merger().Fold(sums, later, 1, x.Cols, 0)
 		return count
 	}
 	picks := s.Take(narrowLeaf / 8)
@@ -88,7 +88,7 @@ func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, 
 	clear(core.SliceAt[float64](sums, x.Cols))
 	for rest := words[0]; rest != 0; rest &= rest + rest&-rest { // a run of ones at a time
 		row := bits.TrailingZeros64(rest)
-		j.kernels.Fold(sums, first.Add(row*pitch), bits.TrailingZeros64(^(rest >> row)), x.Cols, pitch)
+		j.lifter().Fold(sums, first.Add(row*pitch), bits.TrailingZeros64(^(rest >> row)), x.Cols, pitch)
 	}
 	return count
 }

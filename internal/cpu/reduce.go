@@ -6,111 +6,140 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
-// panelCols is the most columns that are reduced together.
-const panelCols = 512
+const (
+	// panelCols is the most columns that are reduced together.
+	panelCols = 512
+	// A segment of at least hugePieces pieces is shared between threads. A piece has about pieceLen elements,
+	// and at least minPieceRows rows, so that the partial results are small beside the input.
+	hugePieces, pieceLen, minPieceRows = 8, 8 * tileLen, 256
+	// The other segments are cut into sharesPerThread shares for each thread, of which a task takes several.
+	sharesPerThread = 64
+	// What it costs to scan an element and a row, and to fold an element, as bytes copied.
+	scanCost, scanRowCost, foldCost = 6, 24, 4
+)
 
 // A reduction treats a segment by its length alone, so that a sum does not depend on where the segment lies
 // or on the threads. Short segments are scanned many at a time, a long one is folded as a tree, and a huge
 // one is cut into pieces that the threads fold.
 type reduction struct {
-	folder
+	tree
 	segments
-	dst, x matrix
-	keep   core.Addr // 0 unless rows are thresholded as they are written
-	limit  core.Limit
-	panels int
+	dst, x    matrix
+	detection core.Detection
+	panels    int
 }
 
 func (q queue) Reduce(p core.ReducePlan) error {
-	if p.Op == core.ReduceDetect && (p.X.Cols > panelCols || p.X.Cols == 0) {
-		return q.detectWide(p)
+	dst := compact(p.Dst, p.DstType(), p.Segments.Count, p.X.Cols)
+	if p.Detects() && (p.X.Cols > panelCols || p.X.Cols == 0) {
+		return q.detectInSteps(p, dst)
 	}
-	dst := compact(p.Dst, p.Op.ResultType(p.X.DType), p.Rows, p.X.Cols)
+	switch p.Segments.Kind {
+	case core.SingleRows:
+		return singleRowsJob{dst, matrix(p.X), p.Detection}.start()
+	case core.SortedIDs:
+		return reduceSegments(p, dst)
+	}
+	panic("a kind of segment has no reduction")
+}
+
+func reduceSegments(p core.ReducePlan, dst matrix) error {
 	if dst.len() == 0 {
 		return nil
 	}
-	if p.Identity {
-		return detectJob{dst, matrix(p.X), p.Keep, p.Limit}.start()
-	}
 	r := reduction{
-		folder: newFolder(p.Op, p.X.DType), segments: newSegments(p),
-		dst: dst, x: matrix(p.X), limit: p.Limit, panels: ceilDiv(p.X.Cols, panelCols),
+		tree: newTree(p.Op, p.X.DType), segments: newSegments(p.Segments, p.X.Rows),
+		dst: dst, x: matrix(p.X), detection: p.Detection, panels: ceilDiv(p.X.Cols, panelCols),
 	}
-	if p.Op == core.ReduceDetect {
-		r.keep = p.Keep
-	}
-	huge := 8 * r.pieceRows()
-	for row, slot := 0, 0; ; {
+	huge := hugePieces * r.pieceRows()
+	for row, next := 0, 0; ; {
 		start, stop := r.findLong(row, r.x.Rows, huge)
-		end := r.slotOf(start)
-		if err := r.reduceStretch(row, start, slot, end); err != nil || start == stop {
+		segment := r.segmentOf(start)
+		if err := r.reduceStretch(row, start, next, segment); err != nil || start == stop {
 			return err
 		}
-		if end < r.slots {
-			if err := r.reduceHuge(start, stop, end); err != nil {
+		if segment < r.count {
+			if err := r.reduceHuge(start, stop, segment); err != nil {
 				return err
 			}
 		}
-		row, slot = stop, min(end+1, r.slots)
+		row, next = stop, min(segment+1, r.count)
 	}
 }
 
-// stretchJob reduces rows that hold no huge segment into the output rows [firstSlot, endSlot). Its items
-// are the rows of each panel, and one more for the empty output rows after them.
+// stretchJob reduces the segments [first, last), whose rows are [start, stop) and of which none is huge.
+// Its items are the shares of each panel.
 type stretchJob struct {
 	reduction
-	start, stop, firstSlot, endSlot int
+	start, stop, first, last int
+	shares                   int
+	// cuts holds the first segment of each share but the first. Two neighbours must agree on it even while
+	// another thread rewrites the ids, or the rows between them would never be written.
+	cuts []int
 }
 
-func (r *reduction) reduceStretch(start, stop, firstSlot, endSlot int) error {
-	if firstSlot >= endSlot {
+func (r *reduction) reduceStretch(start, stop, first, last int) error {
+	if first >= last {
 		return nil
 	}
-	items := stop - start + 1
-	cost := (min(r.x.Cols, panelCols)*6 + 24) * (1 + (endSlot-firstSlot)/items)
-	return workers.Split(stretchJob{*r, start, stop, firstSlot, endSlot}, r.panels*items, cost)
+	j := stretchJob{reduction: *r, start: start, stop: stop, first: first, last: last, shares: 1}
+	cost := (min(r.x.Cols, panelCols)*scanCost + scanRowCost) * max(stop-start, last-first)
+	if threads := workers.Threads(); threads > 1 && cost*r.panels > workers.TaskCost && stop-start > 1 {
+		j.shares = min(sharesPerThread*threads, stop-start)
+		memory, err := pool.Alloc(8 * j.shares)
+		if err != nil {
+			return err
+		}
+		defer memory.Release()
+		j.cuts = core.SliceAt[int](memory.Addr, j.shares)
+		for share, cut := 1, first; share < j.shares; share++ {
+			cut = min(max(j.segmentOf(j.rowBefore(share))+1, cut), last)
+			j.cuts[share] = cut
+		}
+	}
+	return workers.Split(j, r.panels*j.shares, cost/j.shares)
 }
 
 func (j stretchJob) Run(s scratch, from, to int) {
-	items := j.stop - j.start + 1
-	for panel := from / items; panel*items < to; panel++ {
-		start, firstSlot := j.boundary(from - panel*items)
-		stop, endSlot := j.boundary(to - panel*items)
+	for panel := from / j.shares; panel*j.shares < to; panel++ {
+		start, first := j.boundary(from - panel*j.shares)
+		stop, last := j.boundary(to - panel*j.shares)
 		s := s
 		w := j.newWriter(&s, panel)
-		w.reduce(s, start, max(start, stop), firstSlot, endSlot)
+		w.reduce(s, start, max(start, stop), first, last)
 	}
 }
 
-// boundary moves an item forward to the start of a segment, and gives its row of the input and the output.
-func (j *stretchJob) boundary(item int) (row, slot int) {
+// rowBefore gives a row of the last segment before a share.
+func (j *stretchJob) rowBefore(share int) int { return j.start + (j.stop-j.start)*share/j.shares - 1 }
+
+// boundary gives the row and the segment at which a share starts.
+func (j *stretchJob) boundary(share int) (row, segment int) {
 	switch {
-	case item <= 0:
-		return j.start, j.firstSlot
-	case item > j.stop-j.start:
-		return j.stop, j.endSlot
+	case share <= 0:
+		return j.start, j.first
+	case share >= j.shares:
+		return j.stop, j.last
 	}
-	last := j.start + item - 1
-	return j.segmentEnd(last, j.stop), min(max(j.slotOf(last)+1, j.firstSlot), j.endSlot)
+	return j.segmentEnd(j.rowBefore(share), j.stop), j.cuts[share]
 }
 
-// pieceRows is enough rows for a task, and for partial results to be small beside the input.
 func (r *reduction) pieceRows() int {
 	if r.goesByColumn(&r.x) {
-		return max(8*tileLen/r.x.Cols, tileLen)
+		return max(pieceLen/r.x.Cols, tileLen)
 	}
-	return max(8*tileLen/r.x.Cols, 256)
+	return max(pieceLen/r.x.Cols, minPieceRows)
 }
 
 // hugeJob folds each piece of each panel of one segment, and then merges and writes each panel.
 type hugeJob struct {
 	reduction
-	start, stop, slot int
-	values, leaves    matrix // a row for each piece
-	merging           bool
+	start, stop, segment int
+	values, leaves       matrix // a row for each piece
+	merging              bool
 }
 
-func (r *reduction) reduceHuge(start, stop, slot int) error {
+func (r *reduction) reduceHuge(start, stop, segment int) error {
 	pieces := ceilDiv(stop-start, r.pieceRows())
 	memory, err := pool.Alloc(16 * pieces * r.x.Cols)
 	if err != nil {
@@ -118,11 +147,11 @@ func (r *reduction) reduceHuge(start, stop, slot int) error {
 	}
 	defer memory.Release()
 	j := hugeJob{
-		reduction: *r, start: start, stop: stop, slot: slot,
+		reduction: *r, start: start, stop: stop, segment: segment,
 		values: compact(memory.Addr, r.acc, pieces, r.x.Cols),
 		leaves: compact(memory.Addr.Add(memory.Size/2), core.Int64, pieces, r.x.Cols),
 	}
-	cost := 4 * min(r.x.Cols, panelCols)
+	cost := foldCost * min(r.x.Cols, panelCols)
 	if err := workers.Split(j, pieces*r.panels, r.pieceRows()*cost); err != nil {
 		return err
 	}
@@ -139,15 +168,15 @@ func (j hugeJob) Run(s scratch, from, to int) {
 		s, piece, panel := s, item/j.panels, item%j.panels
 		if !j.merging {
 			x, start := j.x.tile(0, panel*panelCols, j.x.Rows, panelCols), j.start+piece*j.pieceRows()
-			j.fold(s, j.partial(piece, panel), &x, start, min(start+j.pieceRows(), j.stop))
+			j.reduce(s, j.partial(piece, panel), &x, start, min(start+j.pieceRows(), j.stop))
 			continue
 		}
 		for gap := 1; gap < j.values.Rows; gap *= 2 {
 			for piece := 0; piece+gap < j.values.Rows; piece += 2 * gap {
-				j.merge(j.partial(piece, panel), j.partial(piece+gap, panel))
+				j.fold.merge(j.partial(piece, panel), j.partial(piece+gap, panel))
 			}
 		}
 		w := j.newWriter(&s, panel)
-		w.writeFolded(s, j.partial(0, panel), j.start, j.stop, j.slot)
+		j.fold.finish(s, w.out.part(j.segment, j.segment+1), j.partial(0, panel), w.x, j.start, j.stop)
 	}
 }

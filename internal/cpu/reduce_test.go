@@ -2,7 +2,10 @@ package cpu
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"gotensor/internal/core"
@@ -32,13 +35,13 @@ func (s *total) over(divisor float64, dtype core.DType) (want, tolerance float64
 	return want, 1e-7*s.magnitude/divisor + ulp(dtype, want)/2
 }
 
-// reductionJudge takes the slot of each row of x.
-func reductionJudge(op core.ReduceOp, x matrix, slots []int, rows int) judge {
+// reductionJudge takes the segment of each row of x.
+func reductionJudge(op core.ReduceOp, x matrix, segments []int, rows int) judge {
 	cols, dtype, values := x.Cols, x.DType, x.all()
 	totals, sums := make([]total, rows*cols), make([]uint64, rows*cols)
 	best := slices.Repeat([]int{-1}, rows*cols)
 	for i, bits := range values {
-		at := slots[i/cols]*cols + i%cols
+		at := segments[i/cols]*cols + i%cols
 		switch {
 		case (op == core.ReduceSum || op == core.ReduceMean) && dtype.IsFloat():
 			totals[at].add(decode(dtype, bits))
@@ -65,12 +68,12 @@ func reductionJudge(op core.ReduceOp, x matrix, slots []int, rows int) judge {
 		}
 		return within(dtype, want, tolerance)
 	}
-	identity := cast(dtype, core.Float64, math.Float64bits(math.Inf(2*int(simd.Bit(op == core.ReduceMin))-1)))
+	empty := cast(dtype, core.Float64, math.Float64bits(math.Inf(2*int(simd.Bit(op == core.ReduceMin))-1)))
 	if dtype == core.Bool && op == core.ReduceMax {
-		identity = 0
+		empty = 0
 	}
 	return func(i int, got uint64) bool {
-		want := identity
+		want := empty
 		switch {
 		case op == core.ReduceArgmax:
 			return best[i] < 0 && int(got) == -1 || best[i] >= 0 && int(got) == best[i]/cols
@@ -81,52 +84,50 @@ func reductionJudge(op core.ReduceOp, x matrix, slots []int, rows int) judge {
 	}
 }
 
-// plan draws ids for x, with gaps and empty rows at either end, and gives the slot of each row.
+// plan draws ids for x, with gaps and empty rows at either end, and gives the segment of each row.
 func (t trial) plan(op core.ReduceOp, x matrix) (core.ReducePlan, []int) {
 	longest, gaps := pick(t, "longest segment", 1, 4, 4, 30, 150, 3000, 1<<30), pick(t, "gap rate", 0, 0, 0.3)
-	slots, slot := make([]int, 0, x.Rows), t.random.IntN(3)
-	for len(slots) < x.Rows {
+	segments, segment := make([]int, 0, x.Rows), t.random.IntN(3)
+	for len(segments) < x.Rows {
 		length := 1 + t.random.IntN(longest)>>(4*t.random.IntN(2))
-		slots = append(slots, slices.Repeat([]int{slot}, min(length, x.Rows-len(slots)))...)
-		if slot++; t.random.Float64() < gaps {
-			slot += 1 + int(simd.Bit(t.random.IntN(x.Rows+1) < 4))*3000/max(x.Cols, 1)
+		segments = append(segments, slices.Repeat([]int{segment}, min(length, x.Rows-len(segments)))...)
+		if segment++; t.random.Float64() < gaps {
+			segment += 1 + int(simd.Bit(t.random.IntN(x.Rows+1) < 4))*3000/max(x.Cols, 1)
 		}
 	}
-	p := core.ReducePlan{Op: op, X: core.Matrix(x), Rows: slot + pick(t, "spare rows", 1, 0, 50)}
-	p.Rows = max(p.Rows, 1)
+	p := core.ReducePlan{Op: op, X: core.Matrix(x)}
+	p.Segments.Count = max(segment+pick(t, "spare rows", 1, 0, 50), 1)
 	idType := pick(t, "id type", slices.DeleteFunc(slices.Clone(integerTypes), func(d core.DType) bool {
 		_, highest := core.IntegerRange(d)
-		return highest < uint64(p.Rows)
+		return highest < uint64(p.Segments.Count)
 	})...)
 	lowest, highest := core.IntegerRange(idType)
-	p.FirstID = pick(t, "first id", 0, lowest, int64(highest)-int64(p.Rows), int64(highest-uint64(p.Rows))/2)
+	p.Segments.FirstID = pick(t, "first id", 0, lowest, int64(highest)-int64(p.Segments.Count), int64(highest-uint64(p.Segments.Count))/2)
 	ids := make([]int64, x.Rows)
 	for row := range ids {
-		ids[row] = p.FirstID + int64(slots[row])
+		ids[row] = p.Segments.FirstID + int64(segments[row])
 	}
-	p.IDs = t.vector(idType, ids)
-	return p, slots
+	p.Segments.IDs = t.vector(idType, ids)
+	return p, segments
 }
 
-var reductions = []core.ReduceOp{core.ReduceMax, core.ReduceMin, core.ReduceSum, core.ReduceMean, core.ReduceArgmax}
-
 func (t trial) reducible(op core.ReduceOp, rows, cols int) matrix {
-	if op == core.ReduceMean || op == core.ReduceDetect {
+	if op == core.ReduceMean {
 		return t.table(pick(t, "dtype", floatTypes...), rows, cols)
 	}
 	return t.table(pick(t, "dtype", allTypes...), rows, cols)
 }
 
-func (t trial) verifyReduce(p core.ReducePlan, slots []int) {
-	dst := t.output(p.Op.ResultType(p.X.DType), p.Rows, p.X.Cols)
+func (t trial) verifyReduce(p core.ReducePlan, segments []int) {
+	dst := t.output(p.Op.ResultType(p.X.DType), p.Segments.Count, p.X.Cols)
 	p.Dst = dst.Addr
 	t.verify(func() error { return q.Reduce(p) },
-		map[*matrix]judge{&dst: reductionJudge(p.Op, matrix(p.X), slots, p.Rows)})
+		map[*matrix]judge{&dst: reductionJudge(p.Op, matrix(p.X), segments, p.Segments.Count)})
 }
 
 func TestReduce(t *testing.T) {
 	property(t, func(t trial) {
-		for _, op := range reductions {
+		for _, op := range core.ReduceOps {
 			t.Logf("op: %v", op)
 			rows, cols := t.shape(10000)
 			t.verifyReduce(t.plan(op, t.reducible(op, rows-t.random.IntN(2), cols)))
@@ -136,20 +137,20 @@ func TestReduce(t *testing.T) {
 
 func TestReduceHugeSegments(t *testing.T) {
 	once(t, func(t trial) {
-		for _, op := range reductions {
+		for _, op := range core.ReduceOps {
 			cols := pick(t, "cols", 1, 10, 130)
 			if op == core.ReduceArgmax {
 				cols = panelCols + 1
 			}
 			rows := max(270000/cols, 2100) + 30
-			slots, ids := make([]int, rows), make([]int64, rows)
+			segments, ids := make([]int, rows), make([]int64, rows)
 			for row := range rows {
-				slots[row] = min(row/3, 3) + max(row+10-rows, 0)*2
-				ids[row] = int64(slots[row])
+				segments[row] = min(row/3, 3) + max(row+10-rows, 0)*2
+				ids[row] = int64(segments[row])
 			}
 			x := t.table(core.Float32, rows, cols)
-			plan := core.ReducePlan{Op: op, X: core.Matrix(x), Rows: 25, IDs: t.vector(core.Int32, ids)}
-			t.verifyReduce(plan, slots)
+			plan := core.ReducePlan{Op: op, X: core.Matrix(x), Segments: core.Segments{Count: 25, IDs: t.vector(core.Int32, ids)}}
+			t.verifyReduce(plan, segments)
 		}
 	})
 }
@@ -162,7 +163,7 @@ func TestSumOfManyEqualValuesDoesNotDrift(t *testing.T) {
 			setBits(x.Addr, dtype, encode(dtype, 0.1))
 			x.Rows, x.RowStride = rows, 0
 			ids := core.Vector{Addr: place(t, []int32{0}), DType: core.Int32, Len: rows}
-			plan := core.ReducePlan{Op: core.ReduceSum, Dst: dst.Addr, Rows: 1, X: core.Matrix(x), IDs: ids}
+			plan := core.ReducePlan{Op: core.ReduceSum, Dst: dst.Addr, X: core.Matrix(x), Segments: core.Segments{Count: 1, IDs: ids}}
 			want := rows * x.float(0, 0)
 			t.verify(func() error { return q.Reduce(plan) },
 				map[*matrix]judge{&dst: within(dtype, []float64{want}, []float64{want * tolerance})})
@@ -174,20 +175,20 @@ func TestSumIgnoresLayoutAndPosition(t *testing.T) {
 	property(t, func(t trial) {
 		rows, cols := t.shape(8000)
 		x := t.table(core.Float64, rows, cols)
-		p, slots := t.plan(core.ReduceSum, x)
-		whole, alone := t.output(x.DType, p.Rows, cols), t.output(x.DType, 1, cols)
+		p, segments := t.plan(core.ReduceSum, x)
+		whole, alone := t.output(x.DType, p.Segments.Count, cols), t.output(x.DType, 1, cols)
 		p.Dst = whole.Addr
 		t.must(q.Reduce(p))
 
-		slot := slots[t.random.IntN(rows)]
-		start, _ := slices.BinarySearch(slots, slot)
-		stop, _ := slices.BinarySearch(slots, slot+1)
+		segment := segments[t.random.IntN(rows)]
+		start, _ := slices.BinarySearch(segments, segment)
+		stop, _ := slices.BinarySearch(segments, segment+1)
 		moved := t.output(x.DType, stop-start, cols)
 		t.must(copyMatrix(moved, x.rows(start, stop)))
 		ids := t.vector(core.Int64, make([]int64, stop-start))
-		t.must(q.Reduce(core.ReducePlan{Op: p.Op, Dst: alone.Addr, Rows: 1, X: core.Matrix(moved), IDs: ids}))
+		t.must(q.Reduce(core.ReducePlan{Op: p.Op, Dst: alone.Addr, X: core.Matrix(moved), Segments: core.Segments{Count: 1, IDs: ids}}))
 		for col := range cols {
-			if a, b := whole.float(slot, col), alone.float(0, col); a != b && !(math.IsNaN(a) && math.IsNaN(b)) {
+			if a, b := whole.float(segment, col), alone.float(0, col); a != b && !(math.IsNaN(a) && math.IsNaN(b)) {
 				t.Fatalf("column %d sums to %v in place and %v alone", col, a, b)
 			}
 		}
@@ -197,30 +198,27 @@ func TestSumIgnoresLayoutAndPosition(t *testing.T) {
 func TestDetectEqualsItsParts(t *testing.T) {
 	property(t, func(t trial) {
 		rows, cols := t.shape(10000)
-		p, _ := t.plan(core.ReduceMax, t.reducible(core.ReduceDetect, rows, cols))
-		limit, _ := t.limit(p.X.DType, cols, func() float64 { return 1 - t.random.Float64()/float64(cols*cols) })
-		identity := pick(t, "identity", false, false, true)
-		if identity {
-			p.Rows = rows
+		p, _ := t.plan(core.ReduceMax, t.table(pick(t, "dtype", floatTypes...), rows, cols))
+		dtype := pick(t, "dtype of probs", p.X.DType, floatTypes[t.random.IntN(len(floatTypes))])
+		limit, _ := t.limit(dtype, cols, func() float64 { return 1 - t.random.Float64()/float64(cols*cols) })
+		maxima := t.output(p.X.DType, p.Segments.Count, cols)
+		if p.Dst = maxima.Addr; pick(t, "single rows", false, false, true) {
+			p.Segments, maxima = core.Segments{Kind: core.SingleRows, Count: rows}, matrix(p.X)
 		}
 		output := func() (probs, keep matrix) {
-			return t.output(p.X.DType, p.Rows, cols), t.output(core.Bool, p.Rows, 1)
+			return t.output(dtype, p.Segments.Count, cols), t.output(core.Bool, p.Segments.Count, 1)
 		}
 		wantProbs, wantKeep := output()
 		probs, keep := output()
-		maxima, _ := output()
-		p.Dst = maxima.Addr
+		converted, _ := output()
 		fused := p
-		fused.Op, fused.Dst, fused.Keep = core.ReduceDetect, probs.Addr, keep.Addr
-		fused.Limit, fused.Identity = limit, identity
-		if identity {
-			maxima, fused.IDs = matrix(p.X), core.Vector{}
-		}
+		fused.Dst, fused.Detection = probs.Addr, core.Detection{DType: dtype, Limit: limit, Keep: keep.Addr}
 		t.verify(func() error {
-			if !identity {
+			if p.Segments.Kind != core.SingleRows {
 				t.must(q.Reduce(p))
 			}
-			t.must(q.Sigmoid(wantProbs.Addr, core.Matrix(maxima)))
+			t.must(copyMatrix(converted, maxima))
+			t.must(q.Sigmoid(wantProbs.Addr, core.Matrix(converted)))
 			t.must(q.Threshold(core.ThresholdPlan{
 				Dst: wantKeep.Addr, X: core.Matrix(wantProbs), Limit: limit, ByRow: true,
 			}))
@@ -235,22 +233,79 @@ func TestDetectEqualsItsParts(t *testing.T) {
 	})
 }
 
-// The guard pages and sentinels are the check.
-func TestBadIDsStayInBounds(t *testing.T) {
-	property(t, func(t trial) {
-		op := pick(t, "op", append(reductions, core.ReduceDetect)...)
-		rows, cols := t.shape(10000)
-		p, _ := t.plan(op, t.reducible(op, rows, cols))
-		ids := asRow(p.IDs)
-		for range pick(t, "bad runs", 1, 5, rows/4) {
-			start, bad := t.random.IntN(rows), t.random.Uint64()>>t.random.IntN(64)+uint64(p.FirstID)
-			for row := start; row < min(start+1<<t.random.IntN(9), rows); row++ {
-				setBits(ids.at(0, row), ids.DType, bad)
+// reductionOfOnes draws any reduction, or a detection, whose results cannot look like memory that was never written.
+func (t trial) reductionOfOnes(size int) (p core.ReducePlan, results []matrix) {
+	rows, cols := t.shape(size)
+	op, dtype := pick(t, "op", core.ReduceOps[:]...), pick(t, "dtype", floatTypes...)
+	if op != core.ReduceMean {
+		dtype = pick(t, "dtype", dtype, core.Int32, core.Uint8)
+	}
+	x := t.output(dtype, rows, cols)
+	fill(x, cast(dtype, core.Int64, 1))
+	p, _ = t.plan(op, x)
+	p.Segments.Count -= pick(t, "missing segments", 0, t.random.IntN(p.Segments.Count))
+	results = []matrix{t.output(p.DstType(), p.Segments.Count, cols)}
+	if op == core.ReduceMax && dtype.IsFloat() && pick(t, "detects", true, false) {
+		results = append(results, t.output(core.Bool, p.Segments.Count, 1))
+		p.Detection = core.Detection{DType: dtype, Keep: results[1].Addr}
+	}
+	p.Dst = results[0].Addr
+	return p, results
+}
+
+// expectAllWritten leaves accesses out of bounds to the guard pages and sentinels.
+func (t trial) expectAllWritten(p core.ReducePlan, results []matrix) {
+	everywhere(t, func(int) {
+		for _, m := range results {
+			scribble(m.Addr, len(m.bytes()))
+		}
+		t.must(q.Reduce(p))
+		for _, m := range results {
+			if i := slices.Index(m.all(), 0x0101010101010101*sentinel>>(64-8*m.DType.Size())); i >= 0 {
+				t.Fatalf("%v result at (%d, %d) was never written", m.DType, i/m.Cols, i%m.Cols)
 			}
 		}
-		p.Rows = 1 + t.random.IntN(p.Rows)
-		p.Dst, p.Keep = t.output(op.ResultType(p.X.DType), p.Rows, cols).Addr, t.guarded(p.Rows)
-		everywhere(t, func(int) { t.must(q.Reduce(p)) })
+	})
+}
+
+// spoil overwrites a run of ids with one that is near the others, or is anything at all.
+func spoil(random *rand.Rand, g core.Segments) {
+	ids, start := asRow(g.IDs), random.IntN(g.IDs.Len)
+	bad := uint64(g.FirstID) + []uint64{random.Uint64() >> random.IntN(64), random.Uint64N(uint64(g.Count))}[random.IntN(2)]
+	for row := start; row < min(start+1<<random.IntN(9), ids.Cols); row++ {
+		setBits(ids.at(0, row), ids.DType, bad)
+	}
+}
+
+func TestBadIDsLeaveNothingUnwritten(t *testing.T) {
+	property(t, func(t trial) {
+		p, results := t.reductionOfOnes(10000)
+		for range pick(t, "bad runs", 1, 5, p.X.Rows/4) {
+			spoil(t.random, p.Segments)
+		}
+		t.expectAllWritten(p, results)
+	})
+}
+
+// The race detector does not watch mapped memory, so it lets this race run.
+func TestIDsThatChangeLeaveNothingUnwritten(t *testing.T) {
+	property(t, func(t trial) {
+		p, results := t.reductionOfOnes(10000)
+		ids, original := asRow(p.Segments.IDs), t.output(p.Segments.IDs.DType, 1, p.Segments.IDs.Len)
+		t.must(copyMatrix(original, ids))
+		var done atomic.Bool
+		var rewriter sync.WaitGroup
+		random := rand.New(rand.NewPCG(t.random.Uint64(), 0))
+		rewriter.Go(func() {
+			for !done.Load() {
+				spoil(random, p.Segments)
+				spoil(random, p.Segments)
+				move(ids, original)
+			}
+		})
+		defer rewriter.Wait()
+		defer done.Store(true)
+		t.expectAllWritten(p, results)
 	})
 }
 

@@ -7,28 +7,28 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// segments finds the runs of equal ids, and their slots: the rows of the output. If the ids are not in
-// order its answers mean nothing, but still lie within the bounds that were given.
+// segments finds the runs of equal ids, and the row of the output that each goes to. If the ids are not in
+// order, or change meanwhile, its answers mean nothing, but still lie within the bounds that were given.
 type segments struct {
 	ids     core.Vector
 	stride  int // in bytes
 	firstID int64
-	slots   int
+	count   int
 }
 
-func newSegments(p core.ReducePlan) segments {
-	p.IDs.Len = p.X.Rows
-	return segments{p.IDs, p.IDs.Stride * p.IDs.DType.Size(), p.FirstID, p.Rows}
+func newSegments(g core.Segments, rows int) segments {
+	g.IDs.Len = rows
+	return segments{g.IDs, g.IDs.Stride * g.IDs.DType.Size(), g.FirstID, g.Count}
 }
 
 func (g *segments) id(row int) int64 { return integerAt(g.ids.Addr.Add(row*g.stride), g.ids.DType) }
 
-// slotOf gives the end of the output for the end of the input, and for an id that has no slot.
-func (g *segments) slotOf(row int) int {
+// segmentOf gives count for the end of the input, and for an id that names no segment.
+func (g *segments) segmentOf(row int) int {
 	if row == g.ids.Len {
-		return g.slots
+		return g.count
 	}
-	return int(min(uint64(g.id(row)-g.firstID), uint64(g.slots)))
+	return int(min(uint64(g.id(row)-g.firstID), uint64(g.count)))
 }
 
 // extent counts the rows that share the given row's id, from it in one direction, up to limit.
@@ -58,11 +58,11 @@ func (g *segments) findLong(from, to, length int) (start, stop int) {
 	return to, to
 }
 
-// scanOf describes a tile of rows whose ids go to a tile of slots. The ids' low 32 bits are enough for that.
-func (g *segments) scanOf(s *scratch, row, stop, slot, slots int) simd.Scan {
+// scanOf describes a tile of rows that belong to count segments from first. The ids' low 32 bits are enough for that.
+func (g *segments) scanOf(s *scratch, row, stop, first, count int) simd.Scan {
 	p := simd.Scan{
 		IDs: g.ids.Addr.Add(row * g.stride), IDStride: g.stride, Rows: stop - row, FirstRow: row,
-		Base: uint32(g.firstID + int64(slot)), Last: uint32(slots - 1),
+		Base: uint32(g.firstID + int64(first)), Last: uint32(count - 1),
 	}
 	if g.ids.DType.Size() < 4 && row < stop {
 		all := asRow(g.ids)

@@ -50,7 +50,7 @@ func sigmoidTile(s scratch, dst, x matrix) {
 		}
 		return
 	}
-	in, out := packed(&s, x, dtype), staging(&s, dst, dtype)
+	in, out := packed(&s, x, dtype), workspaceFor(&s, dst, dtype)
 	kernelsOf(dtype).Sigmoid(out.Addr, in.Addr, in.len())
 	store(s, dst, out)
 }

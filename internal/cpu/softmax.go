@@ -27,12 +27,12 @@ func (j softmaxJob) Run(s scratch, from, to int) {
 		x, dst := j.x.rows(row, min(row+step, to)), j.dst.rows(row, min(row+step, to))
 		if kernels.SoftmaxDown != nil && x.Cols <= 4 { // rows this narrow would leave most lanes idle
 			in := packed(&s, x.transposed(), dtype)
-			out := staging(&s, dst.transposed(), dtype)
+			out := workspaceFor(&s, dst.transposed(), dtype)
 			kernels.SoftmaxDown(out.Addr, in.Addr, in.Rows, in.Cols)
 			store(s, dst, out.transposed())
 			continue
 		}
-		work := staging(&s, dst, dtype)
+		work := workspaceFor(&s, dst, dtype)
 		other := work
 		if x.Cols <= 128 { // in place, each row's masked store would stall the next row's load
 			other = temporary(&s, dtype, x.Rows, x.Cols)

@@ -55,7 +55,7 @@ func (j thresholdJob) Run(s scratch, from, to int) {
 		s := s
 		_, col := j.grid.corner(index)
 		dst := j.grid.tile(&j.dst, index)
-		out := staging(&s, dst, core.Bool)
+		out := workspaceFor(&s, dst, core.Bool)
 		c.compare(s, out.Addr, j.grid.tile(&j.x, index), col)
 		store(s, dst, out)
 	}

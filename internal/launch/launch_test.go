@@ -70,7 +70,7 @@ func vector(length int) core.Vector {
 }
 
 func reducing(op core.ReduceOp, x core.Matrix, rows int) func(Operations) error {
-	p := core.ReducePlan{Op: op, Dst: aligned, Keep: aligned, Rows: rows, X: x, IDs: vector(x.Rows)}
+	p := core.ReducePlan{Op: op, Dst: aligned, X: x, Segments: core.Segments{Count: rows, IDs: vector(x.Rows)}}
 	return func(o Operations) error { return o.Reduce(p) }
 }
 
@@ -158,7 +158,7 @@ func checkReduction(t *testing.T, op core.ReduceOp, x core.Matrix) {
 		"two launches and no wait":  len(got.launches) == 2 && got.waits == 0,
 		"a bounded grid":            got.launches[1].blocks <= foldBlocks+fillBlocks,
 		"scratch under a tenth":     got.scratch <= max(x.Rows*x.Cols*size/10, packSize),
-		"tiles that fit":            r.tileRows*((width|1)*size+10) <= poolBytes && width*size <= slabBytes,
+		"tiles that fit":            r.tileRows*((width|1)*size+10) <= tileBytes && width*size <= slabBytes,
 		"slabs that cover the rows": ceilDiv(x.Cols, width) == r.slabs.value,
 	} {
 		if !holds {

@@ -12,7 +12,7 @@ var (
 )
 
 const (
-	poolBytes   = 23 << 10
+	tileBytes   = 23 << 10
 	slabBytes   = 256
 	sectorBytes = 32
 	// The cuts depend on these and never on the device, so every device adds in the same order.
@@ -22,10 +22,10 @@ const (
 	minChunkBytes = 512
 )
 
-type staging int
+type tileLoad int
 
 const (
-	flatPacks staging = iota
+	flatPacks tileLoad = iota
 	rowPacks
 	alongRows
 	downColumns
@@ -43,12 +43,13 @@ const (
 )
 
 type foldOptions struct {
-	kind     foldKind
-	dtype    int
-	order    order
-	signBit  uint64
-	averages int
-	limit    core.Limit
+	kind      foldKind
+	dtype     int
+	order     order
+	signBit   uint64
+	averages  int
+	probsType int
+	limit     core.Limit
 }
 
 type reduceParams struct {
@@ -63,8 +64,8 @@ type reduceParams struct {
 	chunks, chunkRows, tileRows int
 	slabs                       divisor
 	slabCols                    smallDivisor
-	staging                     staging
-	stagingWidth                smallDivisor
+	tileLoad                    tileLoad
+	loadWidth                   smallDivisor
 
 	heads, tails, joints, skipsIDs core.Addr
 
@@ -93,58 +94,62 @@ func orderOf(dtype core.DType) order {
 	return o
 }
 
-// identityBits is the result of a segment with no rows. Bits beyond the result's size are ignored.
-func identityBits(op core.ReduceOp, dtype core.DType) uint64 {
-	infinity, sign := infinityBits(dtype), signBit(dtype)
-	switch {
-	case op == core.ReduceArgmax:
-		return math.MaxUint64
-	case op == core.ReduceMean:
-		return infinity | infinity>>1
-	case op == core.ReduceMax && dtype.IsFloat():
-		return infinity | 1<<(8*dtype.Size()-1)
-	case op == core.ReduceMax:
-		return sign
-	case op != core.ReduceMin:
-		return 0
-	case dtype.IsFloat():
-		return infinity
-	case dtype == core.Bool:
-		return 1
-	}
-	return sign - 1
-}
-
-// foldOf also gives the size of the fold's accumulator.
-func foldOf(p core.ReducePlan) (f foldOptions, accumulator int) {
+// foldOf describes a plan's fold. It also gives the size of the accumulator, and the bits of the result of an
+// empty segment, of which those beyond the result's size are ignored.
+func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 	dtype := p.X.DType
-	f = foldOptions{extreme, int(dtype), orderOf(dtype), signBit(dtype), flag(p.Op == core.ReduceMean), p.Limit}
-	accumulator = max(dtype.Size(), 4)
+	f = foldOptions{kind: extreme, dtype: int(dtype), order: orderOf(dtype), signBit: signBit(dtype)}
+	lowest, highest := extremeBits(dtype)
+	keySize, sumSize := max(dtype.Size(), 4), 8+8*flag(dtype == core.Float64)
 	switch p.Op {
+	case core.ReduceMax:
+		accumulator, empty = keySize, lowest
 	case core.ReduceMin:
 		f.order.flip ^= math.MaxUint64
+		accumulator, empty = keySize, highest
 	case core.ReduceArgmax:
-		f.kind, accumulator = argmax, 16
-	case core.ReduceSum, core.ReduceMean:
-		f.kind, accumulator = sum, 8+8*flag(dtype == core.Float64)
-	case core.ReduceDetect:
-		f.kind = detect
+		f.kind, accumulator, empty = argmax, 16, math.MaxUint64
+	case core.ReduceSum:
+		f.kind, accumulator, empty = sum, sumSize, 0
+	case core.ReduceMean:
+		f.kind, f.averages, accumulator, empty = sum, 1, sumSize, highest|highest>>1 // NaN
 	}
-	return f, accumulator
+	if p.Detects() {
+		f.kind, f.probsType, f.limit = detect, int(p.Detection.DType), p.Detection.Limit
+		empty = 0 // the sigmoid of -inf
+	}
+	return f, accumulator, empty
 }
 
-// Reduce takes two launches at any segment length, and never waits. A detect wider than a slab takes a third.
+// extremeBits encodes the lowest and highest value of a dtype.
+func extremeBits(dtype core.DType) (lowest, highest uint64) {
+	switch {
+	case dtype.IsFloat():
+		return infinityBits(dtype) | 1<<(8*dtype.Size()-1), infinityBits(dtype)
+	case dtype == core.Bool:
+		return 0, 1
+	}
+	return signBit(dtype), signBit(dtype) - 1
+}
+
+// Reduce takes two launches at any segment length, and never waits. A detection wider than a slab takes a third.
 func (o Operations) Reduce(p core.ReducePlan) error {
 	size := p.X.DType.Size()
-	options, accumulator := foldOf(p)
+	options, accumulator, empty := foldOf(&p)
 	r := &reduceParams{
-		dst: p.Dst, dstRows: p.Rows, dstSize: p.Op.ResultType(p.X.DType).Size(),
-		x: matrixOf(p.X), options: options, empty: identityBits(p.Op, p.X.DType),
+		dst: p.Dst, keep: p.Detection.Keep, dstRows: p.Segments.Count, dstSize: p.DstType().Size(),
+		x: matrixOf(p.X), options: options, empty: empty,
 	}
 	r.cut(p.X.Rows, p.X.Cols, size)
-	r.chooseStaging(p.X)
-	if !p.Identity && p.X.Rows > 0 {
-		r.ids, r.firstID = integersOf(p.IDs), p.FirstID
+	r.chooseLoad(p.X)
+	joins := true
+	switch p.Segments.Kind {
+	case core.SingleRows:
+		joins = false // no segment is empty or crosses a chunk
+	case core.SortedIDs:
+		r.ids, r.firstID = integersOf(p.Segments.IDs), p.Segments.FirstID
+	}
+	if joins && p.X.Rows > 0 {
 		const jointSize = 32
 		partials := (r.chunks - 1) * p.X.Cols * accumulator
 		err := o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
@@ -153,20 +158,17 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 			return err
 		}
 	}
-	if p.Op == core.ReduceDetect {
-		r.keep = p.Keep
-	}
-	if r.keep != 0 && r.slabs.value > 1 {
-		if err := o.clearFlags(p.Keep, p.Rows); err != nil {
+	if p.Detects() && r.slabs.value > 1 {
+		if err := o.clearFlags(r.keep, r.dstRows); err != nil {
 			return err
 		}
 	}
 	if p.X.Rows > 0 {
-		if err := run(o, foldKernels[size], r.chunks*r.slabs.value, r); err != nil || p.Identity {
+		if err := run(o, foldKernels[size], r.chunks*r.slabs.value, r); err != nil || !joins {
 			return err
 		}
 	}
-	return run(o, joinKernels[size], max(r.chunks-1, 0)*r.slabs.value+ceilDiv(p.Rows, r.fillRows), r)
+	return run(o, joinKernels[size], max(r.chunks-1, 0)*r.slabs.value+ceilDiv(r.dstRows, r.fillRows), r)
 }
 
 // cut sizes the slabs, tiles, chunks and pages, from the shape alone.
@@ -175,10 +177,10 @@ func (r *reduceParams) cut(rows, cols, size int) {
 	if slabs > 1 {
 		width = roundUp(ceilDiv(cols, slabs), sectorBytes/size)
 	}
-	const bytesPerRow = 10 // a slot and a start
+	const bytesPerRow = 10 // its segment and a start
 	group := max(16, 64/size)
 	r.slabs, r.slabCols = divideBy(slabs), divideBySmall(width)
-	r.tileRows = poolBytes / ((width|1)*size + bytesPerRow) / group * group
+	r.tileRows = tileBytes / ((width|1)*size + bytesPerRow) / group * group
 	r.chunkRows = roundUp(max(minChunkBytes/size, ceilDiv(rows, max(foldBlocks/slabs, 1))), r.tileRows)
 	r.chunks = ceilDiv(rows, r.chunkRows)
 
@@ -187,17 +189,17 @@ func (r *reduceParams) cut(rows, cols, size int) {
 	r.fillRows = roundUp(ceilDiv(r.dstRows, fillBlocks), r.pageRows)
 }
 
-func (r *reduceParams) chooseStaging(x core.Matrix) {
+func (r *reduceParams) chooseLoad(x core.Matrix) {
 	size, width := x.DType.Size(), r.slabCols.value
 	switch {
 	case x.IsCompact() && isAligned(x.Addr) && r.slabs.value == 1:
-		r.staging, width = flatPacks, 1
+		r.tileLoad, width = flatPacks, 1
 	case hasPackedRows(x):
-		r.staging, width = rowPacks, width*size/packSize
+		r.tileLoad, width = rowPacks, width*size/packSize
 	case isColumnMajor(x):
-		r.staging, width = downColumns, r.tileRows
+		r.tileLoad, width = downColumns, r.tileRows
 	default:
-		r.staging = alongRows
+		r.tileLoad = alongRows
 	}
-	r.stagingWidth = divideBySmall(width)
+	r.loadWidth = divideBySmall(width)
 }

@@ -15,16 +15,20 @@ type reduction struct {
 	x, ids        array // with no ids, each row is a segment
 	firstID, rows int
 	limit         func(*side) core.Limit
+	probs         core.DType // of a detection, or 0 for none
 }
 
 func (r reduction) plan(s *side) core.ReducePlan {
-	p := core.ReducePlan{Op: r.op, Rows: r.rows, X: s.matrix(r.x), FirstID: int64(r.firstID)}
-	p.Dst = s.result(r.op.ResultType(r.x.DType), r.rows*p.X.Cols)
-	if p.Identity = r.ids.Shape == nil; !p.Identity {
-		p.IDs = s.vector(r.ids)
+	p := core.ReducePlan{
+		Op: r.op, X: s.matrix(r.x), Detection: core.Detection{DType: r.probs},
+		Segments: core.Segments{Kind: core.SingleRows, Count: r.rows},
 	}
-	if r.op == core.ReduceDetect {
-		p.Keep, p.Limit = s.result(core.Bool, r.rows), r.limit(s)
+	p.Dst = s.result(p.DstType(), r.rows*p.X.Cols)
+	if r.ids.Shape != nil {
+		p.Segments = core.Segments{Kind: core.SortedIDs, Count: r.rows, IDs: s.vector(r.ids), FirstID: int64(r.firstID)}
+	}
+	if p.Detects() {
+		p.Detection.Keep, p.Detection.Limit = s.result(core.Bool, r.rows), r.limit(s)
 	}
 	return p
 }
@@ -88,11 +92,11 @@ func TestKernelReduce(t *testing.T) {
 func TestKernelDetectEqualsItsParts(t *testing.T) {
 	property(t, 80, func(t trial) {
 		dtype := pick(t, "dtype", floatTypes...)
-		detect := t.reduction(core.ReduceDetect, dtype, t.spiked(dtype, t.smooth(dtype, 1)))
+		detect := t.reduction(core.ReduceMax, dtype, t.spiked(dtype, t.smooth(dtype, 1)))
 		rows, cols := detect.x.Shape[0], detect.x.Shape[1]
-		detect.limit = t.limit(dtype, cols, 0.5, 0.9, 0.97, -0.25)
 		maximum := detect
-		maximum.op = core.ReduceMax
+		detect.probs = pick(t, "dtype of probs", dtype, floatTypes[t.IntN(len(floatTypes))])
+		detect.limit = t.limit(detect.probs, cols, 0.5, 0.9, 0.97, -0.25)
 		if rows > 0 && pick(t, "no ids", true, false, false) {
 			detect.ids, detect.firstID, detect.rows = array{}, 0, rows
 			maximum.ids = compact(core.Int32, func(i int) uint64 { return uint64(i) }, rows)
@@ -101,23 +105,29 @@ func TestKernelDetectEqualsItsParts(t *testing.T) {
 		parts := t.onGPU(func(s *side) error {
 			p := maximum.plan(s)
 			t.must(s.Reduce(p))
-			table := matrixOf(p.Dst, dtype, core.RowMajor([]int{p.Rows, cols}, nil))
-			probs := s.result(dtype, p.Rows*cols)
+			layout := core.RowMajor([]int{maximum.rows, cols}, nil)
+			converted := core.View{Addr: s.result(detect.probs, maximum.rows*cols), DType: detect.probs, Layout: layout}
+			maxima := core.View{Addr: p.Dst, DType: dtype, Layout: layout}
+			t.must(s.Copy(core.PlanCopy(converted, maxima, make([]int, 3*core.MaxRank))))
+			table := matrixOf(converted.Addr, detect.probs, layout)
+			probs := s.result(detect.probs, maximum.rows*cols)
 			t.must(s.Sigmoid(probs, table))
 			table.Addr = probs
-			keep := s.result(core.Bool, p.Rows)
+			keep := s.result(core.Bool, maximum.rows)
 			return s.Threshold(core.ThresholdPlan{Dst: keep, X: table, Limit: detect.limit(s), ByRow: true})
 		})
-		t.expectSame(t.onGPU(detect.run), parts[1:], exactly)
+		t.expectSame(t.onGPU(detect.run), parts[2:], exactly)
 	})
 }
 
 // The simulator, or compute-sanitizer, fails any access outside the operands.
 func TestKernelReduceSurvivesBadIDs(t *testing.T) {
 	property(t, 50, func(t trial) {
-		op := pick(t, "op", core.ReduceMean, core.ReduceArgmax, core.ReduceDetect)
+		op := pick(t, "op", core.ReduceMean, core.ReduceArgmax, core.ReduceMax)
 		r := t.reduction(op, core.Float32, t.coarse(core.Float32))
-		r.limit = t.limit(core.Float32, r.x.Shape[1], 0.5)
+		if op == core.ReduceMax {
+			r.probs, r.limit = core.Float32, t.limit(core.Float32, r.x.Shape[1], 0.5)
+		}
 		run, salt := pick(t, "run of equal ids", 1, 40, 900), t.Uint64()
 		near := func(i int) uint64 { return uint64(i/run+1)*salt>>32%uint64(r.rows+4) - 2 }
 		r.firstID = pick(t, "first id", 0, 0, 0, math.MinInt64)

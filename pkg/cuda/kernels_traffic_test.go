@@ -83,13 +83,13 @@ func TestKernelTraffic(t *testing.T) {
 		x, name := compact(f32, scores, rows, cols), fmt.Sprintf(", %d columns", cols)
 		for _, longest := range []int{1, 4, 100 * rows} {
 			slots, needed := single.segments(rows, longest, 0)
-			r := reduction{core.ReduceMax, x, compact(core.Int32, listed(slots), rows), 0, needed, half}
+			r := reduction{core.ReduceMax, x, compact(core.Int32, listed(slots), rows), 0, needed, half, 0}
 			name := fmt.Sprintf("%s, segments of up to %d", name, longest)
 			expect("max"+name, traffic{2, 0, 1.05, 0, offSector}, r.run)
 			if longest == 4 {
-				r.op = core.ReduceDetect
+				r.probs = f32
 				expect("detect"+name, traffic{2 + min(cols/65, 1), 0, 1.05, 1.25, withFlags}, r.run)
-				r.op, r.x = core.ReduceSum, columnMajor(f32, scores, rows, cols)
+				r.op, r.probs, r.x = core.ReduceSum, 0, columnMajor(f32, scores, rows, cols)
 				expect("column-major sum"+name, traffic{2, 0, 1.05, 1.1, offSector}, r.run)
 			}
 		}
@@ -112,8 +112,8 @@ func TestKernelTraffic(t *testing.T) {
 	expect("sigmoid", once, sigmoidOf(x))
 	expect("misaligned sigmoid", traffic{1, 0, 1, 1, 1.13}, sigmoidOf(layOut(f32, x.Layout, 1, scores)))
 	expect("column-major sigmoid", once, sigmoidOf(columnMajor(f32, scores, rows, cols)))
-	identity := reduction{op: core.ReduceDetect, x: x, rows: rows, limit: half}
-	expect("detect with no ids", traffic{1, 0, 1, 1.25, withFlags}, identity.run)
+	singleRows := reduction{op: core.ReduceMax, probs: f32, x: x, rows: rows, limit: half}
+	expect("detect with no ids", traffic{1, 0, 1, 1.25, withFlags}, singleRows.run)
 	expect("survey", traffic{1, 1, 1.01, 0, 1.01}, surveying(ids))
 	expect("row ranges", traffic{2, 1, 0, 0, 1.05}, findingRuns(all))
 	expect("filter rows", traffic{2, 1, 0, 1.01, 1.05}, filtering(x, all))

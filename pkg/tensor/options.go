@@ -27,6 +27,7 @@ const (
 	byRowOption
 	normalizeOption
 	fillOption
+	resultTypeOption
 
 	commonOptions  = streamOption | allocatorOption
 	segmentOptions = rowsOption | firstIDOption | uncheckedOption
@@ -34,6 +35,7 @@ const (
 
 var optionNames = [...]string{
 	"OnStream", "WithAllocator", "Out", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize", "Fill",
+	"ResultType",
 }
 
 func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
@@ -84,16 +86,23 @@ func hasOut(options []Option) bool {
 	return slices.ContainsFunc(options, func(option Option) bool { return option.kind == outOption })
 }
 
+// ResultType sets the float type of the probabilities that [Detect] gives, in which its threshold is compared.
+// The default is the type of the logits.
+func ResultType(dtype DType) Option {
+	return Option{kind: resultTypeOption, number: integerOf(int(dtype))}
+}
+
 // settings are the options of one call.
 type settings struct {
-	given     optionSet
-	stream    Stream
-	allocator Allocator
-	out       *Tensor
-	target    Device
-	rows      int
-	firstID   integer
-	fill      any
+	given      optionSet
+	stream     Stream
+	allocator  Allocator
+	out        *Tensor
+	target     Device
+	rows       int
+	firstID    integer
+	fill       any
+	resultType DType
 }
 
 func (s *settings) has(options optionSet) bool { return s.given&options == options }
@@ -115,6 +124,8 @@ func (s *settings) apply(option Option) {
 		s.rows = int(option.number.bits)
 	case firstIDOption:
 		s.firstID = option.number
+	case resultTypeOption:
+		s.resultType = DType(option.number.bits)
 	}
 }
 

@@ -6,33 +6,41 @@ import (
 	"gotensor/internal/core"
 )
 
-// ReduceMax gives the maximum over the rows of x that share an id.
+// ReduceMax is a segment reduction: it gives, column by column, the maximum over the rows of x that share an id.
 //
 // seqIDs has one integer for each row of x: it is 1-D, or a table whose column 0 holds the ids, and they
-// never decrease. Id i goes to output row i - [FirstID], of [Rows] rows. A NaN makes its segment's result NaN.
-// A row with no input holds -inf, or an integer type's lowest value. It also takes [Unchecked].
+// never decrease. The rows with id i are a segment, and go to output row i - [FirstID], of [Rows] rows. A NaN makes
+// its segment's result NaN. A segment with no rows gets -inf, or an integer type's lowest value.
+// It also takes [Unchecked] and [Out].
 func ReduceMax(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_max", core.ReduceMax, x, seqIDs, options)
 }
 
-// ReduceMin is [ReduceMax] for the minimum. A row with no input holds the highest value.
+// ReduceMin gives, column by column, the minimum over each segment: the rows of x that share an id in the sorted
+// seqIDs. A NaN makes its segment's result NaN. A segment with no rows gets +inf, or an integer type's highest value.
+// The forms of seqIDs and the options are those of [ReduceMax].
 func ReduceMin(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_min", core.ReduceMin, x, seqIDs, options)
 }
 
-// ReduceSum is [ReduceMax] for the sum. Sums of integers are int64, or uint64 if unsigned. Float sums are the
+// ReduceSum gives, column by column, the sum over each segment: the rows of x that share an id in the sorted seqIDs.
+// A segment with no rows gets 0. Sums of integers and bools are int64, or uint64 if unsigned. Float sums are the
 // same on every run, and within 1e-6 of the sum of magnitudes in float32 (1e-14 in float64).
+// The forms of seqIDs and the options are those of [ReduceMax].
 func ReduceSum(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_sum", core.ReduceSum, x, seqIDs, options)
 }
 
-// ReduceMean is [ReduceSum] for the mean of floats. A row with no input holds NaN.
+// ReduceMean gives, column by column, the mean of floats over each segment: the rows of x that share an id in the
+// sorted seqIDs. A segment with no rows gets NaN. It is as accurate as [ReduceSum].
+// The forms of seqIDs and the options are those of [ReduceMax].
 func ReduceMean(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_mean", core.ReduceMean, x, seqIDs, options)
 }
 
-// ReduceArgmax is [ReduceMax] for the int64 row of x that holds the first maximum, or the first NaN.
-// A row with no input holds -1.
+// ReduceArgmax gives, column by column, the int64 row of x that holds the first maximum, or the first NaN, of each
+// segment: the rows that share an id in the sorted seqIDs. A segment with no rows gets -1.
+// The forms of seqIDs and the options are those of [ReduceMax].
 func ReduceArgmax(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_argmax", core.ReduceArgmax, x, seqIDs, options)
 }
@@ -45,41 +53,61 @@ func reduce(name string, op core.ReduceOp, x, seqIDs *Tensor, options []Option) 
 			c.requireFloat("x", values.DType)
 		}
 		c.requireAxis("x", values.Shape)
-		plan := c.segments(op, seqIDs, values.Shape[0])
-		if dst := c.result(withRows(plan.Rows, values.Shape[1:]), op.ResultType(values.DType)); dst.Size() > 0 {
-			plan.Dst, plan.X = dst.Addr, c.matrix(values, 1)
-			c.check(c.queue.Reduce(plan))
+		segments := c.segments(seqIDs, values.Shape[0])
+		if dst := c.result(withRows(segments.Count, values.Shape[1:]), op.ResultType(values.DType)); dst.Size() > 0 {
+			c.check(c.queue.Reduce(core.ReducePlan{Op: op, Dst: dst.Addr, X: c.matrix(values, 1), Segments: segments}))
 		}
 	}))
 }
 
 // Detect gives probs = Sigmoid(ReduceMax(logits, seqIDs)) and keep = Threshold(probs, value, ByRow()), bit for
-// bit, reading the 2-D logits once. A nil seqIDs means one row a message. It takes the options of [ReduceMax].
+// bit, reading the 2-D logits once. With a nil seqIDs each row is a segment.
+//
+// It takes [Rows], [FirstID] and [Unchecked], as [ReduceMax] does. With [ResultType] the maxima are cast to that
+// float type before the sigmoid, so probs has that type and value is compared in it. Float32 keeps 16-bit logits
+// from saturating: in bfloat16 a threshold of 0.999 rounds to 1, which no probability is above.
 func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs, keep *Tensor, err error) {
-	made, err := run("detect", options, segmentOptions, func(c *call) {
+	made, err := run("detect", options, segmentOptions|resultTypeOption, func(c *call) {
 		scores := c.input("logits", logits)
 		c.requireFloat("logits", scores.DType)
 		c.requireRank("logits", scores.Shape, 2)
-		limit := limitFor(c, scores, value)
-		plan := core.ReducePlan{Op: core.ReduceDetect, Identity: true, Rows: scores.Shape[0]}
-		if seqIDs != nil {
-			plan = c.segments(core.ReduceDetect, seqIDs, scores.Shape[0])
-		} else if c.has(rowsOption) && c.rows != plan.Rows || c.firstID.bits != 0 {
-			c.failf(ErrValue, "with no seq_ids each of the %d rows is a message, so rows and first_id cannot be chosen", plan.Rows)
+		compared := scores // what limitFor needs to know of probs: its columns and its dtype
+		if c.has(resultTypeOption) {
+			c.requireKnown(c.resultType)
+			c.requireFloat("dtype", c.resultType)
+			compared.DType = c.resultType
 		}
-		dst, flags := c.result([]int{plan.Rows, scores.Shape[1]}, scores.DType), c.result([]int{plan.Rows}, Bool)
+		limit := limitFor(c, compared, value)
+		var segments core.Segments
+		if seqIDs != nil {
+			segments = c.segments(seqIDs, scores.Shape[0])
+		} else {
+			segments = c.singleRows(scores.Shape[0])
+		}
+		dst := c.result([]int{segments.Count, scores.Shape[1]}, compared.DType)
+		flags := c.result([]int{segments.Count}, Bool)
 		if dst.Size() == 0 {
 			c.assign(flags, hostValues(c, false))
 			return
 		}
-		plan.Dst, plan.Keep, plan.Limit, plan.X = dst.Addr, flags.Addr, limit, c.matrix(scores, 1)
-		c.check(c.queue.Reduce(plan))
+		c.check(c.queue.Reduce(core.ReducePlan{
+			Op: core.ReduceMax, Dst: dst.Addr, X: c.matrix(scores, 1), Segments: segments,
+			Detection: core.Detection{DType: dst.DType, Limit: limit, Keep: flags.Addr},
+		}))
 	})
 	return made[0], made[1], err
 }
 
-// segments checks the ids of so many input rows, and plans where they go.
-func (c *call) segments(op core.ReduceOp, seqIDs *Tensor, inputRows int) core.ReducePlan {
+// singleRows makes a segment of each of so many input rows.
+func (c *call) singleRows(inputRows int) core.Segments {
+	if c.has(rowsOption) && c.rows != inputRows || c.firstID.bits != 0 {
+		c.failf(ErrValue, "with no seq_ids each of the %d rows is a segment, so rows and first_id cannot be chosen", inputRows)
+	}
+	return core.Segments{Kind: core.SingleRows, Count: inputRows}
+}
+
+// segments checks the ids of so many input rows.
+func (c *call) segments(seqIDs *Tensor, inputRows int) core.Segments {
 	ids := c.idColumn("seq_ids", c.integers("seq_ids", seqIDs))
 	if ids.Shape[0] != inputRows {
 		c.failf(ErrSize, "seq_ids has %d ids, and must have one for each of the %d rows", ids.Shape[0], inputRows)
@@ -88,9 +116,12 @@ func (c *call) segments(op core.ReduceOp, seqIDs *Tensor, inputRows int) core.Re
 		c.failf(ErrSize, "rows is %d, and cannot be negative", c.rows)
 	}
 	if inputRows > 0 && !c.has(segmentOptions) {
+		if ids.device != c.device { // so that the GPU gets the ids that were checked, whoever writes them meanwhile
+			ids = c.copied(ids, ids.DType, ids.device)
+		}
 		c.fitOutput(c.sorted("seq_ids", ids))
 	}
-	return core.ReducePlan{Op: op, Rows: c.rows, IDs: c.local(ids).Column(), FirstID: int64(c.firstID.bits)}
+	return core.Segments{Kind: core.SortedIDs, Count: c.rows, IDs: c.local(ids).Column(), FirstID: int64(c.firstID.bits)}
 }
 
 // fitOutput defaults rows and the first id from the range of the ids, and checks that they cover it.

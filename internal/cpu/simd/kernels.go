@@ -40,6 +40,16 @@ type Scan struct {
 	Base, Last                     uint32
 }
 
+// Combine names a way to make one value of two.
+type Combine int
+
+// The ways to combine. Max and Min give NaN if either value is NaN.
+const (
+	Max Combine = iota
+	Min
+	Sum
+)
+
 // Reducer folds rows into accumulators, which are of the input's type except that float32 sums in float64.
 type Reducer struct {
 	// Fold combines each row in turn with the cols accumulators.
@@ -50,10 +60,14 @@ type Reducer struct {
 // Typed are the kernels for one element type. Arithmetic exists for float32, float64, int64 and uint64.
 type Typed struct {
 	// CastTo is nil for a pair that goes through float32.
-	CastTo        [dtypeCount]Map
-	Max, Min, Sum Reducer
+	CastTo   [dtypeCount]Map
+	Reducers [Sum + 1]Reducer
 	// Argmax writes the int64 row of each first maximum, or first NaN.
 	Argmax func(Scan)
+	// KeepHigher replaces each of n values, and its int64 tag, with the later one if that is higher or the first NaN.
+	KeepHigher func(values, tags, laterValues, laterTags addr, n int)
+	// FirstMatch gives the position of the first of n elements that is their maximum, or 0 if none is.
+	FirstMatch func(src, maximum addr, n, stride int) int
 
 	// Sigmoid of a 16-bit type may be nil, and takes at least 16 elements.
 	Sigmoid Map
@@ -102,7 +116,7 @@ type Kernels struct {
 	// Add adds to n integers in place, by element size. It may be nil.
 	Add [9]func(dst addr, addend uint64, n int)
 
-	// ScanRoundedSum is the float32 Sum.Scan, writing float32s. It may be nil.
+	// ScanRoundedSum is the Scan of a float32 Sum, writing float32s. It may be nil.
 	ScanRoundedSum func(Scan)
 	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set in one or more words.
 	SumPicked func(dst, src, picks addr, words, cols, stride int)

@@ -6,23 +6,24 @@ import (
 	"gotensor/internal/core"
 )
 
-func addReducers[T, Sum Number](t *Typed) {
-	t.Max, t.Min = reducer[T, T](core.ReduceMax), reducer[T, T](core.ReduceMin)
-	t.Sum, t.Argmax = reducer[T, Sum](core.ReduceSum), scanArgmax[T]
+func addReducers[T, Total Number](t *Typed) {
+	t.Reducers = [...]Reducer{Max: reducer[T, T](Max), Min: reducer[T, T](Min), Sum: reducer[T, Total](Sum)}
+	t.Argmax, t.KeepHigher, t.FirstMatch = scanArgmax[T], keepHigher[T], firstMatch[T]
 }
 
 // combine relies on Go's max and min, which keep NaN.
-func combine[T Number](op core.ReduceOp, a, b T) T {
+func combine[T Number](op Combine, a, b T) T {
 	switch op {
-	case core.ReduceMax:
+	case Max:
 		return max(a, b)
-	case core.ReduceMin:
+	case Min:
 		return min(a, b)
+	case Sum:
 	}
 	return a + b
 }
 
-func reducer[T, Acc Number](op core.ReduceOp) Reducer {
+func reducer[T, Acc Number](op Combine) Reducer {
 	fold := func(acc, src addr, rows, cols, stride int) {
 		out := core.SliceAt[Acc](acc, cols)
 		for row := range rows {
@@ -54,14 +55,14 @@ func (p *Scan) target(row int) (dst addr, continues bool) {
 	return p.Dst.Add(int(min(id-p.Base, p.Last)) * p.DstStride), row > 0 && id == *At[uint32](at.Add(-p.IDStride))
 }
 
-// Runs counts the runs of equal ids.
-func (p *Scan) Runs() int {
-	runs := min(p.Rows, 1)
-	for row := 1; row < p.Rows; row++ {
-		at := p.IDs.Add(row * p.IDStride)
-		runs += int(Bit(*At[uint32](at) != *At[uint32](at.Add(-p.IDStride))))
+// WritesEveryRow reports whether the ids run from Base to the last row of Dst, and skip none.
+func (p *Scan) WritesEveryRow() bool {
+	previous, steps := p.Base-1, uint32(0)
+	for row := range p.Rows {
+		id := *At[uint32](p.IDs.Add(row * p.IDStride))
+		previous, steps = id, steps|(id-previous)
 	}
-	return runs
+	return steps == 1 && previous-p.Base == p.Last
 }
 
 func scanArgmax[T Number](p Scan) {
@@ -71,15 +72,34 @@ func scanArgmax[T Number](p Scan) {
 		for col, x := range core.SliceAt[T](p.Src.Add(row*p.SrcStride), p.Cols)[:len(out)] {
 			// With ids out of order another thread may have written the row, so it is clamped.
 			best := int(min(uint(out[col]-p.FirstRow), uint(row)))
-			if !continues || Outranks(x, *At[T](p.Src.Add(best*p.SrcStride + col*SizeOf[T]()))) {
+			if !continues || outranks(x, *At[T](p.Src.Add(best*p.SrcStride + col*SizeOf[T]()))) {
 				out[col] = p.FirstRow + row
 			}
 		}
 	}
 }
 
-// Outranks is a > b, with NaN above everything else.
-func Outranks[T Number](a, b T) bool { return a > b || a != a && b == b }
+// outranks is a > b, with NaN above everything else.
+func outranks[T Number](a, b T) bool { return a > b || a != a && b == b }
+
+func keepHigher[T Number](values, tags, laterValues, laterTags addr, n int) {
+	kept, keptTags, newTags := core.SliceAt[T](values, n), core.SliceAt[int](tags, n), core.SliceAt[int](laterTags, n)
+	for i, value := range core.SliceAt[T](laterValues, n) {
+		if outranks(value, kept[i]) {
+			kept[i], keptTags[i] = value, newTags[i]
+		}
+	}
+}
+
+func firstMatch[T Number](src, maximum addr, n, stride int) int {
+	highest := *At[T](maximum)
+	for i := range n {
+		if !outranks(highest, *At[T](src.Add(i * stride))) {
+			return i
+		}
+	}
+	return 0
+}
 
 func sumPicked(dst, src, picks addr, words, cols, stride int) {
 	sums := core.SliceAt[float64](dst, cols)

@@ -36,7 +36,7 @@ func (s isa) reducers() {
 
 func (r reducer) begin(name, signature string) {
 	dtype := fmt.Sprint("Float", 8*r.inputSize)
-	r.kernel("run"+name+r.op+dtype, signature, fmt.Sprintf("k.Of[core.%s].%s.%s = %%s", dtype, r.op, name))
+	r.kernel("run"+name+r.op+dtype, signature, fmt.Sprintf("k.Of[core.%s].Reducers[%s].%s = %%s", dtype, r.op, name))
 }
 
 // combine gives acc op x, or just x where a condition is given and is false.
@@ -111,15 +111,15 @@ func (r reducer) scanRows(src scalar, body func(offset scalar, sameID reg.Regist
 	words, ids, srcStride := lanes{r.isa, 4}, argument("IDs"), argument("SrcStride")
 	previous := r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
 	repeat(argument("Rows"), func() {
-		slot, id := GP64(), words.broadcast(at(ids))
-		MOVL(at(ids), slot.As32())
-		SUBL(parameter("Base"), slot.As32())
-		CMPL(slot.As32(), parameter("Last"))
-		CMOVLCC(parameter("Last"), slot.As32())
-		IMULQ(parameter("DstStride"), slot)
+		segment, id := GP64(), words.broadcast(at(ids))
+		MOVL(at(ids), segment.As32())
+		SUBL(parameter("Base"), segment.As32())
+		CMPL(segment.As32(), parameter("Last"))
+		CMOVLCC(parameter("Last"), segment.As32())
+		IMULQ(parameter("DstStride"), segment)
 		same := r.test(VPCMPEQD, id, previous)
 		VMOVAPS(id, previous)
-		body(slot, same)
+		body(segment, same)
 		ADDQ(srcStride, src)
 		ADDQ(parameter("IDStride"), ids)
 	})

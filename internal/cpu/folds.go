@@ -1,0 +1,209 @@
+package cpu
+
+import (
+	"math"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
+
+// A fold is all that sets one reduction of one dtype apart from another. The code that finds segments and shares
+// them between threads knows nothing else about it.
+type fold interface {
+	// leaves gives the arithmetic for the leaves of a long segment's tree.
+	leaves() *arithmetic
+	// merge folds a later partial into an earlier one.
+	merge(result, later partial)
+	// finish writes the result of rows [start, stop) of x, which have been folded into a partial.
+	finish(s scratch, out output, folded partial, x matrix, start, stop int)
+	// scan writes the results of a tile of short segments, with no branch on where they end.
+	scan(s scratch, out output, x matrix, p simd.Scan)
+}
+
+// folds is indexed by reduction and dtype.
+var folds = func() (all [len(core.ReduceOps)][len(simd.Kernels{}.Of)]fold) {
+	for _, op := range core.ReduceOps {
+		for _, dtype := range core.NumericTypes {
+			all[op][dtype] = newFold(op, dtype)
+		}
+	}
+	return all
+}()
+
+func newFold(op core.ReduceOp, dtype core.DType) fold {
+	switch op {
+	case core.ReduceMax:
+		return &extremeFold{newExtreme(simd.Max, dtype, arithmeticType(dtype))}
+	case core.ReduceMin:
+		return &extremeFold{newExtreme(simd.Min, dtype, arithmeticType(dtype))}
+	case core.ReduceSum:
+		return &sumFold{newSum(dtype)}
+	case core.ReduceMean:
+		return &meanFold{newSum(dtype)}
+	case core.ReduceArgmax:
+		maximum := newExtreme(simd.Max, dtype, arithmeticType(dtype))
+		maximum.locates = true
+		return &argmaxFold{maximum}
+	}
+	panic("a reduction has no fold")
+}
+
+// arithmetic is a way to combine values, with the types that its kernels work in.
+type arithmetic struct {
+	combine    simd.Combine
+	input, acc core.DType // what the kernels read and write
+	zero       uint64     // the accumulator of no rows
+	locates    bool       // partials remember which leaf each value came from
+}
+
+func (a *arithmetic) leaves() *arithmetic { return a }
+
+// lifter combines inputs into accumulators, and merger combines accumulators.
+func (a *arithmetic) lifter() *simd.Reducer { return &kernelsOf(a.input).Reducers[a.combine] }
+func (a *arithmetic) merger() *simd.Reducer { return &kernelsOf(a.acc).Reducers[a.combine] }
+
+func (a *arithmetic) merge(result, later partial) {
+	a.merger().Fold(result.values.Addr, later.values.Addr, 1, result.values.Cols, 0)
+}
+
+// extremeFold is the maximum or the minimum.
+type extremeFold struct{ arithmetic }
+
+// newExtreme compares values of a dtype as a type that holds them all.
+func newExtreme(combine simd.Combine, dtype, as core.DType) arithmetic {
+	lowest, highest := extremes(dtype, as)
+	a := arithmetic{combine: combine, input: as, acc: as, zero: lowest}
+	if combine == simd.Min {
+		a.zero = highest
+	}
+	return a
+}
+
+// extremes encodes the lowest and highest value of a dtype as another.
+func extremes(dtype, as core.DType) (lowest, highest uint64) {
+	if dtype.IsFloat() {
+		return floatBits(as, math.Inf(-1)), floatBits(as, math.Inf(1))
+	}
+	low, high := int64(0), uint64(1)
+	if dtype != core.Bool {
+		low, high = core.IntegerRange(dtype)
+	}
+	if as.IsFloat() {
+		return floatBits(as, float64(low)), floatBits(as, float64(high))
+	}
+	return uint64(low), high
+}
+
+func (f *extremeFold) finish(s scratch, out output, folded partial, _ matrix, _, _ int) {
+	out.write(s, folded.values)
+}
+
+func (f *extremeFold) scan(s scratch, out output, x matrix, p simd.Scan) {
+	values := scannable(&s, &p, x, f.input)
+	if x.Rows != out.Rows || !p.IsOneToOne() { // else each row is its own extreme
+		x, values = values, out.workspace(&s, f.acc)
+		scanInto(s, f.lifter().Scan, f.zero, values, x, p)
+	}
+	out.write(s, values)
+}
+
+type sumFold struct{ arithmetic }
+
+func newSum(dtype core.DType) arithmetic {
+	a := arithmetic{combine: simd.Sum, input: arithmeticType(dtype), acc: arithmeticType(dtype)}
+	if dtype.IsFloat() {
+		a.acc = core.Float64
+	}
+	return a
+}
+
+func (f *sumFold) finish(s scratch, out output, folded partial, _ matrix, _, _ int) {
+	storeSums(s, out.matrix, folded.values)
+}
+
+func (f *sumFold) scan(s scratch, out output, x matrix, p simd.Scan) {
+	x = scannable(&s, &p, x, f.input)
+	kernel, dtype := f.lifter().Scan, f.acc
+	if f.input == core.Float32 && simd.Active.ScanRoundedSum != nil {
+		kernel, dtype, p.Carry = simd.Active.ScanRoundedSum, core.Float32, s.Take(8*x.Cols)
+	}
+	sums := out.workspace(&s, dtype)
+	scanInto(s, kernel, f.zero, sums, x, p)
+	storeSums(s, out.matrix, sums)
+}
+
+// storeSums is store, through float32 for the 16-bit floats, whose arithmetic that is.
+func storeSums(s scratch, dst, sums matrix) {
+	if sums.DType == core.Float64 && dst.DType.Size() == 2 {
+		sums = packed(&s, sums, core.Float32)
+	}
+	store(s, dst, sums)
+}
+
+type meanFold struct{ arithmetic }
+
+func (f *meanFold) finish(s scratch, out output, folded partial, _ matrix, start, stop int) {
+	count := s.Take(8)
+	*simd.At[float64](count) = float64(stop - start)
+	means := f.divide(&s, folded.values, count)
+	storeSums(s, out.matrix, means)
+}
+
+func (f *meanFold) scan(s scratch, out output, x matrix, p simd.Scan) {
+	x = scannable(&s, &p, x, f.input)
+	snapshotIDs(&s, &p) // so that the sums and the counts are of the same rows
+	sums := out.workspace(&s, f.acc)
+	scanInto(s, f.lifter().Scan, f.zero, sums, x, p)
+
+	counts, ones := temporary(&s, core.Float64, out.Rows, 1), temporary(&s, f.input, 1, 1)
+	fill(ones, floatBits(f.input, 1))
+	ones.RowStride, p.Ahead = 0, 0
+	scanInto(s, f.lifter().Scan, f.zero, counts, ones, p)
+	means := f.divide(&s, sums, counts.Addr)
+	storeSums(s, out.matrix, means)
+}
+
+// divide turns compact rows of sums into means, given a float64 count for each.
+func (f *meanFold) divide(s *scratch, sums matrix, counts core.Addr) (means matrix) {
+	means = sums
+	if f.input == core.Float32 {
+		if sums.Rows > 1 { // a masked store would stall the next row's load
+			means = temporary(s, sums.DType, sums.Rows, sums.Cols)
+		}
+		simd.Active.ScaleRows(means.Addr, sums.Addr, counts, sums.Rows, sums.Cols)
+		return means
+	}
+	for row, count := range core.SliceAt[float64](counts, sums.Rows) {
+		for col := range sums.Cols {
+			*simd.At[float64](sums.at(row, col)) /= count
+		}
+	}
+	return means
+}
+
+// argmaxFold folds maxima, and then searches only the leaf that each came from. NaN is the highest value.
+type argmaxFold struct{ arithmetic }
+
+func (f *argmaxFold) merge(result, later partial) {
+	kernelsOf(f.acc).KeepHigher(result.values.Addr, result.leaves, later.values.Addr, later.leaves, result.values.Cols)
+}
+
+func (f *argmaxFold) finish(s scratch, out output, folded partial, x matrix, _, stop int) {
+	rows, longest := core.SliceAt[int](out.Addr, x.Cols), leafRows(x.Cols)
+	if f.goesByColumn(&x) {
+		longest = leafRows(1)
+	}
+	for col, start := range core.SliceAt[int](folded.leaves, x.Cols) {
+		s := s
+		leaf := withDenseRows(&s, x.tile(start, col, min(longest, stop-start), 1), f.input)
+		rows[col] = start + kernelsOf(f.input).FirstMatch(leaf.Addr, folded.values.at(0, col), leaf.Rows, leaf.pitch())
+	}
+}
+
+func (f *argmaxFold) scan(s scratch, out output, x matrix, p simd.Scan) {
+	const noRow = math.MaxUint64 // -1
+	x = scannable(&s, &p, x, f.input)
+	found := out.workspace(&s, core.Int64)
+	scanInto(s, kernelsOf(f.input).Argmax, noRow, found, x, p)
+	out.write(s, found)
+}

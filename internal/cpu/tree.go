@@ -1,0 +1,96 @@
+package cpu
+
+import (
+	"math/bits"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
+
+const (
+	// leafSteps is the most values that a fold adds in sequence. Sums of those are added in pairs, so the
+	// error grows only with the logarithm of the length.
+	leafSteps = 32
+	// Narrow rows are grouped until they make a row of at least groupedCols columns.
+	groupedCols = 128
+	// A column is worth a fold of its own from tallColumn rows.
+	tallColumn = 512
+)
+
+// A tree folds a long segment: it folds leaves of a few rows, and merges them in pairs.
+type tree struct {
+	fold fold
+	*arithmetic
+}
+
+func newTree(op core.ReduceOp, dtype core.DType) tree {
+	return tree{folds[op][dtype], folds[op][dtype].leaves()}
+}
+
+// A partial is the fold of some rows.
+type partial struct {
+	values matrix    // one row
+	leaves core.Addr // if the fold locates: for each column, the first row of the leaf that its value came from
+}
+
+func (t tree) newPartial(s *scratch, cols int) partial {
+	return partial{temporary(s, t.acc, 1, cols), s.Take(8 * cols)}
+}
+
+// groupOf is the number of narrow rows, a power of two, that are folded as one wide row to fill the vectors.
+func groupOf(cols int) int { return max(groupedCols>>(bits.Len(uint(cols))-1), 1) }
+
+func leafRows(cols int) int { return leafSteps * groupOf(cols) }
+
+// goesByColumn reports whether x is best folded one column at a time. That would change the order of a sum.
+func (a *arithmetic) goesByColumn(x *matrix) bool {
+	return x.Cols > 1 && x.RowStride == 1 && a.combine != simd.Sum
+}
+
+// reduce folds rows [start, stop) of x.
+func (t tree) reduce(s scratch, result partial, x *matrix, start, stop int) {
+	if t.goesByColumn(x) && stop-start >= tallColumn {
+		for col := range x.Cols {
+			column := x.tile(0, col, x.Rows, 1)
+			t.reduce(s, partial{result.values.tile(0, col, 1, 1), result.leaves.Add(8 * col)}, &column, start, stop)
+		}
+		return
+	}
+	leaf := leafRows(x.Cols)
+	if stop-start <= leaf {
+		t.foldLeaf(s, result.values, x.rows(start, stop))
+		if t.locates {
+			fill(compact(result.leaves, core.Int64, 1, x.Cols), uint64(start))
+		}
+		return
+	}
+	middle := start + ceilDiv(stop-start, 2*leaf)*leaf
+	t.reduce(s, result, x, start, middle)
+	later := t.newPartial(&s, x.Cols)
+	t.reduce(s, later, x, middle, stop)
+	t.fold.merge(result, later)
+}
+
+func (a *arithmetic) foldLeaf(s scratch, result, x matrix) {
+	group, lift, merge := groupOf(x.Cols), a.lifter().Fold, a.merger().Fold
+	if group == 1 {
+		x = withDenseRows(&s, x, a.input)
+		fill(result, a.zero)
+		lift(result.Addr, x.Addr, x.Rows, x.Cols, x.pitch())
+		return
+	}
+	x = packed(&s, x, a.input)
+	for group > 1 && group*4 > x.Rows {
+		group /= 2
+	}
+	lanes, whole := temporary(&s, a.acc, group, x.Cols), x.Rows&^(group-1)
+	fill(lanes, a.zero)
+	lift(lanes.Addr, x.Addr, whole/group, group*x.Cols, group*x.pitch())
+	if whole < x.Rows {
+		lift(lanes.Addr, x.at(whole, 0), 1, (x.Rows-whole)*x.Cols, 0)
+	}
+	for group /= 2; group > 0; group /= 2 {
+		merge(lanes.Addr, lanes.at(group, 0), 1, group*x.Cols, 0)
+	}
+	simd.MoveBytes(result.Addr, lanes.Addr, result.rowBytes())
+}
