@@ -55,8 +55,9 @@ struct Sources {
 
 // Calls write(group, sources, begin, end) until this block's words are covered. Before each call, thread t has
 // called rows_of for member t of the group, so rows_of may leave what it reads in shared memory.
-template <class RowsOf, class Write>
-GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, Write write) {
+// Items that were rewritten after they were counted may leave words with no source: each goes to write_spare.
+template <class RowsOf, class Write, class WriteSpare>
+GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, Write write, WriteSpare write_spare) {
     __shared__ i64 chunk_starts[kThreads], starts[kThreads], group_start;
     const i64 chunk_start = block_scan<i64>(threadIdx.x < e.chunks ? e.of_chunk[threadIdx.x].rows : 0).before;
     chunk_starts[threadIdx.x] = chunk_start;
@@ -70,10 +71,14 @@ GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, W
 
         const i64 item = group * kThreads + threadIdx.x;
         if (threadIdx.x == 0) group_start = base + e.group_starts[group];
-        const Prefix<i64> rows = block_scan<i64>(item < e.items ? rows_of(item) : 0);
+        const Prefix<i64> rows = block_scan<i64>(item < e.items ? greater<i64>(rows_of(item), 0) : 0);
         const i64 start = group_start + rows.before;
         const i64 end = lesser(stop, (group_start + rows.total) * cols.value);
-        if (end <= begin) return;  // the items were overwritten after they were counted
+        if (end <= begin) {
+            GT_UNROLL_BY(1)
+            for (i64 i = begin + threadIdx.x; i < stop; i += kThreads) write_spare(i);
+            return;
+        }
         starts[threadIdx.x] = start;
         const int low = __syncthreads_count(start <= row) - 1;
         const int high = __syncthreads_count(start * cols.value < end) - 1;
@@ -109,8 +114,9 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
     const Matrix &x = p.move.x;
     T *const dst = static_cast<T *>(p.move.dst);
     const auto rows_of = [&](i64 range) { return p.rows_of(range, first_rows[threadIdx.x]); };
-    expand(p.expansion, p.move.cols, rows_of, [&](i64, Sources from, i64 begin, i64 end) {
-        if (sizeof(T) < 16 && from.low == from.high && x.col_stride == 1 && x.row_stride == x.cols) {
+    const auto write = [&](i64, Sources from, i64 begin, i64 end) {
+        const bool is_compact = x.col_stride == 1 && x.row_stride == x.cols && p.move.row.count == 0;
+        if (sizeof(T) < 16 && from.low == from.high && is_compact) {
             // Within one range, rows that are too narrow for 16-byte words may still move in them.
             constexpr int width = 16 / sizeof(T);
             const T *const src = x.at<T>(first_rows[from.low] - from.starts[from.low], begin);
@@ -122,11 +128,12 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
                 begin += packs * width;
             }
         }
-        move_rows(p.move, dst, begin, end, [&](i64 row) {
+        move_rows(p.move, dst, begin, end, [&](i64 row, auto word_in) {
             const int member = from.find(row);
-            return first_rows[member] + (row - from.starts[member]);
+            return word_in(first_rows[member] + (row - from.starts[member]));
         });
-    });
+    };
+    expand(p.expansion, p.move.cols, rows_of, write, [&](i64 i) { dst[i] = *x.at<T>(0, 0); });
 }
 
 #define GT_COPY_ROWS(size) GT_KERNEL(copy_rows_##size, CopyRowsParams, kThreads) { copy_rows<Word<size>>(p); }
@@ -144,7 +151,9 @@ struct WindowsParams {
     Expansion expansion;
 
     GT_DEVICE i64 windows_of(i64 doc, Range &range) const {
-        range = {offsets[doc], offsets[doc + 1]};
+        // The offsets were checked, but may have been rewritten since.
+        range.stop = i64(lesser(u64(offsets[doc + 1]), u64(tokens.length)));
+        range.start = i64(lesser(u64(offsets[doc]), u64(range.stop)));
         const i64 beyond_first = range.stop - range.start - body;
         return beyond_first <= 0 ? 1 : 2 + advance.quotient(beyond_first - 1);
     }
@@ -158,14 +167,14 @@ GT_KERNEL(tally_windows, WindowsParams, kThreads) {
 GT_KERNEL(write_windows, WindowsParams, kThreads) {
     __shared__ Range docs[kThreads];
     const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x]); };
-    expand(p.expansion, p.length, windows_of, [&](i64 group, Sources from, i64 begin, i64 end) {
+    const i64 pad = p.prefix_length + p.suffix_length;
+    const auto write = [&](i64 group, Sources from, i64 begin, i64 end) {
         for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
             const auto at = split(i, p.length);
             const int member = from.find(at.row);
             const Range doc = docs[member];
             const i64 first = (at.row - from.starts[member]) * p.advance.value;
             const i64 count = lesser(p.body, doc.stop - doc.start - first), token = at.col - p.prefix_length;
-            const i64 pad = p.prefix_length + p.suffix_length;
             const i64 affix = token < 0 ? at.col : lesser(at.col - count, pad);
             const u64 id = token >= 0 && token < count ? p.tokens.bits(doc.start + first + token)
                                                        : load_bits(p.affixes, affix, p.tokens.size);
@@ -177,5 +186,11 @@ GT_KERNEL(write_windows, WindowsParams, kThreads) {
                 p.seq_ids[3 * at.row + 2] = first + count - 1;
             }
         }
+    };
+    expand(p.expansion, p.length, windows_of, write, [&](i64 i) {  // a window of nothing but padding
+        const auto at = split(i, p.length);
+        store_bits(p.ids, i, p.tokens.size, load_bits(p.affixes, pad, p.tokens.size));
+        store_bits(p.mask, i, p.tokens.size, 0);
+        if (at.col == 0) p.seq_ids[3 * at.row] = p.seq_ids[3 * at.row + 1] = 0, p.seq_ids[3 * at.row + 2] = -1;
     });
 }

@@ -1,5 +1,7 @@
 // The one translation unit, for NVRTC and for the simulated driver.
+#include "concat.cuh"
 #include "expand.cuh"
+#include "fill.cuh"
 #include "flag_rows.cuh"
 #include "ids.cuh"
 #include "map.cuh"

@@ -1,11 +1,7 @@
 // Element by element: copies, casts, sigmoid and threshold.
 #pragma once
+#include "axes.cuh"
 #include "numbers.cuh"
-
-struct Axis {
-    Divisor length;
-    i64 dst_stride, src_stride;
-};
 
 enum MapPath : i64 { kStrided, kPacked, kTiled };
 
@@ -135,13 +131,13 @@ GT_CAST(float32, int64)
     }
 GT_EACH_FLOAT(GT_MAP_FLOAT)
 
-// Any rank and any two types, chosen at run time.
+// Any number of axes and any two types, chosen at run time.
 struct CopyAnyParams {
     void *dst;
     const void *src;
     DType dst_type, src_type;
-    i64 size, count, rank;
-    Axis axes[32];  // the innermost first
+    i64 size, count;
+    Axes axes;
 };
 
 // Calls visit with a value of the type that a code names.
@@ -166,14 +162,8 @@ GT_DEVICE void with_type(DType code, Visit visit) {
 
 GT_KERNEL(copy_any, CopyAnyParams, kThreads) {
     grid_each(p.count, [&](i64 index) {
-        i64 to = 0, from = 0;
-        GT_UNROLL_BY(1)
-        for (int axis = 0; axis < p.rank; axis++) {
-            const auto at = split(index, p.axes[axis].length);
-            to += at.col * p.axes[axis].dst_stride;
-            from += at.col * p.axes[axis].src_stride;
-            index = at.row;
-        }
+        const Offsets offsets = p.axes.offsets(index);
+        const i64 to = offsets.dst, from = offsets.src;
         if (p.dst_type == p.src_type) return store_bits(p.dst, to, p.size, load_bits(p.src, from, p.size));
 
         // Every value passes through double, i64 or u64, so that there are 3 x 13 conversions.

@@ -1,21 +1,32 @@
-// Picking rows by index or by mask. A mask takes two launches: one counts each chunk's marks for the host,
-// which sizes the result, and the other writes what they mark.
+// Picking rows by index or by mask. A mask takes two launches: one finds and counts each chunk's marks, and the
+// other writes what they mark.
 #pragma once
 #include "block.cuh"
+#include "fill.cuh"
 
 // Rows of words, as wide as the addresses allow, and the compact place that they are going to.
 struct RowMove {
     void *dst;
     Matrix x;
-    Divisor cols;
+    Divisor cols;  // words in a row
+    Axes row;      // the layout of a row, where x.col_stride cannot walk it; otherwise it has no axes
 };
 
-// The block writes words [begin, end) of dst, whose row r is row source(r) of x.
-template <class T, class Source>
-GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Source source) {
+// The block writes words [begin, end) of dst. For a word of dst's row r, pick(r, word_in) gives its value, where
+// word_in(row) loads that column's word from a row of x.
+template <class T, class Pick>
+GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Pick pick) {
+    if (move.row.count > 0) {
+        GT_UNROLL_BY(1)
+        for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
+            const auto at = split(i, move.cols);
+            dst[i] = pick(at.row, [&](i64 row) { return move.x.at<T>(row, 0)[move.row.offsets(at.col).src]; });
+        }
+        return;
+    }
     const auto load = [&](i64 i) {
         const auto at = split(i, move.cols);
-        return *move.x.at<T>(source(at.row), at.col);
+        return pick(at.row, [&](i64 row) { return *move.x.at<T>(row, at.col); });
     };
     block_for(begin, end, load, [&](i64 i, T word) { dst[i] = word; });
 }
@@ -23,17 +34,22 @@ GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Source
 struct TakeParams {
     RowMove move;
     Integers indices;
+    i64 fills;     // whether an index out of bounds gives pattern; if not, it was rewritten after its check
+    i64 from_end;  // what is added to a negative index
+    u64 pattern;
 };
 
 template <class T>
 GT_DEVICE void take_rows(const TakeParams &p) {
     constexpr i64 step = kBatch * kThreads;
-    const i64 count = p.indices.length * p.move.x.cols;
+    const i64 count = p.indices.length * p.move.cols.value;
+    const auto pick = [&](i64 row, auto word_in) {
+        const i64 given = p.indices[row], index = given < 0 ? given + p.from_end : given;
+        const bool exists = u64(index) < u64(p.move.x.rows);
+        return exists || !p.fills ? word_in(exists ? index : 0) : repeated<T>(p.pattern);
+    };
     for (i64 begin = blockIdx.x * step; begin < count; begin += gridDim.x * step) {
-        move_rows(p.move, static_cast<T *>(p.move.dst), begin, lesser(begin + step, count), [&](i64 row) {
-            const i64 index = p.indices[row];
-            return index < 0 ? index + p.move.x.rows : index;
-        });
+        move_rows(p.move, static_cast<T *>(p.move.dst), begin, lesser(begin + step, count), pick);
     }
 }
 
@@ -45,8 +61,9 @@ struct Marks {
     const u8 *mask;
     i64 length;
     i64 of_edges;
-    i64 chunk_length;
+    i64 chunk_length, chunks;
     i64 *of_chunk;  // counts
+    u16 *found;     // what bits gave while counting, so that a rewritten mask cannot disagree with the counts
 
     // One bit for each of this thread's places in the step that starts at base.
     GT_DEVICE u32 bits(i64 base) const {
@@ -68,22 +85,28 @@ struct Marks {
 
     GT_DEVICE i64 chunk_end(i64 chunk) const { return lesser((chunk + 1) * chunk_length, length + of_edges); }
 
+    GT_DEVICE u16 &found_at(i64 base) const { return found[u64(base) / kMarksPerThread + threadIdx.x]; }
+
+    GT_DEVICE i64 count_before(i64 chunk) const {
+        return block_reduce(threadIdx.x < chunk ? of_chunk[threadIdx.x] : 0, Plus{});
+    }
+
     // For each step of a chunk, calls visit(marks before it, count, place of the step's k-th mark).
     template <class Visit>
     GT_DEVICE void each_step(i64 chunk, Visit visit) const {
         __shared__ u16 places[kMarksPerStep];
         if (of_chunk[chunk] == 0) return;
-        i64 before = block_reduce(threadIdx.x < chunk ? of_chunk[threadIdx.x] : 0, Plus{});
+        i64 before = count_before(chunk);
         for (i64 base = chunk * chunk_length; base < chunk_end(chunk); base += kMarksPerStep) {
-            u32 set = bits(base);
-            Prefix<int> found = block_scan<int>(__popc(set));
+            u32 set = found_at(base);
+            Prefix<int> step = block_scan<int>(__popc(set));
             for (; set != 0; set &= set - 1) {
-                places[found.before++] = u16(threadIdx.x * kMarksPerThread + __ffs(set) - 1);
+                places[step.before++] = u16(threadIdx.x * kMarksPerThread + __ffs(set) - 1);
             }
             __syncthreads();
             // The next scan's barriers keep places intact until every thread is done here.
-            visit(before, found.total, [&](i64 k) { return base + places[k]; });
-            before += found.total;
+            visit(before, step.total, [&](i64 k) { return base + places[k]; });
+            before += step.total;
         }
     }
 };
@@ -91,21 +114,27 @@ struct Marks {
 GT_KERNEL(count_marks, Marks, kThreads) {
     i64 count = 0;
     for (i64 base = blockIdx.x * p.chunk_length; base < p.chunk_end(blockIdx.x); base += kMarksPerStep) {
-        count += __popc(p.bits(base));
+        const u32 set = p.bits(base);
+        p.found_at(base) = u16(set);
+        count += __popc(set);
     }
     count = block_reduce(count, Plus{});
     if (threadIdx.x == 0) p.of_chunk[blockIdx.x] = count;
 }
 
-struct EdgesParams {
+struct PlacesParams {
     i64 *dst;
+    i64 count;
     Marks marks;
 };
 
-// Edges are the starts and stops of the runs, in turn.
-GT_KERNEL(write_edges, EdgesParams, kThreads) {
+// Writes the places of the first marks, then -1 up to count. Edges are the starts and stops of the runs, in turn.
+GT_KERNEL(write_places, PlacesParams, kThreads) {
+    const i64 total = p.marks.count_before(p.marks.chunks);
+    grid_each(p.count - total, [&](i64 i) { p.dst[total + i] = -1; });
+    if (blockIdx.x >= p.marks.chunks) return;
     p.marks.each_step(blockIdx.x, [&](i64 before, int count, auto place) {
-        for (int k = threadIdx.x; k < count; k += kThreads) p.dst[before + k] = place(k);
+        for (int k = threadIdx.x; k < count && before + k < p.count; k += kThreads) p.dst[before + k] = place(k);
     });
 }
 
@@ -119,9 +148,10 @@ template <class T>
 GT_DEVICE void filter_rows(const FilterParams &p) {
     const auto block = split(i64(blockIdx.x), p.sharers);
     p.marks.each_step(block.row, [&](i64 before, int count, auto place) {
-        const i64 words = count * p.move.x.cols, share = (p.sharers.quotient(words) / kWarp + 1) * kWarp;
-        T *const dst = static_cast<T *>(p.move.dst) + before * p.move.x.cols;
-        move_rows(p.move, dst, block.col * share, lesser((block.col + 1) * share, words), place);
+        const i64 words = count * p.move.cols.value, share = (p.sharers.quotient(words) / kWarp + 1) * kWarp;
+        T *const dst = static_cast<T *>(p.move.dst) + before * p.move.cols.value;
+        const auto pick = [&](i64 row, auto word_in) { return word_in(place(row)); };
+        move_rows(p.move, dst, block.col * share, lesser((block.col + 1) * share, words), pick);
     });
 }
 

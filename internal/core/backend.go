@@ -68,6 +68,8 @@ type Queue interface {
 // computed in float32 or better and rounded once. Any bool byte but 0 is true.
 type Operations interface {
 	Copy(p CopyPlan) error
+	// Fill is Copy from one element of the destination's type, in host memory. A GPU needs no upload for it.
+	Fill(p CopyPlan) error
 	Sigmoid(dst Addr, x Matrix) error
 	Threshold(p ThresholdPlan) error
 	SeqIDs(p SeqIDsPlan) error
@@ -80,10 +82,15 @@ type Operations interface {
 	RowRanges(result Result, mask Mask) error
 	// CopyRows may fail with a BadRange.
 	CopyRows(p CopyRowsPlan) error
-	// FilterRows keeps the rows whose mask is true. x may be empty or hold strings.
-	FilterRows(result Result, x Matrix, mask Mask) error
-	// TakeRows takes checked indices of any integer type; negative ones count from the end. x may hold strings.
-	TakeRows(dst Addr, x Matrix, indices Vector) error
+	// FilterRows keeps the rows whose mask is true.
+	FilterRows(result Result, x RowSource, mask Mask) error
+	// TruePositions writes count int64s: the first positions at which the mask is true, then -1.
+	TruePositions(dst Addr, count int, mask Mask) error
+	// TakeRows may fail with a BadIndex.
+	TakeRows(p TakePlan) error
+	// Concat lays the elements of the pieces end to end. Those that are not empty have one dtype, which may be
+	// String.
+	Concat(dst Addr, pieces []*Array) error
 	// Softmax works on each row. One that holds a NaN or +inf, or only -inf, becomes all NaN.
 	Softmax(dst Addr, x Matrix) error
 	TopK(p TopKPlan) error

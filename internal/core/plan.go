@@ -65,30 +65,6 @@ type Survey struct {
 	Decrease int // the first index whose value is below the one before it, or -1
 }
 
-// Mask is a compact run of bools, in which any byte but 0 is true. It may be empty.
-type Mask struct {
-	Addr Addr
-	Len  int
-}
-
-// Result supplies a compact destination whose number of rows depends on the data. A back end calls it
-// exactly once, unless it fails first, and writes nothing if the result is empty.
-type Result func(rows int) (Addr, error)
-
-// CopyRowsPlan joins ranges of the rows of X, which may be empty or hold strings. A total that overflows
-// goes to Result as math.MaxInt.
-type CopyRowsPlan struct {
-	Result Result
-	X      Matrix
-	Ranges Addr // Count compact pairs of int64, not yet checked
-	Count  int  // at least 1
-}
-
-// BadRange is the index of the first range that is reversed or out of bounds.
-type BadRange int
-
-func (BadRange) Error() string { return "range is reversed or out of bounds" }
-
 // TopKPlan writes the K largest of each row, largest first, and their int64 columns. Ties go to the lower
 // column, 0.0 ties with -0.0, and every NaN ties with every other, above +inf. 1 <= K <= X.Cols.
 type TopKPlan struct {
@@ -107,18 +83,3 @@ type MeanPoolPlan struct {
 	Mask       Addr // Items * Hidden.Rows compact bools
 	Normalize  bool
 }
-
-// WindowsPlan cuts documents into overlapping windows. Result is called once with the number of windows,
-// and gives compact ids and mask, (windows, Length) of the tokens' type, and int64 seqIDs, (windows, 3).
-type WindowsPlan struct {
-	Result               func(windows int) (ids, mask, seqIDs Addr, err error)
-	Tokens               Vector // of any integer type; may be empty
-	Offsets              Addr   // Docs + 1 compact int64s that never decrease and lie within the tokens
-	Docs                 int    // at least 1
-	Length, Overlap      int
-	Affixes              Addr // compact, of the tokens' type: the prefix, the suffix, then the pad
-	PrefixLen, SuffixLen int
-}
-
-// Body is the number of a document's tokens that fit one window. It is greater than Overlap.
-func (p WindowsPlan) Body() int { return p.Length - p.PrefixLen - p.SuffixLen }

@@ -44,7 +44,7 @@ func TestSmallOperationsDoNotAllocate(t *testing.T) {
 			for _, err := range []error{
 				err, q.Reduce(reduce), q.Sigmoid(dst.Addr, reduce.X), q.Softmax(dst.Addr, reduce.X),
 				q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: reduce.X, ByRow: true}),
-				q.RowRanges(result, mask), q.FilterRows(result, reduce.X, mask),
+				q.RowRanges(result, mask), q.FilterRows(result, core.RowSource{Matrix: reduce.X}, mask),
 				copyMatrix(compact(dst.Addr, core.Float32, 6, 4), x),
 			} {
 				if err != nil {

@@ -146,12 +146,12 @@ func benchTopK(k int) func(bench, matrix) {
 func benchFilter(b bench, x matrix) {
 	mask, rows := b.mask(x.Rows)
 	dst := b.alloc(x.DType, rows, x.Cols)
-	b.race(2*sizeOf(dst)+x.Rows, func() error { return q.FilterRows(into(dst), core.Matrix(x), mask) })
+	b.race(2*sizeOf(dst)+x.Rows, func() error { return q.FilterRows(into(dst), x.source(), mask) })
 }
 
 func benchCopyRows(b bench, x matrix) {
 	mask, rows := b.mask(x.Rows)
-	dst, plan := b.alloc(x.DType, rows, x.Cols), core.CopyRowsPlan{X: core.Matrix(x)}
+	dst, plan := b.alloc(x.DType, rows, x.Cols), core.CopyRowsPlan{X: x.source()}
 	plan.Result = into(dst)
 	if err := q.RowRanges(func(runs int) (core.Addr, error) {
 		plan.Ranges, plan.Count = b.alloc(core.Int64, runs, 2).Addr, runs
@@ -166,7 +166,8 @@ func benchTake(b bench, x matrix) {
 	dst, indices := b.alloc(x.DType, x.Rows, x.Cols), b.alloc(core.Int64, x.Rows, 1)
 	copy(core.SliceAt[int](indices.Addr, x.Rows), b.random.Perm(x.Rows))
 	given := core.Vector{Addr: indices.Addr, DType: core.Int64, Len: x.Rows, Stride: 1}
-	b.race(2*sizeOf(x)+sizeOf(indices), func() error { return q.TakeRows(dst.Addr, core.Matrix(x), given) })
+	plan := core.TakePlan{Dst: dst.Addr, X: x.source(), Indices: given}
+	b.race(2*sizeOf(x)+sizeOf(indices), func() error { return q.TakeRows(plan) })
 }
 
 func benchMeanPool(b bench, x matrix) {
@@ -267,8 +268,8 @@ func BenchmarkOverhead(b *testing.B) {
 	for name, call := range map[string]func() error{
 		"sigmoid":   func() error { return q.Sigmoid(dst.Addr, x) },
 		"threshold": func() error { return q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: x}) },
-		"filter":    func() error { return q.FilterRows(result, x, mask) },
 		"max":       func() error { return q.Reduce(core.ReducePlan{Dst: dst.Addr, X: x, Segments: segments}) },
+		"filter":    func() error { return q.FilterRows(result, core.RowSource{Matrix: x}, mask) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -195,9 +195,9 @@ func TestStringsMoveWhileTheCollectorRuns(t *testing.T) {
 			go runtime.GC()
 			t.must(copyMatrix(table(turned, rows), x.transposed()))
 			given := core.Mask{Addr: place(t, mask), Len: rows}
-			t.must(q.FilterRows(t.sized(table(kept, cols)), core.Matrix(x), given))
+			t.must(q.FilterRows(t.sized(table(kept, cols)), x.source(), given))
 			t.must(q.CopyRows(core.CopyRowsPlan{
-				Result: t.sized(table(joined, cols)), X: core.Matrix(x),
+				Result: t.sized(table(joined, cols)), X: x.source(),
 				Ranges: place(t, []int{5, 6, 0, rows}), Count: 2,
 			}))
 			clear(texts)

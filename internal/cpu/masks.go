@@ -1,9 +1,11 @@
 package cpu
 
 import (
+	"math"
 	"math/bits"
 
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/pool"
 	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
@@ -13,75 +15,96 @@ import (
 type marks struct {
 	core.Mask
 	edges bool
+	// found has a bit for each position. Counting sets it, so the mask is read once, and a thread that rewrites
+	// the mask cannot make the marks differ from their count.
+	found []uint64
 }
 
-func (m marks) positions() int { return m.Len + int(simd.Bit(m.edges)) }
+func (m *marks) positions() int { return m.Len + int(simd.Bit(m.edges)) }
 
-// words gives a bit for each of tileLen positions or fewer.
-func (m marks) words(s *scratch, from, to int) []uint64 {
-	buffer := s.Take(tileLen / 8)
-	words := core.SliceAt[uint64](buffer, ceilDiv(to-from, 64))
+// words gives the bits of positions [from, to), where from is a multiple of 64.
+func (m *marks) words(from, to int) []uint64 { return m.found[from/64 : ceilDiv(to, 64)] }
+
+func (m marks) count(_ scratch, from, to int) (total int) {
+	words := m.words(from, to)
 	words[len(words)-1] = 0
-	simd.Active.PackBits(buffer, m.Addr.Add(from), min(to, m.Len)-from)
+	simd.Active.PackBits(addrOf(words), m.Addr.Add(from), min(to, m.Len)-from)
 	if m.edges {
 		carry := uint64(simd.Bit(from > 0 && *simd.At[uint8](m.Addr.Add(from - 1)) != 0))
 		for i, word := range words {
 			words[i], carry = word^(word<<1|carry), word>>63
 		}
 	}
-	return words
-}
-
-func (m marks) count(s scratch, from, to int) (total int) {
-	for ; from < to; from += tileLen {
-		s := s
-		for _, word := range m.words(&s, from, min(from+tileLen, to)) {
-			total += bits.OnesCount64(word)
-		}
+	for _, word := range words {
+		total += bits.OnesCount64(word)
 	}
 	return total
 }
 
-// markJob writes each mark's position or, unless they are edges, the row of x that it picks.
+// markJob writes the row of x that each mark picks or, if there is no x, the mark's position.
 type markJob struct {
 	marks
 	tally
-	dst, x matrix
+	dst matrix
+	x   rowSource
 }
 
 func (j markJob) Run(s scratch, from, to int) {
-	start, skip := j.seek(from)
-	for ; from < to && start < j.positions(); start += tileLen {
+	for start, skip := j.seek(from); from < to; start += tileLen {
 		s := s
-		found := positionsOf(&s, j.words(&s, start, min(start+tileLen, j.positions())), start)
+		found := positionsOf(&s, j.words(start, min(start+tileLen, j.positions())), start)
 		skipped := min(skip, len(found))
 		found, skip = found[skipped:min(len(found), skipped+to-from)], skip-skipped
-		if j.edges {
+		if j.x.DType == 0 {
 			copy(core.SliceAt[int](j.dst.at(from, 0), len(found)), found)
 		} else {
-			gatherAscending(s, j.dst.at(from, 0), j.x, found)
+			j.x.gatherAscending(s, &j.dst, from, found)
 		}
 		from += len(found)
 	}
 }
 
-// run takes the number of marks in one row of the result.
-func (j markJob) run(result core.Result, marksPerRow int) (err error) {
+// run counts the marks, and asks place where to write and how many of them.
+func (j markJob) run(place func(marks int) (dst core.Addr, wanted int, err error)) error {
+	words := ceilDiv(j.positions(), 64)
+	memory, err := pool.Alloc(8 * words)
+	if err != nil {
+		return err
+	}
+	defer memory.Release()
+	j.found = core.SliceAt[uint64](memory.Addr, words)
 	if j.tally, err = newTally(j.marks, j.positions(), tileLen, 1); err != nil {
 		return err
 	}
 	defer j.memory.Release()
-	j.dst.Rows = j.total()
-	if j.dst.Addr, err = result(j.dst.Rows / marksPerRow); err != nil || j.dst.len() == 0 {
+	if j.dst.Addr, j.dst.Rows, err = place(j.total()); err != nil || j.dst.len() == 0 {
 		return err
 	}
-	return workers.Split(j, j.dst.Rows, 2*j.dst.rowBytes()+8+j.Len/j.dst.Rows)
+	return workers.Split(j, j.dst.Rows, 2*j.dst.rowBytes()+8+j.Len/j.total())
 }
 
 func (queue) RowRanges(result core.Result, mask core.Mask) error {
-	return markJob{marks: marks{mask, true}, dst: compact(0, core.Int64, 0, 1)}.run(result, 2)
+	j := markJob{marks: marks{Mask: mask, edges: true}, dst: compact(0, core.Int64, 0, 1)}
+	return j.run(func(edges int) (core.Addr, int, error) {
+		dst, err := result(edges / 2)
+		return dst, edges &^ 1, err // they are odd only if the mask was rewritten
+	})
 }
 
-func (queue) FilterRows(result core.Result, x core.Matrix, mask core.Mask) error {
-	return markJob{marks: marks{mask, false}, dst: compact(0, x.DType, 0, x.Cols), x: matrix(x)}.run(result, 1)
+func (queue) FilterRows(result core.Result, x core.RowSource, mask core.Mask) error {
+	j := markJob{marks: marks{Mask: mask}, dst: compact(0, x.DType, 0, x.Width()), x: sourceOf(x)}
+	return j.run(func(rows int) (core.Addr, int, error) {
+		dst, err := result(rows)
+		return dst, rows, err
+	})
+}
+
+func (queue) TruePositions(dst core.Addr, count int, mask core.Mask) error {
+	j := markJob{marks: marks{Mask: mask}, dst: compact(dst, core.Int64, count, 1)}
+	return j.run(func(found int) (core.Addr, int, error) {
+		if found < count {
+			fill(j.dst.rows(found, count), math.MaxUint64)
+		}
+		return dst, min(found, count), nil
+	})
 }

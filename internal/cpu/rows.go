@@ -1,30 +1,87 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
-	"gotensor/internal/cpu/workers"
+)
+
+// rowSource is core.RowSource, with the methods of a matrix.
+type rowSource struct {
+	matrix
+	runs core.Layout
+}
+
+func sourceOf(x core.RowSource) rowSource { return rowSource{matrix(x.Matrix), x.Runs} }
+
+// isPlain reports whether the rows are bytes that follow one another.
+func (x *rowSource) isPlain() bool {
+	return len(x.runs.Shape) == 0 && x.DType != core.String && x.isCompact()
+}
+
+// gather copies the given rows to dst, a compact table, from row at onwards. Negative ones count from the end.
+func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
+	last := len(x.runs.Shape) - 1
+	if last < 0 {
+		gatherRows(s, dst.at(at, 0), x.matrix, indices)
+		return
+	}
+	// Along their last axis, the runs of one row make a table.
+	table := matrix{x.Addr, x.DType, x.runs.Shape[last], x.Cols, x.runs.Strides[last], x.ColStride}
+	if table.len() >= largeTable {
+		for i, row := range indices {
+			for run := 0; run < x.runs.Size(); run += table.Rows {
+				table.Addr = x.runAt(row+row>>63&x.Rows, run)
+				copyInTiles(s, compact(dst.at(at+i, run*x.Cols), x.DType, table.Rows, x.Cols), table)
+			}
+		}
+		return
+	}
+	for batch := range slices.Chunk(indices, max(tileLen/dst.Cols, leastBatch)) {
+		for run, part := 0, x.matrix; run < x.runs.Size(); run++ {
+			part.Addr = x.runAt(0, run)
+			gatherInto(s, dst.tile(at, run*x.Cols, len(batch), x.Cols), part, batch)
+		}
+		at += len(batch)
+	}
+}
+
+func (x *rowSource) runAt(row, run int) core.Addr {
+	offset := 0
+	for axis, length := range slices.Backward(x.runs.Shape) {
+		offset, run = offset+run%length*x.runs.Strides[axis], run/length
+	}
+	return x.at(row, 0).Add(offset * x.DType.Size())
+}
+
+const (
+	// From largeTable elements, part of a row is worth a copy of its own.
+	largeTable = 256
+	// leastBatch is the fewest rows that are worth a call of a kernel for each column.
+	leastBatch = 256
 )
 
 // gatherRows copies the given rows of x to a compact destination. Negative ones count from the end.
 func gatherRows(s scratch, dst core.Addr, x matrix, indices []int) {
-	size, width, pitch := x.DType.Size(), x.rowBytes(), x.pitch()
-	switch {
+	gatherInto(s, compact(dst, x.DType, len(indices), x.Cols), x, indices)
+}
+
+// gatherInto is gatherRows for a destination with gaps between its rows.
+func gatherInto(s scratch, dst, x matrix, indices []int) {
+	switch size := x.DType.Size(); {
 	case len(indices) == 0:
 	case x.DType == core.String:
 		for i, row := range indices {
-			moveStrided[string](dst.Add(i*width), x.at(row+row>>63&x.Rows, 0), x.Cols, size, x.ColStride*size)
+			moveStrided[string](dst.at(i, 0), x.at(row+row>>63&x.Rows, 0), x.Cols, size, x.ColStride*size)
 		}
 	case x.hasDenseRows():
-		simd.Active.Gather(dst, x.Addr, addrOf(indices), len(indices), x.Rows, width, width, pitch)
+		simd.Active.Gather(dst.Addr, x.Addr, addrOf(indices), len(indices), x.Rows, x.rowBytes(), dst.pitch(), x.pitch())
 	default:
 		// A batch of rows at a time, so that the destination stays in cache from column to column.
-		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, 256)) {
-			gatherStrided(s, compact(dst, x.DType, len(batch), x.Cols), x, batch)
-			dst = dst.Add(len(batch) * width)
+		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, leastBatch)) {
+			gatherStrided(s, dst, x, batch)
+			dst.Addr = dst.at(len(batch), 0)
 		}
 	}
 }
@@ -52,123 +109,12 @@ func gatherStrided(s scratch, dst, x matrix, indices []int) {
 	}
 }
 
-// gatherAscending is gatherRows for indices that are in order and not negative.
-func gatherAscending(s scratch, dst core.Addr, x matrix, indices []int) {
+// gatherAscending is gather for indices that are in order and not negative.
+func (x *rowSource) gatherAscending(s scratch, dst *matrix, at int, indices []int) {
 	n, width := len(indices), x.rowBytes()
-	if n == 0 || x.DType == core.String || !x.isCompact() || indices[n-1]-indices[0] > denseRows*n {
-		gatherRows(s, dst, x, indices)
+	if n == 0 || !x.isPlain() || indices[n-1]-indices[0] > denseRows*n {
+		x.gather(s, dst, at, indices)
 		return
 	}
-	simd.Active.GatherNear(dst, x.Addr, addrOf(indices), n, 0, width, width, width)
-}
-
-func (queue) TakeRows(dst core.Addr, x core.Matrix, indices core.Vector) error {
-	j := takeJob{compact(dst, x.DType, indices.Len, x.Cols), matrix(x), asRow(indices)}
-	return workers.Split(j, indices.Len, 2*j.x.rowBytes()+32)
-}
-
-type takeJob struct{ dst, x, indices matrix }
-
-func (j takeJob) Run(s scratch, from, to int) {
-	for ; from < to; from += tileLen {
-		s := s
-		rows := packed(&s, j.indices.tile(0, from, 1, min(tileLen, to-from)), core.Int64)
-		gatherRows(s, j.dst.at(from, 0), j.x, core.SliceAt[int](rows.Addr, rows.Cols))
-	}
-}
-
-type rowRange struct{ start, stop int }
-
-type rangesJob struct {
-	tally
-	dst, x matrix
-	ranges []rowRange
-}
-
-func (r rowRange) isBad(rows int) bool {
-	return uint(r.stop) > uint(rows) || uint(r.start) > uint(r.stop)
-}
-
-// count gives the most possible for a bad range.
-func (j rangesJob) count(_ scratch, from, to int) (total int) {
-	for _, r := range j.ranges[from:to] {
-		if total += r.stop - r.start; total < 0 || r.isBad(j.x.Rows) {
-			return math.MaxInt
-		}
-	}
-	return total
-}
-
-func (queue) CopyRows(p core.CopyRowsPlan) (err error) {
-	j := rangesJob{x: matrix(p.X), ranges: core.SliceAt[rowRange](p.Ranges, p.Count)}
-	if j.tally, err = newTally(j, p.Count, 256, 16); err != nil {
-		return err
-	}
-	defer j.memory.Release()
-	if j.total() == math.MaxInt {
-		if bad := slices.IndexFunc(j.ranges, func(r rowRange) bool { return r.isBad(p.X.Rows) }); bad >= 0 {
-			return core.BadRange(bad)
-		}
-	}
-	j.dst = compact(0, p.X.DType, j.total(), p.X.Cols)
-	if j.dst.Addr, err = p.Result(j.dst.Rows); err != nil || j.dst.len() == 0 {
-		return err
-	}
-	return workers.Split(j, j.dst.Rows, 2*j.dst.rowBytes()+16*p.Count/j.dst.Rows)
-}
-
-func (j rangesJob) Run(s scratch, from, to int) {
-	index, skip := j.seek(from)
-	for ; skip >= j.ranges[index].stop-j.ranges[index].start; index++ {
-		skip -= j.ranges[index].stop - j.ranges[index].start
-	}
-	// Wide rows beyond the cache are better gathered, since that prefetches across the gaps.
-	width := j.x.rowBytes()
-	if j.x.DType != core.String && j.x.isCompact() && (width < 4*cacheLine || j.x.Rows < streamSize/width) {
-		j.copyBytes(j.ranges[index:], skip, from, to)
-		return
-	}
-	// Short ranges become indices, and are gathered together.
-	const long = 64
-	pending := core.SliceAt[int](s.Take(8*(tileLen+long)), tileLen+long)[:0]
-	for ; from < to; index, skip = index+1, 0 {
-		start := j.ranges[index].start + skip
-		length := min(j.ranges[index].stop-start, to-from)
-		if length >= long || len(pending) >= tileLen {
-			gatherRows(s, j.dst.at(from-len(pending), 0), j.x, pending)
-			pending = pending[:0]
-		}
-		if length >= long {
-			copyInTiles(s, j.dst.rows(from, from+length), j.x.rows(start, start+length))
-		} else {
-			pending = appendRange(pending, start, length)
-		}
-		from += length
-	}
-	gatherRows(s, j.dst.at(to-len(pending), 0), j.x, pending)
-}
-
-// appendRange writes four at a time, since a branch on a short range's length would be mispredicted.
-func appendRange(indices []int, start, length int) []int {
-	room := indices[len(indices):cap(indices)]
-	for row := start; row < start+length; row, room = row+4, room[4:] {
-		_ = room[3]
-		room[0], room[1], room[2], room[3] = row, row+1, row+2, row+3
-	}
-	return indices[:len(indices)+length]
-}
-
-// copyBytes starts skip rows into the first range. It copies the ranges that the kernel stops at itself.
-func (j *rangesJob) copyBytes(ranges []rowRange, skip, from, to int) {
-	width := j.x.rowBytes()
-	dst, dstEnd, srcEnd := j.dst.at(from, 0), j.dst.at(to, 0), j.x.Addr.Add(j.x.Rows*width)
-	for ; dst < dstEnd; skip = 0 {
-		start := ranges[0].start + skip
-		size := min((ranges[0].stop-start)*width, int(dstEnd-dst))
-		simd.MoveBytes(dst, j.x.at(start, 0), size)
-		if dst, ranges = dst.Add(size), ranges[1:]; dst < dstEnd {
-			done, bytes := simd.Active.JoinRanges(dst, dstEnd, j.x.Addr, srcEnd, addrOf(ranges), len(ranges), width)
-			dst, ranges = dst.Add(bytes), ranges[done:]
-		}
-	}
+	simd.Active.GatherNear(dst.at(at, 0), x.Addr, addrOf(indices), n, 0, width, width, width)
 }

@@ -9,17 +9,50 @@ import (
 	"gotensor/internal/core"
 )
 
-// verifyRows checks that an operation gives the listed rows of x.
-func (t trial) verifyRows(x matrix, rows []int, run func(dst matrix) error) {
-	dst := t.output(x.DType, len(rows), x.Cols)
-	t.verify(func() error { return run(dst) }, map[*matrix]judge{
-		&dst: func(i int, got uint64) bool { return got == x.bits(rows[i/x.Cols], i%x.Cols) },
-	})
+func (m *matrix) source() core.RowSource { return core.RowSource{Matrix: core.Matrix(*m)} }
+
+// picked is a table to pick rows from. Its rows may have several axes, of any strides.
+type picked struct {
+	core.RowSource
+	view core.View
 }
 
-func (t trial) anyTable() matrix {
+func (x *picked) at(row, col int) core.Addr {
+	offset := row * x.view.Strides[0]
+	for axis := len(x.view.Shape) - 1; axis > 0; axis-- {
+		offset, col = offset+col%x.view.Shape[axis]*x.view.Strides[axis], col/x.view.Shape[axis]
+	}
+	return x.Addr.Add(offset * x.DType.Size())
+}
+
+func (t trial) anyTable() picked {
+	dtype := pick(t, "dtype", allTypes...)
 	rows, cols := t.shape(12000)
-	return t.table(pick(t, "dtype", allTypes...), rows, cols)
+	shape := pick(t, "shape", []int{rows, cols}, []int{rows, cols}, []int{rows, cols},
+		[]int{rows/3 + 1, 3, cols}, []int{min(rows, 400), 2, 3, 2}, []int{min(rows, 5), 3, 15, 17 + t.random.IntN(2)})
+	x, next := picked{view: t.view(dtype, shape...)}, t.values(dtype)
+	if t.random.IntN(16) == 0 {
+		x.view.Strides[0] = 0
+	}
+	x.RowSource = x.view.RowSource()
+	for i := range x.view.Size() {
+		setBits(x.at(i/x.Width(), i%x.Width()), dtype, next())
+	}
+	return x
+}
+
+// fillBits is what a test fills rows with.
+const fillBits = 0x31
+
+// verifyRows checks that an operation gives the listed rows of x, or for -1 a row of fillBits.
+func (t trial) verifyRows(x picked, rows []int, run func(dst matrix) error) {
+	dst := t.output(x.DType, len(rows), x.Width())
+	t.verify(func() error { return run(dst) }, map[*matrix]judge{&dst: func(i int, got uint64) bool {
+		if row := rows[i/dst.Cols]; row >= 0 {
+			return got == getBits(x.at(row, i%dst.Cols), x.DType)
+		}
+		return got == fillBits
+	}})
 }
 
 func TestFilterRows(t *testing.T) {
@@ -34,7 +67,14 @@ func TestFilterRows(t *testing.T) {
 			}
 		}
 		given := core.Mask{Addr: place(t, mask), Len: len(mask)}
-		t.verifyRows(x, rows, func(dst matrix) error { return q.FilterRows(t.sized(dst), core.Matrix(x), given) })
+		t.verifyRows(x, rows, func(dst matrix) error { return q.FilterRows(t.sized(dst), x.RowSource, given) })
+
+		first := t.output(core.Int64, 1+pick(t, "positions", len(rows), t.random.IntN(2*len(rows)+1)), 1)
+		t.verify(func() error { return q.TruePositions(first.Addr, first.Rows, given) }, map[*matrix]judge{
+			&first: func(i int, got uint64) bool {
+				return i < len(rows) && int(got) == rows[i] || i >= len(rows) && int(got) == -1
+			},
+		})
 	})
 }
 
@@ -51,8 +91,37 @@ func TestTakeRows(t *testing.T) {
 				indices[i] = fromEnd
 			}
 		}
-		given := t.vector(dtype, indices)
-		t.verifyRows(x, rows, func(dst matrix) error { return q.TakeRows(dst.Addr, core.Matrix(x), given) })
+		plan := core.TakePlan{X: x.RowSource, Indices: t.vector(dtype, indices)}
+		take := func(dst matrix) error {
+			plan.Dst = dst.Addr
+			return q.TakeRows(plan)
+		}
+		t.verifyRows(x, rows, take)
+
+		// All ones is -1, or the highest value of an unsigned type.
+		if !dtype.IsSigned() && uint64(x.Rows) > highest {
+			return
+		}
+		oneIn := pick(t, "one in so many is missing", 1, 2, 3000)
+		for i := range rows {
+			if t.random.IntN(oneIn) == 0 {
+				indices[i] = []int64{-1, int64(min(uint64(x.Rows), highest))}[i%2]
+			}
+			if rows[i] = int(indices[i]); rows[i] < 0 || rows[i] >= x.Rows {
+				rows[i] = -1
+			}
+		}
+		plan.Indices, plan.Fill = t.vector(dtype, indices), place(t, []uint64{fillBits})
+		t.verifyRows(x, rows, take)
+
+		if uint64(x.Rows) <= highest {
+			indices = slices.Repeat([]int64{0}, len(rows))
+			indices[t.random.IntN(len(rows))] = int64(x.Rows)
+			plan.Indices, plan.Fill = t.vector(dtype, indices), 0
+			if err := take(t.output(x.DType, len(rows), x.Width())); !errors.Is(err, core.BadIndex(x.Rows)) {
+				t.Fatalf("got %#v, want bad index %d", err, x.Rows)
+			}
+		}
 	})
 }
 
@@ -74,7 +143,7 @@ func TestCopyRows(t *testing.T) {
 				rows = append(rows, row)
 			}
 		}
-		plan := core.CopyRowsPlan{X: core.Matrix(x), Ranges: place(t, ranges), Count: len(ranges) / 2}
+		plan := core.CopyRowsPlan{X: x.RowSource, Ranges: place(t, ranges), Count: len(ranges) / 2}
 		t.verifyRows(x, rows, func(dst matrix) error {
 			plan.Result = t.sized(dst)
 			return q.CopyRows(plan)
@@ -96,7 +165,7 @@ func TestCopyRowsTotalSaturates(t *testing.T) {
 		const rows = 1 << 62
 		x := core.Matrix{Addr: t.guarded(1), DType: core.Uint8, Rows: rows, Cols: 1, ColStride: 1}
 		err := q.CopyRows(core.CopyRowsPlan{
-			X: x, Ranges: place(t, slices.Repeat([]int{0, rows}, 600)), Count: 600,
+			X: core.RowSource{Matrix: x}, Ranges: place(t, slices.Repeat([]int{0, rows}, 600)), Count: 600,
 			Result: func(total int) (core.Addr, error) { return 0, core.BadRange(-total) },
 		})
 		if !errors.Is(err, core.BadRange(-math.MaxInt)) {

@@ -11,6 +11,9 @@ import (
 // maxChunks bounds the partial results that a pass over a vector keeps.
 const maxChunks = 1024
 
+// tallyGrain is the fewest ranges or documents that are worth a count of their own.
+const tallyGrain = 256
+
 // A counter says how many rows of a result come from its items [from, to).
 type counter interface {
 	count(s scratch, from, to int) int

@@ -16,7 +16,7 @@ type windowsJob struct {
 
 func (queue) Windows(p core.WindowsPlan) (err error) {
 	j := windowsJob{WindowsPlan: p, offsets: core.SliceAt[int](p.Offsets, p.Docs+1)}
-	if j.tally, err = newTally(j, p.Docs, 256, 64); err != nil {
+	if j.tally, err = newTally(j, p.Docs, tallyGrain, cacheLine); err != nil {
 		return err
 	}
 	defer j.memory.Release()

@@ -63,7 +63,7 @@ func (o Operations) share(e *expansion, words int) int {
 
 // CopyRows takes two launches and one wait.
 func (o Operations) CopyRows(p core.CopyRowsPlan) error {
-	c := &copyRowsParams{rowMove{x: matrixOf(p.X)}, p.Ranges, expansion{items: p.Count}}
+	c := &copyRowsParams{rowMove{x: matrixOf(p.X.Matrix)}, p.Ranges, expansion{items: p.Count}}
 	rows, err := tally(o, "tally_ranges", c, &c.expansion)
 	if err != nil {
 		return err
@@ -72,15 +72,14 @@ func (o Operations) CopyRows(p core.CopyRowsPlan) error {
 	if err != nil || rows == 0 || p.X.Cols == 0 {
 		return err
 	}
-	move, word := moveOf(dst, p.X)
-	c.move = move
-	return run(o, copyRowsKernels[word], o.share(&c.expansion, rows*move.x.cols), c)
+	word := c.move.set(dst, p.X)
+	return run(o, copyRowsKernels[word], o.share(&c.expansion, rows*c.move.cols.value), c)
 }
 
-// Windows takes two launches and one wait.
+// Windows takes three launches and one wait.
 func (o Operations) Windows(p core.WindowsPlan) error {
 	w := &windowsParams{
-		tokens: integersOf(p.Tokens), offsets: p.Offsets, affixes: p.Affixes,
+		tokens: integersOf(p.Tokens), offsets: p.Offsets,
 		length: divideBy(p.Length), advance: divideBy(p.Body() - p.Overlap),
 		body: p.Body(), prefixLength: p.PrefixLen, suffixLength: p.SuffixLen, expansion: expansion{items: p.Docs},
 	}
@@ -89,6 +88,9 @@ func (o Operations) Windows(p core.WindowsPlan) error {
 		return err
 	}
 	if w.ids, w.mask, w.seqIDs, err = p.Result(windows); err != nil {
+		return err
+	}
+	if w.affixes, err = o.constants(wordsAt(p.Affixes, (p.PrefixLen+p.SuffixLen+1)*w.tokens.size)); err != nil {
 		return err
 	}
 	return run(o, "write_windows", o.share(&w.expansion, windows*p.Length), w)

@@ -9,6 +9,8 @@ type Stream interface {
 	Launch(kernel string, blocks, threads int, params []uint64) error
 	// Scratch gives uninitialised device memory that lasts until the queue is closed.
 	Scratch(size int) (core.Addr, error)
+	// Upload queues a copy of words to device memory, and has finished with them when it returns.
+	Upload(dst core.Addr, words []uint64) error
 	// Download waits for the stream and reads device memory.
 	Download(dst []int64, src core.Addr) error
 	// Multiprocessors is the number of them on the device.

@@ -23,6 +23,7 @@ type launched struct {
 type recorder struct {
 	launches        []launched
 	scratch, waits  int
+	uploads         int
 	multiprocessors int
 }
 
@@ -34,6 +35,11 @@ func (r *recorder) Launch(kernel string, blocks, _ int, params []uint64) error {
 func (r *recorder) Scratch(size int) (core.Addr, error) {
 	r.scratch += size
 	return aligned, nil
+}
+
+func (r *recorder) Upload(core.Addr, []uint64) error {
+	r.uploads++
+	return nil
 }
 
 // Download answers as if each block had counted two of something and found nothing wrong.
@@ -178,17 +184,22 @@ func TestSumsAreCutAlikeOnEveryDevice(t *testing.T) {
 	}
 }
 
+// onHost is an element in host memory.
+var onHost = core.AddrOf(unsafe.Pointer(&hostElement))
+
+var hostElement uint64
+
 func result(int) (core.Addr, error) { return aligned, nil }
 
 // countedOperations are those that wait for counts, over count rows, ranges or documents.
 func countedOperations(x core.Matrix, count int) map[string]func(Operations) error {
 	mask := core.Mask{Addr: aligned, Len: count}
-	ranges := core.CopyRowsPlan{Result: result, X: x, Count: count}
-	windows := core.WindowsPlan{Tokens: vector(count), Docs: count, Length: 128}
+	ranges := core.CopyRowsPlan{Result: result, X: core.RowSource{Matrix: x}, Count: count}
+	windows := core.WindowsPlan{Tokens: vector(count), Docs: count, Length: 128, Affixes: onHost}
 	windows.Result = func(int) (ids, mask, seqIDs core.Addr, err error) { return }
 	return map[string]func(Operations) error{
 		"RowRanges":  func(o Operations) error { return o.RowRanges(result, mask) },
-		"FilterRows": func(o Operations) error { return o.FilterRows(result, x, mask) },
+		"FilterRows": func(o Operations) error { return o.FilterRows(result, ranges.X, mask) },
 		"CopyRows":   func(o Operations) error { return o.CopyRows(ranges) },
 		"Windows":    func(o Operations) error { return o.Windows(windows) },
 	}
@@ -198,9 +209,23 @@ func TestLaunchesDoNotGrowWithTheInput(t *testing.T) {
 	for _, count := range []int{1, 1000, 1 << 33} {
 		for name, work := range countedOperations(table(core.Float32, count, 10), count) {
 			got := record(t, 100, work)
-			if len(got.launches) != 2 || got.waits != 1 || got.launches[0].blocks > maxChunks {
+			if len(got.launches) != 2+flag(name == "Windows") || got.waits != 1 || got.uploads != 0 || got.launches[0].blocks > maxChunks {
 				t.Errorf("%s of %d: %d launches and %d waits", name, count, len(got.launches), got.waits)
 			}
+		}
+	}
+}
+
+func joining(dtype core.DType, count int, shape ...int) func(Operations) error {
+	piece := &core.Array{View: core.View{Addr: aligned, DType: dtype, Layout: core.RowMajor(shape, nil)}}
+	return func(o Operations) error { return o.Concat(aligned, slices.Repeat([]*core.Array{piece}, count)) }
+}
+
+func TestConcatLaunchesDoNotGrowWithThePieces(t *testing.T) {
+	for count, want := range map[int][2]int{1: {1, 0}, 2: {2, 0}, 3: {2, 0}, 62: {2, 0}, 63: {1, 1}, 10000: {1, 1}} {
+		got := record(t, 100, joining(core.Float32, count, 3, 10))
+		if len(got.launches) != want[0] || got.uploads != want[1] || got.waits != 0 {
+			t.Errorf("%d pieces: %d launches, %d uploads and %d waits", count, len(got.launches), got.uploads, got.waits)
 		}
 	}
 }

@@ -32,6 +32,18 @@ type axis struct {
 	dstStride, srcStride int
 }
 
+type axes struct {
+	count int
+	axis  [core.MaxRank]axis
+}
+
+func (a *axes) set(p core.CopyPlan) {
+	a.count = len(p.Shape)
+	for i := range p.Shape {
+		a.axis[i] = innerAxis(p, i)
+	}
+}
+
 var unitAxis = axis{length: divideBy(1)}
 
 type mapPath int
@@ -58,10 +70,10 @@ type mapParams struct {
 }
 
 type copyAnyParams struct {
-	dst, src          core.Addr
-	dstType, srcType  int
-	size, count, rank int
-	axes              [core.MaxRank]axis
+	dst, src         core.Addr
+	dstType, srcType int
+	size, count      int
+	axes             axes
 }
 
 // Copy copies or casts in one launch.
@@ -91,11 +103,9 @@ func innerAxis(p core.CopyPlan, i int) axis {
 func (o Operations) copyAny(p core.CopyPlan) error {
 	params := &copyAnyParams{
 		dst: p.Dst, src: p.Src, dstType: int(p.DstType), srcType: int(p.SrcType),
-		size: p.SrcType.Size(), count: core.Count(p.Shape), rank: len(p.Shape),
+		size: p.SrcType.Size(), count: core.Count(p.Shape),
 	}
-	for i := range p.Shape {
-		params.axes[i] = innerAxis(p, i)
-	}
+	params.axes.set(p)
 	return run(o, "copy_any", o.grid(params.count, threads), params)
 }
 

@@ -17,7 +17,10 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 	for _, cols := range []int{1, 16, 30522} {
 		x := table(dtype, 5000, cols)
 		add(reducing(core.ReduceMax, x, 5))
-		add(func(o Operations) error { return o.TakeRows(aligned, x, vector(5)) })
+		add(func(o Operations) error {
+			return o.TakeRows(core.TakePlan{Dst: aligned, X: core.RowSource{Matrix: x}, Indices: vector(5)})
+		})
+		add(joining(dtype, 3, cols))
 		add(func(o Operations) error { return o.TopK(core.TopKPlan{X: x, K: 1}) })
 		for _, work := range countedOperations(x, x.Rows) {
 			add(work)
@@ -35,6 +38,9 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 		}
 	}
 	add(func(o Operations) error { return o.SeqIDs(core.SeqIDsPlan{DType: core.Int32, Rows: 1}) })
+	add(func(o Operations) error {
+		return o.Fill(core.CopyPlan{Src: onHost, DstType: dtype, Shape: []int{5}, DstStrides: []int{1}, SrcStrides: []int{0}})
+	})
 	add(func(o Operations) error { return o.Add(vector(5), 1) })
 	add(func(o Operations) error {
 		_, err := o.Survey(core.Vector{DType: dtype, Len: 5})

@@ -11,38 +11,57 @@ var (
 	filterKernels = bySize("filter_rows")
 )
 
-const marksPerStep = 16 * threads
+const (
+	marksPerThread = 16
+	marksPerStep   = marksPerThread * threads
+)
 
 type rowMove struct {
 	dst  core.Addr
 	x    matrix
 	cols divisor
+	row  axes
 }
 
-// moveOf regroups rows that are not empty into the widest words that fit them, and gives the word's size.
-func moveOf(dst core.Addr, x core.Matrix) (move rowMove, word int) {
+// set regroups rows that are not empty into the widest words that fit them, and gives the word's size.
+func (m *rowMove) set(dst core.Addr, x core.RowSource) (word int) {
 	size := x.DType.Size()
 	word = size
 	if x.ColStride == 1 {
-		word = widestWord(int(dst|x.Addr) | (x.Cols|x.RowStride)*size)
+		combined := x.Cols | x.RowStride
+		for _, stride := range x.Runs.Strides {
+			combined |= stride
+		}
+		word = widestWord(int(dst|x.Addr) | combined*size)
 		x.Cols, x.RowStride = x.Cols/(word/size), x.RowStride/(word/size)
 	}
-	return rowMove{dst, matrixOf(x), divideBy(x.Cols)}, word
+	m.dst, m.x, m.cols = dst, matrixOf(x.Matrix), divideBy(x.Width())
+	if runAxes := len(x.Runs.Shape); runAxes > 0 {
+		m.row.count, m.row.axis[0] = 1+runAxes, axis{length: divideBy(x.Cols), srcStride: x.ColStride}
+		for i, length := range x.Runs.Shape {
+			m.row.axis[runAxes-i] = axis{length: divideBy(length), srcStride: x.Runs.Strides[i] / (word / size)}
+		}
+	}
+	return word
 }
 
 type takeParams struct {
-	move    rowMove
-	indices integers
+	move           rowMove
+	indices        integers
+	fills, fromEnd int
+	pattern        uint64
 }
 
 type marks struct {
 	mask                         core.Addr
 	length, ofEdges, chunkLength int
-	ofChunk                      core.Addr
+	chunks                       int
+	ofChunk, found               core.Addr
 }
 
-type edgesParams struct {
+type placesParams struct {
 	dst   core.Addr
+	count int
 	marks marks
 }
 
@@ -53,24 +72,36 @@ type filterParams struct {
 }
 
 // TakeRows takes one launch.
-func (o Operations) TakeRows(dst core.Addr, x core.Matrix, indices core.Vector) error {
-	move, word := moveOf(dst, x)
-	blocks := o.grid(indices.Len*move.x.cols, batch*threads)
-	return run(o, takeKernels[word], blocks, &takeParams{move, integersOf(indices)})
+func (o Operations) TakeRows(p core.TakePlan) error {
+	t := &takeParams{indices: integersOf(p.Indices), fromEnd: p.X.Rows}
+	if p.Fill != 0 {
+		t.fills, t.fromEnd, t.pattern = 1, 0, patternOf(p.Fill, p.X.DType.Size())
+	}
+	word := t.move.set(p.Dst, p.X)
+	return run(o, takeKernels[word], o.grid(p.Indices.Len*t.move.cols.value, batch*threads), t)
+}
+
+// findMarks launches the count of each chunk of the mask, unless that is empty.
+func (o Operations) findMarks(m *marks) error {
+	if m.length == 0 {
+		return nil
+	}
+	places := m.length + m.ofEdges
+	m.chunkLength = roundUp(ceilDiv(places, maxChunks), marksPerStep)
+	m.chunks = ceilDiv(places, m.chunkLength)
+	if err := o.scratch(part{&m.ofChunk, 8 * m.chunks}, part{&m.found, roundUp(places, marksPerStep) / 8}); err != nil {
+		return err
+	}
+	return run(o, "count_marks", m.chunks, m)
 }
 
 // countMarks waits for the number of marks in each chunk of the mask, and adds them up.
 func (o Operations) countMarks(m *marks) (counts []int64, total int, err error) {
-	if m.length == 0 {
-		return nil, 0, nil
-	}
-	places := m.length + m.ofEdges
-	m.chunkLength = roundUp(ceilDiv(places, maxChunks), marksPerStep)
-	chunks := ceilDiv(places, m.chunkLength)
-	if err := o.scratch(part{&m.ofChunk, 8 * chunks}); err != nil {
+	if err := o.findMarks(m); err != nil || m.chunks == 0 {
 		return nil, 0, err
 	}
-	counts, err = runAndRead(o, "count_marks", chunks, m, m.ofChunk, 1)
+	counts = make([]int64, m.chunks)
+	err = o.Stream.Download(counts, m.ofChunk)
 	for _, count := range counts {
 		total += int(count)
 	}
@@ -79,19 +110,29 @@ func (o Operations) countMarks(m *marks) (counts []int64, total int, err error) 
 
 // RowRanges takes two launches and one wait.
 func (o Operations) RowRanges(result core.Result, mask core.Mask) error {
-	e := &edgesParams{marks: marks{mask: mask.Addr, length: mask.Len, ofEdges: 1}}
-	counts, edges, err := o.countMarks(&e.marks)
+	p := &placesParams{marks: marks{mask: mask.Addr, length: mask.Len, ofEdges: 1}}
+	_, edges, err := o.countMarks(&p.marks)
 	if err != nil {
 		return err
 	}
-	if e.dst, err = result(edges / 2); err != nil || edges == 0 {
+	p.count = edges &^ 1 // they are odd only if the mask was rewritten
+	if p.dst, err = result(edges / 2); err != nil || p.count == 0 {
 		return err
 	}
-	return run(o, "write_edges", len(counts), e)
+	return run(o, "write_places", p.marks.chunks, p)
+}
+
+// TruePositions takes two launches.
+func (o Operations) TruePositions(dst core.Addr, count int, mask core.Mask) error {
+	p := &placesParams{dst, count, marks{mask: mask.Addr, length: mask.Len}}
+	if err := o.findMarks(&p.marks); err != nil {
+		return err
+	}
+	return run(o, "write_places", max(p.marks.chunks, o.grid(count, marksPerStep)), p)
 }
 
 // FilterRows takes two launches and one wait.
-func (o Operations) FilterRows(result core.Result, x core.Matrix, mask core.Mask) error {
+func (o Operations) FilterRows(result core.Result, x core.RowSource, mask core.Mask) error {
 	f := &filterParams{marks: marks{mask: mask.Addr, length: mask.Len}}
 	counts, rows, err := o.countMarks(&f.marks)
 	if err != nil {
@@ -101,10 +142,10 @@ func (o Operations) FilterRows(result core.Result, x core.Matrix, mask core.Mask
 	if err != nil || rows == 0 || x.Cols == 0 {
 		return err
 	}
-	move, word := moveOf(dst, x)
-	// Every sharer reads the chunk's mask again, so each must get a fair share of the fullest step.
+	word := f.move.set(dst, x)
+	// Every sharer reads the chunk's marks again, so each must get a fair share of the fullest step.
 	const wordsPerSharer, maxSharers = batch * threads, 2048
 	stepRows := ceilDiv(int(slices.Max(counts)), f.marks.chunkLength/marksPerStep)
-	f.move, f.sharers = move, divideBy(min(ceilDiv(stepRows*move.x.cols, wordsPerSharer), maxSharers))
+	f.sharers = divideBy(min(ceilDiv(stepRows*f.move.cols.value, wordsPerSharer), maxSharers))
 	return run(o, filterKernels[word], len(counts)*f.sharers.value, f)
 }

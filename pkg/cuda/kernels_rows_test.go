@@ -28,13 +28,13 @@ func findingRuns(mask array) func(*side) error {
 }
 
 func filtering(x, mask array) func(*side) error {
-	return func(s *side) error { return s.FilterRows(s.rows(x.DType, x.Shape[1]), s.matrix(x), s.mask(mask)) }
+	return func(s *side) error { return s.FilterRows(s.rows(x.DType, x.width()), s.rowSource(x), s.mask(mask)) }
 }
 
 func copyingRows(x array, ranges []int) func(*side) error {
 	return func(s *side) error {
 		err := s.CopyRows(core.CopyRowsPlan{
-			Result: s.rows(x.DType, x.Shape[1]), X: s.matrix(x),
+			Result: s.rows(x.DType, x.width()), X: s.rowSource(x),
 			Ranges: s.view(compact(core.Int64, listed(ranges), len(ranges))).Addr, Count: len(ranges) / 2,
 		})
 		if bad, ok := errors.AsType[core.BadRange](err); ok {
@@ -103,7 +103,7 @@ func TestKernelCopyRowsSaturatesItsTotal(t *testing.T) {
 			return 0, core.ErrMemory
 		}
 		x := core.Matrix{Addr: s.view(ranges).Addr, DType: core.Int8, Rows: 1 << 62, Cols: 1, ColStride: 1}
-		err := s.CopyRows(core.CopyRowsPlan{Result: refuse, X: x, Ranges: x.Addr, Count: 600})
+		err := s.CopyRows(core.CopyRowsPlan{Result: refuse, X: core.RowSource{Matrix: x}, Ranges: x.Addr, Count: 600})
 		if !errors.Is(err, core.ErrMemory) {
 			t.Errorf("got %v, want Result's error", err)
 		}
@@ -113,7 +113,7 @@ func TestKernelCopyRowsSaturatesItsTotal(t *testing.T) {
 
 func taking(x, indices array) func(*side) error {
 	return func(s *side) error {
-		return s.TakeRows(s.result(x.DType, indices.Size()*x.Shape[1]), s.matrix(x), s.vector(indices))
+		return s.TakeRows(s.planTake(x, indices))
 	}
 }
 
@@ -139,7 +139,7 @@ func (t trial) windowing(dtype core.DType, docs, longest int) func(*side) error 
 	p.Length = body + p.PrefixLen + p.SuffixLen
 	tokens, affixes := t.input(dtype, t.anyBits, offsets[docs]), compact(dtype, t.anyBits, p.Length-body+1)
 	return func(s *side) error {
-		p.Tokens, p.Affixes = s.vector(tokens), s.view(affixes).Addr
+		p.Tokens, p.Affixes = s.vector(tokens), s.onHost(affixes)
 		p.Offsets = s.view(compact(core.Int64, listed(offsets), docs+1)).Addr
 		p.Result = func(windows int) (ids, mask, seqIDs core.Addr, err error) {
 			count := windows * p.Length

@@ -119,7 +119,7 @@ func TestKernelTraffic(t *testing.T) {
 	expect("filter rows", traffic{2, 1, 0, 1.01, 1.05}, filtering(x, all))
 	expect("tiny ranges", traffic{2, 1, 0, 1.01, 1.3}, copyingRows(x, pairs))
 	expect("take rows", traffic{1, 0, 0, 1, 1.05}, taking(x, ids))
-	expect("windows", traffic{2, 1, 0, 1.01, 0}, single.windowing(core.Int32, 300, 100))
+	expect("windows", traffic{3, 1, 0, 1.01, 0}, single.windowing(core.Int32, 300, 100))
 
 	hidden, mask := compact(f32, scores, 4, 128, 384), compact(core.Bool, constant(1), 4*128)
 	expect("mean pool", traffic{2, 0, 1.2, 0, offSector}, pooling(hidden, mask, true))

@@ -39,6 +39,13 @@ func (q *queue) Transfer(dst, src core.Location, size int) error {
 	return q.stream.CopyPeer(dst.Addr, to.context, src.Addr, from.context, size)
 }
 
+func (q *queue) Upload(dst core.Addr, words []uint64) error {
+	var pinner runtime.Pinner
+	pinner.Pin(&words[0])
+	defer pinner.Unpin()
+	return q.upload(dst, core.AddrOf(unsafe.Pointer(&words[0])), 8*len(words))
+}
+
 func (q *queue) Download(dst []int64, src core.Addr) error {
 	if len(dst) == 0 {
 		return nil

@@ -66,14 +66,21 @@ func (c *call) integers(name string, t *Tensor) operand {
 	return x
 }
 
-// mask takes a bool input of shape (n,) or (n, 1).
+// mask takes an input of shape (n,) or (n, 1) that holds bools, or the integers 0 and 1. Other integers are
+// refused, since they are more likely indices, unless finding them would make a call with [Rows] wait.
 func (c *call) mask(t *Tensor) core.Mask {
 	mask := c.input("mask", t)
-	if mask.DType != Bool && mask.Size() > 0 {
-		c.failf(ErrType, "mask is %s, and must be bool; threshold or astype makes one", mask.DType)
+	if mask.DType != Bool && !mask.DType.IsInteger() && mask.Size() > 0 {
+		c.failf(ErrType, `mask is %s, and must be bool; threshold or astype("bool") makes one`, mask.DType)
 	}
 	if len(mask.Shape) != 1 && (len(mask.Shape) != 2 || mask.Shape[1] != 1) {
 		c.failf(ErrSize, "mask has shape %s, and must be (n,) or (n, 1)", core.FormatShape(mask.Shape))
+	}
+	if mask.DType != Bool && mask.Size() > 0 && (mask.device == CPU || !c.has(rowsOption)) {
+		if lowest, highest, _ := c.survey(mask); lowest.negative || highest.bits > 1 {
+			c.failf(ErrType, `mask is %s with values from %s to %s, and must be bool or hold only 0 and 1; `+
+				`astype("bool") makes any other value true, and take_rows takes indices`, mask.DType, lowest, highest)
+		}
 	}
 	return core.Mask{Addr: c.packed(mask, Bool).Addr, Len: mask.Shape[0]}
 }

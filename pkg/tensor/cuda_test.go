@@ -63,3 +63,22 @@ func TestWrapRefusesAnotherDevicesOwnMemory(t *testing.T) {
 		holds[uint8](t, shared, 7)
 	}
 }
+
+// A CUDA graph can hold neither a wait nor a copy from the host.
+func TestFillsNeitherWaitNorUpload(t *testing.T) {
+	simdriver.Require(t)
+	keep, device := keeper(t), tensor.CUDA(0)
+	x, indices := on(t, device, []float32{1, 2, 3}), on(t, device, []int{1, 0, 1})
+	number, mask := on(t, tensor.CPU, []float64{7}, []int{}...), keep(indices.AsType(tensor.Bool))
+	counters := func() [2]int { return [2]int{simdriver.Counter("host_waits"), simdriver.Counter("copies")} }
+	before := counters()
+	keep(tensor.TakeRows(x, indices, tensor.Fill(-1)))
+	keep(tensor.FilterRows(x, mask, tensor.Rows(5), tensor.Fill(-1)))
+	keep(tensor.FilterRows(x, indices, tensor.Rows(5)))
+	keep(tensor.Zeros([]int{5}, tensor.Int8, tensor.OnDevice(device)))
+	keep(tensor.Full([]int{5}, 2.5, tensor.OnDevice(device)))
+	keep(tensor.Concat([]*tensor.Tensor{x, x, x, x}))
+	succeeds(t, keep(x.Index(tensor.Stepped(0, 3, 2))).Assign(number))
+	equal(t, counters(), before)
+	holds[float32](t, x, 7, 2, 7)
+}

@@ -103,7 +103,7 @@ func (c *call) planWindows(format WindowFormat, dtype DType) core.WindowsPlan {
 	for _, token := range affixes {
 		c.requireFits("a token of prefix, suffix or pad", integerOf(token), integer{}, dtype)
 	}
-	plan.Affixes = c.packed(hostValues(c, affixes...), dtype).Addr
+	plan.Affixes = c.copied(hostValues(c, affixes...), dtype, CPU).Addr
 	return plan
 }
 
@@ -112,6 +112,9 @@ func (c *call) documentOffsets(offsets *Tensor, tokens int) operand {
 	c.requireRank("offsets", bounds.Shape, 1)
 	if bounds.Size() == 0 {
 		c.failf(ErrSize, "offsets is empty, and must have one entry more than there are documents")
+	}
+	if bounds.device == CPU { // so that another thread cannot rewrite them once they are checked
+		bounds = c.copied(bounds, bounds.DType, CPU)
 	}
 	if first, last := c.sorted("offsets", bounds); first.negative || integerOf(tokens).less(last) {
 		c.failf(ErrIndex, "offsets run from %s to %s, and must lie within the %d tokens", first, last, tokens)

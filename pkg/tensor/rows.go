@@ -2,14 +2,13 @@ package tensor
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"gotensor/internal/core"
 )
 
 // RowRanges gives each maximal run of true values in mask, which is (n,) or (n, 1), as an int64 row
-// [start, stop).
+// [start, stop). A mask holds bools, or the integers 0 and 1.
 func RowRanges(mask *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("row_ranges", options, outOption, func(c *call) {
 		flags := c.mask(mask)
@@ -32,7 +31,7 @@ func CopyRows(x, ranges *Tensor, options ...Option) (*Tensor, error) {
 			c.failf(ErrSize, "ranges has shape %s, and must be (n, 2)", core.FormatShape(bounds.Shape))
 		}
 		err := c.queue.CopyRows(core.CopyRowsPlan{
-			Result: c.rowsResult(rows.Shape[1:], rows.DType), X: c.matrix(rows, 1),
+			Result: c.rowsResult(rows.Shape[1:], rows.DType), X: rows.RowSource(),
 			Ranges: c.packed(bounds, Int64).Addr, Count: bounds.Shape[0],
 		})
 		if bad, ok := errors.AsType[core.BadRange](err); ok {
@@ -43,31 +42,64 @@ func CopyRows(x, ranges *Tensor, options ...Option) (*Tensor, error) {
 	}))
 }
 
-// FilterRows gives the rows of x whose entry in mask, which is (n,) or (n, 1), is true.
+// FilterRows gives the rows of x whose entry in mask, which is (n,) or (n, 1), is true. A mask holds bools, or the
+// integers 0 and 1.
+//
+// With [Rows] it gives exactly that many rows, and does not wait for the GPU: the first that are kept, then rows of
+// [Fill], which defaults to 0. An integer mask on a GPU is then not checked, and any value but 0 is true.
 func FilterRows(x, mask *Tensor, options ...Option) (*Tensor, error) {
-	return one(run("filter_rows", options, outOption, func(c *call) {
+	return one(run("filter_rows", options, outOption|rowsOption|fillOption, func(c *call) {
 		rows := c.rowsOf(x)
 		flags := c.mask(mask)
 		if flags.Len != rows.Shape[0] {
 			c.failf(ErrSize, "mask has %d entries, and must have one for each of the %d rows", flags.Len, rows.Shape[0])
 		}
-		c.check(c.queue.FilterRows(c.rowsResult(rows.Shape[1:], rows.DType), c.matrix(rows, 1), flags))
+		if !c.has(rowsOption) {
+			c.check(c.queue.FilterRows(c.rowsResult(rows.Shape[1:], rows.DType), rows.RowSource(), flags))
+			return
+		}
+		if c.rows < 0 {
+			c.failf(ErrSize, "size is %d, and cannot be negative", c.rows)
+		}
+		fill := c.fillValue(rows.DType)
+		if dst := c.result(withRows(c.rows, rows.Shape[1:]), rows.DType); dst.Size() > 0 {
+			kept := c.temporary([]int{c.rows}, Int64, c.device)
+			c.check(c.queue.TruePositions(kept.Addr, c.rows, flags))
+			c.check(c.queue.TakeRows(core.TakePlan{Dst: dst.Addr, X: rows.RowSource(), Indices: kept.Column(), Fill: fill}))
+		}
 	}))
 }
 
 // TakeRows gives the rows of x at the indices, which may have any shape. Negative ones count from the end.
+//
+// With [Fill], an index that is negative or too large gives a row of that value, as suits the -1 of
+// [ReduceArgmax], and the call does not wait for the GPU.
 func TakeRows(x, indices *Tensor, options ...Option) (*Tensor, error) {
-	return one(run("take_rows", options, outOption, func(c *call) {
+	return one(run("take_rows", options, outOption|fillOption, func(c *call) {
 		rows := c.rowsOf(x)
 		picks := c.integers("indices", indices)
 		shape := append(append(make([]int, 0, 4), picks.Shape...), rows.Shape[1:]...)
+		plan := core.TakePlan{X: rows.RowSource()}
 		if picks.Size() > 0 {
 			picks = c.flattened(picks)
+		}
+		// The CPU checks the indices as it goes, which is too late only for out.
+		if c.has(fillOption) {
+			plan.Fill = c.fillValue(rows.DType)
+		} else if picks.Size() > 0 && (c.device != CPU || c.has(outOption) || rows.Size() == 0) {
 			c.requireIndices(picks, rows.Shape[0])
 		}
-		if dst := c.result(shape, rows.DType); dst.Size() > 0 {
-			c.check(c.queue.TakeRows(dst.Addr, c.matrix(rows, 1), c.local(picks).Column()))
+		dst := c.result(shape, rows.DType)
+		if dst.Size() == 0 {
+			return
 		}
+		plan.Dst, plan.Indices = dst.Addr, c.local(picks).Column()
+		err := c.queue.TakeRows(plan)
+		if bad, ok := errors.AsType[core.BadIndex](err); ok {
+			c.requireIndices(picks, rows.Shape[0]) // which names the same index on every device and every run
+			c.requireIndex(integerIn(picks.DType, int64(bad)), rows.Shape[0])
+		}
+		c.check(err)
 	}))
 }
 
@@ -81,48 +113,13 @@ func (c *call) flattened(x operand) operand {
 
 func (c *call) requireIndices(indices operand, rows int) {
 	lowest, highest, _ := c.survey(indices)
-	for _, index := range []integer{lowest, highest} {
-		if index.less(integerOf(-rows)) || !index.less(integerOf(rows)) {
-			c.failf(ErrIndex, "indices holds %s, which is out of bounds for %d rows", index, rows)
-		}
-	}
+	c.requireIndex(lowest, rows)
+	c.requireIndex(highest, rows)
 }
 
-// Concat joins tensors of one dtype, device and row shape along axis 0.
-func Concat(tensors []*Tensor, options ...Option) (*Tensor, error) {
-	return one(run("concat", options, outOption, func(c *call) {
-		if len(tensors) == 0 {
-			c.failf(ErrValue, "tensors is empty, and at least one is needed")
-		}
-		total := 0
-		for position, t := range tensors {
-			part := c.input("a tensor", t)
-			c.requireJoinable(position, c.inputs[position], c.inputs[0])
-			if part.Shape[0] > math.MaxInt-total {
-				c.failf(ErrMemory, "the result would have more than 2^63 rows")
-			}
-			total += part.Shape[0]
-		}
-		dst := c.result(withRows(total, c.inputs[0].Shape[1:]), c.inputs[0].DType)
-		for _, part := range c.inputs {
-			dst.Shape = part.Shape
-			c.write(dst, operand{part.View, part.Device})
-			dst.Addr = dst.Addr.Add(part.Bytes())
-		}
-	}))
-}
-
-func (c *call) requireJoinable(position int, part, first *core.Array) {
-	c.requireAxis("a tensor", part.Shape)
-	switch {
-	case part.DType != first.DType:
-		c.failf(ErrType, "tensor %d is %s, and tensor 0 is %s; cast one of them first", position, part.DType, first.DType)
-	case part.Device != first.Device:
-		c.failf(ErrValue, "tensor %d is on %s, and tensor 0 is on %s; move one of them first",
-			position, part.Device, first.Device)
-	case !slices.Equal(part.Shape[1:], first.Shape[1:]):
-		c.failf(ErrSize, "tensor %d has shape %s, and tensor 0 has shape %s; only axis 0 may differ",
-			position, core.FormatShape(part.Shape), core.FormatShape(first.Shape))
+func (c *call) requireIndex(index integer, rows int) {
+	if index.less(integerOf(-rows)) || !index.less(integerOf(rows)) {
+		c.failf(ErrIndex, "indices holds %s, which is out of bounds for %d rows", index, rows)
 	}
 }
 

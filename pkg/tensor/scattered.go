@@ -36,7 +36,7 @@ func FromPieces(pieces []*Tensor, shape []int, dtype DType) (*Scattered, error) 
 	_, err := run("from_buffers", nil, 0, func(c *call) {
 		c.requireKnown(dtype)
 		c.requireNumeric("dtype", dtype)
-		c.check(core.CheckShape(shape, dtype))
+		c.check(core.CheckShape(s.shape, dtype))
 		missing := s.NBytes()
 		for position, piece := range pieces {
 			if c.deviceOf("a buffer", piece) != CPU || !piece.IsCompact() || piece.DType() == String {
