@@ -4,14 +4,23 @@ import os
 import runpy
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-toolchain = runpy.run_path(str(Path(__file__).parent / "scripts" / "toolchain.py"))
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    raise SystemExit(
+        "gotensor does not support free-threaded Python, since it is built on the stable ABI and relies on the GIL. "
+        "Install it under a standard build, such as python3.14 in place of python3.14t."
+    )
 
-LINK_FLAGS = "-s -w -extldflags=-Wl,-soname,libgotensor.so"
+ROOT = Path(__file__).resolve().parent
+toolchain = runpy.run_path(str(ROOT / "scripts" / "toolchain.py"))
+
+EXPORTS = ROOT / "capi" / "exports.map"
+LINK_FLAGS = f"""-s -w -extldflags '-Wl,-soname,libgotensor.so -Xlinker "--version-script={EXPORTS}"'"""
 
 
 class BuildWithGo(build_ext):

@@ -175,6 +175,14 @@ gt_err gt_scattered_to(gt_tensor *result, gt_scattered s, gt_device device, cons
     return RUN("scattered_to", GIVES(result), options, SCATTERED(s), INT(device));
 }
 
+gt_err gt_cuda_available(bool *available) {
+    GT_REQUIRE(available);
+    gt_err error = gt_run("require_cuda", GIVES_NOTHING, NULL, NULL, 0);
+    if (error != GT_ERR_NONE && error != GT_ERR_CUDA) return error;
+    *available = error == GT_ERR_NONE;
+    return GT_ERR_NONE;
+}
+
 gt_err gt_cuda_device_count(int *count) {
     GT_REQUIRE(count);
     int64_t found = 0;
@@ -184,13 +192,22 @@ gt_err gt_cuda_device_count(int *count) {
     return GT_ERR_NONE;
 }
 
-gt_err gt_synchronize(void) { return gt_run("synchronize", (gt_outputs){.settled = true}, NULL, NULL, 0); }
+gt_err gt_synchronize(void) {
+    return gt_run("synchronize", (gt_outputs){.mode = GT_MODE_AFTER_RELEASES}, NULL, NULL, 0);
+}
 
-gt_err gt_empty_cache(void) { return gt_run("empty_cache", (gt_outputs){.settled = true}, NULL, NULL, 0); }
+gt_err gt_empty_cache(void) {
+    return gt_run("empty_cache", (gt_outputs){.mode = GT_MODE_AFTER_RELEASES}, NULL, NULL, 0);
+}
 
 gt_err gt_memory_stats(int64_t *live_bytes, int64_t *cached_bytes, gt_device device) {
-    gt_outputs outputs = {.count = 2, .places = {live_bytes, cached_bytes}, .settled = true};
+    gt_outputs outputs = {.count = 2, .places = {live_bytes, cached_bytes}, .mode = GT_MODE_AFTER_RELEASES};
     return RUN("memory_stats", outputs, NULL, INT(device));
+}
+
+gt_err gt_set_cache_limit(int64_t bytes, gt_device device) {
+    return RUN("set_cache_limit", (gt_outputs){.mode = GT_MODE_AFTER_RELEASES}, NULL, INT(bytes),
+               INT(device));
 }
 
 gt_err gt_get_num_threads(int *threads) {

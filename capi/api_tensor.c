@@ -68,25 +68,19 @@ gt_err gt_tensor_from_dlpack_legacy(gt_tensor *t, DLManagedTensor *source, gt_st
     return from_dlpack(t, source, false, stream);
 }
 
-static gt_err export_array(void *result, const gt_array *array, bool versioned) {
-    if (array->dtype == GT_STRING) return gt_fail(GT_ERR_BUFFER, "DLPack has no type for strings");
-    if (array->read_only && !versioned) {
-        return gt_fail(GT_ERR_BUFFER, "the tensor is read-only, which only versioned DLPack can say");
-    }
+static gt_err to_dlpack(void *result, gt_tensor t, bool versioned, gt_stream stream) {
+    GT_REQUIRE(result);
+    gt_tensor prepared;
+    const gt_array *array;
+    GT_TRY(RUN("to_dlpack", GIVES(&prepared), NULL, TENSOR(t), INT(GT_FOR_C_PROGRAM), INT(versioned),
+               INT((uintptr_t)stream), /* dl_device */ NONE, /* copy */ INT(false)));
+    GT_TRY(gt_pin(&array, prepared, false));
     void *exported = gt_export_dlpack(array, versioned, false);
+    gt_unpin(array);
+    gt_tensor_delete(prepared);
     if (!exported) return gt_fail(GT_ERR_MEMORY, "to_dlpack: out of host memory");
     memcpy(result, &exported, sizeof exported);
     return GT_ERR_NONE;
-}
-
-static gt_err to_dlpack(void *result, gt_tensor t, bool versioned, gt_stream stream) {
-    GT_REQUIRE(result);
-    GT_TRY(gt_tensor_share(t, stream));
-    const gt_array *array;
-    GT_TRY(gt_pin(&array, t, false));
-    gt_err error = export_array(result, array, versioned);
-    gt_unpin(array);
-    return error;
 }
 
 gt_err gt_tensor_to_dlpack(DLManagedTensorVersioned **result, gt_tensor t, gt_stream stream) {

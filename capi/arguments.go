@@ -19,13 +19,14 @@ type frame struct {
 	inputs  []*input // the first used of them belong to this call; the rest are kept for reuse
 	used    int
 	dims    [2 * core.MaxRank]int
+	element uint64 // the memory of a tensor that is one number
 }
 
-// input is a tensor that lasts for one call, on memory that the caller's record keeps alive.
+// input is a tensor that lasts for one call, on memory that the caller keeps alive.
 type input struct {
 	array    core.Array
 	borrowed core.Storage
-	record   *C.gt_record
+	record   *C.gt_record // nil for memory that is only lent for the call
 }
 
 // A Tensor is nothing but an Array.
@@ -42,50 +43,6 @@ func (f *frame) reset() {
 	f.call, f.name, f.args, f.options, f.used = nil, "", nil, f.options[:0], 0
 }
 
-// takeArguments reads the options, which come last, and leaves the rest for the operation.
-func (f *frame) takeArguments(args []C.gt_value) {
-	for len(args) > 0 && args[len(args)-1].name != nil {
-		last := len(args) - 1
-		args, f.args = args[:last], args[last:]
-		f.takeOption(borrowText(f.args[0].name))
-	}
-	f.args = args
-}
-
-func (f *frame) takeOption(name string) {
-	add := func(wanted bool, option tensor.Option) {
-		if wanted {
-			f.options = append(f.options, option)
-		}
-	}
-	switch name {
-	case "stream":
-		add(true, tensor.OnStream(f.stream()))
-	case "out":
-		add(true, tensor.Out(f.tensor(name)))
-	case "allocator":
-		add(true, tensor.WithAllocator(allocator{*(*C.gt_allocator)(f.pointer())}))
-	case "device":
-		add(true, tensor.OnDevice(f.device()))
-	case "rows":
-		add(true, tensor.Rows(f.int(name)))
-	case "first_id":
-		if f.nextIs(C.GT_KIND_UINT) {
-			add(true, tensor.FirstID(f.uint(name)))
-		} else {
-			add(true, tensor.FirstID(f.int(name)))
-		}
-	case "check":
-		add(!f.bool(name), tensor.Unchecked())
-	case "by_row":
-		add(f.bool(name), tensor.ByRow())
-	case "normalize":
-		add(f.bool(name), tensor.Normalize())
-	default:
-		f.failf(core.ErrInternal, "there is no option %s", name)
-	}
-}
-
 func (f *frame) nextIs(kind C.gt_kind) bool { return len(f.args) > 0 && f.args[0].kind == kind }
 
 // skipNone steps over an optional argument that is absent.
@@ -100,9 +57,13 @@ func (f *frame) skipNone() bool {
 var kindNames = [...]string{
 	C.GT_KIND_NONE: "None", C.GT_KIND_INT: "an integer", C.GT_KIND_UINT: "an integer", C.GT_KIND_FLOAT: "a float",
 	C.GT_KIND_INTS: "a tuple", C.GT_KIND_TEXT: "a string", C.GT_KIND_ARRAY: "a tensor", C.GT_KIND_POINTER: "a pointer",
+	C.GT_KIND_DLPACK: "an array",
 }
 
 func (f *frame) next(name string, kind C.gt_kind) *C.gt_value {
+	if len(f.args) == 0 {
+		f.failf(core.ErrType, "%s is missing", name)
+	}
 	value := &f.args[0]
 	f.args = f.args[1:]
 	switch {
@@ -179,23 +140,44 @@ func (f *frame) heldBy(name string, record *C.gt_record, inheritable bool) relea
 	case record.runtime != &C.gt_runtime_v1 && !inheritable:
 		f.failf(errFork, "%s was inherited through fork, which only numeric CPU tensors survive; "+
 			"use the spawn start method", name)
-	case record.runtime == &C.gt_runtime_v1 && record.slot != 0:
-		return slots.get(uint64(record.slot))
+	case record.runtime == &C.gt_runtime_v1 && record.ticket != 0:
+		return tickets.get(uint64(record.ticket))
 	}
 	return nil
 }
 
-func (f *frame) tensor(name string) *tensor.Tensor {
-	described := f.array(name)
+func (f *frame) newInput() *input {
 	if f.used == len(f.inputs) {
 		f.inputs = append(f.inputs, new(input))
 	}
-	in := f.inputs[f.used]
 	f.used++
+	return f.inputs[f.used-1]
+}
 
+// onHost makes the input a tensor on host memory that has no record.
+func (in *input) onHost(view *core.View, readOnly bool) *tensor.Tensor {
+	array := &in.array
+	array.View, array.Device, array.ReadOnly, in.record = *view, core.CPU, readOnly, nil
+	array.Storage = in.borrowed.Init(core.CPU, array.Addr, 0, nil)
+	return tensorOf(array)
+}
+
+// ownerOf gives the record that keeps an input's memory alive after the call.
+func (f *frame) ownerOf(in *input) *C.gt_record {
+	if in.record == nil {
+		f.failf(core.ErrBuffer, "the result would outlive an array that is only lent for the call")
+	}
+	return in.record
+}
+
+func (f *frame) tensor(name string) *tensor.Tensor {
+	if f.nextIs(C.GT_KIND_DLPACK) {
+		return f.lentDLPack(name)
+	}
+	described, in := f.array(name), f.newInput()
 	array := &in.array
 	readView(&array.View, described)
-	array.Device, array.ReadOnly, in.record = core.Device(described.device), described.read_only != 0, described.record
+	array.Device, array.ReadOnly, in.record = core.Device(described.device), bool(described.read_only), described.record
 	if array.Device != core.CPU && in.record.runtime != &C.gt_runtime_v1 {
 		f.failf(core.ErrCUDA, "%s is a CUDA tensor that was inherited from the parent process", name)
 	}
@@ -214,21 +196,11 @@ func (f *frame) optionalTensor(name string) *tensor.Tensor {
 	return f.tensor(name)
 }
 
-// tensors reads as many arguments as are tensors.
-func (f *frame) tensors(name string) (all []*tensor.Tensor) {
-	for f.nextIs(C.GT_KIND_ARRAY) || f.nextIs(C.GT_KIND_NONE) {
-		all = append(all, f.tensor(name))
+// tensors reads all the arguments but the last few.
+func (f *frame) tensors(name string, leave int) []*tensor.Tensor {
+	all := make([]*tensor.Tensor, len(f.args)-leave)
+	for position := range all {
+		all[position] = f.tensor(name)
 	}
 	return all
-}
-
-// allocator adapts a gt_allocator.
-type allocator struct{ callbacks C.gt_allocator }
-
-func (a allocator) Allocate(size int, device tensor.Device, stream tensor.Stream) (uintptr, error) {
-	return uintptr(C.gt_call_allocate(a.callbacks, C.size_t(size), C.gt_device(device), C.uintptr_t(stream))), nil
-}
-
-func (a allocator) Free(pointer uintptr, size int, device tensor.Device) {
-	C.gt_call_deallocate(a.callbacks, C.uintptr_t(pointer), C.size_t(size), C.gt_device(device))
 }

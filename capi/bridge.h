@@ -1,45 +1,73 @@
-/* The one way into Go, shared by the C API and the Python module. It is not installed. */
+/* The one way into Go, shared by the C API and the Python module. It is not installed.
+ *
+ * A caller packs an operation's name and arguments into a gt_call, and passes that to gt_runtime.call. A
+ * tensor crosses as a gt_array, which says where its elements are, and points to the gt_record that keeps
+ * them alive. docs/lifetimes.md follows one tensor through all of this.
+ */
 #ifndef GOTENSOR_BRIDGE_H
 #define GOTENSOR_BRIDGE_H
 
 #include <dlpack/dlpack.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "gotensor.h"
 
-/* Keeps memory alive from outside the Go heap, so that it can be counted without entering Go. */
+/* Keeps one piece of memory alive. It is C memory, so that it can be counted without entering Go. It has
+ * either a ticket, for memory that Go looks after, or a release function, for memory that is someone else's.
+ */
 typedef struct gt_record {
-    int64_t refs;                     /* atomic */
-    const struct gt_runtime *runtime; /* the copy of the library that made it; fork brings another */
-    uint64_t slot;                    /* if not 0, where Go keeps the storage or scattered tensor */
-    void (*release)(void *context);   /* if not NULL, hands the memory back to its owner */
+    /* Atomic. One for each Python Tensor, C handle and DLPack export, and for a Go storage that borrows it.
+     */
+    int64_t refs;
+    /* The copy of the library that made it. A forked child loads another, in which our tickets mean nothing.
+     */
+    const struct gt_runtime *runtime;
+    /* If not 0, the number under which Go keeps a storage or a scattered tensor for us: see tickets.go. */
+    uint64_t ticket;
+    /* If not NULL, hands the memory back to its owner. It may take the GIL, or call this library. */
+    void (*release)(void *context);
     void *context;
-    bool holds_buffers; /* whose owner may resize them the moment that it is dropped, so it cannot queue */
-    struct gt_record *next;
+    /* It belongs to a scattered tensor. Python code may resize the buffers on the line after it drops one,
+     * which works only if they have been handed back by then, so dropping its Tensor never leaves this in the
+     * queue. */
+    bool holds_buffers;
+    struct gt_record *next; /* links the queue of dropped records */
 } gt_record;
 
-/* Describes a tensor. In memory it is followed by ndim lengths, then ndim strides. */
+/* Describes a tensor, and never changes. In memory it is followed by ndim lengths, then ndim strides, which
+ * count elements. */
 typedef struct gt_array {
     gt_record *record;
-    uintptr_t data;
+    uintptr_t data; /* the address of the first element */
     gt_dtype dtype;
     gt_device device;
-    int32_t ndim, read_only;
+    int32_t ndim;
+    bool read_only;
+    /* Go's verdict that a versioned DLPack export with no other demands can skip the operation "to_dlpack".
+     */
+    bool exports_as_it_is;
 } gt_array;
 
+/* What an argument or a result is, and so which fields of its struct are set. */
 typedef enum gt_kind {
     GT_KIND_NONE,
     GT_KIND_INT,
-    GT_KIND_UINT, /* an integer above INT64_MAX */
-    GT_KIND_FLOAT,
-    GT_KIND_INTS,    /* count int64s at pointer */
-    GT_KIND_TEXT,    /* count bytes at pointer */
-    GT_KIND_ARRAY,   /* a gt_array at pointer */
+    GT_KIND_UINT,  /* an integer above INT64_MAX */
+    GT_KIND_FLOAT, /* in number */
+    GT_KIND_INTS,  /* count int64s at pointer */
+    GT_KIND_TEXT,  /* a result only, in the call's message */
+    GT_KIND_ARRAY, /* a gt_array at pointer */
+    /* Host memory that is lent for this call alone, which saves importing it: a DLManagedTensorVersioned at
+     * pointer, or a DLManagedTensor if integer is 0. Where that is not enough, as when the result would be a
+     * view of it, the call does nothing and fails with GT_ERR_BUFFER. The caller then imports it and tries
+     * again. */
+    GT_KIND_DLPACK,
     GT_KIND_POINTER, /* a struct that the operation knows */
-    GT_KIND_OTHER    /* a Python object that is none of these, with the name of its type as text */
+    GT_KIND_OTHER    /* any other Python object, as count bytes at pointer that name its type for the error */
 } gt_kind;
 
-/* An argument. One with a name is an option. */
+/* An argument. One with a name is an option, and options come last. */
 typedef struct gt_value {
     gt_kind kind;
     const char *name;
@@ -48,65 +76,96 @@ typedef struct gt_value {
     double number;
 } gt_value;
 
-/* An integer, an array, or text in the call's message. */
+/* A result: an integer, an array, or text. The caller owns one count on an array's record. */
 typedef struct gt_result {
     gt_kind kind;
     int64_t integer;
-    /* Go gives an array as one of these, and gt_runtime.call turns it into a count on array.record. */
+    /* Go sets one of these two for an array, and gt_runtime.call fills in array.record from it: the record of
+     * the argument whose memory the array lies in, or a ticket for which a new record is to be made. */
     uintptr_t shared_record;
-    uint64_t new_slot;
-    bool holds_buffers;
+    uint64_t new_ticket;
+    bool holds_buffers; /* for that new record */
     gt_array array;
-    int64_t dims[2 * GT_MAX_DIMS];
+    int64_t dims[2 * GT_MAX_DIMS]; /* the lengths and strides that follow array */
 } gt_result;
 
-enum { GT_MAX_RESULTS = 3, GT_MESSAGE_SIZE = 1024 };
+enum {
+    GT_MAX_RESULTS = 3,
+    GT_MESSAGE_SIZE = 4096, /* room for the stack of a panic */
+    GT_LARGE_WORK = 1 << 14 /* the number of elements from which a call is worth letting go of the GIL for */
+};
 
+/* How a call deals with the records that were dropped before it. Every call releases those that are still in
+ * the queue, but the collector thread may have taken some, and be halfway through releasing them. */
 typedef enum gt_mode {
+    /* Waits for the collector only if memory has run out. */
     GT_MODE_USUAL,
-    GT_MODE_NEVER_WAIT, /* the caller holds the GIL */
-    GT_MODE_SETTLE /* it must see every release before it, and those that it causes; it gives no arrays */
+    /* Never waits for it, because the caller holds the GIL, which the collector may be waiting for. */
+    GT_MODE_NEVER_WAIT,
+    /* For calls that count or free memory, such as "synchronize". Waits for the collector first, and runs
+     * again for as long as running hands memory back to owners. So the operation must be repeatable, and give
+     * no array. */
+    GT_MODE_AFTER_RELEASES
 } gt_mode;
 
+/* The caller sets the first four fields, and need not initialise the rest. */
 typedef struct gt_call {
     gt_mode mode;
-    const char *operation;
+    const char *operation; /* a name from operations.go */
     const gt_value *args;
     int64_t arg_count;
-    gt_record *dropped; /* a list whose slots Go is to release first */
+    gt_record *dropped; /* a list of records whose tickets Go releases before it runs the operation */
     int64_t result_count;
     gt_result results[GT_MAX_RESULTS];
-    char message[GT_MESSAGE_SIZE];
+    char message[GT_MESSAGE_SIZE]; /* why the call failed, or its result of GT_KIND_TEXT */
 } gt_call;
+
+/* Who a DLPack export is for. internal/exchange/export.go says what each can take. */
+typedef enum gt_consumer { GT_FOR_ANY_LIBRARY, GT_FOR_CUPY, GT_FOR_C_PROGRAM } gt_consumer;
 
 typedef struct gt_dtype_info {
     char name[16];
     uint8_t size, dlpack_code;
 } gt_dtype_info;
 
-/* What the Python module finds, under the name gt_runtime_v1, in a library that it has loaded. */
+/* One loaded copy of the library. The Python module finds it with dlsym, under the name gt_runtime_v1. */
 typedef struct gt_runtime {
-    bool dead;                             /* this is a forked child, where this copy's Go must not run */
+    bool
+        dead; /* the process has forked since it was loaded, and this is the child, where Go has no threads */
     bool in_child;                         /* this copy was loaded to replace a dead one */
-    gt_dtype_info dtypes[GT_BFLOAT16 + 1]; /* filled in by Go before the first call returns */
+    gt_dtype_info dtypes[GT_BFLOAT16 + 1]; /* by gt_dtype; Go fills them in before the first call returns */
     /* Runs call->operation on call->args, and fills in the results or the message. */
     gt_err (*call)(gt_call *call);
-    /* Gives a record with one count and no owner, or NULL. */
+    /* Gives a record with one count and nothing to release, or NULL if memory has run out. */
     gt_record *(*new_record)(void);
-    /* Takes a record whose last count is gone. Unless at_once it only queues it, which is safe anywhere. */
+    /* Disposes of a record whose last count is gone. Call it through gt_release. */
     void (*retire)(gt_record *record, bool at_once);
-    /* Gives a DLManagedTensorVersioned or a DLManagedTensor that holds a count on the array, or NULL. */
+    /* Wraps the results of the operation "to_dlpack" in a DLManagedTensorVersioned or a DLManagedTensor,
+     * which takes a count of its own on the array's record. Gives NULL if memory has run out. */
     void *(*to_dlpack)(const gt_array *array, bool versioned, bool copied);
 } gt_runtime;
+
+/* Whether Go can start. It reserves about 1,160 MiB for its heap and tables, and each of its first threads
+ * takes up to 72 MiB more, for a stack and one of malloc's arenas. */
+static inline bool gt_has_address_space(void) {
+    const size_t size = (size_t)1600 << 20;
+    void *probe = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return probe != MAP_FAILED && munmap(probe, size) == 0;
+}
+
+#define GT_NO_ROOM_TO_START                                                                                  \
+    "gotensor needs 1.6 GB of address space (not memory) and a few threads to start; see ulimit -v and -u"
 
 static inline const int64_t *gt_shape(const gt_array *array) { return (const int64_t *)(array + 1); }
 
 static inline const int64_t *gt_strides(const gt_array *array) { return gt_shape(array) + array->ndim; }
 
+/* The size of the descriptor with its lengths and strides, not of the elements. */
 static inline size_t gt_array_bytes(const gt_array *array) {
     return sizeof *array + 2 * (size_t)array->ndim * sizeof(int64_t);
 }
 
+/* The number of elements. */
 static inline int64_t gt_array_count(const gt_array *array) {
     int64_t count = 1;
     for (int axis = 0; axis < array->ndim; axis++) count *= gt_shape(array)[axis];
@@ -115,10 +174,14 @@ static inline int64_t gt_array_count(const gt_array *array) {
 
 static inline void gt_retain(gt_record *record) { __atomic_add_fetch(&record->refs, 1, __ATOMIC_RELAXED); }
 
+/* Drops a count. The last one only queues the record, which is safe on any thread at any time. A caller that
+ * can stand an owner's code running inside this call passes at_once, and borrowed host memory then goes
+ * straight back. */
 static inline void gt_release(gt_record *record, bool at_once) {
     if (__atomic_sub_fetch(&record->refs, 1, __ATOMIC_ACQ_REL) == 0) record->runtime->retire(record, at_once);
 }
 
+/* Drops the arrays among a call's results, from the given position on. */
 static inline void gt_release_results(gt_call *call, int64_t from) {
     for (int64_t i = from; i < call->result_count; i++) {
         if (call->results[i].kind == GT_KIND_ARRAY) gt_release(call->results[i].array.record, false);

@@ -4,6 +4,8 @@ package main
 
 /*
 #cgo CFLAGS: -D_GNU_SOURCE
+// See start.c.
+#cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create
 #include "runtime.h"
 */
 import "C"
@@ -45,20 +47,42 @@ func gotensorDispatch(call *C.gt_call) (code C.gt_err) {
 		frames.Put(f)
 	}()
 	for record := call.dropped; record != nil; record = record.next {
-		if record.slot != 0 {
-			slots.remove(uint64(record.slot)).Release()
+		if record.ticket != 0 {
+			tickets.remove(uint64(record.ticket)).Release()
 		}
 	}
 	if call.operation != nil {
 		f.name = borrowText(call.operation)
-		operation := operations[f.name]
-		if operation == nil {
+		operation, known := operations[f.name]
+		if !known {
 			f.failf(core.ErrInternal, "there is no such operation")
 		}
 		f.takeArguments(unsafe.Slice(call.args, call.arg_count))
-		operation(f)
+		f.requireCount(operation.arguments)
+		operation.run(f)
 	}
 	return code
+}
+
+// An operation reads its positional arguments from a frame, and gives its results there.
+type operation struct {
+	arguments argumentCount
+	run       func(f *frame)
+}
+
+// argumentCount is how many positional arguments an operation takes, perhaps with orMore added.
+type argumentCount int
+
+const orMore argumentCount = 1 << 16
+
+// requireCount comes before the operation, which could only notice a spare argument after it had done its work.
+func (f *frame) requireCount(wanted argumentCount) {
+	switch given, least := len(f.args), int(wanted&^orMore); {
+	case wanted&orMore == 0 && given != least:
+		f.failf(core.ErrType, "it takes %d positional arguments, and got %d", least, given)
+	case given < least:
+		f.failf(core.ErrType, "it takes at least %d positional arguments, and got %d", least, given)
+	}
 }
 
 // failure carries an error up to gotensorDispatch.
@@ -102,14 +126,15 @@ var errorCodes = []struct {
 
 // report turns a failure, or any other panic, into a code and a message.
 func (f *frame) report(cause any) C.gt_err {
-	code, message := C.gt_err(C.GT_ERR_INTERNAL), fmt.Sprintf("%s: internal error: %v", f.name, cause)
-	if failed, ok := cause.(failure); ok {
-		message = failed.err.Error()
-		for _, known := range errorCodes {
-			if errors.Is(failed.err, known.kind) {
-				code = known.code
-				break
-			}
+	failed, expected := cause.(failure)
+	if !expected {
+		failed.err = fmt.Errorf("%s: %w", f.name, core.Recovered(cause))
+	}
+	code, message := C.gt_err(C.GT_ERR_INTERNAL), failed.err.Error()
+	for _, known := range errorCodes {
+		if errors.Is(failed.err, known.kind) {
+			code = known.code
+			break
 		}
 	}
 	if code == C.GT_ERR_CUDA && C.gt_runtime_v1.in_child {

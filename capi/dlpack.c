@@ -1,4 +1,5 @@
-/* Builds DLPack exports. It needs no Go, and so neither do their deleters. */
+/* Copies a descriptor into a DLPack struct, whose deleter needs no Go. What may be exported, and with which
+ * strides, has been decided by then, in internal/exchange/export.go. */
 #include <stdlib.h>
 
 #include "runtime.h"
@@ -22,22 +23,15 @@ static void delete_legacy(DLManagedTensor *self) {
 }
 
 static DLTensor describe(const gt_array *array, int64_t *dims) {
-    int ndim = array->ndim;
-    int64_t *shape = dims, *strides = dims + ndim, count = gt_array_count(array), row_major = 1;
-    for (int axis = ndim - 1; axis >= 0; axis--) {
-        shape[axis] = gt_shape(array)[axis];
-        /* Consumers judge contiguity even by strides that are never taken. */
-        strides[axis] = shape[axis] == 1 || count == 0 ? row_major : gt_strides(array)[axis];
-        row_major *= shape[axis] ? shape[axis] : 1;
-    }
+    memcpy(dims, gt_shape(array), 2 * array->ndim * sizeof *dims);
     const gt_dtype_info *type = &gt_runtime_v1.dtypes[array->dtype];
     return (DLTensor){
-        .data = count ? (void *)array->data : NULL,
+        .data = (void *)array->data,
         .device = array->device == GT_CPU ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, array->device - 1},
-        .ndim = ndim,
+        .ndim = array->ndim,
         .dtype = {.code = type->dlpack_code, .bits = 8 * type->size, .lanes = 1},
-        .shape = shape,
-        .strides = strides,
+        .shape = dims,
+        .strides = dims + array->ndim,
     };
 }
 

@@ -1,7 +1,13 @@
 /* gotensor: zero-copy tensors with CUDA and SIMD kernels. This header compiles as C99 and as C++.
  *
- * Errors. Every function but gt_last_error returns a gt_err. One that fails has changed nothing, its
- * output arguments included (only a failing driver can leave a destination partly written).
+ * Errors. Every function but gt_last_error returns a gt_err. Success is GT_ERR_NONE, which is not 0. A call
+ * that fails has changed nothing, its output arguments included (only a failing driver can leave a
+ * destination partly written).
+ *
+ * Shapes. dims gives the lengths of ndims axes. Strides count elements, and NULL means compact: row-major,
+ * with no gaps. A row is what one position on axis 0 holds.
+ *
+ * GPUs. A call queues its work on a stream and returns. The library orders its own calls, on any streams.
  *
  * Ownership. Outputs come first. Each handle that a function gives you is yours to delete, once. Memory is
  * counted, so handles may be deleted in any order, and while GPU work on them is still queued. Arrays that
@@ -39,10 +45,12 @@ typedef enum gt_err {
     GT_ERR_INTERNAL = 1011  /* a bug in gotensor */
 } gt_err;
 
-/* The message of the calling thread's last failure. It is valid until that thread's next call. */
+/* Gives the message of the calling thread's last failure, or "" if it has had none. The text is valid until
+ * that thread's next call. */
 const char *gt_last_error(void);
 
-/* An integer, not an enum, so that C++ may pass any value and get GT_ERR_TYPE for an unknown one. */
+/* The type of a tensor's elements. It is an integer, not an enum, so that C++ may pass any value and get
+ * GT_ERR_TYPE for an unknown one. */
 typedef int32_t gt_dtype;
 enum {
     GT_FLOAT32 = 1,
@@ -61,10 +69,13 @@ enum {
     GT_BFLOAT16 = 14
 };
 
-/* The name is static. GT_STRING has no size. */
+/* Gives the type's name, such as "float32". The text is static. */
 gt_err gt_dtype_get_name(const char **name, gt_dtype type);
+
+/* Gives the bytes in one element. GT_STRING has no size, and gives GT_ERR_TYPE. */
 gt_err gt_dtype_get_size(int64_t *bytes, gt_dtype type);
 
+/* Where memory is: GT_CPU, or GT_CUDA(0) for the first GPU, and so on. */
 typedef int32_t gt_device;
 #define GT_CPU ((gt_device)0)
 #define GT_CUDA(ordinal) ((gt_device)((ordinal) + 1))
@@ -72,7 +83,7 @@ typedef int32_t gt_device;
 /* A CUstream or cudaStream_t, which need only be alive during the call. NULL is the legacy default stream. */
 typedef void *gt_stream;
 
-/* Handles carry a generation, so a deleted one gives GT_ERR_HANDLE. They are not addresses. */
+/* Handles are numbers, not addresses, so using a deleted one safely gives GT_ERR_HANDLE. */
 typedef struct gt_tensor_handle *gt_tensor;
 typedef struct gt_scattered_handle *gt_scattered;
 
@@ -87,7 +98,8 @@ typedef struct gt_allocator {
     void *context;
 } gt_allocator;
 
-/* NULL, or a zeroed struct, gives the defaults. */
+/* The last argument of every call that computes or allocates. NULL, or a zeroed struct, gives the defaults.
+ */
 typedef struct gt_options {
     gt_stream stream;              /* where GPU work is queued */
     const gt_allocator *allocator; /* in place of the library's pool */
@@ -96,12 +108,14 @@ typedef struct gt_options {
     gt_tensor out;
 } gt_options;
 
-/* ---- Making and deleting tensors. Strides count elements, and NULL means row-major. ---- */
+/* ---- Making and deleting tensors ---- */
 
-/* Wraps host memory, aligned for its type, without owning it. It must outlive the tensor and its views. */
+/* Makes a tensor on host memory of yours, without copying or owning it. data is the first element, and is
+ * aligned for its type. It must outlive the tensor and its views. */
 gt_err gt_tensor_create(gt_tensor *t, void *data, int ndims, const int64_t *dims, const int64_t *strides,
                         gt_dtype type);
 
+/* Describes memory of yours to gt_tensor_wrap. */
 typedef struct gt_memory {
     void *data;
     int64_t byte_offset; /* from data to the first element */
@@ -117,38 +131,67 @@ typedef struct gt_memory {
     void *context;
 } gt_memory;
 
-/* Wraps host or device memory that you allocated. */
+/* Makes a tensor on host or device memory of yours, without copying it. memory->release tells you when it is
+ * no longer in use. */
 gt_err gt_tensor_wrap(gt_tensor *t, const gt_memory *memory);
 
+/* Allocates a compact tensor on the device. Its numbers are unspecified, and its strings are empty. */
 gt_err gt_tensor_empty(gt_tensor *t, int ndims, const int64_t *dims, gt_dtype type, gt_device device,
                        const gt_options *options);
+
+/* Allocates a compact tensor of zeros, or of empty strings, on the device. */
 gt_err gt_tensor_zeros(gt_tensor *t, int ndims, const int64_t *dims, gt_dtype type, gt_device device,
                        const gt_options *options);
-/* value points to one element of a numeric type, in host memory. */
+
+/* Allocates a compact tensor on the device, and sets every element to *value, which is one element of that
+ * numeric type, in host memory. */
 gt_err gt_tensor_full(gt_tensor *t, int ndims, const int64_t *dims, const void *value, gt_dtype type,
                       gt_device device, const gt_options *options);
 
+/* Gives up a handle. The memory goes once no other handle, export or queued work uses it. It never waits for
+ * a GPU. */
 gt_err gt_tensor_delete(gt_tensor t);
 
-/* ---- Accessors. An axis outside 0 <= axis < ndims gives GT_ERR_SIZE. ---- */
+/* ---- Looking at a tensor ---- */
 
+/* Gives the type of the elements. */
 gt_err gt_tensor_get_type(gt_dtype *type, gt_tensor t);
+
+/* Gives GT_CPU, or GT_CUDA(ordinal). */
 gt_err gt_tensor_get_device(gt_device *device, gt_tensor t);
+
+/* Gives the number of axes, which is 0 for a single value. */
 gt_err gt_tensor_get_num_dims(int *ndims, gt_tensor t);
+
+/* Gives the product of the lengths of the axes. */
 gt_err gt_tensor_get_num_elements(int64_t *count, gt_tensor t);
+
+/* Gives the number of elements times their size, whatever the strides. Strings give GT_ERR_TYPE. */
 gt_err gt_tensor_get_num_bytes(int64_t *bytes, gt_tensor t);
+
+/* Gives the length of an axis. GT_ERR_SIZE unless 0 <= axis < ndims. */
 gt_err gt_tensor_get_dim(int64_t *length, gt_tensor t, int axis);
+
+/* Gives the step along an axis, in elements. It may be 0 or negative. GT_ERR_SIZE unless 0 <= axis <
+ * ndims. */
 gt_err gt_tensor_get_stride(int64_t *stride, gt_tensor t, int axis);
+
+/* Says whether the elements lie in row-major order with no gaps. Axes of length 1 do not count against it. */
 gt_err gt_tensor_is_compact(bool *compact, gt_tensor t);
+
+/* Says whether the memory's owner forbids writes, which then give GT_ERR_VALUE. */
 gt_err gt_tensor_is_read_only(bool *read_only, gt_tensor t);
-/* The stream of the last write that was queued or imported. NULL on the CPU. */
+
+/* Gives the stream of the last write that was queued or imported: (gt_stream)1 for the legacy default stream,
+ * and NULL on the CPU. */
 gt_err gt_tensor_get_stream(gt_stream *stream, gt_tensor t);
 
-/* The first element, valid until t is deleted. Before you touch device memory, call gt_tensor_share or
- * gt_tensor_wait. String tensors give GT_ERR_TYPE. */
+/* Gives the address of the first element, on t's device. It is valid until t is deleted. Before you touch
+ * device memory, call gt_tensor_share or gt_tensor_wait. Strings give GT_ERR_TYPE. */
 gt_err gt_tensor_get_data(void **data, gt_tensor t);
 
-/* The same, but GT_ERR_TYPE unless t has that type. The 16-bit floats are given as their bits. */
+/* Each of these is gt_tensor_get_data for a tensor of the type that it names, and gives GT_ERR_TYPE for any
+ * other. The 16-bit floats are given as their bits. */
 gt_err gt_tensor_get_bool(bool **data, gt_tensor t);
 gt_err gt_tensor_get_int8(int8_t **data, gt_tensor t);
 gt_err gt_tensor_get_int16(int16_t **data, gt_tensor t);
@@ -163,49 +206,71 @@ gt_err gt_tensor_get_bfloat16(uint16_t **data, gt_tensor t);
 gt_err gt_tensor_get_float32(float **data, gt_tensor t);
 gt_err gt_tensor_get_float64(double **data, gt_tensor t);
 
-/* Orders your stream after our work on t, without blocking, and keeps the memory from being reused until the
- * device is done with it. gt_tensor_wait blocks instead. Neither does anything on the CPU. */
+/* Lets your own kernels use t on a stream: that stream waits for our work on t, and the memory is not reused
+ * until the device is done with it. The host does not wait. It does nothing on the CPU. */
 gt_err gt_tensor_share(gt_tensor t, gt_stream stream);
+
+/* Lets your own code use t on any stream: it blocks until our work on t has finished, and the memory is not
+ * reused until the device is done with it. It does nothing on the CPU. */
 gt_err gt_tensor_wait(gt_tensor t);
 
-/* ---- Strings. They stay on the host, and may hold any bytes. Indices are row-major. ---- */
+/* ---- Strings. They stay on the host, and may hold any bytes. ---- */
 
-/* Copies one string for each element. If lengths is NULL they end at their first NUL. */
+/* Makes a tensor from copies of the strings, one for each element, in row-major order. lengths gives their
+ * bytes; if it is NULL, each ends at its first NUL. */
 gt_err gt_tensor_create_strings(gt_tensor *t, const char *const *strings, const int64_t *lengths, int ndims,
                                 const int64_t *dims);
-/* Gives the string's length and, unless buffer is NULL, copies it there with a NUL after it.
- * GT_ERR_SIZE if that needs more than capacity. */
+
+/* Gives the length in bytes of the string at a row-major index. Unless buffer is NULL, it also copies the
+ * string there, with a NUL after it. GT_ERR_SIZE if that needs more than capacity bytes. */
 gt_err gt_tensor_get_string(char *buffer, int64_t capacity, int64_t *length, gt_tensor t, int64_t index);
+
+/* Replaces the string at a row-major index with a copy of length bytes of text. */
 gt_err gt_tensor_set_string(gt_tensor t, int64_t index, const char *text, int64_t length);
 
 /* ---- Views, which share memory, and copies, which are compact ---- */
 
 typedef enum gt_selector_kind {
-    GT_SELECT_RANGE, /* start:stop:step, as in Python; INT64_MAX and INT64_MIN are the open ends */
-    GT_SELECT_ONE,   /* the position in start; the axis is dropped */
-    GT_SELECT_NEW_AXIS,
-    GT_SELECT_ELLIPSIS
+    GT_SELECT_RANGE,    /* start:stop:step, as in Python; INT64_MAX and INT64_MIN are the open ends */
+    GT_SELECT_ONE,      /* the position in start; the axis is dropped */
+    GT_SELECT_NEW_AXIS, /* adds an axis of length 1 */
+    GT_SELECT_ELLIPSIS  /* takes whole as many axes as the other selectors leave */
 } gt_selector_kind;
 
+/* One item of an index. kind is a gt_selector_kind, and says which of the other fields are read. */
 typedef struct gt_selector {
     int64_t kind, start, stop, step;
 } gt_selector;
 
-/* NumPy's basic indexing. With no selectors it gives a second handle on t. */
+/* Gives the view that NumPy's t[selectors] would. Axes that no selector reaches are taken whole, so with a
+ * count of 0 it gives a second handle on t. */
 gt_err gt_tensor_index(gt_tensor *view, gt_tensor t, int count, const gt_selector *selectors);
-/* One pair of bounds for each axis, with 0 <= start <= stop <= length. */
+
+/* Gives the view from start[axis] up to, but not including, stop[axis]. ndims is that of t, and each axis
+ * needs 0 <= start <= stop <= length. */
 gt_err gt_tensor_slice(gt_tensor *view, gt_tensor t, int ndims, const int64_t *start, const int64_t *stop);
+
+/* Gives the view whose axis i is axis axes[i] of t. axes names each axis once. */
 gt_err gt_tensor_permute(gt_tensor *view, gt_tensor t, int ndims, const int64_t *axes);
-/* A view if the strides permit, else a copy. One length may be -1. */
+
+/* Gives t's elements, in row-major order, in another shape. One length may be -1, for whatever is left. The
+ * result is a view if the strides permit and there is no options->out, and otherwise a copy. */
 gt_err gt_tensor_reshape(gt_tensor *result, gt_tensor t, int ndims, const int64_t *dims,
                          const gt_options *options);
 
+/* Gives a compact copy of t, on the same device. */
 gt_err gt_tensor_copy(gt_tensor *result, gt_tensor t, const gt_options *options);
-/* Float to integer truncates, saturates and maps NaN to 0. Integer to integer wraps. */
+
+/* Gives a compact copy of t in another type. Float to integer truncates, saturates and maps NaN to 0. Integer
+ * to integer wraps. To bool is != 0. To a float rounds once, to nearest even. */
 gt_err gt_tensor_astype(gt_tensor *result, gt_tensor t, gt_dtype type, const gt_options *options);
-/* A second handle on t if it is there already. A copy to the host has finished when this returns. */
+
+/* Gives a compact copy of t on the device, or a second handle on t if it is there already and there is no
+ * options->out. A copy to the host has finished when this returns. */
 gt_err gt_tensor_to(gt_tensor *result, gt_tensor t, gt_device device, const gt_options *options);
-/* Broadcasts and casts value, from any device, into t. */
+
+/* Writes value into t, broadcasting it as NumPy does and casting it as gt_tensor_astype does. value may be on
+ * any device, and may overlap t. */
 gt_err gt_tensor_assign(gt_tensor t, gt_tensor value, const gt_options *options);
 
 /* ---- DLPack. Include dlpack.h to look inside these. ---- */
@@ -213,45 +278,66 @@ gt_err gt_tensor_assign(gt_tensor t, gt_tensor value, const gt_options *options)
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
-/* Takes over source if it succeeds, and calls its deleter once. stream is the one that the producer ordered.
- * Unaligned data is copied. */
+/* Makes a tensor on the memory of a DLPack struct, or on a copy of it if it is unaligned. stream is the one
+ * that the producer has ordered after its own work. On success the library owns source, and calls its deleter
+ * once; on failure it is still yours. */
 gt_err gt_tensor_from_dlpack(gt_tensor *t, struct DLManagedTensorVersioned *source, gt_stream stream);
+
+/* gt_tensor_from_dlpack for the struct from before DLPack 1.0. The tensor is writable. */
 gt_err gt_tensor_from_dlpack_legacy(gt_tensor *t, struct DLManagedTensor *source, gt_stream stream);
 
-/* Orders the consumer's stream after our work. The consumer calls the deleter once; t stays yours.
- * The legacy struct cannot say read-only, so it refuses such a tensor. */
+/* Describes t's own memory in a new DLPack struct, and makes the consumer's stream wait for our work on t.
+ * The consumer calls the deleter once, on any thread; t stays yours to delete. Strings give GT_ERR_BUFFER. */
 gt_err gt_tensor_to_dlpack(struct DLManagedTensorVersioned **result, gt_tensor t, gt_stream stream);
+
+/* gt_tensor_to_dlpack for the struct from before DLPack 1.0. That cannot say read-only, so such a tensor
+ * gives GT_ERR_BUFFER. */
 gt_err gt_tensor_to_dlpack_legacy(struct DLManagedTensor **result, gt_tensor t, gt_stream stream);
 
 /* ---- Operations ----
  * Inputs may have any strides. Results are compact, on the device of the first input. Ids, ranges, indices
  * and masks may be on the host while the data is on a GPU. */
 
+/* Gives 1 / (1 + exp(-x)) for each element of a float tensor. */
 gt_err gt_sigmoid(gt_tensor *result, gt_tensor x, const gt_options *options);
+
+/* Gives exp(x) / sum(exp(x)) along the last axis of a float tensor. Large values do not overflow. */
 gt_err gt_softmax(gt_tensor *result, gt_tensor x, const gt_options *options);
+
+/* Gives a compact copy of a 2-D tensor with its axes swapped. gt_tensor_permute gives a view instead. */
 gt_err gt_transpose(gt_tensor *result, gt_tensor x, const gt_options *options);
 
-/* x > value. With by_row, x is 2-D and the result says whether any entry of each row is greater.
- * The _each form has one value for each entry of the last axis. */
+/* Gives the bools x > value for a float tensor, with value first rounded to x's type. With by_row, x is 2-D,
+ * and the result has one bool for each row: whether any of its entries is greater. */
 gt_err gt_threshold(gt_tensor *result, gt_tensor x, double value, bool by_row, const gt_options *options);
+
+/* gt_threshold with a value for each column: values is 1-D, and as long as x's last axis. */
 gt_err gt_threshold_each(gt_tensor *result, gt_tensor x, gt_tensor values, bool by_row,
                          const gt_options *options);
 
-/* The k largest along the last axis, largest first. Ties go to the lower index; NaN ranks highest. */
+/* Gives the k largest values along the last axis, largest first, and their int64 positions on that axis. Ties
+ * go to the lower position, and NaN counts as the largest. GT_ERR_SIZE if the axis is shorter than k. */
 gt_err gt_topk(gt_tensor *values, gt_tensor *indices, gt_tensor x, int64_t k, const gt_options *options);
 
-/* (n, tokens, dim) and (n, tokens) to (n, dim): the mean of the tokens whose mask is not 0. */
+/* Averages a model's token vectors. hidden is floats of shape (n, tokens, dim), mask is (n, tokens), and the
+ * result is (n, dim): the mean of the tokens whose mask is not 0, or zeros if there are none. With normalize,
+ * each row is then scaled to length 1. */
 gt_err gt_mean_pool(gt_tensor *result, gt_tensor hidden, gt_tensor mask, bool normalize,
                     const gt_options *options);
 
-/* Shape (rows, 3); row i is (start + i, 0, fea_len - 1). */
+/* Makes the seq_ids of rows model inputs of fea_len tokens, each a segment of its own: integers of shape
+ * (rows, 3), whose row i is (start + i, 0, fea_len - 1). */
 gt_err gt_create_seq_ids(gt_tensor *result, int64_t rows, int64_t fea_len, gt_dtype type, int64_t start,
                          gt_device device, const gt_options *options);
-/* Adds offset to column 0, in place. */
+
+/* Adds offset to the ids in column 0 of a table, in place. GT_ERR_OVERFLOW if a sum does not fit its type. */
 gt_err gt_offset_seq_ids(gt_tensor ids, int64_t offset, const gt_options *options);
 
-/* Where a reduction puts each id: in row id - first_id, of so many rows. NULL, or a zeroed struct, starts at
- * the first id and makes just enough rows. */
+/* A segment reduction folds the rows of x that share an id, a segment, into one row. seq_ids has an integer
+ * for each row of x, and they never decrease. It is 1-D, or a table with the ids in column 0.
+ *
+ * Segment id goes to row id - first_id of the result, which has so many rows. NULL, or a zeroed struct,
+ * starts at the first id and makes just enough rows. */
 typedef struct gt_segments {
     bool has_rows, has_first_id;
     /* With both of the above, trust the ids and never wait for the GPU. Bad ids then give unspecified
@@ -260,76 +346,141 @@ typedef struct gt_segments {
     int64_t rows, first_id;
 } gt_segments;
 
-/* Fold the rows of x that share an id. seq_ids is 1-D, or a table with the ids in column 0, and never
- * decreases. A row with no input holds the lowest value, the highest value, 0, NaN and -1 in turn. */
+/* Gives the largest of each segment of x's rows, column by column, or NaN if any is NaN. A segment with no
+ * rows gives the type's lowest value, which for floats is -infinity. */
 gt_err gt_reduce_max(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
                      const gt_options *options);
+
+/* Gives the smallest of each segment of x's rows, column by column, or NaN if any is NaN. A segment with no
+ * rows gives the type's highest value, which for floats is infinity. */
 gt_err gt_reduce_min(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
                      const gt_options *options);
+
+/* Gives the sum of each segment of x's rows, column by column, or 0 for one with no rows. Integers sum as
+ * int64, or as uint64 if they are unsigned. */
 gt_err gt_reduce_sum(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
                      const gt_options *options);
+
+/* Gives the mean of each segment of x's rows, column by column, or NaN for one with no rows. x holds
+ * floats. */
 gt_err gt_reduce_mean(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
                       const gt_options *options);
+
+/* Gives, for each segment and column, the int64 row of x that holds the first maximum, or the first NaN. A
+ * segment with no rows gives -1. */
 gt_err gt_reduce_argmax(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
                         const gt_options *options);
 
-/* reduce_max, sigmoid and a threshold by row, in one pass. A NULL seq_ids means one row a message. */
+/* Scores and flags each segment of float logits of shape (n, classes), in one pass. probs is the sigmoid of
+ * gt_reduce_max, and keep has a bool for each of its rows: whether any entry is greater than value. With a
+ * NULL seq_ids, each row is a segment of its own. */
 gt_err gt_detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids, double value,
                  const gt_segments *segments, const gt_options *options);
+
+/* gt_detect with a threshold for each class: values is 1-D, and has one for each column of logits. */
 gt_err gt_detect_each(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
                       gt_tensor values, const gt_segments *segments, const gt_options *options);
 
-/* Each maximal run of true values, as an int64 row [start, stop). */
+/* Gives each run of true values in a bool mask of shape (n) or (n, 1), as a row (start, stop) of an int64
+ * table. stop is one past the run's end. */
 gt_err gt_row_ranges(gt_tensor *result, gt_tensor mask, const gt_options *options);
+
+/* Joins the rows of x that lie in each range, in the order given. ranges is a table of integer rows (start,
+ * stop), as from gt_row_ranges. They may repeat, overlap or be empty. */
 gt_err gt_copy_rows(gt_tensor *result, gt_tensor x, gt_tensor ranges, const gt_options *options);
+
+/* Gives the rows of x whose entry in mask is true. mask has shape (n) or (n, 1), for n rows. */
 gt_err gt_filter_rows(gt_tensor *result, gt_tensor x, gt_tensor mask, const gt_options *options);
+
+/* Gives the row of x for each of the integer indices, which may have any shape. Negative ones count from the
+ * end, and one that is out of bounds gives GT_ERR_INDEX. */
 gt_err gt_take_rows(gt_tensor *result, gt_tensor x, gt_tensor indices, const gt_options *options);
+
+/* Joins count tensors along axis 0. They have one type and device, and the same lengths on the other axes. */
 gt_err gt_concat(gt_tensor *result, int count, const gt_tensor *tensors, const gt_options *options);
 
-/* One model input: the prefix, some of a document's tokens, the suffix, then pad up to length. */
+/* One model input: the prefix, as many of a document's tokens as fit, the suffix, then the token pad up to
+ * length. Each window repeats the last overlap tokens of the one before. */
 typedef struct gt_window_format {
     int64_t length, overlap, pad;
     int prefix_count, suffix_count;
     const int64_t *prefix, *suffix;
 } gt_window_format;
 
-/* Cuts document d, tokens[offsets[d]:offsets[d + 1]], into overlapping windows. Each row of seq_ids is
- * (d, first token, last token). */
+/* Cuts each document d, the integers tokens[offsets[d]:offsets[d + 1]], into overlapping model inputs. ids
+ * has one in each row, and mask is 1 where that is not padding; both have the type of tokens. Each row of the
+ * int64 seq_ids is (d, first token, last token), counted within the document. An empty document gets one
+ * window, with (d, 0, -1). */
 gt_err gt_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor tokens, gt_tensor offsets,
                   const gt_window_format *format, const gt_options *options);
 
-/* ---- One tensor over several host buffers, laid end to end ---- */
+/* ---- Scattered tensors: one tensor over several host buffers, laid end to end ---- */
 
+/* size bytes of host memory. */
 typedef struct gt_buffer {
     void *data; /* must outlive the scattered tensor, and any tensor gathered from a single buffer */
     int64_t size;
     bool read_only;
 } gt_buffer;
 
-/* A boundary may fall inside an element. Too few bytes give GT_ERR_SIZE; spare ones are never touched. */
+/* Lays a numeric tensor over count buffers, without copying them. A boundary may fall inside an element. Too
+ * few bytes give GT_ERR_SIZE, and spare ones are never touched. */
 gt_err gt_scattered_create(gt_scattered *s, int count, const gt_buffer *buffers, int ndims,
                            const int64_t *dims, gt_dtype type);
+
+/* Gives up the handle. Tensors that were gathered from it stay valid. */
 gt_err gt_scattered_delete(gt_scattered s);
+
+/* Gives the size of the tensor, which may be less than that of its buffers. */
 gt_err gt_scattered_get_num_bytes(int64_t *bytes, gt_scattered s);
+
+/* Gives the number of buffers, empty and spare ones included. */
 gt_err gt_scattered_get_num_buffers(int *count, gt_scattered s);
-/* With one aligned buffer, that memory. Otherwise a staging copy, made on first use and refreshed if sync. */
+
+/* Gives the elements as one compact host tensor. With a single aligned buffer, that is the buffer's own
+ * memory. Otherwise it is the staging copy, which s makes on first use and keeps; sync refreshes it from the
+ * buffers. */
 gt_err gt_scattered_gather(gt_tensor *result, gt_scattered s, bool sync, const gt_options *options);
-/* Writes the staging copy back, and says whether there is one. */
+
+/* Writes the staging copy that gt_scattered_gather made back into the buffers, and says whether there is
+ * one. */
 gt_err gt_scattered_flush(bool *flushed, gt_scattered s);
-/* Writes data, from any device, into the buffers and any staging copy. Too much gives GT_ERR_SIZE. */
+
+/* Writes the elements of data, which has s's type and may be on any device, into the buffers and any staging
+ * copy. Fewer elements leave the rest as it is, and too many give GT_ERR_SIZE. */
 gt_err gt_scattered_set(gt_scattered s, gt_tensor data, const gt_options *options);
-/* A copy of the buffers. Each goes straight to its place on the device. */
+
+/* Gives a new tensor on the device, with a copy of the elements. Each buffer goes straight to its place
+ * there. */
 gt_err gt_scattered_to(gt_tensor *result, gt_scattered s, gt_device device, const gt_options *options);
 
 /* ---- Housekeeping ---- */
 
-/* 0 where there is no driver. */
+/* Says whether there is a driver and a GPU that the library can use. If not, gt_last_error says why. */
+gt_err gt_cuda_available(bool *available);
+
+/* Gives the number of GPUs, which is 0 where there is no driver. */
 gt_err gt_cuda_device_count(int *count);
-/* Waits for all queued work, and runs the release and deallocate callbacks that were waiting for it. */
+
+/* Waits for all our queued work, and runs the release and deallocate callbacks that were waiting for it. It
+ * needs no GPU. */
 gt_err gt_synchronize(void);
+
+/* Counts the bytes that the library has allocated on a device: those in use, and those kept for reuse. Your
+ * own memory and strings are not counted. */
 gt_err gt_memory_stats(int64_t *live_bytes, int64_t *cached_bytes, gt_device device);
+
+/* Returns the memory that is kept for reuse, on every device, to the system. It waits for the GPUs. */
 gt_err gt_empty_cache(void);
+
+/* Bounds the freed memory that a device keeps for reuse, and returns what is over that to the system. */
+gt_err gt_set_cache_limit(int64_t bytes, gt_device device);
+
+/* Gives the most threads that one CPU operation uses. It starts as the number of cores that the process may
+ * use. */
 gt_err gt_get_num_threads(int *threads);
+
+/* Sets the most threads that one CPU operation uses, which is at least 1. Results do not depend on it. */
 gt_err gt_set_num_threads(int threads);
 
 #ifdef __cplusplus

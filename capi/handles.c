@@ -169,7 +169,7 @@ gt_err gt_run(const char *operation, gt_outputs outputs, const gt_options *optio
     if (!pinned) return gt_fail(GT_ERR_MEMORY, "%s: out of host memory", operation);
 
     gt_call call;
-    call.mode = outputs.settled ? GT_MODE_SETTLE : GT_MODE_USUAL;
+    call.mode = outputs.mode;
     call.operation = operation;
     call.args = pinned;
     call.arg_count = 0;

@@ -26,7 +26,8 @@ gt_err gt_delete_handle(const void *handle, bool scattered);
 /* An argument that is a handle is a gt_value of kind GT_KIND_ARRAY, until gt_run pins it. */
 #define TENSOR(t) ((gt_value){.kind = GT_KIND_ARRAY, .pointer = (t)})
 #define SCATTERED(s) ((gt_value){.kind = GT_KIND_ARRAY, .pointer = (s), .integer = true})
-#define OPTIONAL(present, value) ((present) ? (value) : (gt_value){.kind = GT_KIND_NONE})
+#define NONE ((gt_value){.kind = GT_KIND_NONE})
+#define OPTIONAL(present, value) ((present) ? (value) : NONE)
 #define INT(i) ((gt_value){.kind = GT_KIND_INT, .integer = (int64_t)(i)})
 #define FLOAT(x) ((gt_value){.kind = GT_KIND_FLOAT, .number = (x)})
 #define INTS(count, first) ((gt_value){.kind = GT_KIND_INTS, .pointer = (first), .integer = (count)})
@@ -42,7 +43,8 @@ static inline gt_value named(const char *name, gt_value value) {
 typedef struct gt_outputs {
     int count;
     void *places[GT_MAX_RESULTS];
-    bool scattered, settled;
+    bool scattered; /* the handles are gt_scattered */
+    gt_mode mode;
 } gt_outputs;
 
 #define GIVES(...)                                                                                           \

@@ -20,13 +20,38 @@ type loan struct {
 	readOnly, mayCopy bool
 }
 
+// importName stands for the operation in an import's errors, since most imports happen inside some other call.
+const importName = "import"
+
 func (f *frame) loan() loan {
-	f.name = "import" // for messages, since most imports happen inside some other call
+	f.name = importName
 	return loan{(*C.gt_record)(f.pointer()), f.stream(), f.bool("read_only"), f.bool("copy")}
 }
 
 func fromDLPack(f *frame) {
 	terms, source, versioned := f.loan(), f.pointer(), f.bool("versioned")
+	foreign, readOnly := f.readDLPack(source, versioned, f.dims[:])
+	if versioned {
+		terms.readOnly = readOnly
+	}
+	f.adopt(&foreign, terms, core.ErrBuffer)
+}
+
+// lentDLPack takes an argument that is a DLPack struct, with no record. See GT_KIND_DLPACK in bridge.h.
+func (f *frame) lentDLPack(name string) *tensor.Tensor {
+	value, operation := f.next(name, C.GT_KIND_DLPACK), f.name
+	f.name = importName
+	in := f.newInput()
+	foreign, readOnly := f.readDLPack(value.pointer, value.integer != 0, in.array.Dims[:])
+	if foreign.Device != core.CPU || !foreign.IsAligned() {
+		f.failf(core.ErrBuffer, "%s is not aligned host memory, so it cannot be lent", name)
+	}
+	f.name = operation
+	return in.onHost(&foreign.View, readOnly)
+}
+
+// readDLPack checks a DLManagedTensorVersioned or a DLManagedTensor. The strides go in buffer if there is room.
+func (f *frame) readDLPack(source unsafe.Pointer, versioned bool, buffer []int) (_ exchange.Foreign, readOnly bool) {
 	described := &(*C.DLManagedTensor)(source).dl_tensor
 	if versioned {
 		managed := (*C.DLManagedTensorVersioned)(source)
@@ -34,8 +59,7 @@ func fromDLPack(f *frame) {
 			f.failf(core.ErrBuffer, "the record is DLPack %d.%d, and gotensor reads version 1",
 				managed.version.major, managed.version.minor)
 		}
-		described = &managed.dl_tensor
-		terms.readOnly = managed.flags&C.DLPACK_FLAG_BITMASK_READ_ONLY != 0
+		described, readOnly = &managed.dl_tensor, managed.flags&C.DLPACK_FLAG_BITMASK_READ_ONLY != 0
 	}
 	rank := int(described.ndim)
 	if rank < 0 || rank > core.MaxRank {
@@ -59,9 +83,9 @@ func fromDLPack(f *frame) {
 			record.Strides = unsafe.Slice((*int)(unsafe.Pointer(described.strides)), rank)
 		}
 	}
-	foreign, err := exchange.FromDLPack(&record, f.dims[:])
+	foreign, err := exchange.FromDLPack(&record, buffer)
 	f.checkNamed(err)
-	f.adopt(&foreign, terms, core.ErrBuffer)
+	return foreign, readOnly
 }
 
 func fromInterface(f *frame) {
@@ -121,18 +145,4 @@ func borrow(foreign exchange.Foreign, terms loan) (*tensor.Tensor, error) {
 		C.gt_retain(owner)
 	}
 	return t, err
-}
-
-// order is Tensor.Share for the kinds of access that only an exchange with Python needs.
-func (f *frame) order(t *tensor.Tensor, stream tensor.Stream, access core.Access) {
-	if t.Device() == core.CPU {
-		return
-	}
-	backend, err := core.RegisteredGPUs.Backend(t.Device().Ordinal())
-	f.checkNamed(err)
-	queue, err := backend.Open(stream)
-	f.checkNamed(err)
-	useErr, closeErr := queue.Use(arrayOf(t).Storage, access), queue.Close()
-	f.checkNamed(useErr)
-	f.checkNamed(closeErr)
 }

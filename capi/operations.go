@@ -4,35 +4,37 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"strings"
-	"unsafe"
 
 	"gotensor/internal/core"
 	"gotensor/pkg/cuda"
 	"gotensor/pkg/tensor"
 )
 
-// operations are what C and Python can call, by name. A new one needs a row here, and no C in pybind.
-var operations = map[string]func(f *frame){
-	"empty": func(f *frame) { f.give(tensor.Empty(f.ints("shape"), f.dtype(), f.options...)) },
-	"zeros": func(f *frame) { f.give(tensor.Zeros(f.ints("shape"), f.dtype(), f.options...)) },
-	"full":  full,
+// operations are what C and Python can call, by name, with the number of their positional arguments.
+// A new one needs a row here, and no C in pybind.
+var operations = map[string]operation{
+	"empty": {2, func(f *frame) { f.give(tensor.Empty(f.ints("shape"), f.dtype(), f.options...)) }},
+	"zeros": {2, func(f *frame) { f.give(tensor.Zeros(f.ints("shape"), f.dtype(), f.options...)) }},
+	"full":  {4, full},
 
-	"index":   index,
-	"slice":   func(f *frame) { f.give(f.tensor("the tensor").Slice(f.ints("start"), f.ints("stop"))) },
-	"permute": func(f *frame) { f.give(f.tensor("the tensor").Permute(f.ints("axes")...)) },
-	"reshape": func(f *frame) {
+	"index":         {2, index},
+	"assign_number": {3, assignNumber},
+	"slice":         {3, func(f *frame) { f.give(f.tensor("the tensor").Slice(f.ints("start"), f.ints("stop"))) }},
+	"permute":       {2, func(f *frame) { f.give(f.tensor("the tensor").Permute(f.ints("axes")...)) }},
+	"reshape": {3, func(f *frame) {
 		f.give(f.tensor("the tensor").Reshape(f.ints("shape"), tensor.CopyMode(f.int("copy")), f.options...))
-	},
-	"copy":   func(f *frame) { f.give(f.tensor("the tensor").Copy(f.options...)) },
-	"astype": func(f *frame) { f.give(f.tensor("the tensor").AsType(f.dtype(), f.options...)) },
-	"to":     func(f *frame) { f.give(f.tensor("the tensor").To(f.device(), f.options...)) },
-	"assign": func(f *frame) { f.check(f.tensor("the tensor").Assign(f.tensor("the value"), f.options...)) },
+	}},
+	"copy":   {1, func(f *frame) { f.give(f.tensor("the tensor").Copy(f.options...)) }},
+	"astype": {2, func(f *frame) { f.give(f.tensor("the tensor").AsType(f.dtype(), f.options...)) }},
+	"to":     {2, func(f *frame) { f.give(f.tensor("the tensor").To(f.device(), f.options...)) }},
+	"assign": {2, func(f *frame) { f.check(f.tensor("the tensor").Assign(f.tensor("the value"), f.options...)) }},
 
-	"is_compact": func(f *frame) { f.giveBool(f.tensor("the tensor").IsCompact()) },
-	"stream":     func(f *frame) { f.giveInt(int(f.tensor("the tensor").Stream())) },
-	"share":      func(f *frame) { f.check(f.tensor("the tensor").Share(f.stream())) },
-	"wait":       func(f *frame) { f.check(f.tensor("the tensor").Wait()) },
+	"is_compact": {1, func(f *frame) { f.giveBool(f.tensor("the tensor").IsCompact()) }},
+	"stream":     {1, func(f *frame) { f.giveInt(int(f.tensor("the tensor").Stream())) }},
+	"share":      {2, func(f *frame) { f.check(f.tensor("the tensor").Share(f.stream())) }},
+	"wait":       {1, func(f *frame) { f.check(f.tensor("the tensor").Wait()) }},
 
 	"sigmoid":       unary(tensor.Sigmoid, "x"),
 	"softmax":       unary(tensor.Softmax, "x"),
@@ -47,65 +49,54 @@ var operations = map[string]func(f *frame){
 	"filter_rows":   binary(tensor.FilterRows, "x", "mask"),
 	"take_rows":     binary(tensor.TakeRows, "x", "indices"),
 	"mean_pool":     binary(tensor.MeanPool, "hidden", "mask"),
-	"concat":        func(f *frame) { f.give(tensor.Concat(f.tensors("a tensor"), f.options...)) },
-	"topk":          func(f *frame) { f.giveTwo(tensor.TopK(f.tensor("x"), f.int("k"), f.options...)) },
+	"concat":        {orMore, func(f *frame) { f.give(tensor.Concat(f.tensors("a tensor", 0), f.options...)) }},
+	"topk":          {2, func(f *frame) { f.giveTwo(tensor.TopK(f.tensor("x"), f.int("k"), f.options...)) }},
 
-	"threshold":      threshold,
-	"detect":         detect,
-	"create_seq_ids": createSeqIDs,
-	"offset_seq_ids": offsetSeqIDs,
-	"windows":        windows,
+	"threshold":      {2, threshold},
+	"detect":         {3, detect},
+	"create_seq_ids": {4, createSeqIDs},
+	"offset_seq_ids": {2, offsetSeqIDs},
+	"windows":        {7, windows},
 
-	"from_dlpack":    fromDLPack,
-	"from_interface": fromInterface,
-	"wrap":           wrap,
-	"hand_over":      func(f *frame) { f.order(f.tensor("the tensor"), f.stream(), core.HandOver) },
-	"mark_exported":  func(f *frame) { f.order(f.tensor("the tensor"), core.LegacyStream, core.ExportUnordered) },
+	"from_dlpack":    {6, fromDLPack},
+	"from_interface": {9, fromInterface},
+	"wrap":           {9, wrap},
+	"hand_over":      {2, func(f *frame) { f.check(f.tensor("the tensor").HandBack(f.stream())) }},
+	"to_dlpack":      {6, toDLPack},
 
-	"unpack_strings": unpackStrings,
-	"pack_strings":   packStrings,
-	"create_strings": createStrings,
-	"get_string":     getString,
-	"set_string":     setString,
+	"unpack_strings": {3, unpackStrings},
+	"pack_strings":   {1, packStrings},
+	"create_strings": {3, createStrings},
+	"get_string":     {4, getString},
+	"set_string":     {4, setString},
 
-	"from_buffers":   fromBuffers,
-	"from_c_buffers": fromCBuffers,
-	"gather":         gather,
-	"flush":          flush,
-	"set":            func(f *frame) { f.check(f.scattered().Set(f.tensor("data"), f.options...)) },
-	"scattered_to":   func(f *frame) { f.give(f.scattered().To(f.device(), f.options...)) },
-	"scattered_size": scatteredSize,
+	"from_buffers":   {2 + orMore, fromBuffers},
+	"from_c_buffers": {4, fromCBuffers},
+	"gather":         {2, gather},
+	"flush":          {1, flush},
+	"set":            {2, func(f *frame) { f.check(f.scattered().Set(f.tensor("data"), f.options...)) }},
+	"scattered_to":   {2, func(f *frame) { f.give(f.scattered().To(f.device(), f.options...)) }},
+	"scattered_size": {1, scatteredSize},
 
-	"synchronize":     func(f *frame) { f.check(tensor.Synchronize()) },
-	"empty_cache":     func(f *frame) { f.check(tensor.EmptyCache()) },
-	"memory_stats":    memoryStats,
-	"get_num_threads": func(f *frame) { f.giveInt(tensor.NumThreads()) },
-	"set_num_threads": func(f *frame) { f.check(tensor.SetNumThreads(f.int("the number"))) },
-	"simd":            func(f *frame) { f.giveText(tensor.SIMD()) },
-	"cuda_archs":      func(f *frame) { f.giveText(strings.Join(cuda.Archs(), " ")) },
-	"device_count":    deviceCount,
-	"device_name":     deviceName,
+	"synchronize":     {0, func(f *frame) { f.check(tensor.Synchronize()) }},
+	"empty_cache":     {0, func(f *frame) { f.check(tensor.EmptyCache()) }},
+	"set_cache_limit": {2, func(f *frame) { f.check(tensor.SetCacheLimit(f.int("the limit"), f.device())) }},
+	"memory_stats":    {1, memoryStats},
+	"get_num_threads": {0, func(f *frame) { f.giveInt(tensor.NumThreads()) }},
+	"set_num_threads": {1, setNumThreads},
+	"simd":            {0, func(f *frame) { f.giveText(tensor.SIMD()) }},
+	"cuda_archs":      {0, func(f *frame) { f.giveText(strings.Join(cuda.Archs(), " ")) }},
+	"require_cuda":    {0, requireCUDA},
+	"device_count":    {0, deviceCount},
+	"device_name":     {1, deviceName},
 }
 
-func unary(operation func(*tensor.Tensor, ...tensor.Option) (*tensor.Tensor, error), name string) func(*frame) {
-	return func(f *frame) { f.give(operation(f.tensor(name), f.options...)) }
+func unary(run func(*tensor.Tensor, ...tensor.Option) (*tensor.Tensor, error), name string) operation {
+	return operation{1, func(f *frame) { f.give(run(f.tensor(name), f.options...)) }}
 }
 
-func binary(
-	operation func(_, _ *tensor.Tensor, _ ...tensor.Option) (*tensor.Tensor, error), first, second string,
-) func(*frame) {
-	return func(f *frame) { f.give(operation(f.tensor(first), f.tensor(second), f.options...)) }
-}
-
-// index is Tensor.Index without the tensors, since a view needs nothing but its parent's record.
-func index(f *frame) {
-	parent, words := f.array("the tensor"), f.ints("selectors")
-	selectors := unsafe.Slice((*core.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
-	var whole core.View
-	readView(&whole, parent)
-	view, err := whole.Index(selectors, f.dims[:])
-	f.checkNamed(err)
-	f.describe(&view, core.Device(parent.device), parent.read_only != 0).shared_record = addressOf(parent.record)
+func binary(run func(_, _ *tensor.Tensor, _ ...tensor.Option) (*tensor.Tensor, error), first, second string) operation {
+	return operation{2, func(f *frame) { f.give(run(f.tensor(first), f.tensor(second), f.options...)) }}
 }
 
 // full takes its device as an argument, so that the same options suit both of its steps.
@@ -163,6 +154,14 @@ func memoryStats(f *frame) {
 	f.checkNamed(err)
 	f.giveInt(stats.LiveBytes)
 	f.giveInt(stats.CachedBytes)
+}
+
+// requireCUDA fails, with the reason, unless there is a GPU that gotensor can use.
+func requireCUDA(f *frame) {
+	if !cuda.Available() {
+		_, err := cuda.DeviceCount()
+		f.check(cmp.Or(err, core.Errorf(core.ErrCUDA, "the driver has no GPU that gotensor can use")))
+	}
 }
 
 func deviceCount(f *frame) {

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"gotensor/internal/core"
+	"gotensor/internal/exchange"
 	"gotensor/pkg/tensor"
 )
 
@@ -41,12 +42,12 @@ func (f *frame) give(t *tensor.Tensor, err error) {
 	isOut := false
 	for _, in := range f.inputs[:f.used] {
 		if in.array.Storage == array.Storage {
-			result.shared_record = addressOf(in.record)
+			result.shared_record = addressOf(f.ownerOf(in))
 			isOut = isOut || array == &in.array
 		}
 	}
 	if result.shared_record == 0 {
-		result.new_slot = C.uint64_t(slots.add(array.Storage))
+		result.new_ticket = C.uint64_t(tickets.add(array.Storage))
 		array.Storage, array.ReadOnly = nil, false
 		core.SpareArrays.Put(array)
 	} else if !isOut {
@@ -67,13 +68,11 @@ func (f *frame) giveThree(first, second, third *tensor.Tensor, err error) {
 // describe starts an array result. The caller says what keeps it alive.
 func (f *frame) describe(view *core.View, device core.Device, readOnly bool) *C.gt_result {
 	result := f.nextResult(C.GT_KIND_ARRAY)
-	result.shared_record, result.new_slot, result.holds_buffers = 0, 0, false
+	result.shared_record, result.new_ticket, result.holds_buffers = 0, 0, false
 	array := &result.array
 	array.data, array.dtype, array.device = C.uintptr_t(view.Addr), C.gt_dtype(view.DType), C.gt_device(device)
-	array.ndim, array.read_only = C.int32_t(len(view.Shape)), 0
-	if readOnly {
-		array.read_only = 1
-	}
+	array.ndim, array.read_only = C.int32_t(len(view.Shape)), C.bool(readOnly)
+	array.exports_as_it_is = C.bool(exchange.ExportsAsItIs(view, device))
 	for axis, length := range view.Shape {
 		result.dims[axis], result.dims[len(view.Shape)+axis] = C.int64_t(length), C.int64_t(view.Strides[axis])
 	}

@@ -1,9 +1,14 @@
-/* Enters Go, and releases records: on the next call, or from a thread of its own if none comes. */
+/* Makes calls into Go, and releases the records that nothing refers to any more.
+ *
+ * A record's last count may be dropped where almost nothing is safe: on another library's thread, under its
+ * locks, at exit, or in a forked child. So the record is only pushed on a queue. The next call into Go
+ * empties the queue on its way, and if no call comes, a collector thread does. Releasing a record takes two
+ * steps: Go releases its ticket, and then, once Go has returned, its owner gets the memory back.
+ */
 #include "runtime.h"
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,14 +16,18 @@
 #include "_cgo_export.h"
 
 enum {
-    COLLECT_DELAY_MICROSECONDS = 5000, /* a busy program collects for itself well within this */
-    MOST_ROUNDS = 16                   /* other threads could keep releasing for ever */
+    /* How long the collector leaves the queue alone. A busy program empties it well within this, for free. */
+    COLLECT_DELAY_MICROSECONDS = 5000,
+    /* The most times that call_go runs one operation, since other threads could keep releasing for ever. */
+    MOST_ROUNDS = 16
 };
 
-static gt_record *dropped; /* a lock-free stack */
-static int64_t owners_released;
-static bool collector_due;
+static gt_record *dropped;      /* the queue: a lock-free stack, which is only ever emptied whole */
+static int64_t owners_released; /* how many release functions have run; only a change in it matters */
+static bool collector_due;      /* the collector has been woken, so further drops need no system call */
 static sem_t collector_wakeup;
+/* Held while the queue is being emptied, so that taking it waits for releases that are under way. It is
+ * recursive because an owner's release function may call this library. */
 static pthread_mutex_t collector_busy = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 static gt_record *new_record(void) {
@@ -27,7 +36,8 @@ static gt_record *new_record(void) {
     return record;
 }
 
-static void finish(gt_record *record) {
+/* The second step of a release, for a record whose ticket is gone. */
+static void return_to_owner(gt_record *record) {
     if (record->release) {
         record->release(record->context);
         __atomic_add_fetch(&owners_released, 1, __ATOMIC_RELAXED);
@@ -37,24 +47,33 @@ static void finish(gt_record *record) {
 
 static bool any_dropped(void) { return __atomic_load_n(&dropped, __ATOMIC_SEQ_CST) != NULL; }
 
-/* Owners get their memory back only after Go has returned, since they may wait for the GIL or call us. */
+static gt_err dispatch(gt_call *call, gt_record *released_first) {
+    gt_admit_thread();
+    call->dropped = released_first;
+    call->result_count = 0;
+    return gotensorDispatch(call);
+}
+
+/* Runs a call, and releases what was in the queue. Owners get their memory back only after Go has returned,
+ * since they may wait for the GIL or call us. */
 static gt_err enter_go(gt_call *call) {
     gt_record *list = any_dropped() ? __atomic_exchange_n(&dropped, NULL, __ATOMIC_ACQUIRE) : NULL;
-    call->dropped = list;
-    call->result_count = 0;
-    gt_err error = gotensorDispatch(call);
+    gt_err error = dispatch(call, list);
     for (gt_record *next; list; list = next) {
         next = list->next;
-        finish(list);
+        return_to_owner(list);
     }
     return error;
 }
 
-static void release_slot(uint64_t slot) {
-    gt_call drop = {.dropped = &(gt_record){.slot = slot}};
-    gotensorDispatch(&drop);
+static void release_ticket(uint64_t ticket) {
+    gt_call nothing;
+    nothing.operation = NULL;
+    dispatch(&nothing, &(gt_record){.ticket = ticket});
 }
 
+/* Empties the queue. It loops because one release can queue another: a Go storage that borrowed its memory
+ * drops its count on the owner's record, and an owner may in turn drop an export of ours. */
 static void collect(void) {
     while (!gt_runtime_v1.dead && any_dropped()) {
         gt_call nothing;
@@ -63,24 +82,26 @@ static void collect(void) {
     }
 }
 
-static void finish_now(gt_record *record) {
-    if (record->slot && !gt_runtime_v1.dead) {
-        release_slot(record->slot);
-        collect(); /* Go may have let go of an owner's record in turn */
+static void release_without_queueing(gt_record *record) {
+    if (record->ticket && !gt_runtime_v1.dead) {
+        release_ticket(record->ticket);
+        collect();
     }
-    finish(record);
+    return_to_owner(record);
 }
 
 void gt_release_now(gt_record *record) {
-    if (__atomic_sub_fetch(&record->refs, 1, __ATOMIC_ACQ_REL) == 0) finish_now(record);
+    if (__atomic_sub_fetch(&record->refs, 1, __ATOMIC_ACQ_REL) == 0) release_without_queueing(record);
 }
 
 static void retire(gt_record *record, bool at_once) {
-    if (at_once && (!record->slot || record->holds_buffers || gt_runtime_v1.dead)) {
-        finish_now(record);
+    /* Even at_once, a ticket usually waits for the next call, which saves an entry into Go for each Tensor.
+     */
+    if (at_once && (!record->ticket || record->holds_buffers || gt_runtime_v1.dead)) {
+        release_without_queueing(record);
         return;
     }
-    if (gt_runtime_v1.dead) return; /* nothing is left to collect it */
+    if (gt_runtime_v1.dead) return; /* leaked, since the collector did not survive the fork */
     record->next = __atomic_load_n(&dropped, __ATOMIC_RELAXED);
     while (!__atomic_compare_exchange_n(&dropped, &record->next, record, true, __ATOMIC_SEQ_CST,
                                         __ATOMIC_RELAXED)) {
@@ -91,10 +112,11 @@ static void retire(gt_record *record, bool at_once) {
     }
 }
 
-static void *run_collector(void *unused) {
+void *gt_run_collector(void *unused) {
     for (;;) {
         if (sem_wait(&collector_wakeup) != 0) continue;
         usleep(COLLECT_DELAY_MICROSECONDS);
+        /* Cleared before the queue is read, so that a record that just misses this round wakes the next. */
         __atomic_store_n(&collector_due, false, __ATOMIC_SEQ_CST);
         pthread_mutex_lock(&collector_busy);
         collect();
@@ -109,7 +131,7 @@ static gt_err fail(gt_call *call, gt_err error, const char *message) {
     return error;
 }
 
-/* Gives each array that Go returned its count on a record. */
+/* Gives each array that Go returned a count on a record: on an argument's, or on a new one for its ticket. */
 static gt_err attach_records(gt_call *call) {
     bool complete = true;
     for (gt_result *result = call->results; result < call->results + call->result_count; result++) {
@@ -117,10 +139,10 @@ static gt_err attach_records(gt_call *call) {
         if (result->shared_record) {
             gt_retain(result->array.record = (gt_record *)result->shared_record);
         } else if ((result->array.record = new_record())) {
-            result->array.record->slot = result->new_slot;
+            result->array.record->ticket = result->new_ticket;
             result->array.record->holds_buffers = result->holds_buffers;
         } else {
-            release_slot(result->new_slot);
+            release_ticket(result->new_ticket);
             result->kind = GT_KIND_NONE;
             complete = false;
         }
@@ -130,9 +152,8 @@ static gt_err attach_records(gt_call *call) {
     return fail(call, GT_ERR_MEMORY, "out of host memory");
 }
 
-/* Carries out every release so far, and counts the owners that have ever had their memory back. */
-static int64_t collect_for(const gt_call *call) {
-    /* The lock is for what the collector has already taken. It may be waiting for the caller's GIL. */
+/* Empties the queue, waits for the collector if the call's mode allows, and gives owners_released. */
+static int64_t finish_releases(const gt_call *call) {
     if (call->mode != GT_MODE_NEVER_WAIT) pthread_mutex_lock(&collector_busy);
     collect();
     if (call->mode != GT_MODE_NEVER_WAIT) pthread_mutex_unlock(&collector_busy);
@@ -145,15 +166,18 @@ static gt_err call_go(gt_call *call) {
                     "gotensor cannot run in a child of the process that loaded it; "
                     "exec or spawn the child instead");
     }
-    bool settles = call->mode == GT_MODE_SETTLE;
-    int64_t released = settles ? collect_for(call) : __atomic_load_n(&owners_released, __ATOMIC_RELAXED);
-    /* An owner that gets its array back may free it, or drop an export of ours, so the call may go further.
-     */
+    if (!gt_start()) return fail(call, GT_ERR_MEMORY, GT_NO_ROOM_TO_START);
+    bool after_releases = call->mode == GT_MODE_AFTER_RELEASES;
+    int64_t released =
+        after_releases ? finish_releases(call) : __atomic_load_n(&owners_released, __ATOMIC_RELAXED);
+    /* An owner that gets its array back may free it, or drop an export of ours. If any did while the
+     * operation ran, one that found no memory may now succeed, and one that counts or frees memory has more
+     * to do. */
     for (int round = 1;; round++) {
         gt_err error = enter_go(call);
-        if (error == GT_ERR_MEMORY || (settles && error == GT_ERR_NONE)) {
+        if (error == GT_ERR_MEMORY || (after_releases && error == GT_ERR_NONE)) {
             int64_t before = released;
-            released = collect_for(call);
+            released = finish_releases(call);
             if (released != before && round < MOST_ROUNDS) continue;
         }
         return error == GT_ERR_NONE ? attach_records(call) : error;
@@ -177,14 +201,7 @@ gt_runtime gt_runtime_v1 = {
 
 static void mark_dead(void) { gt_runtime_v1.dead = true; }
 
-__attribute__((constructor)) static void start(void) {
+__attribute__((constructor)) static void prepare(void) {
     pthread_atfork(NULL, NULL, mark_dead);
     sem_init(&collector_wakeup, 0, 0);
-    /* The collector inherits this mask, so that it takes none of the program's signals. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t collector;
-    if (pthread_create(&collector, NULL, run_collector, NULL) == 0) pthread_detach(collector);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

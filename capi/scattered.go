@@ -13,10 +13,11 @@ import (
 
 // fromBuffers takes its pieces as tensors. Those last only for the call, so each is borrowed anew.
 func fromBuffers(f *frame) {
-	pieces := f.tensors("a buffer")
+	pieces := f.tensors("a buffer", 2)
 	for position, in := range f.inputs[:f.used] {
 		if in.array.Storage == &in.borrowed {
-			lasting, err := borrow(exchange.Foreign{View: in.array.View}, loan{owner: in.record, readOnly: in.array.ReadOnly})
+			terms := loan{owner: f.ownerOf(in), readOnly: in.array.ReadOnly}
+			lasting, err := borrow(exchange.Foreign{View: in.array.View}, terms)
 			f.check(err)
 			defer lasting.Release()
 			pieces[position] = lasting
@@ -45,7 +46,7 @@ func (f *frame) giveScattered(pieces []*tensor.Tensor) {
 	f.check(err)
 	nothing := core.View{DType: core.Uint8, Layout: core.RowMajor([]int{0}, nil)}
 	result := f.describe(&nothing, core.CPU, true)
-	result.new_slot, result.holds_buffers = C.uint64_t(slots.add(scattered)), true
+	result.new_ticket, result.holds_buffers = C.uint64_t(tickets.add(scattered)), true
 }
 
 func gather(f *frame) {

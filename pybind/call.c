@@ -41,7 +41,9 @@ PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, 
     call.operation = operation;
     call.args = args;
     call.arg_count = count;
-    call.mode = mode == KEEP_GIL ? GT_MODE_NEVER_WAIT : mode == SETTLE ? GT_MODE_SETTLE : GT_MODE_USUAL;
+    call.mode = mode == KEEP_GIL         ? GT_MODE_NEVER_WAIT
+                : mode == AFTER_RELEASES ? GT_MODE_AFTER_RELEASES
+                                         : GT_MODE_USUAL;
     const gt_runtime *current = runtime;
     PyThreadState *suspended = mode == KEEP_GIL ? NULL : PyEval_SaveThread();
     gt_err error = current->call(&call);
@@ -114,6 +116,9 @@ bool convert_value(gt_value *value, PyObject *object) {
 void free_values(gt_value *values, Py_ssize_t count) {
     for (gt_value *value = values; value < values + count; value++) {
         if (value->kind == GT_KIND_INTS || value->kind == GT_KIND_OTHER) PyMem_Free((void *)value->pointer);
+        if (value->kind == GT_KIND_DLPACK) {
+            (value->integer ? gt_delete_dlpack : gt_delete_legacy_dlpack)((void *)value->pointer);
+        }
     }
 }
 
@@ -135,38 +140,53 @@ PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ss
     return result;
 }
 
-enum { USUAL_VALUES = 16, QUICK_IMPORTS = 4, LARGE_INPUT = 1 << 14 };
+enum { USUAL_VALUES = 16 }; /* as many arguments as are kept on the stack */
 
 typedef struct {
     gt_value *values;
     Py_ssize_t count;
-    PyObject
-        *imports[QUICK_IMPORTS]; /* tensors on plain NumPy arrays, which need none of the Python ladder */
-    int import_count;
     PyObject *out;
-    int64_t elements; /* an input counts as at most LARGE_INPUT, and always as that on a GPU */
-    bool has_strings;
+    int64_t work; /* the elements of the arrays, each counted up to GT_LARGE_WORK */
+    bool has_strings, has_loans;
 } Arguments;
 
+/* FOREIGN means that an argument needs Python's ladder of protocols, so the call starts again in run_foreign.
+ */
 typedef enum { FAILED, READY, FOREIGN } Readiness;
 
+static Readiness foreign_if_refused(void) {
+    if (!PyErr_ExceptionMatches(PyExc_BufferError)) return FAILED;
+    PyErr_Clear();
+    return FOREIGN;
+}
+
+static void add_work(Arguments *taken, int ndim, const int64_t *shape) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < ndim; axis++) elements *= shape[axis];
+    taken->work += elements < GT_LARGE_WORK ? elements : GT_LARGE_WORK;
+}
+
 static Readiness take_array(Arguments *taken, PyObject *array) {
-    if (Py_TYPE(array) == hooks.ndarray_type && taken->import_count < QUICK_IMPORTS) {
-        if (!(array = from_ndarray(NULL, array))) {
-            if (!PyErr_ExceptionMatches(PyExc_BufferError)) return FAILED;
-            PyErr_Clear();
-            return FOREIGN;
-        }
-        taken->imports[taken->import_count++] = array;
+    gt_value *value = &taken->values[taken->count];
+    if (Py_TYPE(array) == hooks.ndarray_type) {
+        if (!lend_ndarray(value, array)) return foreign_if_refused();
+        const DLTensor *lent = value->integer ? &((const DLManagedTensorVersioned *)value->pointer)->dl_tensor
+                                              : &((const DLManagedTensor *)value->pointer)->dl_tensor;
+        add_work(taken, lent->ndim, lent->shape);
+        taken->has_loans = true;
+        taken->count++;
+        return READY;
     }
-    if (array != Py_None && Py_TYPE(array) != hooks.tensor_type) return FOREIGN;
-    if (array != Py_None) {
+    if (Py_TYPE(array) == hooks.tensor_type) {
         const gt_array *described = array_of(array);
-        int64_t elements = described->device == GT_CPU ? gt_array_count(described) : LARGE_INPUT;
-        taken->elements += elements < LARGE_INPUT ? elements : LARGE_INPUT;
+        add_work(taken, described->ndim, gt_shape(described));
+        if (described->device != GT_CPU) taken->work += GT_LARGE_WORK; /* the driver may block */
         taken->has_strings |= described->dtype == GT_STRING;
+    } else if (array != Py_None) {
+        return FOREIGN;
     }
-    return convert_value(&taken->values[taken->count++], array) ? READY : FAILED;
+    taken->count++;
+    return convert_value(value, array) ? READY : FAILED;
 }
 
 static Readiness take_option(Arguments *taken, PyObject *key, PyObject *option) {
@@ -202,19 +222,17 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
         state = take_option(&taken, PyTuple_GetItem(names, i), args[count + i]);
     }
 
-    PyObject *result = NULL;
-    if (state == FOREIGN) result = call_hook(hooks.run_foreign, NULL, args, count, names);
     /* A Go string is two words, so a race on one could crash. The GIL rules that out. */
-    if (taken.has_strings || (mode == RELEASE_GIL_IF_LARGE && taken.elements < LARGE_INPUT)) mode = KEEP_GIL;
-    if (state == READY) result = invoke(operation, taken.values, taken.count, mode);
-    if (state == READY && result && taken.out) {
+    if (taken.has_strings || (mode == RELEASE_GIL_IF_LARGE && taken.work < GT_LARGE_WORK)) mode = KEEP_GIL;
+    PyObject *result = state == READY ? invoke(operation, taken.values, taken.count, mode) : NULL;
+    if (state == READY && !result && taken.has_loans) state = foreign_if_refused();
+    if (result && taken.out) {
         Py_DECREF(result);
         result = Py_NewRef(taken.out);
     }
     free_values(taken.values, taken.count);
     if (taken.values != usual) PyMem_Free(taken.values);
-    while (taken.import_count) Py_DECREF(taken.imports[--taken.import_count]);
-    return result;
+    return state == FOREIGN ? call_hook(hooks.run_foreign, NULL, args, count, names) : result;
 }
 
 PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -225,6 +243,7 @@ PyObject *run_linear(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssiz
     return run_in_mode(args, count, names, RELEASE_GIL_IF_LARGE);
 }
 
-PyObject *run_settled(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return run_in_mode(args, count, names, SETTLE);
+PyObject *run_after_releases(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                             PyObject *names) {
+    return run_in_mode(args, count, names, AFTER_RELEASES);
 }

@@ -7,7 +7,7 @@
 static const char *const FRESH_NAMES[] = {"dltensor", "dltensor_versioned"};
 static const char *const USED_NAMES[] = {"used_dltensor", "used_dltensor_versioned"};
 
-static PyObject *ndarray_dlpack;
+static PyObject *ndarray_dlpack, *versioned_request;
 static PyObject *max_version_name, *stream_name, *device_name, *copy_name;
 
 /* Taking the GIL while Python shuts down kills or hangs the thread, so from then on owners are leaked. */
@@ -61,8 +61,6 @@ static PyObject *import(const char *operation, gt_value *args, Py_ssize_t count,
     return tensor;
 }
 
-static gt_value integer(int64_t value) { return (gt_value){.kind = GT_KIND_INT, .integer = value}; }
-
 static PyObject *import_capsule(PyObject *capsule, int64_t stream, bool legacy_is_read_only, bool may_copy,
                                 CallMode mode) {
     bool versioned = PyCapsule_IsValid(capsule, FRESH_NAMES[true]);
@@ -93,10 +91,32 @@ PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     return import_capsule(capsule, stream, legacy_is_read_only, may_copy, RELEASE_GIL);
 }
 
-/* The legacy request is much the quicker, having no keywords, and NumPy grants it only for writable arrays.
+/* The legacy request is much the quicker, having no keywords, but NumPy grants it only for writable arrays.
  */
+static PyObject *capsule_of(PyObject *ndarray, bool *versioned) {
+    PyObject *capsule = PyObject_CallFunctionObjArgs(ndarray_dlpack, ndarray, NULL);
+    *versioned = !capsule && PyErr_ExceptionMatches(PyExc_BufferError);
+    if (!*versioned) return capsule;
+    PyErr_Clear();
+    PyObject *args = PyTuple_Pack(1, ndarray);
+    capsule = args ? PyObject_Call(ndarray_dlpack, args, versioned_request) : NULL;
+    Py_XDECREF(args);
+    return capsule;
+}
+
+bool lend_ndarray(gt_value *value, PyObject *array) {
+    bool versioned;
+    PyObject *capsule = capsule_of(array, &versioned);
+    void *source = capsule ? PyCapsule_GetPointer(capsule, FRESH_NAMES[versioned]) : NULL;
+    if (source) PyCapsule_SetDestructor(capsule, NULL); /* free_values calls the deleter */
+    Py_XDECREF(capsule);
+    *value = (gt_value){.kind = GT_KIND_DLPACK, .pointer = source, .integer = versioned};
+    return source != NULL;
+}
+
 PyObject *from_ndarray(PyObject *Py_UNUSED(module), PyObject *array) {
-    PyObject *capsule = PyObject_CallFunctionObjArgs(ndarray_dlpack, array, NULL);
+    bool versioned;
+    PyObject *capsule = capsule_of(array, &versioned);
     PyObject *tensor = capsule ? import_capsule(capsule, 1, false, false, KEEP_GIL) : NULL;
     Py_XDECREF(capsule);
     return tensor;
@@ -142,6 +162,7 @@ static PyObject *export_capsule(const gt_array *array, bool versioned, bool copi
     return capsule;
 }
 
+/* args are the results of the operation "to_dlpack". */
 PyObject *to_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *tensor;
     int versioned, copied;
@@ -169,11 +190,20 @@ static bool is_plain_request(PyObject *const *values, PyObject *names) {
 }
 
 PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    const gt_array *array = array_of(self);
-    bool plain = count == 0 && names && array->device == GT_CPU && array->dtype != GT_STRING;
-    for (int axis = 0; plain && axis < array->ndim; axis++) plain = gt_strides(array)[axis] >= 0;
-    if (plain && is_plain_request(args, names)) return export_capsule(array, true, false);
-    return call_hook(hooks.export_dlpack, self, args, count, names);
+    if (count > 0 || !names || !is_plain_request(args, names)) {
+        return call_hook(hooks.export_dlpack, self, args, count, names);
+    }
+    if (array_of(self)->exports_as_it_is) return export_capsule(array_of(self), true, false);
+    gt_value request[] = {{.kind = GT_KIND_ARRAY, .pointer = array_of(self)},
+                          integer(GT_FOR_ANY_LIBRARY),
+                          /* max_version */ integer(1),
+                          /* stream, dl_device and copy */ {0},
+                          {0},
+                          {0}};
+    PyObject *prepared = invoke("to_dlpack", request, 6, RELEASE_GIL);
+    PyObject *capsule = prepared ? to_capsule(NULL, prepared) : NULL;
+    Py_XDECREF(prepared);
+    return capsule;
 }
 
 bool init_exchange(void) {
@@ -182,5 +212,6 @@ bool init_exchange(void) {
            (stream_name = PyUnicode_InternFromString("stream")) &&
            (device_name = PyUnicode_InternFromString("dl_device")) &&
            (copy_name = PyUnicode_InternFromString("copy")) &&
+           (versioned_request = Py_BuildValue("{O(ii)}", max_version_name, 1, 0)) &&
            (ndarray_dlpack = PyObject_GetAttrString((PyObject *)hooks.ndarray_type, "__dlpack__"));
 }

@@ -12,6 +12,11 @@ bool load_runtime(void) {
     return outcome != NULL;
 }
 
+static PyObject *refuse_library(const char *reason) {
+    if (!gt_has_address_space()) return PyErr_Format(PyExc_MemoryError, "%s", GT_NO_ROOM_TO_START);
+    return PyErr_Format(PyExc_OSError, "%s", reason);
+}
+
 static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *path;
     int in_child;
@@ -19,7 +24,7 @@ static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *args) {
     if (runtime && !runtime->dead) Py_RETURN_TRUE; /* another thread was quicker */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     gt_runtime *found = library ? dlsym(library, "gt_runtime_v1") : NULL;
-    if (!found) return PyErr_Format(PyExc_OSError, "%s", dlerror());
+    if (!found) return refuse_library(dlerror());
     runtime = found;
     runtime->in_child = in_child;
     return PyBool_FromLong(!runtime->dead);
@@ -47,7 +52,7 @@ static PyMethodDef functions[] = {
     {"memory_file", memory_file, METH_NOARGS, NULL},
     {"run", METHOD(run), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_linear", METHOD(run_linear), METH_FASTCALL | METH_KEYWORDS, NULL},
-    {"run_settled", METHOD(run_settled), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"run_after_releases", METHOD(run_after_releases), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"from_dlpack", METHOD(from_dlpack), METH_FASTCALL | METH_KEYWORDS,
      "from_dlpack($module, x, /, *, device=None, copy=None)\n--\n\n"
      "Share the memory of a DLPack producer or capsule, as the array API standard describes."},

@@ -34,13 +34,14 @@ bool load_runtime(void);
 static inline bool ensure_runtime(void) { return (runtime && !runtime->dead) || load_runtime(); }
 
 /* call.c */
-typedef enum { KEEP_GIL, RELEASE_GIL, RELEASE_GIL_IF_LARGE, SETTLE } CallMode;
+typedef enum { KEEP_GIL, RELEASE_GIL, RELEASE_GIL_IF_LARGE, AFTER_RELEASES } CallMode;
+/* Calls Go, and gives None, the one result or a tuple of them; or sets an exception and gives NULL. */
 PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, CallMode mode);
 bool convert_value(gt_value *value, PyObject *object);
 void free_values(gt_value *values, Py_ssize_t count);
 PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *run_linear(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
-PyObject *run_settled(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *run_after_releases(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* tensor.c */
@@ -50,6 +51,8 @@ PyObject *new_tensor(const gt_array *array);
 
 /* exchange.c */
 bool init_exchange(void);
+/* Makes an exact ndarray a value of GT_KIND_DLPACK. A BufferError means that it needs importing by Python. */
+bool lend_ndarray(gt_value *value, PyObject *array);
 PyObject *from_capsule(PyObject *module, PyObject *args);
 PyObject *from_ndarray(PyObject *module, PyObject *array);
 PyObject *from_dlpack(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
@@ -57,6 +60,8 @@ PyObject *from_interface(PyObject *module, PyObject *args);
 PyObject *to_capsule(PyObject *module, PyObject *args);
 PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *stop_releasing(PyObject *module, PyObject *unused);
+
+static inline gt_value integer(int64_t value) { return (gt_value){.kind = GT_KIND_INT, .integer = value}; }
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 

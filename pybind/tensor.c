@@ -81,20 +81,58 @@ static bool convert_selector(gt_selector *selector, PyObject *key) {
     return selector->start != -1 || !PyErr_Occurred();
 }
 
-static PyObject *subscript(PyObject *self, PyObject *key) {
-    enum { MOST_SELECTORS = 2 * GT_MAX_DIMS + 1 }; /* drop every axis, add as many, and an ellipsis */
+enum { MOST_SELECTORS = 2 * GT_MAX_DIMS + 1 }; /* drop every axis, add as many, and an ellipsis */
+
+/* Fills in the first two arguments of "index" and "assign_number". The second points into selectors. */
+static bool convert_key(gt_value *args, gt_selector *selectors, PyObject *self, PyObject *key) {
     bool several = !PySlice_Check(key) && PyTuple_Check(key);
     Py_ssize_t count = several ? PyTuple_Size(key) : 1;
-    if (count > MOST_SELECTORS) return PyErr_Format(PyExc_IndexError, "too many indices: %zd", count);
-    gt_selector selectors[MOST_SELECTORS];
+    if (count > MOST_SELECTORS) return PyErr_Format(PyExc_IndexError, "too many indices: %zd", count) != NULL;
     for (Py_ssize_t i = 0; i < count; i++) {
-        if (!convert_selector(&selectors[i], several ? PyTuple_GetItem(key, i) : key)) return NULL;
+        if (!convert_selector(&selectors[i], several ? PyTuple_GetItem(key, i) : key)) return false;
     }
-    gt_value args[] = {
-        {.kind = GT_KIND_ARRAY, .pointer = array_of(self)},
-        {.kind = GT_KIND_INTS, .pointer = selectors, .integer = 4 * count},
-    };
-    return invoke("index", args, 2, KEEP_GIL);
+    args[0] = (gt_value){.kind = GT_KIND_ARRAY, .pointer = array_of(self)};
+    args[1] = (gt_value){.kind = GT_KIND_INTS, .pointer = selectors, .integer = 4 * count};
+    return true;
+}
+
+static PyObject *subscript(PyObject *self, PyObject *key) {
+    gt_selector selectors[MOST_SELECTORS];
+    gt_value args[2];
+    return convert_key(args, selectors, self, key) ? invoke("index", args, 2, KEEP_GIL) : NULL;
+}
+
+/* Whether the object is a Python float, or an int or a bool that fits int64. It sets no exception. */
+static bool convert_number(gt_value *value, PyObject *object) {
+    int overflow = 0;
+    if (PyLong_CheckExact(object) || PyBool_Check(object)) {
+        *value = integer(PyLong_AsLongLongAndOverflow(object, &overflow));
+        return !overflow;
+    }
+    if (!PyFloat_Check(object)) return false;
+    *value = (gt_value){.kind = GT_KIND_FLOAT, .number = PyFloat_AsDouble(object)};
+    return true;
+}
+
+/* A number goes straight to Go, which may decline it. Everything else is for Tensor._assign. */
+static int assign_subscript(PyObject *self, PyObject *key, PyObject *value) {
+    if (!value) {
+        PyErr_SetString(PyExc_TypeError, "a tensor's elements cannot be deleted");
+        return -1;
+    }
+    gt_selector selectors[MOST_SELECTORS];
+    gt_value args[3];
+    if (convert_number(&args[2], value)) {
+        PyObject *answer =
+            convert_key(args, selectors, self, key) ? invoke("assign_number", args, 3, KEEP_GIL) : NULL;
+        if (!answer) return -1;
+        bool done = PyLong_AsLong(answer);
+        Py_DECREF(answer);
+        if (done) return 0;
+    }
+    PyObject *outcome = PyObject_CallMethod(self, "_assign", "OO", key, value);
+    Py_XDECREF(outcome);
+    return outcome ? 0 : -1;
 }
 
 static PyGetSetDef attributes[] = {
@@ -128,6 +166,7 @@ static PyType_Slot slots[] = {
     {Py_tp_methods, methods},
     {Py_mp_length, length},
     {Py_mp_subscript, subscript},
+    {Py_mp_ass_subscript, assign_subscript},
     {0},
 };
 

@@ -58,6 +58,20 @@ def test_degenerate_shapes(device, max_version):
         assert (record.data, record.strides[: record.ndim]) == (view.data_ptr, strides)
 
 
+@each_kind
+@pytest.mark.parametrize(("shape", "strides"), [((2, 0), [0, 1]), ((0, 3), [3, 1]), ((2, 0, 3), [0, 3, 1])])
+def test_the_strides_of_an_empty_tensor_are_products_of_its_lengths(device, max_version, shape, strides):
+    record = export(gt.zeros(shape, device=device), max_version)
+    assert record.strides[: record.ndim] == strides
+
+
+@pytest.mark.parametrize("shape", [(2, 0), (0, 2), (2, 0, 3), (2, 1, 3)])
+def test_tritonclient_finds_a_compact_tensor_contiguous(shape):
+    triton = pytest.importorskip("tritonclient.utils._dlpack")
+    record = export(gt.zeros(shape), None)
+    assert triton.is_contiguous_data(record.ndim, record.shape, record.strides)
+
+
 def assert_exports_a_copy(tensor, max_version, **keywords):
     record = export(tensor, max_version, **keywords)
     assert record.data != tensor.data_ptr

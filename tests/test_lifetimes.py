@@ -53,11 +53,12 @@ def test_owners_are_leaked_once_python_shuts_down(device, run_python):
         import atexit
 
         def late():  # runs after gotensor's own exit hook
-            held.clear()
+            held.pop()
             gt.synchronize()
             print("exited")
 
         atexit.register(late)
+        import functools
         import gotensor as gt
 
         class Owner:
@@ -68,13 +69,12 @@ def test_owners_are_leaked_once_python_shuts_down(device, run_python):
                 else:
                     self.__cuda_array_interface__ = tensor.__cuda_array_interface__
 
-            def __del__(self):
-                print("released")
+            __del__ = staticmethod(functools.partial(print, "released"))  # holds no globals, so no cycle
 
-        held = [gt.asarray(Owner(gt.zeros(4, device="{device}"))) for _ in range(2)]
+        held = [gt.asarray(Owner(gt.zeros(4, device="{device}"))) for _ in range(3)]
         held.pop()
         gt.synchronize()
         """,
         cuda=device != "cpu",
     )
-    assert (done.stdout.split(), done.stderr) == (["released", "exited"], "")
+    assert (done.stdout.split(), done.stderr) == (["released", "released", "exited"], "")

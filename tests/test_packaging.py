@@ -21,6 +21,14 @@ def test_a_missing_tool_is_named():
     )
 
 
+def test_free_threaded_python_is_refused_by_name():
+    pytest.importorskip("setuptools")
+    pretend = "import runpy, sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1; runpy.run_path('setup.py')"
+    done = subprocess.run([sys.executable, "-c", pretend], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("gotensor does not support free-threaded Python")
+
+
 @pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
 def test_go_example_from_another_module(tmp_path, device):
     set_up, on_cpu, on_gpu = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/go.md").read_text(), re.DOTALL)[:3]

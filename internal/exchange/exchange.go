@@ -1,5 +1,5 @@
-// Package exchange reads other libraries' descriptions of their arrays: DLPack records, and the byte strides
-// of the CUDA and NumPy array interfaces. It needs no cgo, so that it can be fuzzed.
+// Package exchange reads other libraries' descriptions of their arrays (DLPack records, and the byte strides of the
+// CUDA and NumPy array interfaces) and decides how ours are exported. It needs no cgo, so that it can be fuzzed.
 package exchange
 
 import (
@@ -68,7 +68,7 @@ var dtypeOfDLPack = func() (table [codeBool + 1][65]core.DType) {
 	return table
 }()
 
-// FromDLPack checks a record. The strides of the result lie in buffer, which has room for core.MaxRank.
+// FromDLPack checks a record. The strides of the result lie in buffer if it has room.
 func FromDLPack(record *DLPack, buffer []int) (f Foreign, err error) {
 	code, width := int(record.Type.Code), int(record.Type.Bits)
 	if code == codeComplex {

@@ -82,17 +82,6 @@ func (t *Tensor) Stream() Stream {
 	return backend.LastStream(t.array.Storage)
 }
 
-// Share hands the memory to other code that works on the given stream: it orders that stream after all our
-// work on the tensor, without blocking, and keeps the memory from being reused until the device is done with
-// it. On the CPU it does nothing.
-func (t *Tensor) Share(stream Stream) error {
-	_, err := run("share", []Option{OnStream(stream)}, 0, func(c *call) {
-		c.open(c.deviceOf("the tensor", t))
-		c.hold("the tensor", t, core.Export)
-	})
-	return err
-}
-
 // Wait is like [Tensor.Share], but blocks until our work on the tensor has finished.
 func (t *Tensor) Wait() error {
 	if !t.retain() {

@@ -1,7 +1,5 @@
 """Zero-copy tensors with CUDA and SIMD kernels, for the work on either side of a model."""
 
-import atexit as _atexit
-
 import numpy as _numpy
 
 from . import _core, _creation, _export, _foreign, _system
@@ -94,4 +92,3 @@ _core.configure(
     _creation.import_dlpack,
     _export.export_dlpack,
 )
-_atexit.register(_core.stop_releasing)

@@ -9,22 +9,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _strings
-from ._arguments import BFLOAT16, CPU, LEGACY_STREAM, STRING, stream_handle
+from ._arguments import BFLOAT16, CPU, STRING, stream_handle
 from ._core import run, to_capsule
 from ._errors import ExchangeError
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-DLPACK_CPU = (1, 0)
-UNORDERED = -1
+ANY_LIBRARY, CUPY = 0, 1  # gt_consumer, in capi/bridge.h
 
 
 def dlpack_device(tensor: Tensor) -> tuple[int, int]:
-    return DLPACK_CPU if tensor._device == CPU else (2, tensor._device - 1)
+    return (1, 0) if tensor._device == CPU else (2, tensor._device - 1)  # kDLCPU, kDLCUDA
 
 
-def export_dlpack(
+def export_dlpack(tensor: Tensor, /, **request: Any) -> Any:
+    """All of `Tensor.__dlpack__` but NumPy's request, which is answered in C."""
+    return _capsule_for(ANY_LIBRARY, tensor, **request)
+
+
+def _capsule_for(
+    consumer: int,
     tensor: Tensor,
     *,
     stream: int | None = None,
@@ -32,51 +37,22 @@ def export_dlpack(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    if tensor._dtype == STRING:
-        raise BufferError("DLPack has no type for strings; use to_numpy or tolist")
-    if tensor._device == CPU and stream not in (None, UNORDERED):
-        raise ExchangeError(f"stream is {stream!r}, and must be None or -1 for a CPU tensor")
-    moves = dl_device is not None and tuple(dl_device) != dlpack_device(tensor)
-    if moves and tuple(dl_device or ()) != DLPACK_CPU:
-        raise BufferError(f"a tensor on {tensor.device} cannot be exported to DLPack device {dl_device}")
-    versioned = is_versioned(max_version)
-    obstacle = "is on a GPU" if moves else obstacle_to_sharing(tensor, versioned)
-    if obstacle and copy is not None and not copy:
-        raise ExchangeError(f"the tensor {obstacle}, so this export needs a copy, and a copy was ruled out")
-    if moves:
-        return to_capsule(tensor.to("cpu"), versioned, True)
-    if obstacle or copy:
-        # A consumer that orders nothing cannot know of the copy, so that has to be finished.
-        tensor = tensor.copy(stream=None if stream == UNORDERED else stream)
-        if stream == UNORDERED:
-            run("wait", (tensor,))
-    return ordered_capsule(tensor, stream, versioned, copied=bool(obstacle or copy))
-
-
-def is_versioned(max_version: tuple[int, int] | None) -> bool:
-    return max_version is not None and max_version[0] >= 1
-
-
-def obstacle_to_sharing(tensor: Tensor, versioned: bool) -> str | None:
-    if tensor.readonly and not versioned:
-        return "is read-only, which legacy DLPack cannot say"
-    axes = zip(tensor.shape, tensor._element_strides, strict=True)
-    if tensor.size and any(length > 1 and stride < 0 for length, stride in axes):
-        return "has a negative stride, which aborts torch"
-    return None
-
-
-def ordered_capsule(tensor: Tensor, stream: int | None, versioned: bool, copied: bool) -> Any:
-    if tensor._device != CPU and stream == UNORDERED:
-        run("mark_exported", (tensor,))
-    elif tensor._device != CPU:
-        run("share", (tensor,), stream_handle(stream))
-    return to_capsule(tensor, versioned, copied)
+    """Put the arguments of `__dlpack__` as Go takes them. The rules are in internal/exchange/export.go."""
+    request = (
+        0 if max_version is None else max_version[0],
+        stream if stream in (None, -1) else stream_handle(stream),
+        None if dl_device is None else tuple(dl_device),
+        None if copy is None else bool(copy),
+    )
+    try:
+        return to_capsule(*run("to_dlpack", (tensor,), consumer, *request))
+    except BufferError as refusal:
+        raise ExchangeError(*refusal.args) from None
 
 
 @dataclasses.dataclass(frozen=True)
 class NeverCopied:
-    """Exports a tensor as it is to CuPy, which takes negative strides and has no read-only flag."""
+    """Exports a tensor to CuPy, which can take any of them as it is."""
 
     tensor: Tensor
 
@@ -84,9 +60,9 @@ class NeverCopied:
         return dlpack_device(self.tensor)
 
     def __dlpack__(
-        self, *, stream: int | None = LEGACY_STREAM, max_version: tuple[int, int] | None = None, **_: Any
+        self, *, stream: int | None = None, max_version: tuple[int, int] | None = None, **_: Any
     ) -> Any:
-        return ordered_capsule(self.tensor, stream, is_versioned(max_version), copied=False)
+        return _capsule_for(CUPY, self.tensor, stream=stream, max_version=max_version)
 
 
 def interface_entries(tensor: Tensor) -> dict[str, Any]:

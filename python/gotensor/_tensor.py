@@ -132,7 +132,8 @@ class Tensor(TensorBase):
         code = device_code(device)
         return self if code == self._device else run("to", (self,), code, stream=stream)
 
-    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+    def _assign(self, key: Any, value: ArrayLike) -> None:
+        """All of `__setitem__` but its shortcut for a number, which is in C."""
         run_linear("assign", (self[key], _foreign.value_for(value, self._dtype)))
 
     @staticmethod

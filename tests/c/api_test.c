@@ -9,15 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                                                     \
-    do {                                                                                                     \
-        if (!(condition)) {                                                                                  \
-            fprintf(stderr, "line %d: %s (%s)\n", __LINE__, #condition, gt_last_error());                    \
-            exit(EXIT_FAILURE);                                                                              \
-        }                                                                                                    \
-    } while (0)
-#define OK(call) CHECK((call) == GT_ERR_NONE)
-#define FAILS(call, error, words) CHECK((call) == (error) && strstr(gt_last_error(), words))
+#include "check.h"
+
 #define DIMS(...) ((const int64_t[]){__VA_ARGS__})
 #define FLOATS(...) ((const float[]){__VA_ARGS__})
 
@@ -158,6 +151,14 @@ static void test_housekeeping(void) {
     CHECK(gt_memory_stats(&live, &cached, device) == GT_ERR_NONE && cached >= size);
     OK(gt_empty_cache());
     CHECK(gt_memory_stats(&live, &cached, device) == GT_ERR_NONE && cached == 0);
+
+    FAILS(gt_set_cache_limit(-1, device), GT_ERR_VALUE, "negative");
+    OK(gt_tensor_zeros(&t, 1, &size, GT_INT8, device, NULL));
+    OK(gt_tensor_delete(t));
+    OK(gt_synchronize());
+    OK(gt_set_cache_limit(size / 2, device));
+    CHECK(gt_memory_stats(&live, &cached, device) == GT_ERR_NONE && cached <= size / 2);
+    OK(gt_set_cache_limit(64 * size, device));
 }
 
 static void test_bad_descriptions(void) {
@@ -207,6 +208,18 @@ static void test_views(void) {
     gt_tensor reshaped = last();
     OK(gt_tensor_assign(reshaped, upload(FLOATS(7, 8), GT_FLOAT32, 1, DIMS(2)), NULL));
     HOLDS(t, 7, 8, 7, 8, 7, 8);
+}
+
+static void test_out_with_nothing_to_move(void) {
+    gt_tensor t = upload(FLOATS(1, 2), GT_FLOAT32, 1, DIMS(2));
+    gt_options flat = {.out = upload(FLOATS(0, 0), GT_FLOAT32, 1, DIMS(2))};
+    gt_options column = {.out = upload(FLOATS(0, 0), GT_FLOAT32, 2, DIMS(2, 1))};
+    FAILS(gt_tensor_to(NULL, t, device, &column), GT_ERR_SIZE, "out");
+    FAILS(gt_tensor_reshape(NULL, t, 2, DIMS(2, 1), &flat), GT_ERR_SIZE, "out");
+    OK(gt_tensor_to(NULL, t, device, &flat));
+    HOLDS(flat.out, 1, 2);
+    GIVES(gt_tensor_reshape, (&result, t, 2, DIMS(2, 1), &column), 1, 2);
+    HOLDS(column.out, 1, 2);
 }
 
 static void test_operations(void) {
@@ -409,11 +422,16 @@ static void test_fork(void) {
 
 int main(void) {
     void (*tests[])(void) = {
-        test_accessors,       test_typed_data, test_placement,  test_housekeeping, test_bad_descriptions,
-        test_dead_handles,    test_views,      test_operations, test_strings,      test_scattered,
-        test_wrap_and_dlpack, test_allocator,  test_threads,    test_fork};
+        test_accessors,        test_typed_data,   test_placement, test_housekeeping,
+        test_bad_descriptions, test_dead_handles, test_views,     test_out_with_nothing_to_move,
+        test_operations,       test_strings,      test_scattered, test_wrap_and_dlpack,
+        test_allocator,        test_threads,      test_fork};
     int gpus;
+    bool available;
+    OK(gt_cuda_available(&available));
+    CHECK(available || strlen(gt_last_error()) > 0);
     OK(gt_cuda_device_count(&gpus));
+    CHECK(available == (gpus > 0));
     for (device = GT_CPU; device <= (gpus ? GT_CUDA(0) : GT_CPU); device++) {
         for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
             tests[i]();

@@ -1,0 +1,84 @@
+package main
+
+// #include "runtime.h"
+import "C"
+
+import (
+	"math"
+	"unsafe"
+
+	"gotensor/internal/core"
+)
+
+// Python's t[key] and t[key] = number, which are called in loops and so avoid making tensors.
+
+func (f *frame) selectFrom(whole *core.View) core.View {
+	words := f.ints("selectors")
+	selectors := unsafe.Slice((*core.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
+	view, err := whole.Index(selectors, f.dims[:])
+	f.checkNamed(err)
+	return view
+}
+
+// index is Tensor.Index. A view needs nothing but its parent's record.
+func index(f *frame) {
+	parent := f.array("the tensor")
+	var whole core.View
+	readView(&whole, parent)
+	view := f.selectFrom(&whole)
+	f.describe(&view, core.Device(parent.device), bool(parent.read_only)).shared_record = addressOf(parent.record)
+}
+
+// assignNumber writes a float or an int64 to a small part of a CPU tensor, and says whether it did. It leaves to
+// the general assignment whatever takes long or has to be refused, since its caller holds the GIL.
+func assignNumber(f *frame) {
+	t := f.tensor("the tensor")
+	dst := arrayOf(t)
+	dst.View = f.selectFrom(&dst.View)
+	var dtype core.DType
+	if f.nextIs(C.GT_KIND_FLOAT) {
+		f.element, dtype = floatFor(dst.DType, f.float("the value"))
+	} else {
+		f.element, dtype = integerFor(dst.DType, int64(f.int("the value")))
+	}
+	size, source := dst.Size(), core.AddrOf(unsafe.Pointer(&f.element))
+	done := dtype != 0 && dst.DType != core.String && dst.Device == core.CPU && !dst.ReadOnly && size < C.GT_LARGE_WORK
+	switch {
+	case !done:
+	case size == 1 && dtype == dst.DType:
+		copy(core.SliceAt[byte](dst.Addr, dtype.Size()), core.SliceAt[byte](source, dtype.Size()))
+	default:
+		f.check(t.Assign(f.newInput().onHost(&core.View{Addr: source, DType: dtype}, true)))
+	}
+	f.giveBool(done)
+}
+
+// floatFor gives a number's bits, in the wanted dtype if that is a float and otherwise in one that Assign will cast.
+func floatFor(wanted core.DType, value float64) (bits uint64, dtype core.DType) {
+	switch wanted { //nolint:exhaustive // the rest need a cast
+	case core.Float32:
+		return uint64(math.Float32bits(float32(value))), wanted
+	case core.Float16:
+		return uint64(core.ToFloat16(value)), wanted
+	case core.BFloat16:
+		return uint64(core.ToBFloat16(value)), wanted
+	}
+	return math.Float64bits(value), core.Float64
+}
+
+// integerFor is floatFor for an integer. It gives no dtype for one that the wanted integer type cannot hold.
+func integerFor(wanted core.DType, value int64) (bits uint64, dtype core.DType) {
+	const exactInFloat64 = 1 << 53
+	switch {
+	case wanted.IsInteger():
+		if lowest, highest := core.IntegerRange(wanted); value < lowest || value > 0 && uint64(value) > highest {
+			return 0, 0
+		}
+		return uint64(value), wanted // little-endian, so a narrower type is the first bytes
+	case wanted == core.Bool && uint64(value) <= 1:
+		return uint64(value), wanted
+	case -exactInFloat64 <= value && value <= exactInFloat64:
+		return floatFor(wanted, float64(value))
+	}
+	return uint64(value), core.Int64
+}
