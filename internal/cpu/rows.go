@@ -33,7 +33,11 @@ func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
 		for i, row := range indices {
 			for run := 0; run < x.runs.Size(); run += table.Rows {
 				table.Addr = x.runAt(row+row>>63&x.Rows, run)
-				copyInTiles(s, compact(dst.at(at+i, run*x.Cols), x.DType, table.Rows, x.Cols), table)
+				if place := compact(dst.at(at+i, run*x.Cols), x.DType, table.Rows, x.Cols); table.len() <= tileLen {
+					copyTile(s, place, table)
+				} else {
+					copyInTiles(s, place, table)
+				}
 			}
 		}
 		return
@@ -57,7 +61,7 @@ func (x *rowSource) runAt(row, run int) core.Addr {
 
 const (
 	// From largeTable elements, part of a row is worth a copy of its own.
-	largeTable = 256
+	largeTable = 64
 	// leastBatch is the fewest rows that are worth a call of a kernel for each column.
 	leastBatch = 256
 )

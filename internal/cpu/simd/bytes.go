@@ -65,10 +65,10 @@ func gather(dst, src, indices addr, n, rows, width, dstStride, srcStride int) {
 	}
 }
 
-func joinRanges(dst, dstEnd, src, _, ranges addr, n, width int) (done, bytes int) {
+func joinRanges(dst, dstEnd, src, _, ranges addr, n, rows, width int) (done, bytes int) {
 	for _, r := range core.SliceAt[[2]int](ranges, n) {
 		size := (r[1] - r[0]) * width
-		if dst.Add(bytes+size) > dstEnd {
+		if uint(r[1]) > uint(rows) || uint(r[0]) > uint(r[1]) || dst.Add(bytes+size) > dstEnd {
 			break
 		}
 		MoveBytes(dst.Add(bytes), src.Add(r[0]*width), size)

@@ -129,8 +129,9 @@ type Kernels struct {
 	// GatherNear is Gather for rows that lie close together, and are not negative.
 	GatherNear func(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
 	// JoinRanges copies n [start, stop) ranges of compact rows, and may read and write past each, up to the
-	// ends. It may stop before any range, and gives the ranges and the bytes that it has done.
-	JoinRanges func(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)
+	// ends. It may stop before any range, and does before one that is reversed or beyond rows. It gives the ranges and
+	// the bytes that it has done.
+	JoinRanges func(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 
 	// StreamRows copies width bytes, a multiple of 64, from the first cache line boundary in each row of dst.
 	// It bypasses the cache. It may be nil.

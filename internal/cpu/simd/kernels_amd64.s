@@ -8959,23 +8959,26 @@ skip633:
 	VZEROUPPER
 	RET
 
-// func joinRangesAVX2(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
+// func joinRangesAVX2(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, rows int, width int) (done int, bytes int)
 // Requires: AVX, MMX+
-TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-72
+TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
 	JEQ  skip636
-	CMPQ width+48(FP), $0x08
+	CMPQ width+56(FP), $0x08
 	JGT  skip637
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat639:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop638
 	SUBQ  DI, R8
+	JCS   stop638
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -9007,22 +9010,25 @@ skip641:
 
 stop638:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip637:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat643:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop642
 	SUBQ  DI, R8
+	JCS   stop642
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -9062,24 +9068,27 @@ skip645:
 
 stop642:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip636:
-	CMPQ width+48(FP), $0x08
+	CMPQ width+56(FP), $0x08
 	JGT  skip646
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat648:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop647
 	SUBQ  DI, R8
+	JCS   stop647
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -9109,22 +9118,25 @@ skip650:
 
 stop647:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip646:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat652:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop651
 	SUBQ  DI, R8
+	JCS   stop651
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -9160,8 +9172,8 @@ skip654:
 
 stop651:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
@@ -21500,23 +21512,26 @@ skip1533:
 	VZEROUPPER
 	RET
 
-// func joinRangesAVX512(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, width int) (done int, bytes int)
+// func joinRangesAVX512(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, rows int, width int) (done int, bytes int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-72
+TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
 	JEQ  skip1536
-	CMPQ width+48(FP), $0x08
+	CMPQ width+56(FP), $0x08
 	JGT  skip1537
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat1539:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop1538
 	SUBQ  DI, R8
+	JCS   stop1538
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -21548,22 +21563,25 @@ skip1541:
 
 stop1538:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip1537:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat1543:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop1542
 	SUBQ  DI, R8
+	JCS   stop1542
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -21599,24 +21617,27 @@ skip1545:
 
 stop1542:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip1536:
-	CMPQ width+48(FP), $0x08
+	CMPQ width+56(FP), $0x08
 	JGT  skip1546
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat1548:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop1547
 	SUBQ  DI, R8
+	JCS   stop1547
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -21646,22 +21667,25 @@ skip1550:
 
 stop1547:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip1546:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
 repeat1552:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop1551
 	SUBQ  DI, R8
+	JCS   stop1551
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
@@ -21693,8 +21717,8 @@ skip1554:
 
 stop1551:
 	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+64(FP)
-	MOVQ BX, done+56(FP)
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 

@@ -151,7 +151,7 @@ func (s isa) gather(name string, scattered bool) {
 // joinRanges moves whole blocks, since a branch on the length of a short range would be mispredicted.
 // The next range overwrites the excess.
 func (s isa) joinRanges() {
-	s.kernel("joinRanges", "(dst, dstEnd, src, srcEnd, ranges addr, n, width int) (done, bytes int)",
+	s.kernel("joinRanges", "(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)",
 		"k.JoinRanges = %s")
 	streaming(func() {
 		CMPQ(parameter("width"), U8(8))
@@ -165,7 +165,10 @@ func joinInBlocks(block, vectorSize int) {
 	dst, ranges, width, done := argument("dst"), argument("ranges"), argument("width"), number(0)
 	repeat(argument("n"), func() {
 		src, size := copyOf(at(ranges)), copyOf(at(ranges).Offset(8))
+		CMPQ(size, parameter("rows"))
+		JHI(LabelRef(stop))
 		SUBQ(src, size)
+		JCS(LabelRef(stop))
 		IMULQ(width, size)
 		IMULQ(width, src)
 		ADDQ(parameter("src"), src)
