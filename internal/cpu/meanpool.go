@@ -17,7 +17,16 @@ type meanPoolJob struct {
 func (queue) MeanPool(p core.MeanPoolPlan) error {
 	hidden := matrix(p.Hidden)
 	j := meanPoolJob{p, folds[core.ReduceMean][hidden.DType].(*meanFold)}
-	return workers.SplitWith(j, p.Items, (hidden.Rows+4)*(hidden.rowBytes()+16), 8*hidden.Cols)
+	return workers.SplitWith(j, p.Items, (hidden.Rows+4)*(hidden.rowBytes()+16), 8*hidden.Cols+j.maskCopyBytes())
+}
+
+// maskCopyBytes is the room for a copy of an item's mask. An item that is summed in several passes needs one, or
+// they would count different tokens while another thread rewrites the mask.
+func (j *meanPoolJob) maskCopyBytes() int {
+	if j.Hidden.Cols > meanPoolCols {
+		return j.Hidden.Rows
+	}
+	return 0
 }
 
 func (j meanPoolJob) Run(s scratch, from, to int) {
@@ -29,6 +38,11 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 		for row := range dst.Rows {
 			hidden.Addr = j.Hidden.Addr.Add((first + row) * j.ItemStride * hidden.DType.Size())
 			mask, tokens := j.Mask.Add((first+row)*hidden.Rows), 0
+			if size := j.maskCopyBytes(); size > 0 {
+				copied := s.Take(size)
+				simd.MoveBytes(copied, mask, size)
+				mask = copied
+			}
 			for col := 0; col < hidden.Cols; col += meanPoolCols {
 				x := hidden.tile(0, col, hidden.Rows, meanPoolCols)
 				tokens = j.sum(s, sums.at(row, col), &x, mask, 0, x.Rows)
@@ -46,14 +60,17 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 }
 
 const (
+	// meanPoolCols is the most columns that are summed in one pass.
 	meanPoolCols = 1024
+	// A leaf has wideLeaf tokens, whose mask is one word.
+	wideLeaf = 64
 	// Sums this narrow stay in registers, and float64 is exact enough for longer leaves of float32s.
 	narrowCols, narrowLeaf = 64, 512
 )
 
 // sum adds up the unmasked rows in [start, stop) of x as a tree, and counts them.
 func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, start, stop int) int {
-	narrow, leaf := j.input == core.Float32 && x.Cols <= narrowCols, 64
+	narrow, leaf := j.input == core.Float32 && x.Cols <= narrowCols, wideLeaf
 	if narrow {
 		leaf = narrowLeaf
 	}
