@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/fpmode"
 )
 
 // call is one operation in progress. It owns the queue, the temporaries and the results, so that an operation
@@ -38,6 +39,7 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 
 // run performs one operation. Besides the accepted options, every one takes a stream and an allocator.
 func run(name string, options []Option, accepted optionSet, body func(c *call)) (results, error) {
+	defer fpmode.Standard().Restore()
 	c := calls.Get().(*call)
 	c.name, c.stream = name, LegacyStream
 	err := catch(func() {

@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/fpmode"
 )
 
 type addr = core.Addr
@@ -165,6 +166,7 @@ func capped(name string) *Kernels {
 }
 
 func plainKernels() *Kernels {
+	defer fpmode.Standard().Restore() // the casts round their limits now
 	k := &Kernels{
 		Name: "none", Fill: fill, Move: MoveBytes, PackBits: packBits, ScaleRows: scaleRows,
 		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/fpmode"
 	"gotensor/internal/cpu/pool"
 )
 
@@ -140,7 +141,9 @@ func (h *helper) serve(home int, s Scratch) {
 				<-h.wake
 			}
 		}
+		mode := fpmode.Standard()
 		h.next.Swap(nil).work(home, s)
+		mode.Restore()
 	}
 }
 
