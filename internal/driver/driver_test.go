@@ -99,12 +99,12 @@ func TestErrorsNameTheCallAndTheCause(t *testing.T) {
 	})
 }
 
-// The simulator runs the twin of this kernel in probes.cu: data[thread * count] += 1.
+// data[thread * count] += 1
 const stridedPTX = `
 .version 7.0
 .target sm_75
 .address_size 64
-.visible .entry probe_strided(
+.visible .entry strided(
 	.param .align 8 .b8 p[16]
 ) {
 	.reg .u32 %thread, %value;
@@ -124,7 +124,7 @@ const stridedPTX = `
 func TestLaunchPassesItsWordsAsOneStruct(t *testing.T) {
 	const threads, stride = 4, 3
 	inContext(t, func() {
-		kernel := loadKernel(t, stridedPTX, "probe_strided")
+		kernel := loadKernel(t, stridedPTX, "strided")
 		addr, err := driver.AllocPinned(threads * stride * int(unsafe.Sizeof(int32(0))))
 		must(t, err)
 		data := core.SliceAt[int32](addr, threads*stride)
@@ -143,7 +143,7 @@ const widePTX = `
 .version 7.0
 .target sm_75
 .address_size 64
-.visible .entry probe_wide(
+.visible .entry wide(
 	.param .align 8 .b8 p[96]
 ) {
 	ret;
@@ -157,7 +157,7 @@ func TestLaunchHidesItsWordsFromTheCollector(t *testing.T) {
 	words := slices.Repeat([]uint64{uint64(core.AddrOf(unsafe.Pointer(&garbage[len(garbage)-1])))}, 12)
 	runtime.GC()
 	inContext(t, func() {
-		kernel := loadKernel(t, widePTX, "probe_wide")
+		kernel := loadKernel(t, widePTX, "wide")
 		var collected atomic.Int32
 		go func() {
 			for collected.Add(1) < collections {

@@ -1,33 +1,35 @@
-# Builds the simulated CUDA driver. See docs/simulated-driver.md.
+# Builds the simulated CUDA driver. See docs/simulated-driver.md and docs/machine-code.md.
 ROOT := ../..
 OUT := $(ROOT)/build/sim
-PTX := $(ROOT)/kernels/built/kernels.ptx
+NVIDIA := $(abspath $(firstword $(wildcard $(ROOT)/.venv/lib/python*/site-packages/nvidia)))
 GOTENSOR_CUDA_INCLUDE ?= $(shell . $(ROOT)/build/env.sh && echo $$GOTENSOR_CUDA_INCLUDE)
 
-FLAGS := -std=c++17 -fPIC -fvisibility=hidden -fcf-protection=none -Wall -Wextra -Werror -MMD -MP
-HOST_FLAGS := $(FLAGS) -O2 -isystem $(GOTENSOR_CUDA_INCLUDE) -Wa,-I$(OUT)
-# The sanitizers only insert calls, which access.cpp answers: no sanitizer runtime is linked.
-KERNEL_FLAGS := $(FLAGS) -O1 -x c++ -include src/prelude.h -Wno-unknown-pragmas -fno-strict-aliasing \
-	-fno-exceptions -ffp-contract=off -fsanitize=thread,alignment,bounds --param tsan-instrument-func-entry-exit=0
+FLAGS := -std=c++17 -O1 -fPIC -fvisibility=hidden -fcf-protection=none -Wall -Wextra -Werror -MMD -MP \
+	-isystem $(GOTENSOR_CUDA_INCLUDE)
+# The interpreter's loops over 32 lanes are written for the vectoriser, and must round as they are written.
+VECTOR_FLAGS := -O3 -march=x86-64-v3 -ffp-contract=off -fno-math-errno -fno-trapping-math
+PATHS := -DSIM_NVDISASM='"$(NVIDIA)/cu13/bin/nvdisasm"' -DSIM_CUOBJDUMP='"$(NVIDIA)/cu13/bin/cuobjdump"' \
+	-DSIM_PTXAS='"$(NVIDIA)/cuda_nvcc/bin/ptxas"' -DSIM_CACHE='"$(abspath $(OUT))/cache"' \
+	-DSIM_PROBES='"$(abspath $(OUT))/probes.sm_"'
 # A private C++ runtime keeps our exceptions away from the host program's sanitizer.
 LINK_FLAGS := -shared -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL,-Bsymbolic,-z,defs \
-	-Wl,-soname,libcuda.so.1,-T,src/shared.ld
+	-Wl,-soname,libcuda.so.1
 
-OBJECTS := $(patsubst src/%.cpp,$(OUT)/%.o,$(wildcard src/*.cpp)) $(OUT)/kernels.cu.o $(OUT)/probes.cu.o
-vpath %.cu src $(ROOT)/kernels
+objects = $(patsubst src/%.cpp,$(OUT)/%.o,$(wildcard $(1)))
+HOT_OBJECTS := $(call objects,src/machine/instructions/*.cpp $(patsubst %,src/machine/%.cpp,warp memory races))
+OBJECTS := $(sort $(HOT_OBJECTS) $(call objects,src/*.cpp src/machine/*.cpp))
+PROBES := $(patsubst %,$(OUT)/probes.sm_%.cubin,75 80 90)
 
-$(OUT)/libcuda.so.1: $(OBJECTS) src/shared.ld
+$(OUT)/libcuda.so.1: $(OBJECTS) | $(PROBES)
 	$(CXX) $(LINK_FLAGS) $(OBJECTS) -o $@.$$$$ && mv $@.$$$$ $@
 
-$(OUT)/%.o: src/%.cpp Makefile | $(OUT)
-	$(CXX) $(HOST_FLAGS) -c $< -o $@
+$(HOT_OBJECTS): FLAGS += $(VECTOR_FLAGS)
+$(OUT)/%.o: src/%.cpp Makefile
+	mkdir -p $(@D)
+	$(CXX) $(FLAGS) $(PATHS) -c $< -o $@
 
-$(OUT)/%.cu.o: %.cu Makefile | $(OUT)
-	$(CXX) $(KERNEL_FLAGS) -c $< -o $@
-
-$(OUT)/modules.o: $(OUT)/entries.ptx
-$(OUT)/entries.ptx: $(PTX) | $(OUT)
-	grep -a -A1 '\.entry' $< > $@
+$(OUT)/probes.sm_%.cubin: src/probes.cu compile_probes.py | $(OUT)
+	$(ROOT)/.venv/bin/python compile_probes.py $(NVIDIA)/cuda_nvrtc/lib $< $* $@
 
 $(OUT):
 	mkdir -p $@

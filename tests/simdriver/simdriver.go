@@ -201,7 +201,7 @@ func (d Device) Capture(stream core.Stream) (end func() int) {
 	return func() int { return call("end_capture", d, stream) }
 }
 
-// Probe queues one block of 64 threads of a kernel in src/probes.cu.
+// Probe queues a kernel of src/probes.cu.
 func (d Device) Probe(kernel string, data core.Addr, count int, stream core.Stream) {
 	call("probe", d, stream, kernel, data, count)
 }

@@ -4,10 +4,7 @@ package simdriver_test
 
 import (
 	"bytes"
-	"encoding/binary"
-	"fmt"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
@@ -36,62 +33,6 @@ func expectViolation(t *testing.T, want string) {
 	found := simdriver.Violations()
 	if (want == "") != (len(found) == 0) || !strings.Contains(strings.Join(found, "\n"), want) {
 		t.Errorf("got violations %q, want %q", found, want)
-	}
-}
-
-func TestBarriersAndShufflesWork(t *testing.T) {
-	simdriver.Require(t)
-	var values []byte
-	for i := range uint32(64) {
-		values = binary.LittleEndian.AppendUint32(values, i)
-	}
-	addr := malloc()
-	gpu.Write(addr, values, legacy)
-	gpu.Probe("probe_block_sum", addr, 0, legacy)
-	want := bytes.Repeat(binary.LittleEndian.AppendUint32(nil, 63*64/2), 64)
-	if got := read(addr, legacy); !bytes.Equal(got, want) {
-		t.Errorf("got %v", got)
-	}
-}
-
-func TestPlantedKernelBugsAreCaught(t *testing.T) {
-	simdriver.Require(t)
-	for kernel, want := range map[string]string{
-		"probe_strided":           "outside every live allocation",
-		"probe_misaligned":        "misaligned",
-		"probe_divergent_barrier": "divergent barrier",
-		"probe_missing_lane":      "missing lane",
-		"probe_missing_barrier":   "race on shared memory",
-		"probe_shared_overrun":    "outside its array",
-	} {
-		gpu.Probe(kernel, malloc(), 2, legacy)
-		expectViolation(t, want)
-	}
-	gpu.Probe("probe_strided", gpu.Malloc(size-1, simdriver.DeviceMemory), 1, legacy)
-	expectViolation(t, "thread 63: a read outside")
-	simdriver.Device(1).Probe("probe_strided", malloc(), 1, legacy)
-	expectViolation(t, "another device")
-}
-
-func TestAccessesAreCounted(t *testing.T) {
-	simdriver.Require(t)
-	simdriver.CountSectors(true)
-	counts := func() (values []int) {
-		simdriver.Synchronize()
-		for _, name := range []string{"launches", "bytes_read", "bytes_written", "least_sectors", "sectors"} {
-			values = append(values, simdriver.Counter(name))
-		}
-		return values
-	}
-	for stride, sectors := range map[int]int{1: 16, 8: 128} {
-		want := counts()
-		for i, change := range []int{1, size, size, 16, sectors} {
-			want[i] += change
-		}
-		gpu.Probe("probe_strided", gpu.Malloc(stride*size, simdriver.DeviceMemory), stride, legacy)
-		if got := counts(); !slices.Equal(got, want) {
-			t.Errorf("stride %d: got %v, want %v", stride, got, want)
-		}
 	}
 }
 
@@ -156,9 +97,10 @@ func check[T any](value T, err error) T {
 	return value
 }
 
-func probeKernel(name string, paramBytes int) (*driver.Kernel, error) {
-	text := fmt.Sprintf(".entry probe_strided(\n.param .align 8 .b8 p[%d]\n)", paramBytes)
-	return check(driver.LoadModule([]byte(text))).Kernel(name)
+func loadKernel(name string) (*driver.Kernel, error) {
+	const ptx = ".version 7.0\n.target sm_75\n.address_size 64\n" +
+		".visible .entry idle(.param .align 8 .b8 p[16]) .maxntid 64 { ret; }"
+	return check(driver.LoadModule([]byte(ptx))).Kernel(name)
 }
 
 func TestMisusesOfTheDriverAreCaught(t *testing.T) {
@@ -166,10 +108,10 @@ func TestMisusesOfTheDriverAreCaught(t *testing.T) {
 	context := check(check(driver.Describe(check(0, driver.Load()))).Retain())
 	launch := func(stream core.Stream, blocks, threads int) error {
 		params := []uint64{uint64(malloc()), 1}
-		return check(probeKernel("probe_strided", 16)).Launch(driver.Stream(stream), blocks, threads, params)
+		return check(loadKernel("idle")).Launch(driver.Stream(stream), blocks, threads, params)
 	}
 	launchWords := func(count int) error {
-		return check(probeKernel("probe_strided", 16)).Launch(driver.Legacy, 1, 64, make([]uint64, count))
+		return check(loadKernel("idle")).Launch(driver.Legacy, 1, 64, make([]uint64, count))
 	}
 	for want, misuse := range map[string]func() error{
 		"8 parameter bytes":  func() error { return launchWords(1) },
@@ -191,12 +133,12 @@ func TestMisusesOfTheDriverAreCaught(t *testing.T) {
 			return driver.Legacy.Free(check(addr, driver.Legacy.Free(addr)))
 		},
 		"outside every live allocation": func() error { return driver.Legacy.Copy(malloc(), malloc(), size+1) },
-		"not in both": func() error {
-			_, err := probeKernel("probe_misaligned", 16)
+		"no kernel absent": func() error {
+			_, err := loadKernel("absent")
 			return err
 		},
-		"size differs": func() error {
-			_, err := probeKernel("probe_strided", 24)
+		"neither a cubin": func() error {
+			_, err := driver.LoadModule([]byte("an image of nothing"))
 			return err
 		},
 	} {

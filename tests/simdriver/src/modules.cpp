@@ -1,46 +1,97 @@
-// Modules and launches. An image only says which kernels exist: what runs is their source, compiled by g++.
-#include "executor.h"
+// Modules, libraries and what can be asked about their kernels.
+#include "modules.h"
 
-// The entry points of the real PTX, which stand for those of the cubins built from the same source.
-asm(".pushsection .rodata\n built_entries: .incbin \"entries.ptx\"\n .byte 0\n .popsection");
-extern "C" __attribute__((visibility("hidden"))) const char built_entries[];
-
-struct CUfunc_st {
-  CUcontext context;
-  unsigned param_bytes;
-  const sim::Kernel* kernel = nullptr;
-};
-
-struct CUmod_st {
-  std::map<std::string, CUfunc_st> functions;
-};
+#include "machine/tools.h"
 
 namespace sim {
+namespace {
 
-static auto& kernels() {
-  static auto* const all = new std::map<std::string, const Kernel*>;
-  return *all;
+constexpr int default_shared_limit = 48 << 10;
+
+template <class Read>
+std::string read_cubin(Read read) {
+  std::string cubin = or_refuse(thread().call, CUDA_ERROR_INVALID_IMAGE, read);
+  if (cubin.empty()) throw CUDA_ERROR_NO_BINARY_FOR_GPU;
+  return cubin;
 }
 
-void register_kernel(const Kernel& kernel) { kernels()[kernel.name] = &kernel; }
-
-void launch(const Kernel& kernel, unsigned blocks, unsigned threads, const void* params, CUstream stream) {
-  require(blocks > 0 && blocks <= INT32_MAX, CUDA_ERROR_INVALID_VALUE, "the grid size is out of range");
-  require(threads > 0 && threads <= std::min(kernel.max_threads, max_threads), CUDA_ERROR_INVALID_VALUE,
-          "the block size is beyond the kernel's launch bound");
-  require(kernel.param_bytes <= max_param_bytes, CUDA_ERROR_INVALID_VALUE, "the parameters are too large");
-  auto first = static_cast<const Word*>(params);
-  std::vector<Word> words(first, first + kernel.param_bytes / sizeof(Word));
-  count("launches");
-  enqueue(stream, kernel.name, [=, &kernel, context = stream->context] {
-    begin_kernel_accesses(context);
-    execute(kernel, blocks, threads, words);
-    end_kernel_accesses();
-  });
+std::string cubin_in(const void* image) {
+  return read_cubin([&] { return machine::cubin_for(image, settings().arch); });
 }
 
-void launch_probe(const char* name, const void* params, CUstream stream) {
-  launch(*kernels().at(name), 1, 64, params, stream);
+std::string cubin_in_file(const std::string& path) {
+  return read_cubin([&] { return machine::cubin_for(machine::read_file(path).c_str(), settings().arch); });
+}
+
+CUmodule load(std::string cubin) {
+  CUcontext context = current_context();
+  if (!thread().foreign) count("module_loads");
+  return or_refuse(thread().call, CUDA_ERROR_INVALID_IMAGE, [&] { return new CUmod_st(std::move(cubin), context); });
+}
+
+CUmodule module_of(CUlibrary library) {
+  CUmodule& module = library->modules[current_context()];
+  return module ? module : module = load(library->cubin);
+}
+
+CUfunction find_function(CUmodule module, const std::string& name) {
+  auto found = module->cubin.kernels.find(name);
+  if (found == module->cubin.kernels.end()) {
+    if (!thread().foreign) flag("the module has no kernel %s", name.c_str());
+    throw CUDA_ERROR_NOT_FOUND;
+  }
+  int fixed_bytes = found->second.shared_bytes - module->cubin.reserved_shared_bytes();
+  CUfunc_st function{name, module, &found->second, nullptr, default_shared_limit - fixed_bytes};
+  return &module->functions.try_emplace(name, function).first->second;
+}
+
+void find_variable(CUmodule module, const char* name, CUdeviceptr* address, size_t* size) {
+  for (const machine::Symbol& symbol : module->cubin.symbols) {
+    if (symbol.name != name || symbol.section == SHN_UNDEF) continue;
+    if (address) *address = or_refuse(name, CUDA_ERROR_NOT_SUPPORTED, [&] { return module->address_of(symbol); });
+    if (size) *size = symbol.size;
+    return;
+  }
+  throw CUDA_ERROR_NOT_FOUND;
+}
+
+int attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  const machine::KernelInfo& kernel = *function->kernel;
+  const machine::Cubin& cubin = function->module->cubin;
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return kernel.max_threads;
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return kernel.shared_bytes - cubin.reserved_shared_bytes();
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return cubin.sections[cubin.find_section(".nv.constant3")].size;
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return kernel.stack_bytes;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return kernel.registers;
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return cubin.arch;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function->dynamic_shared_limit;
+    default: return 0;
+  }
+}
+
+void set_attribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) function->dynamic_shared_limit = value;
+}
+
+// Only threads limit how many blocks a simulated multiprocessor holds.
+int resident_blocks(int threads) { return std::min(16, 2048 / std::max(threads, 1)); }
+
+CUfunction as_function(CUkernel kernel) { return reinterpret_cast<CUfunction>(kernel); }
+
+}  // namespace
+
+CUfunction resolve(CUfunction handle) {
+  require(handle, CUDA_ERROR_INVALID_HANDLE, "the kernel is null");
+  return handle->library ? find_function(module_of(handle->library), handle->name) : handle;
+}
+
+CUfunction find_probe(const char* name) {
+  static auto* const libraries = new std::map<int, CUlib_st>;
+  CUlib_st& probes = (*libraries)[settings().arch];
+  if (probes.cubin.empty()) probes.cubin = cubin_in_file(SIM_PROBES + std::to_string(settings().arch) + ".cubin");
+  return find_function(module_of(&probes), name);
 }
 
 }  // namespace sim
@@ -48,56 +99,97 @@ void launch_probe(const char* name, const void* params, CUstream stream) {
 using namespace sim;
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  static auto* const modules = new std::list<CUmod_st>;
-  DRIVER_CALL({
-    CUcontext context = current_context();
-    auto text = static_cast<const char*>(image);
-    if (!strncmp(text, "\177ELF", 4)) text = built_entries;
-    require(strstr(text, ".entry"), CUDA_ERROR_INVALID_IMAGE, "neither a cubin nor PTX");
-    *module = &modules->emplace_back();
-    count("module_loads");
-    for (; (text = strstr(text, ".entry")); ++text) {
-      char name[256];
-      unsigned bytes;
-      std::string head(text, strnlen(text, 600));  // sscanf would measure all of the PTX
-      if (sscanf(head.c_str(), ".entry %255[^(]( .param .align %*u .b8 %*[^[][%u]", name, &bytes) == 2) {
-        (*module)->functions.emplace(name, CUfunc_st{context, bytes});
-      }
-    }
-  });
+  DRIVER_CALL({ *module = load(cubin_in(image)); });
+}
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
+  DRIVER_CALL({ *module = load(cubin_in(image)); });
+}
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  DRIVER_CALL({ *module = load(cubin_in_file(path)); });
+}
+
+CUresult cuModuleUnload(CUmodule) {
+  DRIVER_CALL({});
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  DRIVER_CALL({ *mode = CU_MODULE_LAZY_LOADING; });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   DRIVER_CALL({
     current_context();
-    if (!module->functions.count(name) || !kernels().count(name)) {
-      flag("kernel %s is not in both the PTX and the simulator's build", name);
-      throw CUDA_ERROR_NOT_FOUND;
-    }
-    *function = &module->functions.at(name);
-    (*function)->kernel = kernels()[name];
-    require((*function)->param_bytes == (*function)->kernel->param_bytes, CUDA_ERROR_INVALID_IMAGE,
-            "the parameter's size differs from the PTX");
+    *function = find_function(module, name);
   });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
-                        unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream handle, void** params, void** extra) {
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
+  DRIVER_CALL({ find_variable(module, name, address, size); });
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned, CUlibraryOption*,
+                           void**, unsigned) {
+  DRIVER_CALL({ *library = new CUlib_st{cubin_in(image)}; });
+}
+
+CUresult cuLibraryUnload(CUlibrary) {
+  DRIVER_CALL({});
+}
+
+CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
+  DRIVER_CALL({ *module = module_of(library); });
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   DRIVER_CALL({
-    CUstream stream = find_stream(handle);
-    require(function->context == current_context() && stream->context == function->context,
-            CUDA_ERROR_INVALID_HANDLE, "the kernel or the stream is of another context");
-    require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0,
-            CUDA_ERROR_NOT_SUPPORTED, "only plain one-dimensional launches are simulated");
-    require(!params && extra && extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER &&
-                extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == CU_LAUNCH_PARAM_END,
-            CUDA_ERROR_NOT_SUPPORTED, "only parameters in one buffer, followed by its size, are simulated");
-    size_t bytes = *static_cast<size_t*>(extra[3]);
-    if (bytes != function->param_bytes) {
-      flag("%s was given %zu parameter bytes, not %u", function->kernel->name, bytes, function->param_bytes);
-      throw CUDA_ERROR_INVALID_VALUE;
-    }
-    launch(*function->kernel, blocks, threads, extra[1], stream);
+    find_function(module_of(library), name);
+    CUfunc_st handle{name, nullptr, nullptr, library};
+    *kernel = reinterpret_cast<CUkernel>(&library->kernels.try_emplace(name, handle).first->second);
+  });
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
+  DRIVER_CALL({ find_variable(module_of(library), name, address, size); });
+}
+
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  DRIVER_CALL({ *function = resolve(as_function(kernel)); });
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice) {
+  DRIVER_CALL({ *value = attribute_of(resolve(as_function(kernel)), attribute); });
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice) {
+  DRIVER_CALL({ set_attribute(resolve(as_function(kernel)), attribute, value); });
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  DRIVER_CALL({ *value = attribute_of(resolve(function), attribute); });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  DRIVER_CALL({ set_attribute(resolve(function), attribute, value); });
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache) {
+  DRIVER_CALL({ resolve(function); });
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int threads, size_t) {
+  DRIVER_CALL({ *blocks = resident_blocks(threads); });
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfunction, int threads, size_t, unsigned) {
+  DRIVER_CALL({ *blocks = resident_blocks(threads); });
+}
+
+CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction function, CUoccupancyB2DSize, size_t,
+                                          int thread_limit) {
+  DRIVER_CALL({
+    *threads = std::min<int>(resolve(function)->kernel->max_threads, thread_limit ? thread_limit : INT32_MAX);
+    *blocks = resident_blocks(*threads) * settings().multiprocessors;
   });
 }

@@ -225,8 +225,8 @@ void close_allocations(const Operation& operation);
 // pools.cpp
 void trim_pools_to_threshold();
 
-// modules.cpp
-// Queues one block of 64 threads of a kernel in probes.cu.
+// launches.cpp
+// Queues a kernel of probes.cu.
 void launch_probe(const char* name, const void* params, CUstream stream);
 
 }  // namespace sim
