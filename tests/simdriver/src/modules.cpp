@@ -193,3 +193,9 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction 
     *blocks = resident_blocks(*threads) * settings().multiprocessors;
   });
 }
+
+// NVRTC asks for the driver's private cache of compiled code, and does without it.
+CUresult cuGetExportTable(const void** table, const CUuuid*) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
