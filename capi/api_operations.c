@@ -56,6 +56,30 @@ ROW_PICKER(copy_rows)
 ROW_PICKER(filter_rows)
 ROW_PICKER(take_rows)
 
+static gt_err pick_or_fill(const char *operation, gt_tensor *result, gt_tensor x, gt_tensor picks,
+                           gt_value rows, const void *fill, const gt_options *options) {
+    if (!fill) return gt_fail(GT_ERR_VALUE, "%s: fill is NULL", operation);
+    gt_dtype type;
+    gt_tensor value;
+    GT_TRY(gt_tensor_get_type(&type, x));
+    GT_TRY(type == GT_STRING ? gt_tensor_create_strings(&value, &(const char *){fill}, NULL, 0, NULL)
+                             : gt_tensor_create(&value, (void *)fill, 0, NULL, NULL, type));
+    gt_err error = RUN(operation, GIVES(result), options, TENSOR(x), TENSOR(picks), named("rows", rows),
+                       named("fill", TENSOR(value)));
+    gt_tensor_delete(value);
+    return error;
+}
+
+gt_err gt_filter_rows_fill(gt_tensor *result, gt_tensor x, gt_tensor mask, int64_t size, const void *fill,
+                           const gt_options *options) {
+    return pick_or_fill("filter_rows", result, x, mask, INT(size), fill, options);
+}
+
+gt_err gt_take_rows_fill(gt_tensor *result, gt_tensor x, gt_tensor indices, const void *fill,
+                         const gt_options *options) {
+    return pick_or_fill("take_rows", result, x, indices, NONE, fill, options);
+}
+
 #define SEGMENTS(s)                                                                                          \
     named("rows", OPTIONAL(s && s->has_rows, INT(s->rows))),                                                 \
         named("first_id", OPTIONAL(s && s->has_first_id, INT(s->first_id))),                                 \
@@ -73,16 +97,32 @@ REDUCTION(reduce_sum)
 REDUCTION(reduce_mean)
 REDUCTION(reduce_argmax)
 
+static gt_err detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
+                     gt_value threshold, gt_value type, const gt_segments *segments,
+                     const gt_options *options) {
+    return RUN("detect", GIVES(probs, keep), options, TENSOR(logits), OPTIONAL(seq_ids, TENSOR(seq_ids)),
+               threshold, named("dtype", type), SEGMENTS(segments));
+}
+
 gt_err gt_detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids, double value,
                  const gt_segments *segments, const gt_options *options) {
-    return RUN("detect", GIVES(probs, keep), options, TENSOR(logits), OPTIONAL(seq_ids, TENSOR(seq_ids)),
-               FLOAT(value), SEGMENTS(segments));
+    return detect(probs, keep, logits, seq_ids, FLOAT(value), NONE, segments, options);
 }
 
 gt_err gt_detect_each(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
                       gt_tensor values, const gt_segments *segments, const gt_options *options) {
-    return RUN("detect", GIVES(probs, keep), options, TENSOR(logits), OPTIONAL(seq_ids, TENSOR(seq_ids)),
-               TENSOR(values), SEGMENTS(segments));
+    return detect(probs, keep, logits, seq_ids, TENSOR(values), NONE, segments, options);
+}
+
+gt_err gt_detect_as(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids, double value,
+                    gt_dtype type, const gt_segments *segments, const gt_options *options) {
+    return detect(probs, keep, logits, seq_ids, FLOAT(value), INT(type), segments, options);
+}
+
+gt_err gt_detect_each_as(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
+                         gt_tensor values, gt_dtype type, const gt_segments *segments,
+                         const gt_options *options) {
+    return detect(probs, keep, logits, seq_ids, TENSOR(values), INT(type), segments, options);
 }
 
 gt_err gt_threshold(gt_tensor *result, gt_tensor x, double value, bool by_row, const gt_options *options) {

@@ -381,20 +381,43 @@ gt_err gt_detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor 
 gt_err gt_detect_each(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
                       gt_tensor values, const gt_segments *segments, const gt_options *options);
 
-/* Gives each run of true values in a bool mask of shape (n) or (n, 1), as a row (start, stop) of an int64
- * table. stop is one past the run's end. */
+/* gt_detect with probs in a float type of your choice, in which the threshold is compared too. GT_FLOAT32
+ * keeps the probabilities of 16-bit logits, and a threshold such as 0.999, from rounding to 1. */
+gt_err gt_detect_as(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids, double value,
+                    gt_dtype type, const gt_segments *segments, const gt_options *options);
+
+/* gt_detect_as with a threshold for each class: values is 1-D, and has one for each column of logits. */
+gt_err gt_detect_each_as(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
+                         gt_tensor values, gt_dtype type, const gt_segments *segments,
+                         const gt_options *options);
+
+/* Gives each run of true values in a mask (bools, or integers 0 and 1) of shape (n) or (n, 1), as a row
+ * (start, stop) of an int64 table. stop is one past the run's end. */
 gt_err gt_row_ranges(gt_tensor *result, gt_tensor mask, const gt_options *options);
 
 /* Joins the rows of x that lie in each range, in the order given. ranges is a table of integer rows (start,
  * stop), as from gt_row_ranges. They may repeat, overlap or be empty. */
 gt_err gt_copy_rows(gt_tensor *result, gt_tensor x, gt_tensor ranges, const gt_options *options);
 
-/* Gives the rows of x whose entry in mask is true. mask has shape (n) or (n, 1), for n rows. */
+/* Gives the rows of x whose entry in mask is true. mask holds bools, or integers 0 and 1, and has shape (n)
+ * or (n, 1), for n rows. */
 gt_err gt_filter_rows(gt_tensor *result, gt_tensor x, gt_tensor mask, const gt_options *options);
+
+/* gt_filter_rows with exactly size rows, so that it need not wait for a GPU to count them: the first that the
+ * mask keeps, and then rows of *fill. That is one element of x's type in host memory, or for strings a C
+ * string. */
+gt_err gt_filter_rows_fill(gt_tensor *result, gt_tensor x, gt_tensor mask, int64_t size, const void *fill,
+                           const gt_options *options);
 
 /* Gives the row of x for each of the integer indices, which may have any shape. Negative ones count from the
  * end, and one that is out of bounds gives GT_ERR_INDEX. */
 gt_err gt_take_rows(gt_tensor *result, gt_tensor x, gt_tensor indices, const gt_options *options);
+
+/* gt_take_rows, except that an index that is negative or too large, such as gt_reduce_argmax's -1, gives a
+ * row of *fill. That is one element of x's type in host memory, or for strings a C string. It never waits for
+ * a GPU to check the indices. */
+gt_err gt_take_rows_fill(gt_tensor *result, gt_tensor x, gt_tensor indices, const void *fill,
+                         const gt_options *options);
 
 /* Joins count tensors along axis 0. They have one type and device, and the same lengths on the other axes. */
 gt_err gt_concat(gt_tensor *result, int count, const gt_tensor *tensors, const gt_options *options);

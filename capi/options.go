@@ -43,6 +43,8 @@ func (f *frame) takeOption(name string) {
 		}
 	case "fill":
 		add(true, f.fill())
+	case "dtype":
+		add(true, tensor.ResultType(f.dtype()))
 	case "check":
 		add(!f.bool(name), tensor.Unchecked())
 	case "by_row":

@@ -264,6 +264,38 @@ static void test_operations(void) {
     HOLDS(limits, 0.731f, 0.119f);
 }
 
+static void test_detect_in_another_type(void) {
+    gt_tensor logits = upload((uint16_t[]){0x41a0, 0}, GT_BFLOAT16, 2, DIMS(2, 1)); /* 20 and 0 */
+    gt_tensor limits = upload(FLOATS(0.999f), GT_FLOAT32, 1, DIMS(1)), unused;
+    gt_dtype type;
+    GIVES(gt_detect, (fresh(), &result, logits, NULL, 0.999, NULL, NULL), 0, 0);
+    GIVES(gt_detect_as, (fresh(), &result, logits, NULL, 0.999, GT_FLOAT32, NULL, NULL), 1, 0);
+    CHECK(gt_tensor_get_type(&type, last()) == GT_ERR_NONE && type == GT_FLOAT32);
+    GIVES(gt_detect_each_as, (fresh(), &result, logits, NULL, limits, GT_FLOAT64, NULL, NULL), 1, 0);
+    FAILS(gt_detect_as(&unused, &unused, logits, NULL, 0.5, GT_INT32, NULL, NULL), GT_ERR_TYPE, "int32");
+}
+
+static void test_fill(void) {
+    gt_tensor x = upload((int16_t[]){1, 2, 3}, GT_INT16, 1, DIMS(3)), unused;
+    gt_tensor mask = upload((bool[]){true, false, true}, GT_BOOL, 1, DIMS(3));
+    gt_tensor indices = upload(DIMS(-1, 1, 3), GT_INT64, 1, DIMS(3));
+    GIVES(gt_take_rows_fill, (&result, x, indices, &(int16_t){-7}, NULL), -7, 2, -7);
+    GIVES(gt_filter_rows_fill, (&result, x, mask, 3, &(int16_t){-7}, NULL), 1, 3, -7);
+    GIVES(gt_filter_rows_fill, (&result, x, mask, 1, &(int16_t){-7}, NULL), 1);
+    GIVES(gt_take_rows_fill, (&result, mask, indices, &(bool){true}, NULL), 1, 0, 1);
+    gt_tensor floats = upload(FLOATS(1, 2), GT_FLOAT32, 1, DIMS(2));
+    GIVES(gt_take_rows_fill, (&result, floats, indices, FLOATS(0.5f), NULL), 0.5f, 2, 0.5f);
+    FAILS(gt_take_rows_fill(&unused, x, indices, NULL, NULL), GT_ERR_VALUE, "take_rows: fill is NULL");
+    FAILS(gt_filter_rows_fill(&unused, x, mask, -1, &(int16_t){0}, NULL), GT_ERR_SIZE, "size");
+
+    char text[8];
+    int64_t length;
+    OK(gt_tensor_create_strings(fresh(), ((const char *[]){"a", "b"}), NULL, 1, DIMS(2)));
+    gt_tensor texts = last();
+    OK(gt_take_rows_fill(fresh(), texts, indices, "none", NULL));
+    CHECK(gt_tensor_get_string(text, 8, &length, last(), 2) == GT_ERR_NONE && strcmp(text, "none") == 0);
+}
+
 static void test_strings(void) {
     char text[8] = "intact";
     int64_t length;
@@ -421,11 +453,23 @@ static void test_fork(void) {
 }
 
 int main(void) {
-    void (*tests[])(void) = {
-        test_accessors,        test_typed_data,   test_placement, test_housekeeping,
-        test_bad_descriptions, test_dead_handles, test_views,     test_out_with_nothing_to_move,
-        test_operations,       test_strings,      test_scattered, test_wrap_and_dlpack,
-        test_allocator,        test_threads,      test_fork};
+    void (*tests[])(void) = {test_accessors,
+                             test_typed_data,
+                             test_placement,
+                             test_housekeeping,
+                             test_bad_descriptions,
+                             test_dead_handles,
+                             test_views,
+                             test_out_with_nothing_to_move,
+                             test_operations,
+                             test_detect_in_another_type,
+                             test_fill,
+                             test_strings,
+                             test_scattered,
+                             test_wrap_and_dlpack,
+                             test_allocator,
+                             test_threads,
+                             test_fork};
     int gpus;
     bool available;
     OK(gt_cuda_available(&available));
