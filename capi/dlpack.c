@@ -1,5 +1,5 @@
-/* Copies a descriptor into a DLPack struct, whose deleter needs no Go. What may be exported, and with which
- * strides, has been decided by then, in internal/exchange/export.go. */
+/* Writes a descriptor as a DLPack struct, whose deleter needs no Go. Whether a tensor may be exported, is
+ * copied first or has to be waited for has been decided by then, in internal/exchange/export.go. */
 #include <stdlib.h>
 
 #include "runtime.h"
@@ -22,11 +22,20 @@ static void delete_legacy(DLManagedTensor *self) {
     free(self);
 }
 
+/* A stride that is never taken, on an axis of length 1 or in an empty array, is written as the product of the
+ * later lengths, because consumers such as tritonclient compare every stride with that to judge contiguity.
+ */
 static DLTensor describe(const gt_array *array, int64_t *dims) {
-    memcpy(dims, gt_shape(array), 2 * array->ndim * sizeof *dims);
+    bool empty = gt_array_count(array) == 0;
+    uint64_t later = 1;
+    for (int axis = array->ndim - 1; axis >= 0; axis--) {
+        dims[axis] = gt_shape(array)[axis];
+        dims[array->ndim + axis] = empty || dims[axis] == 1 ? (int64_t)later : gt_strides(array)[axis];
+        later *= dims[axis];
+    }
     const gt_dtype_info *type = &gt_runtime_v1.dtypes[array->dtype];
     return (DLTensor){
-        .data = (void *)array->data,
+        .data = empty ? NULL : (void *)array->data,
         .device = array->device == GT_CPU ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, array->device - 1},
         .ndim = array->ndim,
         .dtype = {.code = type->dlpack_code, .bits = 8 * type->size, .lanes = 1},

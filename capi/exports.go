@@ -8,8 +8,8 @@ import (
 	"gotensor/pkg/tensor"
 )
 
-// toDLPack carries out exchange's plan for an export. It gives the arguments of gt_runtime.to_dlpack: the array as
-// DLPack is to describe it, whether the struct is the versioned one, and whether the array is a copy.
+// toDLPack carries out exchange's plan for an export. It gives the arguments of gt_runtime.to_dlpack: the array to
+// export, whether the struct is the versioned one, and whether the array is a copy.
 func toDLPack(f *frame) {
 	t := f.tensor("the tensor")
 	request := exchange.Request{Consumer: exchange.Consumer(f.int("consumer")), MajorVersion: f.int("max_version")}
@@ -29,7 +29,6 @@ func toDLPack(f *frame) {
 	} else {
 		f.check(share(t, plan))
 	}
-	arrayOf(t).View = exchange.Exported(&arrayOf(t).View, f.dims[:])
 	f.give(t, nil)
 	f.giveBool(plan.Versioned)
 	f.giveBool(plan.Copy)

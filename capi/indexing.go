@@ -45,22 +45,29 @@ func assignNumber(f *frame) {
 	done := dtype != 0 && dst.DType != core.String && dst.Device == core.CPU && !dst.ReadOnly && size < C.GT_LARGE_WORK
 	switch {
 	case !done:
-	case size == 1 && dtype == dst.DType:
-		copy(core.SliceAt[byte](dst.Addr, dtype.Size()), core.SliceAt[byte](source, dtype.Size()))
+	case dtype == dst.DType && dst.IsCompact():
+		repeat(core.SliceAt[byte](dst.Addr, size*dtype.Size()), core.SliceAt[byte](source, dtype.Size()))
 	default:
 		f.check(t.Assign(f.newInput().onHost(&core.View{Addr: source, DType: dtype}, true)))
 	}
 	f.giveBool(done)
 }
 
+func repeat(dst, element []byte) {
+	for filled := copy(dst, element); filled < len(dst); {
+		filled += copy(dst[filled:], dst[:filled])
+	}
+}
+
 // floatFor gives a number's bits, in the wanted dtype if that is a float and otherwise in one that Assign will cast.
 func floatFor(wanted core.DType, value float64) (bits uint64, dtype core.DType) {
-	switch wanted { //nolint:exhaustive // the rest need a cast
-	case core.Float32:
+	const leastNormalFloat32 = 0x1p-126 // below it, the caller's floating-point mode could flush the result to 0
+	switch {
+	case wanted == core.Float32 && (math.Float64bits(value) == 0 || math.Abs(value) >= leastNormalFloat32):
 		return uint64(math.Float32bits(float32(value))), wanted
-	case core.Float16:
+	case wanted == core.Float16:
 		return uint64(core.ToFloat16(value)), wanted
-	case core.BFloat16:
+	case wanted == core.BFloat16:
 		return uint64(core.ToBFloat16(value)), wanted
 	}
 	return math.Float64bits(value), core.Float64

@@ -190,20 +190,9 @@ static bool is_plain_request(PyObject *const *values, PyObject *names) {
 }
 
 PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    if (count > 0 || !names || !is_plain_request(args, names)) {
-        return call_hook(hooks.export_dlpack, self, args, count, names);
-    }
-    if (array_of(self)->exports_as_it_is) return export_capsule(array_of(self), true, false);
-    gt_value request[] = {{.kind = GT_KIND_ARRAY, .pointer = array_of(self)},
-                          integer(GT_FOR_ANY_LIBRARY),
-                          /* max_version */ integer(1),
-                          /* stream, dl_device and copy */ {0},
-                          {0},
-                          {0}};
-    PyObject *prepared = invoke("to_dlpack", request, 6, RELEASE_GIL);
-    PyObject *capsule = prepared ? to_capsule(NULL, prepared) : NULL;
-    Py_XDECREF(prepared);
-    return capsule;
+    bool plain = array_of(self)->exports_as_it_is && count == 0 && names && is_plain_request(args, names);
+    if (plain) return export_capsule(array_of(self), true, false);
+    return call_hook(hooks.export_dlpack, self, args, count, names);
 }
 
 bool init_exchange(void) {

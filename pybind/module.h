@@ -49,6 +49,10 @@ extern PyType_Spec tensor_spec;
 /* Takes over the array's count, even if it fails. */
 PyObject *new_tensor(const gt_array *array);
 
+/* indexing.c */
+PyObject *tensor_get_item(PyObject *self, PyObject *key);
+int tensor_set_item(PyObject *self, PyObject *key, PyObject *value);
+
 /* exchange.c */
 bool init_exchange(void);
 /* Makes an exact ndarray a value of GT_KIND_DLPACK. A BufferError means that it needs importing by Python. */

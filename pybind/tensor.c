@@ -1,4 +1,4 @@
-/* gotensor.Tensor: a descriptor, and the slots that have to be quick. _tensor.py adds the rest. */
+/* gotensor.Tensor: a descriptor, and the members that have to be quick. _tensor.py adds the rest. */
 #include "module.h"
 
 #include <structmember.h>
@@ -53,88 +53,6 @@ static Py_ssize_t length(PyObject *self) {
     return -1;
 }
 
-static bool refuse_index(PyObject *key) {
-    PyObject *type = PyType_GetName(Py_TYPE(key));
-    if (!type) return false;
-    PyErr_Format(PyExc_IndexError,
-                 "an index takes integers, slices, ... and None, and got a %U; "
-                 "to pick rows with an array, use filter_rows or take_rows",
-                 type);
-    Py_DECREF(type);
-    return false;
-}
-
-static bool convert_selector(gt_selector *selector, PyObject *key) {
-    *selector = (gt_selector){.kind = key == Py_None ? GT_SELECT_NEW_AXIS : GT_SELECT_ELLIPSIS};
-    if (PySlice_Check(key)) {
-        selector->kind = GT_SELECT_RANGE;
-        return PySlice_Unpack(key, &selector->start, &selector->stop, &selector->step) == 0;
-    }
-    if (key == Py_None || key == Py_Ellipsis) return true;
-    /* Arrays of one element have __index__ too, and would be taken for their value. */
-    if (!PyLong_CheckExact(key) &&
-        (!PyIndex_Check(key) || PyBool_Check(key) || PyObject_HasAttrString(key, "__len__"))) {
-        return refuse_index(key);
-    }
-    selector->kind = GT_SELECT_ONE;
-    selector->start = PyNumber_AsSsize_t(key, PyExc_IndexError);
-    return selector->start != -1 || !PyErr_Occurred();
-}
-
-enum { MOST_SELECTORS = 2 * GT_MAX_DIMS + 1 }; /* drop every axis, add as many, and an ellipsis */
-
-/* Fills in the first two arguments of "index" and "assign_number". The second points into selectors. */
-static bool convert_key(gt_value *args, gt_selector *selectors, PyObject *self, PyObject *key) {
-    bool several = !PySlice_Check(key) && PyTuple_Check(key);
-    Py_ssize_t count = several ? PyTuple_Size(key) : 1;
-    if (count > MOST_SELECTORS) return PyErr_Format(PyExc_IndexError, "too many indices: %zd", count) != NULL;
-    for (Py_ssize_t i = 0; i < count; i++) {
-        if (!convert_selector(&selectors[i], several ? PyTuple_GetItem(key, i) : key)) return false;
-    }
-    args[0] = (gt_value){.kind = GT_KIND_ARRAY, .pointer = array_of(self)};
-    args[1] = (gt_value){.kind = GT_KIND_INTS, .pointer = selectors, .integer = 4 * count};
-    return true;
-}
-
-static PyObject *subscript(PyObject *self, PyObject *key) {
-    gt_selector selectors[MOST_SELECTORS];
-    gt_value args[2];
-    return convert_key(args, selectors, self, key) ? invoke("index", args, 2, KEEP_GIL) : NULL;
-}
-
-/* Whether the object is a Python float, or an int or a bool that fits int64. It sets no exception. */
-static bool convert_number(gt_value *value, PyObject *object) {
-    int overflow = 0;
-    if (PyLong_CheckExact(object) || PyBool_Check(object)) {
-        *value = integer(PyLong_AsLongLongAndOverflow(object, &overflow));
-        return !overflow;
-    }
-    if (!PyFloat_Check(object)) return false;
-    *value = (gt_value){.kind = GT_KIND_FLOAT, .number = PyFloat_AsDouble(object)};
-    return true;
-}
-
-/* A number goes straight to Go, which may decline it. Everything else is for Tensor._assign. */
-static int assign_subscript(PyObject *self, PyObject *key, PyObject *value) {
-    if (!value) {
-        PyErr_SetString(PyExc_TypeError, "a tensor's elements cannot be deleted");
-        return -1;
-    }
-    gt_selector selectors[MOST_SELECTORS];
-    gt_value args[3];
-    if (convert_number(&args[2], value)) {
-        PyObject *answer =
-            convert_key(args, selectors, self, key) ? invoke("assign_number", args, 3, KEEP_GIL) : NULL;
-        if (!answer) return -1;
-        bool done = PyLong_AsLong(answer);
-        Py_DECREF(answer);
-        if (done) return 0;
-    }
-    PyObject *outcome = PyObject_CallMethod(self, "_assign", "OO", key, value);
-    Py_XDECREF(outcome);
-    return outcome ? 0 : -1;
-}
-
 static PyGetSetDef attributes[] = {
     {"shape", get_shape, NULL, "The length of each axis.", NULL},
     {"size", get_size, NULL, "The number of elements.", NULL},
@@ -165,8 +83,8 @@ static PyType_Slot slots[] = {
     {Py_tp_members, members},
     {Py_tp_methods, methods},
     {Py_mp_length, length},
-    {Py_mp_subscript, subscript},
-    {Py_mp_ass_subscript, assign_subscript},
+    {Py_mp_subscript, tensor_get_item},
+    {Py_mp_ass_subscript, tensor_set_item},
     {0},
 };
 

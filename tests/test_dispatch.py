@@ -49,18 +49,19 @@ NUMBERS += [2**60 + 2**36 + 1, 0.1, -0.0, -1.9, 1 + 2**-11 + 2**-40, 1e39, 1e-46
 
 
 @each_dtype
-@pytest.mark.parametrize("key", [(1, 2), 1, np.s_[:, ::-2], np.s_[:0]], ids=str)
+@pytest.mark.parametrize("key", [(1, 2), (-2, -3), 1, np.s_[:, ::-2], np.s_[:0]], ids=str)
 def test_a_number_is_assigned_as_a_list_of_it_is(dtype, key):
-    def outcome(value):
-        t = gt.full((2, 3), 1, dtype)
+    def outcome(key, value):
+        t = gt.full((2, 3), 1, dtype)[::-1]
         try:
-            t[(*np.index_exp[key], None)] = value
+            t[key] = value
         except OverflowError:
             assert (t.to_numpy() == 1).all()
             return None
         return t.to_numpy().tobytes()
 
-    assert [number for number in NUMBERS if outcome(number) != outcome([number])] == []
+    with_axis = (*np.index_exp[key], None)
+    assert [number for number in NUMBERS if outcome(key, number) != outcome(with_axis, [number])] == []
 
 
 def test_a_number_is_refused_where_a_list_is():
@@ -70,8 +71,11 @@ def test_a_number_is_refused_where_a_list_is():
     for target, error in ((frozen, ValueError), (stretched, ValueError), (["a"], TypeError)):
         with pytest.raises(error):
             gt.asarray(target)[:] = 2
-    with pytest.raises(IndexError, match="3"):
-        gt.zeros(3)[3] = 2.0
+    with pytest.raises(ValueError, match="read-only"):
+        gt.asarray(frozen)[0] = 2.0
+    for key in (3, -4, 2**64, (0, 0), True):
+        with pytest.raises(IndexError):
+            gt.zeros(3)[key] = 2.0
     with pytest.raises(TypeError, match="deleted"):
         del gt.zeros(3)[0]
 

@@ -99,35 +99,8 @@ func stepsBackwards(layout *core.Layout) bool {
 	return false
 }
 
-// Exported gives a view as DLPack is to describe it, with its layout in buffer if there is room. An empty view has
-// a null address. A stride that is never taken, on an axis of length 1 or in an empty view, becomes the product of
-// the later lengths, because consumers such as tritonclient compare every stride with that to judge contiguity.
-func Exported(view *core.View, buffer []int) core.View {
-	exported := core.View{DType: view.DType, Layout: core.NewLayout(len(view.Shape), buffer)}
-	empty, later := view.Size() == 0, 1
-	if !empty {
-		exported.Addr = view.Addr
-	}
-	for axis := len(view.Shape) - 1; axis >= 0; axis-- {
-		exported.Shape[axis], exported.Strides[axis] = view.Shape[axis], view.Strides[axis]
-		if empty || view.Shape[axis] == 1 {
-			exported.Strides[axis] = later
-		}
-		later *= view.Shape[axis]
-	}
-	return exported
-}
-
-// ExportsAsItIs reports that a versioned request with no other arguments, which is NumPy's, needs nothing from
-// [PlanExport] or [Exported]. The answer is kept in the tensor's descriptor, so that such an export never enters Go.
+// ExportsAsItIs reports that [PlanExport] has nothing to do for a versioned request with no other arguments, which
+// is NumPy's. The answer is kept in the tensor's descriptor, so that such an export never enters Go.
 func ExportsAsItIs(view *core.View, device core.Device) bool {
-	later := 1
-	for axis := len(view.Shape) - 1; axis >= 0; axis-- {
-		length, stride := view.Shape[axis], view.Strides[axis]
-		if length == 0 || stride < 0 || length == 1 && stride != later {
-			return false
-		}
-		later *= length
-	}
-	return device == core.CPU && view.DType != core.String
+	return device == core.CPU && view.DType != core.String && !stepsBackwards(&view.Layout)
 }

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"gotensor/internal/core"
@@ -17,9 +16,7 @@ func TestTheShortcutAgreesWithTheRules(t *testing.T) {
 			array.Shape, array.Strides = append(array.Shape, random.IntN(4)), append(array.Strides, random.IntN(6)-2)
 		}
 		plan, err := PlanExport(&array, Request{MajorVersion: 1})
-		exported := Exported(&array.View, nil)
-		unchanged := exported.Addr == array.Addr && slices.Equal(exported.Strides, array.Strides)
-		want := err == nil && !plan.Copy && unchanged && array.Device == core.CPU
+		want := err == nil && !plan.Copy && array.Device == core.CPU
 		if got := ExportsAsItIs(&array.View, array.Device); got != want {
 			t.Fatalf("%+v on %v: the shortcut says %v", array.View, array.Device, got)
 		}

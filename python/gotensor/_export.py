@@ -24,7 +24,7 @@ def dlpack_device(tensor: Tensor) -> tuple[int, int]:
 
 
 def export_dlpack(tensor: Tensor, /, **request: Any) -> Any:
-    """All of `Tensor.__dlpack__` but NumPy's request, which is answered in C."""
+    """All of `Tensor.__dlpack__` but NumPy's request for an ordinary CPU tensor, which C answers."""
     return _capsule_for(ANY_LIBRARY, tensor, **request)
 
 
