@@ -41,13 +41,21 @@ func Archs() []string {
 	return names
 }
 
-// Image gives what the driver loads for a compute capability: a cubin, or else NUL-terminated PTX.
-func Image(major, minor int) ([]byte, error) {
-	wanted := 10*major + minor
-	if wanted < oldestCapability {
-		return nil, core.Errorf(core.ErrCUDA,
+// CheckCapability fails for a GPU that is too old to run the kernels.
+func CheckCapability(major, minor int) error {
+	if 10*major+minor < oldestCapability {
+		return core.Errorf(core.ErrCUDA,
 			"the GPU has compute capability %d.%d, and gotensor needs 7.5 or later", major, minor)
 	}
+	return nil
+}
+
+// Image gives what the driver loads for a compute capability: a cubin, or else NUL-terminated PTX.
+func Image(major, minor int) ([]byte, error) {
+	if err := CheckCapability(major, minor); err != nil {
+		return nil, err
+	}
+	wanted := 10*major + minor
 	// A cubin also runs on later minor versions of its major version.
 	for _, capability := range slices.Backward(capabilities()) {
 		if capability/10 == major && capability <= wanted {

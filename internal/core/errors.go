@@ -20,6 +20,9 @@ var (
 	ErrInternal = errors.New("internal error")
 )
 
+// ErrWaitInCapture is an ErrCUDA: a call would wait for the GPU while its stream is being captured.
+var ErrWaitInCapture = Errorf(ErrCUDA, "it would wait for the GPU, which cannot be done while a CUDA graph is being captured")
+
 // kindError keeps the kind out of the message, since C and Python show it as a code or a class.
 type kindError struct {
 	kind    error

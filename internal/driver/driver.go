@@ -7,6 +7,8 @@ package driver
 #include <cuda.h>
 
 int load_driver(const char **reason);
+void hold_exit(void);
+void allow_exit(void);
 
 static CUresult pop_context(void) {
 	CUcontext popped;
@@ -65,6 +67,9 @@ func check(call string, result C.CUresult) error {
 	if result == C.CUDA_ERROR_OUT_OF_MEMORY {
 		kind = core.ErrMemory
 	}
+	if result == C.CUDA_ERROR_DEINITIALIZED {
+		return core.Errorf(kind, "%s failed: the process is exiting, and CUDA has shut down", call)
+	}
 	var name *C.char
 	if C.cuGetErrorName(result, &name) != C.CUDA_SUCCESS {
 		return core.Errorf(kind, "%s failed: CUDA error %d", call, result)
@@ -95,6 +100,7 @@ type Device struct {
 	Bytes           int
 	Major, Minor    int // the compute capability
 	Multiprocessors int
+	HasPools        bool // some virtual GPUs have no stream-ordered memory pools
 	handle          cu.Device
 }
 
@@ -106,17 +112,19 @@ func Describe(ordinal int) (d Device, err error) {
 	if d.Name, err = d.handle.Name(); err != nil {
 		return d, translate("cuDeviceGetName", err)
 	}
+	var pools int
 	for attribute, value := range map[cu.DeviceAttribute]*int{
-		cu.ComputeCapabilityMajor: &d.Major,
-		cu.ComputeCapabilityMinor: &d.Minor,
-		cu.MultiprocessorCount:    &d.Multiprocessors,
+		C.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: &pools,
+		cu.ComputeCapabilityMajor:                    &d.Major,
+		cu.ComputeCapabilityMinor:                    &d.Minor,
+		cu.MultiprocessorCount:                       &d.Multiprocessors,
 	} {
 		if *value, err = d.handle.Attribute(attribute); err != nil {
 			return d, translate("cuDeviceGetAttribute", err)
 		}
 	}
 	bytes, err := d.handle.TotalMem()
-	d.Bytes = int(bytes)
+	d.Bytes, d.HasPools = int(bytes), pools != 0
 	return d, translate("cuDeviceTotalMem", err)
 }
 
@@ -161,8 +169,17 @@ func (c Context) Do(work func() error) (err error) {
 // Synchronize waits for all work in the context, which is current.
 func (Context) Synchronize() error { return translate("cuCtxSynchronize", cu.Synchronize()) }
 
-// RelaxCapture lets the calling thread, which stays locked, poll events while another captures a graph.
-func RelaxCapture() error {
+// Unobtrusively runs work in the context, for a caller that the user knows nothing of. Its polls do not break
+// a graph capture, and the process does not shut the driver down under it.
+func (c Context) Unobtrusively(work func() error) error {
+	runtime.LockOSThread() // the lock and the capture mode are the thread's
+	defer runtime.UnlockOSThread()
+	C.hold_exit()
+	defer C.allow_exit()
 	mode := C.CUstreamCaptureMode(C.CU_STREAM_CAPTURE_MODE_RELAXED)
-	return check("cuThreadExchangeStreamCaptureMode", C.cuThreadExchangeStreamCaptureMode(&mode))
+	if err := check("cuThreadExchangeStreamCaptureMode", C.cuThreadExchangeStreamCaptureMode(&mode)); err != nil {
+		return err
+	}
+	defer C.cuThreadExchangeStreamCaptureMode(&mode)
+	return c.Do(work)
 }

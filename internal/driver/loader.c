@@ -2,6 +2,9 @@
 
 // Defines every driver function as a hidden jump through a pointer, which load_driver fills in.
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
@@ -27,6 +30,25 @@ HIDDEN int cuInit(unsigned flags) {
   return 0;
 }
 
+static int deinitialized(void) { return 4; }  // CUDA_ERROR_DEINITIALIZED
+
+static pthread_rwlock_t exit_lock = PTHREAD_RWLOCK_INITIALIZER;
+static pid_t loading_process;
+
+HIDDEN void hold_exit(void) { pthread_rwlock_rdlock(&exit_lock); }
+HIDDEN void allow_exit(void) { pthread_rwlock_unlock(&exit_lock); }
+
+// The driver shuts down in an exit handler that cuInit registers, and any call after that is undefined. This
+// handler is registered later, so it runs first.
+static void disconnect(void) {
+  if (getpid() != loading_process) return;  // a fork may have copied the lock while it was held
+  pthread_rwlock_wrlock(&exit_lock);
+#define SYMBOL(name) gotensor_##name = (void *)deinitialized;
+#include "symbols.h"
+#undef SYMBOL
+  pthread_rwlock_unlock(&exit_lock);
+}
+
 // Returns the result of the real cuInit, or -1 and the reason why there is no driver.
 HIDDEN int load_driver(const char **reason) {
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
@@ -39,5 +61,10 @@ HIDDEN int load_driver(const char **reason) {
 #define SYMBOL(name) \
   if ((found = dlsym(library, #name))) gotensor_##name = found;
 #include "symbols.h"
-  return initialise(0);
+  int result = initialise(0);
+  if (result == 0) {
+    loading_process = getpid();
+    atexit(disconnect);
+  }
+  return result;
 }

@@ -23,6 +23,13 @@ static CUresult create_pool(CUmemoryPool *pool, int ordinal) {
 	return cuMemPoolCreate(pool, &properties);
 }
 
+static void share_pool(CUmemoryPool pool, int owner, int peer) {
+	CUmemAccessDesc grant = {{CU_MEM_LOCATION_TYPE_DEVICE, peer}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+	int possible = 0;
+	cuDeviceCanAccessPeer(&possible, peer, owner);
+	if (possible) cuMemPoolSetAccess(pool, &grant, 1);
+}
+
 static pointer_home find_home(CUdeviceptr address) {
 	pointer_home home = {0};
 	CUpointer_attribute attributes[] = {
@@ -71,6 +78,10 @@ func NewPool(ordinal int) (Pool, error) {
 	return pool, nil
 }
 
+// ShareWith lets the kernels of another device use the pool's memory, which enabling peer access does not do
+// for a pool. Where the hardware cannot, they could not use any other memory of the owner's either.
+func (p Pool) ShareWith(owner, peer int) { C.share_pool(p.handle, C.int(owner), C.int(peer)) }
+
 // Alloc gives memory that work queued later on the stream may use. The size is not 0.
 func (p Pool) Alloc(size int, s Stream) (core.Addr, error) {
 	allocation := C.allocate(p.handle, C.size_t(size), s.c())
@@ -89,10 +100,19 @@ func (p Pool) Trim(keep int) error {
 	return check("cuMemPoolTrimTo", C.cuMemPoolTrimTo(p.handle, C.size_t(keep)))
 }
 
-// Free gives memory back to its pool once the stream gets there.
-func (s Stream) Free(addr core.Addr) error {
+// Free gives memory back to the pool once the stream gets there.
+func (Pool) Free(addr core.Addr, s Stream) error {
 	return check("cuMemFreeAsync", C.cuMemFreeAsync(C.CUdeviceptr(addr), s.c()))
 }
+
+// AllocPlain gives device memory that is in no pool. The size is not 0.
+func AllocPlain(size int) (core.Addr, error) {
+	addr, err := cu.MemAlloc(int64(size))
+	return core.Addr(addr), translate("cuMemAlloc", err)
+}
+
+// FreePlain frees the result of AllocPlain, and may wait for the whole device.
+func FreePlain(addr core.Addr) error { return translate("cuMemFree", cu.MemFree(cu.DevicePtr(addr))) }
 
 // Copy queues a copy within the current device, or between it and the host.
 func (s Stream) Copy(dst, src core.Addr, size int) error {

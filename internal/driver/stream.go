@@ -8,6 +8,14 @@ package driver
 //   void* buffer[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, params, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
 //   return cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, NULL, buffer);
 // }
+//
+// typedef struct { CUresult result; CUstreamCaptureStatus status; } capture_answer;
+//
+// static capture_answer capture_status(CUstream stream) {
+//   capture_answer answer = {0};
+//   answer.result = cuStreamIsCapturing(stream, &answer.status);
+//   return answer;
+// }
 import "C"
 
 import (
@@ -41,10 +49,14 @@ func (s Stream) Context() (Context, error) {
 	return convert[Context](handle), check("cuStreamGetCtx", result)
 }
 
-// MayBreakCapture reports whether using the stream now could end up in, or invalidate, a graph capture.
-func (s Stream) MayBreakCapture() bool {
-	var status C.CUstreamCaptureStatus
-	return C.cuStreamIsCapturing(s.c(), &status) != C.CUDA_SUCCESS || status != C.CU_STREAM_CAPTURE_STATUS_NONE
+// Captured reports whether work put on the stream now would end up in a graph capture or, for the legacy
+// stream, break that of a blocking stream.
+func (s Stream) Captured() (bool, error) {
+	answer := C.capture_status(s.c())
+	if answer.result == C.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
+		return true, nil
+	}
+	return answer.status != C.CU_STREAM_CAPTURE_STATUS_NONE, check("cuStreamIsCapturing", answer.result)
 }
 
 // Synchronize waits for the stream.

@@ -37,9 +37,19 @@ func (o Operations) constants(words []uint64) (core.Addr, error) {
 	if len(words) > storeWords {
 		return dst, o.Stream.Upload(dst, words)
 	}
-	params := &storeParams{dst: dst, count: len(words)}
-	copy(params.words[:], words)
-	return dst, run(o, "store_words", 1, params)
+	return dst, o.StoreWords(dst, words)
+}
+
+// StoreWords writes words to device memory as the arguments of kernels, which a graph capture keeps.
+func (o Operations) StoreWords(dst core.Addr, words []uint64) error {
+	for done := 0; done < len(words); done += storeWords {
+		params := &storeParams{dst: dst.Add(8 * done)}
+		params.count = copy(params.words[:], words[done:])
+		if err := run(o, "store_words", 1, params); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wordsAt copies size bytes of host memory into whole words.

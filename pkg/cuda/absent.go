@@ -11,6 +11,8 @@ type gpus struct{}
 func (gpus) Backend(int) (core.Backend, error) { return nil, errAbsent }
 func (gpus) Started() []core.Backend           { return nil }
 
+func (gpus) OpenGuest(int, core.Stream, core.Framework) (core.Queue, error) { return nil, errAbsent }
+
 func deviceCount() (int, error)                      { return 0, errAbsent }
 func deviceName(int) (string, error)                 { return "", errAbsent }
 func (gpus) DeviceOf(core.Addr) (core.Device, error) { return core.CPU, errAbsent }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gotensor/internal/core"
+	"gotensor/internal/driver"
 )
 
 // maxUses bounds a block's unfinished uses: at that many, its next reader follows and replaces the others.
@@ -38,6 +39,7 @@ type block struct {
 	firstUses  [2]use
 	lastStream core.Stream
 	exported   bool // it may have work that we know nothing of
+	used       bool // by an operation, and not only imported
 	releasedAt uint64
 }
 
@@ -60,6 +62,13 @@ func (b *block) Free() {
 	b.device.inbox.put(b)
 }
 
+// onlyUsedOn reports whether all unfinished work on the block was queued with one stream handle.
+func (b *block) onlyUsedOn(d *device, stream driver.Stream) bool {
+	return !slices.ContainsFunc(b.uses, func(u use) bool {
+		return !u.mark.passed && (u.mark.device != d || u.mark.stream != stream)
+	})
+}
+
 func (b *block) addUse(m *mark, write bool) { b.uses = append(b.uses, use{m.hold(), tick(), write}) }
 
 func (b *block) dropUses(finished func(use) bool) {
@@ -73,12 +82,11 @@ func (b *block) dropUses(finished func(use) bool) {
 }
 
 // pollUses forgets the uses that have finished.
-func (b *block) pollUses() (err error) {
-	b.dropUses(func(u use) (passed bool) {
-		if err == nil {
-			passed, err = u.mark.poll()
-		}
-		return passed
-	})
-	return err
+func (b *block) pollUses() { b.dropUses(func(u use) bool { return u.mark.poll() }) }
+
+func (b *block) holdMarks() (marks []*mark) {
+	for _, u := range b.uses {
+		marks = append(marks, u.mark.hold())
+	}
+	return marks
 }

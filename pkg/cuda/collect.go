@@ -11,13 +11,8 @@ import (
 	"gotensor/internal/driver"
 )
 
-const (
-	cacheShare = 8 // the cache may hold one part in this many of a device's memory
-
-	// A fence breaks any graph capture, so exported memory waits for one until there is this much of it.
-	fenceBlocks = 64
-	fenceBytes  = 32 << 20
-)
+// cacheShare: the cache may hold one part in this many of a device's memory.
+const cacheShare = 8
 
 // inbox takes released blocks. It has its own lock, which is never held over a driver call.
 type inbox struct {
@@ -65,42 +60,52 @@ type released struct {
 	dueHooks   []func()
 	hooksDue   atomic.Bool
 
+	loans     map[span]loan
+	keptAlive int // the bytes of the loans that wait
+
 	// An estimate of the bytes freed on callers' streams and not yet reused, which a trim may not reach.
 	unseenFrees atomic.Int64
 }
 
-// sortInbox empties the inbox. Memory last used on the caller's stream (0 for none) is freed in that
-// stream's order, so that the call's own result can take its place.
-func (d *device) sortInbox(stream driver.Stream) (err error) {
+// sortInbox empties the inbox. Memory last used on the stream of the caller's queue (nil for none) is freed in
+// that stream's order, so that the call's own result can take its place.
+func (d *device) sortInbox(caller *queue) (err error) {
 	if !d.inbox.filled.Load() {
 		return nil
 	}
 	blocks := d.inbox.exchange(d.spareInbox)
 	for _, b := range blocks {
-		if b.exported {
-			b.releasedAt = tick()
+		b.releasedAt = tick()
+		d.countRelease(b)
+		switch {
+		case b.exported:
 			d.unfenced = append(d.unfenced, b)
 			d.fenceSize += b.Size
 			d.fenceDue = d.fenceDue || b.borrowed || len(d.unfenced) >= fenceBlocks || d.fenceSize >= fenceBytes
-			continue
+		case caller == nil || b.borrowed || !b.onlyUsedOn(d, caller.stream):
+			d.pending = append(d.pending, b)
+		case caller.stream == driver.Legacy && len(caller.spares) < maxSpares:
+			caller.spares = append(caller.spares, b)
+		default:
+			err = cmp.Or(err, d.freeInOrder(caller.stream, b))
 		}
-		if err == nil && d.canFreeOn(stream, b) {
-			if err = d.freeOn(stream, b); err == nil {
-				d.unseenFrees.Add(int64(b.Size))
-				continue
-			}
-		}
-		d.pending = append(d.pending, b)
 	}
 	clear(blocks)
 	d.spareInbox = blocks[:0]
 	return err
 }
 
-func (d *device) canFreeOn(stream driver.Stream, b *block) bool {
-	elsewhere := func(u use) bool { return !u.mark.passed && (u.mark.device != d || u.mark.stream != stream) }
-	return stream != 0 && !b.borrowed && d.unseenFrees.Load()+int64(b.Size) <= d.cacheLimit.Load() &&
-		!slices.ContainsFunc(b.uses, elsewhere)
+// freeInOrder frees a block behind its work on the stream, or else leaves it to wait for that work.
+func (d *device) freeInOrder(stream driver.Stream, b *block) (err error) {
+	if d.properties.HasPools && d.unseenFrees.Load()+int64(b.Size) <= d.cacheLimit.Load() {
+		if err = d.freeOn(stream, b); err == nil {
+			d.unseenFrees.Add(int64(b.Size))
+			return nil
+		}
+	}
+	d.pending = append(d.pending, b)
+	d.inbox.wakeWorker()
+	return err
 }
 
 func (d *device) freeOn(stream driver.Stream, b *block) error {
@@ -110,7 +115,7 @@ func (d *device) freeOn(stream driver.Stream, b *block) error {
 		}
 	}
 	if b.Size > 0 {
-		if err := stream.Free(b.Addr); err != nil {
+		if err := d.pool.Free(b.Addr, stream); err != nil {
 			return err
 		}
 	}
@@ -121,14 +126,17 @@ func (d *device) freeOn(stream driver.Stream, b *block) error {
 
 // retire gives a pending block to the pool or to its owner, if its work has finished.
 func (d *device) retire(b *block) (retired bool, err error) {
-	if err := b.pollUses(); err != nil || len(b.uses) > 0 {
-		return false, err
+	if b.pollUses(); len(b.uses) > 0 {
+		return false, nil
 	}
 	if !b.borrowed {
 		err = d.freeOn(d.freeStream, b)
 	} else if b.release != nil {
 		d.dueHooks = append(d.dueHooks, b.release)
 		d.hooksDue.Store(true)
+	}
+	if err == nil {
+		d.countRetirement(b)
 	}
 	return err == nil, err
 }
@@ -143,10 +151,10 @@ func (d *device) retireAll() (err error) {
 	return cmp.Or(err, d.trimSpareEvents())
 }
 
-// collectSome is the share of the work that every call does. It stops at the first unfinished block.
-func (d *device) collectSome(stream driver.Stream) error {
+// collectSome is the share of the work that every call does.
+func (d *device) collectSome(caller *queue) error {
 	d.calledLately = true
-	if err := d.sortInbox(stream); err != nil {
+	if err := d.sortInbox(caller); err != nil {
 		return err
 	}
 	if d.fenceDue {
@@ -154,6 +162,11 @@ func (d *device) collectSome(stream driver.Stream) error {
 			return err
 		}
 	}
+	return d.retireOldest()
+}
+
+// retireOldest stops at the first unfinished block.
+func (d *device) retireOldest() error {
 	for ; len(d.pending) > 0; d.pending = d.pending[1:] {
 		if retired, err := d.retire(d.pending[0]); !retired {
 			return err
@@ -163,57 +176,11 @@ func (d *device) collectSome(stream driver.Stream) error {
 	return nil
 }
 
-// fence makes the exported blocks wait for all work in the context, which includes their consumers'.
-func (d *device) fence() error {
-	supported := true
-	m := (&mark{device: d}).hold()
-	err := m.recordWith(func(event driver.Event) (err error) {
-		supported, err = event.RecordAll(d.context)
-		return err
-	})
-	defer m.drop()
-	if err != nil {
-		return err
-	}
-	if !supported {
-		return d.fenceOnHost()
-	}
-	for _, b := range d.unfenced {
-		b.dropUses(func(u use) bool { return u.mark.device == d })
-		b.addUse(m, true)
-	}
-	d.passFence(clock)
-	return nil
-}
-
-// fenceOnHost waits for all work in the context, and lets go of the tracking lock meanwhile.
-func (d *device) fenceOnHost() error {
-	issued := clock
-	tracking.Unlock()
-	err := d.context.Synchronize()
-	tracking.Lock()
-	if err == nil {
-		d.passFence(issued)
-	}
-	return err
-}
-
-// passFence moves on the blocks that were released before a fence was issued.
-func (d *device) passFence(issued uint64) {
-	for len(d.unfenced) > 0 && d.unfenced[0].releasedAt <= issued {
-		d.pending = append(d.pending, d.unfenced[0])
-		d.fenceSize -= d.unfenced[0].Size
-		d.unfenced[0], d.unfenced = nil, d.unfenced[1:]
-		d.inbox.wakeWorker()
-	}
-	d.fenceDue = d.fenceDue && len(d.unfenced) > 0
-}
-
 // drain waits for all work, and retires every block that was released before the call.
 func (d *device) drain() error {
 	tracking.Lock()
 	defer tracking.Unlock()
-	if err := d.sortInbox(0); err != nil {
+	if err := d.sortInbox(nil); err != nil {
 		return err
 	}
 	if d.legacyMark != nil {
@@ -228,7 +195,7 @@ func (d *device) drain() error {
 }
 
 // awaitPeers waits for the copies that other devices are making from released blocks.
-func (d *device) awaitPeers() (err error) {
+func (d *device) awaitPeers() error {
 	var copies []*mark
 	for _, b := range d.pending {
 		for _, u := range b.uses {
@@ -239,10 +206,7 @@ func (d *device) awaitPeers() (err error) {
 	}
 	tracking.Unlock()
 	defer tracking.Lock()
-	for _, m := range copies {
-		err = cmp.Or(err, m.awaitAndDrop())
-	}
-	return err
+	return awaitAndDrop(copies)
 }
 
 // trim leaves at most spare unused bytes in the pool.

@@ -12,13 +12,13 @@ import (
 
 func init() { core.RegisteredGPUs = gpus{} }
 
-// Available reports whether there is a driver and at least one device. DeviceCount says why not.
+// Available reports whether there is a driver and a device that can run the kernels. DeviceCount says why not.
 func Available() bool {
 	count, err := DeviceCount()
 	return err == nil && count > 0
 }
 
-// DeviceCount loads the driver and gives the number of devices.
+// DeviceCount loads the driver and gives the number of devices. It fails if all are too old for the kernels.
 func DeviceCount() (int, error) { return deviceCount() }
 
 // DeviceName gives the product name of a device, counted from 0.

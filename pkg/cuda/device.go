@@ -22,7 +22,7 @@ type device struct {
 	properties driver.Device
 	cacheLimit atomic.Int64 // the most released bytes that the pool keeps
 	context    driver.Context
-	pool       driver.Pool
+	pool       memoryPool
 	freeStream driver.Stream // takes the frees of memory whose work has finished, so it is never busy
 	staging    staging
 	inbox      inbox
@@ -47,6 +47,7 @@ func newDevice(ordinal int, properties driver.Device) (*device, error) {
 	}
 	d := &device{id: core.CUDA(ordinal), properties: properties, context: context}
 	d.cacheLimit.Store(int64(properties.Bytes / cacheShare))
+	d.loans = map[span]loan{}
 	d.inbox.wake = make(chan struct{}, 1)
 	return d, nil
 }
@@ -60,8 +61,8 @@ func (d *device) start() (err error) {
 		}
 		d.freeStream = stream
 	}
-	if d.pool == (driver.Pool{}) {
-		d.pool, err = driver.NewPool(d.id.Ordinal())
+	if d.pool == nil {
+		d.pool, err = newPool(d.id.Ordinal(), d.properties)
 	}
 	return err
 }
@@ -101,23 +102,18 @@ func (d *device) ExportAndWait(s *core.Storage) error {
 	if err != nil {
 		return err
 	}
-	defer d.runHooks()
+	defer d.finishHooks()
 	return d.context.Do(func() error {
 		var marks []*mark
 		err := locked(func() error {
-			for _, u := range b.uses {
-				marks = append(marks, u.mark.hold())
-			}
+			marks = b.holdMarks()
 			if b.shared() {
 				marks = append(marks, d.latestLegacy().hold())
 			}
 			b.exported = true
-			return d.collectSome(0)
+			return d.collectSome(nil)
 		})
-		for _, m := range marks {
-			err = cmp.Or(err, m.awaitAndDrop())
-		}
-		return err
+		return cmp.Or(err, awaitAndDrop(marks), locked(d.retireAll))
 	})
 }
 
@@ -135,12 +131,23 @@ func (d *device) LastStream(s *core.Storage) core.Stream {
 func (d *device) Synchronize() (err error) {
 	for range 8 {
 		releases := d.inbox.total.Load()
-		err = d.context.Do(func() error { return cmp.Or(d.drain(), d.staging.tidy(), locked(d.trimSpareEvents)) })
+		err = d.context.Do(func() error {
+			err := d.drain()
+			d.staging.tidy()
+			return cmp.Or(err, locked(d.trimSpareEvents))
+		})
 		if ran := d.finishHooks(); err != nil || !ran || d.inbox.total.Load() == releases {
 			break
 		}
 	}
 	return err
+}
+
+func (d *device) HandBack() error {
+	defer d.finishHooks()
+	return d.context.Unobtrusively(func() error {
+		return locked(func() error { return cmp.Or(d.sortInbox(nil), d.retireAll()) })
+	})
 }
 
 func (d *device) EmptyCache() error {

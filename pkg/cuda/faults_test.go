@@ -161,17 +161,19 @@ func startDespiteFailure(t *testing.T, nth int) (reached bool) {
 	d, err := findDevice(0)
 	r := rig{d, t}
 	if err == nil {
-		err = r.try(legacy, func(q core.Queue) error {
-			s, err := q.Alloc(blockBytes)
-			if err != nil {
+		var s *core.Storage
+		err = r.try(legacy, func(q core.Queue) (err error) {
+			if s, err = q.Alloc(blockBytes); err != nil {
 				return err
 			}
-			defer s.Release()
 			if err := transferHost(q, s, core.Write, filled(4)); err != nil {
 				return err
 			}
 			return q.Copy(castPlan(s.Addr.Add(1), s.Addr, 1))
 		})
+		if s != nil {
+			s.Release()
+		}
 	}
 	r.expectDriverError(err)
 	reached = simdriver.Fail(0) == 0

@@ -50,19 +50,12 @@ func findDevice(ordinal int) (*device, error) {
 			return d, nil
 		}
 	}
-	properties, err := describe(ordinal)
+	d, err := retainDevice(ordinal)
 	if err != nil {
 		return nil, err
 	}
 	starting.Lock()
 	defer starting.Unlock()
-	d := devices[ordinal]
-	if d == nil {
-		if d, err = newDevice(ordinal, properties); err != nil {
-			return nil, err
-		}
-		devices[ordinal] = d
-	}
 	if !slices.Contains(startedDevices(), d) {
 		if err := d.context.Do(d.start); err != nil {
 			return nil, err
@@ -73,8 +66,26 @@ func findDevice(ordinal int) (*device, error) {
 	return d, nil
 }
 
+// retainDevice gives a device that can launch kernels, but may have no pool or worker yet.
+func retainDevice(ordinal int) (*device, error) {
+	starting.Lock()
+	defer starting.Unlock()
+	if d := devices[ordinal]; d != nil {
+		return d, nil
+	}
+	properties, err := describe(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	d, err := newDevice(ordinal, properties)
+	if err == nil {
+		devices[ordinal] = d
+	}
+	return d, err
+}
+
 func describe(ordinal int) (driver.Device, error) {
-	count, err := deviceCount()
+	count, err := installedDevices()
 	if err != nil {
 		return driver.Device{}, err
 	}
@@ -85,7 +96,22 @@ func describe(ordinal int) (driver.Device, error) {
 	return driver.Describe(ordinal)
 }
 
+// deviceCount fails if no device can run the kernels. Otherwise it counts them all, as their ordinals do.
 func deviceCount() (int, error) {
+	count, err := installedDevices()
+	for ordinal := range count {
+		var properties driver.Device
+		if properties, err = driver.Describe(ordinal); err == nil {
+			err = kernels.CheckCapability(properties.Major, properties.Minor)
+		}
+		if err == nil {
+			return count, nil
+		}
+	}
+	return 0, err
+}
+
+func installedDevices() (int, error) {
 	if err := driver.Load(); err != nil {
 		return 0, err
 	}

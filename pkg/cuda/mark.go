@@ -2,7 +2,11 @@
 
 package cuda
 
-import "gotensor/internal/driver"
+import (
+	"cmp"
+
+	"gotensor/internal/driver"
+)
 
 // maxSpareEvents bounds the events that a device keeps for reuse.
 const maxSpareEvents = 64
@@ -69,6 +73,9 @@ func (m *mark) seal() error {
 	if m.recorded {
 		return nil
 	}
+	if err := refuseCapture(driver.Legacy); err != nil {
+		return err
+	}
 	if err := m.recordWith(func(event driver.Event) error { return event.Record(driver.Legacy) }); err != nil {
 		return err
 	}
@@ -77,12 +84,13 @@ func (m *mark) seal() error {
 	return nil
 }
 
-// poll reports whether the work has finished, as far as that shows without recording anything.
-func (m *mark) poll() (passed bool, err error) {
+// poll reports whether the work has finished, as far as that shows without recording anything. A poll that
+// fails counts as a no: it may be about an unrelated call's block, and a wait for the device settles it.
+func (m *mark) poll() bool {
 	if m.recorded && !m.passed {
-		m.passed, err = m.event.Passed()
+		m.passed, _ = m.event.Passed()
 	}
-	return m.passed, err
+	return m.passed
 }
 
 // precede orders a stream of device d, whose context is current, after the mark.
@@ -105,9 +113,8 @@ func (m *mark) precede(d *device, stream driver.Stream) (err error) {
 func (m *mark) awaitAndDrop() error {
 	var passed bool
 	err := locked(func() (err error) {
-		if err = m.seal(); err == nil {
-			passed, err = m.poll()
-		}
+		err = m.seal()
+		passed = m.poll()
 		return err
 	})
 	if err == nil && !passed {
@@ -117,6 +124,13 @@ func (m *mark) awaitAndDrop() error {
 	defer tracking.Unlock()
 	m.passed = m.passed || err == nil
 	m.drop()
+	return err
+}
+
+func awaitAndDrop(marks []*mark) (err error) {
+	for _, m := range marks {
+		err = cmp.Or(err, m.awaitAndDrop())
+	}
 	return err
 }
 

@@ -149,11 +149,7 @@ func TestAFailedAllocationReclaimsEverythingFirst(t *testing.T) {
 	exported, busy := r.alloc(legacy, megabyte), r.alloc(r.sideStream(), megabyte)
 	r.use(legacy, exported, core.Export)
 	addr := peer.Malloc(megabyte, simdriver.DeviceMemory)
-	r.on(r.sideStream(), func(q core.Queue) error {
-		borrowed, err := q.Borrow(addr, megabyte, func() { peer.Free(addr, legacy) })
-		defer borrowed.Release()
-		return err
-	})
+	r.borrowAt(r.sideStream(), addr, megabyte, func() { peer.Free(addr, legacy) }).Release()
 	exported.Release()
 	busy.Release()
 	all := r.alloc(legacy, 4*megabyte)
@@ -261,8 +257,8 @@ func TestASmallOperationIsCheap(t *testing.T) {
 			fewest = min(fewest, simdriver.Counter("calls")-before)
 		})
 	}
-	if fewest > 5 {
-		t.Errorf("an operation makes %d driver calls, want push, free, allocate, launch and pop", fewest)
+	if fewest > 4 {
+		t.Errorf("an operation makes %d driver calls, want push, capture status, launch and pop", fewest)
 	}
 }
 

@@ -4,8 +4,6 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
-	"math"
 	"slices"
 	"sync"
 
@@ -14,14 +12,19 @@ import (
 	"gotensor/internal/launch"
 )
 
-// queue implements core.Queue and launch.Stream. Its context is current from Open to Close.
+// queue implements core.Queue and launch.Stream, and tracks the work on every block that it touches.
+// Its context is current from Open to Close.
 type queue struct {
 	launch.Operations
-	device   *device
-	stream   driver.Stream
+	lane
 	touches  []touch
 	scratch  []*core.Storage
+	spares   []*block  // just released, and free for this queue's results with no call to the driver
 	caughtUp []*device // those whose legacy stream this queue has waited for
+
+	backlogChecked bool
+	waited         bool // for its stream, so that any block may be done with
+	handsBack      bool // the caller may count on having its memory back at once
 }
 
 // A touch is a use in the making, which Close adds to its block.
@@ -43,10 +46,13 @@ func (d *device) Open(stream core.Stream) (core.Queue, error) {
 		return nil, err
 	}
 	q := queues.Get().(*queue)
-	q.device, q.stream = d, driver.Stream(max(stream, core.LegacyStream))
+	q.lane = d.lane(stream)
 	err := q.checkStream()
 	if err == nil {
-		err = locked(func() error { return d.collectSome(q.stream) })
+		err = refuseCapture(q.stream)
+	}
+	if err == nil {
+		err = locked(func() error { return d.collectSome(q) })
 	}
 	if err != nil {
 		return nil, cmp.Or(err, q.Close())
@@ -54,72 +60,15 @@ func (d *device) Open(stream core.Stream) (core.Queue, error) {
 	return q, nil
 }
 
-func (q *queue) checkStream() error {
-	if core.Stream(q.stream) <= core.PerThreadStream {
-		return nil
-	}
-	if err := core.Stream(q.stream).Check(); err != nil {
-		return err
-	}
-	context, err := q.stream.Context()
-	if err == nil && context != q.device.context {
-		return core.Errorf(core.ErrValue, "stream %#x does not belong to %v, where the work is",
-			q.stream, q.device.id)
+// refuseCapture keeps tracked work out of a graph: its events would never pass, and nothing would keep its memory
+// alive for the replays.
+func refuseCapture(stream driver.Stream) error {
+	captured, err := stream.Captured()
+	if captured {
+		return core.Errorf(core.ErrCUDA, "a CUDA graph is being captured, and this call cannot be part of one. "+
+			"Make it outside the capture, or use gotensor.cupy or gotensor.torch")
 	}
 	return err
-}
-
-func (q *queue) newBlock(addr core.Addr, size int) *block {
-	b := &block{device: q.device}
-	b.uses = b.firstUses[:0]
-	b.Init(q.device.id, addr, size, b)
-	q.touches = append(q.touches, touch{block: b, write: true})
-	return b
-}
-
-func (q *queue) Alloc(size int) (*core.Storage, error) {
-	addr, err := q.allocate(size)
-	if err != nil {
-		return nil, err
-	}
-	q.device.live.Add(int64(size))
-	q.device.allocated.Add(int64(size))
-	return &q.newBlock(addr, size).Storage, nil
-}
-
-func (q *queue) allocate(size int) (core.Addr, error) {
-	d := q.device
-	if size == 0 {
-		return 0, nil
-	}
-	if size < 0 || size > d.properties.Bytes {
-		return 0, core.Errorf(core.ErrMemory, "cannot allocate %d bytes on %v, which has %d",
-			size, d.id, d.properties.Bytes)
-	}
-	addr, err := d.pool.Alloc(size, q.stream)
-	if errors.Is(err, core.ErrMemory) {
-		if err = d.drain(); err == nil {
-			d.runHooks()
-			err = d.trim(0)
-		}
-		if err == nil {
-			addr, err = d.pool.Alloc(size, q.stream)
-		}
-	}
-	if errors.Is(err, core.ErrMemory) {
-		return 0, core.Errorf(core.ErrMemory, "cannot allocate %d bytes on %v, where tensors hold %d: %v",
-			size, d.id, d.live.Load(), err)
-	}
-	if err == nil && d.unseenFrees.Load() > 0 {
-		d.unseenFrees.Add(-min(int64(size), d.unseenFrees.Load()))
-	}
-	return addr, err
-}
-
-func (q *queue) Borrow(addr core.Addr, size int, release func()) (*core.Storage, error) {
-	b := q.newBlock(addr, size)
-	b.borrowed, b.release = true, release
-	return &b.Storage, nil
 }
 
 func (q *queue) Use(s *core.Storage, access core.Access) error {
@@ -135,6 +84,10 @@ func (q *queue) Use(s *core.Storage, access core.Access) error {
 	}
 	tracking.Lock()
 	defer tracking.Unlock()
+	if err := q.awaitBacklog(); err != nil {
+		return err
+	}
+	b.used = true
 	if access != core.ExportUnordered {
 		t := touch{block: b, time: clock, write: access != core.Read}
 		if err := q.order(&t); err != nil {
@@ -158,9 +111,7 @@ func (q *queue) follows(t touch, u use) bool {
 func (q *queue) order(t *touch) error {
 	b := t.block
 	if len(b.uses) >= maxUses {
-		if err := b.pollUses(); err != nil {
-			return err
-		}
+		b.pollUses()
 		t.crowded = len(b.uses) >= maxUses
 	}
 	// Our marks do not show what other libraries queued. The legacy stream follows all their blocking streams.
@@ -182,7 +133,9 @@ func (q *queue) order(t *touch) error {
 
 func (q *queue) Close() error {
 	d := q.device
-	err := q.recordTouches()
+	err := cmp.Or(q.recordTouches(), q.collectAtClose())
+	handsBack := q.handsBack || q.waited
+	q.backlogChecked, q.waited, q.handsBack = false, false, false
 	for _, s := range q.scratch {
 		s.Release()
 	}
@@ -191,8 +144,25 @@ func (q *queue) Close() error {
 	q.touches, q.scratch, q.caughtUp = q.touches[:0], q.scratch[:0], q.caughtUp[:0]
 	queues.Put(q)
 	err = cmp.Or(err, d.context.Leave())
-	d.runHooks()
+	if handsBack {
+		d.finishHooks()
+	} else {
+		d.runHooks()
+	}
 	return err
+}
+
+func (q *queue) collectAtClose() error {
+	if len(q.spares) == 0 && !q.waited {
+		return nil
+	}
+	return locked(func() error {
+		err := q.freeSpares()
+		if q.waited {
+			err = cmp.Or(err, q.device.retireAll())
+		}
+		return err
+	})
 }
 
 func (q *queue) recordTouches() error {
@@ -241,25 +211,3 @@ func (q *queue) storableStream() core.Stream {
 // finishUntracked waits for work that a failure has left with no mark. If this fails too, the context is
 // broken and runs nothing more.
 func (q *queue) finishUntracked() { _ = q.stream.Synchronize() }
-
-func (q *queue) Launch(name string, blocks, threads int, params []uint64) error {
-	if blocks > math.MaxInt32 {
-		return core.Errorf(core.ErrInternal, "kernel %s: a grid of %d blocks is too large", name, blocks)
-	}
-	kernel, err := q.device.kernel(name)
-	if err != nil {
-		return err
-	}
-	return kernel.Launch(q.stream, blocks, threads, params)
-}
-
-func (q *queue) Scratch(size int) (core.Addr, error) {
-	s, err := q.Alloc(size)
-	if err != nil {
-		return 0, err
-	}
-	q.scratch = append(q.scratch, s)
-	return s.Addr, nil
-}
-
-func (q *queue) Multiprocessors() int { return q.device.properties.Multiprocessors }

@@ -5,6 +5,7 @@ package cuda
 import (
 	"errors"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -339,12 +340,8 @@ func TestHooksRunWithNoLockHeld(t *testing.T) {
 	}
 }
 
-func (r rig) borrowWith(release func()) (s *core.Storage) {
-	r.on(r.sideStream(), func(q core.Queue) (err error) {
-		s, err = q.Borrow(0, 0, release)
-		return err
-	})
-	return s
+func (r rig) borrowWith(release func()) *core.Storage {
+	return r.borrowAt(r.sideStream(), 0, 0, release)
 }
 
 func TestSynchronizeWaitsForAHookOnTheWorker(t *testing.T) {
@@ -360,5 +357,67 @@ func TestSynchronizeWaitsForAHookOnTheWorker(t *testing.T) {
 	r.must(r.Synchronize())
 	if !ended.Load() {
 		t.Error("Synchronize returned while a hook was running")
+	}
+}
+
+func TestACallUnderCaptureIsRefusedAndLeavesTheCaptureWhole(t *testing.T) {
+	r := onSimulator(t)
+	borrowed, _ := r.borrow(legacy, 29)
+	side, blocking := r.sideStream(), peer.NewStream(true)
+	defer peer.DestroyStream(blocking)
+	for _, c := range []struct{ captured, used core.Stream }{
+		{side, side}, {blocking, blocking}, {blocking, legacy},
+		{blocking, side}, // which must follow the legacy stream, since the memory is shared
+	} {
+		end := peer.Capture(c.captured)
+		err := r.try(c.used, func(q core.Queue) error { return q.Use(borrowed, core.Write) })
+		if nodes := end(); nodes != 0 || err == nil || !strings.Contains(err.Error(), "being captured") {
+			t.Errorf("%+v: the graph has %d nodes, and the call gave %v", c, nodes, err)
+		}
+	}
+	r.expectAndRelease(side, borrowed, 29)
+}
+
+func TestAFenceDoesNotStandForAnotherDevicesRead(t *testing.T) {
+	first, second := onSimulator(t), onAnyDriver(t, 1)
+	s, releases := first.borrow(legacy, 30)
+	first.use(legacy, s, core.Export)
+	copied := second.copyOf(legacy, s)
+	s.Release()
+	first.expectCount("fences", 1, first.call)
+	peer.Wait(legacy)
+	first.must(first.HandBack())
+	if releases.Load() != 0 {
+		t.Error("the memory went back under the other device's copy")
+	}
+	second.expectAndRelease(legacy, copied, 30)
+}
+
+func TestAFenceDoesNotPassWhatWasReleasedAfterItsStart(t *testing.T) {
+	r := onSimulator(t)
+	s, releases := r.borrow(legacy, 31)
+	r.use(legacy, s, core.Export)
+	r.must(r.Synchronize())
+	tracking.Lock()
+	issued := clock // as fenceOnHost reads it before it waits
+	s.Release()
+	r.must(r.sortInbox(nil))
+	r.passFence(issued)
+	tracking.Unlock()
+	r.must(r.HandBack())
+	if releases.Load() != 0 {
+		t.Error("the memory went back with no fence behind its consumer's work")
+	}
+}
+
+func TestAnotherDevicesKernelsCanReadResults(t *testing.T) {
+	r := onSimulator(t)
+	s := r.create(legacy, 32)
+	defer s.Release()
+	peer.Wait(legacy)
+	simdriver.Device(1).Probe("probe_strided", s.Addr, 1, legacy)
+	simdriver.Synchronize()
+	if found := simdriver.Violations(); len(found) > 0 {
+		t.Error(found)
 	}
 }

@@ -158,15 +158,20 @@ func (r rig) borrow(stream core.Stream, value byte) (s *core.Storage, releases *
 	addr, releases := peer.Malloc(blockBytes, simdriver.DeviceMemory), new(atomic.Int32)
 	peer.Write(addr, filled(value), stream)
 	freeStream := peer.NewStream(false)
+	return r.borrowAt(stream, addr, blockBytes, func() {
+		peer.Free(addr, freeStream)
+		peer.DestroyStream(freeStream)
+		releases.Add(1)
+	}), releases
+}
+
+func (r rig) borrowAt(stream core.Stream, addr core.Addr, size int, release func()) (s *core.Storage) {
+	r.t.Helper()
 	r.on(stream, func(q core.Queue) (err error) {
-		s, err = q.Borrow(addr, blockBytes, func() {
-			peer.Free(addr, freeStream)
-			peer.DestroyStream(freeStream)
-			releases.Add(1)
-		})
+		s, err = q.Borrow(addr, size, release)
 		return err
 	})
-	return s, releases
+	return s
 }
 
 func (r rig) expectBytes(got []byte, value byte) {

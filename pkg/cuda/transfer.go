@@ -46,20 +46,21 @@ func (q *queue) Upload(dst core.Addr, words []uint64) error {
 	return q.upload(dst, core.AddrOf(unsafe.Pointer(&words[0])), 8*len(words))
 }
 
-func (q *queue) Download(dst []int64, src core.Addr) error {
-	if len(dst) == 0 {
-		return nil
-	}
+func (q *queue) Download(dst []int64, src core.Addr) error { return q.downloadWords(q, dst, src) }
+
+func (l lane) downloadWords(q core.Queue, dst []int64, src core.Addr) error {
 	var pinner runtime.Pinner
-	pinner.Pin(&dst[0])
+	pinner.Pin(unsafe.SliceData(dst))
 	defer pinner.Unpin()
-	return q.download(core.AddrOf(unsafe.Pointer(&dst[0])), src, 8*len(dst))
+	host := core.Location{Device: core.CPU, Addr: core.AddrOf(unsafe.Pointer(unsafe.SliceData(dst)))}
+	return q.Transfer(host, core.Location{Device: l.device.id, Addr: src}, 8*len(dst))
 }
 
 func (q *queue) download(dst, src core.Addr, size int) error {
 	if err := q.stream.Copy(dst, src, size); err != nil {
 		return err
 	}
+	q.waited = true
 	err := q.stream.Synchronize()
 	if err != nil {
 		q.finishUntracked()
@@ -123,9 +124,7 @@ func (s *staging) reserve(size int) (start int, err error) {
 			return 0, err
 		}
 	}
-	if err := locked(s.forgetArrived); err != nil {
-		return 0, err
-	}
+	s.forgetArrived()
 	start = roundUp(s.next, stagingAlignment)
 	if start%stagingBytes+size > stagingBytes {
 		start = roundUp(start, stagingBytes)
@@ -134,30 +133,30 @@ func (s *staging) reserve(size int) (start int, err error) {
 		if err := s.inFlight[0].sent.event.Synchronize(); err != nil {
 			return 0, err
 		}
-		if err := locked(s.forgetArrived); err != nil {
-			return 0, err
-		}
+		s.inFlight[0].sent.passed = true // no block shares the mark
+		s.forgetArrived()
 	}
 	s.next = start + size
 	return start, nil
 }
 
 // tidy gives up the events of finished uploads.
-func (s *staging) tidy() error {
+func (s *staging) tidy() {
 	s.Lock()
 	defer s.Unlock()
-	return locked(s.forgetArrived)
+	s.forgetArrived()
 }
 
-func (s *staging) forgetArrived() error {
+func (s *staging) forgetArrived() {
+	tracking.Lock()
+	defer tracking.Unlock()
 	for ; len(s.inFlight) > 0; s.inFlight = s.inFlight[1:] {
-		if passed, err := s.inFlight[0].sent.poll(); !passed {
-			return err
+		if !s.inFlight[0].sent.poll() {
+			return
 		}
 		s.inFlight[0].sent.drop()
 	}
 	s.next = 0
-	return nil
 }
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }

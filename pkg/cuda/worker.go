@@ -4,11 +4,8 @@ package cuda
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"time"
-
-	"gotensor/internal/driver"
 )
 
 const (
@@ -18,21 +15,16 @@ const (
 
 // collectInBackground retires blocks while no call does. It sleeps unless one is pending, and never fences.
 func (d *device) collectInBackground() {
-	runtime.LockOSThread() // the capture mode is the thread's
-	relaxed := false
 	for range d.inbox.wake {
 		for pause, busy := shortestPause, true; busy; pause = min(2*pause, longestPause) {
 			time.Sleep(pause)
-			if relaxed = relaxed || driver.RelaxCapture() == nil; !relaxed {
-				continue
-			}
 			select {
 			case <-d.inbox.wake:
 				pause = shortestPause / 2
 			default:
 			}
 			// A failure is tried again here, and reported by the next call that meets it.
-			err := d.context.Do(func() (err error) {
+			err := d.context.Unobtrusively(func() (err error) {
 				busy, err = d.sweep()
 				return err
 			})
@@ -46,7 +38,7 @@ func (d *device) sweep() (busy bool, err error) {
 	err = locked(func() (err error) {
 		// While calls keep coming, the inbox is theirs: they can reuse its memory without waiting.
 		if !d.calledLately {
-			err = d.sortInbox(0)
+			err = d.sortInbox(nil)
 		}
 		d.calledLately = false
 		err = cmp.Or(err, d.sealForPending(), d.retireAll())
@@ -63,11 +55,11 @@ func (d *device) sweep() (busy bool, err error) {
 	return busy, err
 }
 
-// sealForPending records the legacy mark if a released block waits for it, unless that would break a capture.
+// sealForPending records the legacy mark if a released block waits for it.
 func (d *device) sealForPending() error {
 	unrecorded := func(u use) bool { return u.mark == d.legacyMark }
 	waits := func(b *block) bool { return slices.ContainsFunc(b.uses, unrecorded) }
-	if !slices.ContainsFunc(d.pending, waits) || driver.Legacy.MayBreakCapture() {
+	if !slices.ContainsFunc(d.pending, waits) {
 		return nil
 	}
 	return d.legacyMark.seal()

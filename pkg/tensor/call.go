@@ -1,6 +1,8 @@
 package tensor
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -20,8 +22,11 @@ type call struct {
 	results results
 	// outBuffer holds the result when a kernel cannot write to out itself. It is copied there at the end.
 	outBuffer operand
-	dims      [4]int
-	planDims  [3 * core.MaxRank]int
+	// withoutWaiting tells a user whose graph capture the operation would break what to do instead.
+	withoutWaiting string
+	dims           [4]int
+	resultDims     [core.MaxRank]int // for a framework, so that no operation's shape has to be on the heap
+	planDims       [3 * core.MaxRank]int
 }
 
 type results [3]*Tensor
@@ -93,11 +98,14 @@ func (c *call) finish(err error) (results, error) {
 				result.Release()
 			}
 		}
+		if errors.Is(err, core.ErrWaitInCapture) {
+			err = fmt.Errorf("%w: %s", err, cmp.Or(c.withoutWaiting, "call it outside the capture"))
+		}
 		made, err = results{}, fmt.Errorf("%s: %w", c.name, err)
 	}
 	clear(c.held)
 	clear(c.inputs)
-	c.held, c.inputs = c.held[:0], c.inputs[:0]
+	c.held, c.inputs, c.withoutWaiting = c.held[:0], c.inputs[:0], ""
 	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, CPU, nil, results{}, operand{}
 	return made, err
 }
@@ -114,11 +122,20 @@ func (c *call) failf(kind error, format string, args ...any) {
 
 // open starts the call's work on a device.
 func (c *call) open(device Device) {
-	backend, err := backendOf(device)
-	c.check(err)
-	queue, err := backend.Open(c.stream)
+	queue, err := c.openQueue(device)
 	c.check(err)
 	c.device, c.queue = device, queue
+}
+
+func (c *call) openQueue(device Device) (core.Queue, error) {
+	if c.framework != nil && device.IsCUDA() {
+		return core.RegisteredGPUs.OpenGuest(device.Ordinal(), c.stream, c.framework)
+	}
+	backend, err := backendOf(device)
+	if err != nil {
+		return nil, err
+	}
+	return backend.Open(c.stream)
 }
 
 // queueOn gives the queue for work on the call's device or on the host.

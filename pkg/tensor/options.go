@@ -4,6 +4,8 @@ import (
 	"math/big"
 	"math/bits"
 	"slices"
+
+	"gotensor/internal/core"
 )
 
 // Option adjusts one call. A call fails with [ErrValue] if it is given an option that it has no use for.
@@ -97,6 +99,7 @@ type settings struct {
 	given      optionSet
 	stream     Stream
 	allocator  Allocator
+	framework  core.Framework // the allocator, if it is one of these too
 	out        *Tensor
 	target     Device
 	rows       int
@@ -114,6 +117,7 @@ func (s *settings) apply(option Option) {
 		s.stream = Stream(option.number.bits)
 	case allocatorOption:
 		s.allocator, _ = option.value.(Allocator) // nil stands for the library's pool
+		s.framework, _ = option.value.(core.Framework)
 	case fillOption:
 		s.fill = option.value
 	case outOption:

@@ -116,6 +116,7 @@ func (c *call) segments(seqIDs *Tensor, inputRows int) core.Segments {
 		c.failf(ErrSize, "rows is %d, and cannot be negative", c.rows)
 	}
 	if inputRows > 0 && !c.has(segmentOptions) {
+		c.withoutWaiting = "pass rows=, first_id= and check=False"
 		if ids.device != c.device { // so that the GPU gets the ids that were checked, whoever writes them meanwhile
 			ids = c.copied(ids, ids.DType, ids.device)
 		}

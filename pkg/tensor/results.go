@@ -31,7 +31,7 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 	if c.has(outOption) {
 		return c.resultInOut(shape, dtype, device)
 	}
-	storage := c.allocate(core.Count(shape), dtype, device)
+	storage := c.allocate(shape, dtype, device)
 	array := core.SpareArrays.Get().(*core.Array)
 	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
 	array.Layout = core.RowMajor(shape, array.Dims[:])
@@ -74,7 +74,13 @@ func withRows(rows int, rowShape []int) []int {
 	return append(append(make([]int, 0, 1+len(rowShape)), rows), rowShape...)
 }
 
-func (c *call) allocate(count int, dtype DType, device Device) *core.Storage {
+func (c *call) allocate(shape []int, dtype DType, device Device) *core.Storage {
+	if c.framework != nil && dtype != String {
+		storage, err := core.FrameworkStorage(c.framework, append(c.resultDims[:0], shape...), dtype, device)
+		c.check(err)
+		return storage
+	}
+	count := core.Count(shape)
 	allocator, size := c.allocator, count*dtype.Size()
 	if allocator == nil || size == 0 || dtype == String {
 		storage, err := c.pooled(count, dtype, device)

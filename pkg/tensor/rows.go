@@ -11,6 +11,7 @@ import (
 // [start, stop). A mask holds bools, or the integers 0 and 1.
 func RowRanges(mask *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("row_ranges", options, outOption, func(c *call) {
+		c.withoutWaiting = "select the rows with filter_rows and its size="
 		flags := c.mask(mask)
 		c.check(c.queue.RowRanges(c.rowsResult([]int{2}, Int64), flags))
 	}))
@@ -20,6 +21,7 @@ func RowRanges(mask *Tensor, options ...Option) (*Tensor, error) {
 // Ranges may repeat, overlap or be empty.
 func CopyRows(x, ranges *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("copy_rows", options, outOption, func(c *call) {
+		c.withoutWaiting = "select the rows with filter_rows and its size=, or take_rows and its fill="
 		rows := c.rowsOf(x)
 		bounds := c.integers("ranges", ranges)
 		none := slices.Equal(bounds.Shape, []int{0}) || slices.Equal(bounds.Shape, []int{0, 2})
@@ -49,6 +51,7 @@ func CopyRows(x, ranges *Tensor, options ...Option) (*Tensor, error) {
 // [Fill], which defaults to 0. An integer mask on a GPU is then not checked, and any value but 0 is true.
 func FilterRows(x, mask *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("filter_rows", options, outOption|rowsOption|fillOption, func(c *call) {
+		c.withoutWaiting = "pass size="
 		rows := c.rowsOf(x)
 		flags := c.mask(mask)
 		if flags.Len != rows.Shape[0] {
@@ -76,6 +79,7 @@ func FilterRows(x, mask *Tensor, options ...Option) (*Tensor, error) {
 // [ReduceArgmax], and the call does not wait for the GPU.
 func TakeRows(x, indices *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("take_rows", options, outOption|fillOption, func(c *call) {
+		c.withoutWaiting = "pass fill="
 		rows := c.rowsOf(x)
 		picks := c.integers("indices", indices)
 		shape := append(append(make([]int, 0, 4), picks.Shape...), rows.Shape[1:]...)

@@ -63,6 +63,10 @@ func SetCacheLimit(bytes int, device Device) error {
 // Synchronize waits for all queued work, and hands back the wrapped memory that is done with. It needs no GPU.
 func Synchronize() error { return onEveryDevice(core.Backend.Synchronize) }
 
+// HandBack calls the release functions of wrapped memory whose work has finished, without waiting for the rest.
+// The library does this by itself within milliseconds; call it when an allocation elsewhere has just failed.
+func HandBack() error { return onEveryDevice(core.Backend.HandBack) }
+
 // NumThreads is the most threads that one CPU operation uses. It starts as GOMAXPROCS.
 func NumThreads() int { return cpu.Threads() }
 

@@ -129,8 +129,9 @@ func TestMisusesOfTheDriverAreCaught(t *testing.T) {
 			return check(event, event.Destroy()).Record(driver.Legacy)
 		},
 		"freed twice": func() error {
-			addr := check(check(driver.NewPool(0)).Alloc(size, driver.Legacy))
-			return driver.Legacy.Free(check(addr, driver.Legacy.Free(addr)))
+			pool := check(driver.NewPool(0))
+			addr := check(pool.Alloc(size, driver.Legacy))
+			return pool.Free(check(addr, pool.Free(addr, driver.Legacy)), driver.Legacy)
 		},
 		"outside every live allocation": func() error { return driver.Legacy.Copy(malloc(), malloc(), size+1) },
 		"no kernel absent": func() error {
