@@ -1,9 +1,13 @@
-// Indexing and memory access. Each struct of 8-byte words has a twin in internal/launch.
+// Indexing and memory access.
+//
+// The kernels are the one source of what they share with Go. After changing a constant, an enum, or a struct that a
+// kernel's parameter holds or points to, run `go generate ./internal/launch`.
 #pragma once
 #include "intrinsics.cuh"
 
 constexpr int kThreads = 256;  // in every block
 constexpr int kBatch = 4;      // loads that a thread starts before it uses the first
+constexpr int kPackSize = 16;  // bytes in the widest load
 constexpr i64 kMaxI64 = 0x7fffffffffffffff;
 
 template <class T>
@@ -70,7 +74,7 @@ using Word = typename WordOfSize<Size>::Type;
 #define GT_EACH_SIZE(define) define(1) define(2) define(4) define(8)
 
 // N elements that one instruction loads or stores.
-template <class T, int N = 16 / sizeof(T)>
+template <class T, int N = kPackSize / sizeof(T)>
 union Pack {
     Word<N * sizeof(T)> word;
     T item[N];
@@ -84,7 +88,7 @@ GT_DEVICE T from_bits(Word<sizeof(T)> bits) {
     return Pack<T, 1>{bits}.item[0];
 }
 
-GT_DEVICE bool is_aligned(const void *address) { return reinterpret_cast<u64>(address) % 16 == 0; }
+GT_DEVICE bool is_aligned(const void *address) { return reinterpret_cast<u64>(address) % kPackSize == 0; }
 
 // These serve elements whose size is known only at run time, and is the same for the whole grid.
 GT_DEVICE u64 load_bits(const void *data, i64 index, i64 size) {
@@ -149,13 +153,13 @@ GT_DEVICE void grid_each(i64 count, Visit visit) {
 
 // Starts to copy x into a shared tile, with neighbouring threads along a row. width is at least x.cols.
 template <class T>
-GT_DEVICE void stage_rows(T *tile, int row_pitch, int col_pitch, const Matrix &x, const SmallDivisor &width) {
+GT_DEVICE void start_tile_copy(T *tile, int row_pitch, int col_pitch, const Matrix &x, const SmallDivisor &width) {
     const int count = int(x.rows * width.value), cols = int(x.cols);
-    if constexpr (kStagesInBackground && sizeof(T) >= 4) {
+    if constexpr (kCopiesInBackground && sizeof(T) >= 4) {
         GT_UNROLL_BY(2)
         for (int i = threadIdx.x; i < count; i += kThreads) {
             const auto at = split(i, width);
-            if (at.col < cols) stage(tile + at.row * row_pitch + at.col * col_pitch, x.at<T>(at.row, at.col));
+            if (at.col < cols) start_copy(tile + at.row * row_pitch + at.col * col_pitch, x.at<T>(at.row, at.col));
         }
     } else {
         const auto load = [&](int i) {

@@ -87,17 +87,17 @@ GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, W
     }
 }
 
-struct Range {
+struct RowRange {
     i64 start, stop;
 };
 
 struct CopyRowsParams {
     RowMove move;
-    const Range *ranges;
+    const RowRange *ranges;
     Expansion expansion;
 
     GT_DEVICE i64 rows_of(i64 item, i64 &start) const {
-        const Range range = ranges[item];
+        const RowRange range = ranges[item];
         start = range.start;
         return 0 <= start && start <= range.stop && range.stop <= move.x.rows ? range.stop - start : -1;
     }
@@ -118,7 +118,7 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
         const bool is_compact = x.col_stride == 1 && x.row_stride == x.cols && p.move.row.count == 0;
         if (sizeof(T) < 16 && from.low == from.high && is_compact) {
             // Within one range, rows that are too narrow for 16-byte words may still move in them.
-            constexpr int width = 16 / sizeof(T);
+            constexpr int width = kPackSize / sizeof(T);
             const T *const src = x.at<T>(first_rows[from.low] - from.starts[from.low], begin);
             if (is_aligned(src) && is_aligned(dst + begin)) {
                 const i64 packs = (end - begin) / width;
@@ -150,7 +150,7 @@ struct WindowsParams {
     i64 body, prefix_length, suffix_length;
     Expansion expansion;
 
-    GT_DEVICE i64 windows_of(i64 doc, Range &range) const {
+    GT_DEVICE i64 windows_of(i64 doc, RowRange &range) const {
         // The offsets were checked, but may have been rewritten since.
         range.stop = i64(lesser(u64(offsets[doc + 1]), u64(tokens.length)));
         range.start = i64(lesser(u64(offsets[doc]), u64(range.stop)));
@@ -160,19 +160,19 @@ struct WindowsParams {
 };
 
 GT_KERNEL(tally_windows, WindowsParams, kThreads) {
-    Range range;
+    RowRange range;
     tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range); });
 }
 
 GT_KERNEL(write_windows, WindowsParams, kThreads) {
-    __shared__ Range docs[kThreads];
+    __shared__ RowRange docs[kThreads];
     const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x]); };
     const i64 pad = p.prefix_length + p.suffix_length;
     const auto write = [&](i64 group, Sources from, i64 begin, i64 end) {
         for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
             const auto at = split(i, p.length);
             const int member = from.find(at.row);
-            const Range doc = docs[member];
+            const RowRange doc = docs[member];
             const i64 first = (at.row - from.starts[member]) * p.advance.value;
             const i64 count = lesser(p.body, doc.stop - doc.start - first), token = at.col - p.prefix_length;
             const i64 affix = token < 0 ? at.col : lesser(at.col - count, pad);

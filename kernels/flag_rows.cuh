@@ -21,7 +21,7 @@ GT_DEVICE void flag_span(const FlagRowsParams &p, i64 begin, i64 end) {
         if (row != flagged) p.dst[flagged = row] = 1;
     };
     if (p.path == kByPack) {
-        constexpr int width = 16 / sizeof(T);
+        constexpr int width = kPackSize / sizeof(T);
         const auto load = [&](i64 i) { return Pack<T>::load(static_cast<const T *>(p.x.data) + i * width); };
         block_for(begin / width, end / width, load, [&](i64 i, Pack<T> pack) {
             auto at = split(i * width, p.cols);

@@ -38,7 +38,7 @@ enum FoldKind : i64 { kExtreme, kArgmax, kSum, kDetect };
 
 struct FoldOptions {
     FoldKind kind;
-    DType type;
+    DType input_type;
     Order order;
     u64 sign_bit;  // of a signed integer
     i64 averages;
@@ -176,5 +176,5 @@ GT_DEVICE void with_fold(const FoldOptions &options, Visit visit) {
     else if (options.order.negative_flip == 0) visit(IntegerSum<Size>{base});
     else if constexpr (Size == 8) visit_float(double{});
     else if constexpr (Size == 4) visit_float(float{});
-    else if constexpr (Size == 2) options.type == kFloat16 ? visit_float(float16{}) : visit_float(bfloat16{});
+    else if constexpr (Size == 2) options.input_type == kFloat16 ? visit_float(float16{}) : visit_float(bfloat16{});
 }

@@ -26,6 +26,8 @@ GT_KERNEL(add_to_ids, AddParams, kThreads) {
     });
 }
 
+constexpr int kSurveyRun = 8 * kWarp;  // ids that a warp takes at a time
+
 // The bounds are of the ids with their sign bit flipped, which sort as unsigned numbers.
 struct Findings {
     u64 least, greatest;
@@ -39,22 +41,21 @@ struct SurveyParams {
 
 template <class T>
 GT_DEVICE void survey(const SurveyParams &p) {
-    constexpr int run = 8 * kWarp;
     const int lane = threadIdx.x % kWarp;
     const T *const ids = static_cast<const T *>(p.ids.data);
     const auto key_at = [&](i64 i) { return u64(ids[i * p.ids.stride]) ^ p.ids.sign_bit; };
     Findings found = {~0ull, 0, kMaxI64};
     const i64 warp = i64(blockIdx.x) * kWarps + threadIdx.x / kWarp;
-    for (i64 begin = warp * run; begin < p.ids.length; begin += i64(gridDim.x) * kWarps * run) {
-        u64 keys[run / kWarp];
+    for (i64 begin = warp * kSurveyRun; begin < p.ids.length; begin += i64(gridDim.x) * kWarps * kSurveyRun) {
+        u64 keys[kSurveyRun / kWarp];
         u64 before = begin > 0 && lane == kWarp - 1 ? key_at(begin - 1) : 0;
         GT_UNROLL
-        for (int k = 0; k < run / kWarp; k++) {
+        for (int k = 0; k < kSurveyRun / kWarp; k++) {
             const i64 i = begin + k * kWarp + lane;
             keys[k] = i < p.ids.length ? key_at(i) : 0;
         }
         GT_UNROLL
-        for (int k = 0; k < run / kWarp; k++) {
+        for (int k = 0; k < kSurveyRun / kWarp; k++) {
             // The last lane hands the first its key of the round before.
             const u64 handed = lane == kWarp - 1 ? before : keys[k];
             const u64 previous = __shfl_sync(kWholeWarp, handed, (lane + kWarp - 1) % kWarp);

@@ -45,11 +45,11 @@ GT_DEVICE u16 float_to_half(float value) {
     return bits;
 }
 
-constexpr bool kStagesInBackground = __CUDA_ARCH__ >= 800;
+constexpr bool kCopiesInBackground = __CUDA_ARCH__ >= 800;
 
-// Starts a copy of 4, 8 or 16 bytes from global to shared memory, which finish_staging completes.
+// Starts a copy of 4, 8 or 16 bytes from global to shared memory, which finish_tile_copy completes.
 template <class T>
-GT_DEVICE void stage(T *shared, const T *global) {
+GT_DEVICE void start_copy(T *shared, const T *global) {
     const u32 to = u32(__cvta_generic_to_shared(shared));
     const u64 from = __cvta_generic_to_global(global);
     if constexpr (sizeof(T) == 16) {
@@ -60,8 +60,8 @@ GT_DEVICE void stage(T *shared, const T *global) {
     }
 }
 
-GT_DEVICE void finish_staging() {
-    if constexpr (kStagesInBackground) asm volatile("cp.async.wait_all;" ::: "memory");
+GT_DEVICE void finish_tile_copy() {
+    if constexpr (kCopiesInBackground) asm volatile("cp.async.wait_all;" ::: "memory");
     __syncthreads();
 }
 
@@ -92,13 +92,13 @@ GT_DEVICE u16 float_to_half(float value) {
     return u16(sign | (bits - (112 << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
 }
 
-constexpr bool kStagesInBackground = true;
+constexpr bool kCopiesInBackground = true;
 
 template <class T>
-GT_DEVICE void stage(T *shared, const T *global) {
+GT_DEVICE void start_copy(T *shared, const T *global) {
     *shared = *global;
 }
 
-GT_DEVICE void finish_staging() { __syncthreads(); }
+GT_DEVICE void finish_tile_copy() { __syncthreads(); }
 
 #endif

@@ -108,7 +108,7 @@ func TestCompactPathsMove16Bytes(t *testing.T) {
 		expect(`ld`+wide, both)
 		expect(`st`+wide, both)
 	}
-	expect(`ld`+wide, `threshold_.*|flag_rows_.*|pool_tokens_.*|count_marks|cast_float32_(b?float16|u?int8|int32)`)
+	expect(`ld`+wide, `threshold_.*|flag_rows_.*|sum_tokens_.*|count_marks|cast_float32_(b?float16|u?int8|int32)`)
 	expect(`st`+wide, `cast_(b?float16|uint8|int32)_float32|cast_.*64`)
 	expect(load, `fold_chunks_\d`)
 }

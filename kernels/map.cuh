@@ -5,7 +5,8 @@
 
 enum MapPath : i64 { kStrided, kPacked, kTiled };
 
-constexpr int kTileRoom = 64 * 65;
+constexpr int kTileSide = 64;
+constexpr int kTileRoom = kTileSide * (kTileSide + 1);  // elements, with a column of padding
 
 struct MapParams {
     void *dst;
@@ -43,7 +44,7 @@ GT_DEVICE void map_strided(const MapParams &p, Out *dst, const In *src, Apply ap
 // Both sides are compact and aligned, or the source is one element.
 template <class In, class Out, class Apply>
 GT_DEVICE void map_packed(const MapParams &p, Out *dst, const In *src, Apply apply) {
-    constexpr int width = 16 / (sizeof(In) > sizeof(Out) ? sizeof(In) : sizeof(Out));
+    constexpr int width = kPackSize / (sizeof(In) > sizeof(Out) ? sizeof(In) : sizeof(Out));
     const auto load = [&](i64 i) {
         if (p.cols.src_stride != 0) return Pack<In, width>::load(src + i * width);
         Pack<In, width> repeated;
@@ -81,8 +82,8 @@ GT_DEVICE void map_tiled(const MapParams &p, Out *dst, const In *src, Apply appl
         const In *from = src + p.src_offset(down.row, top, left);
         Out *to = dst + p.dst_offset(down.row, top, left);
 
-        stage_rows(tile, 1, pitch, Matrix{from, cols, rows, p.cols.src_stride, p.rows.src_stride}, p.tile_rows);
-        finish_staging();
+        start_tile_copy(tile, 1, pitch, Matrix{from, cols, rows, p.cols.src_stride, p.rows.src_stride}, p.tile_rows);
+        finish_tile_copy();
         GT_UNROLL_BY(2)
         for (int i = threadIdx.x; i < rows * int(p.tile_cols.value); i += kThreads) {
             const auto at = split(i, p.tile_cols);

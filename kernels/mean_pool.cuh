@@ -4,7 +4,7 @@
 #include "block.cuh"
 #include "folds.cuh"
 
-struct PoolParams {
+struct MeanPoolParams {
     void *dst;
     Matrix hidden;
     i64 items, item_stride;
@@ -17,8 +17,8 @@ struct PoolParams {
 };
 
 template <class T>
-GT_DEVICE void pool_tokens(const PoolParams &p) {
-    constexpr int width = 16 / sizeof(T);
+GT_DEVICE void sum_tokens(const MeanPoolParams &p) {
+    constexpr int width = kPackSize / sizeof(T);
     const i64 tokens = p.hidden.rows, shares = p.shares.value;
     grid_each(p.items * shares * p.packs.value, [&](i64 index) {
         const auto pack = split(index, p.packs), share = split(pack.row, p.shares);
@@ -70,7 +70,7 @@ GT_DEVICE void pool_tokens(const PoolParams &p) {
 }
 
 template <class T>
-GT_DEVICE void join_pools(const PoolParams &p) {
+GT_DEVICE void finish_means(const MeanPoolParams &p) {
     const Team team(p.lanes);
     const i64 shares = p.shares.value, cols = p.hidden.cols;
     team.each_row(p.items, [&](i64 item, bool exists) {
@@ -109,6 +109,6 @@ GT_DEVICE void join_pools(const PoolParams &p) {
 }
 
 #define GT_POOL(T)                                                                           \
-    GT_KERNEL(pool_tokens_##T, PoolParams, GT_ROOMY(kThreads)) { pool_tokens<dtype::T>(p); } \
-    GT_KERNEL(join_pools_##T, PoolParams, GT_ROOMY(kThreads)) { join_pools<dtype::T>(p); }
+    GT_KERNEL(sum_tokens_##T, MeanPoolParams, GT_ROOMY(kThreads)) { sum_tokens<dtype::T>(p); } \
+    GT_KERNEL(finish_means_##T, MeanPoolParams, GT_ROOMY(kThreads)) { finish_means<dtype::T>(p); }
 GT_EACH_FLOAT(GT_POOL)

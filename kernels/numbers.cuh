@@ -2,7 +2,7 @@
 #pragma once
 #include "common.cuh"
 
-// The codes of core.DType.
+// The codes of core.DType. internal/launch does not compile if they differ.
 enum DType : i64 {
     kFloat32 = 1, kFloat64, kInt32, kInt64, kInt8, kUint8, kBool,
     kInt16 = 9, kUint16, kUint32, kUint64, kFloat16, kBFloat16,

@@ -5,7 +5,10 @@
 #include "block.cuh"
 #include "folds.cuh"
 
-constexpr int kTileBytes = 23 * 1024;  // for a tile, and 10 bytes for each of its rows
+constexpr int kTileBytes = 23 * 1024;  // for a tile, and kTileRowBytes for each of its rows
+constexpr int kTileRowBytes = 10;      // a row's i64 segment, and the u16 start of a run
+constexpr int kLeastGroupRows = 16;    // a group, which one thread folds, has at least this many rows
+constexpr int kLeastGroupBytes = 64;   // and this many bytes in each column
 constexpr int kSlabBytes = 256;
 constexpr i64 kNoSegment = -1;
 

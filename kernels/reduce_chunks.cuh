@@ -7,7 +7,8 @@ template <int Size>
 struct ChunkWalk {
     using In = Word<Size>;
     // Aligned groups of rows are folded in parallel first, so that no thread walks a long segment row by row.
-    static constexpr int kGroup = Size >= 4 ? 16 : 64 / Size;
+    static constexpr int kGroup =
+        kLeastGroupRows * Size >= kLeastGroupBytes ? kLeastGroupRows : kLeastGroupBytes / Size;
     static constexpr int kSlabCols = kSlabBytes / Size;
 
     struct Shared {
@@ -43,18 +44,18 @@ struct ChunkWalk {
     }
 
     GT_DEVICE void load() const {
-        constexpr int per_pack = 16 / Size;
+        constexpr int per_pack = kPackSize / Size;
         const Matrix x = {p.x.at<In>(top, left), rows, cols, p.x.row_stride, p.x.col_stride};
         if (p.tile_load == kFlatPacks || p.tile_load == kRowPacks) {
             const int count = rows * cols, rest = count / per_pack * per_pack + int(threadIdx.x);
             const Matrix packs = p.tile_load == kFlatPacks
                                      ? Matrix{x.data, count / per_pack, 1, 1, 1}
                                      : Matrix{x.data, rows, cols / per_pack, x.row_stride / per_pack, 1};
-            stage_rows(reinterpret_cast<u128 *>(values), int(p.load_width.value), 1, packs, p.load_width);
+            start_tile_copy(reinterpret_cast<u128 *>(values), int(p.load_width.value), 1, packs, p.load_width);
             if (rest < count) values[rest] = static_cast<const In *>(x.data)[rest];
         } else {
             const bool down = p.tile_load == kDownColumns;
-            stage_rows(values, down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.load_width);
+            start_tile_copy(values, down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.load_width);
         }
         const auto exists = [&](int row) { return u64(top + row) < u64(p.x.rows); };
         const auto id_at = [&](int row) -> u64 {
@@ -62,7 +63,7 @@ struct ChunkWalk {
         };
         const auto note = [&](int row, u64 id) { segments[row] = exists(row) ? p.segment_of(id) : kNoSegment; };
         block_for(-1, rows + 1, id_at, note);
-        finish_staging();
+        finish_tile_copy();
     }
 
     // Fills starts, and gives the number of runs.

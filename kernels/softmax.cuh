@@ -11,7 +11,7 @@ struct Measure {
     double peak, sum;
 };
 
-enum SoftmaxPass : i64 { kWholeRow, kMeasure, kWrite };
+enum SoftmaxPass : i64 { kWholeRow, kMeasurePieces, kWritePieces };
 
 struct SoftmaxParams {
     void *dst;
@@ -44,11 +44,11 @@ GT_DEVICE void softmax(const SoftmaxParams &p) {
             peak = greater(peak, held[k]);
         }
         // Where there are several pieces a team is a whole block, so its piece exists.
-        peak = p.pass == kWrite ? Real(p.of_row[at.row].peak) : team.reduce(peak, Greatest{});
+        peak = p.pass == kWritePieces ? Real(p.of_row[at.row].peak) : team.reduce(peak, Greatest{});
         GT_UNROLL
         for (int k = 0; k < kHeldPerThread; k++) sum += held[k] = exponential(held[k] - peak);
-        sum = p.pass == kWrite ? Real(p.of_row[at.row].sum) : team.reduce(sum, Plus{});
-        if (p.pass == kMeasure) {
+        sum = p.pass == kWritePieces ? Real(p.of_row[at.row].sum) : team.reduce(sum, Plus{});
+        if (p.pass == kMeasurePieces) {
             if (team.lane == 0) p.of_piece[piece] = {peak, sum};
             return;
         }

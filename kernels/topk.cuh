@@ -1,9 +1,9 @@
-// Top k, for any type. A block ranks pieces of rows in shared memory with a bitonic network that drops all but
+// Top k, for any type. A block sorts pieces of rows in shared memory with a bitonic network that drops all but
 // the best k as it goes. If a row has several pieces, further launches merge their lists in pairs.
 #pragma once
 #include "folds.cuh"
 
-constexpr int kRankTile = 2048;
+constexpr int kSortTile = 2048;
 
 struct __align__(16) Entry {
     u64 key;
@@ -20,7 +20,7 @@ struct TopKParams {
     Matrix x;
     i64 size, k;
     Order order;
-    // Each list ranks span columns and has up to list_length entries. They lie list_pitch apart in a row.
+    // Each list covers span columns and has up to list_length entries. They lie list_pitch apart in a row.
     Divisor lists, list_length;
     i64 span, list_pitch, row_pitch;
     const Entry *from;
@@ -31,13 +31,13 @@ struct TopKParams {
     }
 
     // Values are read again, because keys forget the sign of a zero and the payload of a NaN.
-    GT_DEVICE void put(i64 row, i64 list_start, i64 rank, Entry entry) const {
-        if (rank >= k) return;
+    GT_DEVICE void put(i64 row, i64 list_start, i64 position, Entry entry) const {
+        if (position >= k) return;
         if (to) {
-            to[row * row_pitch + list_start + rank] = entry;
+            to[row * row_pitch + list_start + position] = entry;
         } else {
-            indices[row * k + rank] = entry.col;
-            store_bits(values, row * k + rank, size, bits(row, entry.col));
+            indices[row * k + position] = entry.col;
+            store_bits(values, row * k + position, size, bits(row, entry.col));
         }
     }
 };
@@ -66,7 +66,7 @@ struct Network {
     }
 
     // Leaves the best of each piece of span entries at its start, in order.
-    GT_DEVICE void rank(int span) const {
+    GT_DEVICE void sort(int span) const {
         for (int sorted = 1; sorted < span; sorted *= 2) {
             // Meeting a mirrored neighbour leaves the better half as a bitonic run, which halving steps sort.
             const int width = lesser(sorted, run), pitch = greater(2 * sorted, run);
@@ -76,11 +76,11 @@ struct Network {
     }
 };
 
-GT_KERNEL(rank_pieces, TopKParams, kThreads) {
-    __shared__ u64 keys[kRankTile];
-    __shared__ u16 places[kRankTile];
+GT_KERNEL(sort_pieces, TopKParams, kThreads) {
+    __shared__ u64 keys[kSortTile];
+    __shared__ u16 places[kSortTile];
     const int span = int(p.span), span_bits = __ffs(span) - 1, kept = int(p.list_length.value);
-    const i64 pieces = p.x.rows * p.lists.value, per_tile = kRankTile >> span_bits;
+    const i64 pieces = p.x.rows * p.lists.value, per_tile = kSortTile >> span_bits;
     int run = 1;
     while (run < kept) run *= 2;
 
@@ -97,7 +97,7 @@ GT_KERNEL(rank_pieces, TopKParams, kThreads) {
             places[i] = u16(i & (span - 1));
         });
         __syncthreads();
-        Network{keys, places, count * span, run}.rank(span);
+        Network{keys, places, count * span, run}.sort(span);
         for (int i = threadIdx.x; i < count * kept; i += kThreads) {
             const auto entry = split(i64(i), p.list_length), at = split(first + entry.row, p.lists);
             const i64 place = entry.row * span + entry.col, col = at.col * span + places[place];
@@ -107,20 +107,20 @@ GT_KERNEL(rank_pieces, TopKParams, kThreads) {
     }
 }
 
-// An entry's rank in a pair of lists is its own, plus the number of entries in the other list that beat it.
+// An entry's position in a pair of lists is its own, plus the number of entries in the other list that beat it.
 GT_KERNEL(merge_lists, TopKParams, kThreads) {
     const auto length_of = [&](i64 list) { return lesser(p.list_length.value, p.x.cols - list * p.span); };
     grid_each(p.x.rows * p.lists.value * p.list_length.value, [&](i64 index) {
-        const auto rank = split(index, p.list_length), at = split(rank.row, p.lists);
-        if (rank.col >= length_of(at.col)) return;
+        const auto own = split(index, p.list_length), at = split(own.row, p.lists);
+        if (own.col >= length_of(at.col)) return;
         const Entry *const row = p.from + at.row * p.row_pitch;
-        const Entry entry = row[at.col * p.list_pitch + rank.col];
+        const Entry entry = row[at.col * p.list_pitch + own.col];
         i64 low = 0;
         for (i64 high = length_of(at.col ^ 1); low < high;) {
             const i64 middle = (low + high) / 2;
             if (row[(at.col ^ 1) * p.list_pitch + middle].beats(entry)) low = middle + 1;
             else high = middle;
         }
-        p.put(at.row, (at.col & ~1) * p.list_pitch, rank.col + low, entry);
+        p.put(at.row, (at.col & ~1) * p.list_pitch, own.col + low, entry);
     });
 }

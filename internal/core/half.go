@@ -54,6 +54,9 @@ func RoundTo(dtype DType, x float64) float64 {
 		return float64(ToBFloat16(x).Float32())
 	case Float32:
 		return float64(float32(x))
+	case Float64:
+		return x
+	case Bool, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64, String:
 	}
-	return x
+	panic("cannot round to " + dtype.String())
 }

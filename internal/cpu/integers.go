@@ -24,8 +24,11 @@ func integerAt(a core.Addr, dtype core.DType) int64 {
 		return int64(*simd.At[int8](a))
 	case core.Uint8, core.Bool:
 		return int64(*simd.At[uint8](a))
+	case core.Uint16, core.Float16, core.BFloat16:
+		return int64(*simd.At[uint16](a))
+	case core.String:
 	}
-	return int64(*simd.At[uint16](a))
+	panic("cannot read the bits of " + dtype.String())
 }
 
 // integerLoops are the loops that read or write integers of one type in place.

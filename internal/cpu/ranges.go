@@ -93,8 +93,9 @@ func (j rangesJob) Run(s scratch, from, to int) {
 func (j *rangesJob) gatherRanges(s scratch, r rowRange, next, from, to int) {
 	const long = 64
 	pending := core.SliceAt[int](s.Take(8*(tileLen+long)), tileLen+long)[:0]
-	for ok := true; from < to; {
+	for from < to {
 		if r.start == r.stop {
+			var ok bool
 			if r, ok = j.read(next); !ok {
 				return
 			}

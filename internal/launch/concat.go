@@ -1,10 +1,6 @@
 package launch
 
-import (
-	"unsafe"
-
-	"gotensor/internal/core"
-)
+import "gotensor/internal/core"
 
 var concatKernels = bySize("concat")
 
@@ -14,18 +10,6 @@ const (
 	// From largePiece bytes, a piece that is not compact is worth the launch that reads it in the best order.
 	largePiece = 1 << 20
 )
-
-type concatPiece struct {
-	dst, src             core.Addr
-	start                int
-	cols                 divisor
-	rowStride, colStride int
-}
-
-type concatParams struct {
-	pieces       core.Addr
-	count, words int
-}
 
 // Concat takes two launches for any number of pieces, and one more for each that is large and strided, or whose
 // strides do not fold to two axes.
@@ -48,7 +32,10 @@ func (o Operations) Concat(dst core.Addr, pieces []*core.Array) error {
 		}
 		last := len(p.Shape) - 1
 		// Until the word is known, start holds the piece's own elements.
-		next := concatPiece{p.Dst, p.Src, x.Size(), divisor{value: p.Shape[last]}, last * p.SrcStrides[0], p.SrcStrides[last]}
+		next := concatPiece{
+			dst: p.Dst, src: p.Src, start: x.Size(),
+			cols: divisor{value: p.Shape[last]}, rowStride: last * p.SrcStrides[0], colStride: p.SrcStrides[last],
+		}
 		if combined |= int(p.Dst|p.Src) | (next.cols.value|next.rowStride)*size; next.colStride != 1 {
 			combined |= size
 		}
@@ -64,8 +51,7 @@ func (o Operations) Concat(dst core.Addr, pieces []*core.Array) error {
 		p.cols, p.rowStride = divideBy(p.cols.value/perWord), p.rowStride/perWord
 	}
 	var err error
-	words := unsafe.Slice((*uint64)(unsafe.Pointer(&table[0])), len(table)*int(unsafe.Sizeof(table[0]))/8)
-	if c.pieces, err = o.constants(words); err != nil {
+	if c.pieces, err = o.constants(wordsOf[uint64](table)); err != nil {
 		return err
 	}
 	return run(o, concatKernels[word], o.grid(c.words, batch*threads), c)

@@ -2,52 +2,29 @@ package launch
 
 import (
 	"math"
-	"slices"
 
 	"gotensor/internal/core"
 )
 
 var copyRowsKernels = bySize("copy_rows")
 
-type expansion struct {
-	items, chunks, chunkGroups int
-	ofChunk, groupStarts       core.Addr
-	words, span                int
-}
-
-type copyRowsParams struct {
-	move      rowMove
-	ranges    core.Addr
-	expansion expansion
-}
-
-type windowsParams struct {
-	ids, mask, seqIDs                core.Addr
-	tokens                           integers
-	offsets, affixes                 core.Addr
-	length, advance                  divisor
-	body, prefixLength, suffixLength int
-	expansion                        expansion
-}
-
 // tally waits for the number of rows that the items give, which saturates. e lies within params.
 func tally[P any](o Operations, kernel string, params *P, e *expansion) (rows int, err error) {
-	const words = 2
 	groups := ceilDiv(e.items, threads)
 	e.chunkGroups = ceilDiv(groups, maxChunks)
 	e.chunks = ceilDiv(groups, e.chunkGroups)
-	if err := o.scratch(part{&e.ofChunk, 8 * words * e.chunks}, part{&e.groupStarts, 8 * groups}); err != nil {
+	if err := o.scratch(part{&e.ofChunk, sizeOf[chunkTally]() * e.chunks}, part{&e.groupStarts, 8 * groups}); err != nil {
 		return 0, err
 	}
-	tallies, err := runAndRead(o, kernel, e.chunks, params, e.ofChunk, words)
+	tallies, err := runAndRead[chunkTally](o, kernel, e.chunks, params, e.ofChunk)
 	if err != nil {
 		return 0, err
 	}
-	for found := range slices.Chunk(tallies, words) {
-		if firstBad := found[1]; firstBad != math.MaxInt64 {
-			return 0, core.BadRange(firstBad)
+	for _, found := range tallies {
+		if found.firstBad != maxI64 {
+			return 0, core.BadRange(found.firstBad)
 		}
-		rows += min(int(found[0]), math.MaxInt-rows)
+		rows += min(found.rows, math.MaxInt-rows)
 	}
 	return rows, nil
 }
@@ -63,7 +40,7 @@ func (o Operations) share(e *expansion, words int) int {
 
 // CopyRows takes two launches and one wait.
 func (o Operations) CopyRows(p core.CopyRowsPlan) error {
-	c := &copyRowsParams{rowMove{x: matrixOf(p.X.Matrix)}, p.Ranges, expansion{items: p.Count}}
+	c := &copyRowsParams{move: rowMove{x: matrixOf(p.X.Matrix)}, ranges: p.Ranges, expansion: expansion{items: p.Count}}
 	rows, err := tally(o, "tally_ranges", c, &c.expansion)
 	if err != nil {
 		return err

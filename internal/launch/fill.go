@@ -10,24 +10,6 @@ import (
 // Values from the host travel as kernel arguments. An upload would cost an event, and a CUDA graph would replay it
 // from memory that has since been reused.
 
-// storeWords keeps storeParams within the 4 KiB that a kernel's arguments may take.
-const storeWords = 496
-
-type storeParams struct {
-	dst   core.Addr
-	count int
-	words [storeWords]uint64
-}
-
-type fillParams struct {
-	dst                      core.Addr
-	pattern                  uint64
-	size                     int
-	head, packs, packedCount int
-	looseCount               int
-	axes                     axes
-}
-
 // constants puts words, of which there are some, in scratch memory. More than storeWords take an upload.
 func (o Operations) constants(words []uint64) (core.Addr, error) {
 	dst, err := o.Stream.Scratch(8 * len(words))

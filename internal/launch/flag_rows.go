@@ -4,30 +4,8 @@ import "gotensor/internal/core"
 
 var flagRowsKernels = byType("flag_rows")
 
-type flagPath int
-
-const (
-	byElement flagPath = iota
-	byPack
-	byRow
-)
-
-type flagRowsParams struct {
-	dst            core.Addr
-	x              matrix
-	cols           divisor
-	limit          core.Limit
-	path           flagPath
-	span, spanRows int
-}
-
-type clearParams struct {
-	dst   core.Addr
-	count int
-}
-
 func (o Operations) clearFlags(dst core.Addr, count int) error {
-	return run(o, "clear_flags", o.grid(count, threads), &clearParams{dst, count})
+	return run(o, "clear_flags", o.grid(count, threads), &clearParams{dst: dst, count: count})
 }
 
 func (o Operations) thresholdRows(p core.ThresholdPlan) error {
@@ -35,7 +13,7 @@ func (o Operations) thresholdRows(p core.ThresholdPlan) error {
 	if x.Cols == 0 {
 		return o.clearFlags(p.Dst, x.Rows)
 	}
-	f := &flagRowsParams{dst: p.Dst, x: matrixOf(x), cols: divideBy(x.Cols), limit: p.Limit}
+	f := &flagRowsParams{dst: p.Dst, x: matrixOf(x), cols: divideBy(x.Cols), limit: limitOf(p.Limit)}
 	// A thread for each row reads a column-major input in order, but only a tall one keeps the device busy.
 	if isColumnMajor(x) && x.Rows >= x.Cols {
 		f.path = byRow

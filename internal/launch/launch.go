@@ -3,6 +3,8 @@ package launch
 
 import "gotensor/internal/core"
 
+//go:generate go run ./gen
+
 // Stream is where launches go: one open queue of pkg/cuda.
 type Stream interface {
 	// Launch queues a kernel on a one-dimensional grid. params is the kernel's one struct parameter.

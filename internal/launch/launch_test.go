@@ -94,7 +94,7 @@ func TestDivisorsAreExact(t *testing.T) {
 	const limit = 1 << 15
 	for by := 1; by < limit; by++ {
 		for _, n := range []int{limit - 1, (limit - 1) / by * by, (limit-1)/by*by - 1} {
-			if 2*n*divideBySmall(by).magic>>32 != n/by {
+			if 2*n*int(divideBySmall(by).magic)>>32 != n/by {
 				t.Fatalf("%d / %d is wrong", n, by)
 			}
 		}

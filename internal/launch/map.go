@@ -27,16 +27,6 @@ var (
 	}
 )
 
-type axis struct {
-	length               divisor
-	dstStride, srcStride int
-}
-
-type axes struct {
-	count int
-	axis  [core.MaxRank]axis
-}
-
 func (a *axes) set(p core.CopyPlan) {
 	a.count = len(p.Shape)
 	for i := range p.Shape {
@@ -45,36 +35,6 @@ func (a *axes) set(p core.CopyPlan) {
 }
 
 var unitAxis = axis{length: divideBy(1)}
-
-type mapPath int
-
-const (
-	strided mapPath = iota
-	packed
-	tiled
-)
-
-const (
-	tileSide = 64
-	tileRoom = tileSide * (tileSide + 1)
-)
-
-type mapParams struct {
-	dst, src               core.Addr
-	count                  int
-	path                   mapPath
-	batch, rows, cols      axis
-	tileRows, tileCols     smallDivisor
-	tilesDown, tilesAcross divisor
-	limit                  core.Limit
-}
-
-type copyAnyParams struct {
-	dst, src         core.Addr
-	dstType, srcType int
-	size, count      int
-	axes             axes
-}
 
 // Copy copies or casts in one launch.
 func (o Operations) Copy(p core.CopyPlan) error {
@@ -97,7 +57,11 @@ func (o Operations) Copy(p core.CopyPlan) error {
 // innerAxis counts from the innermost axis.
 func innerAxis(p core.CopyPlan, i int) axis {
 	i = len(p.Shape) - 1 - i
-	return axis{divideBy(p.Shape[i]), p.DstStrides[i], p.SrcStrides[i]}
+	return axisOf(p.Shape[i], p.DstStrides[i], p.SrcStrides[i])
+}
+
+func axisOf(length, dstStride, srcStride int) axis {
+	return axis{length: divideBy(length), dstStride: dstStride, srcStride: srcStride}
 }
 
 func (o Operations) copyAny(p core.CopyPlan) error {
@@ -123,11 +87,11 @@ func (o Operations) Threshold(p core.ThresholdPlan) error {
 }
 
 func mapMatrix(dst core.Addr, x core.Matrix, limit core.Limit) *mapParams {
-	m := &mapParams{dst: dst, src: x.Addr, batch: unitAxis, rows: unitAxis, limit: limit}
+	m := &mapParams{dst: dst, src: x.Addr, batch: unitAxis, rows: unitAxis, limit: limitOf(limit)}
 	if x.RowStride == x.Cols*x.ColStride && limit.PerColumn == 0 {
-		m.cols = axis{divideBy(x.Rows * x.Cols), 1, x.ColStride}
+		m.cols = axisOf(x.Rows*x.Cols, 1, x.ColStride)
 	} else {
-		m.rows, m.cols = axis{divideBy(x.Rows), x.Cols, x.RowStride}, axis{divideBy(x.Cols), 1, x.ColStride}
+		m.rows, m.cols = axisOf(x.Rows, x.Cols, x.RowStride), axisOf(x.Cols, 1, x.ColStride)
 	}
 	return m
 }

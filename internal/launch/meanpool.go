@@ -3,20 +3,9 @@ package launch
 import "gotensor/internal/core"
 
 var (
-	poolKernels     = byType("pool_tokens")
-	joinPoolKernels = byType("join_pools")
+	sumTokensKernels   = byType("sum_tokens")
+	finishMeansKernels = byType("finish_means")
 )
-
-type poolParams struct {
-	dst               core.Addr
-	hidden            matrix
-	items, itemStride int
-	mask              core.Addr
-	packs, shares     divisor
-	isPacked          int
-	sums, counts      core.Addr
-	lanes, normalizes int
-}
 
 // MeanPool takes one launch, and a second if it normalizes or if several threads share a column of an item.
 func (o Operations) MeanPool(p core.MeanPoolPlan) error {
@@ -30,7 +19,7 @@ func (o Operations) MeanPool(p core.MeanPoolPlan) error {
 	// Narrow tokens are shared out in any case, so that a warp reads neighbouring ones.
 	wanted := max(wantedThreads/(p.Items*packs), warp/packs)
 	shares := clamp(min(wanted, x.Rows*size/minShareBytes), 1, maxShares)
-	params := &poolParams{
+	params := &meanPoolParams{
 		dst: p.Dst, hidden: matrixOf(x), items: p.Items, itemStride: p.ItemStride, mask: p.Mask,
 		packs: divideBy(packs), shares: divideBy(shares), lanes: teamFor(x.Cols), normalizes: flag(p.Normalize),
 		isPacked: flag(hasPackedRows(x) && p.ItemStride*size%packSize == 0),
@@ -42,8 +31,8 @@ func (o Operations) MeanPool(p core.MeanPoolPlan) error {
 			return err
 		}
 	}
-	if err := run(o, poolKernels[x.DType], o.grid(p.Items*shares*packs, threads), params); err != nil || !joins {
+	if err := run(o, sumTokensKernels[x.DType], o.grid(p.Items*shares*packs, threads), params); err != nil || !joins {
 		return err
 	}
-	return run(o, joinPoolKernels[x.DType], o.grid(p.Items, threads/params.lanes), params)
+	return run(o, finishMeansKernels[x.DType], o.grid(p.Items, threads/params.lanes), params)
 }

@@ -7,26 +7,27 @@ import (
 	"gotensor/internal/core"
 )
 
-// Each struct of 8-byte words in this package has a twin of the same name in the kernels, which describes
-// its fields. So do these constants.
-const (
-	threads  = 256 // in every block
-	warp     = 32
-	batch    = 4  // loads that a thread has in flight
-	packSize = 16 // bytes in the widest load
-	// maxChunks bounds the blocks that each leave a count for the host: one block can scan those at once.
-	maxChunks = threads
-)
+// maxChunks bounds the blocks that each leave a count for the host: one block can scan those at once.
+const maxChunks = threads
+
+// The kernels read shapes of every rank.
+var _ [core.MaxRank]axis = axes{}.axis
+
+func sizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
+
+// wordsOf views structs of shared.go, of which there are some, as their 8-byte words.
+func wordsOf[Word int64 | uint64, T any](structs []T) []Word {
+	return unsafe.Slice((*Word)(unsafe.Pointer(&structs[0])), len(structs)*sizeOf[T]()/8)
+}
 
 // run launches a kernel whose parameter is P.
 func run[P any](o Operations, kernel string, blocks int, params *P) error {
-	words := unsafe.Slice((*uint64)(unsafe.Pointer(params)), unsafe.Sizeof(*params)/8)
-	return o.Stream.Launch(kernel, blocks, threads, words)
+	return o.Stream.Launch(kernel, blocks, threads, wordsOf[uint64](unsafe.Slice(params, 1)))
 }
 
 // grid is the number of blocks for a kernel that strides over count items, perBlock at a time.
 func (o Operations) grid(count, perBlock int) int {
-	const blocksPerMultiprocessor = 256
+	const blocksPerMultiprocessor = 256 // far more than run at once, so that the last wave is a small share
 	return clamp(ceilDiv(count, perBlock), 1, blocksPerMultiprocessor*o.Stream.Multiprocessors())
 }
 
@@ -48,15 +49,13 @@ func (o Operations) scratch(parts ...part) error {
 	return err
 }
 
-// runAndRead launches a kernel whose blocks each leave some words at place, and waits for those.
-func runAndRead[P any](
-	o Operations, kernel string, blocks int, params *P, place core.Addr, words int,
-) ([]int64, error) {
+// runAndRead launches a kernel whose blocks each leave a Found at place, and waits for those.
+func runAndRead[Found, P any](o Operations, kernel string, blocks int, params *P, place core.Addr) ([]Found, error) {
 	if err := run(o, kernel, blocks, params); err != nil {
 		return nil, err
 	}
-	found := make([]int64, blocks*words)
-	return found, o.Stream.Download(found, place)
+	found := make([]Found, blocks)
+	return found, o.Stream.Download(wordsOf[int64](found), place)
 }
 
 // family holds the names of a kernel's variants, so that a launch builds no string.
@@ -77,28 +76,22 @@ func bySize(prefix string) family {
 	return family{1: prefix + "_1", 2: prefix + "_2", 4: prefix + "_4", 8: prefix + "_8", 16: prefix + "_16"}
 }
 
-type divisor struct {
-	value        int
-	magic, shift uint64
-}
-
 // divideBy uses Granlund and Montgomery's method: the multiplier is 2^64 + magic.
 func divideBy(value int) divisor {
 	shift := bits.Len64(uint64(value - 1))
 	magic, _ := bits.Div64(1<<shift-uint64(value), 0, uint64(value))
-	return divisor{value, magic + 1, uint64(shift)}
+	return divisor{value: value, magic: magic + 1, shift: uint64(shift)}
 }
 
-type smallDivisor struct{ value, magic int }
-
-func divideBySmall(value int) smallDivisor { return smallDivisor{value, ceilDiv(1<<31, value)} }
-
-type matrix struct {
-	data                             core.Addr
-	rows, cols, rowStride, colStride int
+func divideBySmall(value int) smallDivisor {
+	return smallDivisor{value: value, magic: uint64(ceilDiv(1<<31, value))}
 }
 
-func matrixOf(m core.Matrix) matrix { return matrix{m.Addr, m.Rows, m.Cols, m.RowStride, m.ColStride} }
+func matrixOf(m core.Matrix) matrix {
+	return matrix{data: m.Addr, rows: m.Rows, cols: m.Cols, rowStride: m.RowStride, colStride: m.ColStride}
+}
+
+func limitOf(l core.Limit) limit { return limit{value: l.Value, perColumn: l.PerColumn} }
 
 // isColumnMajor reports whether neighbouring threads should walk down columns to read m.
 func isColumnMajor(m core.Matrix) bool {
@@ -110,14 +103,8 @@ func hasPackedRows(m core.Matrix) bool {
 	return m.ColStride == 1 && widestWord(int(m.Addr)|(m.Cols|m.RowStride)*m.DType.Size()) == packSize
 }
 
-type integers struct {
-	data                 core.Addr
-	length, stride, size int
-	signBit              uint64
-}
-
 func integersOf(v core.Vector) integers {
-	return integers{v.Addr, v.Len, v.Stride, v.DType.Size(), signBit(v.DType)}
+	return integers{data: v.Addr, length: v.Len, stride: v.Stride, size: v.DType.Size(), signBit: signBit(v.DType)}
 }
 
 // signBit is 0 unless dtype is a signed integer.

@@ -12,8 +12,6 @@ var (
 )
 
 const (
-	tileBytes   = 23 << 10
-	slabBytes   = 256
 	sectorBytes = 32
 	// The cuts depend on these and never on the device, so every device adds in the same order.
 	foldBlocks = 4096
@@ -21,57 +19,6 @@ const (
 	// A chunk leaves two accumulators of up to 16 bytes for each column, which is a sixteenth of this.
 	minChunkBytes = 512
 )
-
-type tileLoad int
-
-const (
-	flatPacks tileLoad = iota
-	rowPacks
-	alongRows
-	downColumns
-)
-
-type order struct{ flip, negativeFlip, infinity, highestByte uint64 }
-
-type foldKind int
-
-const (
-	extreme foldKind = iota
-	argmax
-	sum
-	detect
-)
-
-type foldOptions struct {
-	kind      foldKind
-	dtype     int
-	order     order
-	signBit   uint64
-	averages  int
-	probsType int
-	limit     core.Limit
-}
-
-type reduceParams struct {
-	dst, keep        core.Addr
-	dstRows, dstSize int
-	x                matrix
-	ids              integers
-	firstID          int64
-	options          foldOptions
-	empty            uint64
-
-	chunks, chunkRows, tileRows int
-	slabs                       divisor
-	slabCols                    smallDivisor
-	tileLoad                    tileLoad
-	loadWidth                   smallDivisor
-
-	heads, tails, joints, skipsIDs core.Addr
-
-	cols               divisor
-	pageRows, fillRows int
-}
 
 // infinityBits is 0 unless dtype is a float.
 func infinityBits(dtype core.DType) uint64 {
@@ -98,7 +45,7 @@ func orderOf(dtype core.DType) order {
 // empty segment, of which those beyond the result's size are ignored.
 func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 	dtype := p.X.DType
-	f = foldOptions{kind: extreme, dtype: int(dtype), order: orderOf(dtype), signBit: signBit(dtype)}
+	f = foldOptions{kind: extreme, inputType: int(dtype), order: orderOf(dtype), signBit: signBit(dtype)}
 	lowest, highest := extremeBits(dtype)
 	keySize, sumSize := max(dtype.Size(), 4), 8+8*flag(dtype == core.Float64)
 	switch p.Op {
@@ -108,14 +55,14 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 		f.order.flip ^= math.MaxUint64
 		accumulator, empty = keySize, highest
 	case core.ReduceArgmax:
-		f.kind, accumulator, empty = argmax, 16, math.MaxUint64
+		f.kind, accumulator, empty = argmax, maxAccBytes, math.MaxUint64
 	case core.ReduceSum:
 		f.kind, accumulator, empty = sum, sumSize, 0
 	case core.ReduceMean:
 		f.kind, f.averages, accumulator, empty = sum, 1, sumSize, highest|highest>>1 // NaN
 	}
 	if p.Detects() {
-		f.kind, f.probsType, f.limit = detect, int(p.Detection.DType), p.Detection.Limit
+		f.kind, f.probsType, f.limit = detect, int(p.Detection.DType), limitOf(p.Detection.Limit)
 		empty = 0 // the sigmoid of -inf
 	}
 	return f, accumulator, empty
@@ -147,13 +94,12 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 	case core.SingleRows:
 		joins = false // no segment is empty or crosses a chunk
 	case core.SortedIDs:
-		r.ids, r.firstID = integersOf(p.Segments.IDs), p.Segments.FirstID
+		r.ids, r.firstID = integersOf(p.Segments.IDs), int(p.Segments.FirstID)
 	}
 	if joins && p.X.Rows > 0 {
-		const jointSize = 32
 		partials := (r.chunks - 1) * p.X.Cols * accumulator
 		err := o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
-			part{&r.joints, (r.chunks - 1) * jointSize}, part{&r.skipsIDs, r.chunks})
+			part{&r.joints, (r.chunks - 1) * sizeOf[joint]()}, part{&r.skipsIDs, r.chunks})
 		if err != nil {
 			return err
 		}
@@ -177,10 +123,9 @@ func (r *reduceParams) cut(rows, cols, size int) {
 	if slabs > 1 {
 		width = roundUp(ceilDiv(cols, slabs), sectorBytes/size)
 	}
-	const bytesPerRow = 10 // its segment and a start
-	group := max(16, 64/size)
+	group := max(leastGroupRows, leastGroupBytes/size)
 	r.slabs, r.slabCols = divideBy(slabs), divideBySmall(width)
-	r.tileRows = tileBytes / ((width|1)*size + bytesPerRow) / group * group
+	r.tileRows = tileBytes / ((width|1)*size + tileRowBytes) / group * group
 	r.chunkRows = roundUp(max(minChunkBytes/size, ceilDiv(rows, max(foldBlocks/slabs, 1))), r.tileRows)
 	r.chunks = ceilDiv(rows, r.chunkRows)
 

@@ -11,18 +11,6 @@ var (
 	filterKernels = bySize("filter_rows")
 )
 
-const (
-	marksPerThread = 16
-	marksPerStep   = marksPerThread * threads
-)
-
-type rowMove struct {
-	dst  core.Addr
-	x    matrix
-	cols divisor
-	row  axes
-}
-
 // set regroups rows that are not empty into the widest words that fit them, and gives the word's size.
 func (m *rowMove) set(dst core.Addr, x core.RowSource) (word int) {
 	size := x.DType.Size()
@@ -43,32 +31,6 @@ func (m *rowMove) set(dst core.Addr, x core.RowSource) (word int) {
 		}
 	}
 	return word
-}
-
-type takeParams struct {
-	move           rowMove
-	indices        integers
-	fills, fromEnd int
-	pattern        uint64
-}
-
-type marks struct {
-	mask                         core.Addr
-	length, ofEdges, chunkLength int
-	chunks                       int
-	ofChunk, found               core.Addr
-}
-
-type placesParams struct {
-	dst   core.Addr
-	count int
-	marks marks
-}
-
-type filterParams struct {
-	move    rowMove
-	marks   marks
-	sharers divisor
 }
 
 // TakeRows takes one launch.
@@ -124,7 +86,7 @@ func (o Operations) RowRanges(result core.Result, mask core.Mask) error {
 
 // TruePositions takes two launches.
 func (o Operations) TruePositions(dst core.Addr, count int, mask core.Mask) error {
-	p := &placesParams{dst, count, marks{mask: mask.Addr, length: mask.Len}}
+	p := &placesParams{dst: dst, count: count, marks: marks{mask: mask.Addr, length: mask.Len}}
 	if err := o.findMarks(&p.marks); err != nil {
 		return err
 	}

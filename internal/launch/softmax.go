@@ -4,25 +4,6 @@ import "gotensor/internal/core"
 
 var softmaxKernels = byType("softmax")
 
-const heldPerThread = 8
-
-type softmaxPass int
-
-const (
-	wholeRow softmaxPass = iota
-	measure
-	write
-)
-
-type softmaxParams struct {
-	dst            core.Addr
-	x              matrix
-	lanes          int
-	pieces         divisor
-	pass           softmaxPass
-	ofPiece, ofRow core.Addr
-}
-
 // teamFor is the number of threads that gives each one of count items, if a block has enough.
 func teamFor(count int) int { return ceilPowerOfTwo(min(count, threads)) }
 
@@ -34,12 +15,11 @@ func (o Operations) Softmax(dst core.Addr, x core.Matrix) error {
 	if pieces == 1 {
 		return run(o, kernel, blocks, &s)
 	}
-	const measureSize = 16
-	column := measureSize * x.Rows
+	column := sizeOf[measure]() * x.Rows
 	if err := o.scratch(part{&s.ofPiece, column * pieces}, part{&s.ofRow, column}); err != nil {
 		return err
 	}
-	s.pass = measure
+	s.pass = measurePieces
 	if err := run(o, kernel, blocks, &s); err != nil {
 		return err
 	}
@@ -48,6 +28,6 @@ func (o Operations) Softmax(dst core.Addr, x core.Matrix) error {
 	if err := run(o, "join_measures", o.grid(x.Rows, threads/join.lanes), &join); err != nil {
 		return err
 	}
-	s.pass = write
+	s.pass = writePieces
 	return run(o, kernel, blocks, &s)
 }

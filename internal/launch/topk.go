@@ -2,18 +2,6 @@ package launch
 
 import "gotensor/internal/core"
 
-const rankTile = 2048
-
-type topKParams struct {
-	values, indices           core.Addr
-	x                         matrix
-	size, k                   int
-	order                     order
-	lists, listLength         divisor
-	span, listPitch, rowPitch int
-	from, to                  core.Addr
-}
-
 func (t *topKParams) setSpan(span int) {
 	t.span, t.lists, t.listLength = span, divideBy(ceilDiv(t.x.cols, span)), divideBy(min(t.k, span))
 }
@@ -24,17 +12,16 @@ func (o Operations) TopK(p core.TopKPlan) error {
 		values: p.Values, indices: p.Indices, x: matrixOf(p.X),
 		size: p.X.DType.Size(), k: p.K, order: orderOf(p.X.DType),
 	}
-	t.setSpan(ceilPowerOfTwo(min(p.X.Cols, rankTile)))
+	t.setSpan(ceilPowerOfTwo(min(p.X.Cols, sortTile)))
 	t.listPitch = t.listLength.value
 	t.rowPitch = t.lists.value * t.listPitch
 	if t.lists.value > 1 {
-		const entrySize = 16
-		size := entrySize * p.X.Rows * t.rowPitch
+		size := sizeOf[entry]() * p.X.Rows * t.rowPitch
 		if err := o.scratch(part{&t.to, size}, part{&t.from, size * flag(t.lists.value > 2)}); err != nil {
 			return err
 		}
 	}
-	err := run(o, "rank_pieces", o.grid(p.X.Rows*t.lists.value, rankTile/t.span), t)
+	err := run(o, "sort_pieces", o.grid(p.X.Rows*t.lists.value, sortTile/t.span), t)
 	// A merged list starts where the first of its pair did.
 	for ; err == nil && t.lists.value > 1; t.listPitch *= 2 {
 		if t.from, t.to = t.to, t.from; t.lists.value == 2 {

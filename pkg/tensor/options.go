@@ -30,7 +30,10 @@ const (
 	normalizeOption
 	fillOption
 	resultTypeOption
+)
 
+// Options that go together.
+const (
 	commonOptions  = streamOption | allocatorOption
 	segmentOptions = rowsOption | firstIDOption | uncheckedOption
 )
@@ -130,6 +133,8 @@ func (s *settings) apply(option Option) {
 		s.firstID = option.number
 	case resultTypeOption:
 		s.resultType = DType(option.number.bits)
+	case uncheckedOption, byRowOption, normalizeOption: // being given is all that they say
+	case commonOptions, segmentOptions: // no one option is a whole group
 	}
 }
 
