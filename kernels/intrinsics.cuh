@@ -1,4 +1,4 @@
-// All inline PTX and compiler hints, each with a twin for a host compiler.
+// All inline PTX and compiler hints.
 #pragma once
 
 using i8 = signed char;
@@ -12,12 +12,8 @@ using u64 = unsigned long long;
 
 #define GT_DEVICE __device__ __forceinline__
 
-#ifndef GT_KERNEL
 #define GT_KERNEL(name, Params, threads) \
     extern "C" __global__ __launch_bounds__(threads) void name(const Params p)
-#endif
-
-#ifdef __CUDACC_RTC__
 
 struct __align__(16) u128 {
     u64 low, high;
@@ -64,41 +60,3 @@ GT_DEVICE void finish_tile_copy() {
     if constexpr (kCopiesInBackground) asm volatile("cp.async.wait_all;" ::: "memory");
     __syncthreads();
 }
-
-#else
-
-using u128 = __uint128_t;  // a struct would be loaded in halves
-
-#define GT_ROOMY(threads) threads
-#define GT_UNROLL
-#define GT_UNROLL_BY(count)
-
-GT_DEVICE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
-GT_DEVICE u64 multiply_high(u64 a, u64 b) { return u64(u128(a) * b >> 64); }
-
-GT_DEVICE float half_to_float(u16 bits) {
-    const u32 sign = u32(bits & 0x8000) << 16, magnitude = u32(bits & 0x7fff) << 13;
-    if (magnitude >= 0x7c00 << 13) return __uint_as_float(sign | 0x7f800000 | magnitude);
-    return __uint_as_float(sign | magnitude) * 0x1p112f;
-}
-
-GT_DEVICE u16 float_to_half(float value) {
-    if (value != value) return 0x7fff;
-    const u32 sign = __float_as_uint(value) >> 16 & 0x8000, bits = __float_as_uint(value) & 0x7fffffff;
-    const float magnitude = __uint_as_float(bits);
-    if (magnitude >= 65520.0f) return u16(sign | 0x7c00);
-    // Floats next to 0.5 are as far apart as subnormal halves, so the addition rounds.
-    if (magnitude < 0x1p-14f) return u16(sign | (__float_as_uint(magnitude + 0.5f) & 0x7ff));
-    return u16(sign | (bits - (112 << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
-}
-
-constexpr bool kCopiesInBackground = true;
-
-template <class T>
-GT_DEVICE void start_copy(T *shared, const T *global) {
-    *shared = *global;
-}
-
-GT_DEVICE void finish_tile_copy() { __syncthreads(); }
-
-#endif

@@ -1,4 +1,4 @@
-// The one translation unit, for NVRTC and for the simulated driver.
+// The one translation unit.
 #include "concat.cuh"
 #include "expand.cuh"
 #include "fill.cuh"
