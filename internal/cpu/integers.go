@@ -48,7 +48,10 @@ var loopsOf = [...]integerLoops{
 	core.Int64: integers[int64]{}, core.Uint64: integers[uint64]{},
 }
 
-func (queue) SeqIDs(p core.SeqIDsPlan) error { return workers.Split(seqIDsJob(p), p.Rows, 24) }
+func (queue) SeqIDs(p core.SeqIDsPlan) error {
+	const rowCost = 3 * 8 // three stores, which take as long for any integer type
+	return workers.Split(seqIDsJob(p), p.Rows, rowCost)
+}
 
 type seqIDsJob core.SeqIDsPlan
 
@@ -68,7 +71,7 @@ func (queue) Add(v core.Vector, addend uint64) error {
 }
 
 // vectorCost counts the bytes between elements too, since memory comes in whole cache lines.
-func vectorCost(v core.Vector) int { return min(max(abs(v.Stride), 1)*v.DType.Size(), 64) }
+func vectorCost(v core.Vector) int { return min(max(abs(v.Stride), 1)*v.DType.Size(), cacheLine) }
 
 type addJob struct {
 	v      core.Vector
@@ -148,7 +151,7 @@ func (integers[T]) survey(v core.Vector, from, to int) core.Survey {
 	if index == to {
 		decrease = -1
 	}
-	if extremes := kernelsOf(v.DType).Extremes; extremes != nil && v.Stride == 1 && to-index >= 16 {
+	if extremes := kernelsOf(v.DType).Extremes; extremes != nil && v.Stride == 1 && to-index >= vectorLanes {
 		restLow, restHigh := extremes(at, to-index)
 		low, high, index = min(low, T(restLow)), max(high, T(restHigh)), to
 	}

@@ -18,6 +18,9 @@ const tileLen = 4096
 // From longRow elements, a row is worth a call of a kernel.
 const longRow = 64
 
+// vectorLanes is the number of float32s in the widest vector. Some kernels take no fewer elements.
+const vectorLanes = 16
+
 type matrix core.Matrix
 
 func compact(addr core.Addr, dtype core.DType, rows, cols int) matrix {
@@ -139,6 +142,13 @@ type grid struct {
 // wideTile is the most columns in a tile that is transposed. Its rows are long enough to be written quickly.
 const wideTile = 512
 
+const (
+	// A transposed tile has a multiple of lineRows rows, so that it reads whole cache lines of each column.
+	lineRows = 32
+	// Beyond prefetchedColumns, the processor cannot prefetch every column of a tall table at once.
+	prefetchedColumns = 128
+)
+
 // gridOver makes tiles of about size elements: long if m lies along its rows, and else not too flat.
 func gridOver(m matrix, size int) grid {
 	if m.len() <= size {
@@ -146,14 +156,14 @@ func gridOver(m matrix, size int) grid {
 	}
 	cols, least := min(m.Cols, size), 1
 	if m.isByColumn() {
-		cols, least = min(cols, max(wideTile, size/m.Rows)), 32
-		if cols > 128 && m.Rows >= 4*tileLen {
-			least = 64 // too many columns to prefetch at once, so each gets a longer run
+		cols, least = min(cols, max(wideTile, size/m.Rows)), lineRows
+		if cols > prefetchedColumns && m.Rows >= 4*tileLen {
+			least = 2 * lineRows // so each gets a longer run
 		}
 	}
 	rows := min(max(size/cols, least), m.Rows)
-	if rows > 32 && rows < m.Rows {
-		rows &^= 31 // whole cache lines
+	if rows > lineRows && rows < m.Rows {
+		rows &^= lineRows - 1
 	}
 	return gridOf(m, rows, cols)
 }

@@ -78,10 +78,11 @@ func (j rangesJob) Run(s scratch, from, to int) {
 		index, skip = index+1, skip-(first.stop-first.start)
 	}
 	first.start += skip
+	const wideRow = 4 * cacheLine
 	// Wide rows beyond the cache are better gathered, since that prefetches across the gaps.
 	switch width := j.x.rowBytes(); {
 	case !ok:
-	case j.x.isPlain() && (width < 4*cacheLine || j.x.Rows < streamSize/width):
+	case j.x.isPlain() && (width < wideRow || j.x.Rows < streamSize/width):
 		j.copyBytes(first, index+1, from, to)
 	default:
 		j.gatherRanges(s, first, index+1, from, to)
@@ -91,7 +92,7 @@ func (j rangesJob) Run(s scratch, from, to int) {
 // gatherRanges writes rows [from, to) from r, then from the ranges that start at next. Short ranges become indices,
 // and are gathered together.
 func (j *rangesJob) gatherRanges(s scratch, r rowRange, next, from, to int) {
-	const long = 64
+	const long = 64 // from this many rows, a range is worth a copy of its own
 	pending := core.SliceAt[int](s.Take(8*(tileLen+long)), tileLen+long)[:0]
 	for from < to {
 		if r.start == r.stop {

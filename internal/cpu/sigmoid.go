@@ -32,7 +32,7 @@ func (j sigmoidJob) Run(s scratch, from, to int) {
 
 // sigmoidOf gives the kernel for n elements, if there is one.
 func sigmoidOf(dtype core.DType, n int) simd.Map {
-	if dtype.Size() == 2 && n < 16 {
+	if dtype.Size() == 2 && n < vectorLanes {
 		return nil
 	}
 	return kernelsOf(dtype).Sigmoid

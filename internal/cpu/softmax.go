@@ -5,6 +5,13 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
+const (
+	// Rows of up to narrowSoftmax columns would leave most lanes idle, so they are transposed.
+	narrowSoftmax = 4
+	// In place, the masked store of a row of up to shortSoftmax columns would stall the next row's load.
+	shortSoftmax = 128
+)
+
 func (queue) Softmax(dst core.Addr, x core.Matrix) error {
 	j := softmaxJob{dst: compact(dst, x.DType, x.Rows, x.Cols), x: matrix(x)}
 	extra := 0
@@ -20,12 +27,12 @@ func (j softmaxJob) Run(s scratch, from, to int) {
 	dtype := arithmeticType(j.x.DType)
 	kernels, step := kernelsOf(dtype), max(tileLen/j.x.Cols, 1)
 	if j.x.isByColumn() && j.x.Cols <= tileLen {
-		step = max(step, 16)
+		step = max(step, vectorLanes) // so that the transposes are whole vectors
 	}
 	for row := from; row < to; row += step {
 		s := s
 		x, dst := j.x.rows(row, min(row+step, to)), j.dst.rows(row, min(row+step, to))
-		if kernels.SoftmaxDown != nil && x.Cols <= 4 { // rows this narrow would leave most lanes idle
+		if kernels.SoftmaxDown != nil && x.Cols <= narrowSoftmax {
 			in := packed(&s, x.transposed(), dtype)
 			out := workspaceFor(&s, dst.transposed(), dtype)
 			kernels.SoftmaxDown(out.Addr, in.Addr, in.Rows, in.Cols)
@@ -34,7 +41,7 @@ func (j softmaxJob) Run(s scratch, from, to int) {
 		}
 		work := workspaceFor(&s, dst, dtype)
 		other := work
-		if x.Cols <= 128 { // in place, each row's masked store would stall the next row's load
+		if x.Cols <= shortSoftmax {
 			other = temporary(&s, dtype, x.Rows, x.Cols)
 		}
 		if x.DType != dtype || !x.isCompact() {

@@ -60,7 +60,7 @@ func (j takeJob) Run(s scratch, from, to int) {
 const indexTile = tileLen / 4
 
 func extremesOf(indices []int) (low, high int) {
-	if extremes := kernelsOf(core.Int64).Extremes; extremes != nil && len(indices) >= 16 {
+	if extremes := kernelsOf(core.Int64).Extremes; extremes != nil && len(indices) >= vectorLanes {
 		low, high := extremes(addrOf(indices), len(indices))
 		return int(low), int(high)
 	}
@@ -95,7 +95,7 @@ func fillWith(dst core.Addr, n int, dtype core.DType, value core.Addr) {
 	switch size := dtype.Size(); {
 	case dtype == core.String:
 		moveStrided[string](dst, value, n, size, 0)
-	case n < 16:
+	case n < vectorLanes:
 		striders[size](dst, value, n, size, 0)
 	default:
 		fill(compact(dst, dtype, 1, n), uint64(integerAt(value, dtype)))

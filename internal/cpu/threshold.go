@@ -6,27 +6,31 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
-// rowBlock rows go to a thread together when they are read a column at a time.
-const rowBlock = 512
+const (
+	// rowBlock rows go to a thread together when they are read a column at a time.
+	rowBlock = 512
+	// compareCost is what one comparison costs, as bytes copied: a float32 in and a bool out.
+	compareCost = 5
+)
 
 func (queue) Threshold(p core.ThresholdPlan) error {
 	j := thresholdJob{dst: compact(p.Dst, core.Bool, p.X.Rows, p.X.Cols), x: matrix(p.X), limit: p.Limit}
 	if p.ByRow && p.X.Cols != 1 {
 		j.dst = compact(p.Dst, core.Bool, p.X.Rows, 1)
-		if j.x.RowStride == 1 && j.x.Rows >= 64 && j.x.Cols > 0 {
+		if j.x.RowStride == 1 && j.x.Rows >= longRow && j.x.Cols > 0 {
 			return workers.Split(columnThresholdJob(j), ceilDiv(j.x.Rows, rowBlock), rowBlock*j.x.rowBytes())
 		}
 		return workers.Split(rowThresholdJob(j), j.x.Rows, j.x.rowBytes()+4)
 	}
 	if p.Limit.PerColumn == 0 && j.x.isCompact() && j.x.DType == arithmeticType(j.x.DType) {
 		return workers.Split(runThresholdJob{p.Dst, j.x.Addr, j.x.DType, j.x.len(), p.Limit.Value},
-			ceilDiv(j.x.len(), cacheLine), 5*cacheLine)
+			ceilDiv(j.x.len(), cacheLine), compareCost*cacheLine)
 	}
 	if p.Limit.PerColumn == 0 {
 		j.dst, j.x = flattened(j.dst, j.x)
 	}
 	j.grid = gridOver(j.x, tileLen)
-	return workers.Split(j, j.grid.count(), j.grid.rows*j.grid.cols*5)
+	return workers.Split(j, j.grid.count(), j.grid.rows*j.grid.cols*compareCost)
 }
 
 // runThresholdJob needs no tiles. Its items are cache lines of the result.
@@ -39,7 +43,7 @@ type runThresholdJob struct {
 
 func (j runThresholdJob) Run(s scratch, from, to int) {
 	from, to = from*cacheLine, min(to*cacheLine, j.n)
-	limits := repeatedLimit(&s, j.limit, j.dtype, 16).limits
+	limits := repeatedLimit(&s, j.limit, j.dtype, vectorLanes).limits
 	kernelsOf(j.dtype).Greater(j.dst.Add(from), j.x.Add(from*j.dtype.Size()), limits.Addr, to-from, 0)
 }
 
@@ -113,7 +117,7 @@ func newComparer(s *scratch, limit core.Limit, input core.DType, rows, cols int)
 	if limit.PerColumn != 0 {
 		return comparer{limit.PerColumn, temporary(s, arithmeticType(input), rows, cols), -1}
 	}
-	return repeatedLimit(s, limit.Value, input, 16)
+	return repeatedLimit(s, limit.Value, input, vectorLanes)
 }
 
 // newRowComparer is for anyInRow, which reads a limit for each column even if they are all the same.
@@ -121,7 +125,7 @@ func newRowComparer(s *scratch, limit core.Limit, input core.DType, cols int) co
 	if limit.PerColumn != 0 {
 		return newComparer(s, limit, input, 1, cols)
 	}
-	return repeatedLimit(s, limit.Value, input, max(cols, 16))
+	return repeatedLimit(s, limit.Value, input, max(cols, vectorLanes))
 }
 
 func repeatedLimit(s *scratch, value float64, input core.DType, cols int) comparer {

@@ -27,7 +27,8 @@ func (queue) Windows(p core.WindowsPlan) (err error) {
 	}
 	j.ids, j.mask = compact(ids, p.Tokens.DType, rows, p.Length), compact(mask, p.Tokens.DType, rows, p.Length)
 	j.seqIDs = core.SliceAt[[3]int](seqIDs, rows)
-	return workers.Split(j, rows, 3*j.ids.rowBytes()+256)
+	const windowCost = 256 // of the calls that make a window, beyond reading its ids and writing them and its mask
+	return workers.Split(j, rows, 3*j.ids.rowBytes()+windowCost)
 }
 
 func (j *windowsJob) windowsOf(doc int) int {

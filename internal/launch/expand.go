@@ -32,7 +32,7 @@ func tally[P any](o Operations, kernel string, params *P, e *expansion) (rows in
 // share splits the result's words evenly and gives the number of blocks. Each block starts with a search,
 // so there are fewer than in other grids.
 func (o Operations) share(e *expansion, words int) int {
-	const blocksPerMultiprocessor = 64
+	const blocksPerMultiprocessor = 64 // a quarter of what grid allows
 	e.words = words
 	e.span = roundUp(ceilDiv(words, blocksPerMultiprocessor*o.Stream.Multiprocessors()), batch*threads)
 	return ceilDiv(words, e.span)

@@ -106,7 +106,10 @@ func (o Operations) FilterRows(result core.Result, x core.RowSource, mask core.M
 	}
 	word := f.move.set(dst, x)
 	// Every sharer reads the chunk's marks again, so each must get a fair share of the fullest step.
-	const wordsPerSharer, maxSharers = batch * threads, 2048
+	const (
+		wordsPerSharer = batch * threads
+		maxSharers     = 2048 // enough blocks for one chunk to fill any device
+	)
 	stepRows := ceilDiv(int(slices.Max(counts)), f.marks.chunkLength/marksPerStep)
 	f.sharers = divideBy(min(ceilDiv(stepRows*f.move.cols.value, wordsPerSharer), maxSharers))
 	return run(o, filterKernels[word], len(counts)*f.sharers.value, f)

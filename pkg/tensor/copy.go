@@ -31,8 +31,8 @@ func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
 	}))
 }
 
-// To gives a compact copy on another device, or a second handle on t if it is there already. With [Out] it
-// always copies.
+// To gives a compact copy on another device, or a view of t if it is there already. Either is to be released.
+// With [Out] it always copies.
 func (t *Tensor) To(device Device, options ...Option) (*Tensor, error) {
 	if t.alive() && t.Device() == device && !hasOut(options) {
 		return t.Index()

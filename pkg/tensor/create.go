@@ -60,18 +60,19 @@ func (c *call) create(shape []int, dtype DType) operand {
 type Memory struct {
 	Pointer  uintptr // not Go memory, which goes through [FromSlice]
 	Offset   int     // bytes from Pointer to the first element
-	Device   Device
-	DType    DType
-	Shape    []int
-	Strides  []int  // in elements; nil means row-major
-	Stream   Stream // where the last write to the memory was queued
-	ReadOnly bool
+	Device   Device  // where Pointer points
+	DType    DType   // any but [String]
+	Shape    []int   // the length of each axis; nil means one element and no axes
+	Strides  []int   // in elements; nil means row-major
+	Stream   Stream  // where the last write to the memory was queued
+	ReadOnly bool    // whether to refuse writes
 	// Release, if not nil, is called once, from any goroutine, after the last tensor on the memory is
 	// released and all the work on it has finished. It is not called if Wrap fails.
 	Release func()
 }
 
-// Wrap views the caller's memory as a tensor, without copying it.
+// Wrap views the caller's memory as a tensor, without copying it. The memory must stay valid until [Memory.Release]
+// is called. A pointer that is not aligned for the dtype, or that the named GPU cannot use, gives [ErrValue].
 func Wrap(m Memory) (*Tensor, error) {
 	var wrapped atomic.Bool
 	t, err := one(run("wrap", []Option{OnStream(m.Stream)}, 0, func(c *call) {

@@ -4,16 +4,20 @@
 //
 // # Ownership
 //
-// Go's collector cannot see device memory, so memory is counted and released explicitly. Every function that
+// Go's collector cannot see device memory, so memory is reference-counted and released explicitly. Every function that
 // returns a *Tensor gives the caller one to [Tensor.Release]. A view keeps the memory alive after the tensor
 // that it came from is released.
 //
 // # Operations
 //
-// Inputs may have any strides. Results are compact and lie on the device of the first argument; ids, ranges,
-// indices and masks may stay on the host. GPU work is queued, and a call waits only when it needs a value from
+// Inputs may have any strides. Results are compact, which means row-major with no gaps, and lie on the device of the
+// first argument. Ids, ranges, indices and masks may stay on the host.
+//
+// GPU work is queued, and a call waits only when it needs a value from
 // the device. Each operation takes [OnStream] and [WithAllocator], and each with one result takes [Out].
 // A call that fails has changed nothing, and its error matches one of the Err values under [errors.Is].
 //
-// Tensors may be read from many goroutines at once. Writes need the same care as those to a slice.
+// Tensors may be read from many goroutines at once. Writes need the same care as those to a slice, except
+// that rewriting a call's ids, ranges, indices or mask while it runs is safe: the call fails or gives values from
+// its input.
 package tensor

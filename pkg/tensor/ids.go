@@ -6,8 +6,9 @@ import (
 	"gotensor/internal/core"
 )
 
-// CreateSeqIDs makes a (rows, 3) table of integers whose row i is (start + i, 0, featureLength - 1).
-// It takes [OnDevice].
+// CreateSeqIDs makes a (rows, 3) table of integers whose row i is (start + i, 0, featureLength - 1): an id
+// for each input row, and the first and last feature that the row covers. Reductions such as [ReduceMax] take the
+// table as their seqIDs. It takes [OnDevice].
 func CreateSeqIDs[I Integer](rows, featureLength int, dtype DType, start I, options ...Option) (*Tensor, error) {
 	return one(run("create_seq_ids", options, outOption|deviceOption, func(c *call) {
 		c.requireKnown(dtype)
@@ -52,15 +53,16 @@ func OffsetSeqIDs[I Integer](ids *Tensor, offset I, options ...Option) error {
 
 // WindowFormat describes one model input: Prefix, some of a document's tokens, Suffix, then Pad up to Length.
 type WindowFormat struct {
-	Length         int
-	Overlap        int // the tokens that a window shares with the one before
-	Pad            int
-	Prefix, Suffix []int
+	Length         int   // the tokens in a window, with Prefix, Suffix and padding
+	Overlap        int   // the document's tokens that a window shares with the one before
+	Pad            int   // the token that fills a short window
+	Prefix, Suffix []int // the tokens before and after the document's, such as CLS and SEP
 }
 
 // Windows cuts each document d, tokens[offsets[d]:offsets[d+1]], into overlapping model inputs. An empty
-// document gets one window. ids and mask are (windows, Length), in the tokens' dtype. Each row of the int64
-// seqIDs is (d, first, last): the window's first and last token within its document, or 0 and -1.
+// document gets one window. ids and mask are (windows, Length), in the tokens' dtype, and mask is 0 on padding and 1
+// elsewhere. Each row of the int64 seqIDs is (d, first, last): the window's first and last token within its document,
+// or 0 and -1 if that is empty.
 func Windows(tokens, offsets *Tensor, format WindowFormat, options ...Option) (ids, mask, seqIDs *Tensor, err error) {
 	made, err := run("windows", options, 0, func(c *call) {
 		text := c.integers("tokens", tokens)

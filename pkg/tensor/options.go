@@ -56,19 +56,21 @@ func WithAllocator(allocator Allocator) Option {
 	return Option{kind: allocatorOption, value: allocator}
 }
 
-// Out writes the result into out and returns out itself. It must have the result's shape, dtype and device,
-// and may have any strides and overlap an input.
+// Out writes the result into out and returns out itself, which is still to be released only once. It must have the
+// result's shape, dtype and device, and may have any strides and overlap an input.
 func Out(out *Tensor) Option { return Option{kind: outOption, out: out} }
 
-// OnDevice places a tensor that is made from nothing. The default is the CPU.
+// OnDevice sets where [Empty], [Zeros], [Full] and [CreateSeqIDs] make their tensor. The default is the CPU.
 func OnDevice(device Device) Option {
 	return Option{kind: deviceOption, number: integerOf(int(device))}
 }
 
-// Rows sets the number of rows that a reduction or [FilterRows] gives. The default is just enough.
+// Rows sets the number of rows in the result of a segment reduction, such as [ReduceMax] or [Detect], or of
+// [FilterRows]. The default is just enough for the last id, or for the rows that are kept.
 func Rows(rows int) Option { return Option{kind: rowsOption, number: integerOf(rows)} }
 
-// FirstID sets the id that goes to row 0 of a reduction. The default is the first id.
+// FirstID sets the id whose segment is row 0 of the result of a reduction such as [ReduceMax], so that id i goes to
+// row i - id. The default is the first id in seqIDs.
 func FirstID[I Integer](id I) Option { return Option{kind: firstIDOption, number: integerOf(id)} }
 
 // Unchecked, with [Rows] and [FirstID], makes a reduction trust its ids, so that it never waits for the GPU.
@@ -138,7 +140,8 @@ func (s *settings) apply(option Option) {
 	}
 }
 
-// Integer is an id or an offset. Between them these types cover every integer dtype.
+// Integer is the Go type of an id or an offset that is passed as a number. Between them these types hold every value
+// of every integer dtype.
 type Integer interface{ int | int64 | uint64 }
 
 // integer holds any int64 or uint64.

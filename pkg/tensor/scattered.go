@@ -9,6 +9,9 @@ import (
 
 // Scattered is a row-major tensor whose bytes are the caller's host buffers laid end to end, as when a batch
 // arrives in pieces. A boundary may fall inside an element. It is safe for concurrent use.
+//
+// Operations need one piece of memory, so [Scattered.Gather] joins the buffers into a staging copy, which the
+// Scattered keeps. [Scattered.Flush] writes changes to that copy back.
 type Scattered struct {
 	shape []int
 	dtype DType
@@ -19,7 +22,8 @@ type Scattered struct {
 	released bool
 }
 
-// FromBuffers lays a tensor over buffers, without copying them. Bytes beyond the tensor are never touched.
+// FromBuffers lays a tensor over buffers, without copying them. They must hold at least its bytes, and any
+// beyond those are never touched. Release the result.
 func FromBuffers(buffers [][]byte, shape []int, dtype DType) (*Scattered, error) {
 	pieces := make([]*Tensor, len(buffers))
 	for position, buffer := range buffers {
@@ -29,8 +33,8 @@ func FromBuffers(buffers [][]byte, shape []int, dtype DType) (*Scattered, error)
 	return FromPieces(pieces, shape, dtype)
 }
 
-// FromPieces is [FromBuffers] for the bytes of compact CPU tensors, which may be read-only. It takes its own
-// counts on them.
+// FromPieces is [FromBuffers] for the bytes of compact CPU tensors, which may be read-only. It keeps their
+// memory alive, so the caller may release them at once.
 func FromPieces(pieces []*Tensor, shape []int, dtype DType) (*Scattered, error) {
 	s := &Scattered{shape: slices.Clone(shape), dtype: dtype}
 	_, err := run("from_buffers", nil, 0, func(c *call) {
@@ -111,7 +115,7 @@ func (s *Scattered) Gather(sync bool, options ...Option) (*Tensor, error) {
 	}))
 }
 
-// Flush writes the staging copy back to the buffers, and reports whether there is one.
+// Flush writes the staging copy that [Scattered.Gather] made back to the buffers, and reports whether there is one.
 func (s *Scattered) Flush() (flushed bool, err error) {
 	_, err = s.run("flush", nil, func(c *call) {
 		if s.staging != nil {
@@ -145,7 +149,8 @@ func (s *Scattered) Set(data *Tensor, options ...Option) error {
 	return err
 }
 
-// To gives a tensor that owns a copy of the buffers. Each piece goes straight to its place on the device.
+// To gives a compact tensor, on any device, that holds a copy of the buffers. Each goes straight to its place,
+// with no staging copy.
 func (s *Scattered) To(device Device, options ...Option) (*Tensor, error) {
 	return one(s.run("to", options, func(c *call) {
 		c.open(device)

@@ -99,7 +99,7 @@ func Softmax(x *Tensor, options ...Option) (*Tensor, error) {
 }
 
 // TopK gives the k largest values along the last axis, largest first, and their int64 indices.
-// Ties go to the lower index, and NaN ranks highest.
+// Ties go to the lower index, and NaN counts as the largest.
 func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err error) {
 	made, err := run("topk", options, 0, func(c *call) {
 		scores := c.input("x", x)
@@ -120,7 +120,7 @@ func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err err
 	return made[0], made[1], err
 }
 
-// MeanPool folds hidden, (n, tokens, dim), to (n, dim): the mean of the tokens whose entry in mask,
+// MeanPool averages the token embeddings in hidden, (n, tokens, dim), to (n, dim), over the tokens whose entry in mask,
 // (n, tokens), is not 0. Masked tokens never reach the result, and no tokens gives zeros. It takes [Normalize].
 func MeanPool(hidden, mask *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("mean_pool", options, outOption|normalizeOption, func(c *call) {

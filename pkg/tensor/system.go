@@ -32,7 +32,8 @@ func onEveryDevice(action func(core.Backend) error) (err error) {
 	return errors.Join(err, action(cpu.Backend))
 }
 
-// MemoryStats has the fields LiveBytes and CachedBytes. Wrapped memory and strings are not counted.
+// MemoryStats has two fields: LiveBytes, which tensors hold, and CachedBytes, which were released and are kept for
+// reuse. Wrapped memory and strings are not counted.
 type MemoryStats = core.MemoryStats
 
 // Stats counts the memory that the library has allocated on a device.
@@ -60,7 +61,8 @@ func SetCacheLimit(bytes int, device Device) error {
 	return backend.SetCacheLimit(bytes)
 }
 
-// Synchronize waits for all queued work, and hands back the wrapped memory that is done with. It needs no GPU.
+// Synchronize waits for all our queued work on every GPU. It then calls [Memory.Release] and [Allocator.Free] for the
+// released tensors that were waiting for that work. Without a GPU it does nothing.
 func Synchronize() error { return onEveryDevice(core.Backend.Synchronize) }
 
 // HandBack calls the release functions of wrapped memory whose work has finished, without waiting for the rest.
@@ -70,7 +72,7 @@ func HandBack() error { return onEveryDevice(core.Backend.HandBack) }
 // NumThreads is the most threads that one CPU operation uses. It starts as GOMAXPROCS.
 func NumThreads() int { return cpu.Threads() }
 
-// SetNumThreads changes [NumThreads]. Results do not depend on it.
+// SetNumThreads sets the most threads that one CPU operation uses, from 1 to 1,024. Results do not depend on it.
 func SetNumThreads(threads int) error {
 	if threads < 1 || threads > cpu.MaxThreads {
 		return core.Errorf(ErrValue, "set_num_threads: the number is %d, and must be from 1 to %d", threads, cpu.MaxThreads)
@@ -79,6 +81,6 @@ func SetNumThreads(threads int) error {
 	return nil
 }
 
-// SIMD names the instruction set in use: "avx512", "avx2" or "none". The environment variable
+// SIMD names the vector instructions that CPU operations use: "avx512", "avx2" or "none". The environment variable
 // GOTENSOR_SIMD caps it.
 func SIMD() string { return cpu.SIMD() }

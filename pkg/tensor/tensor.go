@@ -7,14 +7,14 @@ import (
 	"gotensor/internal/core"
 )
 
-// Tensor is a typed, strided array on one device. It holds a count on its memory until it is released.
+// Tensor is a typed, strided array on one device. It keeps its memory alive until it is released.
 // Its shape and other attributes never change, and can still be read after that.
 type Tensor struct {
 	array core.Array
 }
 
-// Release gives up the tensor's count on its memory. Work that is already queued still finishes.
-// Releasing a nil or released tensor does nothing.
+// Release ends the tensor's use. Its memory is freed once every view of it is released too, and the work that is
+// already queued has finished. Releasing a nil or released tensor does nothing.
 func (t *Tensor) Release() {
 	if t != nil && t.array.Storage != nil && !t.array.Released.Swap(true) {
 		t.array.Storage.Release()
@@ -69,7 +69,8 @@ func (t *Tensor) IsCompact() bool { return t.array.IsCompact() }
 // ReadOnly reports whether the memory's owner forbids writes.
 func (t *Tensor) ReadOnly() bool { return t.array.ReadOnly }
 
-// Stream is the stream of the last write that was queued or imported. It is 0 on the CPU.
+// Stream is the stream of the last write to the memory: that of the operation that wrote it, or the one that was given
+// to [Wrap]. It is 0 on the CPU.
 func (t *Tensor) Stream() Stream {
 	if !t.retain() {
 		return 0
@@ -82,7 +83,8 @@ func (t *Tensor) Stream() Stream {
 	return backend.LastStream(t.array.Storage)
 }
 
-// Wait is like [Tensor.Share], but blocks until our work on the tensor has finished.
+// Wait blocks until our work on the tensor has finished, so that other code can use its memory on any stream. As
+// [Tensor.Share] does, it keeps the memory from being reused until the device is done with it.
 func (t *Tensor) Wait() error {
 	if !t.retain() {
 		return core.Errorf(ErrReleased, "wait: the tensor is nil or released")

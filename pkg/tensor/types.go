@@ -6,22 +6,22 @@ import "gotensor/internal/core"
 // one element.
 type DType = core.DType
 
-// The element types.
+// The element types. Those with no comment hold the Go type of the same name.
 const (
-	Bool     = core.Bool
+	Bool     = core.Bool // one byte, in which anything but 0 is true
 	Int8     = core.Int8
 	Int16    = core.Int16
 	Int32    = core.Int32
-	Int64    = core.Int64
+	Int64    = core.Int64 // also Go's int
 	Uint8    = core.Uint8
 	Uint16   = core.Uint16
 	Uint32   = core.Uint32
 	Uint64   = core.Uint64
-	Float16  = core.Float16
-	BFloat16 = core.BFloat16
+	Float16  = core.Float16  // IEEE 754 half precision, held as [Float16Bits]
+	BFloat16 = core.BFloat16 // the high half of a float32, held as [BFloat16Bits]
 	Float32  = core.Float32
 	Float64  = core.Float64
-	String   = core.String
+	String   = core.String // on the CPU only, and only for views, copies and picking rows
 )
 
 // Float16Bits is an element of a [Float16] tensor. Its Float32 method gives its value.
@@ -70,7 +70,8 @@ func DTypeOf[T Element]() DType {
 	return String
 }
 
-// Device is [CPU], the zero value, or a [CUDA] device. It prints as "cpu" or "cuda:N".
+// Device is [CPU], the zero value, or a [CUDA] device. It prints as "cpu" or "cuda:N". Its IsCUDA method reports
+// whether it is a GPU, and its Ordinal method gives N, or -1 for the CPU.
 type Device = core.Device
 
 // CPU is host memory.
@@ -86,7 +87,8 @@ func CUDA(ordinal int) Device {
 	return core.CUDA(ordinal)
 }
 
-// Stream is a CUDA stream handle. Zero is read as [LegacyStream].
+// Stream is a CUDA stream: a cudaStream_t or CUstream as an integer. Zero is read as [LegacyStream]. On a GPU, 3 to
+// 4,095 cannot be handles, and give [ErrValue].
 type Stream = core.Stream
 
 const (
@@ -102,7 +104,7 @@ var (
 	ErrType = core.ErrType
 	// ErrValue is a bad device, option or id order, or a write to a read-only tensor.
 	ErrValue = core.ErrValue
-	// ErrSize is a shape, rank or byte count that does not fit. It matches [ErrValue] too.
+	// ErrSize is a shape, number of axes or byte count that does not fit. It matches [ErrValue] too.
 	ErrSize = core.ErrSize
 	// ErrIndex is an index, range or id that is out of bounds.
 	ErrIndex = core.ErrIndex

@@ -17,7 +17,8 @@ func At(position int) Selector { return Selector{Kind: core.SelectOne, Start: po
 // Range selects start:stop. As in Python, negative bounds count from the end, and both are clamped.
 func Range(start, stop int) Selector { return Stepped(start, stop, 1) }
 
-// Stepped selects start:stop:step. For an open end give math.MaxInt or math.MinInt.
+// Stepped selects every step-th position from start up to stop, as Python's start:stop:step does. A negative step goes
+// backwards. For an open end give math.MaxInt or math.MinInt.
 func Stepped(start, stop, step int) Selector {
 	return Selector{Kind: core.SelectRange, Start: start, Stop: stop, Step: step}
 }
@@ -45,7 +46,8 @@ func (t *Tensor) view(name string, arrange func(buffer []int) (core.View, error)
 	return result, nil
 }
 
-// Index gives a view, by NumPy's rules for basic indexing. With no selectors it is a second handle on t.
+// Index gives a view, by NumPy's rules for basic indexing. Build the selectors with [At], [Range], [Stepped], [All],
+// [NewAxis] and [Ellipsis]. With none, it gives a view of all of t, which has its own lifetime.
 func (t *Tensor) Index(selectors ...Selector) (*Tensor, error) {
 	return t.view("index", func(buffer []int) (core.View, error) { return t.array.Index(selectors, buffer) })
 }
@@ -99,10 +101,12 @@ func (t *Tensor) T() (*Tensor, error) {
 // CopyMode says whether [Tensor.Reshape] may copy.
 type CopyMode int
 
-// The modes. They are Python's copy=None, True and False.
 const (
+	// CopyIfNeeded gives a view if the strides allow one, and otherwise a copy.
 	CopyIfNeeded CopyMode = iota
+	// CopyAlways gives a compact copy.
 	CopyAlways
+	// CopyNever gives a view, or [ErrValue] if the strides allow none.
 	CopyNever
 )
 
