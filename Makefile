@@ -9,6 +9,7 @@ C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.c)
 NATIVE_SOURCES := setup.py pyproject.toml go.mod $(filter-out %_test.go, \
 	$(shell find capi internal kernels pkg pybind -type f -not -path 'kernels/built/*'))
 FUZZ_RUNS ?= 500000
+FUZZ_CASES ?= 10000
 # The interpreters that test-wheel runs the Python tests on.
 PYTHONS ?= $(PYTHON)
 
@@ -57,11 +58,13 @@ test-models: build sim .venv/has-models
 test-wheel: wheel sim
 	scripts/check_install.sh dist/*.whl $(PYTHONS)
 
-fuzz:
+fuzz: build sim .venv/has-test
 	for target in internal/core:Layout internal/exchange:DLPack internal/exchange:Interface \
 		pkg/tensor:RangesMatchPython pkg/tensor:IDsAndRanges; do \
 		go test -run '^$$' -fuzz "^Fuzz$${target#*:}$$" -fuzztime $(FUZZ_RUNS)x "./$${target%:*}" || exit; \
 	done
+	go test -timeout 0 ./internal/cpu -rapid.seed=0 -rapid.checks=$(FUZZ_CASES)
+	GOTENSOR_TEST_UNSEEDED=1 GOTENSOR_TEST_EXAMPLES=$$(($(FUZZ_CASES) / 10)) $(PYTEST) -q tests/test_operations.py
 
 lint: build cuda-env .venv/has-lint $(LINTER)
 	. build/env.sh && $(LINTER) run
@@ -70,6 +73,7 @@ lint: build cuda-env .venv/has-lint $(LINTER)
 	done
 	! gofmt -l $$(git ls-files '*.go') | grep .
 	CGO_ENABLED=0 GOARCH=arm64 go vet ./pkg/tensor
+	go run -C internal/cpu/simd/gen . -check
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -14,6 +14,8 @@ one_of = st.sampled_from
 seeds = st.integers(0, 2**16)
 # Either side of each vector, warp and tile width.
 lengths = one_of([5, 1, 2, 3, 0, 7, 10, 16, 17, 33, 64, 67, 130])
+# Either side of the widths at which the CPU cuts rows into panels and tiles.
+wide_lengths = one_of([255, 257, 512, 513, 1024, 1025, 4096, 4097])
 short_lengths = one_of([2, 1, 3, 5, 2, 3, 0])
 
 
@@ -67,9 +69,8 @@ class Call:
 @st.composite
 def shapes(draw, least=0, most=4):
     rank = draw(one_of([rank for rank in (2, 1, 2, 3, 0, 4) if least <= rank <= most]))
-    return tuple(
-        draw(st.permutations([draw(lengths if axis < 2 else short_lengths) for axis in range(rank)]))
-    )
+    kinds = [lengths, lengths] if draw(st.integers(0, 4)) < 4 else [wide_lengths, short_lengths]
+    return tuple(draw(st.permutations([draw(kind) for kind in [*kinds, short_lengths, short_lengths][:rank]])))
 
 
 @st.composite

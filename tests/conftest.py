@@ -1,7 +1,8 @@
 """Runs each test on the CPU and on the CUDA path, and checks that it leaves nothing behind.
 
 The CUDA path is a real GPU if there is one, and the simulated driver otherwise. GOTENSOR_TEST_CUDA=sim, gpu
-or none forces the choice. GOTENSOR_TEST_EXAMPLES sets how many cases each property test draws.
+or none forces the choice. GOTENSOR_TEST_EXAMPLES sets how many cases each property test draws, and
+GOTENSOR_TEST_UNSEEDED=1 makes them new on every run.
 """
 
 import gc
@@ -28,7 +29,7 @@ else:
 settings.register_profile(
     "gotensor",
     max_examples=int(os.environ.get("GOTENSOR_TEST_EXAMPLES", "40")),
-    derandomize=True,
+    derandomize="GOTENSOR_TEST_UNSEEDED" not in os.environ,
     database=None,
     deadline=None,
     suppress_health_check=list(HealthCheck),

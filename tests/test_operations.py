@@ -143,6 +143,14 @@ def test_detect_equals_its_parts(device, drawn, x, has_ids):
     assert_same(call.run([logits, ids, value]), (probs, gt.threshold(probs, value, by_row=True)))
 
 
+@each_float
+@pytest.mark.parametrize("columns", [511, 512, 513, 527, 1025])
+def test_detect_of_rows_too_wide_for_one_pass(device, dtype, columns):
+    probs, keep = gt.detect(place(np.full((1, columns), -9, dtype), device), [0], 0.4)
+    assert_same(probs, reference.sigmoid(np.full((1, columns), -9, dtype)))
+    assert keep.tolist() == [False]
+
+
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 @pytest.mark.parametrize("layout", ["compact", "column-major", "sliced"])
 def test_seq_ids_reach_both_limits_of_their_dtype(device, dtype, layout):

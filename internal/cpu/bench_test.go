@@ -200,6 +200,7 @@ func BenchmarkTables(b *testing.B) {
 		{"sigmoid", benchMap(q.Sigmoid)}, {"softmax", benchMap(q.Softmax)},
 		{"threshold", benchThreshold(false)}, {"thresholdByRow", benchThreshold(true)},
 		{"max1", benchReduce(core.ReduceMax, 1)}, {"max4", benchReduce(core.ReduceMax, 4)},
+		{"max256", benchReduce(core.ReduceMax, 256)},
 		{"maxHuge", benchReduce(core.ReduceMax, huge)}, {"detect4", benchDetect},
 		{"sum4", benchReduce(core.ReduceSum, 4)}, {"mean4", benchReduce(core.ReduceMean, 4)},
 		{"sumHuge", benchReduce(core.ReduceSum, huge)},

@@ -8,6 +8,21 @@ import (
 
 const cacheLine = 64
 
+const (
+	// A copy's tiles have about copyTileLen elements.
+	copyTileLen = 4 * tileLen
+	// From longAxis elements, an axis is worth a loop of its own.
+	longAxis = 16
+	// The kernels that interleave two runs take at least minInterleaved pairs.
+	minInterleaved = 32
+
+	// A transpose streams only if it has at least so many rows, of at least so many bytes.
+	minStreamedRows, minStreamedBytes = 32, 16 * cacheLine
+	// Its tiles are streamedBand whole rows, or if those are too wide have up to these dimensions.
+	streamedBand                              = 64
+	streamedRows, streamedCols, streamedBytes = 256, 128, 8 * cacheLine
+)
+
 // streamSize is the size from which a table is taken not to fit the cache. Tests lower it.
 var streamSize = 8 << 20
 
@@ -36,6 +51,9 @@ func (queue) Copy(p core.CopyPlan) error {
 		if stride != 0 && abs(stride) < densest {
 			job.rowAxis, densest = axis, abs(stride)
 		}
+	}
+	if last > 1 && p.Shape[job.rowAxis]*p.Shape[last] < smallTable {
+		return copyBatch(p)
 	}
 	job.dst.Rows, job.dst.RowStride = p.Shape[job.rowAxis], p.DstStrides[job.rowAxis]
 	job.src.Rows, job.src.RowStride = p.Shape[job.rowAxis], p.SrcStrides[job.rowAxis]
@@ -67,14 +85,15 @@ type copyJob struct {
 }
 
 func (j copyJob) start(tables int) error {
-	j.grid = gridOver(j.src, 4*tileLen)
-	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= 32 && j.dst.rowBytes() >= 16*cacheLine &&
-		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.StreamRows != nil
+	j.grid = gridOver(j.src, copyTileLen)
+	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= minStreamedRows &&
+		j.dst.rowBytes() >= minStreamedBytes && j.dst.Rows*j.dst.rowBytes() >= streamSize &&
+		j.dst.DType != core.String && simd.Active.StreamRows != nil
 	switch {
 	case j.streams && j.dst.isCompact() && j.dst.Cols <= wideTile:
-		j.grid = gridOf(j.src, min(j.src.Rows, 64), j.src.Cols)
+		j.grid = gridOf(j.src, min(j.src.Rows, streamedBand), j.src.Cols)
 	case j.streams:
-		j.grid = gridOf(j.src, min(j.src.Rows, 256), min(8*cacheLine/j.dst.DType.Size(), 128))
+		j.grid = gridOf(j.src, min(j.src.Rows, streamedRows), min(streamedBytes/j.dst.DType.Size(), streamedCols))
 	}
 	cost := j.grid.rows * j.grid.cols * (j.dst.DType.Size() + j.src.DType.Size())
 	return workers.Split(j, tables*j.grid.count(), cost)
@@ -134,7 +153,7 @@ func (j *copyJob) stream(s scratch, dst, src matrix, tile int) {
 
 // copyInTiles is copyTile for tables of any size.
 func copyInTiles(s scratch, dst, src matrix) {
-	j := copyJob{dst: dst, src: src, grid: gridOver(src, 4*tileLen)}
+	j := copyJob{dst: dst, src: src, grid: gridOver(src, copyTileLen)}
 	j.Run(s, 0, j.grid.count())
 }
 
@@ -183,17 +202,17 @@ func move(dst, src matrix) {
 			simd.MoveBytes(dst.at(row, 0), src.at(row, 0), dst.rowBytes())
 		}
 		return
-	case src.ColStride == 0 && dst.Cols >= 16:
+	case src.ColStride == 0 && dst.Cols >= longAxis:
 		for row := range dst.Rows {
 			fill(dst.rows(row, row+1), uint64(integerAt(src.at(row, 0), src.DType)))
 		}
 		return
-	case src.RowStride == 1 && dst.Cols == 2 && dst.isCompact() && dst.Rows >= 32:
+	case src.RowStride == 1 && dst.Cols == 2 && dst.isCompact() && dst.Rows >= minInterleaved:
 		if interleave := simd.Active.Interleave[size]; interleave != nil {
 			interleave(dst.Addr, src.Addr, src.at(0, 1), dst.Rows)
 			return
 		}
-	case src.RowStride == 1 && dst.Rows == 2 && src.ColStride == 2 && dst.Cols >= 32:
+	case src.RowStride == 1 && dst.Rows == 2 && src.ColStride == 2 && dst.Cols >= minInterleaved:
 		if deinterleave := simd.Active.Deinterleave[size]; deinterleave != nil {
 			deinterleave(dst.Addr, dst.at(1, 0), src.Addr, dst.Cols)
 			return
@@ -206,7 +225,7 @@ func move(dst, src matrix) {
 			}
 		}
 	}
-	if dst.Cols < min(dst.Rows, 16) {
+	if dst.Cols < min(dst.Rows, longAxis) {
 		dst, src = dst.transposed(), src.transposed()
 	}
 	stride := striders[size]

@@ -70,37 +70,40 @@ func addresses(v core.View) []core.Addr {
 }
 
 func TestCopyAnyLayout(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		rows, cols := t.shape(24000)
-		shape := pick(t, "shape", []int{rows, cols}, []int{cols, rows}, []int{rows/6 + 1, 3, cols, 2}, []int{rows})
-		from := pick(t, "from", allTypes...)
-		to := pick(t, "to", from, from, pick(t, "other", allTypes...))
-		src, dst, next := t.view(from, shape...), t.view(to, shape...), t.values(from)
-		for axis := range shape {
-			if t.random.IntN(8) == 0 {
-				src.Strides[axis] = 0
-			}
+		t.verifyCopy(pick(t, "shape", []int{rows, cols}, []int{cols, rows}, []int{rows/6 + 1, 3, cols, 2}, []int{rows}))
+	})
+}
+
+func (t trial) verifyCopy(shape []int) {
+	from := pick(t, "from", allTypes...)
+	to := pick(t, "to", from, from, pick(t, "other", allTypes...))
+	src, dst, next := t.view(from, shape...), t.view(to, shape...), t.values(from)
+	for axis := range shape {
+		if t.random.IntN(8) == 0 {
+			src.Strides[axis] = 0
 		}
-		sources, targets := addresses(src), addresses(dst)
-		for _, addr := range sources {
-			setBits(addr, from, next())
-		}
-		var want []uint64
-		for _, addr := range sources {
-			want = append(want, getBits(addr, from))
-		}
-		low, high := dst.Extent()
-		span := compact(low, to, 1, int(high-low)/to.Size())
-		element := slices.Repeat([]int{-1}, span.Cols)
-		for i, addr := range targets {
-			element[int(addr-low)/to.Size()] = i
-		}
-		isCast, untouched := castJudge(to, from, want), getBits(low, to)
-		t.verify(func() error { return q.Copy(core.PlanCopy(dst, src, nil)) }, map[*matrix]judge{
-			&span: func(i int, got uint64) bool {
-				return element[i] < 0 && got == untouched || element[i] >= 0 && isCast(element[i], got)
-			},
-		})
+	}
+	sources, targets := addresses(src), addresses(dst)
+	for _, addr := range sources {
+		setBits(addr, from, next())
+	}
+	var want []uint64
+	for _, addr := range sources {
+		want = append(want, getBits(addr, from))
+	}
+	low, high := dst.Extent()
+	span := compact(low, to, 1, int(high-low)/to.Size())
+	element := slices.Repeat([]int{-1}, span.Cols)
+	for i, addr := range targets {
+		element[int(addr-low)/to.Size()] = i
+	}
+	isCast, untouched := castJudge(to, from, want), getBits(low, to)
+	t.verify(func() error { return q.Copy(core.PlanCopy(dst, src, nil)) }, map[*matrix]judge{
+		&span: func(i int, got uint64) bool {
+			return element[i] < 0 && got == untouched || element[i] >= 0 && isCast(element[i], got)
+		},
 	})
 }
 

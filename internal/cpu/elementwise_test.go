@@ -48,7 +48,7 @@ func (t trial) verifySigmoid(x matrix, reference func(float64) float64) {
 func plainSigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 func TestSigmoid(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		rows, cols := t.shape(10000)
 		t.verifySigmoid(t.table(pick(t, "dtype", floatTypes...), rows, cols), plainSigmoid)
 	})
@@ -92,7 +92,7 @@ func (t trial) limit(dtype core.DType, cols int, draw func() float64) (core.Limi
 }
 
 func TestThreshold(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		rows, cols := t.shape(20000)
 		byRow := pick(t, "by row", false, true)
 		if byRow && t.random.IntN(20) == 0 {
@@ -115,7 +115,7 @@ func TestThreshold(t *testing.T) {
 }
 
 func TestSoftmax(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		rows, cols := t.shape(10000)
 		t.verifySoftmax(t.table(pick(t, "dtype", floatTypes...), rows, cols))
 	})
@@ -145,7 +145,7 @@ func (t trial) verifySoftmax(x matrix) {
 }
 
 func TestTopK(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		rows, cols := t.shape(6000)
 		x := t.table(pick(t, "dtype", allTypes...), rows, cols)
 		t.verifyTopK(x, min(pick(t, "k", 1, 2, 5, 40, 1+t.random.IntN(cols), cols), cols))

@@ -33,17 +33,17 @@ var folds = func() (all [len(core.ReduceOps)][len(simd.Kernels{}.Of)]fold) {
 func newFold(op core.ReduceOp, dtype core.DType) fold {
 	switch op {
 	case core.ReduceMax:
-		return &extremeFold{newExtreme(simd.Max, dtype, arithmeticType(dtype))}
+		return newExtremeFold(simd.Max, dtype)
 	case core.ReduceMin:
-		return &extremeFold{newExtreme(simd.Min, dtype, arithmeticType(dtype))}
+		return newExtremeFold(simd.Min, dtype)
 	case core.ReduceSum:
 		return &sumFold{newSum(dtype)}
 	case core.ReduceMean:
 		return &meanFold{newSum(dtype)}
 	case core.ReduceArgmax:
-		maximum := newExtreme(simd.Max, dtype, arithmeticType(dtype))
+		maximum := newExtreme(simd.Max, dtype, comparedType(dtype))
 		maximum.locates = true
-		return &argmaxFold{maximum}
+		return &argmaxFold{maximum, scannedType(dtype)}
 	}
 	panic("a reduction has no fold")
 }
@@ -67,7 +67,34 @@ func (a *arithmetic) merge(result, later partial) {
 }
 
 // extremeFold is the maximum or the minimum.
-type extremeFold struct{ arithmetic }
+type extremeFold struct {
+	arithmetic
+	short arithmetic // for the scans
+}
+
+func newExtremeFold(combine simd.Combine, dtype core.DType) *extremeFold {
+	f := &extremeFold{newExtreme(combine, dtype, comparedType(dtype)), newExtreme(combine, dtype, scannedType(dtype))}
+	if dtype == core.Bool {
+		f.acc = core.Uint8 // so that a cast makes the results 0 or 1
+	}
+	return f
+}
+
+// comparedType is the narrowest type that holds every value of dtype, and has kernels that fold extremes.
+func comparedType(dtype core.DType) core.DType {
+	if dtype.IsFloat() {
+		return arithmeticType(dtype)
+	}
+	return dtype
+}
+
+// scannedType is comparedType for scans, which mask their vectors and so need elements of 4 bytes or more.
+func scannedType(dtype core.DType) core.DType {
+	if dtype.Size() < 4 {
+		return core.Float32
+	}
+	return dtype
+}
 
 // newExtreme compares values of a dtype as a type that holds them all.
 func newExtreme(combine simd.Combine, dtype, as core.DType) arithmetic {
@@ -99,22 +126,25 @@ func (f *extremeFold) finish(s scratch, out output, folded partial, _ matrix, _,
 }
 
 func (f *extremeFold) scan(s scratch, out output, x matrix, p simd.Scan) {
-	values := scannable(&s, &p, x, f.input)
-	if x.Rows != out.Rows || !p.IsOneToOne() { // else each row is its own extreme
-		x, values = values, out.workspace(&s, f.acc)
-		scanInto(s, f.lifter().Scan, f.zero, values, x, p)
+	// A lone row is its own extreme. Bools still go through the cast that makes them 0 or 1.
+	if x.Rows == out.Rows && x.DType != core.Bool && p.IsOneToOne() {
+		out.write(s, x)
+		return
 	}
+	x = scannable(&s, &p, x, f.short.input)
+	values := out.workspace(&s, f.short.acc)
+	scanInto(s, f.short.lifter().Scan, f.short.zero, values, x, p)
 	out.write(s, values)
 }
 
 type sumFold struct{ arithmetic }
 
 func newSum(dtype core.DType) arithmetic {
-	a := arithmetic{combine: simd.Sum, input: arithmeticType(dtype), acc: arithmeticType(dtype)}
 	if dtype.IsFloat() {
-		a.acc = core.Float64
+		return arithmetic{combine: simd.Sum, input: arithmeticType(dtype), acc: core.Float64}
 	}
-	return a
+	total := core.ReduceSum.ResultType(dtype)
+	return arithmetic{combine: simd.Sum, input: total, acc: total}
 }
 
 func (f *sumFold) finish(s scratch, out output, folded partial, _ matrix, _, _ int) {
@@ -182,7 +212,10 @@ func (f *meanFold) divide(s *scratch, sums matrix, counts core.Addr) (means matr
 }
 
 // argmaxFold folds maxima, and then searches only the leaf that each came from. NaN is the highest value.
-type argmaxFold struct{ arithmetic }
+type argmaxFold struct {
+	arithmetic
+	scanned core.DType
+}
 
 func (f *argmaxFold) merge(result, later partial) {
 	kernelsOf(f.acc).KeepHigher(result.values.Addr, result.leaves, later.values.Addr, later.leaves, result.values.Cols)
@@ -202,8 +235,8 @@ func (f *argmaxFold) finish(s scratch, out output, folded partial, x matrix, _, 
 
 func (f *argmaxFold) scan(s scratch, out output, x matrix, p simd.Scan) {
 	const noRow = math.MaxUint64 // -1
-	x = scannable(&s, &p, x, f.input)
+	x = scannable(&s, &p, x, f.scanned)
 	found := out.workspace(&s, core.Int64)
-	scanInto(s, kernelsOf(f.input).Argmax, noRow, found, x, p)
+	scanInto(s, kernelsOf(f.scanned).Argmax, noRow, found, x, p)
 	out.write(s, found)
 }

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"flag"
 	"math"
 	"math/big"
@@ -58,19 +59,30 @@ type reporter interface {
 type trial struct {
 	reporter
 	random *rand.Rand
+	edge   [2]int // the rows or columns that shape must give, if not 0
 }
 
 func property(t *testing.T, check func(trial)) {
 	seeds := rapid.Uint64()
 	rapid.Check(t, func(t *rapid.T) {
-		check(trial{t, rand.New(rand.NewPCG(seeds.Draw(t, "seed"), seeds.Draw(t, "stream")))})
+		check(trial{reporter: t, random: rand.New(rand.NewPCG(seeds.Draw(t, "seed"), seeds.Draw(t, "stream")))})
 	})
 	if live := Backend.Stats().LiveBytes; live != 0 {
 		t.Fatalf("%d bytes are still live", live)
 	}
 }
 
-func once(t *testing.T, check func(trial)) { check(trial{t, rand.New(rand.NewPCG(1, 0))}) }
+func once(t *testing.T, check func(trial)) { check(seeded(t, 0)) }
+
+// seeded gives one of many trials that follow from -rapid.seed. As in rapid, a seed of 0 asks for a random one.
+func seeded(t *testing.T, stream int) trial {
+	seed := flag.Lookup("rapid.seed").Value.(flag.Getter).Get().(uint64)
+	if seed == 0 {
+		seed = rand.Uint64()
+		t.Logf("to reproduce, specify -rapid.seed=%d", seed)
+	}
+	return trial{reporter: t, random: rand.New(rand.NewPCG(seed, uint64(stream)))}
+}
 
 func pick[T any](t trial, label string, choices ...T) T {
 	choice := choices[t.random.IntN(len(choices))]
@@ -78,11 +90,16 @@ func pick[T any](t trial, label string, choices ...T) T {
 	return choice
 }
 
-// shape gives at most about size elements, at widths on either side of every vector and tile.
+// shape gives at most about size elements, often with a width or height at which the code changes path.
 func (t trial) shape(size int) (rows, cols int) {
-	cols = pick(t, "cols", 1, 1, 2, 2, 3, 4, 7, 10, 10, 16, 17, 33, 64, 130, 384, 781, 4100, 1+t.random.IntN(70))
+	anyOf := func(edges []int) int { return edges[t.random.IntN(len(edges))] }
+	cols = pick(t, "cols", 1, 1, 2, 2, 3, 7, 10, 10, 384, 781, 1+t.random.IntN(70), anyOf(columnEdges), anyOf(columnEdges))
+	if t.edge[0] > 0 {
+		return t.edge[0], min(cols, max(size/t.edge[0], 2))
+	}
+	cols = cmp.Or(t.edge[1], cols)
 	most := max(size/cols, 2)
-	return pick(t, "rows", 1+t.random.IntN(min(most, 40)), 1+t.random.IntN(most)), cols
+	return pick(t, "rows", 1+t.random.IntN(min(most, 40)), 1+t.random.IntN(most), min(anyOf(rowEdges), most)), cols
 }
 
 func (t trial) must(err error) {

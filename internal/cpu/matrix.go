@@ -84,7 +84,7 @@ func withDenseRows(s *scratch, m matrix, dtype core.DType) matrix {
 	return packed(s, m, dtype)
 }
 
-// workspaceFor gives a place to compute dst as the dtype, which is dst itself if possible. store finishes the job.
+// workspaceFor gives a place to compute dst as the dtype, which is dst itself if possible.
 func workspaceFor(s *scratch, dst matrix, dtype core.DType) matrix {
 	if dst.DType == dtype && dst.isCompact() {
 		return dst
@@ -92,8 +92,13 @@ func workspaceFor(s *scratch, dst matrix, dtype core.DType) matrix {
 	return temporary(s, dtype, dst.Rows, dst.Cols)
 }
 
+// store copies or casts numbers to dst, unless they were computed there.
 func store(s scratch, dst, computed matrix) {
-	if dst.Addr != computed.Addr {
+	switch {
+	case dst.Addr == computed.Addr:
+	case dst.Rows == 1 && dst.DType == computed.DType && dst.hasDenseRows() && computed.hasDenseRows():
+		simd.MoveBytes(dst.Addr, computed.Addr, dst.rowBytes()) // one segment's result is too short to plan a copy for
+	default:
 		copyTile(s, dst, computed)
 	}
 }

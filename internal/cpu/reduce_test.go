@@ -126,7 +126,7 @@ func (t trial) verifyReduce(p core.ReducePlan, segments []int) {
 }
 
 func TestReduce(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		for _, op := range core.ReduceOps {
 			t.Logf("op: %v", op)
 			rows, cols := t.shape(10000)
@@ -196,40 +196,45 @@ func TestSumIgnoresLayoutAndPosition(t *testing.T) {
 }
 
 func TestDetectEqualsItsParts(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		rows, cols := t.shape(10000)
-		p, _ := t.plan(core.ReduceMax, t.table(pick(t, "dtype", floatTypes...), rows, cols))
-		dtype := pick(t, "dtype of probs", p.X.DType, floatTypes[t.random.IntN(len(floatTypes))])
-		limit, _ := t.limit(dtype, cols, func() float64 { return 1 - t.random.Float64()/float64(cols*cols) })
-		maxima := t.output(p.X.DType, p.Segments.Count, cols)
-		if p.Dst = maxima.Addr; pick(t, "single rows", false, false, true) {
-			p.Segments, maxima = core.Segments{Kind: core.SingleRows, Count: rows}, matrix(p.X)
+		x := t.table(pick(t, "dtype", floatTypes...), rows, cols)
+		t.verifyDetect(x, pick(t, "dtype of probs", x.DType, floatTypes[t.random.IntN(len(floatTypes))]))
+	})
+}
+
+func (t trial) verifyDetect(x matrix, dtype core.DType) {
+	rows, cols := x.Rows, x.Cols
+	p, _ := t.plan(core.ReduceMax, x)
+	limit, _ := t.limit(dtype, cols, func() float64 { return 1 - t.random.Float64()/float64(cols*cols) })
+	maxima := t.output(p.X.DType, p.Segments.Count, cols)
+	if p.Dst = maxima.Addr; pick(t, "single rows", false, false, true) {
+		p.Segments, maxima = core.Segments{Kind: core.SingleRows, Count: rows}, matrix(p.X)
+	}
+	output := func() (probs, keep matrix) {
+		return t.output(dtype, p.Segments.Count, cols), t.output(core.Bool, p.Segments.Count, 1)
+	}
+	wantProbs, wantKeep := output()
+	probs, keep := output()
+	converted, _ := output()
+	fused := p
+	fused.Dst, fused.Detection = probs.Addr, core.Detection{DType: dtype, Limit: limit, Keep: keep.Addr}
+	t.verify(func() error {
+		if p.Segments.Kind != core.SingleRows {
+			t.must(q.Reduce(p))
 		}
-		output := func() (probs, keep matrix) {
-			return t.output(dtype, p.Segments.Count, cols), t.output(core.Bool, p.Segments.Count, 1)
-		}
-		wantProbs, wantKeep := output()
-		probs, keep := output()
-		converted, _ := output()
-		fused := p
-		fused.Dst, fused.Detection = probs.Addr, core.Detection{DType: dtype, Limit: limit, Keep: keep.Addr}
-		t.verify(func() error {
-			if p.Segments.Kind != core.SingleRows {
-				t.must(q.Reduce(p))
-			}
-			t.must(copyMatrix(converted, maxima))
-			t.must(q.Sigmoid(wantProbs.Addr, core.Matrix(converted)))
-			t.must(q.Threshold(core.ThresholdPlan{
-				Dst: wantKeep.Addr, X: core.Matrix(wantProbs), Limit: limit, ByRow: true,
-			}))
-			return q.Reduce(fused)
-		}, map[*matrix]judge{
-			&keep: func(i int, got uint64) bool { return got == wantKeep.bits(i, 0) },
-			&probs: func(i int, got uint64) bool {
-				want := wantProbs.bits(i/cols, i%cols)
-				return got == want || math.IsNaN(decode(probs.DType, got)) && math.IsNaN(decode(probs.DType, want))
-			},
-		})
+		t.must(copyMatrix(converted, maxima))
+		t.must(q.Sigmoid(wantProbs.Addr, core.Matrix(converted)))
+		t.must(q.Threshold(core.ThresholdPlan{
+			Dst: wantKeep.Addr, X: core.Matrix(wantProbs), Limit: limit, ByRow: true,
+		}))
+		return q.Reduce(fused)
+	}, map[*matrix]judge{
+		&keep: func(i int, got uint64) bool { return got == wantKeep.bits(i, 0) },
+		&probs: func(i int, got uint64) bool {
+			want := wantProbs.bits(i/cols, i%cols)
+			return got == want || math.IsNaN(decode(probs.DType, got)) && math.IsNaN(decode(probs.DType, want))
+		},
 	})
 }
 
@@ -278,7 +283,7 @@ func spoil(random *rand.Rand, g core.Segments) {
 }
 
 func TestBadIDsLeaveNothingUnwritten(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		p, results := t.reductionOfOnes(10000)
 		for range pick(t, "bad runs", 1, 5, p.X.Rows/4) {
 			spoil(t.random, p.Segments)
@@ -310,7 +315,7 @@ func TestIDsThatChangeLeaveNothingUnwritten(t *testing.T) {
 }
 
 func TestMeanPool(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		items := pick(t, "items", 1, 2, 5, 40)
 		tokens, cols := t.shape(10000 / items)
 		tokens -= t.random.IntN(2)

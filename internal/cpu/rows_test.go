@@ -56,7 +56,7 @@ func (t trial) verifyRows(x picked, rows []int, run func(dst matrix) error) {
 }
 
 func TestFilterRows(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		x := t.anyTable()
 		x.Rows -= t.random.IntN(2)
 		mask := t.mask(x.Rows)
@@ -79,7 +79,7 @@ func TestFilterRows(t *testing.T) {
 }
 
 func TestTakeRows(t *testing.T) {
-	property(t, func(t trial) {
+	overShapes(t, func(t trial) {
 		x, dtype := t.anyTable(), pick(t, "index type", integerTypes...)
 		lowest, highest := core.IntegerRange(dtype)
 		rows, indices := make([]int, 1+t.random.IntN(x.Rows)), []int64(nil)

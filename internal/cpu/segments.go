@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"sort"
+	"math/bits"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
@@ -33,17 +33,48 @@ func (g *segments) segmentOf(row int) int {
 
 // extent counts the rows that share the given row's id, from it in one direction, up to limit.
 func (g *segments) extent(row, direction, limit int) int {
-	id, known, probe := g.id(row), 1, 1
-	for probe < limit && g.id(row+direction*probe) == id {
-		known, probe = probe+1, 2*probe
+	first, stride := g.ids.Addr.Add(row*g.stride), direction*g.stride
+	switch g.ids.DType.Size() {
+	case 8:
+		return leadingEqual[uint64](first, stride, limit)
+	case 4:
+		return leadingEqual[uint32](first, stride, limit)
+	case 2:
+		return leadingEqual[uint16](first, stride, limit)
 	}
-	return known + sort.Search(min(probe, limit)-known, func(i int) bool {
-		return g.id(row+direction*(known+i)) != id
-	})
+	return leadingEqual[uint8](first, stride, limit)
+}
+
+// firstProbe is the first step of a search. Smaller ones would mostly be mispredicted branches.
+const firstProbe = 32
+
+// leadingEqual counts the sorted ids that equal the first, up to limit, with steps that double and then halve.
+func leadingEqual[T simd.Integer](first core.Addr, stride, limit int) int {
+	id, last, probe := *simd.At[T](first), 0, firstProbe
+	for probe < limit && *simd.At[T](first.Add(probe * stride)) == id {
+		last, probe = probe, 2*probe
+	}
+	for left := min(probe, limit) - last; left > 1; left -= left / 2 {
+		last += left / 2 * int(simd.Bit(*simd.At[T](first.Add((last + left/2) * stride)) == id))
+	}
+	return last + 1
 }
 
 func (g *segments) segmentStart(row, from int) int { return row + 1 - g.extent(row, -1, row+1-from) }
-func (g *segments) segmentEnd(row, to int) int     { return row + g.extent(row, 1, to-row) }
+
+// Dense ids are read in order for walkedIDs rows, which costs less than a search's cache misses.
+const walkedIDs = 256
+
+func (g *segments) segmentEnd(row, to int) int {
+	if size, prefix := g.ids.DType.Size(), simd.Active.CommonPrefix; prefix != nil && g.stride == size && to-row > walkedIDs {
+		at := g.ids.Addr.Add(row * size)
+		if same := prefix(at, at.Add(size), walkedIDs*size); same < walkedIDs*size {
+			return row + same>>bits.TrailingZeros(uint(size)) + 1
+		}
+		row += walkedIDs
+	}
+	return row + g.extent(row, 1, to-row)
+}
 
 // findLong gives the first segment in [from, to) that has at least length rows, or else (to, to).
 func (g *segments) findLong(from, to, length int) (start, stop int) {

@@ -6,10 +6,17 @@ import (
 	"gotensor/internal/core"
 )
 
+const (
+	// Up to insertionSorted candidates are sorted by insertion.
+	insertionSorted = 32
+	// maxRadixBits keeps a pass's buckets within the first-level cache.
+	maxRadixBits = 12
+)
+
 // sortCandidates orders by key, and keeps the order of ties. Comparisons would be mispredicted, so it is a
 // radix sort, over only the bits in which the keys differ.
 func sortCandidates(s scratch, list, spare []candidate) {
-	if len(list) <= 32 {
+	if len(list) <= insertionSorted {
 		insertionSort(list)
 		return
 	}
@@ -21,7 +28,7 @@ func sortCandidates(s scratch, list, spare []candidate) {
 		return
 	}
 	low, high := bits.TrailingZeros64(differing), bits.Len64(differing)
-	passes := ceilDiv(high-low, min(bits.Len(uint(len(list))), 12))
+	passes := ceilDiv(high-low, min(bits.Len(uint(len(list))), maxRadixBits))
 	width := ceilDiv(high-low, passes)
 	buckets := core.SliceAt[int](s.Take(8<<width), 1<<width)
 	for pass := range passes {

@@ -72,6 +72,12 @@ func (t tree) reduce(s scratch, result partial, x *matrix, start, stop int) {
 }
 
 func (a *arithmetic) foldLeaf(s scratch, result, x matrix) {
+	// Only a sum of float64s has no precision to spare for a long chain of additions.
+	if x.Cols == 1 && (x.Rows <= simd.RunChains*leafSteps || a.combine != simd.Sum || a.input != core.Float64) {
+		x = packed(&s, x, a.input)
+		a.lifter().FoldRun(result.Addr, x.Addr, x.Rows)
+		return
+	}
 	group, lift, merge := groupOf(x.Cols), a.lifter().Fold, a.merger().Fold
 	if group == 1 {
 		x = withDenseRows(&s, x, a.input)

@@ -64,11 +64,16 @@ func (w *writer) findLongNearby(row, stop int) (longStart, longStop int) {
 	if probe := row + w.longRows - 1; probe < stop && w.id(row) == w.id(probe) {
 		return row, w.segmentEnd(probe, stop)
 	}
-	end := stop
-	if row+w.tileRows < stop {
-		end = max(w.segmentStart(row+w.tileRows, row), row+1) // it advances even if the ids are out of order
+	end := min(row+w.tileRows, stop)
+	longStart, longStop = w.findLong(row, end, w.longRows)
+	switch {
+	case longStop < end || end == stop:
+		return longStart, longStop
+	case longStart < longStop:
+		return longStart, w.segmentEnd(end-1, stop)
 	}
-	return w.findLong(row, end, w.longRows)
+	end = max(w.segmentStart(end, row), row+1) // it advances even if the ids are out of order
+	return end, end
 }
 
 // scan writes the segments [next, last), which are short or empty, and have at most a tile of rows.

@@ -18,6 +18,7 @@ func (k *Kernels) addCasts() {
 	addSource[float32](&k.Of[core.Float32])
 	addSource[float64](&k.Of[core.Float64])
 	k.Of[core.Bool].CastTo[core.Float32] = each(func(b uint8) float32 { return float32(Bit(b != 0)) })
+	k.Of[core.Bool].CastTo[core.Int64] = each(func(b uint8) int64 { return int64(Bit(b != 0)) })
 	k.Of[core.Float16].CastTo[core.Float32] = each(core.Float16Bits.Float32)
 	k.Of[core.BFloat16].CastTo[core.Float32] = each(core.BFloat16Bits.Float32)
 }

@@ -53,12 +53,25 @@ const (
 
 // Reducer folds rows into accumulators, which are of the input's type except that float32 sums in float64.
 type Reducer struct {
-	// Fold combines each row in turn with the cols accumulators.
-	Fold func(acc, src addr, rows, cols, stride int)
-	Scan func(Scan)
+	Fold    Folder
+	FoldRun RunFolder
+	Scan    func(Scan)
 }
 
-// Typed are the kernels for one element type. Arithmetic exists for float32, float64, int64 and uint64.
+// Folder combines each row in turn with the cols accumulators.
+type Folder func(acc, src addr, rows, cols, stride int)
+
+// RunFolder sets one accumulator to the combination of n dense elements, at least one.
+type RunFolder func(acc, src addr, n int)
+
+// RunChains is the fewest sums that a RunFolder shares the elements between.
+const RunChains = 4
+
+// Matcher gives the position of the first of n elements that is their maximum, or 0 if none is.
+type Matcher func(src, maximum addr, n, stride int) int
+
+// Typed are the kernels for one element type. Reductions exist for the integers, float32 and float64, and
+// the other arithmetic for those two floats.
 type Typed struct {
 	// CastTo is nil for a pair that goes through float32.
 	CastTo   [dtypeCount]Map
@@ -67,8 +80,10 @@ type Typed struct {
 	Argmax func(Scan)
 	// KeepHigher replaces each of n values, and its int64 tag, with the later one if that is higher or the first NaN.
 	KeepHigher func(values, tags, laterValues, laterTags addr, n int)
-	// FirstMatch gives the position of the first of n elements that is their maximum, or 0 if none is.
-	FirstMatch func(src, maximum addr, n, stride int) int
+	FirstMatch Matcher
+	// FirstHighest writes the int64 column of the first maximum, or first NaN, in each short row of a compact table.
+	// It is only for elements of 4 bytes or more.
+	FirstHighest func(dst, src addr, rows, cols int)
 
 	// Sigmoid of a 16-bit type may be nil, and takes at least 16 elements.
 	Sigmoid Map
@@ -117,6 +132,8 @@ type Kernels struct {
 	// Add adds to n integers in place, by element size. It may be nil.
 	Add [9]func(dst addr, addend uint64, n int)
 
+	// CommonPrefix counts the leading bytes in which two runs of n, at least 32, agree. It may be nil.
+	CommonPrefix func(a, b addr, n int) int
 	// ScanRoundedSum is the Scan of a float32 Sum, writing float32s. It may be nil.
 	ScanRoundedSum func(Scan)
 	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set in one or more words.
@@ -138,8 +155,8 @@ type Kernels struct {
 	// It bypasses the cache. It may be nil.
 	StreamRows func(dst, src addr, rows, width, dstStride, srcStride int)
 
-	// RankKeys maps float32s to int32s above the lowest, in the same order, with every NaN highest.
-	RankKeys Map
+	// OrderKeys maps float32s to int32s above the lowest, in the same order, with every NaN highest.
+	OrderKeys Map
 	// PopHighest writes the first column of each row's highest key as an int64, and makes that key the lowest.
 	PopHighest func(dst, keys addr, rows, cols, dstStride int)
 	// Exceeding sets a bit for each float32 that is NaN or above bound, which is not NaN. dst starts as zeros.
@@ -169,7 +186,7 @@ func plainKernels() *Kernels {
 	defer fpmode.Standard().Restore() // the casts round their limits now
 	k := &Kernels{
 		Name: "none", Fill: fill, Move: MoveBytes, PackBits: packBits, ScaleRows: scaleRows,
-		RankKeys: each(rankKey), PopHighest: popHighest, Exceeding: exceeding,
+		OrderKeys: each(orderKey), PopHighest: popHighest, Exceeding: exceeding,
 		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
 		JoinRanges: joinRanges,
 	}
@@ -178,8 +195,15 @@ func plainKernels() *Kernels {
 	addFloatKernels[float64](&k.Of[core.Float64])
 	addReducers[float32, float64](&k.Of[core.Float32])
 	addReducers[float64, float64](&k.Of[core.Float64])
+	addReducers[int8, int8](&k.Of[core.Int8])
+	addReducers[uint8, uint8](&k.Of[core.Uint8])
+	addReducers[int16, int16](&k.Of[core.Int16])
+	addReducers[uint16, uint16](&k.Of[core.Uint16])
+	addReducers[int32, int32](&k.Of[core.Int32])
+	addReducers[uint32, uint32](&k.Of[core.Uint32])
 	addReducers[int64, int64](&k.Of[core.Int64])
 	addReducers[uint64, uint64](&k.Of[core.Uint64])
+	k.addBoolReducers()
 	return k
 }
 

@@ -4,6 +4,80 @@ package simd
 
 import "gotensor/internal/core"
 
+func (k *Kernels) installShared() {
+	wholeVectors(&k.Of[core.Int8].CastTo[core.Int64], castInt8ToInt64AVX2, 8, 1)
+	wholeVectors(&k.Of[core.Uint8].CastTo[core.Uint64], castUint8ToUint64AVX2, 8, 1)
+	wholeVectors(&k.Of[core.Int16].CastTo[core.Int64], castInt16ToInt64AVX2, 8, 2)
+	wholeVectors(&k.Of[core.Uint16].CastTo[core.Uint64], castUint16ToUint64AVX2, 8, 2)
+	wholeVectors(&k.Of[core.Uint32].CastTo[core.Uint64], castUint32ToUint64AVX2, 8, 4)
+	wholeVectors(&k.Of[core.Bool].CastTo[core.Int64], castBoolToInt64AVX2, 8, 1)
+	wholeVectors(&k.Of[core.Uint8].CastTo[core.Bool], castUint8ToBoolAVX2, 1, 1)
+	denseMatches(&k.Of[core.Bool].FirstMatch, firstMatchBoolAVX2, 1, 32)
+	longRuns(&k.Of[core.Int8].Reducers[Max].FoldRun, maxFoldRunInt8AVX2, 32)
+	wholeRows(&k.Of[core.Int8].Reducers[Max].Fold, maxFoldInt8AVX2, 32)
+	longRuns(&k.Of[core.Int8].Reducers[Min].FoldRun, minFoldRunInt8AVX2, 32)
+	wholeRows(&k.Of[core.Int8].Reducers[Min].Fold, minFoldInt8AVX2, 32)
+	denseMatches(&k.Of[core.Int8].FirstMatch, firstMatchInt8AVX2, 1, 32)
+	longRuns(&k.Of[core.Uint8].Reducers[Max].FoldRun, maxFoldRunUint8AVX2, 32)
+	wholeRows(&k.Of[core.Uint8].Reducers[Max].Fold, maxFoldUint8AVX2, 32)
+	longRuns(&k.Of[core.Uint8].Reducers[Min].FoldRun, minFoldRunUint8AVX2, 32)
+	wholeRows(&k.Of[core.Uint8].Reducers[Min].Fold, minFoldUint8AVX2, 32)
+	denseMatches(&k.Of[core.Uint8].FirstMatch, firstMatchUint8AVX2, 1, 32)
+	longRuns(&k.Of[core.Int16].Reducers[Max].FoldRun, maxFoldRunInt16AVX2, 16)
+	wholeRows(&k.Of[core.Int16].Reducers[Max].Fold, maxFoldInt16AVX2, 16)
+	longRuns(&k.Of[core.Int16].Reducers[Min].FoldRun, minFoldRunInt16AVX2, 16)
+	wholeRows(&k.Of[core.Int16].Reducers[Min].Fold, minFoldInt16AVX2, 16)
+	denseMatches(&k.Of[core.Int16].FirstMatch, firstMatchInt16AVX2, 2, 16)
+	longRuns(&k.Of[core.Uint16].Reducers[Max].FoldRun, maxFoldRunUint16AVX2, 16)
+	wholeRows(&k.Of[core.Uint16].Reducers[Max].Fold, maxFoldUint16AVX2, 16)
+	longRuns(&k.Of[core.Uint16].Reducers[Min].FoldRun, minFoldRunUint16AVX2, 16)
+	wholeRows(&k.Of[core.Uint16].Reducers[Min].Fold, minFoldUint16AVX2, 16)
+	denseMatches(&k.Of[core.Uint16].FirstMatch, firstMatchUint16AVX2, 2, 16)
+	longRuns(&k.Of[core.Int32].Reducers[Max].FoldRun, maxFoldRunInt32AVX2, 8)
+	k.Of[core.Int32].Reducers[Max].Fold = maxFoldInt32AVX2
+	k.Of[core.Int32].Reducers[Max].Scan = maxScanInt32AVX2
+	longRuns(&k.Of[core.Int32].Reducers[Min].FoldRun, minFoldRunInt32AVX2, 8)
+	k.Of[core.Int32].Reducers[Min].Fold = minFoldInt32AVX2
+	k.Of[core.Int32].Reducers[Min].Scan = minScanInt32AVX2
+	denseMatches(&k.Of[core.Int32].FirstMatch, firstMatchInt32AVX2, 4, 8)
+	longRuns(&k.Of[core.Uint32].Reducers[Max].FoldRun, maxFoldRunUint32AVX2, 8)
+	k.Of[core.Uint32].Reducers[Max].Fold = maxFoldUint32AVX2
+	k.Of[core.Uint32].Reducers[Max].Scan = maxScanUint32AVX2
+	longRuns(&k.Of[core.Uint32].Reducers[Min].FoldRun, minFoldRunUint32AVX2, 8)
+	k.Of[core.Uint32].Reducers[Min].Fold = minFoldUint32AVX2
+	k.Of[core.Uint32].Reducers[Min].Scan = minScanUint32AVX2
+	denseMatches(&k.Of[core.Uint32].FirstMatch, firstMatchUint32AVX2, 4, 8)
+	longRuns(&k.Of[core.Int64].Reducers[Max].FoldRun, maxFoldRunInt64AVX2, 4)
+	k.Of[core.Int64].Reducers[Max].Fold = maxFoldInt64AVX2
+	k.Of[core.Int64].Reducers[Max].Scan = maxScanInt64AVX2
+	longRuns(&k.Of[core.Int64].Reducers[Min].FoldRun, minFoldRunInt64AVX2, 4)
+	k.Of[core.Int64].Reducers[Min].Fold = minFoldInt64AVX2
+	k.Of[core.Int64].Reducers[Min].Scan = minScanInt64AVX2
+	longRuns(&k.Of[core.Int64].Reducers[Sum].FoldRun, sumFoldRunInt64AVX2, 4)
+	k.Of[core.Int64].Reducers[Sum].Fold = sumFoldInt64AVX2
+	k.Of[core.Int64].Reducers[Sum].Scan = sumScanInt64AVX2
+	denseMatches(&k.Of[core.Int64].FirstMatch, firstMatchInt64AVX2, 8, 4)
+	longRuns(&k.Of[core.Uint64].Reducers[Max].FoldRun, maxFoldRunUint64AVX2, 4)
+	k.Of[core.Uint64].Reducers[Max].Fold = maxFoldUint64AVX2
+	k.Of[core.Uint64].Reducers[Max].Scan = maxScanUint64AVX2
+	longRuns(&k.Of[core.Uint64].Reducers[Min].FoldRun, minFoldRunUint64AVX2, 4)
+	k.Of[core.Uint64].Reducers[Min].Fold = minFoldUint64AVX2
+	k.Of[core.Uint64].Reducers[Min].Scan = minScanUint64AVX2
+	longRuns(&k.Of[core.Uint64].Reducers[Sum].FoldRun, sumFoldRunUint64AVX2, 4)
+	k.Of[core.Uint64].Reducers[Sum].Fold = sumFoldUint64AVX2
+	k.Of[core.Uint64].Reducers[Sum].Scan = sumScanUint64AVX2
+	denseMatches(&k.Of[core.Uint64].FirstMatch, firstMatchUint64AVX2, 8, 4)
+	longRuns(&k.Of[core.Float32].Reducers[Max].FoldRun, maxFoldRunFloat32AVX2, 8)
+	longRuns(&k.Of[core.Float32].Reducers[Min].FoldRun, minFoldRunFloat32AVX2, 8)
+	longRuns(&k.Of[core.Float32].Reducers[Sum].FoldRun, sumFoldRunFloat32AVX2, 4)
+	denseMatches(&k.Of[core.Float32].FirstMatch, firstMatchFloat32AVX2, 4, 8)
+	longRuns(&k.Of[core.Float64].Reducers[Max].FoldRun, maxFoldRunFloat64AVX2, 4)
+	longRuns(&k.Of[core.Float64].Reducers[Min].FoldRun, minFoldRunFloat64AVX2, 4)
+	longRuns(&k.Of[core.Float64].Reducers[Sum].FoldRun, sumFoldRunFloat64AVX2, 4)
+	denseMatches(&k.Of[core.Float64].FirstMatch, firstMatchFloat64AVX2, 8, 4)
+	k.CommonPrefix = commonPrefixAVX2
+}
+
 func (k *Kernels) installAVX2() {
 	wholeVectors(&k.Of[core.Bool].CastTo[core.Float32], castBoolToFloat32AVX2, 4, 1)
 	wholeVectors(&k.Of[core.Float32].CastTo[core.Bool], castFloat32ToBoolAVX2, 1, 4)
@@ -41,18 +115,18 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX2
 	k.ScaleRows = scaleRowsAVX2
-	k.Of[core.Float32].Reducers[Max].Fold = runFoldMaxFloat32AVX2
-	k.Of[core.Float32].Reducers[Max].Scan = runScanMaxFloat32AVX2
-	k.Of[core.Float32].Reducers[Min].Fold = runFoldMinFloat32AVX2
-	k.Of[core.Float32].Reducers[Min].Scan = runScanMinFloat32AVX2
-	k.Of[core.Float32].Reducers[Sum].Fold = runFoldSumFloat32AVX2
-	k.Of[core.Float32].Reducers[Sum].Scan = runScanSumFloat32AVX2
-	k.Of[core.Float64].Reducers[Max].Fold = runFoldMaxFloat64AVX2
-	k.Of[core.Float64].Reducers[Max].Scan = runScanMaxFloat64AVX2
-	k.Of[core.Float64].Reducers[Min].Fold = runFoldMinFloat64AVX2
-	k.Of[core.Float64].Reducers[Min].Scan = runScanMinFloat64AVX2
-	k.Of[core.Float64].Reducers[Sum].Fold = runFoldSumFloat64AVX2
-	k.Of[core.Float64].Reducers[Sum].Scan = runScanSumFloat64AVX2
+	k.Of[core.Float32].Reducers[Max].Fold = maxFoldFloat32AVX2
+	k.Of[core.Float32].Reducers[Max].Scan = maxScanFloat32AVX2
+	k.Of[core.Float32].Reducers[Min].Fold = minFoldFloat32AVX2
+	k.Of[core.Float32].Reducers[Min].Scan = minScanFloat32AVX2
+	k.Of[core.Float32].Reducers[Sum].Fold = sumFoldFloat32AVX2
+	k.Of[core.Float32].Reducers[Sum].Scan = sumScanFloat32AVX2
+	k.Of[core.Float64].Reducers[Max].Fold = maxFoldFloat64AVX2
+	k.Of[core.Float64].Reducers[Max].Scan = maxScanFloat64AVX2
+	k.Of[core.Float64].Reducers[Min].Fold = minFoldFloat64AVX2
+	k.Of[core.Float64].Reducers[Min].Scan = minScanFloat64AVX2
+	k.Of[core.Float64].Reducers[Sum].Fold = sumFoldFloat64AVX2
+	k.Of[core.Float64].Reducers[Sum].Scan = sumScanFloat64AVX2
 	k.ScanRoundedSum = scanRoundedSumAVX2
 	k.Of[core.Float32].Argmax = scanArgmaxAVX2
 	k.SumPicked = sumPickedAVX2
@@ -84,7 +158,7 @@ func (k *Kernels) installAVX2() {
 	k.GatherNear = runGatherNearAVX2
 	k.JoinRanges = joinRangesAVX2
 	k.StreamRows = streamRowsAVX2
-	k.RankKeys = rankKeysAVX2
+	k.OrderKeys = orderKeysAVX2
 	k.PopHighest = popHighestAVX2
 	k.Exceeding = exceedingAVX2
 }
@@ -128,18 +202,18 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX512
 	k.ScaleRows = scaleRowsAVX512
-	k.Of[core.Float32].Reducers[Max].Fold = runFoldMaxFloat32AVX512
-	k.Of[core.Float32].Reducers[Max].Scan = runScanMaxFloat32AVX512
-	k.Of[core.Float32].Reducers[Min].Fold = runFoldMinFloat32AVX512
-	k.Of[core.Float32].Reducers[Min].Scan = runScanMinFloat32AVX512
-	k.Of[core.Float32].Reducers[Sum].Fold = runFoldSumFloat32AVX512
-	k.Of[core.Float32].Reducers[Sum].Scan = runScanSumFloat32AVX512
-	k.Of[core.Float64].Reducers[Max].Fold = runFoldMaxFloat64AVX512
-	k.Of[core.Float64].Reducers[Max].Scan = runScanMaxFloat64AVX512
-	k.Of[core.Float64].Reducers[Min].Fold = runFoldMinFloat64AVX512
-	k.Of[core.Float64].Reducers[Min].Scan = runScanMinFloat64AVX512
-	k.Of[core.Float64].Reducers[Sum].Fold = runFoldSumFloat64AVX512
-	k.Of[core.Float64].Reducers[Sum].Scan = runScanSumFloat64AVX512
+	k.Of[core.Float32].Reducers[Max].Fold = maxFoldFloat32AVX512
+	k.Of[core.Float32].Reducers[Max].Scan = maxScanFloat32AVX512
+	k.Of[core.Float32].Reducers[Min].Fold = minFoldFloat32AVX512
+	k.Of[core.Float32].Reducers[Min].Scan = minScanFloat32AVX512
+	k.Of[core.Float32].Reducers[Sum].Fold = sumFoldFloat32AVX512
+	k.Of[core.Float32].Reducers[Sum].Scan = sumScanFloat32AVX512
+	k.Of[core.Float64].Reducers[Max].Fold = maxFoldFloat64AVX512
+	k.Of[core.Float64].Reducers[Max].Scan = maxScanFloat64AVX512
+	k.Of[core.Float64].Reducers[Min].Fold = minFoldFloat64AVX512
+	k.Of[core.Float64].Reducers[Min].Scan = minScanFloat64AVX512
+	k.Of[core.Float64].Reducers[Sum].Fold = sumFoldFloat64AVX512
+	k.Of[core.Float64].Reducers[Sum].Scan = sumScanFloat64AVX512
 	k.ScanRoundedSum = scanRoundedSumAVX512
 	k.Of[core.Float32].Argmax = scanArgmaxAVX512
 	k.SumPicked = sumPickedAVX512
@@ -177,11 +251,82 @@ func (k *Kernels) installAVX512() {
 	k.GatherNear = runGatherNearAVX512
 	k.JoinRanges = joinRangesAVX512
 	k.StreamRows = streamRowsAVX512
-	k.RankKeys = rankKeysAVX512
+	k.OrderKeys = orderKeysAVX512
 	k.PopHighest = popHighestAVX512
 	k.Exceeding = exceedingAVX512
 }
 
+func castInt8ToInt64AVX2(dst, src addr, n int)
+func castUint8ToUint64AVX2(dst, src addr, n int)
+func castInt16ToInt64AVX2(dst, src addr, n int)
+func castUint16ToUint64AVX2(dst, src addr, n int)
+func castUint32ToUint64AVX2(dst, src addr, n int)
+func castBoolToInt64AVX2(dst, src addr, n int)
+func castUint8ToBoolAVX2(dst, src addr, n int)
+func firstMatchBoolAVX2(src, maximum addr, n, stride int) int
+func maxFoldRunInt8AVX2(dst, src addr, n int)
+func maxFoldInt8AVX2(acc, src addr, rows, cols, stride int)
+func minFoldRunInt8AVX2(dst, src addr, n int)
+func minFoldInt8AVX2(acc, src addr, rows, cols, stride int)
+func firstMatchInt8AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunUint8AVX2(dst, src addr, n int)
+func maxFoldUint8AVX2(acc, src addr, rows, cols, stride int)
+func minFoldRunUint8AVX2(dst, src addr, n int)
+func minFoldUint8AVX2(acc, src addr, rows, cols, stride int)
+func firstMatchUint8AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunInt16AVX2(dst, src addr, n int)
+func maxFoldInt16AVX2(acc, src addr, rows, cols, stride int)
+func minFoldRunInt16AVX2(dst, src addr, n int)
+func minFoldInt16AVX2(acc, src addr, rows, cols, stride int)
+func firstMatchInt16AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunUint16AVX2(dst, src addr, n int)
+func maxFoldUint16AVX2(acc, src addr, rows, cols, stride int)
+func minFoldRunUint16AVX2(dst, src addr, n int)
+func minFoldUint16AVX2(acc, src addr, rows, cols, stride int)
+func firstMatchUint16AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunInt32AVX2(dst, src addr, n int)
+func maxFoldInt32AVX2(acc, src addr, rows, cols, stride int)
+func maxScanInt32AVX2(p Scan)
+func minFoldRunInt32AVX2(dst, src addr, n int)
+func minFoldInt32AVX2(acc, src addr, rows, cols, stride int)
+func minScanInt32AVX2(p Scan)
+func firstMatchInt32AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunUint32AVX2(dst, src addr, n int)
+func maxFoldUint32AVX2(acc, src addr, rows, cols, stride int)
+func maxScanUint32AVX2(p Scan)
+func minFoldRunUint32AVX2(dst, src addr, n int)
+func minFoldUint32AVX2(acc, src addr, rows, cols, stride int)
+func minScanUint32AVX2(p Scan)
+func firstMatchUint32AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunInt64AVX2(dst, src addr, n int)
+func maxFoldInt64AVX2(acc, src addr, rows, cols, stride int)
+func maxScanInt64AVX2(p Scan)
+func minFoldRunInt64AVX2(dst, src addr, n int)
+func minFoldInt64AVX2(acc, src addr, rows, cols, stride int)
+func minScanInt64AVX2(p Scan)
+func sumFoldRunInt64AVX2(dst, src addr, n int)
+func sumFoldInt64AVX2(acc, src addr, rows, cols, stride int)
+func sumScanInt64AVX2(p Scan)
+func firstMatchInt64AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunUint64AVX2(dst, src addr, n int)
+func maxFoldUint64AVX2(acc, src addr, rows, cols, stride int)
+func maxScanUint64AVX2(p Scan)
+func minFoldRunUint64AVX2(dst, src addr, n int)
+func minFoldUint64AVX2(acc, src addr, rows, cols, stride int)
+func minScanUint64AVX2(p Scan)
+func sumFoldRunUint64AVX2(dst, src addr, n int)
+func sumFoldUint64AVX2(acc, src addr, rows, cols, stride int)
+func sumScanUint64AVX2(p Scan)
+func firstMatchUint64AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunFloat32AVX2(dst, src addr, n int)
+func minFoldRunFloat32AVX2(dst, src addr, n int)
+func sumFoldRunFloat32AVX2(dst, src addr, n int)
+func firstMatchFloat32AVX2(src, maximum addr, n, stride int) int
+func maxFoldRunFloat64AVX2(dst, src addr, n int)
+func minFoldRunFloat64AVX2(dst, src addr, n int)
+func sumFoldRunFloat64AVX2(dst, src addr, n int)
+func firstMatchFloat64AVX2(src, maximum addr, n, stride int) int
+func commonPrefixAVX2(a, b addr, n int) int
 func castBoolToFloat32AVX2(dst, src addr, n int)
 func castFloat32ToBoolAVX2(dst, src addr, n int)
 func castInt8ToFloat32AVX2(dst, src addr, n int)
@@ -218,18 +363,18 @@ func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX2(dst, src addr, rows, cols int)
 func scaleRowsAVX2(dst, src, divisors addr, rows, cols int)
-func runFoldMaxFloat32AVX2(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat32AVX2(p Scan)
-func runFoldMinFloat32AVX2(acc, src addr, rows, cols, stride int)
-func runScanMinFloat32AVX2(p Scan)
-func runFoldSumFloat32AVX2(acc, src addr, rows, cols, stride int)
-func runScanSumFloat32AVX2(p Scan)
-func runFoldMaxFloat64AVX2(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat64AVX2(p Scan)
-func runFoldMinFloat64AVX2(acc, src addr, rows, cols, stride int)
-func runScanMinFloat64AVX2(p Scan)
-func runFoldSumFloat64AVX2(acc, src addr, rows, cols, stride int)
-func runScanSumFloat64AVX2(p Scan)
+func maxFoldFloat32AVX2(acc, src addr, rows, cols, stride int)
+func maxScanFloat32AVX2(p Scan)
+func minFoldFloat32AVX2(acc, src addr, rows, cols, stride int)
+func minScanFloat32AVX2(p Scan)
+func sumFoldFloat32AVX2(acc, src addr, rows, cols, stride int)
+func sumScanFloat32AVX2(p Scan)
+func maxFoldFloat64AVX2(acc, src addr, rows, cols, stride int)
+func maxScanFloat64AVX2(p Scan)
+func minFoldFloat64AVX2(acc, src addr, rows, cols, stride int)
+func minScanFloat64AVX2(p Scan)
+func sumFoldFloat64AVX2(acc, src addr, rows, cols, stride int)
+func sumScanFloat64AVX2(p Scan)
 func scanRoundedSumAVX2(p Scan)
 func scanArgmaxAVX2(p Scan)
 func sumPickedAVX2(dst, src, picks addr, words, cols, stride int)
@@ -261,7 +406,7 @@ func runGatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride 
 func runGatherNearAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
 func joinRangesAVX2(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 func streamRowsAVX2(dst, src addr, rows, width, dstStride, srcStride int)
-func rankKeysAVX2(dst, src addr, n int)
+func orderKeysAVX2(dst, src addr, n int)
 func popHighestAVX2(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX2(dst, src addr, n int, bound float32)
 func castBoolToFloat32AVX512(dst, src addr, n int)
@@ -302,18 +447,18 @@ func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX512(dst, src addr, rows, cols int)
 func scaleRowsAVX512(dst, src, divisors addr, rows, cols int)
-func runFoldMaxFloat32AVX512(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat32AVX512(p Scan)
-func runFoldMinFloat32AVX512(acc, src addr, rows, cols, stride int)
-func runScanMinFloat32AVX512(p Scan)
-func runFoldSumFloat32AVX512(acc, src addr, rows, cols, stride int)
-func runScanSumFloat32AVX512(p Scan)
-func runFoldMaxFloat64AVX512(acc, src addr, rows, cols, stride int)
-func runScanMaxFloat64AVX512(p Scan)
-func runFoldMinFloat64AVX512(acc, src addr, rows, cols, stride int)
-func runScanMinFloat64AVX512(p Scan)
-func runFoldSumFloat64AVX512(acc, src addr, rows, cols, stride int)
-func runScanSumFloat64AVX512(p Scan)
+func maxFoldFloat32AVX512(acc, src addr, rows, cols, stride int)
+func maxScanFloat32AVX512(p Scan)
+func minFoldFloat32AVX512(acc, src addr, rows, cols, stride int)
+func minScanFloat32AVX512(p Scan)
+func sumFoldFloat32AVX512(acc, src addr, rows, cols, stride int)
+func sumScanFloat32AVX512(p Scan)
+func maxFoldFloat64AVX512(acc, src addr, rows, cols, stride int)
+func maxScanFloat64AVX512(p Scan)
+func minFoldFloat64AVX512(acc, src addr, rows, cols, stride int)
+func minScanFloat64AVX512(p Scan)
+func sumFoldFloat64AVX512(acc, src addr, rows, cols, stride int)
+func sumScanFloat64AVX512(p Scan)
 func scanRoundedSumAVX512(p Scan)
 func scanArgmaxAVX512(p Scan)
 func sumPickedAVX512(dst, src, picks addr, words, cols, stride int)
@@ -351,7 +496,7 @@ func runGatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStrid
 func runGatherNearAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
 func joinRangesAVX512(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 func streamRowsAVX512(dst, src addr, rows, width, dstStride, srcStride int)
-func rankKeysAVX512(dst, src addr, n int)
+func orderKeysAVX512(dst, src addr, n int)
 func popHighestAVX512(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX512(dst, src addr, n int, bound float32)
 func vendor() uint32

@@ -9,6 +9,29 @@ import (
 func addReducers[T, Total Number](t *Typed) {
 	t.Reducers = [...]Reducer{Max: reducer[T, T](Max), Min: reducer[T, T](Min), Sum: reducer[T, Total](Sum)}
 	t.Argmax, t.KeepHigher, t.FirstMatch = scanArgmax[T], keepHigher[T], firstMatch[T]
+	t.FirstHighest = firstHighest[T]
+}
+
+// addBoolReducers folds extremes as bytes, of which any but 0 is true. The first true is a maximum whatever its byte.
+func (k *Kernels) addBoolReducers() {
+	t := &k.Of[core.Bool]
+	t.Reducers = k.Of[core.Uint8].Reducers
+	t.FirstMatch = func(src, _ addr, n, stride int) int {
+		for i := range n {
+			if *At[uint8](src.Add(i * stride)) != 0 {
+				return i
+			}
+		}
+		return 0
+	}
+	t.KeepHigher = func(values, tags, laterValues, laterTags addr, n int) {
+		kept := core.SliceAt[uint8](values, n)
+		for i, value := range core.SliceAt[uint8](laterValues, n) {
+			if kept[i] == 0 && value != 0 {
+				kept[i], *At[int](tags.Add(8 * i)) = value, *At[int](laterTags.Add(8 * i))
+			}
+		}
+	}
 }
 
 // combine relies on Go's max and min, which keep NaN.
@@ -32,6 +55,21 @@ func reducer[T, Acc Number](op Combine) Reducer {
 			}
 		}
 	}
+	foldRun := func(acc, src addr, n int) {
+		values := core.SliceAt[T](src, n)
+		var chains [RunChains]Acc
+		for i, x := range values {
+			if i < RunChains {
+				chains[i] = Acc(x)
+			} else {
+				chains[i%RunChains] = combine(op, chains[i%RunChains], Acc(x))
+			}
+		}
+		for _, chain := range chains[1:min(n, RunChains)] {
+			chains[0] = combine(op, chains[0], chain)
+		}
+		*At[Acc](acc) = chains[0]
+	}
 	scan := func(p Scan) {
 		for row := range p.Rows {
 			target, continues := p.target(row)
@@ -45,7 +83,7 @@ func reducer[T, Acc Number](op Combine) Reducer {
 			}
 		}
 	}
-	return Reducer{fold, scan}
+	return Reducer{fold, foldRun, scan}
 }
 
 // target gives where a row's result goes, and whether the row has the id of the one before.
@@ -99,6 +137,19 @@ func firstMatch[T Number](src, maximum addr, n, stride int) int {
 		}
 	}
 	return 0
+}
+
+// firstHighest has no branch on the values, which would be mispredicted.
+func firstHighest[T Number](dst, src addr, rows, cols int) {
+	for row := range core.SliceAt[int](dst, rows) {
+		values := core.SliceAt[T](src.Add(row*cols*SizeOf[T]()), cols)
+		highest, first := values[0], 0
+		for col, x := range values {
+			higher := Bit(!(x <= highest)) & Bit(highest == highest)
+			highest, first = max(highest, x), max(first, col*int(higher))
+		}
+		*At[int](dst.Add(8 * row)) = first
+	}
 }
 
 func sumPicked(dst, src, picks addr, words, cols, stride int) {

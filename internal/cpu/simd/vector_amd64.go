@@ -6,6 +6,9 @@ import (
 	"gotensor/internal/core"
 )
 
+// longMove is the size in bytes from which Go copies with a string instruction.
+const longMove = 2048
+
 func withVectorSets(plain *Kernels) []*Kernels {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24
 	PrefetchesStreams = vendor() != amd
@@ -14,6 +17,8 @@ func withVectorSets(plain *Kernels) []*Kernels {
 		set := *plain
 		set.Name = name
 		install(&set)
+		set.installShared()
+		set.Of[core.Bool].Reducers = set.Of[core.Uint8].Reducers
 		set.routeThroughFloat32()
 		sets = append(sets, &set)
 	}
@@ -30,9 +35,9 @@ func withVectorSets(plain *Kernels) []*Kernels {
 // AVX2 cannot mask bytes, so kernels that read or write them take whole vectors, and these functions hand
 // what is left to the plain twin that was in the table. Both are exact, so the results agree.
 
-func wholeVectors(slot *Map, vector Map, dstSize, srcSize int) {
-	plain := *slot
-	*slot = func(dst, src addr, n int) {
+func wholeVectors(entry *Map, vector Map, dstSize, srcSize int) {
+	plain := *entry
+	*entry = func(dst, src addr, n int) {
 		if n < 16 {
 			plain(dst, src, n)
 			return
@@ -44,18 +49,18 @@ func wholeVectors(slot *Map, vector Map, dstSize, srcSize int) {
 	}
 }
 
-func wholeComparisons(slot *Comparison, vector Comparison) {
-	plain := *slot
-	*slot = func(dst, src, limits addr, n, step int) {
+func wholeComparisons(entry *Comparison, vector Comparison) {
+	plain := *entry
+	*entry = func(dst, src, limits addr, n, step int) {
 		whole := n &^ 15
 		vector(dst, src, limits, whole, step)
 		plain(dst.Add(whole), src.Add(4*whole), limits.Add(4*whole*step), n-whole, step)
 	}
 }
 
-func wholeWords(slot *Map, vector Map) {
-	plain := *slot
-	*slot = func(dst, src addr, n int) {
+func wholeWords(entry *Map, vector Map) {
+	plain := *entry
+	*entry = func(dst, src addr, n int) {
 		whole := n &^ 63
 		vector(dst, src, whole)
 		if whole < n {
@@ -64,9 +69,9 @@ func wholeWords(slot *Map, vector Map) {
 	}
 }
 
-func wholeFills(slot *Filler, vector Filler) {
-	plain := *slot
-	*slot = func(dst addr, pattern uint64, size int) {
+func wholeFills(entry *Filler, vector Filler) {
+	plain := *entry
+	*entry = func(dst addr, pattern uint64, size int) {
 		if size < 64 {
 			plain(dst, pattern, size)
 			return
@@ -75,10 +80,42 @@ func wholeFills(slot *Filler, vector Filler) {
 	}
 }
 
+func wholeRows(entry *Folder, vector Folder, least int) {
+	plain := *entry
+	*entry = func(acc, src addr, rows, cols, stride int) {
+		if cols < least {
+			plain(acc, src, rows, cols, stride)
+			return
+		}
+		vector(acc, src, rows, cols, stride)
+	}
+}
+
+func longRuns(entry *RunFolder, vector RunFolder, least int) {
+	plain := *entry
+	*entry = func(acc, src addr, n int) {
+		if n < least {
+			plain(acc, src, n)
+			return
+		}
+		vector(acc, src, n)
+	}
+}
+
+func denseMatches(entry *Matcher, vector Matcher, size, least int) {
+	plain := *entry
+	*entry = func(src, maximum addr, n, stride int) int {
+		if n < least || stride != size {
+			return plain(src, maximum, n, stride)
+		}
+		return vector(src, maximum, n, stride)
+	}
+}
+
 // longMoves leaves short moves to Go, whose string instruction for long ones is slow within the cache.
-func longMoves(slot *Map, vector Map) {
-	*slot = func(dst, src addr, n int) {
-		if n < 2048 {
+func longMoves(entry *Map, vector Map) {
+	*entry = func(dst, src addr, n int) {
+		if n < longMove {
 			MoveBytes(dst, src, n)
 			return
 		}
@@ -92,7 +129,9 @@ func longMoves(slot *Map, vector Map) {
 func (k *Kernels) routeThroughFloat32() {
 	for _, from := range []core.DType{core.Int8, core.Uint8, core.Int16, core.Uint16} {
 		for _, to := range []core.DType{core.Bool, core.Int32, core.Float16, core.BFloat16} {
-			k.Of[from].CastTo[to] = nil
+			if from != core.Uint8 || to != core.Bool { // which has a kernel of its own
+				k.Of[from].CastTo[to] = nil
+			}
 		}
 	}
 	k.Of[core.Int32].CastTo[core.Bool] = nil

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
@@ -17,6 +18,8 @@ type elementType struct {
 	size   int
 	signed bool
 }
+
+func (t elementType) isFloat() bool { return strings.Contains(t.name, "Float") }
 
 var (
 	boolType    = elementType{"Bool", 1, false}
@@ -68,9 +71,9 @@ func (s isa) casts() {
 }
 
 func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
-	slot := fmt.Sprintf("k.Of[core.%s].CastTo[core.%s]", from.name, to.name)
+	entry := fmt.Sprintf("k.Of[core.%s].CastTo[core.%s]", from.name, to.name)
 	l.kernel("cast"+from.name+"To"+to.name, mapSignature,
-		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", slot, to.size, from.size))
+		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", entry, to.size, from.size))
 	dst, src := argument("dst"), argument("src")
 	streaming(func() {
 		stepTo(argument("n"), l.count(), func(i scalar) {

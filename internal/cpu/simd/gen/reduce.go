@@ -3,47 +3,66 @@ package main
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const scanSignature = "(p Scan)"
+const scanSignature, foldSignature = "(p Scan)", "(acc, src addr, rows, cols, stride int)"
 
-// A reducer reads floats of inputSize bytes into accumulators of the lanes' size.
+// A reducer reads elements of one type into accumulators of the lanes' size.
 type reducer struct {
 	lanes
-	op        string
-	inputSize int
+	op    string
+	input elementType
 }
 
 func (s isa) reducers() {
-	for _, size := range []int{4, 8} {
-		same := lanes{s, size}
-		for _, r := range []reducer{{same, "Max", size}, {same, "Min", size}, {lanes{s, 8}, "Sum", size}} {
+	for _, t := range []elementType{float32Type, float64Type} {
+		for _, r := range s.floatReducers(t) {
 			r.fold()
 			r.begin("Scan", scanSignature)
 			r.scan(r.size)
 		}
 	}
-	widening := reducer{lanes{s, 8}, "Sum", 4}
+	widening := reducer{lanes{s, 8}, "Sum", float32Type}
 	s.kernel("scanRoundedSum", scanSignature, "k.ScanRoundedSum = %s")
 	widening.scan(4)
 	widening.argmax()
 	widening.sumPicked()
 }
 
-func (r reducer) begin(name, signature string) {
-	dtype := fmt.Sprint("Float", 8*r.inputSize)
-	r.kernel("run"+name+r.op+dtype, signature, fmt.Sprintf("k.Of[core.%s].Reducers[%s].%s = %%s", dtype, r.op, name))
+func (s isa) floatReducers(t elementType) []reducer {
+	return []reducer{{lanes{s, t.size}, "Max", t}, {lanes{s, t.size}, "Min", t}, {lanes{s, 8}, "Sum", t}}
+}
+
+// name and entry take a field of simd.Reducer, and give its kernel's name and its place in the table.
+func (r reducer) name(field string) string { return strings.ToLower(r.op) + field + r.input.name }
+
+func (r reducer) entry(field string) string {
+	return fmt.Sprintf("k.Of[core.%s].Reducers[%s].%s", r.input.name, r.op, field)
+}
+
+func (r reducer) begin(field, signature string) {
+	r.kernel(r.name(field), signature, r.entry(field)+" = %s")
+}
+
+func (r reducer) floatOp() func(...Op) {
+	return map[string]func(...Op){"Max": r.pick(VMAXPS, VMAXPD), "Min": r.pick(VMINPS, VMINPD), "Sum": VADDPD}[r.op]
 }
 
 // combine gives acc op x, or just x where a condition is given and is false.
 func (r reducer) combine(acc, x vector, when reg.Register) vector {
-	op := map[string]func(...Op){
-		"Max": r.pick(VMAXPS, VMAXPD), "Min": r.pick(VMINPS, VMINPD), "Sum": VADDPD,
-	}[r.op]
+	switch {
+	case r.input.isFloat():
+	case when == nil:
+		return r.combineIntegers(acc, x)
+	default:
+		return r.choose(when, r.combineIntegers(acc, x), x)
+	}
+	op := r.floatOp()
 	// The instructions keep a NaN in acc. One in x survives by not being combined.
 	switch {
 	case r.op == "Sum":
@@ -64,18 +83,18 @@ func (r reducer) combine(acc, x vector, when reg.Register) vector {
 }
 
 func (r reducer) fold() {
-	r.begin("Fold", "(acc, src addr, rows, cols, stride int)")
+	r.begin("Fold", foldSignature)
 	acc, src, stride, row := argument("acc"), argument("src"), argument("stride"), r.span(argument("cols"))
 	streaming(func() {
 		repeat(argument("rows"), func() {
 			row.each(func(i scalar, p part) {
-				source, target := element(src, i, r.inputSize), element(acc, i, r.size)
-				if r.inputSize < r.size {
+				source, target := element(src, i, r.input.size), element(acc, i, r.size)
+				if r.input.size < r.size {
 					prefetchFar(source)
 				} else {
 					prefetch(source)
 				}
-				r.store(r.combine(r.load(target, p), r.loadFloats(source, r.inputSize, p), nil), target, p)
+				r.store(r.combine(r.load(target, p), r.loadWidened(source, r.input.size, p), nil), target, p)
 			})
 			ADDQ(stride, src)
 		})
@@ -86,24 +105,33 @@ func (r reducer) fold() {
 // scanning walks a strip of columns at a time, with no branch on the ids: it stores the running result after
 // every row, and the last row of a segment leaves the final one.
 func (r reducer) scanning(outputSize int, strip func(reducer) rowStep) {
-	r.fitted(parameter("Cols"), func(l lanes) { reducer{l, r.op, r.inputSize}.scanStrips(outputSize, strip) })
+	for cols := 1; !r.hasMasks && cols < r.count(); cols *= 2 { // AVX2's masked stores are slow on AMD's processors
+		CMPQ(parameter("Cols"), U8(cols))
+		unless(JNE, func() {
+			r.scanStrip(outputSize, strip, argument("Ahead"), number(0), part{exactly: cols})
+			finish()
+		})
+	}
+	r.fitted(parameter("Cols"), func(l lanes) {
+		ahead := argument("Ahead")
+		l.span(argument("Cols")).each(func(col scalar, p part) {
+			reducer{l, r.op, r.input}.scanStrip(outputSize, strip, ahead, col, p)
+		})
+		finish()
+	})
 }
 
 // A rowStep takes a row of a strip, and gives the running result.
 type rowStep func(x vector, sameID reg.Register) vector
 
-func (r reducer) scanStrips(outputSize int, strip func(reducer) rowStep) {
-	ahead := argument("Ahead")
-	r.span(argument("Cols")).each(func(col scalar, p part) {
-		dst, src, step := argument("Dst"), argument("Src"), strip(r)
-		LEAQ(element(dst, col, outputSize), dst)
-		LEAQ(element(src, col, r.inputSize), src)
-		r.scanRows(src, func(offset scalar, sameID reg.Register) {
-			PREFETCHT1(element(src, ahead, 1))
-			r.storeAs(outputSize, step(r.loadFloats(at(src), r.inputSize, p), sameID), element(dst, offset, 1), p)
-		})
+func (r reducer) scanStrip(outputSize int, strip func(reducer) rowStep, ahead, col scalar, p part) {
+	dst, src, step := argument("Dst"), argument("Src"), strip(r)
+	LEAQ(element(dst, col, outputSize), dst)
+	LEAQ(element(src, col, r.input.size), src)
+	r.scanRows(src, func(offset scalar, sameID reg.Register) {
+		PREFETCHT1(element(src, ahead, 1))
+		r.storeAs(outputSize, step(r.loadWidened(at(src), r.input.size, p), sameID), element(dst, offset, 1), p)
 	})
-	finish()
 }
 
 // scanRows advances src, and gives each row's offset in the output and whether it continues a segment.
@@ -144,9 +172,9 @@ func (r reducer) scanAlongRows(outputSize int) {
 			carry = argument("Carry")
 		}
 		row.each(func(i scalar, p part) {
-			source, running := element(src, i, r.inputSize), element(carry, i, r.size)
+			source, running := element(src, i, r.input.size), element(carry, i, r.size)
 			prefetchFar(source)
-			result := r.combine(r.load(running, p), r.loadFloats(source, r.inputSize, p), sameID)
+			result := r.combine(r.load(running, p), r.loadWidened(source, r.input.size, p), sameID)
 			r.store(result, running, p)
 			if carry != dst {
 				r.storeRounded(result, element(dst, i, outputSize), p)
@@ -169,7 +197,7 @@ func (r reducer) scan(outputSize int) {
 	})
 }
 
-// argmax widens float32, which leaves room to rank NaN above infinity and makes lanes as wide as an index.
+// argmax widens float32, which leaves room to put NaN above infinity and makes lanes as wide as an index.
 func (r reducer) argmax() {
 	r.kernel("scanArgmax", scanSignature, "k.Of[core.Float32].Argmax = %s")
 	r.scanning(8, func(r reducer) rowStep {
@@ -191,7 +219,7 @@ func (r reducer) sumPicked() {
 	r.kernel("sumPicked", "(dst, src, picks addr, words, cols, stride int)", "k.SumPicked = %s")
 	streaming(func() {
 		r.fitted(parameter("cols"), func(l lanes) {
-			fitted, col, row := reducer{l, r.op, r.inputSize}, number(0), l.span(argument("cols"))
+			fitted, col, row := reducer{l, r.op, r.input}, number(0), l.span(argument("cols"))
 			left := copyOf(row.whole)
 			countDown(left, 2*l.count(), func() {
 				fitted.sumPickedStrip(col, part{}, part{})
@@ -215,7 +243,7 @@ func (r reducer) sumPickedStrip(col scalar, parts ...part) {
 		sums[i] = r.zero()
 	}
 	src, words, stride := argument("src"), argument("picks"), argument("stride")
-	LEAQ(element(src, col, r.inputSize), src)
+	LEAQ(element(src, col, r.input.size), src)
 	repeat(argument("words"), func() {
 		picks, offset, loop := copyOf(at(words)), GP64(), newLabel("pick")
 		TESTQ(picks, picks)
@@ -225,8 +253,8 @@ func (r reducer) sumPickedStrip(col scalar, parts ...part) {
 			IMULQ(stride, offset)
 			prefetchFar(element(src, offset, 1))
 			for i, p := range parts {
-				source := element(src, offset, 1).Offset(i * r.count() * r.inputSize)
-				VADDPD(r.loadFloats(source, r.inputSize, p), sums[i], sums[i])
+				source := element(src, offset, 1).Offset(i * r.count() * r.input.size)
+				VADDPD(r.loadWidened(source, r.input.size, p), sums[i], sums[i])
 			}
 			BLSRQ(picks, picks)
 			JNZ(LabelRef(loop))

@@ -58,6 +58,7 @@ func (s isa) apply(op func(...Op), a, b Op) vector {
 
 // Predicates of a float comparison.
 const (
+	unordered = U8(0x03)
 	notEqual  = U8(0x04)
 	notAtMost = U8(0x16)
 	ordered   = U8(0x07)
@@ -65,7 +66,7 @@ const (
 	greater   = U8(0x1e)
 )
 
-// lanes is a vector seen as elements of 4 or 8 bytes.
+// lanes is a vector seen as elements of one size. Masks, comparisons and constants need 4 or 8 bytes.
 type lanes struct {
 	isa
 	size int
@@ -193,11 +194,13 @@ func (l lanes) bitmask(condition reg.Register) scalar {
 	return r
 }
 
-// across leaves the combination of all lanes in each of them.
+// across leaves the combination of all lanes in the first and, if they have 4 bytes or more, in each of them.
 func (l lanes) across(op func(...Op), v vector) vector {
 	for distance := l.bytes / 2; distance >= l.size; distance /= 2 {
 		swapped := l.vector()
 		switch {
+		case distance < 4:
+			VPSRLD(U8(8*distance), v, swapped)
 		case distance < 16:
 			VPSHUFD(map[int]U8{8: 0x4e, 4: 0xb1}[distance], v, swapped)
 		case l.bytes == 64:
@@ -224,8 +227,9 @@ func (l lanes) fitted(n Op, body func(l lanes)) {
 
 // A part is the lanes of a vector that lie within an array. Its zero value is all of them.
 type part struct {
-	mask   reg.Register
-	narrow reg.Register // the same lanes of a vector of half the size
+	mask    reg.Register
+	narrow  reg.Register // the same lanes of a vector of half the size
+	exactly int          // if not 0, there is no mask: the part is so many lanes, which fill 4, 8 or 16 bytes
 }
 
 // A span is an array of n elements, as whole vectors and a part.
@@ -248,7 +252,7 @@ func (l lanes) firstLanes(n scalar) part {
 		ones, mask := number(-1), K()
 		BZHIQ(n, ones, ones)
 		KMOVW(ones.As32(), mask)
-		return part{mask, mask}
+		return part{mask: mask, narrow: mask}
 	}
 	count, mask, narrow := YMM(), YMM(), YMM()
 	VMOVQ(n, count.AsX())
@@ -258,7 +262,7 @@ func (l lanes) firstLanes(n scalar) part {
 		return part{mask: narrow}
 	}
 	VPMOVSXDQ(narrow.AsX(), mask)
-	return part{mask, narrow.AsX()}
+	return part{mask: mask, narrow: narrow.AsX()}
 }
 
 func (s span) each(body func(index scalar, p part)) {
@@ -267,10 +271,22 @@ func (s span) each(body func(index scalar, p part)) {
 	unless(JEQ, func() { body(s.whole, s.rest) })
 }
 
-// load gives zeros outside the part.
+// repeated fills a vector with the 4, 8 or 16 bytes at source.
+func repeated(source Mem, bytes int, v vector) vector {
+	if bytes == 16 {
+		VBROADCASTF128(source, v)
+	} else {
+		map[int]func(...Op){4: VPBROADCASTD, 8: VPBROADCASTQ}[bytes](source, v)
+	}
+	return v
+}
+
+// load gives zeros outside a masked part.
 func (l lanes) load(source Mem, p part) vector {
 	v := l.vector()
 	switch {
+	case p.exactly > 0:
+		repeated(source, p.exactly*l.size, v)
 	case p.mask == nil:
 		VMOVUPS(source, v)
 	case !l.hasMasks:
@@ -290,13 +306,15 @@ func (l lanes) loadOr(source Mem, p part, outside Op) vector {
 	return l.choose(p.mask, l.load(source, p), l.loadAll(outside))
 }
 
-// loadFloats reads floats of the given size, and widens them if the lanes are wider.
-func (l lanes) loadFloats(source Mem, size int, p part) vector {
+// loadWidened reads elements of the given size. If the lanes are wider, they are float32s, and it widens them.
+func (l lanes) loadWidened(source Mem, size int, p part) vector {
 	if size == l.size {
 		return l.load(source, p)
 	}
 	v := l.vector()
 	switch {
+	case p.exactly > 0:
+		VCVTPS2PD(repeated(source, p.exactly*size, XMM()), v)
 	case p.mask == nil:
 		VCVTPS2PD(source, v)
 	case l.hasMasks:
@@ -316,11 +334,17 @@ func (l lanes) storeRounded(v vector, target Mem, p part) {
 		VMOVQ(half, target)
 		return
 	}
-	lanes{l.isa, 4}.store(half, target, part{mask: p.narrow})
+	lanes{l.isa, 4}.store(half, target, part{mask: p.narrow, exactly: p.exactly})
 }
 
 func (l lanes) store(v vector, target Mem, p part) {
 	switch {
+	case p.exactly*l.size == 4:
+		VMOVSS(v.AsX(), target)
+	case p.exactly*l.size == 8:
+		VMOVQ(v.AsX(), target)
+	case p.exactly > 0:
+		VMOVUPS(v.AsX(), target)
 	case p.mask == nil:
 		VMOVUPS(v, target)
 	case l.hasMasks:

@@ -7,15 +7,15 @@ import (
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
 )
 
-func (s isa) rankKernels() {
+func (s isa) topKKernels() {
 	l := lanes{s, 4}
-	l.rankKeys()
+	l.orderKeys()
 	l.popHighest()
 	l.exceeding()
 }
 
-func (l lanes) rankKeys() {
-	l.kernel("rankKeys", mapSignature, "k.RankKeys = %s")
+func (l lanes) orderKeys() {
+	l.kernel("orderKeys", mapSignature, "k.OrderKeys = %s")
 	highest, zero := l.loadAll(l.bits(math.MaxInt32)), l.zero()
 	l.mapElements(func(x vector) vector {
 		magnitude := l.apply(VANDPS, x, highest)

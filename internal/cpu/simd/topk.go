@@ -7,7 +7,7 @@ import (
 	"gotensor/internal/core"
 )
 
-func rankKey(x float32) int32 {
+func orderKey(x float32) int32 {
 	if x != x {
 		return math.MaxInt32
 	}
