@@ -5,7 +5,7 @@ GO := . build/env.sh && go
 SIM_GO := export LD_LIBRARY_PATH=$(CURDIR)/build/sim && $(GO)
 PYTEST := $(BIN)/python -m pytest
 LINTER := build/bin/golangci-lint
-C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.c)
+C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.[ch])
 NATIVE_SOURCES := setup.py pyproject.toml go.mod $(filter-out %_test.go, \
 	$(shell find capi internal kernels pkg pybind -type f -not -path 'kernels/built/*'))
 FUZZ_RUNS ?= 500000
@@ -13,8 +13,8 @@ FUZZ_CASES ?= 10000
 # The interpreters that test-wheel runs the Python tests on.
 PYTHONS ?= $(PYTHON)
 
-.PHONY: build demo lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-wheel fuzz lint bench \
-	wheel gpu-kit clean
+.PHONY: build demo lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-released \
+	test-wheel fuzz lint bench wheel gpu-kit clean
 .DELETE_ON_ERROR:
 
 build: build/installed
@@ -54,6 +54,9 @@ test-slow: sim-peers
 
 test-models: build sim .venv/has-models
 	$(PYTEST) -m models
+
+test-released: build sim .venv/has-models
+	scripts/check_released.sh $(PARTS)
 
 test-wheel: wheel sim
 	scripts/check_install.sh dist/*.whl $(PYTHONS)
