@@ -93,6 +93,10 @@ func fromInterface(f *frame) {
 	foreign, err := exchange.FromInterface(
 		uintptr(f.int("data")), f.dtype(), f.ints("shape"), f.optionalInts("strides"), f.bool("on_gpu"))
 	f.checkNamed(err)
+	if foreign.AskDriver && foreign.Size() == 0 { // it has no address to ask about
+		foreign.Device, err = cuda.DeviceOfStream(terms.stream)
+		f.checkNamed(err)
+	}
 	f.adopt(&foreign, terms, core.ErrValue)
 }
 

@@ -70,7 +70,9 @@ class Call:
 def shapes(draw, least=0, most=4):
     rank = draw(one_of([rank for rank in (2, 1, 2, 3, 0, 4) if least <= rank <= most]))
     kinds = [lengths, lengths] if draw(st.integers(0, 4)) < 4 else [wide_lengths, short_lengths]
-    return tuple(draw(st.permutations([draw(kind) for kind in [*kinds, short_lengths, short_lengths][:rank]])))
+    return tuple(
+        draw(st.permutations([draw(kind) for kind in [*kinds, short_lengths, short_lengths][:rank]]))
+    )
 
 
 @st.composite
@@ -100,7 +102,7 @@ def segments(draw, count):
     """Gives seq_ids for that many rows, and the options of a reduction."""
     rng = np.random.default_rng(draw(seeds))
     steps = rng.choice(draw(one_of([[0, 0, 1], [1], [0], [0, 1, 3], [0] * 40 + [2]])), count)
-    first = draw(one_of([0, 0, 5, -70, 2**31 - 2, -(2**63), 2**63 - 3, 2**64 - 500]))
+    first = draw(one_of([0, 0, 5, -70, 2**31 - 2, -(2**63), 2**63 - 3, 2**64 - 5 - int(steps.sum())]))
     ids = np.cumsum(steps).astype(object) + first
     if draw(st.booleans()):
         ids = np.stack([ids, ids[::-1], ids * 0], axis=1)
@@ -138,7 +140,8 @@ def _threshold(draw):
 
 
 def _mask(draw, count):
-    return draw(guides(random_values(draw(one_of([(count,), (count, 1)])), bool, seed=draw(seeds))))
+    flags = random_values(draw(one_of([(count,), (count, 1)])), bool, seed=draw(seeds))
+    return draw(guides(flags.astype(draw(one_of([bool, bool, int])))))
 
 
 def _row_ranges(draw):
@@ -151,14 +154,23 @@ def _copy_rows(draw):
     return [x, draw(guides(np.sort(rng.integers(0, len(x.values) + 1, (draw(short_lengths), 2)))))], {}
 
 
+def _fill(draw, x):
+    value = random_values((), x.values.dtype, "ties", draw(seeds))
+    return draw(one_of([value.item(), value[()], value]))
+
+
 def _filter_rows(draw):
     x = draw(data(DTYPES, shapes(1)))
-    return [x, _mask(draw, len(x.values))], {}
+    options = {"size": draw(lengths)} | draw(one_of([{}, {"fill": _fill(draw, x)}]))
+    return [x, _mask(draw, len(x.values))], draw(one_of([{}, options]))
 
 
 def _take_rows(draw):
     x, rng = draw(data(DTYPES, shapes(1))), np.random.default_rng(draw(seeds))
     rows = len(x.values)
+    if draw(st.booleans()):
+        indices = rng.integers(draw(one_of([0, -3])), rows + 3, draw(shapes(1, 2)))
+        return [x, draw(guides(indices))], {"fill": _fill(draw, x)}
     indices = rng.integers(draw(one_of([0, -rows])), rows or 1, draw(shapes(1, 2)) if rows else 0)
     return [x, draw(guides(indices))], {}
 

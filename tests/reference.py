@@ -140,7 +140,7 @@ def reduce_argmax(x, seq_ids, **options):
 
 
 def row_ranges(mask):
-    edges = np.flatnonzero(np.diff(mask.ravel(), prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(mask.ravel() != 0, prepend=False, append=False))
     return edges.astype(np.int64).reshape(-1, 2)
 
 
@@ -148,12 +148,18 @@ def copy_rows(x, ranges):
     return np.concatenate([x[:0], *(x[start:stop] for start, stop in ranges.tolist())])
 
 
-def filter_rows(x, mask):
-    return x[mask.ravel()]
+def filter_rows(x, mask, size=None, fill=0):
+    kept = x[mask.ravel() != 0]
+    if size is None:
+        return kept
+    return np.concatenate([kept, np.full((size, *x.shape[1:]), fill, x.dtype)])[:size]
 
 
-def take_rows(x, indices):
-    return x[indices.astype(np.int64)]
+def take_rows(x, indices, fill=None):
+    if fill is None:
+        return x[indices.astype(np.int64)]
+    extended = np.concatenate([x, np.full((1, *x.shape[1:]), fill, x.dtype)])
+    return extended[np.where((indices >= 0) & (indices < len(x)), indices.astype(np.int64), len(x))]
 
 
 def concat(tensors):

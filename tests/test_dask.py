@@ -112,6 +112,30 @@ def test_detect_takes_any_chunks_and_a_value_for_each_class(chunks, ids):
     assert_same("detect", x, ids, lazy, ids, value=[0.9, 0.7, 0.8, 0.6])
 
 
+@pytest.mark.parametrize("ids", [None, [0, 0, 0, 2, 2, 3]])
+@pytest.mark.parametrize(("given", "dtype"), [(ml_dtypes.bfloat16, "float32"), (np.float64, "FP16")])
+def test_detect_in_another_dtype(ids, given, dtype):
+    x = np.random.default_rng(1).normal(5, 3, (6, 2)).astype(given)
+    assert_same("detect", x, ids, da.from_array(x, (2, 2)), ids, value=0.999, dtype=dtype)
+
+
+def test_detect_warns_of_a_threshold_that_rounds_to_1():
+    with pytest.warns(RuntimeWarning, match='dtype="float32"'):
+        gd.detect(da.zeros((2, 1), dtype=np.float16), [0, 0], 0.9999)
+
+
+def test_the_graph_is_made_of_task_objects():
+    result = gd.reduce_sum(da.ones(40, chunks=2), [0] * 39 + [1])
+    assert {type(task) for task in result.dask.layers[result.name].values()} == {dask.task_spec.Task}
+
+
+def test_query_planning_is_refused_by_name(run_python):
+    code = "import dask.array as da, gotensor.dask as gd; gd.reduce_max(da.ones(2), [0, 0])"
+    done = run_python(code, check=False, env={"DASK_ARRAY__QUERY_PLANNING": "True"})
+    assert "NotImplementedError: gotensor.dask does not work with" in done.stderr.splitlines()[-1]
+    assert "array.query-planning" in done.stderr.splitlines()[-1]
+
+
 def test_detect_reads_each_chunk_once_and_only_when_computed():
     reads = []
 

@@ -167,6 +167,56 @@ def test_what_torch_keeps_outside_its_memory(torch, take):
 
 
 @each_dtype
+def test_a_list_of_torch_rows(torch, dtype):
+    values = random_values((3, 4), dtype)
+    rows = list(gt.asarray(values).to_torch())
+    assert_same(gt.asarray(rows), values)
+    assert_same(gt.asarray([list(row) for row in rows]), values)
+
+
+def test_each_torch_tensor_in_a_list_is_screened(torch):
+    assert gt.asarray([torch.ones(1), torch.tensor([2j]).conj().imag]).tolist() == [[1], [-2]]
+    with pytest.raises(BufferError, match="detach"):
+        gt.asarray([torch.ones(1), torch.ones(1, requires_grad=True)])
+
+
+@pytest.mark.parametrize("take", [gt.asarray, gt.from_dlpack])
+def test_torchs_read_only_wrapper(torch, take):
+    wrap, source = torch.utils.dlpack.ReadOnlyTensorWrapper, torch.zeros(2)
+    tensor = take(wrap(source))
+    assert (tensor.data_ptr, tensor.readonly) == (source.data_ptr(), True)
+    assert take(wrap(torch.tensor([2j]).conj().imag)).tolist() == [-2]
+    assert gt.sigmoid(wrap(source)).tolist() == [0.5, 0.5]
+    with pytest.raises(ValueError, match=r"out.*read-only"):
+        gt.sigmoid(source, out=wrap(source))
+
+
+UNDER_COMPILE = {
+    "operation": lambda x: gt.sigmoid(x),
+    "out": lambda x: gt.softmax(x, out=x.clone()),
+    "asarray": lambda x: gt.asarray(x, "float16"),
+    "from_dlpack": lambda x: gt.from_dlpack(x).T,
+    "lists": lambda x: gt.detect(x, [0, 0], [0.1, 0.99], rows=2)[0],
+    "rows": lambda x: gt.asarray([x[1], x[0]]),
+    "full": lambda x: gt.full((2, 2), x),
+    "buffers": lambda x: gt.from_buffers([x[1], x[0]], (4,), "float32").to("cpu"),
+    "values": lambda x: gt.asarray([gt.asarray(x).tolist(), [[0.1, 0.2], [0.3, 0.4]]]),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo")
+@pytest.mark.parametrize("step", UNDER_COMPILE.values(), ids=UNDER_COMPILE)
+def test_torch_compile_breaks_its_graph_around_a_call(torch, step):
+    def model(x):
+        return step(x * 2).to_torch() + 1
+
+    torch.compiler.reset()
+    compiled = torch.compile(model, backend="eager")
+    for x in (torch.tensor([[0.0, 1], [2, -3]]), torch.ones(2, 2)):
+        assert_same(compiled(x), model(x))
+
+
+@each_dtype
 def test_jax_shares_both_ways(jax, dtype):
     values = random_values((3, 4), dtype)
     with jax.enable_x64(True):

@@ -134,12 +134,14 @@ def test_a_threshold_is_rounded_once_to_the_dtype(device, dtype):
             assert gt.threshold(x, spelling).tolist() == [False, False, True]
 
 
+@pytest.mark.filterwarnings("ignore:detect.*rounds to 1")
 @given(drawn=st.data(), x=data(FLOATS, shapes(2, 2)), has_ids=one_of([True, True, False]))
 def test_detect_equals_its_parts(device, drawn, x, has_ids):
     ids, options = drawn.draw(segments(len(x.values))) if has_ids else (None, {})
-    call = Call("detect", [x, ids, drawn.draw(limits(x))], options)
+    dtype = drawn.draw(one_of([None, None, *FLOATS]))
+    call = Call("detect", [x, ids, drawn.draw(limits(x))], options | {"dtype": dtype})
     logits, ids, value = call.on(device)
-    probs = gt.sigmoid(gt.reduce_max(logits, ids, **options) if has_ids else logits)
+    probs = gt.sigmoid(gt.asarray(gt.reduce_max(logits, ids, **options) if has_ids else logits, dtype))
     assert_same(call.run([logits, ids, value]), (probs, gt.threshold(probs, value, by_row=True)))
 
 
@@ -149,6 +151,57 @@ def test_detect_of_rows_too_wide_for_one_pass(device, dtype, columns):
     probs, keep = gt.detect(place(np.full((1, columns), -9, dtype), device), [0], 0.4)
     assert_same(probs, reference.sigmoid(np.full((1, columns), -9, dtype)))
     assert keep.tolist() == [False]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("dtype", "wider"), [("bfloat16", "float32"), ("float16", "float32"), ("float32", "float64")]
+)
+def test_detect_warns_exactly_when_a_threshold_rounds_up_to_1(device, dtype, wider):
+    logits = gt.full((1, 2), 40, dtype, device)
+    edge = 1 - float(reference.ulp(np.float64(0.75), logits.dtype)) / 2
+    for spell in (
+        float,
+        np.float64,
+        np.array,
+        lambda limit: [2, limit],
+        lambda limit: gt.asarray([limit, 2]),
+    ):
+        with pytest.warns(RuntimeWarning, match=f'rounds to 1 in {dtype}.*dtype="{wider}"') as caught:
+            assert gt.detect(logits, [0], spell(edge))[1].tolist() == [False]
+        assert [warning.filename for warning in caught] == [__file__]
+        assert gt.detect(logits, [0], spell(edge), dtype=wider)[1].tolist() == [True]
+        assert gt.detect(logits, [0], spell(np.nextafter(edge, 0)))[1].tolist() == [True]
+        assert gt.detect(logits, [0], spell(1.0))[1].tolist() == [False]
+    with pytest.warns(RuntimeWarning, match=f"rounds to 1 in {dtype}"):
+        gt.detect(logits.astype("float64"), None, edge, dtype=dtype)
+
+
+def test_fill_stands_for_the_rows_that_are_missing(device):
+    scores, texts = gt.asarray([0.5, 2.0, 1.0], device=device), ["a", "b", "c"]
+    best = gt.reduce_argmax(scores, [0, 0, 2])
+    assert_same(gt.take_rows(scores, best, fill=np.nan), np.float64([2, np.nan, 1]))
+    assert gt.take_rows(texts, best, fill="none").tolist() == ["b", "none", "c"]
+    assert gt.take_rows(scores, np.uint64([2**64 - 1, 0]), fill=scores[1]).tolist() == [2, 0.5]
+    keep = gt.threshold(scores, 0.7)
+    assert gt.filter_rows(texts, keep, size=3).tolist() == ["b", "c", ""]
+    assert gt.filter_rows(scores, keep, size=1, fill=-1).tolist() == [2]
+
+
+def test_a_job_of_fixed_sizes_never_waits(sim):
+    logits = gt.asarray([[0.0], [3.0], [-3.0]], device="cuda")
+    ids, limits = gt.asarray([0, 0, 1], device="cuda"), gt.asarray(np.float32([0.5]), device="cuda")
+
+    def job():
+        fixed = {"rows": 3, "first_id": 0, "check": False}
+        _, keep = gt.detect(logits, ids, limits, **fixed)
+        best = gt.filter_rows(gt.reduce_argmax(logits[:, 0], ids, **fixed), keep, size=2, fill=-1)
+        return gt.take_rows(logits, best, fill=-9)
+
+    job()  # loads the kernels
+    with sim.counting() as counts:
+        result = job()
+    assert (counts["host_waits"], result.tolist()) == (0, [[3], [-9]])
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)

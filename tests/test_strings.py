@@ -129,3 +129,25 @@ def test_rows_are_picked_by_a_guide_on_any_device(device):
     assert gt.filter_rows(texts, keep).tolist() == ["a", "c"]
     assert gt.copy_rows(texts, gt.row_ranges(keep)).tolist() == ["a", "c"]
     assert gt.take_rows(texts, gt.asarray([-2], device=device)).tolist() == ["b"]
+
+
+def test_bytes_are_read_as_utf8_when_strings_are_asked_for():
+    encoded = [text.encode() for text in AWKWARD]
+    for source in (encoded, np.array(encoded, object), [AWKWARD[0], *encoded[1:]]):
+        assert_holds(gt.asarray(source, "BYTES"), AWKWARD)
+    assert_holds(gt.asarray(np.array([[b"a"], [b"bc"]]), "string"), [["a"], ["bc"]])
+    tensor = gt.full(2, b"x", "string")
+    tensor[1] = "é".encode()
+    assert_holds(tensor, ["x", "é"])
+    with pytest.raises(ValueError, match="element 1 are not UTF-8"):
+        gt.asarray(np.array([b"a", b"\xff"], object), "BYTES")
+    with pytest.raises(TypeError, match='dtype="string"'):
+        gt.asarray(np.array([b"a"], object))
+
+
+def test_to_triton_and_back():
+    utils = pytest.importorskip("tritonclient.utils")
+    request = gt.asarray(AWKWARD).to_numpy().astype(object)
+    assert utils.np_to_triton_dtype(request.dtype) == "BYTES"
+    response = utils.deserialize_bytes_tensor(utils.serialize_byte_tensor(request).item())
+    assert_holds(gt.asarray(response, "BYTES"), AWKWARD)

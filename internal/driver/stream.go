@@ -49,6 +49,23 @@ func (s Stream) Context() (Context, error) {
 	return convert[Context](handle), check("cuStreamGetCtx", result)
 }
 
+// Ordinal gives the stream's device, and needs no current context. A default stream is that of the calling
+// thread's current context, or of device 0 if it has none.
+func (s Stream) Ordinal() (int, error) {
+	var ordinal C.CUdevice
+	if core.Stream(s) <= core.PerThreadStream {
+		if result := C.cuCtxGetDevice(&ordinal); result != C.CUDA_ERROR_INVALID_CONTEXT {
+			return int(ordinal), check("cuCtxGetDevice", result)
+		}
+		return 0, nil
+	}
+	context, err := s.Context()
+	if err == nil {
+		err = context.Do(func() error { return check("cuCtxGetDevice", C.cuCtxGetDevice(&ordinal)) })
+	}
+	return int(ordinal), err
+}
+
 // Captured reports whether work put on the stream now would end up in a graph capture or, for the legacy
 // stream, break that of a blocking stream.
 func (s Stream) Captured() (bool, error) {

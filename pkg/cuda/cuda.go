@@ -28,5 +28,9 @@ func DeviceName(ordinal int) (string, error) { return deviceName(ordinal) }
 // For any other pointer the error matches tensor.ErrValue.
 func DeviceOf(pointer uintptr) (core.Device, error) { return gpus{}.DeviceOf(core.Addr(pointer)) }
 
+// DeviceOfStream gives the device that a stream belongs to. For a default stream that is the device of the
+// calling thread's current context, or cuda:0 if it has none.
+func DeviceOfStream(stream core.Stream) (core.Device, error) { return deviceOfStream(stream) }
+
 // Archs lists the GPU architectures that the kernels in this binary were compiled for.
 func Archs() []string { return archs() }

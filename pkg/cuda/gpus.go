@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -129,6 +130,14 @@ func (gpus) DeviceOf(addr core.Addr) (core.Device, error) {
 		return core.CPU, err
 	}
 	return core.CUDA(home.Ordinal), nil
+}
+
+func deviceOfStream(stream core.Stream) (core.Device, error) {
+	if err := cmp.Or(driver.Load(), stream.Check()); err != nil {
+		return core.CPU, err
+	}
+	ordinal, err := driver.Stream(stream).Ordinal()
+	return core.CUDA(ordinal), err
 }
 
 func (gpus) CheckReach(device core.Device, addr core.Addr) error {

@@ -7,8 +7,8 @@ import (
 	"gotensor/internal/core"
 )
 
-// Concat joins tensors of one dtype, device and row shape along axis 0. A tensor with no rows may have any dtype,
-// and a CPU tensor of shape (0,), which is what an empty list becomes, joins anything.
+// Concat joins tensors of one dtype, device and row shape along axis 0. A tensor with no rows may have any dtype
+// and device, and a CPU tensor of shape (0,), which is what an empty list becomes, joins anything.
 func Concat(tensors []*Tensor, options ...Option) (*Tensor, error) {
 	return one(run("concat", options, outOption, func(c *call) {
 		if len(tensors) == 0 {
@@ -23,6 +23,9 @@ func Concat(tensors []*Tensor, options ...Option) (*Tensor, error) {
 				continue
 			}
 			c.requireJoinable(position, leader, &t.array, model)
+			if t.array.Device != model.Device { // so it has no rows
+				continue
+			}
 			rows := c.input("a tensor", t).Shape[0]
 			if rows > math.MaxInt-total {
 				c.failf(ErrMemory, "the result would have more than 2^63 rows")
@@ -55,7 +58,7 @@ func (c *call) requireJoinable(position, leader int, piece, model *core.Array) {
 	case piece.DType != model.DType && piece.Shape[0] > 0:
 		c.failf(ErrType, "tensor %d is %s, and tensor %d is %s; cast one of them first",
 			position, piece.DType, leader, model.DType)
-	case piece.Device != model.Device:
+	case piece.Device != model.Device && piece.Shape[0] > 0:
 		c.failf(ErrValue, "tensor %d is on %s, and tensor %d is on %s; move one of them first",
 			position, piece.Device, leader, model.Device)
 	case !slices.Equal(piece.Shape[1:], model.Shape[1:]):

@@ -3,8 +3,7 @@
 import numpy as _numpy
 
 from . import _core, _creation, _export, _foreign, _system
-from ._core import from_dlpack
-from ._creation import asarray, empty, from_cupy, full, zeros
+from ._creation import asarray, empty, from_cupy, from_dlpack, full, zeros
 from ._errors import CudaError
 from ._operations import (
     concat,
@@ -34,6 +33,7 @@ from ._system import (
     get_library,
     get_num_threads,
     memory_stats,
+    set_cache_limit,
     set_num_threads,
     synchronize,
 )
@@ -71,6 +71,7 @@ __all__ = [
     "reduce_min",
     "reduce_sum",
     "row_ranges",
+    "set_cache_limit",
     "set_num_threads",
     "sigmoid",
     "softmax",

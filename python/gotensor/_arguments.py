@@ -8,6 +8,9 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from . import _peers
+
+Array: TypeAlias = np.ndarray[Any, Any]
 ArrayLike: TypeAlias = Any
 DTypeLike: TypeAlias = Any
 DeviceLike: TypeAlias = Any
@@ -15,8 +18,7 @@ StreamLike: TypeAlias = Any
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 CPU = 0
-LEGACY_STREAM = 1
-PER_THREAD_STREAM = 2
+LEGACY_STREAM, PER_THREAD_STREAM = _peers.LEGACY_STREAM, _peers.PER_THREAD_STREAM
 
 # The names of each type here and in Triton, in the order of their gt_dtype codes.
 _NAMES = dict(
@@ -42,6 +44,7 @@ _NAMES = dict(
 )
 _CODES = {name: code for code, names in _NAMES.items() for name in names}
 STRING, BFLOAT16 = _CODES["string"], _CODES["bfloat16"]
+SIGNIFICANT_BITS = {_CODES["float64"]: 53, _CODES["float32"]: 24, _CODES["float16"]: 11, BFLOAT16: 8}
 
 
 @functools.lru_cache(maxsize=128)
@@ -75,9 +78,7 @@ def numpy_dtype(code: int) -> np.dtype[Any]:
 
 def device_code(device: DeviceLike) -> int:
     """Give 0 for the CPU, and 1 + the ordinal for a GPU."""
-    if type(device).__name__ == "Device" and not hasattr(device, "platform") and hasattr(device, "id"):
-        device = f"cuda:{device.id}"  # CuPy's; those of torch and JAX print as such
-    name = str(device)
+    name = device if type(device) is str else _peers.device_name(device)
     if name in ("cpu", "cpu:0") or device is None:
         return CPU
     if match := re.fullmatch(r"cuda(?::([0-9]{1,9}))?", name):
@@ -97,7 +98,7 @@ def stream_handle(stream: StreamLike) -> int:
         if version != 0:
             raise ValueError(f"stream speaks version {version} of __cuda_stream__, and gotensor knows 0")
     else:
-        handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+        handle = _peers.stream_handle(stream)
     if not isinstance(handle, int | np.integer) or isinstance(handle, bool):
         raise TypeError(f"stream is {stream!r}, and must be an integer handle or a CUDA stream object")
     if not 0 <= handle < 2**63:
@@ -105,10 +106,21 @@ def stream_handle(stream: StreamLike) -> int:
     return int(handle) or LEGACY_STREAM
 
 
+def integer(value: Any) -> Any:
+    """Read a 0-d array of integers, such as `ids[-1] + 1` on a GPU. Anything else is left for Go to judge."""
+    if type(value) is not int and getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        number = _peers.screened(value, may_copy=True).item()
+        return number if type(number) is int else value
+    return value
+
+
 def integers(name: str, values: ShapeLike) -> tuple[int, ...]:
     """Take one integer or several."""
     try:
         several = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
-        return tuple(map(operator.index, values if several else (values,)))  # type: ignore[arg-type]
+        members: Any = values if several else (values,)
+        return tuple(
+            [member if type(member) is int else operator.index(integer(member)) for member in members]
+        )
     except TypeError as error:
         raise TypeError(f"{name} is {values!r}, and must be an integer or a sequence of them") from error

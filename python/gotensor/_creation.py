@@ -1,11 +1,12 @@
 """Make tensors, from nothing or from other arrays."""
 
+from typing import TYPE_CHECKING, Any
+
 from numpy import ndarray
 
-from . import _foreign, _peers
+from . import _core, _foreign
 from ._arguments import (
     CPU,
-    LEGACY_STREAM,
     ArrayLike,
     DeviceLike,
     DTypeLike,
@@ -14,7 +15,7 @@ from ._arguments import (
     dtype_code,
     integers,
 )
-from ._core import from_capsule, run
+from ._core import run
 from ._errors import ExchangeError
 from ._tensor import Tensor
 
@@ -28,7 +29,10 @@ def asarray(
     `copy=True` always copies, and `copy=False` raises instead of copying.
     """
     code = None if dtype is None else dtype_code(dtype)
-    return _converted(x, _foreign.ingest(x, code, may_copy=copy is None or bool(copy)), code, device, copy)
+    may_copy = copy is None or bool(copy)
+    if type(x) is ndarray and x.dtype.kind in "iufb":  # the common case, which needs none of the ladder
+        return _converted(x, _foreign.from_numpy(x, code, may_copy), code, device, copy)
+    return _converted(x, _foreign.ingest(x, code, may_copy=may_copy), code, device, copy)
 
 
 def import_dlpack(x: ArrayLike, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
@@ -39,8 +43,7 @@ def import_dlpack(x: ArrayLike, /, *, device: DeviceLike = None, copy: bool | No
     elif _foreign.is_capsule(x) or isinstance(x, ndarray):
         tensor = _foreign.ingest(x, may_copy=may_copy)
     elif hasattr(x, "__dlpack__"):
-        capsule, stream = _foreign.request_capsule(_peers.screened(x, may_copy), LEGACY_STREAM)
-        tensor = from_capsule(capsule, stream, True, may_copy)
+        tensor = _foreign.from_producer(x, may_copy)
     else:
         raise TypeError(
             f"x is a {type(x).__name__}, which has no __dlpack__; asarray takes more kinds of input"
@@ -48,11 +51,12 @@ def import_dlpack(x: ArrayLike, /, *, device: DeviceLike = None, copy: bool | No
     return _converted(x, tensor, None, device, copy)
 
 
+from_dlpack = import_dlpack if TYPE_CHECKING else _core.from_dlpack  # they have one signature
 from_cupy = Tensor.from_cupy
 
 
 def _converted(
-    source: ArrayLike, tensor: Tensor, dtype: int | None, device: DeviceLike, copy: bool | None
+    source: ArrayLike, tensor: Any, dtype: int | None, device: DeviceLike, copy: bool | None
 ) -> Tensor:
     casts = dtype is not None and dtype != tensor._dtype
     moves = device is not None and device_code(device) != tensor._device

@@ -1,27 +1,15 @@
 """Bring other libraries' arrays in: one ladder of protocols, which all end in the same checks in Go."""
 
-from __future__ import annotations
-
+import contextlib
 import dataclasses
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from . import _core, _peers, _strings, _values
-from ._arguments import (
-    CPU,
-    LEGACY_STREAM,
-    PER_THREAD_STREAM,
-    STRING,
-    dtype_code,
-    integers,
-    stream_handle,
-)
+from . import _columns, _core, _export, _gpu_interface, _peers, _strings, _values
+from ._arguments import CPU, LEGACY_STREAM, PER_THREAD_STREAM, STRING, Array, dtype_code, stream_handle
+from ._core import TensorBase
 from ._errors import ExchangeError
-
-if TYPE_CHECKING:
-    from ._tensor import Tensor
 
 DLPACK_GPU_TYPES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
@@ -33,79 +21,149 @@ class Written:
     array: Any
 
 
+@dataclasses.dataclass(frozen=True)
+class _ToBeStored:
+    """Marks an argument that the operation casts to a dtype."""
+
+    array: Any
+    dtype: int
+
+
+@_peers.never_traced
 def run_foreign(operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any) -> Any:
     """Import an operation's arrays for the one call, and order their libraries' streams after it."""
-    stream = stream_handle(options.get("stream"))
-    on_gpu: list[tuple[Any, Tensor]] = []
-
-    def imported(argument: Any) -> Any:
-        written = isinstance(argument, Written)
-        array = argument.array if written else argument
-        if array is None or isinstance(array, _core.TensorBase):
-            return array
-        tensor = ingest(array, stream=stream, may_copy=not written)
-        if tensor._device != CPU:
-            on_gpu.append((array, tensor))
-        return tensor
-
-    options["stream"] = stream
-    if options.get("out") is not None:
-        options["out"] = imported(Written(options["out"]))
-    result = _core.run(operation, tuple(map(imported, arrays)), *args, **options)
-    for array, tensor in on_gpu:
-        hand_back(array, tensor)
+    stream = options["stream"] = stream_handle(options.get("stream"))
+    given = (*arrays, None if options.get("out") is None else Written(options["out"]))
+    tensors = [_import_argument(argument, stream) for argument in given]
+    options["out"] = tensors[-1]
+    result = _core.run(operation, tuple(tensors[:-1]), *args, **options)
+    for argument, tensor in zip(given, tensors, strict=True):
+        if tensor is not argument and tensor._device != CPU:
+            hand_back(argument.array if isinstance(argument, Written | _ToBeStored) else argument, tensor)
     return result
 
 
-def hand_back(array: Any, tensor: Tensor) -> None:
+def _import_argument(argument: Any, stream: int) -> Any:
+    if argument is None:
+        return None
+    if isinstance(argument, Written):
+        return _import(argument.array, None, stream, may_copy=False)
+    if isinstance(argument, _ToBeStored):
+        return _import(argument.array, argument.dtype, stream, may_copy=True)
+    return _import(argument, None, stream, may_copy=True)
+
+
+@_peers.never_traced
+def hand_back(array: Any, tensor: TensorBase) -> None:
     """Keep the array's own library from overtaking the work that we have queued on it."""
-    if not isinstance(array, _core.TensorBase) and (stream := _peers.current_stream(array)) is not None:
+    if not isinstance(array, TensorBase) and tensor.size and (stream := _gpu_interface.stream_of(array)):
         _core.run("hand_over", (tensor,), stream)
 
 
 def value_for(value: Any, dtype: int) -> Any:
-    """Read Python values that are to be stored as the dtype. Arrays are left for the operation to import."""
-    return ingest(value, dtype, may_copy=True) if isinstance(value, _values.PYTHON_VALUES) else value
+    """Give the argument of an operation that will store the value as the dtype."""
+    has_a_dtype = isinstance(value, TensorBase) or (type(value) is np.ndarray and value.dtype.kind in "iufb")
+    return value if has_a_dtype else _ToBeStored(value, dtype)
 
 
-def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM, may_copy: bool) -> Tensor:
-    """Share an array's memory if that can be done. dtype guides only the reading of Python values."""
-    if isinstance(array, _core.TensorBase):
-        return array  # type: ignore[return-value]
-    array = _peers.screened(array, may_copy)
+def fill_value(fill: Any) -> Any:
+    """Give a `fill` as Go takes it: a Python number as it is, and anything else as a tensor."""
+    return fill if fill is None or type(fill) in (bool, int, float) else ingest(fill, may_copy=True)
+
+
+@_peers.never_traced
+def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM, may_copy: bool) -> Any:
+    """Give a Tensor that shares an array's memory if that can be done.
+
+    The dtype is the one that the caller will cast to. It guides the reading of what has none of its own: Python
+    values, bytes, nulls and mixed tables.
+    """
+    return _import(array, dtype, stream, may_copy)
+
+
+def _import(array: Any, dtype: int | None, stream: int, may_copy: bool) -> TensorBase:
+    if isinstance(array, TensorBase):
+        return array
+    if type(array) in _values.PYTHON_VALUES:
+        return _from_python(array, dtype, may_copy)
+    array = _peers.lent(_peers.screened(array, may_copy))
     if isinstance(array, np.ndarray):
-        return from_numpy(array, may_copy)
+        return from_numpy(_gpu_interface.as_plain_ndarray(array), dtype, may_copy)
     if is_capsule(array):
         return _core.from_capsule(array, stream, False, may_copy)
-    if hasattr(array, "__dlpack__"):
-        try:
-            capsule, ordered = request_capsule(array, stream)
-        except (AttributeError, BufferError, RuntimeError, TypeError):
-            pass  # it cannot export this way, so the next rung decides
-        else:
-            return _core.from_capsule(capsule, ordered, True, may_copy)
+    if read := _columns.reader_for(array.__class__):
+        values = read(array, dtype)
+        # Two readings overlap only if neither is a copy.
+        if not may_copy and values.size and not np.may_share_memory(values, read(array, dtype)):
+            raise ExchangeError(f"the {type(array).__name__} is not one plain array, so it needs a copy")
+        return from_numpy(values, dtype, may_copy)
+    if hasattr(array, "__dlpack__") and (tensor := _try_dlpack(array, stream, may_copy)) is not None:
+        return tensor
     if hasattr(array, "__cuda_array_interface__"):
-        return from_cuda_interface(array, stream, may_copy)
-    if isinstance(array, _values.PYTHON_VALUES):
-        if not may_copy:
-            raise ExchangeError(f"a {type(array).__name__} has no memory to share, and a copy was ruled out")
-        return from_values(_values.read(array, dtype))
+        return _gpu_interface.import_array(array, stream, may_copy)
+    if isinstance(array, _values.PYTHON_VALUES) or (dtype == STRING and isinstance(array, bytes)):
+        return _from_python(array, dtype, may_copy)
+    if _values.is_sequence(array):
+        return _from_python(list(array) if may_copy else array, dtype, may_copy)
     buffer = memoryview(array) if isinstance(array, bytes) else array  # NumPy would take bytes for one string
-    return from_numpy(np.asarray(buffer, copy=None if may_copy else False), may_copy)
+    offered = np.asanyarray(buffer, copy=None if may_copy else False)
+    return from_numpy(_peers.screened(offered, may_copy), dtype, may_copy)
 
 
-def from_gpu_array(array: Any) -> Tensor:
-    on_gpu = hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in DLPACK_GPU_TYPES
-    if not on_gpu and not hasattr(array, "__cuda_array_interface__"):
-        raise TypeError(f"the {type(array).__name__} is not on a GPU; use asarray for host arrays")
-    return ingest(array, may_copy=False)
+@_peers.never_traced
+def host_values(array: Any) -> list[Any]:
+    """Give an array's elements as Python values, or none if they are on a GPU, where reading them would wait."""
+    if type(array) in _values.PYTHON_VALUES:
+        array = _values.read(array, None, _read_member)
+    elif type(array) is not np.ndarray:
+        if is_capsule(array) or (not _columns.reader_for(array.__class__) and is_on_gpu(array)):
+            return []
+        array = _export.to_numpy(_import(array, None, LEGACY_STREAM, may_copy=True))
+    return array.ravel().tolist()
 
 
 def is_capsule(candidate: Any) -> bool:
     return type(candidate).__name__ == "PyCapsule"
 
 
-def request_capsule(producer: Any, stream: int) -> tuple[Any, int]:
+def is_on_gpu(array: Any) -> bool:
+    on_gpu = hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in DLPACK_GPU_TYPES
+    return on_gpu or hasattr(array, "__cuda_array_interface__")
+
+
+@_peers.never_traced
+def from_gpu_array(array: Any) -> Any:
+    if not is_on_gpu(array):
+        raise TypeError(f"the {type(array).__name__} is not on a GPU; use asarray for host arrays")
+    return _import(array, None, LEGACY_STREAM, may_copy=False)
+
+
+@_peers.never_traced
+def from_producer(producer: Any, may_copy: bool) -> Any:
+    """Import through DLPack, and pass its refusals on."""
+    producer = _peers.lent(_peers.screened(producer, may_copy))
+    if _peers.dlpack_rounds_strides(producer):
+        return _gpu_interface.import_array(producer, LEGACY_STREAM, may_copy)
+    return _core.from_capsule(*_request_capsule(producer, LEGACY_STREAM), True, may_copy)
+
+
+def _try_dlpack(producer: Any, stream: int, may_copy: bool) -> TensorBase | None:
+    """Give None if the producer cannot export this way, so that the next rung decides."""
+    if _peers.dlpack_rounds_strides(producer):
+        return None
+    try:
+        capsule, ordered = _request_capsule(producer, stream)
+    except (AttributeError, BufferError, NotImplementedError, TypeError):
+        return None
+    except RuntimeError:
+        # On a GPU this is how a failure to order the streams shows, and then some other way has to order them.
+        if _gpu_interface.named_stream(producer) is None and is_on_gpu(producer):
+            raise
+        return None
+    return _core.from_capsule(capsule, ordered, True, may_copy)
+
+
+def _request_capsule(producer: Any, stream: int) -> tuple[Any, int]:
     """Give the producer's capsule, and the stream that it has ordered after its own work."""
     # torch refuses the per-thread stream. Our events order that one after the legacy stream.
     ordered = LEGACY_STREAM if stream == PER_THREAD_STREAM else stream
@@ -113,75 +171,75 @@ def request_capsule(producer: Any, stream: int) -> tuple[Any, int]:
     with _peers.device_of(producer):
         try:
             return producer.__dlpack__(stream=asked, max_version=(1, 3)), ordered
-        except TypeError:
+        except TypeError as error:
+            if type(error) is not TypeError:  # a library's own kind is about the data, not an older signature
+                raise
             return producer.__dlpack__(stream=asked), ordered
 
 
-def from_cuda_interface(array: Any, stream: int, may_copy: bool) -> Tensor:
-    with _peers.device_of(array):
-        entries = array.__cuda_array_interface__
-    if not isinstance(entries, Mapping):
-        raise TypeError(f"__cuda_array_interface__ is a {type(entries).__name__}, and must be a dict")
-    if missing := {"shape", "typestr", "data"} - entries.keys():
-        raise ValueError(f"__cuda_array_interface__ lacks {', '.join(sorted(missing))}")
-    if entries.get("mask") is not None:
-        raise ValueError("__cuda_array_interface__ has a mask, which would be lost")
-    if not isinstance(entries["data"], tuple | list) or len(entries["data"]) != 2:
-        raise ValueError(f"__cuda_array_interface__'s data is {entries['data']!r}, not (pointer, read_only)")
-    if not isinstance(entries["typestr"], str) or "," in entries["typestr"]:
-        raise TypeError(
-            f"__cuda_array_interface__'s typestr is {entries['typestr']!r}, not a string like '<f4'"
-        )
-    if entries.get("stream") is not None:
-        stream = stream_handle(entries["stream"])
-        if entries["stream"] == 0:
-            raise ValueError(
-                "__cuda_array_interface__'s stream is 0, which the protocol forbids as ambiguous"
-            )
-    (pointer, readonly), strides = entries["data"], entries.get("strides")
-    return _core.from_interface(
-        array,
-        stream,
-        bool(readonly),
-        may_copy,
-        0 if pointer is None else pointer,
-        dtype_code(entries["typestr"]),
-        integers("shape", entries["shape"]),
-        None if strides is None else integers("strides", strides),
-        True,
-    )
+def _from_python(values: Any, dtype: int | None, may_copy: bool) -> TensorBase:
+    if not may_copy:
+        raise ExchangeError(f"a {type(values).__name__} has no memory to share, and a copy was ruled out")
+    return _from_read(_values.read(values, dtype, _read_member), dtype)
 
 
-def from_numpy(array: np.ndarray[Any, Any], may_copy: bool) -> Tensor:
+def _from_read(values: Array, dtype: int | None) -> TensorBase:
+    if values.dtype == object:
+        return _strings.from_array(values, takes_bytes=dtype == STRING)
+    return from_numpy(values, dtype, may_copy=True)
+
+
+def _read_member(member: Any, dtype: int | None) -> Array:
+    """Read an array that is a member of a list."""
+    member = _peers.screened(member, may_copy=True)
+    if (
+        hasattr(member, "__array__")
+        and not isinstance(member, np.ndarray)
+        and not _columns.reader_for(member.__class__)
+    ):
+        with contextlib.suppress(
+            RuntimeError, TypeError
+        ):  # this way is quickest, but torch refuses it bfloat16
+            return np.asarray(_peers.screened(np.asanyarray(member), may_copy=True))
+    tensor = _import(member, dtype, LEGACY_STREAM, may_copy=True)
+    if tensor._device != CPU:
+        raise TypeError("a list is read on the host, and this one holds GPU arrays; join them with concat")
+    return _export.to_numpy(tensor)
+
+
+def from_numpy(array: Array, dtype: int | None, may_copy: bool) -> TensorBase:
     try:
         return _core.from_ndarray(array)
     except BufferError:
-        pass  # read-only, bfloat16, or something that needs converting
-    if obstacle := obstacle_to_sharing(array):
+        pass  # bfloat16, or something that needs converting
+    if obstacle := _obstacle_to_sharing(array):
         if not may_copy:
             raise ExchangeError(f"the array {obstacle}, so it cannot be used without a copy")
-        if array.dtype.kind in "UT":
-            return _strings.from_array(array)
+        if array.dtype.kind in "UT" or (array.dtype.kind == "S" and dtype == STRING):
+            return _strings.from_array(array, takes_bytes=True)
         if array.dtype == object:
-            values = _values.read(array.ravel().tolist(), None if array.size else STRING)
+            values = _values.read(array.ravel().tolist(), dtype if array.size else dtype or STRING)
             if values.shape != (array.size,):
                 raise TypeError("the array holds sequences, and must hold numbers or strings")
-            return from_values(values.reshape(array.shape))
+            return _from_read(values.reshape(array.shape), dtype)
         array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
-    dtype = dtype_code(array.dtype)
     pointer, readonly = array.__array_interface__["data"]
     return _core.from_interface(
-        array, LEGACY_STREAM, readonly, False, pointer, dtype, array.shape, array.strides, False
+        array,
+        LEGACY_STREAM,
+        readonly,
+        False,
+        pointer,
+        dtype_code(array.dtype),
+        array.shape,
+        array.strides,
+        False,
     )
 
 
-def obstacle_to_sharing(array: np.ndarray[Any, Any]) -> str | None:
-    if array.dtype.kind in "UTO":
+def _obstacle_to_sharing(array: Array) -> str | None:
+    if array.dtype.kind in "UTOS":
         return "holds strings or objects"
     if not array.dtype.isnative:
         return "is big-endian"
     return None if array.flags.aligned else "is unaligned"
-
-
-def from_values(values: np.ndarray[Any, Any]) -> Tensor:
-    return _strings.from_array(values) if values.dtype == object else from_numpy(values, may_copy=True)

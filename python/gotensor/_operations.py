@@ -6,9 +6,18 @@ Array arguments take whatever `asarray` takes. Results are compact Tensors on th
 
 from collections.abc import Iterable
 
-from ._arguments import ArrayLike, DeviceLike, DTypeLike, StreamLike, device_code, dtype_code, integers
+from ._arguments import (
+    ArrayLike,
+    DeviceLike,
+    DTypeLike,
+    StreamLike,
+    device_code,
+    dtype_code,
+    integer,
+    integers,
+)
 from ._core import run, run_linear
-from ._foreign import Written
+from ._foreign import Written, fill_value
 from ._tensor import Tensor
 
 
@@ -45,7 +54,7 @@ def topk(x: ArrayLike, k: int, *, stream: StreamLike = None) -> tuple[Tensor, Te
 
     Ties go to the lower index, and NaN ranks highest.
     """
-    return run_linear("topk", (x,), k, stream=stream)
+    return run_linear("topk", (x,), k if type(k) is int else integer(k), stream=stream)
 
 
 def mean_pool(
@@ -76,12 +85,14 @@ def create_seq_ids(
 ) -> Tensor:
     """Make a `(rows, 3)` table of integers whose row `i` is `(start + i, 0, fea_len - 1)`."""
     code, place = dtype_code(dtype), device_code(device)
+    rows, fea_len, start = integer(rows), integer(fea_len), integer(start)
     return run("create_seq_ids", (), rows, fea_len, code, start, device=place, out=out, stream=stream)
 
 
 def offset_seq_ids(ids: ArrayLike, offset: int, *, stream: StreamLike = None) -> None:
     """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
-    run_linear("offset_seq_ids", (ids if isinstance(ids, Tensor) else Written(ids),), offset, stream=stream)
+    written = ids if isinstance(ids, Tensor) else Written(ids)
+    run_linear("offset_seq_ids", (written,), integer(offset), stream=stream)
 
 
 def windows(
@@ -102,6 +113,7 @@ def windows(
     An empty document gets one window, with 0 and -1.
     """
     before, after = integers("prefix", prefix), integers("suffix", suffix)
+    length, overlap, pad = integer(length), integer(overlap), integer(pad)
     return run("windows", (tokens, offsets), length, overlap, pad, before, after, stream=stream)
 
 
@@ -115,18 +127,43 @@ def copy_rows(x: ArrayLike, ranges: ArrayLike, *, out: ArrayLike = None, stream:
     return run("copy_rows", (x, ranges), out=out, stream=stream)
 
 
-def filter_rows(x: ArrayLike, mask: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
-    """Give `x[mask]` along axis 0."""
-    return run_linear("filter_rows", (x, mask), out=out, stream=stream)
+def filter_rows(
+    x: ArrayLike,
+    mask: ArrayLike,
+    *,
+    size: int | None = None,
+    fill: ArrayLike = 0,
+    out: ArrayLike = None,
+    stream: StreamLike = None,
+) -> Tensor:
+    """Give `x[mask]` along axis 0.
+
+    With `size` it gives exactly that many rows, the first that are kept and then rows of `fill`, and never waits
+    for the GPU.
+    """
+    if size is None:
+        return run_linear("filter_rows", (x, mask), out=out, stream=stream)
+    return run("filter_rows", (x, mask), rows=integer(size), fill=fill_value(fill), out=out, stream=stream)
 
 
 def take_rows(
-    x: ArrayLike, indices: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None
+    x: ArrayLike,
+    indices: ArrayLike,
+    *,
+    fill: ArrayLike = None,
+    out: ArrayLike = None,
+    stream: StreamLike = None,
 ) -> Tensor:
-    """Give `x[indices]` along axis 0. Negative indices count from the end."""
-    return run("take_rows", (x, indices), out=out, stream=stream)
+    """Give `x[indices]` along axis 0. Negative indices count from the end.
+
+    With `fill`, an index that is negative or too large gives a row of `fill` instead, as suits `reduce_argmax`'s
+    -1, and the call never waits for the GPU.
+    """
+    if fill is None:
+        return run("take_rows", (x, indices), out=out, stream=stream)
+    return run("take_rows", (x, indices), fill=fill_value(fill), out=out, stream=stream)
 
 
 def concat(tensors: Iterable[ArrayLike], *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
-    """Join arrays of one dtype, device and row shape along axis 0."""
+    """Join arrays of one dtype, device and row shape along axis 0. An empty list joins anything."""
     return run_linear("concat", tuple(tensors), out=out, stream=stream)

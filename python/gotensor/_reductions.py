@@ -1,12 +1,15 @@
-"""Fold the rows that share an id."""
+"""Segment reductions: fold the rows that share an id."""
 
+import warnings
 from typing import Protocol
 
-from ._arguments import ArrayLike, StreamLike
+from . import _foreign
+from ._arguments import SIGNIFICANT_BITS, ArrayLike, DTypeLike, StreamLike, dtype_code, dtype_name, integer
 from ._core import run
 from ._tensor import Tensor
 
 _SHARED_RULES = """
+A segment is the rows that share an id.
 `seq_ids` has one integer for each row of `x`: it is 1-D, or a table whose column 0 holds the ids, and they never
 decrease. Id `i` goes to output row `i - first_id`. `first_id` defaults to the first id, and `rows` to just
 enough. With both given and `check=False` the call never waits for the GPU, and bad ids give unspecified values.
@@ -38,6 +41,8 @@ def _reduction(name: str, summary: str) -> Reduction:
         out: ArrayLike = None,
         stream: StreamLike = None,
     ) -> Tensor:
+        if rows is not None or first_id is not None:
+            rows, first_id = integer(rows), integer(first_id)
         return run(
             name, (x, seq_ids), rows=rows, first_id=first_id, check=bool(check), out=out, stream=stream
         )
@@ -49,21 +54,19 @@ def _reduction(name: str, summary: str) -> Reduction:
 
 reduce_max = _reduction(
     "reduce_max",
-    "Give the maximum of the rows that share an id: NaN if any is, the lowest value for no rows.",
+    "Give the maximum of each segment: NaN if any is, the lowest value for no rows.",
 )
 reduce_min = _reduction(
     "reduce_min",
-    "Give the minimum of the rows that share an id: NaN if any is, the highest value for no rows.",
+    "Give the minimum of each segment: NaN if any is, the highest value for no rows.",
 )
 reduce_sum = _reduction(
-    "reduce_sum", "Give the sum of the rows that share an id. Integers sum as int64, or uint64 if unsigned."
+    "reduce_sum", "Give the sum of each segment. Integers sum as int64, or uint64 if unsigned."
 )
-reduce_mean = _reduction(
-    "reduce_mean", "Give the mean of the rows of floats that share an id: NaN for no rows."
-)
+reduce_mean = _reduction("reduce_mean", "Give the mean of each segment of floats: NaN for no rows.")
 reduce_argmax = _reduction(
     "reduce_argmax",
-    "Give the int64 row of `x` that holds each id's first maximum or first NaN: -1 for no rows.",
+    "Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows.",
 )
 
 
@@ -75,14 +78,46 @@ def detect(
     rows: int | None = None,
     first_id: int | None = None,
     check: bool = True,
+    dtype: DTypeLike = None,
     stream: StreamLike = None,
 ) -> tuple[Tensor, Tensor]:
     """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`.
 
-    It equals those steps bit for bit, and reads the logits once. `seq_ids=None` means one row a message.
+    It equals those steps bit for bit, and reads the logits once. `seq_ids=None` makes each row its own segment.
+    `dtype` is that of `probs`, in which the threshold is compared: "float32" keeps 16-bit logits from saturating.
     """
+    if rows is not None or first_id is not None:
+        rows, first_id = integer(rows), integer(first_id)
     if isinstance(value, (float, int)):
         arrays, numbers = (logits, seq_ids), (float(value),)
     else:
         arrays, numbers = (logits, seq_ids, value), ()  # type: ignore[assignment]
-    return run("detect", arrays, *numbers, rows=rows, first_id=first_id, check=bool(check), stream=stream)
+    code = None if dtype is None else dtype_code(dtype)
+    results = run(
+        "detect", arrays, *numbers, rows=rows, first_id=first_id, check=bool(check), dtype=code, stream=stream
+    )
+    if not numbers or _LEAST_THAT_MAY_ROUND_TO_ONE <= value < 1:
+        warn_if_unreachable(value, results[0]._dtype)
+    return results
+
+
+def _least_that_rounds_to_one(dtype: int) -> float:
+    return 1 - 2.0 ** -(SIGNIFICANT_BITS[dtype] + 1)
+
+
+_LEAST_THAT_MAY_ROUND_TO_ONE = min(map(_least_that_rounds_to_one, SIGNIFICANT_BITS))
+
+
+def warn_if_unreachable(value: ArrayLike, dtype: int) -> None:
+    """Warn of a threshold below 1 that is 1 in the dtype of the probabilities, so that none can pass it."""
+    if isinstance(value, Tensor) and value._dtype == dtype:
+        return
+    least = _least_that_rounds_to_one(dtype)
+    if unreachable := [limit for limit in _foreign.host_values(value) if least <= limit < 1]:
+        wider = "float32" if unreachable[0] < _least_that_rounds_to_one(dtype_code("float32")) else "float64"
+        warnings.warn(
+            f"detect: the threshold {unreachable[0]} rounds to 1 in {dtype_name(dtype)}, so no probability can "
+            f'pass it; pass dtype="{wider}"',
+            RuntimeWarning,
+            stacklevel=3,
+        )

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _foreign, _peers
+from . import _foreign, _gpu_interface, _peers
 from ._arguments import (
     ArrayLike,
     DeviceLike,
@@ -104,6 +104,7 @@ def _piece(position: int, buffer: Any) -> Tensor:
     """Give a tensor on a buffer's bytes, whatever its own element type."""
     buffer = _peers.screened(buffer, may_copy=False)
     if isinstance(buffer, np.ndarray):
+        buffer = _gpu_interface.as_plain_ndarray(buffer)
         contiguous = buffer.flags.c_contiguous
     elif hasattr(buffer, "__dlpack__"):
         return _foreign.ingest(buffer, may_copy=False)

@@ -1,48 +1,163 @@
-"""Read Python numbers, strings and nested lists of them, without losing anything."""
+"""Read Python numbers, strings and nested sequences of them, without losing anything."""
 
+import functools
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import _peers
-from ._arguments import STRING, numpy_dtype
+from ._arguments import STRING, Array, numpy_dtype
 
-PYTHON_VALUES = (str, int, float, list, tuple)
+PYTHON_VALUES = (str, int, float, list, tuple, range)
+
+_NESTING = frozenset({list, tuple, range})
+_PYTHON_NUMBERS = frozenset({bool, int, float})
+_SCALARS = (str, bytes, int, float, complex, np.generic)
+_MOST_AXES = 32
+_EXACT_IN_FLOAT64 = 2**53
+
+# Gives a NumPy array for a member of a list that is neither a Python value nor a NumPy one.
+MemberReader = Callable[[Any, int | None], Array]
 
 
-def read(values: Any, dtype: int | None) -> np.ndarray[Any, Any]:
+def is_sequence(candidate: Any) -> bool:
+    """Say whether it holds Python values one by one, as a deque does, and has no array to offer."""
+    kind = type(candidate)
+    if not (hasattr(kind, "__len__") and hasattr(kind, "__getitem__")) or isinstance(candidate, Mapping):
+        return False
+    if any(hasattr(candidate, name) for name in ("__array__", "__array_interface__", "__array_struct__")):
+        return False
+    try:
+        memoryview(candidate).release()
+    except TypeError:
+        return True
+    return False
+
+
+def _read_member(member: Any, dtype: int | None) -> Array:
+    return np.asarray(_peers.screened(member, may_copy=True))
+
+
+def read(values: Any, dtype: int | None, read_member: MemberReader = _read_member) -> Array:
     """Give numbers in an array from which gotensor's own cast reaches the dtype, or strings as objects."""
-    if isinstance(_peers.screened(_first(values), may_copy=True), str) or dtype == STRING:
-        return np.array(values, dtype=object)  # NumPy's own strings would drop a trailing NUL
-    array = np.array(values)
-    if array.dtype.kind in "US":
-        raise TypeError("the values must be all numbers or all strings")
-    wanted = None if dtype is None else numpy_dtype(dtype)
-    if wanted is not None and wanted.kind in "iu" and array.dtype.kind in "iu":
-        return np.array(values, dtype=wanted)  # refuses an integer that does not fit
-    # NumPy keeps huge integers as objects, and rounds large ones that are mixed with floats or with uint64.
-    if array.dtype == object or (array.dtype == np.float64 and (abs(array) >= 2**53).any()):
-        return _read_large_numbers(np.array(values, dtype=object), wanted)
-    return array
+    shape, items, kinds = _flatten(values)
+    if dtype != STRING and kinds and kinds <= _PYTHON_NUMBERS:
+        return _read_python_numbers(items, kinds, _integer_type(dtype), dtype is None).reshape(shape)
+    if kinds == {np.ndarray} and _share_a_numeric_dtype(items):
+        return np.array(items).reshape(shape + items[0].shape)
+    if not all(issubclass(kind, _SCALARS) for kind in kinds):
+        items = [_plain(item, dtype, read_member, len(shape)) for item in items]
+    if dtype == STRING or isinstance(_first(items), str):
+        array = np.array(items, dtype=object)  # NumPy's own strings would drop a trailing NUL
+    else:
+        array = _read_any_numbers(items, _integer_type(dtype), dtype is None)
+    return array.reshape(shape + array.shape[1:])
 
 
 def _first(values: Any) -> Any:
-    for _ in range(64):  # NumPy's deepest nesting; a list may contain itself
+    for _ in range(_MOST_AXES + 2):
         if not isinstance(values, list | tuple) or not values:
-            break
+            return values
         values = values[0]
-    return values
+    raise ValueError(f"the lists are nested too deep: a tensor has at most {_MOST_AXES} axes")
 
 
-def _read_large_numbers(objects: np.ndarray[Any, Any], wanted: np.dtype[Any] | None) -> np.ndarray[Any, Any]:
+def _flatten(values: Any) -> tuple[tuple[int, ...], list[Any], set[type]]:
+    """Open nested lists a level at a time. Give their shape, the items inside, and the types of those."""
+    _first(values)  # refuses a list that contains itself
+    shape: tuple[int, ...] = ()
+    items, kinds = [values], {type(values)}
+    while kinds and kinds <= _NESTING:
+        lengths = set(map(len, items))
+        if len(lengths) > 1:
+            raise ValueError(
+                f"the lists are inhomogeneous: on axis {len(shape)} "
+                f"their lengths run from {min(lengths)} to {max(lengths)}"
+            )
+        shape += tuple(lengths)
+        items = (
+            items[0] if kinds == {list} and len(items) == 1 else functools.reduce(operator.iadd, items, [])
+        )
+        kinds = set(map(type, items))
+    return shape, items, kinds
+
+
+def _share_a_numeric_dtype(arrays: list[Array]) -> bool:
+    dtypes = set(map(operator.attrgetter("dtype"), arrays))
+    return len(dtypes) == 1 and dtypes.pop().kind in "iufb"
+
+
+def _plain(item: Any, dtype: int | None, read_member: MemberReader, depth: int) -> Any:
+    """Leave only scalars, lists and NumPy's own arrays: of any other it might take the memory and drop the meaning."""
+    if isinstance(item, _SCALARS):
+        return item
+    if not isinstance(item, list | tuple) and not is_sequence(item):
+        item = item if type(item) is np.ndarray else read_member(item, dtype)
+        if item.dtype != object or not item.ndim:
+            return item[()]
+    if depth == _MOST_AXES:
+        raise ValueError(f"the lists are nested too deep: a tensor has at most {_MOST_AXES} axes")
+    return [_plain(member, dtype, read_member, depth + 1) for member in item]
+
+
+def _integer_type(dtype: int | None) -> np.dtype[Any] | None:
+    return wanted if dtype is not None and (wanted := numpy_dtype(dtype)).kind in "iu" else None
+
+
+def _read_python_numbers(
+    items: list[Any], kinds: set[type], integer_type: np.dtype[Any] | None, infers: bool
+) -> Array:
+    if float in kinds:
+        array = np.fromiter(items, np.float64, len(items))
+        if int not in kinds or integer_type is None or not _may_hide_an_integer(array, integer_type):
+            return array
+    else:
+        try:
+            return np.fromiter(items, integer_type or (np.int64 if int in kinds else np.bool_), len(items))
+        except OverflowError:
+            pass
+    return _read_exactly(np.array(items, dtype=object), integer_type, infers)
+
+
+def _read_any_numbers(items: list[Any], integer_type: np.dtype[Any] | None, infers: bool) -> Array:
+    array = np.array(items)
+    if array.dtype.kind in "US":
+        hint = '; bytes are read as UTF-8 with dtype="string"' if array.dtype.kind == "S" else ""
+        raise TypeError(f"the values must be all numbers or all strings{hint}")
+    if integer_type is not None and array.dtype.kind in "iu":
+        return np.array(items, dtype=integer_type)  # refuses a Python integer that does not fit
+    # NumPy keeps huge integers as objects, and rounds large ones that are mixed with floats or with uint64.
+    if array.dtype == object or (array.dtype == np.float64 and _may_hide_an_integer(array, integer_type)):
+        return _read_exactly(np.array(items, dtype=object), integer_type, infers)
+    return array
+
+
+def _may_hide_an_integer(floats: Array, integer_type: np.dtype[Any] | None) -> bool:
+    """Say whether any of them could be an integer that was rounded, or that the type cannot hold."""
+    limits = np.iinfo(integer_type or np.int64)
+    low, high = max(limits.min, 1 - _EXACT_IN_FLOAT64), min(limits.max, _EXACT_IN_FLOAT64 - 1)
+    return bool(np.isfinite(floats[(floats < low) | (floats > high)]).any())
+
+
+def _read_exactly(objects: Array, integer_type: np.dtype[Any] | None, infers: bool) -> Array:
     for value in objects.flat:
         if not isinstance(value, int | float | np.bool_ | np.integer | np.floating):
             raise TypeError(f"a {type(value).__name__} is not an array, a real number or a string")
     whole = [int(value) for value in objects.flat if isinstance(value, int | np.integer)]
-    if wanted is None and whole and len(whole) == objects.size:
-        wanted = np.dtype(np.int64 if min(whole) < 0 else np.uint64)
-    if wanted is None or wanted.kind not in "iu" or all(abs(value) < 2**53 for value in whole):
+    if infers and whole and len(whole) == objects.size:
+        integer_type = np.dtype(np.int64 if min(whole) < 0 else np.uint64)
+    if integer_type is None or not whole:
         return objects.astype(np.float64)
-    if min(whole) < np.iinfo(wanted).min or max(whole) > np.iinfo(wanted).max:
-        raise OverflowError(f"the integers run from {min(whole)} to {max(whole)}, and do not fit {wanted}")
-    return objects.astype(wanted)
+    limits = np.iinfo(integer_type)
+    if min(whole) < limits.min or max(whole) > limits.max:
+        raise OverflowError(
+            f"the integers run from {min(whole)} to {max(whole)}, and do not fit {integer_type}"
+        )
+
+    def cast(value: Any) -> int:  # as astype does
+        number = value.item() if isinstance(value, np.generic) else value
+        return int(min(max(number, limits.min), limits.max)) if number == number else 0
+
+    return np.fromiter(map(cast, objects.flat), integer_type, objects.size).reshape(objects.shape)

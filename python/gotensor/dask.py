@@ -1,4 +1,4 @@
-"""The reductions and `detect` on Dask arrays of NumPy or CuPy chunks, wherever the chunk boundaries fall.
+"""The segment reductions and `detect` on Dask arrays of NumPy or CuPy chunks, wherever the chunk boundaries fall.
 
 A call reads the ids once, to check them and to lay out the result, and returns lazy arrays. Each chunk is then
 reduced where it lies. Only a row for each segment that crosses a boundary travels between workers.
@@ -20,10 +20,11 @@ import numpy as np
 from dask.base import compute, tokenize
 from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
 
 import gotensor as gt
 
-from ._arguments import ArrayLike
+from ._arguments import ArrayLike, DTypeLike, dtype_code, integer, numpy_dtype
 from ._reductions import Reduction
 
 __all__ = ["detect", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum"]
@@ -53,7 +54,9 @@ def _on_dask(operation: Reduction, name: str) -> DaskReduction:
         first_id: int | None = None,
         check: bool = True,
     ) -> da.Array:
-        return _reduce(operation, _Call(name, operation, rows, first_id), _by_rows("x", x), seq_ids)
+        return _reduce(
+            operation, _Call(name, operation, integer(rows), integer(first_id)), _by_rows("x", x), seq_ids
+        )
 
     reduce.__name__ = reduce.__qualname__ = name
     reduce.__doc__ = f"Give `gotensor.{name}` as a Dask array. The ids are checked whatever `check` says."
@@ -74,25 +77,34 @@ def detect(
     rows: int | None = None,
     first_id: int | None = None,
     check: bool = True,
+    dtype: DTypeLike = None,
 ) -> tuple[da.Array, da.Array]:
     """Give `gotensor.detect` as two Dask arrays. Compute them together, so that the logits are read once."""
     maxima = _by_rows("logits", logits)
     limit = value if isinstance(value, int | float) else gt.asarray(value).to_numpy().copy()
-    call = _Call("detect", lambda x, ids, **options: gt.detect(x, ids, limit, **options)[0], rows, first_id)
+    rows, first_id = integer(rows), integer(first_id)
+    call = _Call("detect", functools.partial(_probabilities, limit, dtype), rows, first_id)
     if seq_ids is not None:
         maxima = _reduce(gt.reduce_max, call, maxima, seq_ids)
     else:
         call.check_arguments(maxima, np.broadcast_to(0, maxima.shape[:1]))
         if rows not in (None, len(maxima)) or first_id not in (None, 0):
             call.refuse(_stand_in(maxima), None)
-    probs = maxima.map_blocks(_sigmoid, meta=maxima._meta)
+    wanted = maxima.dtype if dtype is None else numpy_dtype(dtype_code(dtype))
+    probs = maxima.map_blocks(functools.partial(_sigmoid, wanted), meta=maxima._meta, dtype=wanted)
     return probs, probs.map_blocks(
         functools.partial(_any_above, limit), drop_axis=1, meta=probs._meta, dtype=bool
     )
 
 
-def _sigmoid(chunk: ArrayLike) -> ArrayLike:
-    return _as_chunk(gt.sigmoid(chunk))
+def _probabilities(
+    limit: ArrayLike, dtype: DTypeLike, x: ArrayLike, ids: ArrayLike, **options: Any
+) -> gt.Tensor:
+    return gt.detect(x, ids, limit, dtype=dtype, **options)[0]
+
+
+def _sigmoid(dtype: DTypeLike, chunk: ArrayLike) -> ArrayLike:
+    return _as_chunk(gt.sigmoid(gt.asarray(chunk, dtype)))
 
 
 def _any_above(limit: ArrayLike, chunk: ArrayLike) -> ArrayLike:
@@ -113,6 +125,11 @@ def _known(name: str, array: ArrayLike) -> ArrayLike:
 
 
 def _by_rows(name: str, array: ArrayLike) -> da.Array:
+    if da.array_expr_enabled():  # whose arrays have no blocks, and take no graph of tasks
+        raise NotImplementedError(
+            "gotensor.dask does not work with Dask's experimental array.query-planning; "
+            "turn that setting off before dask.array is imported"
+        )
     x = _known(name, array)
     if not isinstance(x, da.Array):
         x = da.from_array(x, "auto" if x.size else -1, name=False)
@@ -184,6 +201,7 @@ def _survey(ids: ArrayLike) -> _Span:
 def _reduce(operation: Reduction, call: _Call, x: da.Array, seq_ids: ArrayLike) -> da.Array:
     ids = _known("seq_ids", seq_ids)
     dtype = call.check_arguments(x, ids)
+    dtype = x.dtype if operation is gt.reduce_max else dtype  # detect's own may be another
     if len(x) == 0:
         rows = operator.index(call.rows or 0)
         identities = functools.partial(_identities, operation, rows)
@@ -216,22 +234,24 @@ def _plan(
     lengths: list[int] = []
     zeros, numbers = (0,) * (x.ndim - 1), itertools.count()
 
-    def add(step: str, *task: Any) -> tuple[str, int]:
-        tasks[key := (f"{step}-{name}", next(numbers))] = task
-        return key
+    def add(step: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        key = f"{step}-{name}", next(numbers)
+        tasks[key] = Task(key, function, *arguments)
+        return TaskRef(key)
 
-    carried: list[tuple[str, int]] = []  # the partial results of the segment that is still open
+    carried: list[TaskRef] = []  # the partial results of the segment that is still open
     carried_rows = 0
     for index, (span, end) in enumerate(zip(spans, [*(span.first for span in spans[1:]), stop], strict=True)):
         head = span.head if carried and end > start else 0
         tail = span.tail if span.last == end else 0
         split = functools.partial(fold.split, first_id=start, rows=end - start, head=head, tail=tail)
-        parts = add("split", split, (x.name, index, *zeros), (ids.name, index))
+        parts = add("split", split, TaskRef((x.name, index, *zeros)), TaskRef((ids.name, index)))
         if end > start:
             while len(carried) > _FAN_IN:
                 groups = range(0, len(carried), _FAN_IN)
-                carried = [add("merge", fold.merge, carried[at : at + _FAN_IN]) for at in groups]
-            tasks[name, len(lengths), *zeros] = (fold.finish, parts, carried, carried_rows + head)
+                carried = [add("merge", fold.merge, List(*carried[at : at + _FAN_IN])) for at in groups]
+            output = name, len(lengths), *zeros
+            tasks[output] = Task(output, fold.finish, parts, List(*carried), carried_rows + head)
             lengths.append(end - start)
             start, carried, carried_rows = end, [], 0
         if tail:
