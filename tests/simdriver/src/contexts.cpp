@@ -38,7 +38,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 CUresult cuCtxPushCurrent(CUcontext context) {
   DRIVER_CALL({
     thread().contexts.push_back(live_context(context));
-    count("pushed_contexts");
+    if (!thread().foreign) count("pushed_contexts");
   });
 }
 
@@ -47,7 +47,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
     CUcontext popped = current_context();
     if (context) *context = popped;
     thread().contexts.pop_back();
-    count("pushed_contexts", -1);
+    if (!thread().foreign) count("pushed_contexts", -1);
   });
 }
 
