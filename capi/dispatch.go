@@ -13,6 +13,8 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -53,10 +55,7 @@ func gotensorDispatch(call *C.gt_call) (code C.gt_err) {
 	}
 	if call.operation != nil {
 		f.name = borrowText(call.operation)
-		operation, known := operations[f.name]
-		if !known {
-			f.failf(core.ErrInternal, "there is no such operation")
-		}
+		operation := f.findOperation()
 		f.takeArguments(unsafe.Slice(call.args, call.arg_count))
 		f.requireCount(operation.arguments)
 		operation.run(f)
@@ -68,6 +67,29 @@ func gotensorDispatch(call *C.gt_call) (code C.gt_err) {
 type operation struct {
 	arguments argumentCount
 	run       func(f *frame)
+}
+
+type namedOperation struct {
+	name string
+	operation
+}
+
+// operationsByInitial is searched in less time than the map takes to hash a name, which a small call notices.
+var operationsByInitial = func() (index [256][]namedOperation) {
+	for _, name := range slices.Sorted(maps.Keys(operations)) {
+		index[name[0]] = append(index[name[0]], namedOperation{name, operations[name]})
+	}
+	return index
+}()
+
+func (f *frame) findOperation() operation {
+	for _, candidate := range operationsByInitial[uint8(*f.call.operation)] {
+		if candidate.name == f.name {
+			return candidate.operation
+		}
+	}
+	f.failf(core.ErrInternal, "there is no such operation")
+	return operation{}
 }
 
 // argumentCount is how many positional arguments an operation takes, perhaps with orMore added.

@@ -30,7 +30,8 @@ func (f *frame) loan() loan {
 
 func fromDLPack(f *frame) {
 	terms, source, versioned := f.loan(), f.pointer(), f.bool("versioned")
-	foreign, readOnly := f.readDLPack(source, versioned, f.dims[:])
+	var foreign exchange.Foreign
+	readOnly := f.readDLPack(&foreign, source, versioned, f.dims[:])
 	if versioned {
 		terms.readOnly = readOnly
 	}
@@ -42,7 +43,8 @@ func (f *frame) lentDLPack(name string) *tensor.Tensor {
 	value, operation := f.next(name, C.GT_KIND_DLPACK), f.name
 	f.name = importName
 	in := f.newInput()
-	foreign, readOnly := f.readDLPack(value.pointer, value.integer != 0, in.array.Dims[:])
+	var foreign exchange.Foreign
+	readOnly := f.readDLPack(&foreign, value.pointer, value.integer != 0, in.array.Dims[:])
 	if foreign.Device != core.CPU || !foreign.IsAligned() {
 		f.failf(core.ErrBuffer, "%s is not aligned host memory, so it cannot be lent", name)
 	}
@@ -51,7 +53,7 @@ func (f *frame) lentDLPack(name string) *tensor.Tensor {
 }
 
 // readDLPack checks a DLManagedTensorVersioned or a DLManagedTensor. The strides go in buffer if there is room.
-func (f *frame) readDLPack(source unsafe.Pointer, versioned bool, buffer []int) (_ exchange.Foreign, readOnly bool) {
+func (f *frame) readDLPack(into *exchange.Foreign, source unsafe.Pointer, versioned bool, buffer []int) (readOnly bool) {
 	described := &(*C.DLManagedTensor)(source).dl_tensor
 	if versioned {
 		managed := (*C.DLManagedTensorVersioned)(source)
@@ -83,9 +85,10 @@ func (f *frame) readDLPack(source unsafe.Pointer, versioned bool, buffer []int) 
 			record.Strides = unsafe.Slice((*int)(unsafe.Pointer(described.strides)), rank)
 		}
 	}
-	foreign, err := exchange.FromDLPack(&record, buffer)
+	var err error
+	*into, err = exchange.FromDLPack(&record, buffer)
 	f.checkNamed(err)
-	return foreign, readOnly
+	return readOnly
 }
 
 func fromInterface(f *frame) {

@@ -12,20 +12,21 @@ import (
 
 // Python's t[key] and t[key] = number, which are called in loops and so avoid making tensors.
 
-func (f *frame) selectFrom(whole *core.View) core.View {
+// narrow applies the next argument, a list of selectors, to a view.
+func (f *frame) narrow(view *core.View) {
 	words := f.ints("selectors")
 	selectors := unsafe.Slice((*core.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
-	view, err := whole.Index(selectors, f.dims[:])
+	var err error
+	*view, err = view.Index(selectors, f.dims[:])
 	f.checkNamed(err)
-	return view
 }
 
 // index is Tensor.Index. A view needs nothing but its parent's record.
 func index(f *frame) {
 	parent := f.array("the tensor")
-	var whole core.View
-	readView(&whole, parent)
-	view := f.selectFrom(&whole)
+	var view core.View
+	readView(&view, parent)
+	f.narrow(&view)
 	f.describe(&view, core.Device(parent.device), bool(parent.read_only)).shared_record = addressOf(parent.record)
 }
 
@@ -34,7 +35,7 @@ func index(f *frame) {
 func assignNumber(f *frame) {
 	t := f.tensor("the tensor")
 	dst := arrayOf(t)
-	dst.View = f.selectFrom(&dst.View)
+	f.narrow(&dst.View)
 	var dtype core.DType
 	if f.nextIs(C.GT_KIND_FLOAT) {
 		f.element, dtype = floatFor(dst.DType, f.float("the value"))
