@@ -161,3 +161,17 @@ def test_torch_data_loader(run_forking):
         loader = torch.utils.data.DataLoader(Rows(), 4, num_workers=2, multiprocessing_context="fork")
         assert np.array_equal(torch.cat(list(loader)), values[:16] > 30.5)
     """)
+
+
+def test_a_child_keeps_the_cache_limit(run_python):
+    run_python("""
+        import os
+        import gotensor as gt
+        from gotensor._system import set_cache_limit
+
+        set_cache_limit(0)
+        if os.fork() == 0:
+            gt.empty(1 << 22)
+            os._exit(gt.memory_stats()["cached_bytes"] > 0)
+        assert os.wait()[1] == 0
+    """)
