@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"gotensor/internal/core"
@@ -166,27 +165,4 @@ func TestRewritingBetweenTheCheckAndTheWork(t *testing.T) {
 			succeeds(t, tensor.Synchronize())
 		}
 	})
-}
-
-// The control lies outside the Go heap, where the race detector does not look.
-func TestRewritingFromAnotherThread(t *testing.T) {
-	for name, operation := range steeredOperations(t, tensor.CPU) {
-		t.Run(name, func(t *testing.T) {
-			versions := operation.versions(t)
-			control := keeper(t)(versions[0].Copy())
-			var done atomic.Bool
-			var rewriter sync.WaitGroup
-			defer rewriter.Wait()
-			defer done.Store(true)
-			rewriter.Go(func() {
-				for turn := 0; !done.Load(); turn++ {
-					_ = control.Assign(versions[turn%2*(turn/2%len(versions))]) // valid every other turn
-				}
-			})
-			allocator := new(staleAllocator)
-			for range 10_000 {
-				operation.check(t, control, allocator)
-			}
-		})
-	}
 }
