@@ -20,16 +20,19 @@ def second_gpu(all_devices):
     return "cuda:1"
 
 
+def allocate(size, _device):
+    cuda = sys.modules["cupy"].cuda
+    return cuda.runtime.mallocAsync(size, cuda.get_current_stream().ptr)
+
+
+def free(pointer, _device):
+    cuda = sys.modules["cupy"].cuda
+    cuda.runtime.freeAsync(pointer, cuda.get_current_stream().ptr)
+
+
 @pytest.fixture(params=["asynchronous pool", "function"])
 def stream_ordered_cupy(request, cupy):
     """CuPy with an allocator that frees in the order of a stream: that which allocated, or the current one."""
-
-    def allocate(size, _device):
-        return cupy.cuda.runtime.mallocAsync(size, cupy.cuda.get_current_stream().ptr)
-
-    def free(pointer, _device):
-        cupy.cuda.runtime.freeAsync(pointer, cupy.cuda.get_current_stream().ptr)
-
     pool = cupy.cuda.MemoryAsyncPool() if "pool" in request.param else None
     with cupy.cuda.using_allocator((pool or cupy.cuda.PythonFunctionAllocator(allocate, free)).malloc):
         yield cupy

@@ -62,6 +62,8 @@ def hand_back(array: Any, tensor: TensorBase) -> None:
 
 def value_for(value: Any, dtype: int) -> Any:
     """Give the argument of an operation that will store the value as the dtype."""
+    if type(value) in (float, int):
+        return ingest(value, dtype, may_copy=True)
     has_a_dtype = isinstance(value, TensorBase) or (type(value) is np.ndarray and value.dtype.kind in "iufb")
     return value if has_a_dtype else _ToBeStored(value, dtype)
 
@@ -113,13 +115,11 @@ def _import(array: Any, dtype: int | None, stream: int, may_copy: bool) -> Tenso
 @_peers.never_traced
 def host_values(array: Any) -> list[Any]:
     """Give an array's elements as Python values, or none if they are on a GPU, where reading them would wait."""
-    if type(array) in _values.PYTHON_VALUES:
-        array = _values.read(array, None, _read_member)
-    elif type(array) is not np.ndarray:
-        if is_capsule(array) or (not _columns.reader_for(array.__class__) and is_on_gpu(array)):
-            return []
-        array = _export.to_numpy(_import(array, None, LEGACY_STREAM, may_copy=True))
-    return array.ravel().tolist()
+    if type(array) is list and set(map(type, array)) <= {float, int}:
+        return array
+    if is_capsule(array) or (not _columns.reader_for(array.__class__) and is_on_gpu(array)):
+        return []
+    return _export.to_numpy(_import(array, None, LEGACY_STREAM, may_copy=True)).ravel().tolist()
 
 
 def is_capsule(candidate: Any) -> bool:
@@ -167,14 +167,19 @@ def _request_capsule(producer: Any, stream: int) -> tuple[Any, int]:
     """Give the producer's capsule, and the stream that it has ordered after its own work."""
     # torch refuses the per-thread stream. Our events order that one after the legacy stream.
     ordered = LEGACY_STREAM if stream == PER_THREAD_STREAM else stream
-    asked = ordered if producer.__dlpack_device__()[0] in DLPACK_GPU_TYPES else None
+    if producer.__dlpack_device__()[0] not in DLPACK_GPU_TYPES:
+        return _newest_capsule(producer, None), ordered
     with _peers.device_of(producer):
-        try:
-            return producer.__dlpack__(stream=asked, max_version=(1, 3)), ordered
-        except TypeError as error:
-            if type(error) is not TypeError:  # a library's own kind is about the data, not an older signature
-                raise
-            return producer.__dlpack__(stream=asked), ordered
+        return _newest_capsule(producer, ordered), ordered
+
+
+def _newest_capsule(producer: Any, stream: int | None) -> Any:
+    try:
+        return producer.__dlpack__(stream=stream, max_version=(1, 3))
+    except TypeError as error:
+        if type(error) is not TypeError:  # a library's own kind is about the data, not an older signature
+            raise
+        return producer.__dlpack__(stream=stream)
 
 
 def _from_python(values: Any, dtype: int | None, may_copy: bool) -> TensorBase:

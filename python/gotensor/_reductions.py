@@ -3,6 +3,8 @@
 import warnings
 from typing import Protocol
 
+from numpy import ndarray
+
 from . import _foreign
 from ._arguments import SIGNIFICANT_BITS, ArrayLike, DTypeLike, StreamLike, dtype_code, dtype_name, integer
 from ._core import run
@@ -112,8 +114,9 @@ def warn_if_unreachable(value: ArrayLike, dtype: int) -> None:
     """Warn of a threshold below 1 that is 1 in the dtype of the probabilities, so that none can pass it."""
     if isinstance(value, Tensor) and value._dtype == dtype:
         return
+    limits = value.ravel().tolist() if type(value) is ndarray else _foreign.host_values(value)
     least = _least_that_rounds_to_one(dtype)
-    if unreachable := [limit for limit in _foreign.host_values(value) if least <= limit < 1]:
+    if unreachable := [limit for limit in limits if least <= limit < 1]:
         wider = "float32" if unreachable[0] < _least_that_rounds_to_one(dtype_code("float32")) else "float64"
         warnings.warn(
             f"detect: the threshold {unreachable[0]} rounds to 1 in {dtype_name(dtype)}, so no probability can "

@@ -44,7 +44,10 @@ def read(values: Any, dtype: int | None, read_member: MemberReader = _read_membe
     """Give numbers in an array from which gotensor's own cast reaches the dtype, or strings as objects."""
     shape, items, kinds = _flatten(values)
     if dtype != STRING and kinds and kinds <= _PYTHON_NUMBERS:
-        return _read_python_numbers(items, kinds, _integer_type(dtype), dtype is None).reshape(shape)
+        array = _read_python_numbers(items, kinds, _integer_type(dtype), dtype is None)
+        return array if len(shape) == 1 else array.reshape(shape)
+    if dtype != STRING and len(kinds) == 1 and issubclass(kind := type(items[0]), np.floating):
+        return np.array(items, dtype=kind).reshape(shape)
     if kinds == {np.ndarray} and _share_a_numeric_dtype(items):
         return np.array(items).reshape(shape + items[0].shape)
     if not all(issubclass(kind, _SCALARS) for kind in kinds):
@@ -66,10 +69,11 @@ def _first(values: Any) -> Any:
 
 def _flatten(values: Any) -> tuple[tuple[int, ...], list[Any], set[type]]:
     """Open nested lists a level at a time. Give their shape, the items inside, and the types of those."""
-    _first(values)  # refuses a list that contains itself
-    shape: tuple[int, ...] = ()
-    items, kinds = [values], {type(values)}
+    shape: tuple[int, ...]
+    shape, items = ((len(values),), values) if type(values) is list else ((), [values])
+    kinds = set(map(type, items))
     while kinds and kinds <= _NESTING:
+        _first(values)  # refuses a list that contains itself
         lengths = set(map(len, items))
         if len(lengths) > 1:
             raise ValueError(
@@ -77,9 +81,7 @@ def _flatten(values: Any) -> tuple[tuple[int, ...], list[Any], set[type]]:
                 f"their lengths run from {min(lengths)} to {max(lengths)}"
             )
         shape += tuple(lengths)
-        items = (
-            items[0] if kinds == {list} and len(items) == 1 else functools.reduce(operator.iadd, items, [])
-        )
+        items = functools.reduce(operator.iadd, items, [])
         kinds = set(map(type, items))
     return shape, items, kinds
 
