@@ -68,13 +68,17 @@ def test_a_number_is_refused_where_a_list_is():
     frozen = np.zeros(3)
     frozen.flags.writeable = False
     stretched = np.lib.stride_tricks.as_strided(np.zeros(1), (3,), (0,))
-    for target, error in ((frozen, ValueError), (stretched, ValueError), (["a"], TypeError)):
-        with pytest.raises(error):
+    for target, error, cause in (
+        (frozen, ValueError, "is read-only"),
+        (stretched, ValueError, "is broadcast"),
+        (["a"], TypeError, "all numbers or all strings"),
+    ):
+        with pytest.raises(error, match=cause):
             gt.asarray(target)[:] = 2
     with pytest.raises(ValueError, match="read-only"):
         gt.asarray(frozen)[0] = 2.0
     for key in (3, -4, 2**64, (0, 0), True):
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match=r"out of bounds|cannot fit|too many indices|got a bool"):
             gt.zeros(3)[key] = 2.0
     with pytest.raises(TypeError, match="deleted"):
         del gt.zeros(3)[0]
@@ -89,7 +93,7 @@ def test_many_numpy_arrays_of_every_form():
     for last in (plain, unaligned, plain.astype(">i4"), gt.asarray(plain)):
         counts = [sys.getrefcount(array) for array in shared]
         assert_same(gt.concat([*shared, last]), np.concatenate([*shared, plain]))
-        with pytest.raises(TypeError, match="float32"):
+        with pytest.raises(TypeError, match="tensor 41 is float32"):
             gt.concat([*shared, last, plain.astype(np.float32)])
         assert [sys.getrefcount(array) for array in shared] == counts
 

@@ -103,7 +103,7 @@ def test_dl_device(device):
     tensor = place(VALUES, device)
     assert export(tensor, dl_device=tensor.__dlpack_device__(), copy=False).data == tensor.data_ptr
     for elsewhere in ((2, 1), (10, 0), (13, 0), *[(2, 0)] * (device == "cpu")):
-        with pytest.raises(BufferError, match="device"):
+        with pytest.raises(BufferError, match="cannot be exported to DLPack device"):
             export(tensor, dl_device=elsewhere)
 
 
@@ -111,7 +111,7 @@ def test_a_gpu_tensor_is_exported_to_the_host_as_a_finished_copy(cuda):
     tensor = gt.transpose(place(VALUES, cuda))
     assert_same(np.from_dlpack(tensor, device="cpu"), VALUES.T)
     assert_exports_a_copy(tensor, (1, 0), dl_device=(1, 0))
-    with pytest.raises(BufferError, match="copy"):
+    with pytest.raises(BufferError, match="is on a GPU, so this export needs a copy"):
         export(tensor, dl_device=(1, 0), copy=False)
 
 
@@ -121,7 +121,7 @@ def test_streams(device):
     for stream in taken:
         assert export(tensor, stream=stream).data == tensor.data_ptr
     for stream in refused:
-        with pytest.raises((ValueError, BufferError), match="stream"):
+        with pytest.raises((ValueError, BufferError), match=r"stream must be None or -1|stream is -2"):
             export(tensor, stream=stream)
 
 
@@ -160,9 +160,9 @@ def test_exchanges_leave_no_references_behind():
     for _ in range(100):
         np.from_dlpack(gt.from_dlpack(np.from_dlpack(gt.asarray(array)[1:])))
         gt.asarray(array).__dlpack__()
-        with pytest.raises(BufferError):
+        with pytest.raises(BufferError, match="negative stride"):
             gt.asarray(array)[::-1].__dlpack__(copy=False)
-        with pytest.raises(ValueError, match="out"):
+        with pytest.raises(ValueError, match="out has shape"):
             gt.sigmoid(array, out=array[1:])
     gt.synchronize()
     assert (sys.getrefcount(array), sys.getrefcount(gt.Tensor)) == before

@@ -39,7 +39,7 @@ def test_the_deleter_runs_once_after_the_last_view_and_export(lend, versioned, t
     loan = lend(versioned=versioned)
     tensor = take(loan.capsule)
     assert (tensor.data_ptr, tensor.readonly, loan.used) == (loan.record.data, False, True)
-    with pytest.raises(BufferError, match="used"):
+    with pytest.raises(BufferError, match="has been used already"):
         take(loan.capsule)
     holders = [tensor[3:].__dlpack__(), tensor.T]
     del tensor
@@ -100,19 +100,19 @@ def test_the_deleter_may_be_null(lend, versioned):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"major": 2, "shape": None, "ndim": 5}, "version"),
-        ({"major": 0}, "version"),
-        ({"lanes": 4}, "lanes"),
-        ({"lanes": 0}, "lanes"),
-        ({"code": 3}, "type"),
-        ({"code": 2, "bits": 8}, "type"),
-        ({"code": 6, "bits": 1}, "type"),
-        ({"device_type": 10}, "device"),
-        ({"ndim": -1}, "-1"),
-        ({"shape": (1,) * 33}, "33"),
-        ({"shape": None, "ndim": 2}, "shape"),
-        ({"shape": (2, -1)}, "-1"),
-        ({"data": None}, "(?i)null|nil"),
+        ({"major": 2, "shape": None, "ndim": 5}, "is DLPack 2"),
+        ({"major": 0}, "is DLPack 0"),
+        ({"lanes": 4}, "no dtype .* 4 lanes"),
+        ({"lanes": 0}, "no dtype .* 0 lanes"),
+        ({"code": 3}, "no dtype for DLPack type code 3"),
+        ({"code": 2, "bits": 8}, "type code 2, of 8 bits"),
+        ({"code": 6, "bits": 1}, "type code 6, of 1 bits"),
+        ({"device_type": 10}, "neither the host nor a CUDA device"),
+        ({"ndim": -1}, "has -1 axes"),
+        ({"shape": (1,) * 33}, "has 33 axes"),
+        ({"shape": None, "ndim": 2}, "2 axes and no shape"),
+        ({"shape": (2, -1)}, "has a negative length"),
+        ({"data": None}, "the data pointer is null"),
     ],
     ids=str,
 )
@@ -136,14 +136,15 @@ def test_a_rejected_capsule_stays_the_producers(lend, fields, cause):
 )
 def test_extents_that_overflow_and_complex_numbers(lend, fields):
     loan = lend(**fields)
-    with pytest.raises(TypeError if "dtype" in fields else (BufferError, ValueError, MemoryError)):
+    error, cause = (TypeError, "is complex64") if "dtype" in fields else (BufferError, "record is malformed")
+    with pytest.raises(error, match=cause):
         gt.from_dlpack(loan.capsule)
     assert (loan.used, deletions(loan)) == (False, 0)
 
 
 def test_unaligned_data_is_copied(lend):
     loan = lend((3,), (2,), "uint32", skip=2)
-    with pytest.raises(BufferError, match="align"):
+    with pytest.raises(BufferError, match="is not aligned for uint32"):
         gt.from_dlpack(loan.capsule, copy=False)
     tensor = gt.from_dlpack(loan.capsule)
     assert_same(tensor, np.frombuffer(VALUES.tobytes()[2:26], np.uint32)[::2])
@@ -178,7 +179,7 @@ def test_from_dlpack_to_another_device(cuda):
     for source, target in ((cuda, "cpu"), ("cpu", cuda)):
         moved = gt.from_dlpack(place(VALUES, source), device=target)
         assert (moved.device, moved.tolist()) == (target, VALUES.tolist())
-        with pytest.raises(BufferError, match="copy"):
+        with pytest.raises(BufferError, match="a change of device needs a copy"):
             gt.from_dlpack(place(VALUES, source), device=target, copy=False)
 
 
@@ -196,7 +197,9 @@ def test_a_gpu_that_does_not_exist(cuda):
     memory = gt.zeros(1, device=cuda)
     for number in (99, -1):
         loan = Loan(memory.data_ptr, (1,), "float32", device_type=dlpack.CUDA, device_id=number)
-        with pytest.raises((gt.CudaError, BufferError), match=str(number)):
+        with pytest.raises(
+            (gt.CudaError, BufferError), match=rf"no device cuda:{number}|device \(2, {number}\)"
+        ):
             gt.from_dlpack(loan.capsule)
         assert not loan.used
 
@@ -204,7 +207,7 @@ def test_a_gpu_that_does_not_exist(cuda):
 def test_an_answer_that_is_no_capsule():
     producer = Producer(Loan(None, (0,), "float32"))
     producer.loan.capsule = b"capsule"
-    with pytest.raises((BufferError, TypeError), match="capsule"):
+    with pytest.raises((BufferError, TypeError), match="is not a DLPack capsule"):
         gt.from_dlpack(producer)
 
 

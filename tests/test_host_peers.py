@@ -50,9 +50,9 @@ def test_array_honours_dtype_and_copy():
     tensor = gt.asarray([1, 2])
     assert np.array(tensor).ctypes.data != tensor.data_ptr == np.array(tensor, copy=False).ctypes.data
     assert_same(np.asarray(tensor, np.float32), np.float32([1, 2]))
-    with pytest.raises(ValueError, match="copy"):
+    with pytest.raises(ValueError, match="Unable to avoid copy"):
         np.asarray(tensor, np.float32, copy=False)
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="bytes-like object is required"):
         memoryview(tensor)
 
 
@@ -76,13 +76,13 @@ def test_big_endian_and_unaligned_arrays_are_converted(dtype, take):
     )
     source[:] = 1, 2, 300
     assert take(source).tolist() == gt.concat([source]).tolist() == [1, 2, 300]
-    with pytest.raises((BufferError, ValueError), match="copy"):
+    with pytest.raises((BufferError, ValueError), match=r"is (big-endian|unaligned), so it cannot"):
         take(source, copy=False)
 
 
 @pytest.mark.parametrize("take", [gt.asarray, gt.from_dlpack, gt.sigmoid])
 def test_a_masked_array_is_refused(take):
-    with pytest.raises((TypeError, ValueError), match="mask"):
+    with pytest.raises((TypeError, ValueError), match="lose its mask"):
         take(np.ma.array([1.0, 2.0], mask=[False, True]))
 
 
@@ -107,7 +107,7 @@ def test_bytes_are_read_only_and_a_shared_bytearray_keeps_its_size():
     assert (gt.asarray(b"\1\0").tolist(), gt.asarray(b"\1\0").readonly) == ([1, 0], True)
     growable = bytearray(2)
     tensor = gt.asarray(growable)
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="cannot be re-sized"):
         growable.append(0)
     del tensor
     growable.append(0)
@@ -149,11 +149,11 @@ def test_torch_tensors_as_arguments(torch):
 def test_what_torch_keeps_outside_its_memory(torch, take):
     with pytest.raises((BufferError, ValueError), match="detach"):
         take(torch.ones(2, requires_grad=True))
-    with pytest.raises(TypeError, match="complex"):
+    with pytest.raises(TypeError, match="has no complex types"):
         take(torch.tensor([1j]).conj())
-    with pytest.raises((BufferError, TypeError, ValueError), match="meta"):
+    with pytest.raises((BufferError, TypeError, ValueError), match="device type meta"):
         take(torch.ones(2, device="meta"))
-    with pytest.raises((BufferError, TypeError)):
+    with pytest.raises((BufferError, TypeError), match="layout"):
         take(torch.eye(2).to_sparse())
     negated = torch.tensor([2j]).conj().imag
     assert negated.is_neg()
@@ -162,7 +162,7 @@ def test_what_torch_keeps_outside_its_memory(torch, take):
         lambda: gt.asarray(negated, copy=False),
         lambda: gt.sigmoid(gt.zeros(1), out=negated),
     ):
-        with pytest.raises((BufferError, ValueError), match="negated"):
+        with pytest.raises((BufferError, ValueError), match="is lazily negated"):
             forbid_a_copy()
 
 

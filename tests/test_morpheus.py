@@ -83,7 +83,7 @@ def test_counts_and_offsets_are_64_bit():
 
 
 def test_slice_checks_its_bounds(device):
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="axis 0 has bounds"):
         place(TABLE, device)[:3].slice((0, 0), (4, 4))
 
 
@@ -112,5 +112,5 @@ def test_gaps_in_the_ids_hold_the_identity(device):
 
 
 def test_unsorted_ids_do_not_overwrite(device):
-    with pytest.raises(ValueError, match="row 2"):
+    with pytest.raises(ValueError, match="never decrease, but row 2 holds"):
         gt.reduce_max(place(TABLE[:3], device), [0, 1, 0], rows=2)

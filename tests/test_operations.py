@@ -218,7 +218,7 @@ def test_seq_ids_reach_both_limits_of_their_dtype(device, dtype, layout):
     for sign, expected in ((1, last), (-1, first)):
         for half in halves:
             assert gt.offset_seq_ids(ids.view, sign * half) is None
-        with pytest.raises(OverflowError):
+        with pytest.raises(OverflowError, match=r"the (highest|lowest) id would be"):
             gt.offset_seq_ids(ids.view, sign)
         ids.assert_holds(expected)
 

@@ -118,7 +118,7 @@ def test_buffers_live_and_keep_their_size_as_long_as_the_tensor():
     scattered, alive = gt.from_buffers([growable, other], (1,), "int32"), weakref.ref(other)
     del other
     assert alive() is not None
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="cannot be re-sized"):
         growable.append(0)
     del scattered
     gt.synchronize()
@@ -136,14 +136,14 @@ def test_a_gathered_tensor_outlives_the_scattered_one():
 def test_a_read_only_piece_stops_a_write_before_anything_changes(device):
     first = bytearray(b"\1\2")
     scattered = gt.from_buffers([first, b"\3\4"], (4,), "uint8")
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match="buffer 1 is read-only"):
         scattered.set(gt.zeros(4, "uint8", device))
     staging = scattered.gather()
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match="buffer 1 is read-only"):
         scattered.set(gt.zeros(4, "uint8", device))
     assert staging.tolist() == [1, 2, 3, 4]
     staging[0] = 9
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match="buffer 1 is read-only"):
         scattered.flush()
     assert first == b"\1\2"
     assert gt.from_buffers([b"\1"], (1,), "uint8").gather().readonly
@@ -161,14 +161,14 @@ def test_set_from_the_tensors_own_memory():
 @pytest.mark.parametrize(
     ("buffers", "shape", "dtype", "error", "cause"),
     [
-        ([np.zeros((4, 4))[:, :2]], (1,), "uint8", ValueError, "contiguous"),
-        ([memoryview(bytes(8))[::2]], (1,), "uint8", ValueError, "contiguous"),
-        ([np.array([None] * 2)], (1,), "uint8", TypeError, "object|references"),
-        ([np.ma.array([1], mask=[True])], (1,), "uint8", TypeError, "mask"),
-        (["text"], (1,), "uint8", TypeError, "str"),
-        ([bytes(8)], (1,), "string", TypeError, "string"),
-        ([bytes(8)], (-1,), "uint8", ValueError, "-1"),
-        ([bytes(8)], (2**62, 4), "uint8", (ValueError, MemoryError), "shape"),
+        ([np.zeros((4, 4))[:, :2]], (1,), "uint8", ValueError, "buffer 0 has gaps"),
+        ([memoryview(bytes(8))[::2]], (1,), "uint8", ValueError, "buffer 0 has gaps"),
+        ([np.array([None] * 2)], (1,), "uint8", TypeError, "array of references"),
+        ([np.ma.array([1], mask=[True])], (1,), "uint8", TypeError, "lose its mask"),
+        (["text"], (1,), "uint8", TypeError, "bytes-like object is required"),
+        ([bytes(8)], (1,), "string", TypeError, "dtype is string"),
+        ([bytes(8)], (-1,), "uint8", ValueError, "has a negative length"),
+        ([bytes(8)], (2**62, 4), "uint8", (ValueError, MemoryError), r"needs more than 2\^63 bytes"),
     ],
 )
 def test_refusals(buffers, shape, dtype, error, cause):
@@ -177,7 +177,7 @@ def test_refusals(buffers, shape, dtype, error, cause):
 
 
 def test_buffers_must_be_on_the_host(cuda):
-    with pytest.raises(ValueError, match="host"):
+    with pytest.raises(ValueError, match="buffer 0 must be contiguous bytes in host memory"):
         gt.from_buffers([gt.zeros(1, device=cuda)], (1,), "float32")
 
 
@@ -201,12 +201,12 @@ def test_a_flush_after_set_does_not_restore_old_data():
 
 def test_capacity_and_dtype_are_checked(device):
     buffers = cut(b"\1\2\3\4\5\6", 1)
-    with pytest.raises(ValueError, match=r"6.*8|8.*6"):
+    with pytest.raises(ValueError, match=r"hold 6 bytes, .* needs 8"):
         gt.from_buffers(buffers, (4,), "int16")
     scattered = gt.from_buffers(buffers, (2,), "int16")
-    with pytest.raises(ValueError, match="data"):
+    with pytest.raises(ValueError, match="data has 3 elements"):
         scattered.set(gt.zeros(3, "int16", device))
-    with pytest.raises(TypeError, match="uint16"):
+    with pytest.raises(TypeError, match="data is uint16"):
         scattered.set(gt.zeros(2, "uint16", device))
     assert b"".join(buffers) == b"\1\2\3\4\5\6"
 
@@ -238,7 +238,7 @@ def test_buffers_can_be_resized_as_soon_as_their_last_user_is_dropped():
     gt.from_buffers([buffer], 1, "int32")
     buffer.extend(b"more")
     gathered = gt.from_buffers([buffer], 1, "int32").gather()
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="cannot be re-sized"):
         buffer.clear()
     del gathered
     buffer.clear()

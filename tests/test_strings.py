@@ -86,39 +86,39 @@ def test_texts_outlive_their_source_through_many_collections():
 
 
 @pytest.mark.parametrize(
-    "statement",
+    ("statement", "cause"),
     [
-        "t.itemsize",
-        "t.nbytes",
-        "t.data_ptr",
-        "t.astype('float32')",
-        "gt.zeros(2).astype('string')",
-        "gt.asarray(t, 'int8')",
-        "gt.asarray([1], 'string')",
-        "gt.asarray(['a', None])",
-        "t[0] = 1",
-        "t.to('cuda')",
-        "gt.zeros(1, 'string', 'cuda')",
-        "gt.sigmoid(t)",
-        "gt.softmax(t)",
-        "gt.threshold(t, 0.5)",
-        "gt.topk(t, 1)",
-        "gt.reduce_max(t, [0, 0])",
-        "gt.reduce_max([1, 2], t)",
-        "gt.concat([t, [1]])",
+        ("t.itemsize", "a string tensor has no itemsize, since its elements vary in size"),
+        ("t.nbytes", "a string tensor has no nbytes, since its elements vary in size"),
+        ("t.data_ptr", "a string tensor has no data_ptr, since its elements vary in size"),
+        ("t.astype('float32')", "string cannot be cast to float32"),
+        ("gt.zeros(2).astype('string')", "float32 cannot be cast to string"),
+        ("gt.asarray(t, 'int8')", "string cannot be cast to int8"),
+        ("gt.asarray([1], 'string')", "all numbers or all strings"),
+        ("gt.asarray(['a', None])", "a NoneType is not an array, a real number or a string"),
+        ("t[0] = 1", "all numbers or all strings"),
+        ("t.to('cuda')", "string tensors stay on the CPU"),
+        ("gt.zeros(1, 'string', 'cuda')", "string tensors stay on the CPU"),
+        ("gt.sigmoid(t)", "x is string"),
+        ("gt.softmax(t)", "x is string"),
+        ("gt.threshold(t, 0.5)", "x is string"),
+        ("gt.topk(t, 1)", "x is string"),
+        ("gt.reduce_max(t, [0, 0])", "x is string"),
+        ("gt.reduce_max([1, 2], t)", "seq_ids is string"),
+        ("gt.concat([t, [1]])", "tensor 1 is int64"),
     ],
 )
-def test_what_strings_cannot_do(statement):
+def test_what_strings_cannot_do(statement, cause):
     tensor = gt.asarray(["1", "2"])
-    with pytest.raises(TypeError, match="string"):
+    with pytest.raises(TypeError, match=cause):
         exec(statement, {"gt": gt, "t": tensor})
     assert tensor.tolist() == ["1", "2"]
 
 
 def test_strings_are_never_shared():
-    with pytest.raises(BufferError, match="string"):
+    with pytest.raises(BufferError, match="no type for strings"):
         np.from_dlpack(gt.asarray(["a"]))
-    with pytest.raises(ValueError, match="copy"):
+    with pytest.raises(ValueError, match="holds strings or objects, so it cannot"):
         gt.transpose([["a"]], out=np.array([["b"]], STRING))
     with pytest.raises(ValueError, match="surrogate"):
         gt.asarray(["\ud800"])

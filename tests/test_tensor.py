@@ -92,7 +92,7 @@ def test_a_second_gpu(all_devices):
     )
     first[:2] = result
     assert first.tolist() == [[0, 0], [2, 5], [0, 0]]
-    with pytest.raises(ValueError, match="cuda:1"):
+    with pytest.raises(ValueError, match="tensor 1 is on cuda:1"):
         gt.concat([first, second])
 
 
@@ -127,7 +127,7 @@ def test_an_integer_tensor_is_an_index(device):
     numbers = gt.asarray([2, 0], device=device)
     assert "abc"[numbers[0]] == "c"
     assert f"{numbers[0]:03d}" == "002"
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="only integer scalar"):
         operator.index(gt.zeros((), device=device))
 
 
@@ -144,7 +144,7 @@ def test_an_integer_tensor_is_an_index(device):
     ],
 )
 def test_conversions_that_numpy_refuses(device, convert, shape, error):
-    with pytest.raises(error):
+    with pytest.raises(error, match=r"only a tensor of one element|0-d tensor has no length"):
         convert(gt.zeros(shape, device=device))
 
 
@@ -157,13 +157,13 @@ def test_comparisons_point_elsewhere(device, name):
 
 
 def test_a_tensor_is_made_only_by_the_functions_and_its_attributes_are_fixed():
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="cannot create"):
         gt.Tensor()
     tensor = gt.zeros(2)
     for name in ("shape", "dtype", "readonly", "anything"):
-        with pytest.raises(AttributeError):
+        with pytest.raises(AttributeError, match=f"'{name}'"):
             setattr(tensor, name, None)
-    with pytest.raises((AttributeError, TypeError, ValueError)):
+    with pytest.raises(TypeError, match="cannot be deleted"):
         del tensor[0]
 
 
@@ -203,6 +203,6 @@ def test_repr_fetches_little_from_a_gpu(cuda):
 def test_objects_are_read_as_the_values_they_hold():
     assert gt.asarray(np.array([[1, 2]], object)).tolist() == [[1, 2]]
     assert [row.item() for row in reversed(gt.asarray([1, 2]))] == [2, 1]
-    for refused, words in ((None, "NoneType"), ([1, {}], "dict"), ([np.ma.array([1], mask=[True])], "mask")):
+    for refused, words in ((None, "a NoneType is not an array"), ([1, {}], "a dict is not an array")):
         with pytest.raises(TypeError, match=words):
             gt.asarray(refused)

@@ -85,7 +85,7 @@ def test_reshape_copies_exactly_when_numpy_does(device, drawn, x):
     if np.shares_memory(expected, twin):
         assert result.data_ptr == tensor.reshape(shape, copy=False).data_ptr == tensor.data_ptr
     else:
-        with pytest.raises(ValueError, match="copy"):
+        with pytest.raises(ValueError, match="allow no view"):
             tensor.reshape(shape, copy=False)
 
 

@@ -153,10 +153,11 @@ def _read_exactly(objects: Array, integer_type: np.dtype[Any] | None, infers: bo
     if integer_type is None or not whole:
         return objects.astype(np.float64)
     limits = np.iinfo(integer_type)
-    if min(whole) < limits.min or max(whole) > limits.max:
-        raise OverflowError(
-            f"the integers run from {min(whole)} to {max(whole)}, and do not fit {integer_type}"
-        )
+    for extreme in (min(whole), max(whole)):
+        if not limits.min <= extreme <= limits.max:
+            raise OverflowError(
+                f"{extreme} does not fit {integer_type}, which holds {limits.min} to {limits.max}"
+            )
 
     def cast(value: Any) -> int:  # as astype does
         number = value.item() if isinstance(value, np.generic) else value
