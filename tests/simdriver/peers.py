@@ -45,3 +45,4 @@ if (BUILT / "libcudart.so.13").exists():
     sys.meta_path.insert(0, _Finder)
     # CuPy's CUB and Thrust are linked with a CUDA runtime of their own.
     os.environ["CUPY_ACCELERATORS"] = ""
+    os.environ["TRITON_LIBCUDA_PATH"] = str(BUILT)

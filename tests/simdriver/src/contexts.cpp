@@ -82,3 +82,8 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned) {
     if (!current_context()->peers.insert(live_context(peer)).second) throw CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
   });
 }
+
+// No limit is simulated. Triton links with these, and torch.compile loads Triton wherever it sees a GPU.
+CUresult cuCtxGetLimit(size_t*, CUlimit) { return CUDA_ERROR_UNSUPPORTED_LIMIT; }
+
+CUresult cuCtxSetLimit(CUlimit, size_t) { return CUDA_ERROR_UNSUPPORTED_LIMIT; }
