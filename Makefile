@@ -13,7 +13,7 @@ FUZZ_CASES ?= 10000
 # The interpreters that test-wheel runs the Python tests on.
 PYTHONS ?= $(PYTHON)
 
-.PHONY: build demo lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-released \
+.PHONY: build demo notebook lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-released \
 	test-wheel fuzz lint bench wheel gpu-kit clean
 .DELETE_ON_ERROR:
 
@@ -21,6 +21,10 @@ build: build/installed
 
 demo: build
 	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
+
+# Stores fresh outputs in the notebook, from the simulated driver.
+notebook: sim-peers
+	tests/simdriver/run jupyter execute --inplace --NotebookClient.record_timing=False examples/quickstart.ipynb
 
 # For C programs.
 lib: build
@@ -41,7 +45,7 @@ sim-peers: build sim .venv/has-gpu-peers
 test: test-go test-python
 
 test-go: sim
-	CGO_ENABLED=0 go test ./pkg/tensor/...
+	CGO_ENABLED=0 go test ./pkg/...
 	$(SIM_GO) test -race -tags cuda ./...
 
 test-python: sim-peers

@@ -12,21 +12,23 @@ import (
 
 // frame is one call from C. An operation reads its positional arguments from it in order.
 type frame struct {
-	call    *C.gt_call
-	name    string
-	args    []C.gt_value
-	options []tensor.Option
-	inputs  []*input // the first used of them belong to this call; the rest are kept for reuse
-	used    int
-	dims    [2 * core.MaxRank]int
-	element uint64 // the memory of a tensor that is one number
+	call      *C.gt_call
+	name      string
+	args      []C.gt_value
+	options   []tensor.Option
+	inputs    []*input // the first used of them belong to this call; the rest are kept for reuse
+	used      int
+	framework framework // its callbacks are nil unless this is a guest's call
+	dims      [2 * core.MaxRank]int
+	element   uint64 // the memory of a tensor that is one number
 }
 
 // input is a tensor that lasts for one call, on memory that the caller keeps alive.
 type input struct {
-	array    core.Array
-	borrowed core.Storage
-	record   *C.gt_record // nil for memory that is only lent for the call
+	array         core.Array
+	borrowed      core.Storage
+	record        *C.gt_record // nil for memory that is only lent for the call
+	fromFramework bool         // it is an array that a framework made during the call
 }
 
 // A Tensor is nothing but an Array.
@@ -37,9 +39,10 @@ func arrayOf(t *tensor.Tensor) *core.Array      { return (*core.Array)(unsafe.Po
 
 func (f *frame) reset() {
 	for _, in := range f.inputs[:f.used] {
-		in.array.Storage = nil
+		in.array.Storage, in.fromFramework = nil, false
 	}
 	clear(f.options)
+	f.framework.callbacks = nil
 	f.call, f.name, f.args, f.options, f.used = nil, "", nil, f.options[:0], 0
 }
 
@@ -154,11 +157,11 @@ func (f *frame) newInput() *input {
 	return f.inputs[f.used-1]
 }
 
-// onHost makes the input a tensor on host memory that has no record.
-func (in *input) onHost(view *core.View, readOnly bool) *tensor.Tensor {
+// lent makes the input a tensor on memory that has no record.
+func (in *input) lent(view *core.View, device core.Device, readOnly bool) *tensor.Tensor {
 	array := &in.array
-	array.View, array.Device, array.ReadOnly, in.record = *view, core.CPU, readOnly, nil
-	array.Storage = in.borrowed.Init(core.CPU, array.Addr, 0, nil)
+	array.View, array.Device, array.ReadOnly, in.record = *view, device, readOnly, nil
+	array.Storage = in.borrowed.Init(device, array.Addr, 0, nil)
 	return tensorOf(array)
 }
 
@@ -184,7 +187,7 @@ func (f *frame) tensor(name string) *tensor.Tensor {
 	if held := f.heldBy(name, in.record, array.DType != core.String); held != nil {
 		array.Storage = held.(*core.Storage)
 	} else {
-		array.Storage = in.borrowed.Init(core.CPU, array.Addr, 0, nil)
+		array.Storage = in.borrowed.Init(array.Device, array.Addr, 0, nil)
 	}
 	return tensorOf(array)
 }

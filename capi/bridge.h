@@ -47,6 +47,7 @@ typedef struct gt_array {
     /* Go's verdict that a versioned DLPack export with no other demands can skip the operation "to_dlpack".
      */
     bool exports_as_it_is;
+    bool is_framework_array; /* it is all of an array that a gt_framework made for it, and no view of one */
 } gt_array;
 
 /* What an argument or a result is, and so which fields of its struct are set. */
@@ -58,10 +59,10 @@ typedef enum gt_kind {
     GT_KIND_INTS,  /* count int64s at pointer */
     GT_KIND_TEXT,  /* a result only, in the call's message */
     GT_KIND_ARRAY, /* a gt_array at pointer */
-    /* Host memory that is lent for this call alone, which saves importing it: a DLManagedTensorVersioned at
-     * pointer, or a DLManagedTensor if integer is 0. Where that is not enough, as when the result would be a
-     * view of it, the call does nothing and fails with GT_ERR_BUFFER. The caller then imports it and tries
-     * again. */
+    /* Host memory, or a framework's in its guest's call, lent for this call alone, which saves importing it:
+     * a DLManagedTensorVersioned at pointer, or a DLManagedTensor if integer is 0. Where that is not enough,
+     * as when the result would be a view of it, the call does nothing and fails with GT_ERR_BUFFER. The
+     * caller then imports it and tries again. */
     GT_KIND_DLPACK,
     GT_KIND_POINTER, /* a struct that the operation knows */
     GT_KIND_OTHER    /* any other Python object, as count bytes at pointer that name its type for the error */
@@ -119,6 +120,28 @@ typedef struct gt_call {
     gt_result results[GT_MAX_RESULTS];
     char message[GT_MESSAGE_SIZE]; /* why the call failed, or its result of GT_KIND_TEXT */
 } gt_call;
+
+/* What a guest's call asks of its framework. See core.Framework. */
+typedef enum gt_request_kind { GT_ASK_STREAM, GT_ASK_ARRAY, GT_ASK_UPLOAD } gt_request_kind;
+
+typedef struct gt_request {
+    gt_request_kind kind;
+    gt_device device;
+    gt_dtype dtype;    /* of an array */
+    uintptr_t address; /* of an array's lengths, or of the bytes to upload */
+    int64_t count;     /* of those */
+} gt_request;
+
+typedef struct gt_reply {
+    bool granted;      /* if not, the framework keeps the reason, and the call fails */
+    uintptr_t value;   /* the stream, or the address of the memory */
+    gt_record *record; /* keeps the memory alive; the framework holds a count until the call has returned */
+} gt_reply;
+
+/* CuPy or torch, given as the option "framework". It is asked on the caller's thread, with no lock held. */
+typedef struct gt_framework {
+    gt_reply (*ask)(struct gt_framework *framework, gt_request request);
+} gt_framework;
 
 /* Who a DLPack export is for. internal/exchange/export.go says what each can take. */
 typedef enum gt_consumer { GT_FOR_ANY_LIBRARY, GT_FOR_CUPY, GT_FOR_C_PROGRAM } gt_consumer;

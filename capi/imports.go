@@ -45,11 +45,11 @@ func (f *frame) lentDLPack(name string) *tensor.Tensor {
 	in := f.newInput()
 	var foreign exchange.Foreign
 	readOnly := f.readDLPack(&foreign, value.pointer, value.integer != 0, in.array.Dims[:])
-	if foreign.Device != core.CPU || !foreign.IsAligned() {
+	if (foreign.Device != core.CPU && f.framework.callbacks == nil) || !foreign.IsAligned() {
 		f.failf(core.ErrBuffer, "%s is not aligned host memory, so it cannot be lent", name)
 	}
 	f.name = operation
-	return in.onHost(&foreign.View, readOnly)
+	return in.lent(&foreign.View, foreign.Device, readOnly)
 }
 
 // readDLPack checks a DLManagedTensorVersioned or a DLManagedTensor. The strides go in buffer if there is room.

@@ -49,7 +49,7 @@ func assignNumber(f *frame) {
 	case dtype == dst.DType && dst.IsCompact():
 		repeat(core.SliceAt[byte](dst.Addr, size*dtype.Size()), core.SliceAt[byte](source, dtype.Size()))
 	default:
-		f.check(t.Assign(f.newInput().onHost(&core.View{Addr: source, DType: dtype}, true)))
+		f.check(t.Assign(f.newInput().lent(&core.View{Addr: source, DType: dtype}, core.CPU, true)))
 	}
 	f.giveBool(done)
 }

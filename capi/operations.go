@@ -61,6 +61,7 @@ var operations = map[string]operation{
 	"from_dlpack":    {6, fromDLPack},
 	"from_interface": {9, fromInterface},
 	"wrap":           {9, wrap},
+	"lend":           {6, lend},
 	"hand_over":      {2, func(f *frame) { f.check(f.tensor("the tensor").HandBack(f.stream())) }},
 	"to_dlpack":      {6, toDLPack},
 
@@ -78,17 +79,18 @@ var operations = map[string]operation{
 	"scattered_to":   {2, func(f *frame) { f.give(f.scattered().To(f.device(), f.options...)) }},
 	"scattered_size": {1, scatteredSize},
 
-	"synchronize":     {0, func(f *frame) { f.check(tensor.Synchronize()) }},
-	"empty_cache":     {0, func(f *frame) { f.check(tensor.EmptyCache()) }},
-	"set_cache_limit": {2, func(f *frame) { f.check(tensor.SetCacheLimit(f.int("the limit"), f.device())) }},
-	"memory_stats":    {1, memoryStats},
-	"get_num_threads": {0, func(f *frame) { f.giveInt(tensor.NumThreads()) }},
-	"set_num_threads": {1, setNumThreads},
-	"simd":            {0, func(f *frame) { f.giveText(tensor.SIMD()) }},
-	"cuda_archs":      {0, func(f *frame) { f.giveText(strings.Join(cuda.Archs(), " ")) }},
-	"require_cuda":    {0, requireCUDA},
-	"device_count":    {0, deviceCount},
-	"device_name":     {1, deviceName},
+	"synchronize":      {0, func(f *frame) { f.check(tensor.Synchronize()) }},
+	"release_finished": {0, func(f *frame) { f.check(tensor.ReleaseFinished()) }},
+	"empty_cache":      {0, func(f *frame) { f.check(tensor.EmptyCache()) }},
+	"set_cache_limit":  {2, func(f *frame) { f.check(tensor.SetCacheLimit(f.int("the limit"), f.device())) }},
+	"memory_stats":     {1, memoryStats},
+	"get_num_threads":  {0, func(f *frame) { f.giveInt(tensor.NumThreads()) }},
+	"set_num_threads":  {1, setNumThreads},
+	"simd":             {0, func(f *frame) { f.giveText(tensor.SIMD()) }},
+	"cuda_archs":       {0, func(f *frame) { f.giveText(strings.Join(cuda.Archs(), " ")) }},
+	"require_cuda":     {0, requireCUDA},
+	"device_count":     {0, deviceCount},
+	"device_name":      {1, deviceName},
 }
 
 func unary(run func(*tensor.Tensor, ...tensor.Option) (*tensor.Tensor, error), name string) operation {

@@ -31,9 +31,12 @@ func (f *frame) takeOption(name string) {
 		add(true, tensor.Out(f.tensor(name)))
 	case "allocator":
 		add(true, tensor.WithAllocator(allocator{*(*C.gt_allocator)(f.pointer())}))
+	case "framework":
+		f.framework = framework{frame: f, callbacks: (*C.gt_framework)(f.pointer())}
+		add(true, tensor.WithAllocator(&f.framework))
 	case "device":
 		add(true, tensor.OnDevice(f.device()))
-	case "rows":
+	case "rows", "size":
 		add(true, tensor.Rows(f.int(name)))
 	case "first_id":
 		if f.nextIs(C.GT_KIND_UINT) {

@@ -43,6 +43,7 @@ func (f *frame) give(t *tensor.Tensor, err error) {
 	for _, in := range f.inputs[:f.used] {
 		if in.array.Storage == array.Storage {
 			result.shared_record = addressOf(f.ownerOf(in))
+			result.array.is_framework_array = C.bool(in.fromFramework)
 			isOut = isOut || array == &in.array
 		}
 	}
@@ -72,6 +73,7 @@ func (f *frame) describe(view *core.View, device core.Device, readOnly bool) *C.
 	array := &result.array
 	array.data, array.dtype, array.device = C.uintptr_t(view.Addr), C.gt_dtype(view.DType), C.gt_device(device)
 	array.ndim, array.read_only = C.int32_t(len(view.Shape)), C.bool(readOnly)
+	array.is_framework_array = false
 	array.exports_as_it_is = C.bool(exchange.ExportsAsItIs(view, device))
 	for axis, length := range view.Shape {
 		result.dims[axis], result.dims[len(view.Shape)+axis] = C.int64_t(length), C.int64_t(view.Strides[axis])

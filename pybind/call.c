@@ -48,8 +48,9 @@ PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, 
     PyThreadState *suspended = mode == KEEP_GIL ? NULL : PyEval_SaveThread();
     gt_err error = current->call(&call);
     if (suspended) PyEval_RestoreThread(suspended);
-    return error == GT_ERR_NONE ? convert_results(&call)
-                                : PyErr_Format(exception_for(error), "%s", call.message);
+    if (error == GT_ERR_NONE) return convert_results(&call);
+    /* A framework that refused a request has raised its own. */
+    return PyErr_Occurred() ? NULL : PyErr_Format(exception_for(error), "%s", call.message);
 }
 
 static bool refuse_integer(PyObject *object) {
@@ -147,7 +148,8 @@ typedef struct {
     Py_ssize_t count;
     PyObject *out;
     int64_t work; /* the elements of the arrays, each counted up to GT_LARGE_WORK */
-    bool has_strings, has_loans;
+    bool has_strings, has_loans, has_stream;
+    Visit *visit;
 } Arguments;
 
 /* FOREIGN means that an argument needs Python's ladder of protocols, so the call starts again in run_foreign.
@@ -166,19 +168,27 @@ static void add_work(Arguments *taken, int ndim, const int64_t *shape) {
     taken->work += elements < GT_LARGE_WORK ? elements : GT_LARGE_WORK;
 }
 
+/* A guest's call cannot order its work on such a tensor, which must first be exported to the framework. */
+static bool is_tracked_in_visit(const Arguments *taken, PyObject *tensor) {
+    return taken->visit && is_tracked(array_of(tensor));
+}
+
 static Readiness take_array(Arguments *taken, PyObject *array) {
     gt_value *value = &taken->values[taken->count];
-    if (Py_TYPE(array) == hooks.ndarray_type) {
-        if (!lend_ndarray(value, array)) return foreign_if_refused();
+    bool is_ndarray = Py_TYPE(array) == hooks.ndarray_type;
+    if (is_ndarray && !lend_ndarray(value, array)) return foreign_if_refused();
+    if (is_ndarray || lend_torch_tensor(value, array, taken->visit && taken->visit->is_torch)) {
         const DLTensor *lent = value->integer ? &((const DLManagedTensorVersioned *)value->pointer)->dl_tensor
                                               : &((const DLManagedTensor *)value->pointer)->dl_tensor;
         add_work(taken, lent->ndim, lent->shape);
+        if (lent->device.device_type != kDLCPU) taken->work += GT_LARGE_WORK;
         taken->has_loans = true;
         taken->count++;
         return READY;
     }
     if (Py_TYPE(array) == hooks.tensor_type) {
         const gt_array *described = array_of(array);
+        if (is_tracked_in_visit(taken, array)) return FOREIGN;
         add_work(taken, described->ndim, gt_shape(described));
         if (described->device != GT_CPU) taken->work += GT_LARGE_WORK; /* the driver may block */
         taken->has_strings |= described->dtype == GT_STRING;
@@ -193,12 +203,34 @@ static Readiness take_option(Arguments *taken, PyObject *key, PyObject *option) 
     if (option == Py_None) return READY;
     const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
     if (!name) return FAILED;
-    if (strcmp(name, "out") == 0 && Py_TYPE(taken->out = option) != hooks.tensor_type) return FOREIGN;
-    if (strcmp(name, "stream") == 0 && !PyLong_CheckExact(option)) return FOREIGN;
+    if (strcmp(name, "out") == 0) {
+        if (Py_TYPE(taken->out = option) != hooks.tensor_type || is_tracked_in_visit(taken, option))
+            return FOREIGN;
+    } else if (strcmp(name, "stream") == 0) {
+        if (!(taken->has_stream = PyLong_CheckExact(option))) return FOREIGN;
+    }
     gt_value *value = &taken->values[taken->count++];
     bool converted = convert_value(value, option);
     value->name = name;
     return converted ? READY : FAILED;
+}
+
+/* Adds the option that says where GPU work goes, unless the caller has. */
+static Readiness take_surroundings(Arguments *taken) {
+    gt_value *value = &taken->values[taken->count];
+    if (taken->visit) {
+        *value =
+            (gt_value){.kind = GT_KIND_POINTER, .name = "framework", .pointer = &taken->visit->callbacks};
+    } else if (taken->has_stream) {
+        return READY;
+    } else {
+        PyObject *handle = PyObject_CallNoArgs(hooks.default_stream);
+        if (!handle) return FAILED;
+        *value = (gt_value){.kind = GT_KIND_INT, .name = "stream", .integer = PyLong_AsLongLong(handle)};
+        Py_DECREF(handle);
+    }
+    taken->count++;
+    return READY;
 }
 
 /* args are the operation's name, a tuple of its arrays, its other arguments, and its options. */
@@ -209,7 +241,8 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
     if (arrays < 0) return NULL;
     gt_value usual[USUAL_VALUES];
     Py_ssize_t room = arrays + count + options;
-    Arguments taken = {.values = room <= USUAL_VALUES ? usual : PyMem_New(gt_value, room)};
+    Arguments taken = {.values = room <= USUAL_VALUES ? usual : PyMem_New(gt_value, room),
+                       .visit = current_visit};
     if (!taken.values) return PyErr_NoMemory();
 
     Readiness state = READY;
@@ -222,14 +255,18 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
         state = take_option(&taken, PyTuple_GetItem(names, i), args[count + i]);
     }
 
+    bool small_on_cpu = mode == RELEASE_GIL_IF_LARGE && taken.work < GT_LARGE_WORK;
+    if (state == READY && (taken.visit || !small_on_cpu)) state = take_surroundings(&taken);
+
     /* A Go string is two words, so a race on one could crash. The GIL rules that out. */
-    if (taken.has_strings || (mode == RELEASE_GIL_IF_LARGE && taken.work < GT_LARGE_WORK)) mode = KEEP_GIL;
+    if (taken.has_strings || small_on_cpu) mode = KEEP_GIL;
     PyObject *result = state == READY ? invoke(operation, taken.values, taken.count, mode) : NULL;
     if (state == READY && !result && taken.has_loans) state = foreign_if_refused();
     if (result && taken.out) {
         Py_DECREF(result);
         result = Py_NewRef(taken.out);
     }
+    if (taken.visit) release_made(taken.visit);
     free_values(taken.values, taken.count);
     if (taken.values != usual) PyMem_Free(taken.values);
     return state == FOREIGN ? call_hook(hooks.run_foreign, NULL, args, count, names) : result;

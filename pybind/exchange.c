@@ -39,7 +39,7 @@ static void forget_other_threads(void) { releases_under_way = 0; }
 
 static void drop_reference(void *object) { Py_DECREF((PyObject *)object); }
 
-static void release_object(void *object) { release_with_gil(drop_reference, object); }
+void release_object(void *object) { release_with_gil(drop_reference, object); }
 
 static void release_dlpack(void *source) { release_with_gil(gt_delete_dlpack, source); }
 
@@ -131,19 +131,28 @@ PyObject *from_dlpack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
     return call_hook(hooks.import_dlpack, NULL, args, count, names);
 }
 
-PyObject *from_interface(PyObject *Py_UNUSED(module), PyObject *args) {
-    enum { COUNT = 9 }; /* the owner, the terms of the loan, and the entries of the interface */
-    if (PyTuple_Size(args) != COUNT) return PyErr_Format(PyExc_TypeError, "it takes %d arguments", COUNT);
-    gt_value values[COUNT] = {0};
+enum { INTERFACE_ARGUMENTS = 9, LEND_ARGUMENTS = 6 };
+
+/* Imports memory that the first of args keeps alive, and the rest describe. */
+static PyObject *import_described(const char *operation, PyObject *args, int count, CallMode mode) {
+    if (PyTuple_Size(args) != count) return PyErr_Format(PyExc_TypeError, "it takes %d arguments", count);
+    gt_value values[INTERFACE_ARGUMENTS] = {0};
     bool converted = true;
-    for (int i = 1; converted && i < COUNT; i++)
+    for (int i = 1; converted && i < count; i++)
         converted = convert_value(&values[i], PyTuple_GetItem(args, i));
     PyObject *owner = Py_NewRef(PyTuple_GetItem(args, 0));
-    PyObject *tensor =
-        converted ? import("from_interface", values, COUNT, RELEASE_GIL, release_object, owner) : NULL;
+    PyObject *tensor = converted ? import(operation, values, count, mode, release_object, owner) : NULL;
     if (!tensor) Py_DECREF(owner);
-    free_values(values, COUNT);
+    free_values(values, count);
     return tensor;
+}
+
+PyObject *from_interface(PyObject *Py_UNUSED(module), PyObject *args) {
+    return import_described("from_interface", args, INTERFACE_ARGUMENTS, RELEASE_GIL);
+}
+
+PyObject *lend(PyObject *Py_UNUSED(module), PyObject *args) {
+    return import_described("lend", args, LEND_ARGUMENTS, KEEP_GIL);
 }
 
 /* A consumer that took the struct has renamed the capsule, and calls the deleter itself. */
@@ -154,12 +163,15 @@ static void destroy_capsule(PyObject *capsule) {
         gt_delete_legacy_dlpack(PyCapsule_GetPointer(capsule, name));
 }
 
+PyObject *new_capsule(void *managed, bool versioned) {
+    PyObject *capsule = PyCapsule_New(managed, FRESH_NAMES[versioned], destroy_capsule);
+    if (!capsule) (versioned ? gt_delete_dlpack : gt_delete_legacy_dlpack)(managed);
+    return capsule;
+}
+
 static PyObject *export_capsule(const gt_array *array, bool versioned, bool copied) {
     void *exported = runtime->to_dlpack(array, versioned, copied);
-    if (!exported) return PyErr_NoMemory();
-    PyObject *capsule = PyCapsule_New(exported, FRESH_NAMES[versioned], destroy_capsule);
-    if (!capsule) (versioned ? gt_delete_dlpack : gt_delete_legacy_dlpack)(exported);
-    return capsule;
+    return exported ? new_capsule(exported, versioned) : PyErr_NoMemory();
 }
 
 /* args are the results of the operation "to_dlpack". */

@@ -37,9 +37,9 @@ static PyObject *memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
-    if (!PyArg_ParseTuple(args, "O!O!OOOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
+    if (!PyArg_ParseTuple(args, "O!O!OOOOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
                           &hooks.ndarray_type, &hooks.cuda_error, &hooks.load, &hooks.run_foreign,
-                          &hooks.import_dlpack, &hooks.export_dlpack)) {
+                          &hooks.default_stream, &hooks.import_dlpack, &hooks.export_dlpack)) {
         return NULL;
     }
     Py_INCREF(args); /* keeps the hooks alive for good */
@@ -59,6 +59,11 @@ static PyMethodDef functions[] = {
     {"from_capsule", from_capsule, METH_VARARGS, NULL},
     {"from_ndarray", from_ndarray, METH_O, NULL},
     {"from_interface", from_interface, METH_VARARGS, NULL},
+    {"table_capsule", table_capsule, METH_VARARGS, NULL},
+    {"know_torch", know_torch, METH_O, NULL},
+    {"visit", METHOD(visit), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"current_framework", current_framework, METH_NOARGS, NULL},
+    {"lend", lend, METH_VARARGS, NULL},
     {"to_capsule", to_capsule, METH_VARARGS, NULL},
     {"stop_releasing", stop_releasing, METH_NOARGS, NULL},
     {0},

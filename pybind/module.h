@@ -15,14 +15,20 @@ typedef struct {
 
 static inline const gt_array *array_of(PyObject *tensor) { return &((TensorObject *)tensor)->array; }
 
+/* Whether Go tracks the work on it, as on every GPU tensor outside a guest's call. */
+static inline bool is_tracked(const gt_array *array) {
+    return array->device != GT_CPU && array->record->ticket;
+}
+
 /* What the Python package supplies through configure(). */
 typedef struct {
     PyTypeObject *tensor_type, *ndarray_type;
     PyObject *cuda_error;
-    PyObject *load;          /* () -> None: calls attach() */
-    PyObject *run_foreign;   /* run(), for arguments that are not yet tensors and stream handles */
-    PyObject *import_dlpack; /* from_dlpack, for all but a plain NumPy array */
-    PyObject *export_dlpack; /* __dlpack__, for all but the plainest request */
+    PyObject *load;           /* () -> None: calls attach() */
+    PyObject *run_foreign;    /* run(), for arguments that are not yet tensors and stream handles */
+    PyObject *default_stream; /* () -> the handle for a call that names no stream */
+    PyObject *import_dlpack;  /* from_dlpack, for all but a plain NumPy array */
+    PyObject *export_dlpack;  /* __dlpack__, for all but the plainest request */
 } Hooks;
 
 extern Hooks hooks;
@@ -46,6 +52,7 @@ PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ss
 
 /* tensor.c */
 extern PyType_Spec tensor_spec;
+PyObject *tuple_of(const int64_t *values, int count);
 /* Takes over the array's count, even if it fails. */
 PyObject *new_tensor(const gt_array *array);
 
@@ -53,7 +60,30 @@ PyObject *new_tensor(const gt_array *array);
 PyObject *tensor_get_item(PyObject *self, PyObject *key);
 int tensor_set_item(PyObject *self, PyObject *key, PyObject *value);
 
+/* tables.c: DLPack's C exchange table. */
+/* Makes a plain torch tensor a value of GT_KIND_DLPACK, or says no and sets no exception. */
+bool lend_torch_tensor(gt_value *value, PyObject *array, bool gpu_too);
+PyObject *know_torch(PyObject *module, PyObject *tensor_type);
+PyObject *table_capsule(PyObject *module, PyObject *args);
+extern const DLPackExchangeAPI *torch_table;
+
+/* guests.c: calls of gotensor.cupy and gotensor.torch. */
+typedef struct {
+    gt_framework callbacks;
+    PyObject *framework; /* a Framework of _guests.py */
+    bool is_torch;
+    gt_record *made; /* what the framework has given the running operation, linked by next */
+} Visit;
+
+extern _Thread_local Visit *current_visit;
+void release_made(Visit *visit);
+PyObject *visit(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *current_framework(PyObject *module, PyObject *unused);
+
 /* exchange.c */
+void release_object(void *object);
+PyObject *new_capsule(void *managed, bool versioned);
+PyObject *lend(PyObject *module, PyObject *args);
 bool init_exchange(void);
 /* Makes an exact ndarray a value of GT_KIND_DLPACK. A BufferError means that it needs importing by Python. */
 bool lend_ndarray(gt_value *value, PyObject *array);

@@ -22,7 +22,7 @@ static void dealloc(PyObject *self) {
     gt_release(record, true);
 }
 
-static PyObject *tuple_of(const int64_t *values, int count) {
+PyObject *tuple_of(const int64_t *values, int count) {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {
         PyObject *item = PyLong_FromLongLong(values[i]);
@@ -47,6 +47,10 @@ static PyObject *get_readonly(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(array_of(self)->read_only);
 }
 
+static PyObject *get_is_tracked(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(is_tracked(array_of(self)));
+}
+
 static Py_ssize_t length(PyObject *self) {
     if (array_of(self)->ndim > 0) return gt_shape(array_of(self))[0];
     PyErr_SetString(PyExc_TypeError, "a 0-d tensor has no length");
@@ -57,6 +61,7 @@ static PyGetSetDef attributes[] = {
     {"shape", get_shape, NULL, "The length of each axis.", NULL},
     {"size", get_size, NULL, "The number of elements.", NULL},
     {"readonly", get_readonly, NULL, "Whether the memory's owner forbids writes.", NULL},
+    {"_is_tracked", get_is_tracked, NULL, NULL, NULL},
     {"_element_strides", get_element_strides, NULL, NULL, NULL},
     {0},
 };

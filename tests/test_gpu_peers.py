@@ -42,7 +42,7 @@ def settled(peer, array):
     return array
 
 
-def test_an_unordered_read_is_seen_to_be_stale(peer):
+def test_an_unordered_read_is_seen_to_be_stale(peer, request):
     """The control: without this, the tests below could pass because the spin held nothing back."""
     seen = []
 
@@ -58,6 +58,10 @@ def test_an_unordered_read_is_seen_to_be_stale(peer):
 
     twice(peer, scenario)
     assert seen[-1] == {1}
+    if CUDA == "sim":
+        assert {text.split(":")[0] for text in request.getfixturevalue("sim").violations()} == {
+            "unordered accesses"
+        }
 
 
 @pytest.mark.parametrize("on_side_stream", [False, True], ids=["legacy", "side"])
@@ -115,8 +119,9 @@ def test_borrowed_memory_is_not_reused_under_our_queued_work(peer):
             peer.stall(ours)
             result = gt.sigmoid(tensor, stream=ours)
             del tensor
-            successor = peer.full(9)
-        assert (set(result.tolist()), peer.values(settled(peer, successor))) == ({0.5}, {9})
+            gt.empty(1, device="cuda")  # a call, which hands back whatever is done with
+            assert peer.values(peer.full(9)) == {9}  # before our stream runs
+        assert set(result.tolist()) == {0.5}
 
     twice(peer, scenario)
 
@@ -125,13 +130,13 @@ def test_borrowed_memory_is_not_reused_under_our_queued_work(peer):
 def test_exported_memory_is_not_reused_under_a_consumers_queued_work(peer, protocol):
     def scenario(theirs, _):
         with peer.using(theirs):
-            array = getattr(peer, protocol)(gt.full(COUNT, 1, device="cuda"))
+            array, copied = getattr(peer, protocol)(gt.full(COUNT, 1, device="cuda")), peer.empty(COUNT)
             peer.stall(theirs)
-            copied = peer.empty(COUNT)
             copied[...] = array
             del array
-            successors = [gt.full(COUNT, 9, device="cuda") for _ in range(3)]
-            assert (peer.values(copied), successors[-1][0].item()) == ({1}, 9)
+            for _ in range(3):  # before their stream runs
+                assert gt.full(COUNT, 9, device="cuda")[0].item() == 9
+            assert peer.values(copied) == {1}
 
     twice(peer, scenario)
 

@@ -10,17 +10,19 @@ LAYERS = [
     {"_core", "_errors"},
     {"_peers"},
     {"_arguments"},
+    {"_framework", "_pressure", "_streams"},
     {"_gpu_interface", "_strings", "_system", "_values"},
     {"_columns", "_export"},
     {"_foreign"},
     {"_display", "_pickling"},
     {"_tensor"},
     {"_creation", "_operations", "_reductions", "_scattered"},
-    {"__init__"},
-    {"__main__", "dask"},
+    {"__init__", "_guests", "_torch_guest", "_torch_shapes"},
+    {"_cupy_guest", "_torch_library"},
+    {"__main__", "cupy", "dask", "torch"},
 ]
 HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer}
-SOURCES = {path.stem: path for kind in ("*.py", "*.pyi") for path in Path(gt.__file__).parent.glob(kind)}
+SOURCES = {path.stem: path for kind in ("*.pyi", "*.py") for path in Path(gt.__file__).parent.glob(kind)}
 
 
 def modules_imported_by(source):

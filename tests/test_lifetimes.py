@@ -4,6 +4,7 @@ import threading
 
 import dlpack
 import gotensor as gt
+import pytest
 
 
 class Watched:
@@ -39,12 +40,9 @@ def test_an_export_dropped_without_the_gil_frees_its_borrowed_memory():
 
 def test_a_release_keeps_the_exception_in_flight():
     dropped = threading.Event()
-    try:
-        gt.topk(borrow("cpu", dropped), 9)
-    except ValueError as error:
-        message = str(error)
-    assert "9" in message
-    assert dropped.wait(20)
+    with pytest.raises(IndexError, match="out of bounds"):
+        borrow("cpu", dropped)[99]  # no frame holds the tensor, so it goes while the error is set
+    assert dropped.is_set()
 
 
 def test_owners_are_leaked_once_python_shuts_down(device, run_python):

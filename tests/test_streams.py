@@ -4,9 +4,12 @@ The simulator runs work only when something waits for it, and flags accesses tha
 fails without its rule, by a stale value or by a violation.
 """
 
+import asyncio
+import pickle
 import threading
 import time
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import dlpack
 import gotensor as gt
@@ -71,7 +74,7 @@ def test_spellings_of_a_stream(side):
     ]:
         result = pending_halves(spelling)
         assert (result.stream, result.tolist()) == (handle, HALVES)
-    with pytest.raises(ValueError, match="version"):
+    with pytest.raises(ValueError, match="version 1 of __cuda_stream__"):
         pending_halves(holder(__cuda_stream__=lambda: (1, side)))
 
 
@@ -153,13 +156,12 @@ def test_the_producer_cannot_overtake_our_write(peer, side):
 
 
 def test_the_producer_cannot_overtake_a_call_that_fails(peer, side):
-    x, bad_ids = gt.zeros(COUNT, device="cuda"), gt.asarray(np.arange(COUNT)[::-1], device="cuda")
+    x, bad_out = gt.zeros(COUNT, "float64", "cuda"), gt.empty(1, "bool", "cuda")
     with peer.using(peer.new_stream()):
-        out = peer.full(9)
-        with pytest.raises(ValueError, match="decrease"):
-            gt.reduce_max(x, bad_ids, rows=COUNT, first_id=0, out=out, stream=side)
-        peer.fill(out, 0.5)
-        assert out.tolist() == HALVES
+        limits = peer.full(0.5)
+        with pytest.raises(ValueError, match="out has shape"):
+            gt.threshold(x, limits, out=bad_out, stream=side)  # by then the cast of the limits is queued
+        assert peer.values(peer.fill(limits, 9)) == {9}
 
 
 @pytest.mark.parametrize("copy", [None, True])
@@ -248,3 +250,80 @@ def test_dropping_an_export_during_a_graph_capture_makes_no_fence(sim):
         del capsule
         time.sleep(0.05)
     assert change["fences"] == change["calls"] == 0
+
+
+def test_a_block_names_the_stream_of_every_kind_of_call(sim, cupy, side):
+    calls = [
+        lambda: gt.zeros(COUNT, device="cuda"),
+        lambda: gt.full(COUNT, [2], device="cuda"),
+        lambda: gt.create_seq_ids(2, 2, device="cuda"),
+        lambda: gt.asarray(np.ones(2), "float16", device="cuda"),
+        lambda: gt.from_cupy(cupy.ones(2)),
+        lambda: gt.from_dlpack(cupy.ones(2)),
+        lambda: gt.sigmoid(cupy.ones(2)),
+        lambda: gt.zeros((2, 3), device="cuda").T.reshape(6),
+        lambda: pickle.loads(pickle.dumps(gt.zeros(2, device="cuda"))),
+    ]
+    outside = gt.zeros(2, device="cuda")
+    with gt.stream(side) as named:
+        outside[0] = 1
+        assert [named, outside.stream, *(call().stream for call in calls)] == [side] * (2 + len(calls))
+        assert gt.sigmoid(outside, stream=1).stream == 1
+        with gt.stream(None):
+            assert outside.copy().stream == 1
+        assert outside.tolist() == [1, 0]
+    assert outside.copy().stream == 1
+
+
+def test_a_block_holds_for_its_own_thread_and_task(side):
+    def stream_in_use():
+        return gt.zeros(1, device="cuda").stream
+
+    async def task(stream):
+        with gt.stream(stream):
+            await asyncio.sleep(0)
+            return stream_in_use()
+
+    async def both():
+        return await asyncio.gather(task(side), task(1))
+
+    assert asyncio.run(both()) == [side, 1]
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # started now, so that it inherits no context
+        with gt.stream(side):
+            assert pool.submit(stream_in_use).result() == 1
+
+
+def test_streams_that_blocks_name_stay_independent(sim, peer):
+    results = {}
+    for stream in (peer.new_stream(), peer.new_stream()):
+        with peer.using(stream), gt.stream(stream):
+            results[stream] = peer.from_dlpack(gt.sigmoid(gt.asarray(peer.full(0))).copy())
+    held, free = results
+    with peer.using(free):
+        assert results[free].tolist() == HALVES
+    assert not (held.query() if hasattr(held, "query") else held.done)
+
+
+CAPTURED = {
+    "an argument": lambda x, t, stream: gt.sigmoid(x),
+    "out": lambda x, t, stream: gt.sigmoid(t, out=x),
+    "its stream": lambda x, t, stream: gt.sigmoid(t, stream=stream),
+    "an import": lambda x, t, stream: gt.from_cupy(x),
+    "an import by the interface": lambda x, t, stream: gt.asarray(InterfaceOnly(x)),
+    "an export": lambda x, t, stream: t.to_cupy(),
+}
+
+
+@pytest.mark.parametrize("call", CAPTURED)
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_a_call_under_capture_is_refused_and_breaks_nothing(cupy, call, non_blocking):
+    x, t = cupy.zeros(COUNT, "float32"), gt.zeros(COUNT, device="cuda")
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=non_blocking) as stream:
+        stream.begin_capture()
+        with pytest.raises(gt.CudaError, match=r"being captured.*gotensor\.cupy"):
+            CAPTURED[call](x, t, stream)
+        x.fill(0.5)
+        stream.end_capture().launch()
+        assert x.tolist() == gt.sigmoid(t).tolist() == HALVES

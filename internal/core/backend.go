@@ -11,9 +11,9 @@ type Backend interface {
 	LastStream(s *Storage) Stream
 	// Synchronize waits for all queued work, and hands back the released memory that was waiting for it.
 	Synchronize() error
-	// HandBack gives released memory whose work has finished to its owners. It neither waits for the device
+	// ReleaseFinished gives released memory whose work has finished to its owners. It neither waits for the device
 	// nor disturbs a graph capture.
-	HandBack() error
+	ReleaseFinished() error
 	// EmptyCache returns cached memory to the system.
 	EmptyCache() error
 	// SetCacheLimit bounds the bytes of released memory that are kept for reuse. They are not negative.
@@ -104,19 +104,12 @@ type Operations interface {
 // Framework is a library, such as CuPy, that supplies all the memory of a call. That memory is ready for work on the
 // call's stream. The framework keeps it until the call returns, and then reuses it only in that stream's order.
 type Framework interface {
-	// NewArray gives compact, uninitialised memory.
-	NewArray(shape []int, dtype DType, device Device) (Addr, error)
+	// Stream gives the framework's current stream on a GPU.
+	Stream(device Device) (Stream, error)
+	// NewArray gives compact, uninitialised memory, in a storage that has no Block.
+	NewArray(shape []int, dtype DType, device Device) (*Storage, error)
 	// Upload gives a copy of host memory on a GPU, and has finished with the host's when it returns.
 	Upload(src Addr, size int, device Device) (Addr, error)
-}
-
-// FrameworkStorage takes an array from a framework.
-func FrameworkStorage(framework Framework, shape []int, dtype DType, device Device) (*Storage, error) {
-	addr, err := framework.NewArray(shape, dtype, device)
-	if err != nil {
-		return nil, err
-	}
-	return new(Storage).Init(device, addr, Count(shape)*dtype.Size(), nil), nil
 }
 
 // GPUs is the set of CUDA devices.

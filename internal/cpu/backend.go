@@ -39,7 +39,7 @@ type backend struct{}
 func (backend) Open(core.Stream) (core.Queue, error) { return queue{}, nil }
 func (backend) ExportAndWait(*core.Storage) error    { return nil }
 func (backend) LastStream(*core.Storage) core.Stream { return 0 }
-func (backend) HandBack() error                      { return nil }
+func (backend) ReleaseFinished() error               { return nil }
 func (backend) Synchronize() error                   { return nil }
 func (backend) Stats() core.MemoryStats              { return pool.Stats() }
 

@@ -89,10 +89,10 @@ func TestACallThatWaitsHandsBackWhatIsDue(t *testing.T) {
 	for name, wait := range map[string]func(rig, *core.Storage){
 		"a download":    func(r rig, s *core.Storage) { r.read(legacy, s) },
 		"the interface": func(r rig, s *core.Storage) { r.must(r.ExportAndWait(s)) },
-		"the peer's wait, then HandBack": func(r rig, _ *core.Storage) {
+		"the peer's wait, then ReleaseFinished": func(r rig, _ *core.Storage) {
 			peer.Wait(legacy)
 			defer peer.Capture(r.sideStream())()
-			r.must(r.HandBack())
+			r.must(r.ReleaseFinished())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -31,7 +31,7 @@ func TestDeviceOf(t *testing.T) {
 	r := onAnyDriver(t, 0)
 	s := r.create(legacy, 1)
 	defer s.Release()
-	reachable := map[core.Addr]core.Device{s.Addr.Add(blockBytes - 1): r.id, r.staging.base: r.id}
+	reachable := map[core.Addr]core.Device{s.Addr.Add(blockBytes - 1): r.id, r.uploads.base: r.id}
 	if simdriver.Active() {
 		for _, kind := range []simdriver.Memory{simdriver.DeviceMemory, simdriver.ManagedMemory} {
 			reachable[simdriver.Device(1).Malloc(8, kind)] = core.CUDA(1)

@@ -24,7 +24,7 @@ type device struct {
 	context    driver.Context
 	pool       memoryPool
 	freeStream driver.Stream // takes the frees of memory whose work has finished, so it is never busy
-	staging    staging
+	uploads    uploadRing
 	inbox      inbox
 
 	live      atomic.Int64 // bytes of our blocks that are not released
@@ -133,7 +133,7 @@ func (d *device) Synchronize() (err error) {
 		releases := d.inbox.total.Load()
 		err = d.context.Do(func() error {
 			err := d.drain()
-			d.staging.tidy()
+			d.uploads.tidy()
 			return cmp.Or(err, locked(d.trimSpareEvents))
 		})
 		if ran := d.finishHooks(); err != nil || !ran || d.inbox.total.Load() == releases {
@@ -143,7 +143,7 @@ func (d *device) Synchronize() (err error) {
 	return err
 }
 
-func (d *device) HandBack() error {
+func (d *device) ReleaseFinished() error {
 	defer d.finishHooks()
 	return d.context.Unobtrusively(func() error {
 		return locked(func() error { return cmp.Or(d.sortInbox(nil), d.retireAll()) })

@@ -70,11 +70,15 @@ func (q *guestQueue) Launch(name string, blocks, threads int, params []uint64) e
 }
 
 func (q *guestQueue) Alloc(size int) (*core.Storage, error) {
-	return core.FrameworkStorage(q.framework, []int{size}, core.Uint8, q.device.id)
+	return q.framework.NewArray([]int{size}, core.Uint8, q.device.id)
 }
 
 func (q *guestQueue) Scratch(size int) (core.Addr, error) {
-	return q.framework.NewArray([]int{size}, core.Uint8, q.device.id)
+	s, err := q.Alloc(size)
+	if err != nil {
+		return 0, err
+	}
+	return s.Addr, nil
 }
 
 func (q *guestQueue) Borrow(core.Addr, int, func()) (*core.Storage, error) {
@@ -83,7 +87,7 @@ func (q *guestQueue) Borrow(core.Addr, int, func()) (*core.Storage, error) {
 
 func (q *guestQueue) Use(s *core.Storage, _ core.Access) error {
 	if s.Device.IsCUDA() && s.Block != nil {
-		return q.refuse(core.Errorf(core.ErrType, "a gotensor.Tensor on a GPU must be exported to the framework first"))
+		return q.refuse(core.Errorf(core.ErrInternal, "a guest's call cannot order the work on a tracked tensor"))
 	}
 	return nil
 }

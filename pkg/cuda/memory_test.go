@@ -25,7 +25,7 @@ func randomBytes(size int) []byte {
 
 func TestRoundTrips(t *testing.T) {
 	r := onAnyDriver(t, 0)
-	for _, size := range []int{1, 255, stagingChunk + 1, stagingBytes + 3*stagingChunk - 7} {
+	for _, size := range []int{1, 255, uploadChunk + 1, ringBytes + 3*uploadChunk - 7} {
 		data := randomBytes(size)
 		s := r.alloc(legacy, size)
 		r.write(legacy, s, data)
@@ -105,7 +105,7 @@ func TestUploadsTakeLittleHostMemory(t *testing.T) {
 		}
 		return err
 	})
-	if growth := peak() - before; growth > 64*megabyte-stagingBytes {
+	if growth := peak() - before; growth > 64*megabyte-ringBytes {
 		t.Errorf("uploading 1 GiB raised the peak of host memory by %d bytes", growth)
 	}
 }

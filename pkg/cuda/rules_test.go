@@ -386,7 +386,7 @@ func TestAFenceDoesNotStandForAnotherDevicesRead(t *testing.T) {
 	s.Release()
 	first.expectCount("fences", 1, first.call)
 	peer.Wait(legacy)
-	first.must(first.HandBack())
+	first.must(first.ReleaseFinished())
 	if releases.Load() != 0 {
 		t.Error("the memory went back under the other device's copy")
 	}
@@ -404,7 +404,7 @@ func TestAFenceDoesNotPassWhatWasReleasedAfterItsStart(t *testing.T) {
 	r.must(r.sortInbox(nil))
 	r.passFence(issued)
 	tracking.Unlock()
-	r.must(r.HandBack())
+	r.must(r.ReleaseFinished())
 	if releases.Load() != 0 {
 		t.Error("the memory went back with no fence behind its consumer's work")
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	stagingBytes     = 16 << 20
-	stagingChunk     = 2 << 20 // small enough that the host fills one while the device drains another
-	stagingAlignment = 256
+	ringBytes       = 16 << 20
+	uploadChunk     = 2 << 20 // small enough that the host fills one while the device drains another
+	uploadAlignment = 256
 )
 
 func (q *queue) Transfer(dst, src core.Location, size int) error {
@@ -70,17 +70,17 @@ func (q *queue) download(dst, src core.Addr, size int) error {
 
 // upload goes through pinned memory, since the driver may wait for the stream before it copies any other.
 func (q *queue) upload(dst, src core.Addr, size int) error {
-	for done := 0; done < size; done += stagingChunk {
-		chunk := core.SliceAt[byte](src.Add(done), min(stagingChunk, size-done))
-		if err := q.device.staging.send(q, dst.Add(done), chunk); err != nil {
+	for done := 0; done < size; done += uploadChunk {
+		chunk := core.SliceAt[byte](src.Add(done), min(uploadChunk, size-done))
+		if err := q.device.uploads.send(q, dst.Add(done), chunk); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// staging is a ring of pinned memory. Positions in it only grow, and wrap when they become addresses.
-type staging struct {
+// uploadRing is a ring of pinned memory. Positions in it only grow, and wrap when they become addresses.
+type uploadRing struct {
 	sync.Mutex
 	base     core.Addr
 	next     int
@@ -92,14 +92,14 @@ type parcel struct {
 	sent  *mark
 }
 
-func (s *staging) send(q *queue, dst core.Addr, data []byte) error {
+func (s *uploadRing) send(q *queue, dst core.Addr, data []byte) error {
 	s.Lock()
 	defer s.Unlock()
 	start, err := s.reserve(len(data))
 	if err != nil {
 		return err
 	}
-	addr := s.base.Add(start % stagingBytes)
+	addr := s.base.Add(start % ringBytes)
 	copy(core.SliceAt[byte](addr, len(data)), data)
 	if err := q.stream.Copy(dst, addr, len(data)); err != nil {
 		return err
@@ -118,18 +118,18 @@ func (s *staging) send(q *queue, dst core.Addr, data []byte) error {
 }
 
 // reserve finds room for size bytes in one piece, and waits only if the ring is full.
-func (s *staging) reserve(size int) (start int, err error) {
+func (s *uploadRing) reserve(size int) (start int, err error) {
 	if s.base == 0 {
-		if s.base, err = driver.AllocPinned(stagingBytes); err != nil {
+		if s.base, err = driver.AllocPinned(ringBytes); err != nil {
 			return 0, err
 		}
 	}
 	s.forgetArrived()
-	start = roundUp(s.next, stagingAlignment)
-	if start%stagingBytes+size > stagingBytes {
-		start = roundUp(start, stagingBytes)
+	start = roundUp(s.next, uploadAlignment)
+	if start%ringBytes+size > ringBytes {
+		start = roundUp(start, ringBytes)
 	}
-	for len(s.inFlight) > 0 && start+size > s.inFlight[0].start+stagingBytes {
+	for len(s.inFlight) > 0 && start+size > s.inFlight[0].start+ringBytes {
 		if err := s.inFlight[0].sent.event.Synchronize(); err != nil {
 			return 0, err
 		}
@@ -141,13 +141,13 @@ func (s *staging) reserve(size int) (start int, err error) {
 }
 
 // tidy gives up the events of finished uploads.
-func (s *staging) tidy() {
+func (s *uploadRing) tidy() {
 	s.Lock()
 	defer s.Unlock()
 	s.forgetArrived()
 }
 
-func (s *staging) forgetArrived() {
+func (s *uploadRing) forgetArrived() {
 	tracking.Lock()
 	defer tracking.Unlock()
 	for ; len(s.inFlight) > 0; s.inFlight = s.inFlight[1:] {

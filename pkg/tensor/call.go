@@ -129,7 +129,11 @@ func (c *call) open(device Device) {
 
 func (c *call) openQueue(device Device) (core.Queue, error) {
 	if c.framework != nil && device.IsCUDA() {
-		return core.RegisteredGPUs.OpenGuest(device.Ordinal(), c.stream, c.framework)
+		stream, err := c.framework.Stream(device)
+		if err != nil {
+			return nil, err
+		}
+		return core.RegisteredGPUs.OpenGuest(device.Ordinal(), stream, c.framework)
 	}
 	backend, err := backendOf(device)
 	if err != nil {

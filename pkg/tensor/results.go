@@ -76,7 +76,7 @@ func withRows(rows int, rowShape []int) []int {
 
 func (c *call) allocate(shape []int, dtype DType, device Device) *core.Storage {
 	if c.framework != nil && dtype != String {
-		storage, err := core.FrameworkStorage(c.framework, append(c.resultDims[:0], shape...), dtype, device)
+		storage, err := c.framework.NewArray(append(c.resultDims[:0], shape...), dtype, device)
 		c.check(err)
 		return storage
 	}

@@ -65,9 +65,9 @@ func SetCacheLimit(bytes int, device Device) error {
 // released tensors that were waiting for that work. Without a GPU it does nothing.
 func Synchronize() error { return onEveryDevice(core.Backend.Synchronize) }
 
-// HandBack calls the release functions of wrapped memory whose work has finished, without waiting for the rest.
+// ReleaseFinished calls the release functions of wrapped memory whose work has finished, without waiting for the rest.
 // The library does this by itself within milliseconds; call it when an allocation elsewhere has just failed.
-func HandBack() error { return onEveryDevice(core.Backend.HandBack) }
+func ReleaseFinished() error { return onEveryDevice(core.Backend.ReleaseFinished) }
 
 // NumThreads is the most threads that one CPU operation uses. It starts as GOMAXPROCS.
 func NumThreads() int { return cpu.Threads() }

@@ -2,7 +2,7 @@
 
 import numpy as _numpy
 
-from . import _core, _creation, _export, _foreign, _system
+from . import _core, _creation, _export, _foreign, _streams, _system
 from ._creation import asarray, empty, from_cupy, from_dlpack, full, zeros
 from ._errors import CudaError
 from ._operations import (
@@ -23,6 +23,7 @@ from ._operations import (
 )
 from ._reductions import detect, reduce_argmax, reduce_max, reduce_mean, reduce_min, reduce_sum
 from ._scattered import ScatteredTensor, from_buffers
+from ._streams import stream
 from ._system import (
     __version__,
     build_info,
@@ -75,6 +76,7 @@ __all__ = [
     "set_num_threads",
     "sigmoid",
     "softmax",
+    "stream",
     "synchronize",
     "take_rows",
     "threshold",
@@ -90,6 +92,7 @@ _core.configure(
     CudaError,
     _system.load_library,
     _foreign.run_foreign,
+    _streams.default_stream,
     _creation.import_dlpack,
     _export.export_dlpack,
 )

@@ -12,6 +12,9 @@ from . import _peers
 
 Array: TypeAlias = np.ndarray[Any, Any]
 ArrayLike: TypeAlias = Any
+WrittenArray: TypeAlias = Any
+NumberOrArray: TypeAlias = Any
+FillLike: TypeAlias = Any  # one value
 DTypeLike: TypeAlias = Any
 DeviceLike: TypeAlias = Any
 StreamLike: TypeAlias = Any
@@ -42,9 +45,14 @@ _NAMES = dict(
         start=1,
     )
 )
-_CODES = {name: code for code, names in _NAMES.items() for name in names}
-STRING, BFLOAT16 = _CODES["string"], _CODES["bfloat16"]
-SIGNIFICANT_BITS = {_CODES["float64"]: 53, _CODES["float32"]: 24, _CODES["float16"]: 11, BFLOAT16: 8}
+DTYPE_CODES = {name: code for code, names in _NAMES.items() for name in names}
+STRING, BFLOAT16 = DTYPE_CODES["string"], DTYPE_CODES["bfloat16"]
+SIGNIFICANT_BITS = {
+    DTYPE_CODES["float64"]: 53,
+    DTYPE_CODES["float32"]: 24,
+    DTYPE_CODES["float16"]: 11,
+    BFLOAT16: 8,
+}
 
 
 @functools.lru_cache(maxsize=128)
@@ -53,14 +61,14 @@ def dtype_code(dtype: DTypeLike) -> int:
         raise TypeError("dtype is None, and must name an element type")
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")
-    if isinstance(dtype, str) and dtype in _CODES:
-        return _CODES[dtype]
+    if isinstance(dtype, str) and dtype in DTYPE_CODES:
+        return DTYPE_CODES[dtype]
     known = np.dtype(dtype)
     if known.kind in "UT":
         return STRING
-    if known.name not in _CODES or not known.isnative:
+    if known.name not in DTYPE_CODES or not known.isnative:
         raise TypeError(f"dtype {known} is not one of gotensor's: bool, an integer, a real float or string")
-    return _CODES[known.name]
+    return DTYPE_CODES[known.name]
 
 
 def dtype_name(code: int) -> str:
@@ -88,22 +96,6 @@ def device_code(device: DeviceLike) -> int:
 
 def device_name(code: int) -> str:
     return "cpu" if code == CPU else f"cuda:{code - 1}"
-
-
-def stream_handle(stream: StreamLike) -> int:
-    if stream is None:
-        return LEGACY_STREAM
-    if hasattr(stream, "__cuda_stream__"):
-        version, handle = stream.__cuda_stream__()
-        if version != 0:
-            raise ValueError(f"stream speaks version {version} of __cuda_stream__, and gotensor knows 0")
-    else:
-        handle = _peers.stream_handle(stream)
-    if not isinstance(handle, int | np.integer) or isinstance(handle, bool):
-        raise TypeError(f"stream is {stream!r}, and must be an integer handle or a CUDA stream object")
-    if not 0 <= handle < 2**63:
-        raise ValueError(f"stream is {handle}, which cannot be a CUDA stream handle")
-    return int(handle) or LEGACY_STREAM
 
 
 def integer(value: Any) -> Any:

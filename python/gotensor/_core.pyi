@@ -5,6 +5,7 @@ class TensorBase:
     _dtype: int
     _device: int
     _data: int
+    _is_tracked: bool
     _element_strides: tuple[int, ...]
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -32,6 +33,7 @@ def configure(
     cuda_error: type,
     load: Callable[[], None],
     run_foreign: Callable[..., Any],
+    default_stream: Callable[[], int],
     import_dlpack: Callable[..., Any],
     export_dlpack: Callable[..., Any],
     /,
@@ -65,4 +67,18 @@ def from_interface(
 def to_capsule(tensor: TensorBase, versioned: int, copied: int, /) -> Any:
     """Wrap the results of the operation "to_dlpack"."""
 
+def table_capsule(array: Any, stream: int, /) -> Any:
+    """Export by DLPack's C exchange table. Give None if there is none, or if the stream would need ordering."""
+
+def know_torch(tensor_type: type, /) -> None: ...
+def visit(framework: Any, is_torch: bool, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """Call a function whose operations are guests of the framework, and give its results as the framework's arrays.
+
+    With None for the framework it makes a plain call, in or out of a visit.
+    """
+
+def current_framework() -> Any: ...
+def lend(
+    owner: Any, device: int, data: int, dtype: int, shape: tuple[int, ...], byte_strides: tuple[int, ...], /
+) -> TensorBase: ...
 def stop_releasing() -> None: ...

@@ -1,5 +1,7 @@
 """Make tensors, from nothing or from other arrays."""
 
+from __future__ import annotations  # _guests.py reads them
+
 from typing import TYPE_CHECKING, Any
 
 from numpy import ndarray
@@ -10,6 +12,7 @@ from ._arguments import (
     ArrayLike,
     DeviceLike,
     DTypeLike,
+    NumberOrArray,
     ShapeLike,
     device_code,
     dtype_code,
@@ -85,7 +88,7 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = "float32", device: DeviceLike = "
 
 
 def full(
-    shape: ShapeLike, value: ArrayLike, dtype: DTypeLike = "float32", device: DeviceLike = "cpu"
+    shape: ShapeLike, value: NumberOrArray, dtype: DTypeLike = "float32", device: DeviceLike = "cpu"
 ) -> Tensor:
     """Make a tensor that holds `value` throughout."""
     code = _default_dtype(dtype)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from . import _strings
-from ._arguments import BFLOAT16, CPU, STRING, Array, numpy_dtype, stream_handle
+from ._arguments import BFLOAT16, CPU, STRING, Array, numpy_dtype
 from ._core import TensorBase, run, run_linear, to_capsule
 from ._errors import ExchangeError
+from ._streams import stream_handle
 
 ANY_LIBRARY, CUPY = 0, 1  # gt_consumer, in capi/bridge.h
 

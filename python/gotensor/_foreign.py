@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _columns, _core, _export, _gpu_interface, _peers, _strings, _values
-from ._arguments import CPU, LEGACY_STREAM, PER_THREAD_STREAM, STRING, Array, dtype_code, stream_handle
+from . import _columns, _core, _export, _gpu_interface, _peers, _pressure, _strings, _values
+from ._arguments import CPU, LEGACY_STREAM, PER_THREAD_STREAM, STRING, Array, dtype_code
 from ._core import TensorBase
-from ._errors import ExchangeError
+from ._errors import CudaError, ExchangeError
+from ._framework import Framework
+from ._streams import default_stream, stream_handle
 
 DLPACK_GPU_TYPES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
@@ -36,11 +38,12 @@ def run_foreign(operation: str, arrays: tuple[Any, ...], /, *args: Any, **option
     given = (*arrays, None if options.get("out") is None else Written(options["out"]))
     tensors = [_import_argument(argument, stream) for argument in given]
     options["out"] = tensors[-1]
-    result = _core.run(operation, tuple(tensors[:-1]), *args, **options)
-    for argument, tensor in zip(given, tensors, strict=True):
-        if tensor is not argument and tensor._device != CPU:
-            hand_back(argument.array if isinstance(argument, Written | _ToBeStored) else argument, tensor)
-    return result
+    try:
+        return _core.run(operation, tuple(tensors[:-1]), *args, **options)
+    finally:  # a call that fails may have queued work too
+        for argument, tensor in zip(given, tensors, strict=True):
+            if tensor is not argument and tensor._is_tracked:
+                hand_back(argument.array if isinstance(argument, Written | _ToBeStored) else argument, tensor)
 
 
 def _import_argument(argument: Any, stream: int) -> Any:
@@ -70,20 +73,39 @@ def value_for(value: Any, dtype: int) -> Any:
 
 def fill_value(fill: Any) -> Any:
     """Give a `fill` as Go takes it: a Python number as it is, and anything else as a tensor."""
-    return fill if fill is None or type(fill) in (bool, int, float) else ingest(fill, may_copy=True)
+    if fill is None or type(fill) in (bool, int, float):
+        return fill
+    tensor = ingest(fill, may_copy=True)
+    return tensor if tensor._device == CPU else _core.run("to", (tensor,), CPU)
 
 
 @_peers.never_traced
-def ingest(array: Any, dtype: int | None = None, *, stream: int = LEGACY_STREAM, may_copy: bool) -> Any:
+def ingest(array: Any, dtype: int | None = None, *, may_copy: bool) -> Any:
     """Give a Tensor that shares an array's memory if that can be done.
 
     The dtype is the one that the caller will cast to. It guides the reading of what has none of its own: Python
     values, bytes, nulls and mixed tables.
     """
-    return _import(array, dtype, stream, may_copy)
+    return _import(array, dtype, default_stream(), may_copy)
+
+
+def _import_as_guest(framework: Framework, array: Any, dtype: int | None, may_copy: bool) -> TensorBase:
+    """Give a tensor that nothing tracks: on host memory, or on an array of the framework's."""
+    if (tensor := framework.lend(array, may_copy)) is not None:
+        return tensor
+    tensor = _import(array, dtype, LEGACY_STREAM, may_copy)
+    if not tensor._is_tracked:
+        return tensor
+    if not may_copy:
+        raise TypeError(
+            f"a GPU array that the call writes must be a {framework.array_name}, not a {type(array).__name__}"
+        )
+    return _import_as_guest(framework, framework.adopt(tensor), dtype, may_copy)
 
 
 def _import(array: Any, dtype: int | None, stream: int, may_copy: bool) -> TensorBase:
+    if (framework := _core.current_framework()) is not None:
+        return _core.visit(None, False, _import_as_guest, framework, array, dtype, may_copy)
     if isinstance(array, TensorBase):
         return array
     if type(array) in _values.PYTHON_VALUES:
@@ -135,7 +157,7 @@ def is_on_gpu(array: Any) -> bool:
 def from_gpu_array(array: Any) -> Any:
     if not is_on_gpu(array):
         raise TypeError(f"the {type(array).__name__} is not on a GPU; use asarray for host arrays")
-    return _import(array, None, LEGACY_STREAM, may_copy=False)
+    return _import(array, None, default_stream(), may_copy=False)
 
 
 @_peers.never_traced
@@ -143,8 +165,8 @@ def from_producer(producer: Any, may_copy: bool) -> Any:
     """Import through DLPack, and pass its refusals on."""
     producer = _peers.lent(_peers.screened(producer, may_copy))
     if _peers.dlpack_rounds_strides(producer):
-        return _gpu_interface.import_array(producer, LEGACY_STREAM, may_copy)
-    return _core.from_capsule(*_request_capsule(producer, LEGACY_STREAM), True, may_copy)
+        return _gpu_interface.import_array(producer, default_stream(), may_copy)
+    return _core.from_capsule(*_request_capsule(producer, default_stream()), True, may_copy)
 
 
 def _try_dlpack(producer: Any, stream: int, may_copy: bool) -> TensorBase | None:
@@ -155,6 +177,8 @@ def _try_dlpack(producer: Any, stream: int, may_copy: bool) -> TensorBase | None
         capsule, ordered = _request_capsule(producer, stream)
     except (AttributeError, BufferError, NotImplementedError, TypeError):
         return None
+    except CudaError:
+        raise
     except RuntimeError:
         # On a GPU this is how a failure to order the streams shows, and then some other way has to order them.
         if _gpu_interface.named_stream(producer) is None and is_on_gpu(producer):
@@ -168,9 +192,11 @@ def _request_capsule(producer: Any, stream: int) -> tuple[Any, int]:
     # torch refuses the per-thread stream. Our events order that one after the legacy stream.
     ordered = LEGACY_STREAM if stream == PER_THREAD_STREAM else stream
     if producer.__dlpack_device__()[0] not in DLPACK_GPU_TYPES:
-        return _newest_capsule(producer, None), ordered
+        return _core.table_capsule(producer, ordered) or _newest_capsule(producer, None), ordered
     with _peers.device_of(producer):
-        return _newest_capsule(producer, ordered), ordered
+        _peers.refuse_capture(producer)
+        _pressure.watch()
+        return _core.table_capsule(producer, ordered) or _newest_capsule(producer, ordered), ordered
 
 
 def _newest_capsule(producer: Any, stream: int | None) -> Any:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _peers
-from ._arguments import CPU, LEGACY_STREAM, Array, dtype_code, integers, stream_handle
+from . import _peers, _pressure
+from ._arguments import CPU, LEGACY_STREAM, Array, dtype_code, integers
 from ._core import TensorBase, from_interface, run
+from ._streams import stream_handle
 
 
 def _entries_of(array: Any) -> Mapping[str, Any]:
@@ -45,6 +46,7 @@ def stream_of(array: Any) -> int | None:
 
 
 def import_array(array: Any, stream: int, may_copy: bool) -> TensorBase:
+    _pressure.watch()
     entries = _entries_of(array)
     if missing := {"shape", "typestr", "data"} - entries.keys():
         raise ValueError(f"__cuda_array_interface__ lacks {', '.join(sorted(missing))}")

@@ -4,13 +4,18 @@ Array arguments take whatever `asarray` takes. Results are compact Tensors on th
 `stream=` queues GPU work on that stream. `out=` has the result's shape, dtype and device, with any strides.
 """
 
+from __future__ import annotations  # _guests.py reads them
+
 from collections.abc import Iterable
 
 from ._arguments import (
     ArrayLike,
     DeviceLike,
     DTypeLike,
+    FillLike,
+    NumberOrArray,
     StreamLike,
+    WrittenArray,
     device_code,
     dtype_code,
     integer,
@@ -27,7 +32,12 @@ def sigmoid(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -
 
 
 def threshold(
-    x: ArrayLike, value: ArrayLike, by_row: bool = False, *, out: ArrayLike = None, stream: StreamLike = None
+    x: ArrayLike,
+    value: NumberOrArray,
+    by_row: bool = False,
+    *,
+    out: ArrayLike = None,
+    stream: StreamLike = None,
 ) -> Tensor:
     """Give the bools `x > value` for floats, with `value` first rounded to the dtype of `x`.
 
@@ -89,7 +99,7 @@ def create_seq_ids(
     return run("create_seq_ids", (), rows, fea_len, code, start, device=place, out=out, stream=stream)
 
 
-def offset_seq_ids(ids: ArrayLike, offset: int, *, stream: StreamLike = None) -> None:
+def offset_seq_ids(ids: WrittenArray, offset: int, *, stream: StreamLike = None) -> None:
     """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
     written = ids if isinstance(ids, Tensor) else Written(ids)
     run_linear("offset_seq_ids", (written,), integer(offset), stream=stream)
@@ -132,7 +142,7 @@ def filter_rows(
     mask: ArrayLike,
     *,
     size: int | None = None,
-    fill: ArrayLike = 0,
+    fill: FillLike = 0,
     out: ArrayLike = None,
     stream: StreamLike = None,
 ) -> Tensor:
@@ -143,14 +153,14 @@ def filter_rows(
     """
     if size is None:
         return run_linear("filter_rows", (x, mask), out=out, stream=stream)
-    return run("filter_rows", (x, mask), rows=integer(size), fill=fill_value(fill), out=out, stream=stream)
+    return run("filter_rows", (x, mask), size=integer(size), fill=fill_value(fill), out=out, stream=stream)
 
 
 def take_rows(
     x: ArrayLike,
     indices: ArrayLike,
     *,
-    fill: ArrayLike = None,
+    fill: FillLike = None,
     out: ArrayLike = None,
     stream: StreamLike = None,
 ) -> Tensor:

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from ._errors import ExchangeError
+from ._core import know_torch
+from ._errors import CudaError, ExchangeError
 
 LEGACY_STREAM = 1
 PER_THREAD_STREAM = 2
@@ -36,7 +37,7 @@ def never_traced(function: Callable[_Arguments, _Result]) -> Callable[_Arguments
     return call
 
 
-def _torch_tensor(array: Any) -> Any:
+def torch_tensor(array: Any) -> Any:
     """Give a torch tensor in a form whose attributes can be read, or None for any other array."""
     if not is_instance(array, "torch", "Tensor"):
         return None
@@ -51,7 +52,8 @@ def screened(array: Any, may_copy: bool) -> Any:
     """Refuse or resolve an array whose memory does not hold all of its meaning."""
     if is_instance(array, "numpy.ma", "MaskedArray"):
         raise TypeError("a masked array would lose its mask; pass its filled() or compressed()")
-    if (tensor := _torch_tensor(array)) is not None:
+    if (tensor := torch_tensor(array)) is not None:
+        know_torch(sys.modules["torch"].Tensor)  # from now on C takes plain ones by itself
         if tensor.requires_grad:
             raise ExchangeError("the torch tensor requires grad, which would be lost; pass its detach()")
         if tensor.is_complex():
@@ -113,7 +115,7 @@ def dlpack_rounds_strides(array: Any) -> bool:
 def device_of(array: Any) -> contextlib.AbstractContextManager[Any]:
     """Make a GPU array's device current, since its library orders only the current device's stream."""
     manager: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
-    if (tensor := _torch_tensor(array)) is not None and tensor.is_cuda:
+    if (tensor := torch_tensor(array)) is not None and tensor.is_cuda:
         manager = sys.modules["torch"].cuda.device(tensor.device)
     elif is_instance(array, "cupy", "ndarray") and hasattr(getattr(array, "device", None), "__enter__"):
         manager = array.device
@@ -122,11 +124,28 @@ def device_of(array: Any) -> contextlib.AbstractContextManager[Any]:
 
 def current_stream(array: Any) -> int | None:
     """Give the stream on which CuPy or torch will next use a GPU array, or None for another library's."""
-    if (tensor := _torch_tensor(array)) is not None:
+    if (tensor := torch_tensor(array)) is not None:
         return sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream or LEGACY_STREAM
     if is_instance(array, "cupy", "ndarray"):
         return sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr or LEGACY_STREAM
     return None
+
+
+def refuse_capture(array: Any) -> None:
+    """Raise if CuPy or torch is capturing the stream that an import would make it order, which would break that."""
+    if is_instance(array, "cupy", "ndarray"):
+        stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id)
+        captured = stream.ptr > LEGACY_STREAM and stream.is_capturing()
+    else:
+        tensor = torch_tensor(array)
+        captured = (
+            tensor is not None and tensor.is_cuda and sys.modules["torch"].cuda.is_current_stream_capturing()
+        )
+    if captured:
+        raise CudaError(
+            "a CUDA graph is being captured, and this call cannot be part of one. "
+            "Make it outside the capture, or use gotensor.cupy or gotensor.torch"
+        )
 
 
 def device_name(device: Any) -> str:

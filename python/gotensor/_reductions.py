@@ -1,12 +1,23 @@
 """Segment reductions: fold the rows that share an id."""
 
+from __future__ import annotations  # _guests.py reads them
+
 import warnings
 from typing import Protocol
 
 from numpy import ndarray
 
 from . import _foreign
-from ._arguments import SIGNIFICANT_BITS, ArrayLike, DTypeLike, StreamLike, dtype_code, dtype_name, integer
+from ._arguments import (
+    SIGNIFICANT_BITS,
+    ArrayLike,
+    DTypeLike,
+    NumberOrArray,
+    StreamLike,
+    dtype_code,
+    dtype_name,
+    integer,
+)
 from ._core import run
 from ._tensor import Tensor
 
@@ -75,7 +86,7 @@ reduce_argmax = _reduction(
 def detect(
     logits: ArrayLike,
     seq_ids: ArrayLike | None,
-    value: ArrayLike,
+    value: NumberOrArray,
     *,
     rows: int | None = None,
     first_id: int | None = None,
@@ -110,7 +121,7 @@ def _least_that_rounds_to_one(dtype: int) -> float:
 _LEAST_THAT_MAY_ROUND_TO_ONE = min(map(_least_that_rounds_to_one, SIGNIFICANT_BITS))
 
 
-def warn_if_unreachable(value: ArrayLike, dtype: int) -> None:
+def warn_if_unreachable(value: NumberOrArray, dtype: int) -> None:
     """Warn of a threshold below 1 that is 1 in the dtype of the probabilities, so that none can pass it."""
     if isinstance(value, Tensor) and value._dtype == dtype:
         return

@@ -1,0 +1,16 @@
+"""Every gotensor operation, with CuPy arrays in and out.
+
+They behave as CuPy's own kernels do. They run on its current stream, take results and scratch from its allocator, and
+keep nothing after the call. One that does not wait for the GPU can be captured in a CUDA graph.
+"""
+
+from collections.abc import Iterable  # noqa: F401 (for the annotations)
+from typing import Any  # noqa: F401
+
+import cupy  # noqa: F401
+
+from ._cupy_guest import function_for as _function_for
+from ._guests import OPERATIONS as _OPERATIONS
+
+__all__ = sorted(operation.name for operation in _OPERATIONS)
+globals().update({operation.name: _function_for(operation, globals()) for operation in _OPERATIONS})

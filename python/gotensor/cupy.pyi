@@ -1,0 +1,74 @@
+# Written by scripts/write_stubs.py. Do not edit.
+from collections.abc import Iterable
+from typing import Any
+
+import cupy
+
+def concat(tensors: Iterable[cupy.ndarray | Any], *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Join arrays of one dtype, device and row shape along axis 0. An empty list joins anything."""
+
+def copy_rows(x: cupy.ndarray | Any, ranges: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Join the rows of `x` in each `[start, stop)` of `ranges`, in the order given."""
+
+def create_seq_ids(rows: int, fea_len: int, dtype: Any = 'int32', *, start: int = 0, device: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Make a `(rows, 3)` table of integers whose row `i` is `(start + i, 0, fea_len - 1)`."""
+
+def detect(logits: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any | None, value: float | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[cupy.ndarray, cupy.ndarray]:
+    """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`."""
+
+def empty(shape: int | Iterable[int], dtype: Any = 'float32', device: Any = None) -> cupy.ndarray:
+    """Make a tensor whose values are unspecified."""
+
+def filter_rows(x: cupy.ndarray | Any, mask: cupy.ndarray | Any, *, size: int | None = None, fill: Any = 0, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give `x[mask]` along axis 0."""
+
+def full(shape: int | Iterable[int], value: float | cupy.ndarray | Any, dtype: Any = 'float32', device: Any = None) -> cupy.ndarray:
+    """Make a tensor that holds `value` throughout."""
+
+def mean_pool(hidden: cupy.ndarray | Any, mask: cupy.ndarray | Any, normalize: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`: the mean of the tokens whose `mask` is not 0."""
+
+def offset_seq_ids(ids: cupy.ndarray, offset: int) -> None:
+    """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
+
+def reduce_argmax(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows."""
+
+def reduce_max(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the maximum of each segment: NaN if any is, the lowest value for no rows."""
+
+def reduce_mean(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the mean of each segment of floats: NaN for no rows."""
+
+def reduce_min(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the minimum of each segment: NaN if any is, the highest value for no rows."""
+
+def reduce_sum(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the sum of each segment. Integers sum as int64, or uint64 if unsigned."""
+
+def row_ranges(mask: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
+
+def sigmoid(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""
+
+def softmax(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the softmax of floats along the last axis. It is stable for large values."""
+
+def take_rows(x: cupy.ndarray | Any, indices: cupy.ndarray | Any, *, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give `x[indices]` along axis 0. Negative indices count from the end."""
+
+def threshold(x: cupy.ndarray | Any, value: float | cupy.ndarray | Any, by_row: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the bools `x > value` for floats, with `value` first rounded to the dtype of `x`."""
+
+def topk(x: cupy.ndarray | Any, k: int) -> tuple[cupy.ndarray, cupy.ndarray]:
+    """Give the `k` largest values along the last axis, largest first, and their int64 indices."""
+
+def transpose(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the compact transpose of a 2-D tensor."""
+
+def windows(tokens: cupy.ndarray | Any, offsets: cupy.ndarray | Any, length: int, *, overlap: int = 0, pad: int = 0, prefix: Iterable[int] = (), suffix: Iterable[int] = ()) -> tuple[cupy.ndarray, cupy.ndarray, cupy.ndarray]:
+    """Cut each document `d`, `tokens[offsets[d]:offsets[d + 1]]`, into overlapping model inputs."""
+
+def zeros(shape: int | Iterable[int], dtype: Any = 'float32', device: Any = None) -> cupy.ndarray:
+    """Make a tensor of zeros, or of empty strings."""

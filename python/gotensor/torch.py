@@ -1,0 +1,16 @@
+"""Every gotensor operation, with torch tensors in and out, on the CPU or a GPU.
+
+They behave as torch's own kernels do. They run on its current stream, take their results from its allocator, and work
+under `torch.compile(fullgraph=True)` and `torch.export`. There is no autograd: `detach()` a tensor that requires grad.
+"""
+
+from collections.abc import Iterable  # noqa: F401 (for the annotations)
+from typing import Any  # noqa: F401
+
+import torch  # noqa: F401
+
+from ._guests import OPERATIONS as _OPERATIONS
+from ._torch_library import function_for as _function_for
+
+__all__ = sorted(operation.name for operation in _OPERATIONS)
+globals().update({operation.name: _function_for(operation, globals()) for operation in _OPERATIONS})

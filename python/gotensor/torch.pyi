@@ -1,0 +1,74 @@
+# Written by scripts/write_stubs.py. Do not edit.
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+def concat(tensors: Iterable[torch.Tensor | Any], *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Join arrays of one dtype, device and row shape along axis 0. An empty list joins anything."""
+
+def copy_rows(x: torch.Tensor | Any, ranges: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Join the rows of `x` in each `[start, stop)` of `ranges`, in the order given."""
+
+def create_seq_ids(rows: int, fea_len: int, dtype: Any = 'int32', *, start: int = 0, device: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Make a `(rows, 3)` table of integers whose row `i` is `(start + i, 0, fea_len - 1)`."""
+
+def detect(logits: torch.Tensor | Any, seq_ids: torch.Tensor | Any | None, value: float | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[torch.Tensor, torch.Tensor]:
+    """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`."""
+
+def empty(shape: int | Iterable[int], dtype: Any = 'float32', device: Any = None) -> torch.Tensor:
+    """Make a tensor whose values are unspecified."""
+
+def filter_rows(x: torch.Tensor | Any, mask: torch.Tensor | Any, *, size: int | None = None, fill: Any = 0, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x[mask]` along axis 0."""
+
+def full(shape: int | Iterable[int], value: float | torch.Tensor | Any, dtype: Any = 'float32', device: Any = None) -> torch.Tensor:
+    """Make a tensor that holds `value` throughout."""
+
+def mean_pool(hidden: torch.Tensor | Any, mask: torch.Tensor | Any, normalize: bool = False, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`: the mean of the tokens whose `mask` is not 0."""
+
+def offset_seq_ids(ids: torch.Tensor, offset: int) -> None:
+    """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
+
+def reduce_argmax(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows."""
+
+def reduce_max(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the maximum of each segment: NaN if any is, the lowest value for no rows."""
+
+def reduce_mean(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the mean of each segment of floats: NaN for no rows."""
+
+def reduce_min(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the minimum of each segment: NaN if any is, the highest value for no rows."""
+
+def reduce_sum(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the sum of each segment. Integers sum as int64, or uint64 if unsigned."""
+
+def row_ranges(mask: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
+
+def sigmoid(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""
+
+def softmax(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the softmax of floats along the last axis. It is stable for large values."""
+
+def take_rows(x: torch.Tensor | Any, indices: torch.Tensor | Any, *, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x[indices]` along axis 0. Negative indices count from the end."""
+
+def threshold(x: torch.Tensor | Any, value: float | torch.Tensor | Any, by_row: bool = False, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the bools `x > value` for floats, with `value` first rounded to the dtype of `x`."""
+
+def topk(x: torch.Tensor | Any, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Give the `k` largest values along the last axis, largest first, and their int64 indices."""
+
+def transpose(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the compact transpose of a 2-D tensor."""
+
+def windows(tokens: torch.Tensor | Any, offsets: torch.Tensor | Any, length: int, *, overlap: int = 0, pad: int = 0, prefix: Iterable[int] = (), suffix: Iterable[int] = ()) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Cut each document `d`, `tokens[offsets[d]:offsets[d + 1]]`, into overlapping model inputs."""
+
+def zeros(shape: int | Iterable[int], dtype: Any = 'float32', device: Any = None) -> torch.Tensor:
+    """Make a tensor of zeros, or of empty strings."""

@@ -1,0 +1,28 @@
+"""Write the type stubs of gotensor.cupy and gotensor.torch, whose functions are made at import."""
+
+import inspect
+from pathlib import Path
+
+from gotensor._guests import OPERATIONS
+
+PACKAGE = Path(__file__).resolve().parent.parent / "python" / "gotensor"
+ARRAYS = {"cupy": "cupy.ndarray", "torch": "torch.Tensor"}
+
+
+def stub(framework: str) -> str:
+    lines = [
+        "# Written by scripts/write_stubs.py. Do not edit.",
+        "from collections.abc import Iterable",
+        "from typing import Any",
+        "",
+        f"import {framework}",
+    ]
+    for operation in sorted(OPERATIONS, key=lambda operation: operation.name):
+        summary = inspect.cleandoc(operation.function.__doc__ or "").partition("\n")[0]
+        lines += ["", operation.header(ARRAYS[framework]), f'    """{summary}"""']
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    for name in ARRAYS:
+        (PACKAGE / f"{name}.pyi").write_text(stub(name))

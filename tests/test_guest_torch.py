@@ -1,0 +1,187 @@
+"""gotensor.torch with autograd, torch.compile, torch.export and torch's CUDA graphs."""
+
+import gotensor as gt
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+gtt = pytest.importorskip("gotensor.torch")
+
+X = torch.randn(12, 4, generator=torch.Generator().manual_seed(1)) - 1
+IDS = torch.arange(12) // 3
+UNCHECKED = {"rows": 5, "first_id": 0, "check": False}
+REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
+
+# Calls of each registered operation, as (name, arguments, options).
+CALLS = [
+    ("concat", ([X, X[:2]],), {}),
+    ("copy_rows", (X, torch.tensor([[1, 4], [0, 2]])), {}),
+    ("create_seq_ids", (3, 4), {}),
+    ("create_seq_ids", (3, 4, torch.int64), {"start": 2}),
+    ("detect", (X, IDS, 0.5), {}),
+    ("detect", (X.bfloat16(), None, 0.5), {"dtype": torch.float32}),
+    ("detect_tensor", (X, IDS, X[0]), UNCHECKED),
+    ("filter_rows", (X, IDS > 1), {}),
+    ("filter_rows", (X, IDS > 1), {"size": 9, "fill": -1.5}),
+    ("full", ([2, 3], 7, torch.int8), {}),
+    ("full_tensor", ([2, 4], X[0]), {}),
+    ("mean_pool", (X[None], IDS[None], True), {}),
+    ("offset_seq_ids", (IDS, 3), {}),
+    *(
+        (name, (X.T.contiguous().T, IDS), options)
+        for name in REDUCTIONS
+        for options in ({}, UNCHECKED | {"rows": 4})
+    ),
+    ("reduce_sum", (IDS.byte(), IDS), {}),
+    ("reduce_sum", (IDS > 0, IDS), {}),
+    ("row_ranges", (IDS % 2 == 0,), {}),
+    ("sigmoid", (X.T,), {}),
+    ("softmax", (X.half(),), {}),
+    ("take_rows", (X, IDS.reshape(2, 6)), {}),
+    ("take_rows", (X, IDS - 1), {"fill": 0}),
+    ("threshold", (X, 0, True), {}),
+    ("threshold_tensor", (X, X[0]), {}),
+    ("topk", (X, 2), {}),
+    ("transpose", (X,), {}),
+    ("windows", (IDS, torch.tensor([0, 5, 12]), 6), {"overlap": 1, "prefix": [9]}),
+    ("zeros", ([2],), {}),
+]
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+def test_every_operation_is_registered_and_has_calls_here():
+    registered = {
+        name.removeprefix("gotensor::")
+        for name in torch._C._dispatch_get_all_op_names()
+        if "gotensor::" in name
+    }
+    assert registered == {name for name, _, _ in CALLS}
+    assert {name.removesuffix("_tensor") for name in registered} == set(gtt.__all__) - {"empty"}
+
+
+@pytest.mark.parametrize(("name", "args", "options"), CALLS, ids=[call[0] for call in CALLS])
+def test_opcheck(name, args, options):
+    checks = ["test_schema", "test_autograd_registration", "test_faketensor", "test_aot_dispatch_dynamic"]
+    if args[:1] and getattr(args[0], "dtype", None) == torch.uint8:
+        checks.pop()  # it compares the results, which torch cannot do for uint64
+    assert set(
+        torch.library.opcheck(getattr(torch.ops.gotensor, name), args, options, test_utils=checks).values()
+    ) == {"SUCCESS"}
+
+
+def test_every_function_compiles_into_one_graph():
+    def everything(calls):
+        return [getattr(gtt, name.removesuffix("_tensor"))(*args, **options) for name, args, options in calls]
+
+    calls = [call for call in CALLS if call[0] != "offset_seq_ids"]
+    compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(calls), everything(calls), rtol=0, atol=0)
+
+
+class Job(torch.nn.Module):
+    def forward(self, logits, ids, limit=0.5):
+        probs = gtt.sigmoid(gtt.reduce_max(logits * 2, ids))
+        stepwise = gtt.copy_rows(probs, gtt.row_ranges(gtt.threshold(probs, limit, by_row=True)))
+        return stepwise + 1, gtt.filter_rows(*gtt.detect(logits * 2, ids, limit, dtype="float32"))
+
+
+def test_the_compiled_job_equals_the_eager_one():
+    compiled, sizes = torch.compile(Job(), fullgraph=True), set()
+    for x, ids, limit in [(X, IDS, 0.5), (X - 1, IDS, 0.5), (X[:9] + 1, IDS[3:], 0.9), (X - 9, IDS, 0.5)]:
+        expected = Job()(x, ids, limit)
+        torch.testing.assert_close(compiled(x, ids, limit), expected, rtol=0, atol=0)
+        sizes.add(len(expected[0]))
+    assert len(sizes) > 2
+
+
+@pytest.mark.parametrize("tracer", ["export", "strict export", "make_fx"])
+def test_a_traced_job_follows_new_inputs(tracer):
+    if tracer == "make_fx":
+        traced = torch.fx.experimental.proxy_tensor.make_fx(lambda x, ids: Job()(x, ids))(X, IDS)
+    else:
+        traced = torch.export.export(Job(), (X, IDS), strict=tracer != "export").module()
+    torch.testing.assert_close(traced(X + 1, IDS // 2), Job()(X + 1, IDS // 2), rtol=0, atol=0)
+
+
+def test_other_forms_of_arguments_compile():
+    def forms(x, ids, out):
+        gtt.offset_seq_ids(ids, 2)
+        gtt.threshold(x, [0.1, 0.2, 0.3, -1], out=out)
+        return gtt.take_rows(x, [1, 0]), gtt.empty(2, "int8").shape, gtt.zeros((2,), np.int16, "cpu")
+
+    outcomes = []
+    for function in (forms, torch.compile(forms, fullgraph=True, backend="aot_eager")):
+        ids, out = IDS.clone(), torch.zeros(12, 4, dtype=bool)
+        outcomes.append((function(X, ids, out), ids, out))
+    torch.testing.assert_close(*outcomes)
+
+
+def test_a_gradient_is_refused_only_where_one_is_needed():
+    x = torch.nn.Parameter(X.clone())
+    for call in (
+        gtt.sigmoid,
+        torch.ops.gotensor.sigmoid,
+        lambda x: gtt.sigmoid(X, out=x),
+        lambda x: gtt.concat([X, x * 1]),
+    ):
+        with pytest.raises(BufferError, match="detach"):
+            call(x)
+    with pytest.raises(Exception, match="detach"):
+        torch.compile(gtt.sigmoid, fullgraph=True, backend="eager")(x)
+    assert torch.equal(gtt.threshold(x, 0), x > 0)
+    for mode in (torch.no_grad, torch.inference_mode):
+        with mode():
+            assert torch.equal(gtt.transpose(x), X.T)
+            assert torch.equal(gtt.transpose(x, out=torch.empty(4, 12)), X.T)
+
+
+def test_autograd_notices_a_write():
+    saved = X.clone()
+    loss = (torch.nn.Parameter(X.clone()) * saved).sum()
+    gtt.sigmoid(X, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("module", [gt, gtt], ids=["plain", "guest"])
+def test_what_the_exchange_table_does_not_check(module):
+    module.sigmoid(X)  # from now on, torch tensors take the quick way
+    negated = torch.complex(X, X).conj().imag
+    assert np.array_equal(module.transpose(negated), -X.T)
+    unaligned = torch.frombuffer(bytearray(9), dtype=torch.float32, offset=1)
+    assert module.sigmoid(unaligned).tolist() == [0.5, 0.5]
+    for tensor, cause in [
+        (X.clone().requires_grad_(), "detach"),
+        (torch.complex(X, X).conj(), "complex"),
+        (X.to_sparse(), "to_dense"),
+        (X.to("meta"), "meta"),
+    ]:
+        with pytest.raises((TypeError, ValueError, BufferError), match=cause):
+            module.sigmoid(tensor)
+
+
+def test_torchs_own_cuda_graphs(cuda_torch):
+    logits, ids = torch.empty(12, 4, device="cuda"), IDS.cuda()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        with pytest.raises(gt.CudaError, match="check=False"):
+            gtt.detect(logits, ids, 0.5)
+        hits = gtt.filter_rows(*gtt.detect(logits, ids, 0.5, **UNCHECKED), size=4)
+    for x in (X, X + 1):
+        logits.copy_(x)
+        graph.replay()
+        torch.testing.assert_close(hits.cpu(), gtt.filter_rows(*gtt.detect(x, IDS, 0.5), size=4))
+
+
+def test_record_stream_holds_for_a_result(sim, cuda_torch):
+    result, side = gtt.zeros(1 << 19, device="cuda"), torch.cuda.Stream()
+    address = result.data_ptr()
+    with sim.hold():
+        side.wait_stream(torch.cuda.current_stream())
+        result.record_stream(side)
+        del result
+        assert gtt.empty(1 << 19, device="cuda").data_ptr() != address
