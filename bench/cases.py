@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
 
+from .awkward import RACES
 from .inputs import Shape
 from .ours import OPERATIONS
 
@@ -22,15 +23,16 @@ WITHOUT_SCORES = ("row_ranges", "create_seq_ids", "offset_seq_ids", "windows")
 ON_SCORES = tuple(name for name in OPERATIONS if name not in JOBS + WITHOUT_SCORES)
 STREAMING = ("sigmoid", "astype", "transpose", "threshold", "reduce_max", "copy_rows", "detect", "mean_pool")
 
-# Calls so short that a Python function round them would hide the difference. `array` is always NumPy's.
+# Calls so short that a Python function round them would hide the difference. `array` is NumPy's, `tensor` torch's.
 CALLS = {
     "call slice": {"gotensor": "x[1:5]", "NumPy": "x[1:5]"},
     "call import": {"gotensor": "gt.from_dlpack(array)", "NumPy": "np.from_dlpack(array)"},
     "call export": {"gotensor": "np.from_dlpack(x)", "NumPy": "np.from_dlpack(x)"},
     "call sigmoid": {"gotensor": "gt.sigmoid(x)", "torch": "torch.sigmoid(x)"},
-    "call queue": {"gotensor": "gt.threshold(x, 0.5)", "CuPy": "xp.greater(x, 0.5)"},
+    "call exchange": {"gotensor": "gt.sigmoid(tensor).to_torch()", "torch": "torch.sigmoid(x)"},
+    "call queue": {"gotensor": "gtc.threshold(cupy_array, 0.5)", "CuPy": "xp.greater(x, 0.5)"},
 }
-CALL_SHAPE, JOB_SHAPE = Shape(8, 3), Shape(MEDIUM, 10)
+CALL_SHAPE, JOB_SHAPE, SERVICE_SHAPE = Shape(8, 3), Shape(MEDIUM, 10), Shape(32, 2)
 
 COVERAGE = (
     "Up to 400,000 elements, every operation runs with every dtype, order and kind of segment. Larger inputs "
@@ -45,9 +47,13 @@ class Case:
     operation: str
     shape: Shape
     segments: str = ""
+    variant: str = ""  # of an awkward input, whose kind is the operation, and which has no use for a shape
+    guest: bool = False  # through gotensor.torch, with torch's tensors in and out
 
     def __str__(self) -> str:
-        return f"{self.operation} {self.shape} {self.segments}".strip()
+        if self.variant:
+            return f"awkward {self.operation}: {self.variant}"
+        return f"{'gotensor.torch ' * self.guest}{self.operation} {self.shape} {self.segments}".strip()
 
 
 def cases(operations: Iterable[str], shape: Shape, segments: Iterable[str] = ("short",)) -> Iterator[Case]:
@@ -72,13 +78,21 @@ def sweep(rows: int, columns: int, exhaustive: bool) -> Iterator[Case]:
         yield from cases(varied, Shape(rows, columns, order="F"))
 
 
+def awkward(device: str) -> Iterator[Case]:
+    for kind, variants in RACES[device].items():
+        yield from (Case(kind, Shape(0, 0), variant=variant) for variant in variants)
+
+
 def on_cpu(quick: bool, exhaustive: bool) -> Iterator[Case]:
     yield from cases((name for name in CALLS if name != "call queue"), CALL_SHAPE)
+    yield Case("call sigmoid", CALL_SHAPE, guest=True)
+    yield Case("fused_job", SERVICE_SHAPE, "short", guest=True)
     yield from cases(JOBS, JOB_SHAPE)
     if quick:
         yield from cases(ON_SCORES + WITHOUT_SCORES, JOB_SHAPE)
         yield from cases(STREAMING, Shape(LARGE, 10))
         return
+    yield from awkward("cpu")
     for rows in (SMALL, MEDIUM, LARGE):
         yield from cases(WITHOUT_SCORES, Shape(rows, 1))
         for columns in COLUMNS:
@@ -94,6 +108,7 @@ def on_gpu(quick: bool, exhaustive: bool) -> Iterator[Case]:
     yield from cases(JOBS + ON_SCORES + WITHOUT_SCORES, JOB_SHAPE)
     if quick:
         return
+    yield from awkward("cuda")
     for rows, columns in itertools.product((SMALL, MEDIUM, LARGE), COLUMNS):
         yield from sweep(rows, columns, True) if exhaustive else cases(STREAMING, Shape(rows, columns))
     yield from sweep(LARGE, 10, False)

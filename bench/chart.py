@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .cases import JOBS, Case
-from .measure import COPY, Result, duration
-from .targets import RIVALS, is_streaming, of, speedups, sweep
+from .measure import COPY, RIVALS, Result, duration
+from .targets import is_streaming, of, speedups, sweep
 
 OURS, PEER, LOSS = "#1f77b4", "#9a9a9a", "#d62728"
 

@@ -74,7 +74,7 @@ class Inputs:
 
     @cached_property
     def x(self) -> torch.Tensor:
-        """Logits that flag about half of the short messages, and lie clear of the threshold."""
+        """Logits that flag about half of the short segments, and lie clear of the threshold."""
         torch.manual_seed(0)
         negative = 0.5 ** (1 / (2.5 * self.shape.columns))
         spread = 8 if self.shape.dtype == "float32" else 0.25  # so that no sum overflows float16

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib
 import inspect
 import itertools
 import math
@@ -13,17 +14,19 @@ from pathlib import Path
 from typing import Any
 
 import gotensor as gt
+import gotensor.torch as gtt
 import numpy as np
 import threadpoolctl
 import torch
 
-from . import peers
+from . import awkward, peers
 from .cases import CALLS, JOBS, STREAMING, Case
 from .inputs import Inputs
-from .ours import OPERATIONS, Formulation
+from .ours import AS_GUEST, OPERATIONS, Formulation
 from .timing import Contender, race, wait_for_idle_threads
 
 COPY = "copy"
+RIVALS = {"cpu": ("NumPy", "torch"), "cuda": ("CuPy", "torch")}
 BEYOND_CACHE = 40_000_000
 BLOCK, SAMPLE = 1 << 18, 1 << 14  # in elements
 
@@ -66,12 +69,17 @@ def agree(
     return True
 
 
+def identical(ours: list[torch.Tensor], theirs: Any) -> bool:
+    pairs = zip(ours, as_tensors(theirs), strict=True)
+    return all(mine.dtype == other.dtype and torch.equal(mine, other) for mine, other in pairs)
+
+
 def tolerances(case: Case) -> tuple[float, float]:
     """Give the relative and absolute one. Those of sums allow for peers that add naively."""
     relative = 2e-5 if case.shape.dtype == "float32" else 4e-3
     if case.operation in ("reduce_sum", "reduce_mean", "mean_pool"):
         return max(relative, 1e-3 if case.segments == "huge" else 0), relative
-    inexact = ("sigmoid", "call sigmoid", "softmax", "detect", *JOBS)
+    inexact = ("sigmoid", "call sigmoid", "call exchange", "softmax", "detect", *JOBS)
     return (relative, 1e-7) if case.operation in inexact else (0, 0)
 
 
@@ -123,7 +131,10 @@ class Bench:
             for case in group:
                 inputs.segments, result = case.segments, Result(case)
                 try:
-                    self._measure(result, inputs)
+                    if case.variant:
+                        self._measure_awkward(result)
+                    else:
+                        self._measure(result, inputs)
                 except Exception as error:
                     result.seconds.clear()
                     result.problems.append(f"gotensor failed: {error!r}")
@@ -141,6 +152,8 @@ class Bench:
         case = result.case
         if case.operation in CALLS:
             ours = self._call(case, "gotensor", inputs)
+        elif case.guest:
+            ours = bound("gotensor", "torch", AS_GUEST[case.operation], inputs)
         else:
             ours = bound("gotensor", "gotensor", OPERATIONS[case.operation], inputs)
         values = as_tensors(ours.call(self.synchronize))
@@ -170,10 +183,36 @@ class Bench:
         result.seconds = {contender.library: contender.seconds for contender in contenders}
         result.formulations = {contender.library: contender.formulation for contender in contenders}
 
+    def _measure_awkward(self, result: Result) -> None:
+        calls = awkward.RACES[self.device][result.case.operation][result.case.variant]()
+        ours, right = Contender("gotensor", "call()", {"call": calls.ours}), []
+        values = as_tensors(ours.call(self.synchronize))
+        for name, call in calls.theirs.items():
+            rival = Contender(RIVALS[self.device][0], "call()", {"call": call}, name)
+            if (theirs := rival.call(self.synchronize)) is None:
+                continue
+            if identical(values, theirs):
+                right.append(rival)
+            else:
+                result.problems.append(f"{rival.library} {name} gives a different result")
+        if not right:
+            raise ValueError("no peer confirms its result")
+        result.confirmed = True
+        race([ours, *right], 7, self.synchronize, waits=True)
+        best = min(right, key=lambda rival: rival.seconds)
+        result.seconds = {contender.library: contender.seconds for contender in (ours, best)}
+        result.formulations = {contender.library: contender.formulation for contender in (ours, best)}
+
     def _call(self, case: Case, library: str, inputs: Inputs) -> Contender:
-        arrays = library.lower()
-        names = {"gt": gt, "np": np, "torch": torch, "array": inputs.x.cpu().numpy()}
+        arrays = "torch" if case.guest else library.lower()
+        names = {"gt": gtt if case.guest else gt, "np": np, "torch": torch}
+        names |= {"array": inputs.x.cpu().numpy(), "tensor": inputs.x}
         names |= {name: inputs.argument(name, arrays) for name in ("x", "xp")}
+        if self.device == "cuda":
+            names |= {
+                "gtc": importlib.import_module("gotensor.cupy"),
+                "cupy_array": inputs.argument("x", "cupy"),
+            }
         return Contender(library, CALLS[case.operation][library], names)
 
     def _candidates(self, case: Case, library: str, inputs: Inputs) -> Iterator[Contender]:

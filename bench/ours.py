@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import gotensor as gt
+import gotensor.torch as gtt
+import torch
 
 from .inputs import FEATURES, OVERLAP, THRESHOLD, WINDOW
 
@@ -21,6 +23,11 @@ def five_steps(x: gt.Tensor, ids: gt.Tensor) -> tuple[gt.Tensor, gt.Tensor]:
 def fused_job(x: gt.Tensor, ids: gt.Tensor) -> tuple[gt.Tensor, gt.Tensor]:
     probs, keep = gt.detect(x, ids, THRESHOLD)
     return probs, gt.filter_rows(probs, keep)
+
+
+def guest_job(x: torch.Tensor, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    probs, keep = gtt.detect(x, ids, THRESHOLD)
+    return probs, gtt.filter_rows(probs, keep)
 
 
 def offset_seq_ids(table: gt.Tensor) -> gt.Tensor:
@@ -55,3 +62,4 @@ OPERATIONS: dict[str, Formulation] = {
     "five_steps": five_steps,
     "fused_job": fused_job,
 }
+AS_GUEST: dict[str, Formulation] = {"fused_job": guest_job}

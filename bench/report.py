@@ -11,10 +11,10 @@ from pathlib import Path
 
 import gotensor as gt
 
-from .cases import COVERAGE, JOBS
-from .measure import COPY, Result, duration
+from .cases import CALLS, COVERAGE, JOBS
+from .measure import COPY, RIVALS, Result, duration
 from .peers import PEERS
-from .targets import RIVALS, Target, sweep
+from .targets import Target, sweep
 
 LEGEND = (
     "A case names its operation, rows x columns, dtype, order (C is row-major, F column-major) and segments "
@@ -80,8 +80,9 @@ def summary(results: list[Result], avx2: list[Result], targets: list[Target], de
         "## Targets",
         table(["Ratio", "Target", "Median", "Worst", "Cases", "Verdict"], map(target_row, targets)),
     ]
-    if jobs := [result for result in results if result.case.operation in JOBS]:
-        sections += ["## The whole job", times(jobs, device)]
+    for title, operations in (("The whole job", JOBS), ("Small calls", CALLS)):
+        if chosen := [result for result in results if result.case.operation in operations]:
+            sections += [f"## {title}", times(chosen, device)]
     every = sweep(results, device)
     if every.ratios:
         median, losses = statistics.median(every.ratios.values()), every.missed

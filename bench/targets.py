@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 
+from .awkward import RACES
 from .cases import BY_SEGMENT, CALLS, JOB_SHAPE, JOBS, STREAMING, Case
-from .measure import BEYOND_CACHE, COPY, Result
+from .measure import BEYOND_CACHE, COPY, RIVALS, Result
 
-RIVALS = {"cpu": ("NumPy", "torch"), "cuda": ("CuPy", "torch")}
 PARITY = 1 / 1.05
 
 
@@ -36,9 +36,13 @@ def speedups(results: Iterable[Result], *libraries: str) -> dict[Case, float]:
     return ratios(results, lambda result: result.speedup(*libraries))
 
 
+def slowdowns(results: Iterable[Result], library: str) -> dict[Case, float]:
+    return {case: 1 / ratio for case, ratio in speedups(results, library).items()}
+
+
 def of(results: list[Result], operation: str) -> list[Result]:
     """A job's targets are for its one shape."""
-    chosen = [result for result in results if result.case.operation == operation]
+    chosen = [result for result in results if result.case.operation == operation and not result.case.guest]
     return [result for result in chosen if operation not in JOBS or result.case.shape == JOB_SHAPE]
 
 
@@ -53,12 +57,38 @@ def bandwidth(results: list[Result], operation: str, limit: float, least_bytes: 
 
 def overhead(results: list[Result], operation: str, limit: float) -> Target:
     (_, ours), (peer, _) = CALLS[operation].items()
-    times = {case: 1 / ratio for case, ratio in speedups(of(results, operation), peer).items()}
+    times = slowdowns(of(results, operation), peer)
     return Target(f"`{ours}`: host time over {peer}'s", limit, times, at_most=True)
 
 
+def as_guest(results: list[Result]) -> list[Target]:
+    calls, jobs = (
+        [result for result in results if result.case.guest and result.case.operation == operation]
+        for operation in ("call sigmoid", "fused_job")
+    )
+    return [
+        Target(
+            "`gotensor.torch`, `sigmoid` of 24 elements: time over torch's",
+            2,
+            slowdowns(calls, "torch"),
+            at_most=True,
+        ),
+        Target("`gotensor.torch`, the job on 32 x 2 scores: speed over torch", 2, speedups(jobs, "torch")),
+    ]
+
+
+def awkward(results: list[Result], device: str) -> list[Target]:
+    peer = RIVALS[device][0]
+    return [
+        Target(
+            f"Awkward input, {kind}: time over {peer}'s", 2, slowdowns(of(results, kind), peer), at_most=True
+        )
+        for kind in RACES[device]
+    ]
+
+
 def sweep(results: list[Result], device: str) -> Target:
-    operations = [result for result in results if result.case.operation not in (*JOBS, *CALLS)]
+    operations = [r for r in results if r.case.operation not in (*JOBS, *CALLS) and not r.case.variant]
     name = f"Every operation: speed over the faster of {' and '.join(RIVALS[device])}"
     return Target(name, PARITY, speedups(operations, *RIVALS[device]))
 
@@ -70,7 +100,7 @@ def scaling(results: list[Result]) -> list[Target]:
         tenth = dataclasses.replace(case, shape=dataclasses.replace(case.shape, rows=case.shape.rows // 10))
         if tenth in times and tenth.shape.nbytes >= BEYOND_CACHE:
             growth[case] = seconds / times[tenth]
-    measured = [result for result in results if result.scratch is not None]
+    measured = [result for result in results if result.scratch is not None and not result.case.variant]
     scratch = ratios(measured, lambda result: result.scratch / result.case.shape.nbytes)
     return [
         Target("Ten times the rows, beyond the cache: growth in time", 11, growth, at_most=True),
@@ -94,6 +124,8 @@ def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
         Target(
             "`sigmoid` of 24 elements: speed over torch", 1.5, speedups(of(results, "call sigmoid"), "torch")
         ),
+        *as_guest(results),
+        *awkward(results, "cpu"),
         *scaling(results),
         Target("With AVX2 only: speed over NumPy", 1, speedups(avx2, "NumPy")),
     ]
@@ -105,6 +137,7 @@ def on_gpu(results: list[Result]) -> list[Target]:
     return [
         *(bandwidth(results, operation, limit, 10**9) for operation, limit in limits.items()),
         Target("Fused job: speed over the faster of CuPy and torch", 3, speedups(fused, *RIVALS["cuda"])),
-        Target("Fused job: speed over a launch for each message", 100, speedups(fused, "launch loop")),
+        Target("Fused job: speed over a launch for each segment", 100, speedups(fused, "launch loop")),
         overhead(results, "call queue", 1),
+        *awkward(results, "cuda"),
     ]

@@ -11,7 +11,7 @@ for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from bench import __main__ as command  # noqa: E402
-from bench import cases, measure, ours, peers, targets, timing  # noqa: E402
+from bench import awkward, cases, measure, ours, peers, targets, timing  # noqa: E402
 from bench.inputs import Shape  # noqa: E402
 
 TINY = Shape(256, 3)
@@ -49,6 +49,33 @@ def test_every_formulation_agrees_with_gotensor(shape):
 def test_a_wrong_result_is_caught_and_not_timed(monkeypatch, operation, wrong):
     monkeypatch.setitem(ours.OPERATIONS, operation, wrong)
     (result,) = results_of([operation])
+    assert not result.seconds
+    assert "no peer confirms" in result.problems[-1]
+
+
+def test_the_torch_module_agrees_with_torch(monkeypatch):
+    monkeypatch.delitem(peers.PEERS["cpu"], "Numba")  # slow to compile
+    chosen = [case for case in cases.plan("cpu", True, False) if case.guest]
+    results = list(measure.Bench("cpu").run(chosen))
+    assert len(results) == 2
+    for result in results:
+        assert not result.problems, result
+        assert result.seconds.keys() >= {"gotensor", "torch"}, result
+
+
+def test_every_awkward_input_agrees_with_its_peers(monkeypatch):
+    pytest.importorskip("pandas")
+    monkeypatch.setattr(awkward, "ELEMENTS", 1 << 19)
+    for result in measure.Bench("cpu").run(list(cases.awkward("cpu"))):
+        assert not result.problems, result
+        assert result.seconds.keys() == {"gotensor", "NumPy"}, result
+
+
+def test_a_wrong_result_for_an_awkward_input_is_not_timed(monkeypatch):
+    monkeypatch.setattr(gt, "reduce_max", gt.reduce_min)
+    (result,) = measure.Bench("cpu").run(
+        [c for c in cases.awkward("cpu") if c.operation.startswith("one-column")]
+    )
     assert not result.seconds
     assert "no peer confirms" in result.problems[-1]
 
