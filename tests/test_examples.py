@@ -68,11 +68,30 @@ def test_dask_example():
     assert flagged / 400_000 == pytest.approx(1 - 0.99379**30, abs=0.005)  # 30 logits, each 2.5 sigma below 0
 
 
-def test_notebook():
+def shown(notebook):
+    """Gives what each cell prints or gives, with charts as their type alone."""
+    return [
+        [
+            output.get("text") or ("chart" if "image/png" in output.data else output.data["text/plain"])
+            for output in cell.outputs
+        ]
+        for cell in notebook.cells
+        if cell.cell_type == "code"
+    ]
+
+
+def test_notebook(device):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
     pytest.importorskip("matplotlib")
+    if device != "cpu":
+        pytest.importorskip("cupy")
     notebook = nbformat.read(EXAMPLES / "quickstart.ipynb", as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells), "commit the notebook without outputs"
-    nbclient.NotebookClient(notebook, timeout=200).execute(env=child_environment(CUDA == "gpu"))
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+    stored = shown(notebook)
+    nbclient.NotebookClient(notebook, timeout=200, coalesce_streams=True).execute(
+        env=child_environment(device != "cpu")
+    )
+    fresh = shown(notebook)
+    assert fresh[-1] == stored[-1] == ["chart"]
+    assert ("the replay flags" in str(fresh)) == (device != "cpu")
+    if device != "cpu" and CUDA == "sim":
+        assert fresh == stored, "the stored outputs are stale: run `make notebook`"
