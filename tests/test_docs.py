@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import gotensor as gt
+import pytest
 from environment import TESTS, child_environment
 
 ROOT = TESTS.parent
@@ -21,13 +22,23 @@ def test_reference_examples():
 
 def test_reference_names_everything():
     members = [name for kind in (gt.Tensor, gt.ScatteredTensor) for name in dir(kind)]
-    words = set(re.findall(r"\w+", REFERENCE.read_text()))
-    assert [name for name in gt.__all__ + members if not name.startswith("_") and name not in words] == []
+    # A name has an entry if it is in the first cell of a table's row, or is the call that a paragraph begins with.
+    entries = re.findall(r"^\| (`.*?) \||^(`[^`]*`)", REFERENCE.read_text(), re.MULTILINE)
+    words = set(re.findall(r"`(?:t\.|with gt\.)?(\w+)", " ".join(map("".join, entries))))
+    # The two classes are named by their sections.
+    unnamed = {name for name in gt.__all__ + members if not name.startswith("_")} - words
+    assert unnamed == {"Tensor", "ScatteredTensor"}
 
 
 def test_readme_example(run_python):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert "shape=(2, 2)" in run_python(example).stdout
+
+
+def test_readme_example_for_torch(run_python):
+    pytest.importorskip("torch")
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert "tensor([ True, False,  True])" in run_python("".join(examples) + "print(keep)").stdout
 
 
 def test_c_steps(tmp_path):
