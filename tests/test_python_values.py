@@ -54,7 +54,7 @@ def test_an_integer_that_does_not_fit_is_refused_from_any_sequence(sequence):
         lambda values: (target.__setitem__(..., values), target)[1],
     ):
         assert store(sequence(range(246, 256))).tolist() == list(range(246, 256))
-        with pytest.raises(OverflowError, match="259 does not fit uint8|256 out of bounds for uint8"):
+        with pytest.raises(OverflowError, match=r"259 does not fit uint8|256 out of bounds for uint8"):
             store(sequence(range(250, 260)))
     assert target.tolist() == list(range(246, 256))
 

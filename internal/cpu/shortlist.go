@@ -92,7 +92,7 @@ func (l *shortlist) prune(s scratch) {
 
 func keyAt(values core.Addr, dtype core.DType, index int) uint64 {
 	var x float64
-	switch dtype {
+	switch dtype { //nolint:exhaustive // narrower types are widened to these first
 	case core.Uint64:
 		return ^*simd.At[uint64](values.Add(8 * index))
 	case core.Int64:

@@ -75,22 +75,20 @@ class Operation:
         self.function(**arguments)
 
 
-OPERATIONS = [
-    Operation(function)
-    for function in [
-        _creation.empty,
-        _creation.full,
-        _creation.zeros,
-        *(
-            member
-            for module in (_operations, _reductions)
-            for member in vars(module).values()
-            if inspect.isfunction(member)
-            and member.__module__ == module.__name__
-            and "stream" in inspect.signature(member).parameters
-        ),
-    ]
+_FUNCTIONS: list[Callable[..., Any]] = [
+    _creation.empty,
+    _creation.full,
+    _creation.zeros,
+    *(
+        member
+        for module in (_operations, _reductions)
+        for member in vars(module).values()
+        if inspect.isfunction(member)
+        and member.__module__ == module.__name__
+        and "stream" in inspect.signature(member).parameters
+    ),
 ]
+OPERATIONS = [Operation(function) for function in _FUNCTIONS]
 
 # Written out for each operation, as dataclasses writes __init__: it then has a real signature, and the commonest call
 # costs no more than a test and one step into C.

@@ -145,7 +145,7 @@ func firstHighest[T Number](dst, src addr, rows, cols int) {
 		values := core.SliceAt[T](src.Add(row*cols*SizeOf[T]()), cols)
 		highest, first := values[0], 0
 		for col, x := range values {
-			higher := Bit(!(x <= highest)) & Bit(highest == highest)
+			higher := (1 - Bit(x <= highest)) & Bit(highest == highest)
 			highest, first = max(highest, x), max(first, col*int(higher))
 		}
 		*At[int](dst.Add(8 * row)) = first
