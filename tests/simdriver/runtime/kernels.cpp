@@ -94,3 +94,40 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* st
   return cudaLaunchKernel(stub, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes,
                           launch->stream);
 }
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* stub) {
+  CUfunction function;
+  TRY(find_function(stub, &function));
+  auto get = [&](CUfunction_attribute attribute) {
+    int value = 0;
+    cuFuncGetAttribute(&value, attribute, function);
+    return value;
+  };
+  *attributes = {};
+  attributes->sharedSizeBytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  attributes->localSizeBytes = get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  attributes->maxThreadsPerBlock = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  attributes->numRegs = get(CU_FUNC_ATTRIBUTE_NUM_REGS);
+  attributes->ptxVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION);
+  attributes->binaryVersion = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION);
+  attributes->maxDynamicSharedSizeBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, int value) {
+  CUfunction function;
+  TRY(find_function(stub, &function));
+  FORWARD(cuFuncSetAttribute(function, CUfunction_attribute(attribute), value))
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* stub, int threads,
+                                                                   size_t shared_bytes, unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, stub, threads, shared_bytes);
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* stub, int threads,
+                                                          size_t shared_bytes) {
+  CUfunction function;
+  TRY(find_function(stub, &function));
+  FORWARD(cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes))
+}

@@ -40,12 +40,12 @@ void launch(CUfunction function, Extent grid, Extent block, unsigned shared_byte
           "the dynamic shared memory is beyond the kernel's limit");
   or_refuse(kernel.name, CUDA_ERROR_NOT_SUPPORTED, [&] { function->module->program(kernel); });
 
-  bool strict = !thread().foreign || thread().testing;
+  bool strict = function->module->strict;
   if (strict && settings().one_block) grid = {};
   count("launches");
   if (strict) count(("launches of " + kernel.name).c_str());
-  machine::Launch work{function->module,      &kernel, grid, block, shared_bytes,
-                       std::move(parameters), strict,  strict && settings().races};
+  machine::Launch work{function->module,          &kernel, grid, block, shared_bytes, std::move(parameters),
+                       strict && settings().races};
   enqueue(stream, kernel.name.c_str(), [work = std::move(work)] { machine::execute(work); });
 }
 
@@ -72,7 +72,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters,
                         void** extra) {
   DRIVER_CALL({
-    launch_call(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, parameters, extra);
+    launch_call(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, parameters,
+                extra);
   });
 }
 

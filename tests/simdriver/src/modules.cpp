@@ -24,9 +24,12 @@ std::string cubin_in_file(const std::string& path) {
 }
 
 CUmodule load(std::string cubin) {
+  static auto* const modules = new std::list<CUmod_st>;
   CUcontext context = current_context();
   if (!thread().foreign) count("module_loads");
-  return or_refuse(thread().call, CUDA_ERROR_INVALID_IMAGE, [&] { return new CUmod_st(std::move(cubin), context); });
+  return or_refuse(thread().call, CUDA_ERROR_INVALID_IMAGE, [&] {
+    return &modules->emplace_back(std::move(cubin), context, !thread().foreign || thread().testing);
+  });
 }
 
 CUmodule module_of(CUlibrary library) {
@@ -110,9 +113,7 @@ CUresult cuModuleLoad(CUmodule* module, const char* path) {
   DRIVER_CALL({ *module = load(cubin_in_file(path)); });
 }
 
-CUresult cuModuleUnload(CUmodule) {
-  DRIVER_CALL({});
-}
+CUresult cuModuleUnload(CUmodule) { DRIVER_CALL({}); }
 
 CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
   DRIVER_CALL({ *mode = CU_MODULE_LAZY_LOADING; });
@@ -131,12 +132,11 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, 
 
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned, CUlibraryOption*,
                            void**, unsigned) {
-  DRIVER_CALL({ *library = new CUlib_st{cubin_in(image)}; });
+  static auto* const libraries = new std::list<CUlib_st>;
+  DRIVER_CALL({ *library = &libraries->emplace_back(CUlib_st{cubin_in(image)}); });
 }
 
-CUresult cuLibraryUnload(CUlibrary) {
-  DRIVER_CALL({});
-}
+CUresult cuLibraryUnload(CUlibrary) { DRIVER_CALL({}); }
 
 CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
   DRIVER_CALL({ *module = module_of(library); });

@@ -50,7 +50,7 @@ class Grid {
   void run() {
     // A GPU promises no order, so every other strict launch goes backwards. CUB's scans rely on the usual one.
     static bool flip = false;
-    backwards_ = launch_.strict && (flip = !flip);
+    backwards_ = launch_.module->strict && (flip = !flip);
     try {
       load_constants();
       u64 blocks = launch_.grid.volume();
@@ -129,12 +129,13 @@ class Grid {
         if (!first) first = &strand;
         current_ = warp;
         warp->pc = strand.pc;
-        bool same = launch_.strict ? strand.pc == first->pc : strand.detail == first->detail;
+        bool same = launch_.module->strict ? strand.pc == first->pc : strand.detail == first->detail;
         if (!same) throw Fault{"divergent barrier: threads wait at different ones", first_lane(strand.lanes)};
       }
     }
     if (!first) return false;
-    if (launch_.strict && block_.barrier_threads != threads_) throw Fault{"divergent barrier: some threads have left"};
+    if (launch_.module->strict && block_.barrier_threads != threads_)
+      throw Fault{"divergent barrier: some threads have left"};
     block_.barrier_tally = block_.tally;
     if (block_.races) block_.races->order_block();
     for (Warp* warp : warps_) warp->pass_block_barrier();

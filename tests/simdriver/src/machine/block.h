@@ -20,8 +20,6 @@ struct Launch {
   Extent grid, block;
   u32 dynamic_shared_bytes;
   std::string parameters;
-  // gotensor's kernels are held to more than a GPU demands. Other libraries' kernels are trusted.
-  bool strict;
   bool find_races;
 };
 
@@ -36,10 +34,10 @@ struct Block {
   u32 stack_bytes;  // each thread's part of local
   std::optional<RaceFinder> races = {};
   u32 index[3] = {};
-  u32 barrier_votes = 0;  // how many threads brought a true predicate to the last barrier,
+  u32 barrier_votes = 0;    // how many threads brought a true predicate to the last barrier,
   u32 barrier_threads = 0;  // and how many came
   Tally barrier_tally = Tally::count, tally = Tally::count;  // what that barrier asked for, and what the next does
-  u64 issued = 0;  // instructions, by all the launch's warps so far
+  u64 issued = 0;                                            // instructions, by all the launch's warps so far
 };
 
 // A fault is recorded as a violation, and ends the kernel.

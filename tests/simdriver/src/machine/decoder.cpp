@@ -10,9 +10,9 @@ namespace {
 Handler find_handler(const std::string& mnemonic) {
   static const Table* const handlers = [] {
     auto* all = new Table;
-    for (auto table : {atomic_instructions, bit_instructions, control_instructions, conversion_instructions,
-                       float_instructions, half_instructions, integer_instructions, move_instructions,
-                       memory_instructions, warp_instructions}) {
+    for (auto table :
+         {atomic_instructions, bit_instructions, control_instructions, conversion_instructions, float_instructions,
+          half_instructions, integer_instructions, move_instructions, memory_instructions, warp_instructions}) {
       all->merge(table());
     }
     return all;
@@ -27,7 +27,8 @@ Handler find_handler(const std::string& mnemonic) {
 
 Instruction Decoder::decode() {
   Action action = find_handler(syntax_.mnemonic)(*this);
-  if (!syntax_.modifiers.empty()) throw Unsupported{"the unknown modifier " + syntax_.mnemonic + "." + syntax_.modifiers[0]};
+  if (!syntax_.modifiers.empty())
+    throw Unsupported{"the unknown modifier " + syntax_.mnemonic + "." + syntax_.modifiers[0]};
   if (operands_left()) throw Unsupported{"an operand too many for " + syntax_.mnemonic};
   return {std::move(action), syntax_.guard.index, syntax_.guard.inverted ? all_lanes : 0};
 }

@@ -16,8 +16,8 @@ using Table = std::map<std::string, Handler>;
 
 // One for each file in instructions/. A uniform twin, such as UIADD3, needs no entry.
 Table atomic_instructions(), bit_instructions(), control_instructions(), conversion_instructions(),
-    float_instructions(), half_instructions(), integer_instructions(), move_instructions(),
-    memory_instructions(), warp_instructions();
+    float_instructions(), half_instructions(), integer_instructions(), move_instructions(), memory_instructions(),
+    warp_instructions();
 
 class Decoder {
  public:

@@ -47,14 +47,31 @@ inline void each_lane(Mask mask, Visit visit) {
   for (; mask; mask &= mask - 1) visit(first_lane(mask));
 }
 
+// A reference, since files that are built without AVX include this one.
+inline const __m256i& eight_lanes(const Lanes& values, int first) {
+  return reinterpret_cast<const __m256i&>(values.lane[first]);
+}
+
 // Gathers the top bit of each lane.
 inline Mask top_bits(const Lanes& values) {
   Mask mask = 0;
   for (int lane = 0; lane < warp_size; lane += 8) {
-    __m256i eight = _mm256_load_si256(reinterpret_cast<const __m256i*>(&values.lane[lane]));
-    mask |= Mask(_mm256_movemask_ps(_mm256_castsi256_ps(eight))) << lane;
+    mask |= Mask(_mm256_movemask_ps(_mm256_castsi256_ps(eight_lanes(values, lane)))) << lane;
   }
   return mask;
+}
+
+// Left to itself, the compiler copies 16 bytes at a time, and the next instruction's wider loads then stall.
+inline void assign(Lanes& target, Mask lanes, const Lanes& values) {
+  auto store = [&](int first, __m256i eight) { _mm256_store_si256(reinterpret_cast<__m256i*>(&target[first]), eight); };
+  if (lanes == all_lanes) {
+    for (int lane = 0; lane < warp_size; lane += 8) store(lane, eight_lanes(values, lane));
+    return;
+  }
+  for (int lane = 0; lane < warp_size; lane += 8) {
+    __m256i idle = _mm256_cmpeq_epi32(_mm256_set1_epi32(lanes) & eight_lanes(lane_bits, lane), _mm256_setzero_si256());
+    store(lane, _mm256_blendv_epi8(eight_lanes(values, lane), eight_lanes(target, lane), idle));
+  }
 }
 
 template <class To, class From>

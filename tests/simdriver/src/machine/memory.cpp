@@ -41,7 +41,8 @@ void require_within(const Addresses& addresses, Mask lanes, u32 size, u64 begin,
   });
 }
 
-void find_races(Warp& warp, Space space, const Addresses& addresses, Mask lanes, u32 size, Use use, const Lanes* stored) {
+void find_races(Warp& warp, Space space, const Addresses& addresses, Mask lanes, u32 size, Use use,
+                const Lanes* stored) {
   const u8* base = space == Space::shared ? warp.block->shared.data() : nullptr;
   int previous = -1;
   each_lane(lanes, [&](int lane) {
@@ -135,7 +136,8 @@ void reach(Warp& warp, Space space, Addresses& addresses, Mask lanes, u32 size, 
     case Space::local:
       require_within(addresses, lanes, size, 0, block.stack_bytes, "an access outside the thread's stack");
       for (int lane = 0; lane < warp_size; ++lane) {
-        addresses[lane] += reinterpret_cast<u64>(block.local.data()) + u64(warp.first_thread + lane) * block.stack_bytes;
+        addresses[lane] +=
+            reinterpret_cast<u64>(block.local.data()) + u64(warp.first_thread + lane) * block.stack_bytes;
       }
   }
 }

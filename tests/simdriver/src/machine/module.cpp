@@ -16,7 +16,7 @@ Program& Module::program(const KernelInfo& kernel) {
   if (!cubin.relocations(cubin.find_section(".text." + kernel.name)).empty()) {
     throw Unsupported{"code with relocations, as separate compilation gives, is not simulated"};
   }
-  return programs_.try_emplace(&kernel, kernel.code, disassemble(cubin, kernel)).first->second;
+  return programs_.try_emplace(&kernel, kernel.code, disassemble(cubin, kernel, strict)).first->second;
 }
 
 std::string_view Module::constant_bank(const KernelInfo& kernel, int bank) {

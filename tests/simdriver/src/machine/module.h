@@ -8,7 +8,8 @@ namespace sim::machine {
 
 class Module {
  public:
-  Module(std::string image, CUcontext context) : cubin(std::move(image)), context(context) {}
+  Module(std::string image, CUcontext context, bool strict)
+      : cubin(std::move(image)), context(context), strict(strict) {}
 
   // Decodes a kernel at its first use.
   Program& program(const KernelInfo& kernel);
@@ -19,6 +20,8 @@ class Module {
 
   const Cubin cubin;
   const CUcontext context;
+  // gotensor's kernels, and the probes, are held to more than a GPU demands. Other libraries' are trusted.
+  const bool strict;
 
  private:
   char* place(u32 section);

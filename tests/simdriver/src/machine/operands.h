@@ -54,17 +54,6 @@ inline Mask lanes_where(Test test) {
   return top_bits(results);
 }
 
-inline void assign(Lanes& __restrict target, Mask lanes, const Lanes& __restrict values) {
-  if (lanes == all_lanes) {
-    for (int lane = 0; lane < warp_size; ++lane) target[lane] = values[lane];
-    return;
-  }
-  for (int lane = 0; lane < warp_size; ++lane) {
-    u32 chosen = has_lane(lanes, lane) ? ~0u : 0;
-    target[lane] = (values[lane] & chosen) | (target[lane] & ~chosen);
-  }
-}
-
 template <class T>
 struct Target {
   int index = discarded_register;
@@ -79,7 +68,8 @@ struct Target {
       words[0][lane] = bits;
       if constexpr (sizeof(T) == 8) words[1][lane] = bits >> 32;
     }
-    for (size_t word = 0; word < sizeof(T) / 4; ++word) assign(warp.registers[index + word], lanes | forced, words[word]);
+    for (size_t word = 0; word < sizeof(T) / 4; ++word)
+      assign(warp.registers[index + word], lanes | forced, words[word]);
   }
 };
 

@@ -77,7 +77,8 @@ void RaceFinder::note(Space space, u64 address, u32 size, int thread, Use use, b
   if (size < page.cell_bytes) page.split();
   u32 shift = __builtin_ctz(page.cell_bytes);
   Cell* first = &page.cells[address % Page::bytes >> shift];
-  for (Cell* cell = first; cell < first + (size >> shift); ++cell) check(*cell, space, {time_, u16(thread), use}, changes);
+  for (Cell* cell = first; cell < first + (size >> shift); ++cell)
+    check(*cell, space, {time_, u16(thread), use}, changes);
 }
 
 }  // namespace sim::machine

@@ -36,7 +36,8 @@ bool read_numbered(std::string_view text, Operand& operand) {
   auto number = [&] { return std::stoi(std::string(text)); };
   if (take(text, "R") && (text == "Z" || is_number(text))) {
     operand.kind = Kind::reg;
-    operand.index = text == "Z" ? zero_register : number() + (operand.uniform ? first_uniform_register : first_register);
+    operand.index =
+        text == "Z" ? zero_register : number() + (operand.uniform ? first_uniform_register : first_register);
   } else if (take(text, "P") && (text == "T" || is_number(text))) {
     operand.kind = Kind::predicate;
     operand.index = text == "T" ? true_predicate : number() + (operand.uniform ? first_uniform_predicate : 0);

@@ -150,19 +150,6 @@ std::string unpack(const char* image, int arch) {
   return assemble(derive(member, arch, ".ptx", {SIM_CUOBJDUMP, "-xptx", "all", "input"}), arch);
 }
 
-// nvdisasm takes half a second to start, so the kernels of a small module are disassembled together.
-std::vector<std::string_view> batch_with(const Cubin& cubin, const KernelInfo& wanted) {
-  constexpr size_t most_kernels = 256, most_bytes = 4 << 20;
-  std::vector<std::string_view> batch = {wanted.code};
-  size_t bytes = 0;
-  for (const auto& [name, kernel] : cubin.kernels) bytes += kernel.code.size();
-  if (bytes > most_bytes || cubin.kernels.size() > most_kernels) return batch;
-  for (const auto& [name, kernel] : cubin.kernels) {
-    if (&kernel != &wanted && !fs::exists(cache_entry(kernel.code, cubin.arch, ".sass"))) batch.push_back(kernel.code);
-  }
-  return batch;
-}
-
 // Takes the next instructions from nvdisasm's lines, which look like "  /*0a30*/   @P0 EXIT ;".
 std::string take_instructions(std::istream& printed, size_t count) {
   std::string listing;
@@ -198,10 +185,15 @@ std::string cubin_for(const void* image, int arch) {
   return runs_on(Cubin::arch_of(cubin), arch) ? cubin : "";
 }
 
-std::string disassemble(const Cubin& cubin, const KernelInfo& kernel) {
+std::string disassemble(const Cubin& cubin, const KernelInfo& kernel, bool with_the_rest) {
   fs::path entry = cache_entry(kernel.code, cubin.arch, ".sass");
   if (fs::exists(entry)) return read_file(entry);
-  std::vector<std::string_view> batch = batch_with(cubin, kernel);
+  std::vector<std::string_view> batch = {kernel.code};
+  for (const auto& [name, other] : cubin.kernels) {
+    if (with_the_rest && &other != &kernel && !fs::exists(cache_entry(other.code, cubin.arch, ".sass"))) {
+      batch.push_back(other.code);
+    }
+  }
   std::string joined;
   for (std::string_view code : batch) joined += code;
   Workshop workshop;
@@ -209,7 +201,8 @@ std::string disassemble(const Cubin& cubin, const KernelInfo& kernel) {
   std::string arch = "SM" + std::to_string(cubin.arch);
   std::istringstream printed(workshop.run({SIM_NVDISASM, "--binary", arch, "--no-dataflow", "input"}));
   for (std::string_view code : batch) {
-    workshop.publish(take_instructions(printed, code.size() / instruction_bytes), cache_entry(code, cubin.arch, ".sass"));
+    workshop.publish(take_instructions(printed, code.size() / instruction_bytes),
+                     cache_entry(code, cubin.arch, ".sass"));
   }
   return read_file(entry);
 }

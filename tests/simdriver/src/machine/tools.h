@@ -11,7 +11,8 @@ std::string cubin_for(const void* image, int arch);
 
 // Gives a line for each instruction of a kernel: its address, a space and its text.
 // The first address is not always 0, and those in the text count from the same origin.
-std::string disassemble(const Cubin& cubin, const KernelInfo& kernel);
+// nvdisasm takes half a second to start, so it can do the rest of a module that will be used widely in the same run.
+std::string disassemble(const Cubin& cubin, const KernelInfo& kernel, bool with_the_rest);
 
 std::string read_file(const std::string& path);
 

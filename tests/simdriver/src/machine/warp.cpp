@@ -22,7 +22,7 @@ void Warp::start(Mask lanes) {
 
 void Warp::run(const Program& program) {
   const Instruction* code = program.instructions.data();
-  u64& issued = block->issued;
+  u64 issued = 0;
   loops_left = loops_in_a_turn;
   while (running || (loops_left > 0 && resume())) {
     const Instruction& instruction = code[pc++];
@@ -30,10 +30,12 @@ void Warp::run(const Program& program) {
     ++issued;
     if (lanes) instruction.action(*this, lanes);
   }
+  block->issued += issued;
 }
 
 bool Warp::blocked() const {
-  return std::all_of(strands.begin(), strands.end(), [](const Strand& each) { return each.wait == Wait::block_barrier; });
+  return std::all_of(strands.begin(), strands.end(),
+                     [](const Strand& each) { return each.wait == Wait::block_barrier; });
 }
 
 void Warp::pass_block_barrier() {

@@ -10,7 +10,7 @@ struct Block;
 
 // Uniform registers and predicates are kept beside the ordinary ones, with the same value in every lane.
 constexpr int first_uniform_register = 0, first_register = 64;
-constexpr int zero_register = first_register + 256;  // RZ and URZ read four of these,
+constexpr int zero_register = first_register + 256;    // RZ and URZ read four of these,
 constexpr int discarded_register = zero_register + 4;  // and are written here
 constexpr int true_predicate = 7, first_uniform_predicate = 8, discarded_predicate = 15;
 constexpr int convergence_barrier_count = 16;

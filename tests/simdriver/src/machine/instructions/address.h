@@ -8,8 +8,8 @@ namespace sim::machine {
 class Address {
  public:
   Address(Decoder& in, Space space) : space(space) {
-    in.ignore({"E", "SYS", "GPU", "SM", "CTA", "CONSTANT", "PRIVATE", "EF", "EL", "EU", "LU", "NA", "LTC64B",
-               "LTC128B", "LTC256B"});  // scopes and cache hints
+    in.ignore({"E", "SYS", "GPU", "SM", "CTA", "CONSTANT", "PRIVATE", "EF", "EL", "EU", "LU", "NA", "LTC64B", "LTC128B",
+               "LTC256B"});  // scopes and cache hints
     Operand operand = in.take(Operand::Kind::address);
     index_ = operand.index;
     uniform_index_ = operand.uniform_index;

@@ -19,7 +19,9 @@ u64 add(Type type, u64 a, u64 b) {
   }
   if (type != Type::f16x2 && type != Type::bf16x2) return a + b;
   NarrowFormat format{type == Type::bf16x2};
-  auto half = [&](int shift) { return format.round(double(format.widen(a >> shift)) + format.widen(b >> shift)) << shift; };
+  auto half = [&](int shift) {
+    return format.round(double(format.widen(a >> shift)) + format.widen(b >> shift)) << shift;
+  };
   return half(0) | half(16);
 }
 
@@ -46,8 +48,13 @@ Update take_update(Decoder& in, Type type) {
 template <Space space>
 Action atomic(Decoder& in) {
   in.ignore({"STRONG", "FTZ", "RN", "32"});
-  Type type = in.choose<Type>({{"S32", Type::s32}, {"64", Type::u64}, {"S64", Type::s64}, {"F32", Type::f32},
-                               {"F64", Type::f64}, {"F16x2", Type::f16x2}, {"BF16x2", Type::bf16x2}},
+  Type type = in.choose<Type>({{"S32", Type::s32},
+                               {"64", Type::u64},
+                               {"S64", Type::s64},
+                               {"F32", Type::f32},
+                               {"F64", Type::f64},
+                               {"F16x2", Type::f16x2},
+                               {"BF16x2", Type::bf16x2}},
                               Type::u32);
   u32 size = type == Type::u64 || type == Type::s64 || type == Type::f64 ? 8 : 4;
   bool gives_success = in.has("SPIN");
@@ -76,11 +83,8 @@ Action atomic(Decoder& in) {
 
 Table atomic_instructions() {
   return {
-      {"ATOM", atomic<Space::generic>},
-      {"ATOMG", atomic<Space::global>},
-      {"ATOMS", atomic<Space::shared>},
-      {"RED", atomic<Space::generic>},
-      {"REDG", atomic<Space::global>},
+      {"ATOM", atomic<Space::generic>}, {"ATOMG", atomic<Space::global>}, {"ATOMS", atomic<Space::shared>},
+      {"RED", atomic<Space::generic>},  {"REDG", atomic<Space::global>},
   };
 }
 

@@ -72,12 +72,14 @@ Action funnel_shift(Decoder& in) {
   bool left = in.choose<bool>({{"L", true}, {"R", false}}), high_word = in.has("HI");
   u32 wrap = in.has("W") ? type.bits - 1 : ~0u;
   auto limit = [=](u32 count) { return std::min(count & wrap, type.bits); };
-  if (left && high_word) return in.lanewise([=](u32 low, u32 count, u32 high) { return funnel_left(low, high, limit(count)); });
+  if (left && high_word)
+    return in.lanewise([=](u32 low, u32 count, u32 high) { return funnel_left(low, high, limit(count)); });
   if (left) return in.lanewise([=](u32 low, u32 count, u32) { return shift_left(low, limit(count)); });
   // Flipping a negative number before and after makes a logical shift an arithmetic one.
   auto sign_of = [=](u32 high) { return u32(i32(high) >> 31) & type.sign; };
   if (high_word) {
-    return in.lanewise([=](u32, u32 count, u32 high) { return shift_right(high ^ sign_of(high), limit(count)) ^ sign_of(high); });
+    return in.lanewise(
+        [=](u32, u32 count, u32 high) { return shift_right(high ^ sign_of(high), limit(count)) ^ sign_of(high); });
   }
   return in.lanewise([=](u32 low, u32 count, u32 high) {
     u32 sign = sign_of(high);

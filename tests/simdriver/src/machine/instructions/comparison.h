@@ -9,9 +9,22 @@ struct Comparison {
   u32 less, equal, greater, unordered;
 
   static Comparison take(Decoder& in) {
-    u32 bits = in.choose<u32>({{"F", 0},   {"LT", 1},   {"EQ", 2},   {"LE", 3},   {"GT", 4},   {"NE", 5},
-                               {"GE", 6},  {"NUM", 7},  {"NAN", 8},  {"LTU", 9},  {"EQU", 10}, {"LEU", 11},
-                               {"GTU", 12}, {"NEU", 13}, {"GEU", 14}, {"T", 15}});
+    u32 bits = in.choose<u32>({{"F", 0},
+                               {"LT", 1},
+                               {"EQ", 2},
+                               {"LE", 3},
+                               {"GT", 4},
+                               {"NE", 5},
+                               {"GE", 6},
+                               {"NUM", 7},
+                               {"NAN", 8},
+                               {"LTU", 9},
+                               {"EQU", 10},
+                               {"LEU", 11},
+                               {"GTU", 12},
+                               {"NEU", 13},
+                               {"GEU", 14},
+                               {"T", 15}});
     return {-(bits & 1), -(bits >> 1 & 1), -(bits >> 2 & 1), -(bits >> 3)};
   }
 

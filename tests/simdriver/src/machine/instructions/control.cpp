@@ -151,7 +151,8 @@ Action no_operation(Decoder&) {
 Action synchronize_block(Decoder& in) {
   in.ignore({"DEFER_BLOCKING"});
   bool reduces = in.choose<bool>({{"SYNC", false}, {"RED", true}});
-  auto tally = reduces ? in.choose<Tally>({{"POPC", Tally::count}, {"AND", Tally::all}, {"OR", Tally::any}}) : Tally::count;
+  auto tally =
+      reduces ? in.choose<Tally>({{"POPC", Tally::count}, {"AND", Tally::all}, {"OR", Tally::any}}) : Tally::count;
   u32 number = in.integer();
   auto vote = reduces ? in.source<bool>() : never;
   return [=](Warp& warp, Mask lanes) {

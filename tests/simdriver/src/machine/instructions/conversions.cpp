@@ -18,8 +18,14 @@ Float take_float_type(Decoder& in) {
 }
 
 Integer take_integer_type(Decoder& in) {
-  return in.choose<Integer>({{"S8", {8, true}}, {"U8", {8, false}}, {"S16", {16, true}}, {"U16", {16, false}},
-                             {"S32", {32, true}}, {"U32", {32, false}}, {"S64", {64, true}}, {"U64", {64, false}}},
+  return in.choose<Integer>({{"S8", {8, true}},
+                             {"U8", {8, false}},
+                             {"S16", {16, true}},
+                             {"U16", {16, false}},
+                             {"S32", {32, true}},
+                             {"U32", {32, false}},
+                             {"S64", {64, true}},
+                             {"U64", {64, false}}},
                             Integer{32, true});
 }
 
@@ -32,14 +38,17 @@ Action with_float_source(Decoder& in, Float type, Make make) {
   auto source = in.source<float>();
   source.keep = ~(~source.keep >> (16 - shift));  // the sign is that of the half
   source.flip >>= 16 - shift;
-  return make(source, [=](float bits) { return NarrowFormat{type == Float::brain}.widen(bit_cast<u32>(bits) >> shift); });
+  return make(source,
+              [=](float bits) { return NarrowFormat{type == Float::brain}.widen(bit_cast<u32>(bits) >> shift); });
 }
 
 // The action that rounds number(source) to a float type.
 template <class From, class Number>
 Action set_float(Float type, Target<u32> result, Source<From> source, Number number) {
-  if (type == Float::twice) return lanewise([=](From x) { return double(number(x)); }, Target<double>{result.index}, source);
-  if (type == Float::single) return lanewise([=](From x) { return bit_cast<u32>(canonical(number(x))); }, result, source);
+  if (type == Float::twice)
+    return lanewise([=](From x) { return double(number(x)); }, Target<double>{result.index}, source);
+  if (type == Float::single)
+    return lanewise([=](From x) { return bit_cast<u32>(canonical(number(x))); }, result, source);
   return lanewise([=](From x) { return NarrowFormat{type == Float::brain}.round(number(x)); }, result, source);
 }
 
@@ -49,14 +58,16 @@ Action float_to_float(Decoder& in) {
   if (to == Float::half && from == Float::single && !in.has_any_modifier()) {
     return lanewise([](float x) { return NarrowFormat{false}.nearest(x); }, result, in.source<float>());
   }
-  return in.in_float_mode(with_float_source(in, from, [&](auto source, auto widen) { return set_float(to, result, source, widen); }));
+  return in.in_float_mode(
+      with_float_source(in, from, [&](auto source, auto widen) { return set_float(to, result, source, widen); }));
 }
 
 // Rounds two floats into the halves of one register, the first into the high one.
 Action pack_floats(Decoder& in) {
   NarrowFormat format{in.has("BF16")};
   in.ignore({"F16", "F32", "PACK_AB"});
-  if (!in.has_any_modifier()) return in.lanewise([=](float a, float b) { return format.nearest(a) << 16 | format.nearest(b); });
+  if (!in.has_any_modifier())
+    return in.lanewise([=](float a, float b) { return format.nearest(a) << 16 | format.nearest(b); });
   bool rectifies = in.has("RELU");
   auto round = [=](float value) { return format.round(rectifies && value < 0 ? 0 : value); };
   return in.in_float_mode(in.lanewise([=](float a, float b) { return round(a) << 16 | round(b); }));
@@ -89,7 +100,8 @@ using Rounding = double (*)(double);
 
 Rounding take_rounding(Decoder& in) {
   in.ignore({"NTZ"});  // NaN to zero, which is what float_to_integer does where this appears
-  return in.choose<Rounding>({{"TRUNC", std::trunc}, {"FLOOR", std::floor}, {"CEIL", std::ceil}}, Rounding(std::nearbyint));
+  return in.choose<Rounding>({{"TRUNC", std::trunc}, {"FLOOR", std::floor}, {"CEIL", std::ceil}},
+                             Rounding(std::nearbyint));
 }
 
 u64 clamp_to(Integer type, double whole) {
@@ -143,14 +155,8 @@ Action saturate_integer(Decoder& in) {
 
 Table conversion_instructions() {
   return {
-      {"F2F", float_to_float},
-      {"F2FP", pack_floats},
-      {"F2I", float_to_integer},
-      {"F2IP", pack_floats_as_bytes},
-      {"FRND", round_to_whole},
-      {"I2F", integer_to_float},
-      {"I2FP", integer_to_float},
-      {"I2I", saturate_integer},
+      {"F2F", float_to_float},  {"F2FP", pack_floats},     {"F2I", float_to_integer},  {"F2IP", pack_floats_as_bytes},
+      {"FRND", round_to_whole}, {"I2F", integer_to_float}, {"I2FP", integer_to_float}, {"I2I", saturate_integer},
   };
 }
 

@@ -33,7 +33,8 @@ Action set_float(Decoder& in) {
   auto test = Comparison::take(in);
   auto join = Junction::take(in);
   u32 truth = in.has("BF") ? bit_cast<u32>(1.0f) : ~0u;
-  return in.in_float_mode(in.lanewise([=](float a, float b, bool further) { return join(test(a, b), -u32(further)) & truth; }));
+  return in.in_float_mode(
+      in.lanewise([=](float a, float b, bool further) { return join(test(a, b), -u32(further)) & truth; }));
 }
 
 // DSETP.MIN and MAX say whether to choose the first operand, and whether both are NaN.
@@ -60,7 +61,8 @@ Action check_division(Decoder& in) {
   return in.lanewise([](float a, float b) -> bool {
     auto exponent = [](float value) { return i32(bit_cast<u32>(value) >> 23 & 255) - 127; };
     i32 top = exponent(a), bottom = exponent(b);
-    return (top <= -103) | (top >= 128) | (bottom <= -126) | (bottom >= 125) | (top - bottom <= -125) | (top - bottom >= 127);
+    return (top <= -103) | (top >= 128) | (bottom <= -126) | (bottom >= 125) | (top - bottom <= -125) |
+           (top - bottom >= 127);
   });
 }
 

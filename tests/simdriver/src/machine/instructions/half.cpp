@@ -37,8 +37,12 @@ PairSource take_pair(Decoder& in, NarrowFormat format) {
   bool immediate = in.next_is(Kind::real);
   auto source = in.source<float>();
   if (immediate) in.take(Kind::real);  // one field holds both numbers
-  return {source.place, format, ~source.keep ? ~signs : ~0u, source.flip ? signs : 0,
-          halves[4] == '1' ? 16u : 0, halves[1] == '1' ? 16u : 0};
+  return {source.place,
+          format,
+          ~source.keep ? ~signs : ~0u,
+          source.flip ? signs : 0,
+          halves[4] == '1' ? 16u : 0,
+          halves[1] == '1' ? 16u : 0};
 }
 
 // Gives the float that rounds to a narrow format as the double would: an inexact one is made odd.
@@ -53,7 +57,9 @@ template <bool multiplies, bool adds>
 Action arithmetic(Decoder& in) {
   NarrowFormat format = take_format(in);
   auto result = in.target<u32>();
-  auto neutral = [&](float value) { return PairSource{{in.program.immediate(format.nearest(value))}, format, ~0u, 0, 0, 0}; };
+  auto neutral = [&](float value) {
+    return PairSource{{in.program.immediate(format.nearest(value))}, format, ~0u, 0, 0, 0};
+  };
   PairSource a = take_pair(in, format);
   PairSource b = multiplies ? take_pair(in, format) : neutral(1), c = adds ? take_pair(in, format) : neutral(-0.0f);
   if (!multiplies && in.has("F32")) {  // how a half is widened
@@ -81,7 +87,9 @@ Action pair_extreme(Decoder& in) {
   auto one = [=](float x, float y, bool lesser) {
     return format.nearest(keeps_nan & __builtin_isunordered(x, y) ? NAN : extreme(x, y, lesser));
   };
-  auto both = [=](Pair x, Pair y, bool lesser) { return one(x.low, y.low, lesser) | one(x.high, y.high, lesser) << 16; };
+  auto both = [=](Pair x, Pair y, bool lesser) {
+    return one(x.low, y.low, lesser) | one(x.high, y.high, lesser) << 16;
+  };
   return lanewise(both, result, a, b, in.source<bool>());
 }
 
@@ -93,7 +101,9 @@ Action set_pair(Decoder& in) {
   auto result = in.target<u32>();
   auto a = take_pair(in, format), b = take_pair(in, format);
   auto one = [=](float x, float y, bool further) { return join(test(x, y), -u32(further)) & truth; };
-  auto both = [=](Pair x, Pair y, bool further) { return one(x.low, y.low, further) | one(x.high, y.high, further) << 16; };
+  auto both = [=](Pair x, Pair y, bool further) {
+    return one(x.low, y.low, further) | one(x.high, y.high, further) << 16;
+  };
   return lanewise(both, result, a, b, in.source<bool>());
 }
 

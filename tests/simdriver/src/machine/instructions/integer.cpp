@@ -45,9 +45,8 @@ Action add_three(Decoder& in) {
   return [=](Warp& warp, Mask lanes) __attribute__((flatten)) {
     auto x = a.in(warp), y = b.in(warp), z = c.in(warp);
     auto s = p.in(warp), t = q.in(warp);
-    set_sum(warp, lanes, result, one_carry, two_carries, [=](int lane) {
-      return Sum{x(lane)} + y(lane) + z(lane) + (increments + s(lane) + t(lane));
-    });
+    set_sum(warp, lanes, result, one_carry, two_carries,
+            [=](int lane) { return Sum{x(lane)} + y(lane) + z(lane) + (increments + s(lane) + t(lane)); });
   };
 }
 
@@ -65,7 +64,8 @@ Action shift_and_add(Decoder& in) {
   auto add = [=](u32 x, u32 y, u32 z, bool s) {
     return Sum{funnel_left(x, z | (u32(i32(x) >> 31) & extension), funnel) ^ flip} + y + (increments + s);
   };
-  if (!carry.wanted()) return lanewise([=](u32 x, u32 y, u32 z, bool s) { return add(x, y, z, s).value; }, result, a, b, upper, carry_in);
+  if (!carry.wanted())
+    return lanewise([=](u32 x, u32 y, u32 z, bool s) { return add(x, y, z, s).value; }, result, a, b, upper, carry_in);
   return [=](Warp& warp, Mask lanes) __attribute__((flatten)) {
     auto x = a.in(warp), y = b.in(warp), z = upper.in(warp);
     auto s = carry_in.in(warp);
@@ -84,7 +84,9 @@ Action multiply_wide(Decoder& in) {
   auto c = in.source<u64>();
   auto carry_in = in.has("X") ? in.source<bool>() : never;
   if (!carry.wanted()) {
-    auto multiply = [](Factor x, Factor y, u64 z, bool s) { return Result((u64(Product(x) * y) + z + s) >> dropped_bits); };
+    auto multiply = [](Factor x, Factor y, u64 z, bool s) {
+      return Result((u64(Product(x) * y) + z + s) >> dropped_bits);
+    };
     return lanewise(multiply, result, a, b, c, carry_in);
   }
   u64 increment = take_increment(c);
@@ -147,6 +149,11 @@ Action add_then_extreme(Decoder& in) {
   return in.lanewise([=](u32 a, u32 b, u32 c, bool lesser) { return extreme(a + b, c, lesser); });
 }
 
+template <class T>
+Action add_distance(Decoder& in) {
+  return in.lanewise([](T a, T b, u32 sum) { return sum + u32(std::max(a, b)) - u32(std::min(a, b)); });
+}
+
 Action dot_product(Decoder& in) {
   if (!in.has("4A")) throw Unsupported{"an unknown variant of IDP"};
   auto is_signed = [&] { return in.choose<bool>({{"S8", true}, {"U8", false}}); };
@@ -169,6 +176,7 @@ Table integer_instructions() {
       {"IMNMX", extreme_of_two},
       {"ISETP", [](Decoder& in) { return in.has("U32") ? set_predicates<u32>(in) : set_predicates<i32>(in); }},
       {"LEA", shift_and_add},
+      {"VABSDIFF", [](Decoder& in) { return in.has("U32") ? add_distance<u32>(in) : add_distance<i32>(in); }},
       {"VIADD", [](Decoder& in) { return in.lanewise([](u32 a, u32 b) { return a + b; }); }},
       {"VIADDMNMX", add_then_extreme},
       {"VIMNMX", extreme_of_two},

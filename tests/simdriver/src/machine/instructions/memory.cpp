@@ -12,8 +12,9 @@ struct Width {
 };
 
 Width take_width(Decoder& in) {
-  return in.choose<Width>({{"U8", {1}}, {"S8", {1, true}}, {"U16", {2}}, {"S16", {2, true}}, {"32", {4}}, {"64", {8}}, {"128", {16}}},
-                          Width{4});
+  return in.choose<Width>(
+      {{"U8", {1}}, {"S8", {1, true}}, {"U16", {2}}, {"S16", {2, true}}, {"32", {4}}, {"64", {8}}, {"128", {16}}},
+      Width{4});
 }
 
 // Each lane moves `words` values of T, one for each register.
@@ -163,18 +164,10 @@ Action query_space(Decoder& in) {
 
 Table memory_instructions() {
   return {
-      {"DEPBAR", wait_for_copies},
-      {"LD", load<Space::generic>},
-      {"LDC", load_constant},
-      {"LDG", load<Space::global>},
-      {"LDGDEPBAR", commit_copies},
-      {"LDGSTS", start_copy},
-      {"LDL", load<Space::local>},
-      {"LDS", load<Space::shared>},
-      {"QSPC", query_space},
-      {"ST", store<Space::generic>},
-      {"STG", store<Space::global>},
-      {"STL", store<Space::local>},
+      {"DEPBAR", wait_for_copies},   {"LD", load<Space::generic>},  {"LDC", load_constant},
+      {"LDG", load<Space::global>},  {"LDGDEPBAR", commit_copies},  {"LDGSTS", start_copy},
+      {"LDL", load<Space::local>},   {"LDS", load<Space::shared>},  {"QSPC", query_space},
+      {"ST", store<Space::generic>}, {"STG", store<Space::global>}, {"STL", store<Space::local>},
       {"STS", store<Space::shared>},
   };
 }

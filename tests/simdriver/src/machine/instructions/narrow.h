@@ -57,7 +57,8 @@ struct NarrowFormat {
     double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -step)), step);
     double largest = widen(brain ? 0x7f7f : 0x7bff);
     if (std::abs(rounded) <= largest) return nearest(rounded);
-    bool away_from_zero = std::abs(std::nearbyint(std::copysign(0.75, value))) == 1;
+    u32 mode = _MM_GET_ROUNDING_MODE();
+    bool away_from_zero = mode == _MM_ROUND_NEAREST || mode == (value < 0 ? _MM_ROUND_DOWN : _MM_ROUND_UP);
     return nearest(std::copysign(away_from_zero ? INFINITY : largest, value));
   }
 };

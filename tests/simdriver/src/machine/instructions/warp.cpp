@@ -21,7 +21,7 @@ Action shuffle_by(Decoder& in, bool goes_up, Pick pick) {
       from[lane] = valid ? other : lane;
       return valid;
     });
-    if (lanes != all_lanes && warp.block->launch.strict) {
+    if (lanes != all_lanes && warp.block->launch.module->strict) {
       Mask stranded = lanes & lanes_where([&](int lane) { return !(lanes >> from[lane] & 1); });
       if (stranded) throw Fault{"a shuffle reads a missing lane", first_lane(stranded)};
     }
