@@ -69,7 +69,9 @@ GT_DEVICE void survey(const SurveyParams &p) {
     }
     found = {block_reduce(found.least, Least{}), block_reduce(found.greatest, Greatest{}),
              block_reduce(found.decrease, Least{})};
-    if (threadIdx.x == 0) p.of_block[blockIdx.x] = found;
+    // The host reads a place for each block that the ids could occupy, and any grid fills them all.
+    const i64 place = blockIdx.x + i64(threadIdx.x) * gridDim.x;
+    if (place < kThreads && place * kWarps * kSurveyRun < p.ids.length) p.of_block[place] = found;
 }
 
 #define GT_SURVEY(size) GT_KERNEL(survey_##size, SurveyParams, kThreads) { survey<Word<size>>(p); }

@@ -132,10 +132,11 @@ struct PlacesParams {
 GT_KERNEL(write_places, PlacesParams, kThreads) {
     const i64 total = p.marks.count_before(p.marks.chunks);
     grid_each(p.count - total, [&](i64 i) { p.dst[total + i] = -1; });
-    if (blockIdx.x >= p.marks.chunks) return;
-    p.marks.each_step(blockIdx.x, [&](i64 before, int count, auto place) {
-        for (int k = threadIdx.x; k < count && before + k < p.count; k += kThreads) p.dst[before + k] = place(k);
-    });
+    for (i64 chunk = blockIdx.x; chunk < p.marks.chunks; chunk += gridDim.x) {
+        p.marks.each_step(chunk, [&](i64 before, int count, auto place) {
+            for (int k = threadIdx.x; k < count && before + k < p.count; k += kThreads) p.dst[before + k] = place(k);
+        });
+    }
 }
 
 struct FilterParams {

@@ -51,12 +51,15 @@ func TestThreadsCooperate(t *testing.T) {
 	})
 }
 
-func TestAGridCanBeHeldToOneBlock(t *testing.T) {
-	simdriver.Require(t)
-	simdriver.Set("one_block", true)
-	if blocks := probe("probe_count_blocks", 0)[0]; blocks != 1 {
-		t.Errorf("%d blocks ran", blocks)
-	}
+func TestOnlyAKernelThatReadsItsGridSizeIsHeldToOneBlock(t *testing.T) {
+	onEachArch(t, func(t *testing.T, _ int) {
+		simdriver.Set("one_block", true)
+		for kernel, want := range map[string]uint32{"probe_grid_size": 1, "probe_count_blocks": 2} {
+			if blocks := probe(kernel, 0)[0]; blocks != want {
+				t.Errorf("%s ran as %d blocks, want %d", kernel, blocks, want)
+			}
+		}
+	})
 }
 
 func TestPlantedKernelBugsAreCaught(t *testing.T) {
@@ -96,6 +99,16 @@ func TestRacesAreFoundInEitherOrder(t *testing.T) {
 				probe(kernel, planted)
 				expectViolation(t, strings.Repeat(want, planted))
 			}
+		}
+	})
+}
+
+func TestAKernelGoesOnAfterARace(t *testing.T) {
+	onEachArch(t, func(t *testing.T, _ int) {
+		got := probe("probe_missing_warp_barrier", 1)
+		expectViolation(t, "race on shared memory")
+		if got[62] != 63 {
+			t.Errorf("the kernel left %v", got)
 		}
 	})
 }

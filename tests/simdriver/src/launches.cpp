@@ -41,9 +41,11 @@ void launch(CUfunction function, Extent grid, Extent block, unsigned shared_byte
   or_refuse(kernel.name, CUDA_ERROR_NOT_SUPPORTED, [&] { function->module->program(kernel); });
 
   bool strict = function->module->strict;
-  if (strict && settings().one_block) grid = {};
+  // A kernel that never asks for the size of its grid cannot make up for missing blocks.
+  bool cut = strict && settings().one_block && grid.x > 1 && function->module->program(kernel).reads_grid_size;
+  if (cut) grid.x = 1;
   count("launches");
-  if (strict) count(("launches of " + kernel.name).c_str());
+  if (strict) count(((cut ? "cut launches of " : "whole launches of ") + kernel.name).c_str());
   machine::Launch work{function->module,          &kernel, grid, block, shared_bytes, std::move(parameters),
                        strict && settings().races};
   enqueue(stream, kernel.name.c_str(), [work = std::move(work)] { machine::execute(work); });

@@ -22,6 +22,8 @@ PROBE(probe_count_blocks) {
   if (threadIdx.x == 0) atomicAdd(data, 1);
 }
 
+PROBE(probe_grid_size) { data[0] = gridDim.x; }
+
 PROBE(probe_same_value) { data[0] = 7; }
 
 // Goes round a loop `count` times.

@@ -14,6 +14,7 @@ struct LaunchConstants {
   u64 shared_window, local_window;
   u32 stack_top, dynamic_shared_bytes;
 };
+static_assert(offsetof(LaunchConstants, grid) == grid_size_offset);
 
 // The host program may have changed the rounding, or flush subnormals.
 class DefaultFloatMode {
@@ -43,7 +44,7 @@ class Grid {
         block_{launch, {}, GlobalMemory(launch.module->context), {}, {}, stack_bytes(*launch.kernel)} {
     block_.shared.resize(shared_bytes(launch));
     block_.local.assign(size_t(threads_) * block_.stack_bytes, poison);
-    if (launch.find_races) block_.races.emplace();
+    if (launch.find_races) block_.races.emplace([this](const Fault& race) { report(race); });
     prepare_warps();
   }
 

@@ -40,7 +40,7 @@ struct Block {
   u64 issued = 0;                                            // instructions, by all the launch's warps so far
 };
 
-// A fault is recorded as a violation, and ends the kernel.
+// A fault is recorded as a violation, and ends the kernel unless it is a race.
 void execute(const Launch& launch);
 
 }  // namespace sim::machine

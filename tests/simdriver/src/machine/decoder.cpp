@@ -58,6 +58,7 @@ Operand Decoder::take(Kind kind) {
   if (kind == Kind::constant) {
     if (operand.bank >= bank_count) throw Unsupported{"an unknown constant bank"};
     program.uses_bank[operand.bank] = true;
+    program.reads_grid_size |= operand.bank == 0 && operand.value == grid_size_offset;
   }
   ++taken_;
   return operand;

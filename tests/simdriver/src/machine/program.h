@@ -22,6 +22,7 @@ struct Instruction {
 };
 
 constexpr int bank_count = 5;
+constexpr u32 grid_size_offset = 12;  // of gridDim.x, in bank 0
 using Banks = std::array<std::string_view, bank_count>;
 
 class Program {
@@ -37,6 +38,7 @@ class Program {
   std::vector<Instruction> instructions;
   std::vector<std::string> texts;
   std::array<bool, bank_count> uses_bank = {};
+  bool reads_grid_size = false;
 
  private:
   using Pair = std::array<Lanes, 2>;

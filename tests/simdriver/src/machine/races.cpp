@@ -70,6 +70,7 @@ void RaceFinder::check(Cell& cell, Space space, Visit now, bool changes) const {
 }
 
 void RaceFinder::note(Space space, u64 address, u32 size, int thread, Use use, bool changes) {
+  if (raced_[int(space)]) return;
   // Shared addresses are lower than any that the host maps, so one table holds both.
   u64 number = address / Page::bytes;
   if (!recent_page_ || number != recent_number_) recent_page_ = &pages_[recent_number_ = number];
@@ -77,8 +78,13 @@ void RaceFinder::note(Space space, u64 address, u32 size, int thread, Use use, b
   if (size < page.cell_bytes) page.split();
   u32 shift = __builtin_ctz(page.cell_bytes);
   Cell* first = &page.cells[address % Page::bytes >> shift];
-  for (Cell* cell = first; cell < first + (size >> shift); ++cell)
-    check(*cell, space, {time_, u16(thread), use}, changes);
+  try {
+    for (Cell* cell = first; cell < first + (size >> shift); ++cell)
+      check(*cell, space, {time_, u16(thread), use}, changes);
+  } catch (const Fault& race) {
+    raced_[int(space)] = true;
+    report_(race);
+  }
 }
 
 }  // namespace sim::machine

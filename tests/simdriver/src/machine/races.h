@@ -1,5 +1,6 @@
 // Finds two threads of one launch that touch the same byte, one of them writing, with no barrier between.
 #pragma once
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -16,10 +17,13 @@ inline bool writes(Use use) { return use != Use::read && use != Use::atomic_read
 
 class RaceFinder {
  public:
+  // The first race in each space is reported. The kernel goes on, so that the next one finds its scratch written.
+  explicit RaceFinder(std::function<void(const Fault&)> report) : report_(std::move(report)) {}
+
   void begin_block();
   void order_block();
   void order_lanes(int first_thread, Mask lanes);
-  // Throws a Fault at a race. Threads may store the same value, so a write says if it changes anything.
+  // Threads may store the same value, so a write says if it changes anything.
   void note(Space space, u64 address, u32 size, int thread, Use use, bool changes);
 
  private:
@@ -48,6 +52,8 @@ class RaceFinder {
   bool precedes(Visit earlier, Space space, int thread) const;
   int distance(Visit one, Visit other) const;
 
+  std::function<void(const Fault&)> report_;
+  bool raced_[2] = {};  // in global and in shared memory
   u32 time_ = 0, block_began_ = 0, block_ordered_ = 0;
   std::vector<Lanes> lanes_ordered_ = std::vector<Lanes>(1024);  // when each thread last met each lane of its warp
   std::unordered_map<u64, Page> pages_;
