@@ -13,6 +13,7 @@ import (
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu"
+	"gotensor/tests/simdriver"
 )
 
 const sentinel = 0xA5
@@ -21,17 +22,25 @@ const sentinel = 0xA5
 // simulator and compute-sanitizer see any access beyond it.
 type side struct {
 	core.Queue
-	t       trial
-	device  core.Device
-	lead    int // elements before each result
+	t      trial
+	device core.Device
+	variant
+	distant []core.Addr
 	held    []*core.Storage
 	outputs []output
+}
+
+// A variant is a way of running a case that must not change its values.
+type variant struct {
+	lead     int  // elements before each result
+	farApart bool // see stretched
 }
 
 // An output is an array that is read back, with its place on the device; or else some numbers.
 type output struct {
 	array
-	base core.Addr
+	base     core.Addr
+	launches []string // see watchLaunches
 }
 
 func (s *side) transfer(data []byte, addr core.Addr, upload bool) {
@@ -63,14 +72,42 @@ func matrixOf(addr core.Addr, dtype core.DType, layout core.Layout) core.Matrix 
 	return m
 }
 
-func (s *side) matrix(a array) core.Matrix { return matrixOf(s.view(a).Addr, a.DType, a.Layout) }
-func (s *side) vector(a array) core.Vector { return s.view(a).Column() }
+// stretched is view for an input that may have any strides. With farApart, its shortest axis is drawn out over more
+// than 2^32 elements, so that a 32-bit offset goes wrong. The simulator's managed memory costs only the pages used.
+func (s *side) stretched(a array) core.View {
+	const longestAxis = 4096
+	axis := -1
+	for each, length := range a.Shape {
+		if length > 1 && length <= longestAxis && (axis < 0 || length < a.Shape[axis]) {
+			axis = each
+		}
+	}
+	if !s.farApart || axis < 0 || a.Size() == 0 {
+		return s.view(a)
+	}
+	v, size := a.View, a.DType.Size()
+	v.Strides = slices.Clone(a.Strides)
+	v.Strides[axis] = (1<<32/(a.Shape[axis]-1) + 2*len(a.data) + 16) &^ 15
+	base := simdriver.Device(0).Malloc(a.Shape[axis]*v.Strides[axis]*size, simdriver.ManagedMemory)
+	s.distant, v.Addr = append(s.distant, base), base+a.Addr
+	for index := range a.Size() {
+		copy(core.SliceAt[byte](addrOf(v, index), size), a.data[addrOf(a.View, index):])
+	}
+	return v
+}
+
+func (s *side) matrix(a array) core.Matrix {
+	v := s.stretched(a)
+	return matrixOf(v.Addr, v.DType, v.Layout)
+}
+
+func (s *side) vector(a array) core.Vector { return s.stretched(a).Column() }
 func (s *side) mask(a array) core.Mask     { return core.Mask{Addr: s.view(a).Addr, Len: a.Size()} }
 
 // written is view for an array that is read back, with the bytes between its elements.
 func (s *side) written(a array) core.View {
 	v := s.view(a)
-	s.outputs = append(s.outputs, output{array{a.View, slices.Clone(a.data)}, v.Addr - a.Addr})
+	s.outputs = append(s.outputs, output{array: array{a.View, slices.Clone(a.data)}, base: v.Addr - a.Addr})
 	return v
 }
 
@@ -91,23 +128,29 @@ func (s *side) report(numbers ...int) {
 	s.outputs = append(s.outputs, output{array: compact(core.Int64, listed(numbers), len(numbers))})
 }
 
-func (t trial) runOn(device core.Device, lead int, work func(*side) error) []output {
+func (t trial) runOn(device core.Device, how variant, work func(*side) error) []output {
 	backend := cpu.Backend
 	if device.IsCUDA() {
 		backend = t.gpu
 	}
 	queue, err := backend.Open(core.LegacyStream)
 	t.must(err)
-	s := &side{Queue: queue, t: t, device: device, lead: lead}
+	s := &side{Queue: queue, t: t, device: device, variant: how}
+	launchedSince := watchLaunches()
 	defer func() {
 		err := queue.Close()
 		for _, storage := range s.held {
 			storage.Release()
 		}
+		for _, addr := range s.distant {
+			simdriver.Device(0).Free(addr, core.LegacyStream)
+		}
 		t.must(err)
 	}()
 	t.must(work(s))
-	for _, out := range s.outputs {
+	launches := launchedSince()
+	for i, out := range s.outputs {
+		s.outputs[i].launches = launches
 		if out.base != 0 {
 			s.transfer(out.data, out.base, false)
 		}
@@ -115,7 +158,7 @@ func (t trial) runOn(device core.Device, lead int, work func(*side) error) []out
 	return s.outputs
 }
 
-func (t trial) onGPU(work func(*side) error) []output { return t.runOn(core.CUDA(0), 0, work) }
+func (t trial) onGPU(work func(*side) error) []output { return t.runOn(core.CUDA(0), variant{}, work) }
 
 func (o output) bits(index int) uint64 {
 	var word [8]byte
@@ -147,6 +190,7 @@ func (t trial) expectSame(got, want []output, same judge) {
 		t.Fatalf("got %d outputs, want %d", len(got), len(want))
 	}
 	for i, out := range got {
+		noteCompared(out.launches)
 		if len(out.data) != len(want[i].data) {
 			t.Fatalf("output %d has %d bytes, want %d", i, len(out.data), len(want[i].data))
 		}
@@ -159,9 +203,14 @@ func (t trial) expectSame(got, want []output, same judge) {
 	}
 }
 
-// matchesCPU does the same work on both back ends.
+// matchesCPU does the same work on both back ends. A grid of one block goes round every loop that a large input would.
 func (t trial) matchesCPU(same judge, work func(*side) error) {
 	t.Helper()
-	lead := pick(t, "result lead", 0, 0, 0, 1)
-	t.expectSame(t.runOn(core.CUDA(0), lead, work), t.runOn(core.CPU, lead, work), same)
+	how := variant{lead: pick(t, "result lead", 0, 0, 0, 1)}
+	want := t.runOn(core.CPU, how, work)
+	how.farApart = pick(t, "far apart", true, false, false, false, false) && simdriver.Active()
+	if pick(t, "one block", true, false, false) {
+		defer simulate("one_block", true)()
+	}
+	t.expectSame(t.runOn(core.CUDA(0), how, work), want, same)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func copying(dst, src array) func(*side) error {
-	return func(s *side) error { return s.Copy(core.PlanCopy(s.written(dst), s.view(src), nil)) }
+	return func(s *side) error { return s.Copy(core.PlanCopy(s.written(dst), s.stretched(src), nil)) }
 }
 
 func TestKernelCopy(t *testing.T) {
@@ -52,7 +52,7 @@ func TestKernelCastsRoundOnce(t *testing.T) {
 		for _, to := range core.NumericTypes {
 			t.Logf("%v to %v", from, to)
 			work := copying(compact(to, single.anyBits, len(edges)), src)
-			single.expectSame(single.onGPU(work), single.runOn(core.CPU, 0, work), upToNaN)
+			single.expectSame(single.onGPU(work), single.runOn(core.CPU, variant{}, work), upToNaN)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 func (a array) width() int { return core.Count(a.Shape[1:]) }
 
-func (s *side) rowSource(a array) core.RowSource { return s.view(a).RowSource() }
+func (s *side) rowSource(a array) core.RowSource { return s.stretched(a).RowSource() }
 
 // onHost gives the address of a copy of a compact array that stays in host memory.
 func (s *side) onHost(a array) core.Addr {
@@ -98,7 +98,7 @@ func TestKernelConcat(t *testing.T) {
 		t.matchesCPU(exactly, func(s *side) error {
 			arrays := make([]*core.Array, count)
 			for i, piece := range pieces {
-				arrays[i] = &core.Array{View: s.view(piece)}
+				arrays[i] = &core.Array{View: s.stretched(piece)}
 			}
 			return s.Concat(s.result(dtype, total), arrays)
 		})

@@ -4,9 +4,11 @@ package cuda_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"gotensor/internal/core"
+	"gotensor/tests/simdriver"
 )
 
 // A reduction holds the operands of core.ReducePlan.
@@ -133,9 +135,18 @@ func TestKernelReduceSurvivesBadIDs(t *testing.T) {
 		r.firstID = pick(t, "first id", 0, 0, 0, math.MinInt64)
 		ids := []values{near, near, t.anyBits}[t.IntN(3)]
 		r.ids = t.input(pick(t, "id type", integerTypes...), ids, r.x.Shape[0])
-		for _, out := range t.runOn(core.CUDA(0), 1, r.run) {
+		for _, out := range t.runOn(core.CUDA(0), variant{lead: 1}, r.run) {
 			if out.data[out.DType.Size()-1] != sentinel {
 				t.Fatalf("the element before the result was overwritten")
+			}
+		}
+		if !simdriver.Active() {
+			return
+		}
+		for _, violation := range simdriver.Violations() {
+			// Unsorted ids send several threads to one row of the result, whose value is then unspecified.
+			if !strings.Contains(violation, "race on global memory: it writes") {
+				t.Fatalf("%s", violation)
 			}
 		}
 	})
@@ -181,7 +192,7 @@ func TestKernelReduceWideRowsAndHugeGaps(t *testing.T) {
 
 func pooling(hidden, mask array, normalize bool) func(*side) error {
 	return func(s *side) error {
-		v := s.view(hidden)
+		v := s.stretched(hidden)
 		tokens := matrixOf(v.Addr, v.DType, core.Layout{Shape: v.Shape[1:], Strides: v.Strides[1:]})
 		return s.MeanPool(core.MeanPoolPlan{
 			Dst: s.result(v.DType, v.Shape[0]*tokens.Cols), Hidden: tokens, Items: v.Shape[0],

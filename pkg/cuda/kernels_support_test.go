@@ -48,7 +48,17 @@ func newTrial(t *testing.T) trial {
 	single := trial{t, rand.New(rand.NewPCG(1, 0)), gpu}
 	single.must(err)
 	simdriver.Watch(t)
+	simulate("races", true)
 	return single
+}
+
+// simulate changes a setting of the simulator, and gives a function that changes it back. A GPU has no settings.
+func simulate(setting string, on bool) (restore func()) {
+	if !simdriver.Active() {
+		return func() {}
+	}
+	before := simdriver.Set(setting, on)
+	return func() { simdriver.Set(setting, before) }
 }
 
 // largeTrial is for inputs that reach the plans for millions of elements.
@@ -106,18 +116,23 @@ type values func(index int) uint64
 func layOut(dtype core.DType, layout core.Layout, lead int, next values) array {
 	size := dtype.Size()
 	low, high, _ := layout.Span(size)
-	a := array{core.View{Addr: core.Addr((lead - low) * size), DType: dtype, Layout: layout}, nil}
-	a.data = bytes.Repeat([]byte{sentinel}, (lead+high-low)*size)
+	a := array{core.View{Addr: core.Addr(lead*size - low), DType: dtype, Layout: layout}, nil}
+	a.data = bytes.Repeat([]byte{sentinel}, lead*size+high-low)
 	for index := range layout.Size() {
-		offset, rest := int(a.Addr), index
-		for axis, length := range slices.Backward(layout.Shape) {
-			offset, rest = offset+rest%length*layout.Strides[axis]*size, rest/length
-		}
 		var word [8]byte
 		binary.LittleEndian.PutUint64(word[:], next(index))
-		copy(a.data[offset:], word[:size])
+		copy(a.data[addrOf(a.View, index):], word[:size])
 	}
 	return a
+}
+
+// addrOf finds an element by its place in row-major order.
+func addrOf(v core.View, index int) core.Addr {
+	offset := 0
+	for axis, length := range slices.Backward(v.Shape) {
+		offset, index = offset+index%length*v.Strides[axis], index/length
+	}
+	return v.Addr + core.Addr(offset*v.DType.Size())
 }
 
 func compact(dtype core.DType, next values, shape ...int) array {

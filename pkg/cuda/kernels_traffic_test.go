@@ -55,6 +55,7 @@ func (t trial) measure(work func(*side) error) traffic {
 func TestKernelTraffic(t *testing.T) {
 	simdriver.Require(t)
 	single := newTrial(t)
+	simulate("one_block", false)
 	// Launches and waits must match. The ratios are upper bounds, and 0 leaves one unchecked.
 	expect := func(name string, want traffic, work func(*side) error) {
 		got := single.measure(work)
