@@ -27,7 +27,7 @@ func (o Operations) StoreWords(dst core.Addr, words []uint64) error {
 	for done := 0; done < len(words); done += storeWords {
 		params := &storeParams{dst: dst.Add(8 * done)}
 		params.count = copy(params.words[:], words[done:])
-		if err := run(o, "store_words", 1, params); err != nil {
+		if err := run(o, "store_words", o.grid(params.count, threads), params); err != nil {
 			return err
 		}
 	}

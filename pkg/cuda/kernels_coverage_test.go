@@ -17,15 +17,18 @@ import (
 )
 
 // requiredLaunches names a counter of the simulator for each kernel in the PTX. With grids held to one block, a
-// kernel that strides by its grid needs a launch that lost blocks, and so went round its loop again.
+// kernel that strides by its grid needs a launch that lost blocks, and so went round its loop again. Any other
+// kernel cannot lose blocks, and needs an input that fits in one.
 var requiredLaunches = sync.OnceValue(func() (counters []string) {
 	const majorWithNoCubin = 99
 	ptx, err := kernels.Image(majorWithNoCubin, 0)
 	for _, entry := range strings.Split(string(ptx), ".entry ")[1:] {
 		name, body, _ := strings.Cut(entry, "(")
 		kind := "whole"
-		if os.Getenv("GOTENSOR_SIM_ONE_BLOCK") == "1" && strings.Contains(body, "%nctaid.x") {
-			kind = "cut"
+		if os.Getenv("GOTENSOR_SIM_ONE_BLOCK") == "1" {
+			if kind = "one-block"; strings.Contains(body, "%nctaid.x") {
+				kind = "cut"
+			}
 		}
 		counters = append(counters, kind+" launches of "+name)
 	}
@@ -61,7 +64,7 @@ func noteCompared(launches []string) {
 func TestMain(m *testing.M) {
 	status := m.Run()
 	given := func(name string) string { return flag.Lookup(name).Value.String() }
-	ranAll := slices.Contains([]string{"", "Kernel"}, given("test.run")) && given("test.skip")+given("test.list") == ""
+	ranAll := slices.Contains([]string{"", "Kernel", "TestKernel"}, given("test.run")) && given("test.skip")+given("test.list") == ""
 	if status == 0 && ranAll && !testing.Short() && simdriver.Active() {
 		for _, name := range requiredLaunches() {
 			if !compared[name] {

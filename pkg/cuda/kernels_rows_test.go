@@ -194,6 +194,13 @@ func TestKernelSoftmax(t *testing.T) {
 	})
 }
 
+// The pieces of these rows take more than one block to join.
+func TestKernelSoftmaxOfManyWideRows(t *testing.T) {
+	single := largeTrial(t)
+	x := compact(core.Float32, single.smooth(core.Float32, 15), 130, 2049)
+	single.matchesCPU(within(x.DType, 1e-5, 1), softmaxOf(x))
+}
+
 func ranking(x array, k int) func(*side) error {
 	return func(s *side) error {
 		best, indices := s.result(x.DType, x.Shape[0]*k), s.result(core.Int64, x.Shape[0]*k)

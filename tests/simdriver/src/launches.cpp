@@ -46,6 +46,7 @@ void launch(CUfunction function, Extent grid, Extent block, unsigned shared_byte
   if (cut) grid.x = 1;
   count("launches");
   if (strict) count(((cut ? "cut launches of " : "whole launches of ") + kernel.name).c_str());
+  if (strict && grid.volume() == 1) count(("one-block launches of " + kernel.name).c_str());
   machine::Launch work{function->module,          &kernel, grid, block, shared_bytes, std::move(parameters),
                        strict && settings().races};
   enqueue(stream, kernel.name.c_str(), [work = std::move(work)] { machine::execute(work); });
