@@ -399,11 +399,21 @@ func TestAFenceDoesNotPassWhatWasReleasedAfterItsStart(t *testing.T) {
 	r.use(legacy, s, core.Export)
 	r.must(r.Synchronize())
 	tracking.Lock()
-	issued := clock // as fenceOnHost reads it before it waits
-	s.Release()
-	r.must(r.sortInbox(nil))
-	r.passFence(issued)
+	// The lock is free only while a fence waits, so the release falls within the last of these.
+	released, sorted := false, make(chan error, 1)
+	go func() {
+		sorted <- locked(func() error {
+			s.Release()
+			released = true
+			return r.sortInbox(nil)
+		})
+	}()
+	var err error
+	for !released && err == nil {
+		err = r.context.Do(r.fenceOnHost)
+	}
 	tracking.Unlock()
+	r.must(errors.Join(err, <-sorted))
 	r.must(r.ReleaseFinished())
 	if releases.Load() != 0 {
 		t.Error("the memory went back with no fence behind its consumer's work")
