@@ -52,11 +52,24 @@ float round_to_odd(double value) {
   return bit_cast<float>(toward_zero | (rounded != value));
 }
 
+// How sm_75 narrows a float32 toward zero: as an operand of HADD2, for both halves.
+Action add_narrowed(Decoder& in, NarrowFormat format, Target<u32> result) {
+  in.take_suffix();
+  auto wide = in.source<float>();
+  auto add = [=](float x, Pair z) {
+    u32 nearest = format.nearest(x);
+    float narrowed = format.widen(nearest - (std::abs(format.widen(nearest)) > std::abs(x)));
+    return format.nearest(narrowed + z.low) | format.nearest(narrowed + z.high) << 16;
+  };
+  return lanewise(add, result, wide, take_pair(in, format));
+}
+
 // Each of these is a * b + c, where an operand that is not there is neutral.
 template <bool multiplies, bool adds>
 Action arithmetic(Decoder& in) {
   NarrowFormat format = take_format(in);
   auto result = in.target<u32>();
+  if (!multiplies && in.peek().suffix == "F32") return add_narrowed(in, format, result);
   auto neutral = [&](float value) {
     return PairSource{{in.program.immediate(format.nearest(value))}, format, ~0u, 0, 0, 0};
   };
