@@ -51,8 +51,7 @@ def test_c_steps(tmp_path):
 
 def test_links():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [
-        (page, link) for page in pages for link in re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text())
-    ]
+    target = re.compile(r"\]\((?!https:)([^)#\s]+)[)#]")  # a space tells a C++ lambda from a link
+    links = [(page, link) for page in pages for link in target.findall(page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

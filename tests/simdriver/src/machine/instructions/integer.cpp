@@ -165,6 +165,19 @@ Action dot_product(Decoder& in) {
   });
 }
 
+Action byte_distances(Decoder& in) {
+  in.choose<bool>({{"U8", true}});
+  auto result = in.target<u32>();
+  auto a = in.source<u32>(), b = in.source<u32>();
+  if (in.take(Decoder::Kind::reg).index != zero_register) throw Unsupported{"a third source for VABSDIFF4"};
+  auto distances = [](u32 x, u32 y) {
+    u32 word = 0;
+    for (int shift = 0; shift < 32; shift += 8) word |= u32(std::abs(u8(x >> shift) - u8(y >> shift))) << shift;
+    return word;
+  };
+  return lanewise(distances, result, a, b);
+}
+
 }  // namespace
 
 Table integer_instructions() {
@@ -177,6 +190,7 @@ Table integer_instructions() {
       {"ISETP", [](Decoder& in) { return in.has("U32") ? set_predicates<u32>(in) : set_predicates<i32>(in); }},
       {"LEA", shift_and_add},
       {"VABSDIFF", [](Decoder& in) { return in.has("U32") ? add_distance<u32>(in) : add_distance<i32>(in); }},
+      {"VABSDIFF4", byte_distances},
       {"VIADD", [](Decoder& in) { return in.lanewise([](u32 a, u32 b) { return a + b; }); }},
       {"VIADDMNMX", add_then_extreme},
       {"VIMNMX", extreme_of_two},
