@@ -48,6 +48,7 @@ def pytest_report_header():
 
 def pytest_collection_modifyitems(items):
     for item in items:
+        item.ended_early = True  # an interrupted test gets no report
         if CUDA != "gpu" and item.get_closest_marker("gpu"):
             item.add_marker(pytest.mark.skip(reason=NO_GPU))
 
@@ -55,7 +56,8 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    item.ended_early = getattr(item, "ended_early", False) or not report.passed
+    if report.when == "call":
+        item.ended_early = not report.passed
     return report
 
 
