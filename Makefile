@@ -5,7 +5,8 @@ GO := . build/env.sh && go
 SIM_GO := export LD_LIBRARY_PATH=$(CURDIR)/build/sim && $(GO)
 PYTEST := $(BIN)/python -m pytest
 LINTER := build/bin/golangci-lint
-C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.[ch])
+C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.[ch]) \
+	$(shell find tests/simdriver -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 NATIVE_SOURCES := setup.py pyproject.toml go.mod $(filter-out %_test.go, \
 	$(shell find capi internal kernels pkg pybind -type f -not -path 'kernels/built/*'))
 FUZZ_RUNS ?= 500000

@@ -104,7 +104,7 @@ def test_mathematical_functions(cupy, dtype):
             apply(xp, "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan", a)
             | apply(xp, "sinh cosh tanh arcsinh arccosh arctanh", a)
             | apply(xp, "power arctan2", a, b)
-            | apply(xp, "hypot", a / 2, b / 2)  # an error of one ulp would take the largest number to infinity
+            | apply(xp, "hypot", a / 2, b / 2)  # halved, or one ulp of error could overflow
         )
 
     info = np.finfo(dtype)

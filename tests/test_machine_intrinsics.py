@@ -71,7 +71,7 @@ def test_integer_intrinsics(cupy):
     signed_a, signed_b = a.view("int32").astype(int), b.view("int32").astype(int)
     pair = b.astype("uint64") << 32 | a
     cases = {
-        "__vabsdiffu4(a, b)": abs(a.view("uint8").astype(int) - b.view("uint8")).astype("uint8").view("uint32"),
+        "__vabsdiffu4(a, b)": abs(a.view("u1").astype(int) - b.view("u1")).astype("u1").view("u4"),
         "__popc(a)": np.bitwise_count(a),
         "__clz(a)": each(lambda x: 32 - x.bit_length(), a),
         "__ffs(a)": each(lambda x: (x & -x).bit_length(), a),

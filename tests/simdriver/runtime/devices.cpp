@@ -137,8 +137,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   CUcontext context;
   TRY(primary_context(peer, &context));
-  FORWARD(cuCtxEnablePeerAccess(context, flags))
+  FORWARD(cuCtxEnablePeerAccess(context, flags));
 }
 
-cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) FORWARD(cuDeviceCanAccessPeer(can, device, peer))
-cudaError_t cudaDeviceSynchronize() FORWARD(cuCtxSynchronize())
+cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) FORWARD(cuDeviceCanAccessPeer(can, device, peer));
+cudaError_t cudaDeviceSynchronize() FORWARD(cuCtxSynchronize());

@@ -127,8 +127,7 @@ CUresult cuGetErrorString(CUresult code, const char** text) { return cuGetErrorN
 
 // Each function here has one version, which is the one that cuda.h names. Those that are not simulated
 // are found too, and fail when called, since cuda.core will not start without them.
-CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
-                          CUdriverProcAddressQueryResult* status) {
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t, CUdriverProcAddressQueryResult* status) {
   static void* const self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   *function = dlsym(self, (std::string(name) + "_v2").c_str());
   if (!*function) *function = dlsym(self, name);

@@ -26,7 +26,8 @@ int64_t read_counter(const std::string& name) {
   }
   if (name == "live_streams") return all.streams.size();
   if (name == "live_pools") {
-    return std::count_if(all.pools.begin(), all.pools.end(), [](auto pool) { return pool != pool->context->default_pool; });
+    return std::count_if(all.pools.begin(), all.pools.end(),
+                         [](auto pool) { return pool != pool->context->default_pool; });
   }
   if (name == "queued") return all.queued.size();
   if (name == "context_counts") return all.contexts[0].retained + all.contexts[1].retained;

@@ -75,15 +75,15 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream s
   DRIVER_CALL({
     for (CUdeviceptr address : {dst, src}) {
       Allocation* found = find_allocation(address, 1);
-      require(!found || thread().foreign || reachable(*found, find_stream(stream)->context),
-              CUDA_ERROR_INVALID_VALUE, "memory of another device needs a peer copy");
+      require(!found || thread().foreign || reachable(*found, find_stream(stream)->context), CUDA_ERROR_INVALID_VALUE,
+              "memory of another device needs a peer copy");
     }
     copy(dst, src, size, stream);
   });
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcontext src_context,
-                           size_t size, CUstream stream) {
+CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcontext src_context, size_t size,
+                           CUstream stream) {
   auto lies_in = [](CUdeviceptr address, CUcontext context) {
     Allocation* found = find_allocation(address, 1);
     return found && found->context == live_context(context);
@@ -96,12 +96,12 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr s
 }
 
 // The address tells the direction, so the typed copies are all alike.
-#define COPIES(name, later, Dst, Src)                                    \
-  CUresult name(Dst dst, Src src, size_t size) {                         \
+#define COPIES(name, later, Dst, Src)                                      \
+  CUresult name(Dst dst, Src src, size_t size) {                           \
     DRIVER_CALL({ copy_and_wait(uintptr_t(dst), uintptr_t(src), size); }); \
-  }                                                                      \
-  CUresult later(Dst dst, Src src, size_t size, CUstream stream) {       \
-    DRIVER_CALL({ copy(uintptr_t(dst), uintptr_t(src), size, stream); }); \
+  }                                                                        \
+  CUresult later(Dst dst, Src src, size_t size, CUstream stream) {         \
+    DRIVER_CALL({ copy(uintptr_t(dst), uintptr_t(src), size, stream); });  \
   }
 COPIES(cuMemcpyHtoD, cuMemcpyHtoDAsync, CUdeviceptr, const void*)
 COPIES(cuMemcpyDtoH, cuMemcpyDtoHAsync, void*, CUdeviceptr)
@@ -111,12 +111,12 @@ CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t size) {
   DRIVER_CALL({ copy_and_wait(dst, src, size); });
 }
 
-#define FILLS(name, later, T)                                            \
-  CUresult name(CUdeviceptr dst, T value, size_t count) {                \
-    DRIVER_CALL({ fill(dst, value, count, CU_STREAM_LEGACY); });         \
-  }                                                                      \
+#define FILLS(name, later, T)                                               \
+  CUresult name(CUdeviceptr dst, T value, size_t count) {                   \
+    DRIVER_CALL({ fill(dst, value, count, CU_STREAM_LEGACY); });            \
+  }                                                                         \
   CUresult later(CUdeviceptr dst, T value, size_t count, CUstream stream) { \
-    DRIVER_CALL({ fill(dst, value, count, stream); });                   \
+    DRIVER_CALL({ fill(dst, value, count, stream); });                      \
   }
 FILLS(cuMemsetD8, cuMemsetD8Async, unsigned char)
 FILLS(cuMemsetD32, cuMemsetD32Async, unsigned)

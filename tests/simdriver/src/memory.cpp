@@ -20,14 +20,14 @@ void remember(Allocation& allocation, const Operation& operation, const Range& r
   auto& history = allocation.history;
   for (const Access& earlier : history) {
     if ((write || earlier.write) && earlier.range.overlaps(range) && !earlier.moment.within(operation.after)) {
-      flag("unordered accesses: %s %s memory that %s %s on another stream", operation.name,
-           write ? "writes" : "reads", earlier.name, earlier.write ? "writes" : "reads");
+      flag("unordered accesses: %s %s memory that %s %s on another stream", operation.name, write ? "writes" : "reads",
+           earlier.name, earlier.write ? "writes" : "reads");
       break;
     }
   }
   auto superseded = [&](const Access& earlier) {
-    return (write || !earlier.write) && earlier.moment.within(operation.after) &&
-           range.low <= earlier.range.low && earlier.range.high <= range.high;
+    return (write || !earlier.write) && earlier.moment.within(operation.after) && range.low <= earlier.range.low &&
+           earlier.range.high <= range.high;
   };
   history.erase(std::remove_if(history.begin(), history.end(), superseded), history.end());
   if (history.size() == 256) history.erase(history.begin());

@@ -36,8 +36,7 @@ static void store_attribute(CUpointer_attribute attribute, void* value, uintptr_
   }
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
-                                CUdeviceptr address) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values, CUdeviceptr address) {
   DRIVER_CALL({
     for (unsigned i = 0; i < count; ++i) store_attribute(attributes[i], values[i], address);
   });

@@ -88,7 +88,7 @@ struct Allocation {
   bool freed = false;  // by a call; the stream may not have got there yet
   bool unmapping = false;
   bool fresh = true;
-  bool open = false;  // to the running operation
+  bool open = false;      // to the running operation
   Range touched[2] = {};  // what that has read and written
   std::vector<Access> history = {};
 };

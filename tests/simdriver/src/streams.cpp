@@ -72,8 +72,8 @@ const Clock& work_of(CUevent event) {
 }
 
 Clock fence(CUcontext context) {
-  forbid_captures([&](CUstream stream) { return stream->context == context; },
-                  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a fence");
+  forbid_captures([&](CUstream stream) { return stream->context == context; }, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                  "a fence");
   if (thread().background() && !thread().foreign) flag("%s: a fence from a background thread", thread().call);
   if (!thread().foreign) count("fences");
   return all_work(context);
@@ -117,8 +117,7 @@ CUstream find_stream(CUstream handle) {
     require(found != state().streams.end(), CUDA_ERROR_INVALID_HANDLE, "dead stream handle");
     return found->second;
   }
-  CUstream& stream =
-      handle == CU_STREAM_PER_THREAD ? thread().default_streams[context->ordinal] : context->legacy;
+  CUstream& stream = handle == CU_STREAM_PER_THREAD ? thread().default_streams[context->ordinal] : context->legacy;
   if (!stream) stream = start_timeline(context, true);
   return stream;
 }
@@ -185,9 +184,7 @@ CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   });
 }
 
-CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int) {
-  return cuStreamCreate(handle, flags);
-}
+CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int) { return cuStreamCreate(handle, flags); }
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
   DRIVER_CALL({ *least = *greatest = 0; });
