@@ -60,7 +60,7 @@ func (f *frame) skipNone() bool {
 var kindNames = [...]string{
 	C.GT_KIND_NONE: "None", C.GT_KIND_INT: "an integer", C.GT_KIND_UINT: "an integer", C.GT_KIND_FLOAT: "a float",
 	C.GT_KIND_INTS: "a tuple", C.GT_KIND_TEXT: "a string", C.GT_KIND_ARRAY: "a tensor", C.GT_KIND_POINTER: "a pointer",
-	C.GT_KIND_DLPACK: "an array",
+	C.GT_KIND_DLPACK: "an array", C.GT_KIND_BOOL: "a bool", C.GT_KIND_HUGE: "an integer",
 }
 
 func (f *frame) next(name string, kind C.gt_kind) *C.gt_value {

@@ -73,6 +73,8 @@ type Operations interface {
 	Copy(p CopyPlan) error
 	// Fill is Copy from one element of the destination's type, in host memory. A GPU needs no upload for it.
 	Fill(p CopyPlan) error
+	// Map runs an element-wise program.
+	Map(p MapPlan) error
 	Sigmoid(dst Addr, x Matrix) error
 	Threshold(p ThresholdPlan) error
 	SeqIDs(p SeqIDsPlan) error
