@@ -44,17 +44,21 @@ func offsetOf(position int, shape, strides []int) (offset int) {
 	return offset
 }
 
-func (j *batchJob) blocksOf(s *scratch, strides []int, dtype core.DType) blocks {
-	b := blocks{stride: strides[j.axis] * dtype.Size(), offsets: core.SliceAt[int](s.Take(8*j.blockLen), j.blockLen)}
-	for i := range b.offsets {
-		b.offsets[i] = offsetOf(i, j.plan.Shape, strides) * dtype.Size()
+// offsetsOf gives the distance in bytes to each of the first n positions.
+func offsetsOf(s *scratch, n int, shape, strides []int, dtype core.DType) []int {
+	offsets := core.SliceAt[int](s.Take(8*n), n)
+	for i := range offsets {
+		offsets[i] = offsetOf(i, shape, strides) * dtype.Size()
 	}
-	return b
+	return offsets
 }
 
-// compactBlocks gives room for a tile in scratch memory.
-func (j *batchJob) compactBlocks(s *scratch, dtype core.DType) blocks {
-	b := blocks{s.Take(tileLen * dtype.Size()), j.blockLen * dtype.Size(), core.SliceAt[int](s.Take(8*j.blockLen), j.blockLen)}
+func (j *batchJob) blocksOf(s *scratch, strides []int, dtype core.DType) blocks {
+	return blocks{stride: strides[j.axis] * dtype.Size(), offsets: offsetsOf(s, j.blockLen, j.plan.Shape, strides, dtype)}
+}
+
+func compactBlocks(s *scratch, addr core.Addr, blockLen int, dtype core.DType) blocks {
+	b := blocks{addr, blockLen * dtype.Size(), core.SliceAt[int](s.Take(8*blockLen), blockLen)}
 	for i := range b.offsets {
 		b.offsets[i] = i * dtype.Size()
 	}
@@ -66,7 +70,8 @@ func (j batchJob) Run(s scratch, from, to int) {
 	dst, src := j.blocksOf(&s, p.DstStrides, p.DstType), j.blocksOf(&s, p.SrcStrides, p.SrcType)
 	var before, after blocks // a cast
 	if p.DstType != p.SrcType {
-		before, after = j.compactBlocks(&s, p.SrcType), j.compactBlocks(&s, p.DstType)
+		before = compactBlocks(&s, s.Take(tileLen*p.SrcType.Size()), j.blockLen, p.SrcType)
+		after = compactBlocks(&s, s.Take(tileLen*p.DstType.Size()), j.blockLen, p.DstType)
 	}
 	for item := from; item < to; item++ {
 		first := item % j.tiles * j.tileBlocks

@@ -239,11 +239,15 @@ func move(dst, src matrix) {
 
 // fill sets every element of a compact table to the low bytes of bits.
 func fill(dst matrix, bits uint64) {
-	size := dst.DType.Size()
+	simd.Active.Fill(dst.Addr, repeatedBits(bits, dst.DType.Size()), dst.len()*dst.DType.Size())
+}
+
+// repeatedBits repeats the low size bytes of a word.
+func repeatedBits(bits uint64, size int) uint64 {
 	for width := 8 * size; width < 64; width *= 2 {
 		bits = bits&(1<<width-1) | bits<<width
 	}
-	simd.Active.Fill(dst.Addr, bits, dst.len()*size)
+	return bits
 }
 
 // A strider copies n elements of one size. Its strides are in bytes.

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"math"
-	"math/big"
 	"slices"
 	"testing"
 
@@ -10,18 +9,9 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// preciseSigmoid sums the series for a small fraction of the exponent, and squares the result back up.
 func preciseSigmoid(x float64) float64 {
-	const halvings = 20
-	number := func(x float64) *big.Float { return big.NewFloat(x).SetPrec(128) }
-	term, power := number(1), number(1)
-	for n := 1.0; n < 12; n++ {
-		power.Add(power, term.Quo(term.Mul(term, number(-x/(1<<halvings))), number(n)))
-	}
-	for range halvings {
-		power.Mul(power, power)
-	}
-	result, _ := power.Quo(number(1), power.Add(power, number(1))).Float64()
+	power := preciseExp(precise(-x))
+	result, _ := power.Quo(precise(1), power.Add(power, precise(1))).Float64()
 	return result
 }
 

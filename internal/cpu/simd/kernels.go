@@ -74,7 +74,9 @@ type Matcher func(src, maximum addr, n, stride int) int
 // the other arithmetic for those two floats.
 type Typed struct {
 	// CastTo is nil for a pair that goes through float32.
-	CastTo   [dtypeCount]Map
+	CastTo [dtypeCount]Map
+	// Steps lacks Cast, Where and Sigmoid, which have entries of their own.
+	Steps    [core.FunctionCount]Step
 	Reducers [Sum + 1]Reducer
 	// Argmax writes the int64 row of each first maximum, or first NaN.
 	Argmax func(Scan)
@@ -114,6 +116,8 @@ type Transposer struct {
 type Kernels struct {
 	Name string
 	Of   [dtypeCount]Typed
+	// Where is indexed by element size.
+	Where [9]Step
 	// Transposers lists, by element size, the fastest first. There may be none.
 	Transposers [17][]Transposer
 	Fill        Filler
@@ -191,6 +195,7 @@ func plainKernels() *Kernels {
 		JoinRanges: joinRanges,
 	}
 	k.addCasts()
+	k.addSteps()
 	addFloatKernels[float32](&k.Of[core.Float32])
 	addFloatKernels[float64](&k.Of[core.Float64])
 	addReducers[float32, float64](&k.Of[core.Float32])
