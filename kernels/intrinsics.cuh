@@ -11,6 +11,7 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 
 #define GT_DEVICE __device__ __forceinline__
+#define GT_CALLED __device__ __noinline__
 
 #define GT_KERNEL(name, Params, threads) \
     extern "C" __global__ __launch_bounds__(threads) void name(const Params p)

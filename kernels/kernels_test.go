@@ -29,7 +29,7 @@ func bodies(t *testing.T) map[string]string {
 	found := map[string]string{}
 	for _, body := range strings.Split(readBuilt(t, "kernels.ptx"), ".entry ")[1:] {
 		name, _, _ := strings.Cut(body, "(")
-		found[name] = body
+		found[name], _, _ = strings.Cut(body, "\n.func ")
 	}
 	return found
 }
@@ -114,8 +114,12 @@ func TestCompactPathsMove16Bytes(t *testing.T) {
 }
 
 func TestArithmeticIsExact(t *testing.T) {
-	// Without a rounding mode, ptxas may fuse a multiplication and an addition. Only expf may flush.
-	loose := regexp.MustCompile(`\s(mul|add|sub)\.f(32|64)|div\.(approx|full)|\s(atom|red)\.\S*f(32|64)|\.ftz`)
+	// Without a rounding mode, ptxas may fuse a multiplication and an addition.
+	if found := regexp.MustCompile(`\s(mul|add|sub)\.f(32|64)`).FindString(readBuilt(t, "kernels.ptx")); found != "" {
+		t.Errorf("the PTX has %s", found)
+	}
+	// Only CUDA's own functions may start from an estimate. All but expf are called, so they are in no body.
+	loose := regexp.MustCompile(`div\.(approx|full)|\s(atom|red)\.\S*f(32|64)|\.ftz`)
 	for name, body := range bodies(t) {
 		if found := loose.FindString(strings.ReplaceAll(body, "ex2.approx.ftz", "")); found != "" {
 			t.Errorf("%s has %s", name, found)

@@ -22,7 +22,12 @@ func wordsOf[Word int64 | uint64, T any](structs []T) []Word {
 
 // run launches a kernel whose parameter is P.
 func run[P any](o Operations, kernel string, blocks int, params *P) error {
-	return o.Stream.Launch(kernel, blocks, threads, wordsOf[uint64](unsafe.Slice(params, 1)))
+	return runOn(o, kernel, blocks, threads, params)
+}
+
+// runOn is run for a kernel that takes blocks of any size.
+func runOn[P any](o Operations, kernel string, blocks, blockSize int, params *P) error {
+	return o.Stream.Launch(kernel, blocks, blockSize, wordsOf[uint64](unsafe.Slice(params, 1)))
 }
 
 // grid is the number of blocks for a kernel that strides over count items, perBlock at a time.

@@ -43,6 +43,11 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 	})
 	add(func(o Operations) error { return o.Add(vector(5), 1) })
 	add(func(o Operations) error {
+		step := core.Step{Function: core.Cast, DType: dtype, Result: dtype, Operands: []core.Value{0}}
+		program := &core.Program{Numbers: []core.DType{dtype}, Steps: []core.Step{step}}
+		return o.Map(core.MapPlan{Program: program, Shape: []int{5}, Numbers: []uint64{1}})
+	})
+	add(func(o Operations) error {
 		_, err := o.Survey(core.Vector{DType: dtype, Len: 5})
 		return err
 	})

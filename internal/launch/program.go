@@ -2,7 +2,49 @@ package launch
 
 import "gotensor/internal/core"
 
-// Map runs an element-wise program.
-func (o Operations) Map(core.MapPlan) error {
-	return core.Errorf(core.ErrCUDA, "element-wise programs do not run on a GPU yet")
+var programKernels = bySize("program")
+
+// The kernel's parameter has room for any plan.
+var (
+	_ [core.MaxMapAxes]int                        = operand{}.strides
+	_ [core.MaxInputs + 1]operand                 = programParams{}.operands
+	_ [core.MaxNumbers]uint64                     = programParams{}.numbers
+	_ [core.MaxSteps + core.MaxInputs]programStep = programParams{}.steps
+)
+
+// Map takes one launch, whose parameter holds the whole program.
+func (o Operations) Map(plan core.MapPlan) error {
+	code, isCompiled := plan.Program.ForGPU.Load().(*programCode)
+	if !isCompiled {
+		code = compileProgram(plan.Program)
+		plan.Program.ForGPU.Store(code)
+	}
+	p := &programParams{operandCount: uint8(1 + len(plan.Inputs))}
+	p.stepCount = int32(copy(p.steps[:], code.steps))
+	for i, bits := range plan.Numbers {
+		sign := signBit(plan.Program.Numbers[i])
+		p.numbers[i] = bits ^ sign - sign
+	}
+
+	var dst core.MapInput
+	dst.Addr = plan.Dst
+	for axis, stride := len(plan.Shape)-1, 1; axis >= 0; axis-- {
+		dst.Strides[axis], stride = stride, stride*plan.Shape[axis]
+	}
+	p.operands[0] = operandOf(dst, len(plan.Shape), plan.Program.Result(), code.wordSize)
+	for i, input := range plan.Inputs {
+		p.operands[1+i] = operandOf(input, len(plan.Shape), plan.Program.Inputs[i], code.wordSize)
+	}
+	blockSize := p.layOut(plan.Shape, code)
+	return runOn(o, programKernels[code.wordSize], o.grid(p.tiling.count, 1), blockSize, p)
+}
+
+// operandOf lists the innermost axis first.
+func operandOf(input core.MapInput, axes int, dtype core.DType, wordSize int) operand {
+	size := dtype.Size()
+	found := operand{data: input.Addr, size: uint8(size), isSigned: uint8(flag(dtype.IsSigned() && size < wordSize))}
+	for axis := range axes {
+		found.strides[axis] = input.Strides[axes-1-axis] * size
+	}
+	return found
 }

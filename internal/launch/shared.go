@@ -17,6 +17,14 @@ const (
 	surveyRun       = 8 * warp
 	tileSide        = 64
 	tileRoom        = tileSide * (tileSide + 1)
+	programNumbers  = 64
+	programSteps    = 256 + programOperands - 1
+	noSlot          = 255
+	programAxes     = 8
+	programOperands = 17
+	tileAxes        = 3
+	heldPacks       = 4
+	slotRoom        = 2032
 	tileBytes       = 23 * 1024
 	tileRowBytes    = 10
 	leastGroupRows  = 16
@@ -46,6 +54,41 @@ const (
 	detect  foldKind = 3
 )
 
+// The kernels' codes must be those of core.Function.
+var (
+	_ = [1]int{}[core.Cast-(0)]
+	_ = [1]int{}[core.Where-(1)]
+	_ = [1]int{}[core.Add-(2)]
+	_ = [1]int{}[core.Subtract-(3)]
+	_ = [1]int{}[core.Multiply-(4)]
+	_ = [1]int{}[core.Negative-(5)]
+	_ = [1]int{}[core.Abs-(6)]
+	_ = [1]int{}[core.Maximum-(7)]
+	_ = [1]int{}[core.Minimum-(8)]
+	_ = [1]int{}[core.FloorDivide-(9)]
+	_ = [1]int{}[core.Remainder-(10)]
+	_ = [1]int{}[core.Power-(11)]
+	_ = [1]int{}[core.Equal-(12)]
+	_ = [1]int{}[core.NotEqual-(13)]
+	_ = [1]int{}[core.Less-(14)]
+	_ = [1]int{}[core.LessEqual-(15)]
+	_ = [1]int{}[core.And-(16)]
+	_ = [1]int{}[core.Or-(17)]
+	_ = [1]int{}[core.Xor-(18)]
+	_ = [1]int{}[core.Invert-(19)]
+	_ = [1]int{}[core.Divide-(20)]
+	_ = [1]int{}[core.Sqrt-(21)]
+	_ = [1]int{}[core.Round-(22)]
+	_ = [1]int{}[core.Floor-(23)]
+	_ = [1]int{}[core.Ceil-(24)]
+	_ = [1]int{}[core.Exp-(25)]
+	_ = [1]int{}[core.Log-(26)]
+	_ = [1]int{}[core.Log1p-(27)]
+	_ = [1]int{}[core.Tanh-(28)]
+	_ = [1]int{}[core.Sigmoid-(29)]
+	_ = [1]int{}[core.FunctionCount-(30)]
+)
+
 type mapPath int
 
 const (
@@ -54,7 +97,7 @@ const (
 	tiled   mapPath = 2
 )
 
-// The kernels' codes for the dtypes must be core's.
+// The kernels' codes must be those of core.DType.
 var (
 	_ = [1]int{}[core.Float32-(1)]
 	_ = [1]int{}[core.Float64-(2)]
@@ -69,6 +112,74 @@ var (
 	_ = [1]int{}[core.Uint64-(12)]
 	_ = [1]int{}[core.Float16-(13)]
 	_ = [1]int{}[core.BFloat16-(14)]
+)
+
+type domain int
+
+const (
+	signedWord   domain = 0
+	unsignedWord domain = 1
+	singleFloat  domain = 2
+	doubleFloat  domain = 3
+	domainCount  domain = 4
+)
+
+type op int
+
+const (
+	opNothing          op = 0
+	opWhere            op = 1
+	opWrap             op = 2
+	opAndBools         op = 3
+	opOrBools          op = 4
+	opXorBools         op = 5
+	opNot              op = 6
+	opIntegerToBool    op = 7
+	opFloatToBool      op = 8
+	opDoubleToBool     op = 9
+	opBoolToFloat      op = 10
+	opSignedToFloat    op = 11
+	opUnsignedToFloat  op = 12
+	opDoubleToFloat    op = 13
+	opHalfToFloat      op = 14
+	opBrainToFloat     op = 15
+	opSignedToOdd      op = 16
+	opUnsignedToOdd    op = 17
+	opDoubleToOdd      op = 18
+	opFloatToHalf      op = 19
+	opFloatToBrain     op = 20
+	opSignedToDouble   op = 21
+	opUnsignedToDouble op = 22
+	opFloatToDouble    op = 23
+	opFloatToSigned    op = 24
+	opFloatToUnsigned  op = 25
+	opDoubleToSigned   op = 26
+	opDoubleToUnsigned op = 27
+	opHalfSigmoid      op = 28
+	opBrainSigmoid     op = 29
+	opFunctions        op = 30
+)
+
+type source int
+
+const (
+	slotAsA           source = 1
+	numberAsA         source = 2
+	inputAsA          source = 4
+	slotAsB           source = 8
+	numberAsB         source = 16
+	inputAsB          source = 32
+	lastAsB           source = 64
+	numberAsCondition source = 128
+)
+
+type reach int
+
+const (
+	inPacks  reach = 0
+	justOnce reach = 1
+	oneByOne reach = 2
+	staged   reach = 3
 )
 
 type tileLoad int
@@ -288,6 +399,51 @@ type meanPoolParams struct {
 	counts     core.Addr
 	lanes      int
 	normalizes int
+}
+
+type tiling struct {
+	count       int
+	tiles       [programAxes]int
+	lengths     [tileAxes]int
+	threadsX    smallDivisor
+	threadsY    smallDivisor
+	spacing     smallDivisor
+	extents     [tileAxes]int32
+	axes        uint8
+	repeatAxis  uint8
+	neighbours  uint8
+	rowPitchPad uint8
+}
+
+type operand struct {
+	data         core.Addr
+	strides      [programAxes]int
+	repeatStride int
+	reach        uint8
+	size         uint8
+	isSigned     uint8
+	slot         uint8
+}
+
+type programStep struct {
+	sources uint8
+	a       uint8
+	b       uint8
+	op      uint8
+	nextOp  uint8
+	detail  uint8
+	slot    uint8
+}
+
+type programParams struct {
+	tiling       tiling
+	operands     [programOperands]operand
+	numbers      [programNumbers]uint64
+	stepCount    int32
+	packPitch    int32
+	operandCount uint8
+	stagedCount  uint8
+	steps        [programSteps]programStep
 }
 
 type order struct {

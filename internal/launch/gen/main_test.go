@@ -19,7 +19,7 @@ func TestSharedIsUpToDate(t *testing.T) {
 
 func TestWhatGoWouldLayOutDifferentlyIsRefused(t *testing.T) {
 	for member, words := range map[string]string{
-		"int count;":      "P.count: int is not an 8-byte word",
+		"int count;":      "P.count: int is not a number of a stated size",
 		"i64 bits : 3;":   "cannot read",
 		"i64 grid[2][2];": "cannot read",
 		"Pack<u8> pack;":  "cannot read",
