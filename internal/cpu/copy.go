@@ -225,6 +225,13 @@ func move(dst, src matrix) {
 			}
 		}
 	}
+	if dst.DType != core.String && dst.ColStride == 1 && simd.CanPick(size, src.ColStride, dst.Cols) {
+		for row := range dst.Rows {
+			done := simd.Pick(dst.at(row, 0), src.at(row, 0), size, src.ColStride, dst.Cols)
+			striders[size](dst.at(row, done), src.at(row, done), dst.Cols-done, size, src.ColStride*size)
+		}
+		return
+	}
 	if dst.Cols < min(dst.Rows, longAxis) {
 		dst, src = dst.transposed(), src.transposed()
 	}

@@ -17,7 +17,7 @@ var (
 	columnEdges = around(append(vectorEdges,
 		narrowTile, wideScan, longRow, narrowCols, groupedCols, tileLen/minTileRows, panelCols, wideTile, meanPoolCols, tileLen,
 		longAxis, minInterleaved, vectorLanes, narrowSoftmax, shortSoftmax, prefetchedColumns,
-		searchedBytes, searchedBytes/8, skipLen, insertionSorted, stripLen, longRun)...)
+		searchedBytes, searchedBytes/8, skipLen, insertionSorted, stripBytes/4, longRun)...)
 	rowEdges = around(append(vectorEdges,
 		minTileRows, transposedTileRows, maxTileRows, tallColumn, walkedIDs, wideLeaf, narrowLeaf, rowBlock, tileLen,
 		longAxis, minInterleaved, lineRows, longRow, mapGrain)...)

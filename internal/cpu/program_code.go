@@ -1,131 +1,140 @@
 package cpu
 
 import (
+	"slices"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
 )
 
-const (
-	// A strip is the elements that go through all the steps together. It has at most stripLen of them, and fewer
-	// if their temporaries would take more than stripBytes.
-	stripLen, stripBytes = 512, 16 << 10
-	// slotSize holds a block of any type.
-	slotSize = 8 * simd.StepBlock
-)
+// A strip is the elements that go through all the steps together: stripBytes of the widest type. That is so few
+// that the processor overlaps one step's wait for memory with the others' arithmetic.
+const stripBytes = 8 * simd.StepBlock
 
 // code is a program with its kernels chosen and its temporaries placed. Its values are numbered as the program's
-// are, but a step may have become several instructions.
+// are, but a step may have become several instructions, and one more value is the streamed result.
 type code struct {
-	kernels      *simd.Kernels
-	instructions []instruction
-	sizes        []int // of an element of each value
-	inputs       int
-	resultSize   int
-	strip        int
-	temporaries  int // in bytes
-	cost         int // of an element, as bytes copied
+	kernels *simd.Kernels
+	// setup has the steps that depend on numbers alone, and body the rest. forMemory is the body for a result too
+	// large for the cache: it prefetches first, and streams last.
+	setup, body, forMemory []simd.Instruction
+	values                 []valueCode
+	inputs, slots          int
+	resultSize, strip      int
+	cost                   int // of an element, as bytes copied
+	canStream              bool
 }
 
-type instruction struct {
-	kernel   simd.Step
-	operands [3]core.Value // the first again, in place of any that it lacks
-	offset   int           // of its result, among the temporaries
+type valueCode struct {
+	size  int  // of an element
+	slot  int  // of scratch memory, which holds a strip
+	fixed bool // it is the same in every strip
 }
-
-// first is the value that the first instruction gives.
-func (c *code) first() int { return len(c.sizes) - len(c.instructions) }
 
 func codeOf(p *core.Program) (*code, error) {
 	if c, ok := p.ForCPU.Load().(*code); ok && c.kernels == simd.Active {
 		return c, nil
 	}
 	c := &code{kernels: simd.Active, inputs: len(p.Inputs), resultSize: p.Result().Size()}
-	var renumbered []core.Value
-	for _, dtypes := range [][]core.DType{p.Inputs, p.Numbers} {
-		for _, dtype := range dtypes {
-			renumbered, c.sizes = append(renumbered, core.Value(len(c.sizes))), append(c.sizes, dtype.Size())
-		}
-	}
-	c.cost = c.resultSize
-	for _, size := range c.sizes[:c.inputs] {
-		c.cost += size
+	var renumbered []int
+	for i, dtype := range slices.Concat(p.Inputs, p.Numbers) {
+		renumbered = append(renumbered, c.addValue(dtype.Size(), i >= c.inputs))
 	}
 	for _, step := range p.Steps {
-		var operands [3]core.Value
+		var operands [3]int
 		for i := range operands {
 			operands[i] = renumbered[step.Operands[i%len(step.Operands)]]
 		}
-		result := c.addStep(step.Function, step.DType, step.Result, operands)
-		if c.instructions[len(c.instructions)-1].kernel == nil {
+		result, ok := c.addStep(step.Function, step.DType, step.Result, operands)
+		if !ok {
 			return nil, core.Errorf(core.ErrInternal, "the cpu has no function %d of %s", step.Function, step.DType)
 		}
 		renumbered = append(renumbered, result)
 	}
-	c.placeTemporaries()
+	if len(c.body) == 0 {
+		c.body, c.setup = c.setup[len(c.setup)-1:], c.setup[:len(c.setup)-1]
+	}
+	c.placeValues()
+	c.addStreaming()
 	p.ForCPU.Store(c)
 	return c, nil
 }
 
-// addStep goes through float32 wherever the table of kernels does.
-func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]core.Value) core.Value {
-	typed := &c.kernels.Of[dtype]
-	then := func(f core.Function, dtype, result core.DType, a core.Value) core.Value {
-		return c.addStep(f, dtype, result, [3]core.Value{a, a, a})
+func (c *code) addValue(size int, fixed bool) int {
+	c.values = append(c.values, valueCode{size: size, fixed: fixed})
+	return len(c.values) - 1
+}
+
+func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]int) (value int, ok bool) {
+	step := c.kernels.Step(f, dtype, result)
+	if !step.Exists() {
+		if f != core.Cast && f != core.Sigmoid || dtype == core.Float32 {
+			return 0, false
+		}
+		value, _ = c.addStep(core.Cast, dtype, core.Float32, operands)
+		if f != core.Cast {
+			value, _ = c.addStep(f, core.Float32, core.Float32, [3]int{value, value, value})
+		}
+		return c.addStep(core.Cast, core.Float32, result, [3]int{value, value, value})
 	}
-	kernel, size := typed.Steps[f], dtype.Size()
-	switch {
-	case f == core.Where:
-		kernel = c.kernels.Where[size]
-	case f == core.Cast && dtype == result:
-		kernel = func(dst, a, _, _ core.Addr, n int, _ simd.Repeats) { simd.MoveBytes(dst, a, n*size) }
-	case f == core.Cast && typed.CastTo[result] != nil:
-		kernel = simd.AsStep(typed.CastTo[result])
-	case f == core.Cast:
-		return then(core.Cast, core.Float32, result, then(core.Cast, dtype, core.Float32, operands[0]))
-	case f == core.Sigmoid && typed.Sigmoid != nil:
-		kernel = simd.AsStep(typed.Sigmoid)
-	case f == core.Sigmoid:
-		wide := then(core.Cast, dtype, core.Float32, operands[0])
-		return then(core.Cast, core.Float32, result, then(core.Sigmoid, core.Float32, core.Float32, wide))
+	fixed := !slices.ContainsFunc(operands[:], func(operand int) bool { return !c.values[operand].fixed })
+	instruction := simd.Instruction{Step: step, Result: c.addValue(result.Size(), fixed), Operands: operands}
+	if fixed {
+		c.setup = append(c.setup, instruction)
+	} else {
+		c.body, c.cost = append(c.body, instruction), c.cost+max(stepCosts[f], dtype.Size()/4)
 	}
-	c.instructions, c.sizes = append(c.instructions, instruction{kernel: kernel, operands: operands}), append(c.sizes, result.Size())
-	c.cost += max(stepCosts[f], size/4)
-	return core.Value(len(c.sizes) - 1)
+	return instruction.Result, true
 }
 
 // stepCosts has the functions that take much longer than an addition, as bytes copied.
 var stepCosts = [core.FunctionCount]int{
-	core.FloorDivide: expCost, core.Remainder: expCost, core.Power: 4 * expCost,
+	core.FloorDivide: expCost, core.Remainder: expCost, core.Power: 2 * expCost,
 	core.Exp: expCost, core.Log: expCost, core.Log1p: expCost, core.Tanh: expCost, core.Sigmoid: expCost,
 }
 
-// placeTemporaries lets a result take the place of one of its size that is no longer needed.
-func (c *code) placeTemporaries() {
-	lastUse := make([]int, len(c.sizes))
-	for i, in := range c.instructions {
-		for _, operand := range in.operands {
+// placeValues gives each a slot. The result of a step takes over one that is no longer needed, if there is one.
+func (c *code) placeValues() {
+	widest := 1
+	for i := range c.values {
+		v := &c.values[i]
+		if widest = max(widest, v.size); i < c.inputs || v.fixed {
+			v.slot, c.slots = c.slots, c.slots+1
+		}
+		if i < c.inputs || i == len(c.values)-1 {
+			c.cost += v.size
+		}
+	}
+	c.strip = stripBytes / widest
+
+	lastUse := make([]int, len(c.values))
+	for i, in := range c.body {
+		for _, operand := range in.Operands {
 			lastUse[operand] = i
 		}
 	}
-	var free [9][]int // offsets within an element's temporaries, by size
-	width, first := 0, c.first()
-	for i := range c.instructions {
-		in, size := &c.instructions[i], c.sizes[first+i]
-		if last := len(free[size]) - 1; last >= 0 {
-			in.offset, free[size] = free[size][last], free[size][:last]
-		} else {
-			in.offset, width = width, width+size
+	var free []int
+	for i, in := range c.body {
+		if len(free) == 0 {
+			free, c.slots = append(free, c.slots), c.slots+1
 		}
-		for _, operand := range in.operands {
-			if int(operand) >= first && lastUse[operand] == i {
-				free[c.sizes[operand]] = append(free[c.sizes[operand]], c.instructions[int(operand)-first].offset)
-				lastUse[operand] = -1
+		c.values[in.Result].slot, free = free[len(free)-1], free[:len(free)-1]
+		for _, operand := range in.Operands {
+			if operand >= c.inputs && !c.values[operand].fixed && lastUse[operand] == i {
+				free, lastUse[operand] = append(free, c.values[operand].slot), -1
 			}
 		}
 	}
-	c.strip = min(max(stripBytes/width&^(simd.StepBlock-1), simd.StepBlock), stripLen)
-	c.temporaries = width * c.strip
-	for i := range c.instructions {
-		c.instructions[i].offset *= c.strip
+}
+
+func (c *code) addStreaming() {
+	stream := c.kernels.Sized[c.resultSize].Stream
+	if c.canStream = stream.Exists(); !c.canStream {
+		return
 	}
+	for i, input := range c.values[:c.inputs] {
+		c.forMemory = append(c.forMemory, simd.Instruction{Step: c.kernels.Sized[input.size].Prefetch, Operands: [3]int{i}})
+	}
+	last := simd.Instruction{Step: stream, Result: len(c.values), Operands: [3]int{len(c.values) - 1}}
+	c.forMemory = append(append(c.forMemory, c.body...), last)
 }

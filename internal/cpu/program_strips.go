@@ -5,110 +5,103 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// An evaluator runs code over dense runs of elements on one thread, a strip at a time.
+// An evaluator runs code over dense runs of elements on one thread.
 type evaluator struct {
 	*code
-	values []value
-	slots  core.Addr // one for each input
+	places    []simd.Value // of each value
+	starts    []core.Addr  // of each input, in the next run
+	memory    core.Addr    // the slots
+	repeating uint         // a bit for each input of which one element stands for a whole run
+	filled    int          // the elements that such an input, or a number, is repeated for
 }
 
-// A value is where one input, number or result of the current strip lies.
-type value struct {
-	addr core.Addr
-	// stride is an element's size, or 0 if one element stands for the whole run.
-	stride int
-	// operands tells which of those of the instruction that gives this value repeat.
-	operands simd.Repeats
-}
-
-// init takes a bit for each input that repeats. A step whose operands all repeat is computed for one element.
-func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating uint) {
-	e.code = c
-	e.slots = s.Take(c.inputs*slotSize + c.temporaries + len(c.sizes)*simd.SizeOf[value]() + 8*len(numbers) + slotSize)
-	temporaries := e.slots.Add(c.inputs * slotSize)
-	values := core.SliceAt[value](temporaries.Add(c.temporaries), len(c.sizes))
-	copies := temporaries.Add(c.temporaries + len(c.sizes)*simd.SizeOf[value]())
-	for i := range c.inputs {
-		values[i].stride = c.sizes[i] * int(^repeating>>i&1)
+// init is for runs of up to longest elements.
+func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating uint, longest int) {
+	count := len(c.values) + 1
+	e.code, e.repeating, e.filled = c, repeating, min(c.strip, (longest+simd.StepBlock-1)&^(simd.StepBlock-1))
+	e.memory = s.Take(c.slots*stripBytes + count*simd.SizeOf[simd.Value]() + 8*c.inputs)
+	e.places = core.SliceAt[simd.Value](e.memory.Add(c.slots*stripBytes), count)
+	e.starts = core.SliceAt[core.Addr](e.memory.Add(c.slots*stripBytes+count*simd.SizeOf[simd.Value]()), c.inputs)
+	for i := range c.values {
+		e.places[i] = simd.Value{Addr: e.slotOf(i)}
 	}
 	for i, number := range numbers {
-		*simd.At[uint64](copies.Add(8 * i)) = number
-		values[c.inputs+i] = value{addr: copies.Add(8 * i)}
+		e.repeat(c.inputs+i, number)
 	}
-	for i, first := 0, c.first(); i < len(c.instructions); i++ {
-		in := &c.instructions[i]
-		v := value{addr: temporaries.Add(in.offset)}
-		for position, operand := range in.operands {
-			if values[operand].stride == 0 {
-				v.operands |= 1 << position
-			} else {
-				v.stride = c.sizes[first+i]
-			}
-		}
-		values[first+i] = v
+	if len(c.setup) > 0 {
+		simd.Run(c.setup, e.places, min(longest, c.strip), c.strip)
 	}
-	e.values = values
 }
 
-// bind says where an input of the next run starts.
+func (e *evaluator) slotOf(value int) core.Addr {
+	return e.memory.Add(e.values[value].slot * stripBytes)
+}
+
+// strideOf is the distance in bytes between the elements of an input's run.
+func (e *evaluator) strideOf(input int) int { return e.values[input].size * int(^e.repeating>>input&1) }
+
+func (e *evaluator) repeat(value int, bits uint64) {
+	size := e.values[value].size
+	simd.Active.Fill(e.slotOf(value), repeatedBits(bits, size), e.filled*size)
+}
+
+// bind says where an input starts, for the runs that follow.
 func (e *evaluator) bind(input int, addr core.Addr) {
-	e.values[input].addr = addr
-	if e.values[input].stride == 0 {
-		e.moveToSlot(input, 1)
+	if e.starts[input] = addr; e.strideOf(input) == 0 {
+		e.repeat(input, uint64(integerAt(addr, unsignedOfSize[e.values[input].size])))
 	}
 }
 
-// moveToSlot copies elements of an input to where a kernel may read past them.
-func (e *evaluator) moveToSlot(input, n int) {
-	v, slot := &e.values[input], e.slots.Add(input*slotSize)
-	simd.MoveBytes(slot, v.addr, n*e.sizes[input])
-	v.addr = slot
-}
+var unsignedOfSize = [...]core.DType{1: core.Uint8, 2: core.Uint16, 4: core.Uint32, 8: core.Uint64}
 
-// run writes n results. Every input must have been bound since the last run.
-func (e *evaluator) run(dst core.Addr, n int) {
-	result := &e.values[len(e.values)-1]
-	if result.stride == 0 {
-		e.compute(result.addr, 1)
-		simd.Active.Fill(dst, repeatedBits(*simd.At[uint64](result.addr), e.resultSize), n*e.resultSize)
-		return
+// run writes n results. If it streams, a fence must follow.
+func (e *evaluator) run(dst core.Addr, n int, streams bool) {
+	done := 0
+	if streams && dst%cacheLine != 0 {
+		done = min(int(-dst%cacheLine)/e.resultSize, n)
+		e.runPart(dst, 0, done)
 	}
-	for n >= simd.StepBlock {
-		count := n &^ (simd.StepBlock - 1)
-		if len(e.instructions) > 1 {
-			count = min(count, e.strip)
-		}
-		e.compute(dst, count)
-		for i := range e.values[:e.inputs] {
-			v := &e.values[i]
-			v.addr = v.addr.Add(count * v.stride)
-		}
-		dst, n = dst.Add(count*e.resultSize), n-count
+	if whole := (n - done) &^ (simd.StepBlock - 1); whole > 0 {
+		e.runBlocks(dst, done, whole, streams)
+		done += whole
 	}
-	if n > 0 {
-		for i := range e.inputs {
-			if e.values[i].stride != 0 {
-				e.moveToSlot(i, n)
-			}
-		}
-		e.compute(result.addr, n)
-		simd.MoveBytes(dst, result.addr, n*e.resultSize)
+	if done < n {
+		e.runPart(dst, done, n-done)
 	}
 }
 
-// compute runs every instruction on one strip.
-func (e *evaluator) compute(dst core.Addr, n int) {
-	values, instructions := e.values, e.instructions
-	results := values[len(values)-len(instructions):]
-	for i := range instructions {
-		in, result, count := &instructions[i], results[i], n
-		if result.stride == 0 {
-			count = 1
+func (e *evaluator) runBlocks(dst core.Addr, from, n int, streams bool) {
+	for i, start := range e.starts {
+		if stride := e.strideOf(i); stride != 0 {
+			e.places[i] = simd.Value{Addr: start.Add(from * stride), Stride: stride}
 		}
-		if i == len(instructions)-1 {
-			result.addr = dst
-		}
-		in.kernel(result.addr, values[in.operands[0]].addr, values[in.operands[1]].addr, values[in.operands[2]].addr,
-			count, result.operands)
 	}
+	result, target := len(e.values)-1, simd.Value{Addr: dst.Add(from * e.resultSize), Stride: e.resultSize}
+	instructions, strip := e.body, e.strip
+	switch {
+	case streams:
+		e.places[result], e.places[result+1] = simd.Value{Addr: e.slotOf(result)}, target
+		if instructions = e.forMemory; !simd.PrefetchesStreams {
+			instructions = instructions[e.inputs:]
+		}
+	case len(e.values) == e.inputs+1 && e.repeating == 0: // nothing lies in a slot
+		e.places[result], strip = target, n
+	default:
+		e.places[result] = target
+	}
+	simd.Run(instructions, e.places, n, strip)
+}
+
+// runPart computes less than a block in the slots, where the kernels may go past its end.
+func (e *evaluator) runPart(dst core.Addr, from, n int) {
+	for i, start := range e.starts {
+		if stride := e.strideOf(i); stride != 0 {
+			e.places[i] = simd.Value{Addr: e.slotOf(i)}
+			simd.MoveBytes(e.slotOf(i), start.Add(from*stride), n*stride)
+		}
+	}
+	result := len(e.values) - 1
+	e.places[result] = simd.Value{Addr: e.slotOf(result)}
+	simd.Run(e.body, e.places, n, e.strip)
+	simd.MoveBytes(dst.Add(from*e.resultSize), e.slotOf(result), n*e.resultSize)
 }

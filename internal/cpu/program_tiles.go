@@ -22,11 +22,12 @@ type tiledJob struct {
 	rowAxis, colAxis int
 	dst              matrix // the first table
 	grid             grid
+	streams          bool
 	byRow            bool // each row of a tile is a run, and not the whole tile
 }
 
 func mapInTiles(c *code, p *core.MapPlan) error {
-	j := tiledJob{code: c, plan: *p}
+	j := tiledJob{code: c, plan: *p, streams: streams(c, p)}
 	j.chooseAxes()
 	j.dst = compact(p.Dst, p.Program.Result(), 1, core.Count(p.Shape[j.colAxis:]))
 	if j.rowAxis >= 0 {
@@ -65,7 +66,7 @@ func (j *tiledJob) chooseTiles() {
 		if m, _ := j.table(i); m.isByColumn() {
 			leader = m
 		}
-		width += j.code.sizes[i]
+		width += j.plan.Program.Inputs[i].Size()
 	}
 	g := gridOver(leader, tileLen)
 	if g.across > 1 {
@@ -116,11 +117,13 @@ func (src *source) load(s scratch, tile matrix) matrix {
 		return tile
 	}
 	dense := compact(src.buffer, tile.DType, tile.Rows, tile.Cols)
-	switch {
+	switch spread := simd.Active.Spread[tile.DType.Size()]; {
 	case tile == src.held:
 	case src.offsets != 0:
 		from := blocks{tile.Addr, tile.pitch(), core.SliceAt[int](src.offsets, tile.Cols)}
 		blockMovers[tile.DType.Size()](compactBlocks(&s, dense.Addr, dense.Cols, dense.DType), from, tile.Rows)
+	case tile.ColStride == 0 && spread != nil:
+		spread(dense.Addr, tile.Addr, tile.Rows, dense.pitch(), tile.pitch())
 	default:
 		copyTile(s, dense, tile)
 	}
@@ -129,8 +132,8 @@ func (src *source) load(s scratch, tile matrix) matrix {
 }
 
 func (j tiledJob) Run(s scratch, from, to int) {
-	sources := core.SliceAt[source](s.Take(j.code.inputs*simd.SizeOf[source]()), j.code.inputs)
-	tiles := core.SliceAt[matrix](s.Take(j.code.inputs*simd.SizeOf[matrix]()), j.code.inputs)
+	sources := core.SliceAt[source](s.Take(len(j.plan.Inputs)*simd.SizeOf[source]()), len(j.plan.Inputs))
+	tiles := core.SliceAt[matrix](s.Take(len(j.plan.Inputs)*simd.SizeOf[matrix]()), len(j.plan.Inputs))
 	var repeating uint
 	for i := range sources {
 		var repeats bool
@@ -138,7 +141,7 @@ func (j tiledJob) Run(s scratch, from, to int) {
 		repeating |= uint(simd.Bit(repeats)) << i
 	}
 	var e evaluator
-	e.init(&s, j.code, j.plan.Numbers, repeating)
+	e.init(&s, j.code, j.plan.Numbers, repeating, j.grid.rows*j.grid.cols)
 	for index := from; index < to; index++ {
 		position, tile := j.positionOf(index/j.grid.count()), index%j.grid.count()
 		for i := range sources {
@@ -150,6 +153,9 @@ func (j tiledJob) Run(s scratch, from, to int) {
 		dst := j.grid.tile(&j.dst, tile)
 		dst.Addr = dst.Addr.Add(position * dst.DType.Size())
 		j.write(s, &e, dst, tiles)
+	}
+	if j.streams {
+		simd.Fence()
 	}
 }
 
@@ -168,7 +174,7 @@ func (j *tiledJob) write(s scratch, e *evaluator, dst matrix, tiles []matrix) {
 		for i := range tiles {
 			e.bind(i, tiles[i].at(row, 0))
 		}
-		e.run(out.at(row, 0), n)
+		e.run(out.at(row, 0), n, j.streams && out.Addr == dst.Addr)
 	}
 	store(s, dst, out)
 }

@@ -3,6 +3,7 @@ package simd
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 
 	"gotensor/internal/core"
 )
@@ -75,4 +76,36 @@ func joinRanges(dst, dstEnd, src, _, ranges addr, n, rows, width int) (done, byt
 		done, bytes = done+1, bytes+size
 	}
 	return done, bytes
+}
+
+// pickWidth is the bytes that a pick kernel writes at once.
+const pickWidth = 32
+
+// pickShuffles tells, by element size and step, where in each 16 bytes of the source a byte of the result lies.
+// The top bit means that it lies elsewhere.
+var pickShuffles = func() (shuffles *[9][5][4][16]byte) {
+	shuffles = new([9][5][4][16]byte)
+	for size := 1; size <= 8; size *= 2 {
+		for step := range shuffles[size] {
+			for part := range step {
+				for i := range 16 {
+					from := i/size*size*step + i%size
+					shuffles[size][step][part][i] = either(from/16 == part, byte(from%16), 0x80)
+				}
+			}
+		}
+	}
+	return shuffles
+}()
+
+// CanPick reports whether Pick takes n elements of a size that lie step apart.
+func CanPick(size, step, n int) bool {
+	return uint(step) < uint(len(Active.pick)) && Active.pick[step] != nil && n*size > 2*pickWidth
+}
+
+// Pick packs all but the last few of n elements, and gives their number.
+func Pick(dst, src addr, size, step, n int) int {
+	whole := (n - 1) * size &^ (pickWidth - 1)
+	Active.pick[step](dst, src, core.AddrOf(unsafe.Pointer(&pickShuffles[size][step])), whole)
+	return whole / size
 }

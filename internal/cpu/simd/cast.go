@@ -17,10 +17,19 @@ func (k *Kernels) addCasts() {
 	addSource[uint64](&k.Of[core.Uint64])
 	addSource[float32](&k.Of[core.Float32])
 	addSource[float64](&k.Of[core.Float64])
-	k.Of[core.Bool].CastTo[core.Float32] = each(func(b uint8) float32 { return float32(Bit(b != 0)) })
-	k.Of[core.Bool].CastTo[core.Int64] = each(func(b uint8) int64 { return int64(Bit(b != 0)) })
+	addTruth[float32](k, core.Float32)
+	addTruth[uint8](k, core.Int8, core.Uint8)
+	addTruth[uint16](k, core.Int16, core.Uint16)
+	addTruth[uint32](k, core.Int32, core.Uint32)
+	addTruth[uint64](k, core.Int64, core.Uint64)
 	k.Of[core.Float16].CastTo[core.Float32] = each(core.Float16Bits.Float32)
 	k.Of[core.BFloat16].CastTo[core.Float32] = each(core.BFloat16Bits.Float32)
+}
+
+func addTruth[D Number](k *Kernels, dtypes ...core.DType) {
+	for _, dtype := range dtypes {
+		k.Of[core.Bool].CastTo[dtype] = each(func(b uint8) D { return D(Bit(b != 0)) })
+	}
 }
 
 func addSource[S Number](t *Typed) {

@@ -75,9 +75,10 @@ type Matcher func(src, maximum addr, n, stride int) int
 type Typed struct {
 	// CastTo is nil for a pair that goes through float32.
 	CastTo [dtypeCount]Map
-	// Steps lacks Cast, Where and Sigmoid, which have entries of their own.
-	Steps    [core.FunctionCount]Step
-	Reducers [Sum + 1]Reducer
+	// steps has no Cast or Where, and of Sigmoid only the entry point. Those of the casts are in castEntries.
+	steps       [core.FunctionCount]Step
+	castEntries [dtypeCount]uintptr
+	Reducers    [Sum + 1]Reducer
 	// Argmax writes the int64 row of each first maximum, or first NaN.
 	Argmax func(Scan)
 	// KeepHigher replaces each of n values, and its int64 tag, with the later one if that is higher or the first NaN.
@@ -116,8 +117,8 @@ type Transposer struct {
 type Kernels struct {
 	Name string
 	Of   [dtypeCount]Typed
-	// Where is indexed by element size.
-	Where [9]Step
+	// Sized is indexed by element size.
+	Sized [9]Sized
 	// Transposers lists, by element size, the fastest first. There may be none.
 	Transposers [17][]Transposer
 	Fill        Filler
@@ -133,6 +134,12 @@ type Kernels struct {
 	Interleave [17]func(dst, first, second addr, n int)
 	// Deinterleave undoes Interleave. It may be nil.
 	Deinterleave [17]func(first, second, src addr, n int)
+	// pick copies every second, third or fourth element, by that step. It takes whole multiples of 32 bytes, and reads
+	// up to the element after the last that it copies. It may be nil.
+	pick [5]func(dst, src, shuffles addr, size int)
+	// Spread repeats one element over each row of a compact table, by element size. It may write 32 bytes more. It
+	// may be nil.
+	Spread [17]func(dst, src addr, rows, width, srcStride int)
 	// Add adds to n integers in place, by element size. It may be nil.
 	Add [9]func(dst addr, addend uint64, n int)
 

@@ -2,316 +2,6 @@
 
 #include "textflag.h"
 
-// func castInt8ToInt64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3
-
-step2:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXBQ  (CX)(BX*1), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step2
-
-skip3:
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip5
-
-step4:
-	VPMOVSXBQ (CX)(BX*1), Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step4
-
-skip5:
-	VZEROUPPER
-	RET
-
-// func castUint8ToUint64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castUint8ToUint64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip6
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip8
-
-step7:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXBQ  (CX)(BX*1), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step7
-
-skip8:
-	VZEROUPPER
-	RET
-
-skip6:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip10
-
-step9:
-	VPMOVZXBQ (CX)(BX*1), Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step9
-
-skip10:
-	VZEROUPPER
-	RET
-
-// func castInt16ToInt64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip11
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip13
-
-step12:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXWQ  (CX)(BX*2), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step12
-
-skip13:
-	VZEROUPPER
-	RET
-
-skip11:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip15
-
-step14:
-	VPMOVSXWQ (CX)(BX*2), Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step14
-
-skip15:
-	VZEROUPPER
-	RET
-
-// func castUint16ToUint64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castUint16ToUint64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip16
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip18
-
-step17:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXWQ  (CX)(BX*2), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step17
-
-skip18:
-	VZEROUPPER
-	RET
-
-skip16:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip20
-
-step19:
-	VPMOVZXWQ (CX)(BX*2), Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step19
-
-skip20:
-	VZEROUPPER
-	RET
-
-// func castUint32ToUint64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castUint32ToUint64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip21
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip23
-
-step22:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXDQ  (CX)(BX*4), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step22
-
-skip23:
-	VZEROUPPER
-	RET
-
-skip21:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip25
-
-step24:
-	VPMOVZXDQ (CX)(BX*4), Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step24
-
-skip25:
-	VZEROUPPER
-	RET
-
-// func castBoolToInt64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip26
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip28
-
-step27:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXBQ  (CX)(BX*1), Y0
-	VPMINUB    repeat0000000000000001<>+0(SB), Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step27
-
-skip28:
-	VZEROUPPER
-	RET
-
-skip26:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip30
-
-step29:
-	VPMOVZXBQ (CX)(BX*1), Y0
-	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step29
-
-skip30:
-	VZEROUPPER
-	RET
-
-DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
-GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
-
-// func castUint8ToBoolAVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castUint8ToBoolAVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip31
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip33
-
-step32:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    (CX)(BX*1), X0
-	VPMINUB    repeat0101010101010101<>+0(SB), X0, X0
-	VMOVUPS    X0, (AX)(BX*1)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step32
-
-skip33:
-	VZEROUPPER
-	RET
-
-skip31:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip35
-
-step34:
-	VMOVUPS (CX)(BX*1), X0
-	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
-	VMOVUPS X0, (AX)(BX*1)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step34
-
-skip35:
-	VZEROUPPER
-	RET
-
-DATA repeat0101010101010101<>+0(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+8(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+16(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+24(SB)/8, $0x0101010101010101
-GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
-
 // func firstMatchBoolAVX2(src uintptr, maximum uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchBoolAVX2(SB), NOSPLIT, $0-40
@@ -323,9 +13,9 @@ TEXT ·firstMatchBoolAVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip37
+	JLE          skip2
 
-step36:
+step1:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*1), Y0
@@ -335,7 +25,7 @@ step36:
 	VPCMPEQB  Y1, Y0, Y0
 	VPMOVMSKB Y0, SI
 	TESTL     SI, SI
-	JEQ       skip38
+	JEQ       skip3
 	TZCNTL    SI, SI
 	SHRQ      $0x00, SI
 	ADDQ      BX, SI
@@ -343,12 +33,12 @@ step36:
 	VZEROUPPER
 	RET
 
-skip38:
+skip3:
 	ADDQ $+32, BX
 	CMPQ BX, CX
-	JL   step36
+	JL   step1
 
-skip37:
+skip2:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -358,7 +48,7 @@ skip37:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunInt8AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip39
+	JEQ     skip4
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -367,9 +57,9 @@ TEXT ·maxFoldRunInt8AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count40:
+count5:
 	CMPQ       CX, $+128
-	JLT        skip41
+	JLT        skip6
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -386,20 +76,20 @@ count40:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+128, CX
-	JMP        count40
+	JMP        count5
 
-skip41:
-count42:
+skip6:
+count7:
 	CMPQ    CX, $+32
-	JLT     skip43
+	JLT     skip8
 	VMOVUPS (AX), Y4
 	VPMAXSB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count42
+	JMP     count7
 
-skip43:
+skip8:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXSB    Y4, Y1, Y1
@@ -429,7 +119,7 @@ skip43:
 	VZEROUPPER
 	RET
 
-skip39:
+skip4:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -438,9 +128,9 @@ skip39:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count44:
+count9:
 	CMPQ    CX, $+128
-	JLT     skip45
+	JLT     skip10
 	VMOVUPS (AX), Y4
 	VPMAXSB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -455,20 +145,20 @@ count44:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+128, CX
-	JMP     count44
+	JMP     count9
 
-skip45:
-count46:
+skip10:
+count11:
 	CMPQ    CX, $+32
-	JLT     skip47
+	JLT     skip12
 	VMOVUPS (AX), Y4
 	VPMAXSB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count46
+	JMP     count11
 
-skip47:
+skip12:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXSB    Y4, Y1, Y1
@@ -507,12 +197,12 @@ TEXT ·maxFoldInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip48
+	JEQ   skip13
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip50
+	JLE   skip15
 
-step49:
+step14:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -522,9 +212,9 @@ step49:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip52
+	JLE     skip17
 
-step51:
+step16:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -537,24 +227,24 @@ step51:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step51
+	JL         step16
 
-skip52:
+skip17:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step49
+	JL   step14
 
-skip50:
+skip15:
 	VZEROUPPER
 	RET
 
-skip48:
+skip13:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip54
+	JLE   skip19
 
-step53:
+step18:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -564,9 +254,9 @@ step53:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip56
+	JLE     skip21
 
-step55:
+step20:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -577,15 +267,15 @@ step55:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step55
+	JL      step20
 
-skip56:
+skip21:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step53
+	JL   step18
 
-skip54:
+skip19:
 	VZEROUPPER
 	RET
 
@@ -593,7 +283,7 @@ skip54:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunInt8AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip57
+	JEQ     skip22
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -602,9 +292,9 @@ TEXT ·minFoldRunInt8AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count58:
+count23:
 	CMPQ       CX, $+128
-	JLT        skip59
+	JLT        skip24
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -621,20 +311,20 @@ count58:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+128, CX
-	JMP        count58
+	JMP        count23
 
-skip59:
-count60:
+skip24:
+count25:
 	CMPQ    CX, $+32
-	JLT     skip61
+	JLT     skip26
 	VMOVUPS (AX), Y4
 	VPMINSB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count60
+	JMP     count25
 
-skip61:
+skip26:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINSB    Y4, Y1, Y1
@@ -664,7 +354,7 @@ skip61:
 	VZEROUPPER
 	RET
 
-skip57:
+skip22:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -673,9 +363,9 @@ skip57:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count62:
+count27:
 	CMPQ    CX, $+128
-	JLT     skip63
+	JLT     skip28
 	VMOVUPS (AX), Y4
 	VPMINSB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -690,20 +380,20 @@ count62:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+128, CX
-	JMP     count62
+	JMP     count27
 
-skip63:
-count64:
+skip28:
+count29:
 	CMPQ    CX, $+32
-	JLT     skip65
+	JLT     skip30
 	VMOVUPS (AX), Y4
 	VPMINSB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count64
+	JMP     count29
 
-skip65:
+skip30:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINSB    Y4, Y1, Y1
@@ -742,12 +432,12 @@ TEXT ·minFoldInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip66
+	JEQ   skip31
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip68
+	JLE   skip33
 
-step67:
+step32:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -757,9 +447,9 @@ step67:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip70
+	JLE     skip35
 
-step69:
+step34:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -772,24 +462,24 @@ step69:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step69
+	JL         step34
 
-skip70:
+skip35:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step67
+	JL   step32
 
-skip68:
+skip33:
 	VZEROUPPER
 	RET
 
-skip66:
+skip31:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip72
+	JLE   skip37
 
-step71:
+step36:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -799,9 +489,9 @@ step71:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip74
+	JLE     skip39
 
-step73:
+step38:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -812,15 +502,15 @@ step73:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step73
+	JL      step38
 
-skip74:
+skip39:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step71
+	JL   step36
 
-skip72:
+skip37:
 	VZEROUPPER
 	RET
 
@@ -835,16 +525,16 @@ TEXT ·firstMatchInt8AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip76
+	JLE          skip41
 
-step75:
+step40:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip77
+	JEQ       skip42
 	TZCNTL    SI, SI
 	SHRQ      $0x00, SI
 	ADDQ      BX, SI
@@ -852,12 +542,12 @@ step75:
 	VZEROUPPER
 	RET
 
-skip77:
+skip42:
 	ADDQ $+32, BX
 	CMPQ BX, CX
-	JL   step75
+	JL   step40
 
-skip76:
+skip41:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -867,7 +557,7 @@ skip76:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunUint8AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip78
+	JEQ     skip43
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -876,9 +566,9 @@ TEXT ·maxFoldRunUint8AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count79:
+count44:
 	CMPQ       CX, $+128
-	JLT        skip80
+	JLT        skip45
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -895,20 +585,20 @@ count79:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+128, CX
-	JMP        count79
+	JMP        count44
 
-skip80:
-count81:
+skip45:
+count46:
 	CMPQ    CX, $+32
-	JLT     skip82
+	JLT     skip47
 	VMOVUPS (AX), Y4
 	VPMAXUB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count81
+	JMP     count46
 
-skip82:
+skip47:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXUB    Y4, Y1, Y1
@@ -938,7 +628,7 @@ skip82:
 	VZEROUPPER
 	RET
 
-skip78:
+skip43:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -947,9 +637,9 @@ skip78:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count83:
+count48:
 	CMPQ    CX, $+128
-	JLT     skip84
+	JLT     skip49
 	VMOVUPS (AX), Y4
 	VPMAXUB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -964,20 +654,20 @@ count83:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+128, CX
-	JMP     count83
+	JMP     count48
 
-skip84:
-count85:
+skip49:
+count50:
 	CMPQ    CX, $+32
-	JLT     skip86
+	JLT     skip51
 	VMOVUPS (AX), Y4
 	VPMAXUB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count85
+	JMP     count50
 
-skip86:
+skip51:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXUB    Y4, Y1, Y1
@@ -1016,12 +706,12 @@ TEXT ·maxFoldUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip87
+	JEQ   skip52
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip89
+	JLE   skip54
 
-step88:
+step53:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1031,9 +721,9 @@ step88:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip91
+	JLE     skip56
 
-step90:
+step55:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -1046,24 +736,24 @@ step90:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step90
+	JL         step55
 
-skip91:
+skip56:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step88
+	JL   step53
 
-skip89:
+skip54:
 	VZEROUPPER
 	RET
 
-skip87:
+skip52:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip93
+	JLE   skip58
 
-step92:
+step57:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1073,9 +763,9 @@ step92:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip95
+	JLE     skip60
 
-step94:
+step59:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -1086,15 +776,15 @@ step94:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step94
+	JL      step59
 
-skip95:
+skip60:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step92
+	JL   step57
 
-skip93:
+skip58:
 	VZEROUPPER
 	RET
 
@@ -1102,7 +792,7 @@ skip93:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunUint8AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip96
+	JEQ     skip61
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1111,9 +801,9 @@ TEXT ·minFoldRunUint8AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count97:
+count62:
 	CMPQ       CX, $+128
-	JLT        skip98
+	JLT        skip63
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -1130,20 +820,20 @@ count97:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+128, CX
-	JMP        count97
+	JMP        count62
 
-skip98:
-count99:
+skip63:
+count64:
 	CMPQ    CX, $+32
-	JLT     skip100
+	JLT     skip65
 	VMOVUPS (AX), Y4
 	VPMINUB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count99
+	JMP     count64
 
-skip100:
+skip65:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINUB    Y4, Y1, Y1
@@ -1173,7 +863,7 @@ skip100:
 	VZEROUPPER
 	RET
 
-skip96:
+skip61:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1182,9 +872,9 @@ skip96:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count101:
+count66:
 	CMPQ    CX, $+128
-	JLT     skip102
+	JLT     skip67
 	VMOVUPS (AX), Y4
 	VPMINUB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -1199,20 +889,20 @@ count101:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+128, CX
-	JMP     count101
+	JMP     count66
 
-skip102:
-count103:
+skip67:
+count68:
 	CMPQ    CX, $+32
-	JLT     skip104
+	JLT     skip69
 	VMOVUPS (AX), Y4
 	VPMINUB Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+32, CX
-	JMP     count103
+	JMP     count68
 
-skip104:
+skip69:
 	LEAQ       (AX)(CX*1), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINUB    Y4, Y1, Y1
@@ -1251,12 +941,12 @@ TEXT ·minFoldUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip105
+	JEQ   skip70
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip107
+	JLE   skip72
 
-step106:
+step71:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1266,9 +956,9 @@ step106:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip109
+	JLE     skip74
 
-step108:
+step73:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -1281,24 +971,24 @@ step108:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step108
+	JL         step73
 
-skip109:
+skip74:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step106
+	JL   step71
 
-skip107:
+skip72:
 	VZEROUPPER
 	RET
 
-skip105:
+skip70:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip111
+	JLE   skip76
 
-step110:
+step75:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1308,9 +998,9 @@ step110:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip113
+	JLE     skip78
 
-step112:
+step77:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -1321,15 +1011,15 @@ step112:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step112
+	JL      step77
 
-skip113:
+skip78:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step110
+	JL   step75
 
-skip111:
+skip76:
 	VZEROUPPER
 	RET
 
@@ -1344,16 +1034,16 @@ TEXT ·firstMatchUint8AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip115
+	JLE          skip80
 
-step114:
+step79:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip116
+	JEQ       skip81
 	TZCNTL    SI, SI
 	SHRQ      $0x00, SI
 	ADDQ      BX, SI
@@ -1361,12 +1051,12 @@ step114:
 	VZEROUPPER
 	RET
 
-skip116:
+skip81:
 	ADDQ $+32, BX
 	CMPQ BX, CX
-	JL   step114
+	JL   step79
 
-skip115:
+skip80:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -1376,7 +1066,7 @@ skip115:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunInt16AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip117
+	JEQ     skip82
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1385,9 +1075,9 @@ TEXT ·maxFoldRunInt16AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count118:
+count83:
 	CMPQ       CX, $+64
-	JLT        skip119
+	JLT        skip84
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -1404,20 +1094,20 @@ count118:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+64, CX
-	JMP        count118
+	JMP        count83
 
-skip119:
-count120:
+skip84:
+count85:
 	CMPQ    CX, $+16
-	JLT     skip121
+	JLT     skip86
 	VMOVUPS (AX), Y4
 	VPMAXSW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count120
+	JMP     count85
 
-skip121:
+skip86:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXSW    Y4, Y1, Y1
@@ -1444,7 +1134,7 @@ skip121:
 	VZEROUPPER
 	RET
 
-skip117:
+skip82:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1453,9 +1143,9 @@ skip117:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count122:
+count87:
 	CMPQ    CX, $+64
-	JLT     skip123
+	JLT     skip88
 	VMOVUPS (AX), Y4
 	VPMAXSW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -1470,20 +1160,20 @@ count122:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+64, CX
-	JMP     count122
+	JMP     count87
 
-skip123:
-count124:
+skip88:
+count89:
 	CMPQ    CX, $+16
-	JLT     skip125
+	JLT     skip90
 	VMOVUPS (AX), Y4
 	VPMAXSW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count124
+	JMP     count89
 
-skip125:
+skip90:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXSW    Y4, Y1, Y1
@@ -1519,12 +1209,12 @@ TEXT ·maxFoldInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip126
+	JEQ   skip91
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip128
+	JLE   skip93
 
-step127:
+step92:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1534,9 +1224,9 @@ step127:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip130
+	JLE     skip95
 
-step129:
+step94:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -1549,24 +1239,24 @@ step129:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step129
+	JL         step94
 
-skip130:
+skip95:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step127
+	JL   step92
 
-skip128:
+skip93:
 	VZEROUPPER
 	RET
 
-skip126:
+skip91:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip132
+	JLE   skip97
 
-step131:
+step96:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1576,9 +1266,9 @@ step131:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip134
+	JLE     skip99
 
-step133:
+step98:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -1589,15 +1279,15 @@ step133:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step133
+	JL      step98
 
-skip134:
+skip99:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step131
+	JL   step96
 
-skip132:
+skip97:
 	VZEROUPPER
 	RET
 
@@ -1605,7 +1295,7 @@ skip132:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunInt16AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip135
+	JEQ     skip100
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1614,9 +1304,9 @@ TEXT ·minFoldRunInt16AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count136:
+count101:
 	CMPQ       CX, $+64
-	JLT        skip137
+	JLT        skip102
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -1633,20 +1323,20 @@ count136:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+64, CX
-	JMP        count136
+	JMP        count101
 
-skip137:
-count138:
+skip102:
+count103:
 	CMPQ    CX, $+16
-	JLT     skip139
+	JLT     skip104
 	VMOVUPS (AX), Y4
 	VPMINSW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count138
+	JMP     count103
 
-skip139:
+skip104:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINSW    Y4, Y1, Y1
@@ -1673,7 +1363,7 @@ skip139:
 	VZEROUPPER
 	RET
 
-skip135:
+skip100:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1682,9 +1372,9 @@ skip135:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count140:
+count105:
 	CMPQ    CX, $+64
-	JLT     skip141
+	JLT     skip106
 	VMOVUPS (AX), Y4
 	VPMINSW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -1699,20 +1389,20 @@ count140:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+64, CX
-	JMP     count140
+	JMP     count105
 
-skip141:
-count142:
+skip106:
+count107:
 	CMPQ    CX, $+16
-	JLT     skip143
+	JLT     skip108
 	VMOVUPS (AX), Y4
 	VPMINSW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count142
+	JMP     count107
 
-skip143:
+skip108:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINSW    Y4, Y1, Y1
@@ -1748,12 +1438,12 @@ TEXT ·minFoldInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip144
+	JEQ   skip109
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip146
+	JLE   skip111
 
-step145:
+step110:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1763,9 +1453,9 @@ step145:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip148
+	JLE     skip113
 
-step147:
+step112:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -1778,24 +1468,24 @@ step147:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step147
+	JL         step112
 
-skip148:
+skip113:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step145
+	JL   step110
 
-skip146:
+skip111:
 	VZEROUPPER
 	RET
 
-skip144:
+skip109:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip150
+	JLE   skip115
 
-step149:
+step114:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1805,9 +1495,9 @@ step149:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip152
+	JLE     skip117
 
-step151:
+step116:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -1818,15 +1508,15 @@ step151:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step151
+	JL      step116
 
-skip152:
+skip117:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step149
+	JL   step114
 
-skip150:
+skip115:
 	VZEROUPPER
 	RET
 
@@ -1841,16 +1531,16 @@ TEXT ·firstMatchInt16AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+16, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip154
+	JLE          skip119
 
-step153:
+step118:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*2), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip155
+	JEQ       skip120
 	TZCNTL    SI, SI
 	SHRQ      $0x01, SI
 	ADDQ      BX, SI
@@ -1858,12 +1548,12 @@ step153:
 	VZEROUPPER
 	RET
 
-skip155:
+skip120:
 	ADDQ $+16, BX
 	CMPQ BX, CX
-	JL   step153
+	JL   step118
 
-skip154:
+skip119:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -1873,7 +1563,7 @@ skip154:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunUint16AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip156
+	JEQ     skip121
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1882,9 +1572,9 @@ TEXT ·maxFoldRunUint16AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count157:
+count122:
 	CMPQ       CX, $+64
-	JLT        skip158
+	JLT        skip123
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -1901,20 +1591,20 @@ count157:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+64, CX
-	JMP        count157
+	JMP        count122
 
-skip158:
-count159:
+skip123:
+count124:
 	CMPQ    CX, $+16
-	JLT     skip160
+	JLT     skip125
 	VMOVUPS (AX), Y4
 	VPMAXUW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count159
+	JMP     count124
 
-skip160:
+skip125:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXUW    Y4, Y1, Y1
@@ -1941,7 +1631,7 @@ skip160:
 	VZEROUPPER
 	RET
 
-skip156:
+skip121:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -1950,9 +1640,9 @@ skip156:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count161:
+count126:
 	CMPQ    CX, $+64
-	JLT     skip162
+	JLT     skip127
 	VMOVUPS (AX), Y4
 	VPMAXUW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -1967,20 +1657,20 @@ count161:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+64, CX
-	JMP     count161
+	JMP     count126
 
-skip162:
-count163:
+skip127:
+count128:
 	CMPQ    CX, $+16
-	JLT     skip164
+	JLT     skip129
 	VMOVUPS (AX), Y4
 	VPMAXUW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count163
+	JMP     count128
 
-skip164:
+skip129:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXUW    Y4, Y1, Y1
@@ -2016,12 +1706,12 @@ TEXT ·maxFoldUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip165
+	JEQ   skip130
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip167
+	JLE   skip132
 
-step166:
+step131:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -2031,9 +1721,9 @@ step166:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip169
+	JLE     skip134
 
-step168:
+step133:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -2046,24 +1736,24 @@ step168:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step168
+	JL         step133
 
-skip169:
+skip134:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step166
+	JL   step131
 
-skip167:
+skip132:
 	VZEROUPPER
 	RET
 
-skip165:
+skip130:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip171
+	JLE   skip136
 
-step170:
+step135:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -2073,9 +1763,9 @@ step170:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip173
+	JLE     skip138
 
-step172:
+step137:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -2086,15 +1776,15 @@ step172:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step172
+	JL      step137
 
-skip173:
+skip138:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step170
+	JL   step135
 
-skip171:
+skip136:
 	VZEROUPPER
 	RET
 
@@ -2102,7 +1792,7 @@ skip171:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunUint16AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip174
+	JEQ     skip139
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -2111,9 +1801,9 @@ TEXT ·minFoldRunUint16AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count175:
+count140:
 	CMPQ       CX, $+64
-	JLT        skip176
+	JLT        skip141
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -2130,20 +1820,20 @@ count175:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+64, CX
-	JMP        count175
+	JMP        count140
 
-skip176:
-count177:
+skip141:
+count142:
 	CMPQ    CX, $+16
-	JLT     skip178
+	JLT     skip143
 	VMOVUPS (AX), Y4
 	VPMINUW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count177
+	JMP     count142
 
-skip178:
+skip143:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINUW    Y4, Y1, Y1
@@ -2170,7 +1860,7 @@ skip178:
 	VZEROUPPER
 	RET
 
-skip174:
+skip139:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -2179,9 +1869,9 @@ skip174:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count179:
+count144:
 	CMPQ    CX, $+64
-	JLT     skip180
+	JLT     skip145
 	VMOVUPS (AX), Y4
 	VPMINUW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -2196,20 +1886,20 @@ count179:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+64, CX
-	JMP     count179
+	JMP     count144
 
-skip180:
-count181:
+skip145:
+count146:
 	CMPQ    CX, $+16
-	JLT     skip182
+	JLT     skip147
 	VMOVUPS (AX), Y4
 	VPMINUW Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+16, CX
-	JMP     count181
+	JMP     count146
 
-skip182:
+skip147:
 	LEAQ       (AX)(CX*2), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINUW    Y4, Y1, Y1
@@ -2245,12 +1935,12 @@ TEXT ·minFoldUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  cols+24(FP), BX
 	MOVQ  rows+16(FP), SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip183
+	JEQ   skip148
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip185
+	JLE   skip150
 
-step184:
+step149:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -2260,9 +1950,9 @@ step184:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip187
+	JLE     skip152
 
-step186:
+step151:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -2275,24 +1965,24 @@ step186:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step186
+	JL         step151
 
-skip187:
+skip152:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step184
+	JL   step149
 
-skip185:
+skip150:
 	VZEROUPPER
 	RET
 
-skip183:
+skip148:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip189
+	JLE   skip154
 
-step188:
+step153:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -2302,9 +1992,9 @@ step188:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip191
+	JLE     skip156
 
-step190:
+step155:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -2315,15 +2005,15 @@ step190:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step190
+	JL      step155
 
-skip191:
+skip156:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step188
+	JL   step153
 
-skip189:
+skip154:
 	VZEROUPPER
 	RET
 
@@ -2338,16 +2028,16 @@ TEXT ·firstMatchUint16AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+16, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip193
+	JLE          skip158
 
-step192:
+step157:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*2), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip194
+	JEQ       skip159
 	TZCNTL    SI, SI
 	SHRQ      $0x01, SI
 	ADDQ      BX, SI
@@ -2355,12 +2045,12 @@ step192:
 	VZEROUPPER
 	RET
 
-skip194:
+skip159:
 	ADDQ $+16, BX
 	CMPQ BX, CX
-	JL   step192
+	JL   step157
 
-skip193:
+skip158:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -2370,7 +2060,7 @@ skip193:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunInt32AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip195
+	JEQ     skip160
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -2379,9 +2069,9 @@ TEXT ·maxFoldRunInt32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count196:
+count161:
 	CMPQ       CX, $+32
-	JLT        skip197
+	JLT        skip162
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -2398,20 +2088,20 @@ count196:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+32, CX
-	JMP        count196
+	JMP        count161
 
-skip197:
-count198:
+skip162:
+count163:
 	CMPQ    CX, $+8
-	JLT     skip199
+	JLT     skip164
 	VMOVUPS (AX), Y4
 	VPMAXSD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count198
+	JMP     count163
 
-skip199:
+skip164:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXSD    Y4, Y1, Y1
@@ -2435,7 +2125,7 @@ skip199:
 	VZEROUPPER
 	RET
 
-skip195:
+skip160:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -2444,9 +2134,9 @@ skip195:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count200:
+count165:
 	CMPQ    CX, $+32
-	JLT     skip201
+	JLT     skip166
 	VMOVUPS (AX), Y4
 	VPMAXSD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -2461,20 +2151,20 @@ count200:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+32, CX
-	JMP     count200
+	JMP     count165
 
-skip201:
-count202:
+skip166:
+count167:
 	CMPQ    CX, $+8
-	JLT     skip203
+	JLT     skip168
 	VMOVUPS (AX), Y4
 	VPMAXSD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count202
+	JMP     count167
 
-skip203:
+skip168:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXSD    Y4, Y1, Y1
@@ -2513,15 +2203,15 @@ TEXT ·maxFoldInt32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip204
+	JEQ          skip169
 	MOVQ         rows+16(FP), DI
 
-repeat205:
+repeat170:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip207
+	JLE   skip172
 
-step206:
+step171:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -2529,53 +2219,53 @@ step206:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step206
+	JL         step171
 
-skip207:
+skip172:
 	CMPQ       SI, BX
-	JEQ        skip208
+	JEQ        skip173
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMAXSD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip208:
+skip173:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat205
+	JNZ  repeat170
 	VZEROUPPER
 	RET
 
-skip204:
+skip169:
 	MOVQ rows+16(FP), DI
 
-repeat209:
+repeat174:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip211
+	JLE   skip176
 
-step210:
+step175:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMAXSD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step210
+	JL      step175
 
-skip211:
+skip176:
 	CMPQ       SI, BX
-	JEQ        skip212
+	JEQ        skip177
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMAXSD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip212:
+skip177:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat209
+	JNZ  repeat174
 	VZEROUPPER
 	RET
 
@@ -2593,9 +2283,9 @@ GLOBL laneNumbers<>(SB), RODATA|NOPTR, $64
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanInt32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip213
+	JLT          skip178
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip214
+	JEQ          skip179
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -2611,7 +2301,7 @@ TEXT ·maxScanInt32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat215:
+repeat180:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -2623,9 +2313,9 @@ repeat215:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip217
+	JLE          skip182
 
-step216:
+step181:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -2634,11 +2324,11 @@ step216:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step216
+	JL         step181
 
-skip217:
+skip182:
 	CMPQ       DX, CX
-	JEQ        skip218
+	JEQ        skip183
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -2646,15 +2336,15 @@ skip217:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip218:
+skip183:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat215
+	JNZ  repeat180
 	VZEROUPPER
 	RET
 
-skip214:
+skip179:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -2670,7 +2360,7 @@ skip214:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat219:
+repeat184:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -2682,9 +2372,9 @@ repeat219:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip221
+	JLE          skip186
 
-step220:
+step185:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -2693,11 +2383,11 @@ step220:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step220
+	JL         step185
 
-skip221:
+skip186:
 	CMPQ       DX, CX
-	JEQ        skip222
+	JEQ        skip187
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -2705,17 +2395,17 @@ skip221:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip222:
+skip187:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat219
+	JNZ  repeat184
 	VZEROUPPER
 	RET
 
-skip213:
+skip178:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip223
+	JNE          skip188
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -2729,7 +2419,7 @@ skip213:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat224:
+repeat189:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -2747,13 +2437,13 @@ repeat224:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat224
+	JNZ          repeat189
 	VZEROUPPER
 	RET
 
-skip223:
+skip188:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip225
+	JNE          skip190
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -2767,7 +2457,7 @@ skip223:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat226:
+repeat191:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -2785,13 +2475,13 @@ repeat226:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat226
+	JNZ          repeat191
 	VZEROUPPER
 	RET
 
-skip225:
+skip190:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip227
+	JNE          skip192
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -2805,7 +2495,7 @@ skip225:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat228:
+repeat193:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -2823,11 +2513,11 @@ repeat228:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat228
+	JNZ            repeat193
 	VZEROUPPER
 	RET
 
-skip227:
+skip192:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -2839,9 +2529,9 @@ skip227:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip230
+	JLE          skip195
 
-step229:
+step194:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -2853,7 +2543,7 @@ step229:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat231:
+repeat196:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -2871,14 +2561,14 @@ repeat231:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat231
+	JNZ          repeat196
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step229
+	JL           step194
 
-skip230:
+skip195:
 	CMPQ         DX, CX
-	JEQ          skip232
+	JEQ          skip197
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -2890,7 +2580,7 @@ skip230:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat233:
+repeat198:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -2908,9 +2598,9 @@ repeat233:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat233
+	JNZ          repeat198
 
-skip232:
+skip197:
 	VZEROUPPER
 	RET
 
@@ -2924,7 +2614,7 @@ GLOBL repeat0000000100000001<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunInt32AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip234
+	JEQ     skip199
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -2933,9 +2623,9 @@ TEXT ·minFoldRunInt32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count235:
+count200:
 	CMPQ       CX, $+32
-	JLT        skip236
+	JLT        skip201
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -2952,20 +2642,20 @@ count235:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+32, CX
-	JMP        count235
+	JMP        count200
 
-skip236:
-count237:
+skip201:
+count202:
 	CMPQ    CX, $+8
-	JLT     skip238
+	JLT     skip203
 	VMOVUPS (AX), Y4
 	VPMINSD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count237
+	JMP     count202
 
-skip238:
+skip203:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINSD    Y4, Y1, Y1
@@ -2989,7 +2679,7 @@ skip238:
 	VZEROUPPER
 	RET
 
-skip234:
+skip199:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -2998,9 +2688,9 @@ skip234:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count239:
+count204:
 	CMPQ    CX, $+32
-	JLT     skip240
+	JLT     skip205
 	VMOVUPS (AX), Y4
 	VPMINSD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -3015,20 +2705,20 @@ count239:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+32, CX
-	JMP     count239
+	JMP     count204
 
-skip240:
-count241:
+skip205:
+count206:
 	CMPQ    CX, $+8
-	JLT     skip242
+	JLT     skip207
 	VMOVUPS (AX), Y4
 	VPMINSD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count241
+	JMP     count206
 
-skip242:
+skip207:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINSD    Y4, Y1, Y1
@@ -3067,15 +2757,15 @@ TEXT ·minFoldInt32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip243
+	JEQ          skip208
 	MOVQ         rows+16(FP), DI
 
-repeat244:
+repeat209:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip246
+	JLE   skip211
 
-step245:
+step210:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -3083,53 +2773,53 @@ step245:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step245
+	JL         step210
 
-skip246:
+skip211:
 	CMPQ       SI, BX
-	JEQ        skip247
+	JEQ        skip212
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMINSD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip247:
+skip212:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat244
+	JNZ  repeat209
 	VZEROUPPER
 	RET
 
-skip243:
+skip208:
 	MOVQ rows+16(FP), DI
 
-repeat248:
+repeat213:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip250
+	JLE   skip215
 
-step249:
+step214:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMINSD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step249
+	JL      step214
 
-skip250:
+skip215:
 	CMPQ       SI, BX
-	JEQ        skip251
+	JEQ        skip216
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMINSD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip251:
+skip216:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat248
+	JNZ  repeat213
 	VZEROUPPER
 	RET
 
@@ -3137,9 +2827,9 @@ skip251:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanInt32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip252
+	JLT          skip217
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip253
+	JEQ          skip218
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3155,7 +2845,7 @@ TEXT ·minScanInt32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat254:
+repeat219:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3167,9 +2857,9 @@ repeat254:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip256
+	JLE          skip221
 
-step255:
+step220:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3178,11 +2868,11 @@ step255:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step255
+	JL         step220
 
-skip256:
+skip221:
 	CMPQ       DX, CX
-	JEQ        skip257
+	JEQ        skip222
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -3190,15 +2880,15 @@ skip256:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip257:
+skip222:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat254
+	JNZ  repeat219
 	VZEROUPPER
 	RET
 
-skip253:
+skip218:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3214,7 +2904,7 @@ skip253:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat258:
+repeat223:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3226,9 +2916,9 @@ repeat258:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip260
+	JLE          skip225
 
-step259:
+step224:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3237,11 +2927,11 @@ step259:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step259
+	JL         step224
 
-skip260:
+skip225:
 	CMPQ       DX, CX
-	JEQ        skip261
+	JEQ        skip226
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -3249,17 +2939,17 @@ skip260:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip261:
+skip226:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat258
+	JNZ  repeat223
 	VZEROUPPER
 	RET
 
-skip252:
+skip217:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip262
+	JNE          skip227
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -3273,7 +2963,7 @@ skip252:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat263:
+repeat228:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3291,13 +2981,13 @@ repeat263:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat263
+	JNZ          repeat228
 	VZEROUPPER
 	RET
 
-skip262:
+skip227:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip264
+	JNE          skip229
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -3311,7 +3001,7 @@ skip262:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat265:
+repeat230:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3329,13 +3019,13 @@ repeat265:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat265
+	JNZ          repeat230
 	VZEROUPPER
 	RET
 
-skip264:
+skip229:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip266
+	JNE          skip231
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -3349,7 +3039,7 @@ skip264:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat267:
+repeat232:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -3367,11 +3057,11 @@ repeat267:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat267
+	JNZ            repeat232
 	VZEROUPPER
 	RET
 
-skip266:
+skip231:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3383,9 +3073,9 @@ skip266:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip269
+	JLE          skip234
 
-step268:
+step233:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -3397,7 +3087,7 @@ step268:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat270:
+repeat235:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -3415,14 +3105,14 @@ repeat270:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat270
+	JNZ          repeat235
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step268
+	JL           step233
 
-skip269:
+skip234:
 	CMPQ         DX, CX
-	JEQ          skip271
+	JEQ          skip236
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -3434,7 +3124,7 @@ skip269:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat272:
+repeat237:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3452,9 +3142,9 @@ repeat272:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat272
+	JNZ          repeat237
 
-skip271:
+skip236:
 	VZEROUPPER
 	RET
 
@@ -3469,16 +3159,16 @@ TEXT ·firstMatchInt32AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+8, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip274
+	JLE          skip239
 
-step273:
+step238:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip275
+	JEQ       skip240
 	TZCNTL    SI, SI
 	SHRQ      $0x02, SI
 	ADDQ      BX, SI
@@ -3486,12 +3176,12 @@ step273:
 	VZEROUPPER
 	RET
 
-skip275:
+skip240:
 	ADDQ $+8, BX
 	CMPQ BX, CX
-	JL   step273
+	JL   step238
 
-skip274:
+skip239:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -3501,7 +3191,7 @@ skip274:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunUint32AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip276
+	JEQ     skip241
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -3510,9 +3200,9 @@ TEXT ·maxFoldRunUint32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count277:
+count242:
 	CMPQ       CX, $+32
-	JLT        skip278
+	JLT        skip243
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -3529,20 +3219,20 @@ count277:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+32, CX
-	JMP        count277
+	JMP        count242
 
-skip278:
-count279:
+skip243:
+count244:
 	CMPQ    CX, $+8
-	JLT     skip280
+	JLT     skip245
 	VMOVUPS (AX), Y4
 	VPMAXUD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count279
+	JMP     count244
 
-skip280:
+skip245:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXUD    Y4, Y1, Y1
@@ -3566,7 +3256,7 @@ skip280:
 	VZEROUPPER
 	RET
 
-skip276:
+skip241:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -3575,9 +3265,9 @@ skip276:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count281:
+count246:
 	CMPQ    CX, $+32
-	JLT     skip282
+	JLT     skip247
 	VMOVUPS (AX), Y4
 	VPMAXUD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -3592,20 +3282,20 @@ count281:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+32, CX
-	JMP     count281
+	JMP     count246
 
-skip282:
-count283:
+skip247:
+count248:
 	CMPQ    CX, $+8
-	JLT     skip284
+	JLT     skip249
 	VMOVUPS (AX), Y4
 	VPMAXUD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count283
+	JMP     count248
 
-skip284:
+skip249:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMAXUD    Y4, Y1, Y1
@@ -3644,15 +3334,15 @@ TEXT ·maxFoldUint32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip285
+	JEQ          skip250
 	MOVQ         rows+16(FP), DI
 
-repeat286:
+repeat251:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip288
+	JLE   skip253
 
-step287:
+step252:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -3660,53 +3350,53 @@ step287:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step287
+	JL         step252
 
-skip288:
+skip253:
 	CMPQ       SI, BX
-	JEQ        skip289
+	JEQ        skip254
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMAXUD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip289:
+skip254:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat286
+	JNZ  repeat251
 	VZEROUPPER
 	RET
 
-skip285:
+skip250:
 	MOVQ rows+16(FP), DI
 
-repeat290:
+repeat255:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip292
+	JLE   skip257
 
-step291:
+step256:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMAXUD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step291
+	JL      step256
 
-skip292:
+skip257:
 	CMPQ       SI, BX
-	JEQ        skip293
+	JEQ        skip258
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMAXUD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip293:
+skip258:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat290
+	JNZ  repeat255
 	VZEROUPPER
 	RET
 
@@ -3714,9 +3404,9 @@ skip293:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanUint32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip294
+	JLT          skip259
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip295
+	JEQ          skip260
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3732,7 +3422,7 @@ TEXT ·maxScanUint32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat296:
+repeat261:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3744,9 +3434,9 @@ repeat296:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip298
+	JLE          skip263
 
-step297:
+step262:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3755,11 +3445,11 @@ step297:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step297
+	JL         step262
 
-skip298:
+skip263:
 	CMPQ       DX, CX
-	JEQ        skip299
+	JEQ        skip264
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -3767,15 +3457,15 @@ skip298:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip299:
+skip264:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat296
+	JNZ  repeat261
 	VZEROUPPER
 	RET
 
-skip295:
+skip260:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3791,7 +3481,7 @@ skip295:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat300:
+repeat265:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3803,9 +3493,9 @@ repeat300:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip302
+	JLE          skip267
 
-step301:
+step266:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3814,11 +3504,11 @@ step301:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step301
+	JL         step266
 
-skip302:
+skip267:
 	CMPQ       DX, CX
-	JEQ        skip303
+	JEQ        skip268
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -3826,17 +3516,17 @@ skip302:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip303:
+skip268:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat300
+	JNZ  repeat265
 	VZEROUPPER
 	RET
 
-skip294:
+skip259:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip304
+	JNE          skip269
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -3850,7 +3540,7 @@ skip294:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat305:
+repeat270:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3868,13 +3558,13 @@ repeat305:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat305
+	JNZ          repeat270
 	VZEROUPPER
 	RET
 
-skip304:
+skip269:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip306
+	JNE          skip271
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -3888,7 +3578,7 @@ skip304:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat307:
+repeat272:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -3906,13 +3596,13 @@ repeat307:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat307
+	JNZ          repeat272
 	VZEROUPPER
 	RET
 
-skip306:
+skip271:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip308
+	JNE          skip273
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -3926,7 +3616,7 @@ skip306:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat309:
+repeat274:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -3944,11 +3634,11 @@ repeat309:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat309
+	JNZ            repeat274
 	VZEROUPPER
 	RET
 
-skip308:
+skip273:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -3960,9 +3650,9 @@ skip308:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip311
+	JLE          skip276
 
-step310:
+step275:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -3974,7 +3664,7 @@ step310:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat312:
+repeat277:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -3992,14 +3682,14 @@ repeat312:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat312
+	JNZ          repeat277
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step310
+	JL           step275
 
-skip311:
+skip276:
 	CMPQ         DX, CX
-	JEQ          skip313
+	JEQ          skip278
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -4011,7 +3701,7 @@ skip311:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat314:
+repeat279:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4029,9 +3719,9 @@ repeat314:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat314
+	JNZ          repeat279
 
-skip313:
+skip278:
 	VZEROUPPER
 	RET
 
@@ -4039,7 +3729,7 @@ skip313:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunUint32AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip315
+	JEQ     skip280
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -4048,9 +3738,9 @@ TEXT ·minFoldRunUint32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count316:
+count281:
 	CMPQ       CX, $+32
-	JLT        skip317
+	JLT        skip282
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -4067,20 +3757,20 @@ count316:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+32, CX
-	JMP        count316
+	JMP        count281
 
-skip317:
-count318:
+skip282:
+count283:
 	CMPQ    CX, $+8
-	JLT     skip319
+	JLT     skip284
 	VMOVUPS (AX), Y4
 	VPMINUD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count318
+	JMP     count283
 
-skip319:
+skip284:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINUD    Y4, Y1, Y1
@@ -4104,7 +3794,7 @@ skip319:
 	VZEROUPPER
 	RET
 
-skip315:
+skip280:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -4113,9 +3803,9 @@ skip315:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count320:
+count285:
 	CMPQ    CX, $+32
-	JLT     skip321
+	JLT     skip286
 	VMOVUPS (AX), Y4
 	VPMINUD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -4130,20 +3820,20 @@ count320:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+32, CX
-	JMP     count320
+	JMP     count285
 
-skip321:
-count322:
+skip286:
+count287:
 	CMPQ    CX, $+8
-	JLT     skip323
+	JLT     skip288
 	VMOVUPS (AX), Y4
 	VPMINUD Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count322
+	JMP     count287
 
-skip323:
+skip288:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y4
 	VPMINUD    Y4, Y1, Y1
@@ -4182,15 +3872,15 @@ TEXT ·minFoldUint32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip324
+	JEQ          skip289
 	MOVQ         rows+16(FP), DI
 
-repeat325:
+repeat290:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip327
+	JLE   skip292
 
-step326:
+step291:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -4198,53 +3888,53 @@ step326:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step326
+	JL         step291
 
-skip327:
+skip292:
 	CMPQ       SI, BX
-	JEQ        skip328
+	JEQ        skip293
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMINUD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip328:
+skip293:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat325
+	JNZ  repeat290
 	VZEROUPPER
 	RET
 
-skip324:
+skip289:
 	MOVQ rows+16(FP), DI
 
-repeat329:
+repeat294:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip331
+	JLE   skip296
 
-step330:
+step295:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMINUD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step330
+	JL      step295
 
-skip331:
+skip296:
 	CMPQ       SI, BX
-	JEQ        skip332
+	JEQ        skip297
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VPMINUD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip332:
+skip297:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat329
+	JNZ  repeat294
 	VZEROUPPER
 	RET
 
@@ -4252,9 +3942,9 @@ skip332:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanUint32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip333
+	JLT          skip298
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip334
+	JEQ          skip299
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4270,7 +3960,7 @@ TEXT ·minScanUint32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat335:
+repeat300:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4282,9 +3972,9 @@ repeat335:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip337
+	JLE          skip302
 
-step336:
+step301:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -4293,11 +3983,11 @@ step336:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step336
+	JL         step301
 
-skip337:
+skip302:
 	CMPQ       DX, CX
-	JEQ        skip338
+	JEQ        skip303
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -4305,15 +3995,15 @@ skip337:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip338:
+skip303:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat335
+	JNZ  repeat300
 	VZEROUPPER
 	RET
 
-skip334:
+skip299:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4329,7 +4019,7 @@ skip334:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat339:
+repeat304:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4341,9 +4031,9 @@ repeat339:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip341
+	JLE          skip306
 
-step340:
+step305:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -4352,11 +4042,11 @@ step340:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step340
+	JL         step305
 
-skip341:
+skip306:
 	CMPQ       DX, CX
-	JEQ        skip342
+	JEQ        skip307
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -4364,17 +4054,17 @@ skip341:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip342:
+skip307:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat339
+	JNZ  repeat304
 	VZEROUPPER
 	RET
 
-skip333:
+skip298:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip343
+	JNE          skip308
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -4388,7 +4078,7 @@ skip333:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat344:
+repeat309:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4406,13 +4096,13 @@ repeat344:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat344
+	JNZ          repeat309
 	VZEROUPPER
 	RET
 
-skip343:
+skip308:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip345
+	JNE          skip310
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -4426,7 +4116,7 @@ skip343:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat346:
+repeat311:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4444,13 +4134,13 @@ repeat346:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat346
+	JNZ          repeat311
 	VZEROUPPER
 	RET
 
-skip345:
+skip310:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip347
+	JNE          skip312
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -4464,7 +4154,7 @@ skip345:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat348:
+repeat313:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -4482,11 +4172,11 @@ repeat348:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat348
+	JNZ            repeat313
 	VZEROUPPER
 	RET
 
-skip347:
+skip312:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4498,9 +4188,9 @@ skip347:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip350
+	JLE          skip315
 
-step349:
+step314:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -4512,7 +4202,7 @@ step349:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat351:
+repeat316:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -4530,14 +4220,14 @@ repeat351:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat351
+	JNZ          repeat316
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step349
+	JL           step314
 
-skip350:
+skip315:
 	CMPQ         DX, CX
-	JEQ          skip352
+	JEQ          skip317
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -4549,7 +4239,7 @@ skip350:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat353:
+repeat318:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4567,9 +4257,9 @@ repeat353:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat353
+	JNZ          repeat318
 
-skip352:
+skip317:
 	VZEROUPPER
 	RET
 
@@ -4584,16 +4274,16 @@ TEXT ·firstMatchUint32AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+8, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip355
+	JLE          skip320
 
-step354:
+step319:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip356
+	JEQ       skip321
 	TZCNTL    SI, SI
 	SHRQ      $0x02, SI
 	ADDQ      BX, SI
@@ -4601,12 +4291,12 @@ step354:
 	VZEROUPPER
 	RET
 
-skip356:
+skip321:
 	ADDQ $+8, BX
 	CMPQ BX, CX
-	JL   step354
+	JL   step319
 
-skip355:
+skip320:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -4616,7 +4306,7 @@ skip355:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunInt64AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip357
+	JEQ     skip322
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -4625,9 +4315,9 @@ TEXT ·maxFoldRunInt64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count358:
+count323:
 	CMPQ       CX, $+16
-	JLT        skip359
+	JLT        skip324
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -4648,21 +4338,21 @@ count358:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count358
+	JMP        count323
 
-skip359:
-count360:
+skip324:
+count325:
 	CMPQ      CX, $+4
-	JLT       skip361
+	JLT       skip326
 	VMOVUPS   (AX), Y4
 	VPCMPGTQ  Y4, Y0, Y5
 	VBLENDVPS Y5, Y0, Y4, Y0
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count360
+	JMP       count325
 
-skip361:
+skip326:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VPCMPGTQ   Y4, Y1, Y5
@@ -4689,7 +4379,7 @@ skip361:
 	VZEROUPPER
 	RET
 
-skip357:
+skip322:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -4698,9 +4388,9 @@ skip357:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count362:
+count327:
 	CMPQ      CX, $+16
-	JLT       skip363
+	JLT       skip328
 	VMOVUPS   (AX), Y4
 	VPCMPGTQ  Y4, Y0, Y5
 	VBLENDVPS Y5, Y0, Y4, Y0
@@ -4719,21 +4409,21 @@ count362:
 	VMOVAPS   Y3, Y3
 	ADDQ      $+128, AX
 	SUBQ      $+16, CX
-	JMP       count362
+	JMP       count327
 
-skip363:
-count364:
+skip328:
+count329:
 	CMPQ      CX, $+4
-	JLT       skip365
+	JLT       skip330
 	VMOVUPS   (AX), Y4
 	VPCMPGTQ  Y4, Y0, Y5
 	VBLENDVPS Y5, Y0, Y4, Y0
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count364
+	JMP       count329
 
-skip365:
+skip330:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VPCMPGTQ   Y4, Y1, Y5
@@ -4776,15 +4466,15 @@ TEXT ·maxFoldInt64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip366
+	JEQ          skip331
 	MOVQ         rows+16(FP), DI
 
-repeat367:
+repeat332:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip369
+	JLE   skip334
 
-step368:
+step333:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -4793,11 +4483,11 @@ step368:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step368
+	JL         step333
 
-skip369:
+skip334:
 	CMPQ       SI, BX
-	JEQ        skip370
+	JEQ        skip335
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -4805,22 +4495,22 @@ skip369:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip370:
+skip335:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat367
+	JNZ  repeat332
 	VZEROUPPER
 	RET
 
-skip366:
+skip331:
 	MOVQ rows+16(FP), DI
 
-repeat371:
+repeat336:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip373
+	JLE   skip338
 
-step372:
+step337:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VPCMPGTQ  Y2, Y1, Y3
@@ -4828,21 +4518,21 @@ step372:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step372
+	JL        step337
 
-skip373:
+skip338:
 	CMPQ       SI, BX
-	JEQ        skip374
+	JEQ        skip339
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VPCMPGTQ   Y2, Y1, Y3
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip374:
+skip339:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat371
+	JNZ  repeat336
 	VZEROUPPER
 	RET
 
@@ -4850,9 +4540,9 @@ skip374:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanInt64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip375
+	JLT          skip340
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip376
+	JEQ          skip341
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4869,7 +4559,7 @@ TEXT ·maxScanInt64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat377:
+repeat342:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4881,9 +4571,9 @@ repeat377:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip379
+	JLE          skip344
 
-step378:
+step343:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -4893,11 +4583,11 @@ step378:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step378
+	JL         step343
 
-skip379:
+skip344:
 	CMPQ       DX, CX
-	JEQ        skip380
+	JEQ        skip345
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -4906,15 +4596,15 @@ skip379:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip380:
+skip345:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat377
+	JNZ  repeat342
 	VZEROUPPER
 	RET
 
-skip376:
+skip341:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -4931,7 +4621,7 @@ skip376:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat381:
+repeat346:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -4943,9 +4633,9 @@ repeat381:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip383
+	JLE          skip348
 
-step382:
+step347:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -4955,11 +4645,11 @@ step382:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step382
+	JL         step347
 
-skip383:
+skip348:
 	CMPQ       DX, CX
-	JEQ        skip384
+	JEQ        skip349
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -4968,17 +4658,17 @@ skip383:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip384:
+skip349:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat381
+	JNZ  repeat346
 	VZEROUPPER
 	RET
 
-skip375:
+skip340:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip385
+	JNE          skip350
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -4992,7 +4682,7 @@ skip375:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat386:
+repeat351:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5011,13 +4701,13 @@ repeat386:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat386
+	JNZ          repeat351
 	VZEROUPPER
 	RET
 
-skip385:
+skip350:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip387
+	JNE          skip352
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -5031,7 +4721,7 @@ skip385:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat388:
+repeat353:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -5050,11 +4740,11 @@ repeat388:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat388
+	JNZ            repeat353
 	VZEROUPPER
 	RET
 
-skip387:
+skip352:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -5067,9 +4757,9 @@ skip387:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip390
+	JLE          skip355
 
-step389:
+step354:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -5081,7 +4771,7 @@ step389:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat391:
+repeat356:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -5100,14 +4790,14 @@ repeat391:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat391
+	JNZ          repeat356
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step389
+	JL           step354
 
-skip390:
+skip355:
 	CMPQ         DX, CX
-	JEQ          skip392
+	JEQ          skip357
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -5119,7 +4809,7 @@ skip390:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat393:
+repeat358:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5138,9 +4828,9 @@ repeat393:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat393
+	JNZ          repeat358
 
-skip392:
+skip357:
 	VZEROUPPER
 	RET
 
@@ -5148,7 +4838,7 @@ skip392:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunInt64AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip394
+	JEQ     skip359
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -5157,9 +4847,9 @@ TEXT ·minFoldRunInt64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count395:
+count360:
 	CMPQ       CX, $+16
-	JLT        skip396
+	JLT        skip361
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -5180,21 +4870,21 @@ count395:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count395
+	JMP        count360
 
-skip396:
-count397:
+skip361:
+count362:
 	CMPQ      CX, $+4
-	JLT       skip398
+	JLT       skip363
 	VMOVUPS   (AX), Y4
 	VPCMPGTQ  Y0, Y4, Y5
 	VBLENDVPS Y5, Y0, Y4, Y0
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count397
+	JMP       count362
 
-skip398:
+skip363:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VPCMPGTQ   Y1, Y4, Y5
@@ -5221,7 +4911,7 @@ skip398:
 	VZEROUPPER
 	RET
 
-skip394:
+skip359:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -5230,9 +4920,9 @@ skip394:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count399:
+count364:
 	CMPQ      CX, $+16
-	JLT       skip400
+	JLT       skip365
 	VMOVUPS   (AX), Y4
 	VPCMPGTQ  Y0, Y4, Y5
 	VBLENDVPS Y5, Y0, Y4, Y0
@@ -5251,21 +4941,21 @@ count399:
 	VMOVAPS   Y3, Y3
 	ADDQ      $+128, AX
 	SUBQ      $+16, CX
-	JMP       count399
+	JMP       count364
 
-skip400:
-count401:
+skip365:
+count366:
 	CMPQ      CX, $+4
-	JLT       skip402
+	JLT       skip367
 	VMOVUPS   (AX), Y4
 	VPCMPGTQ  Y0, Y4, Y5
 	VBLENDVPS Y5, Y0, Y4, Y0
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count401
+	JMP       count366
 
-skip402:
+skip367:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VPCMPGTQ   Y1, Y4, Y5
@@ -5308,15 +4998,15 @@ TEXT ·minFoldInt64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip403
+	JEQ          skip368
 	MOVQ         rows+16(FP), DI
 
-repeat404:
+repeat369:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip406
+	JLE   skip371
 
-step405:
+step370:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -5325,11 +5015,11 @@ step405:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step405
+	JL         step370
 
-skip406:
+skip371:
 	CMPQ       SI, BX
-	JEQ        skip407
+	JEQ        skip372
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -5337,22 +5027,22 @@ skip406:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip407:
+skip372:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat404
+	JNZ  repeat369
 	VZEROUPPER
 	RET
 
-skip403:
+skip368:
 	MOVQ rows+16(FP), DI
 
-repeat408:
+repeat373:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip410
+	JLE   skip375
 
-step409:
+step374:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VPCMPGTQ  Y1, Y2, Y3
@@ -5360,21 +5050,21 @@ step409:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step409
+	JL        step374
 
-skip410:
+skip375:
 	CMPQ       SI, BX
-	JEQ        skip411
+	JEQ        skip376
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VPCMPGTQ   Y1, Y2, Y3
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip411:
+skip376:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat408
+	JNZ  repeat373
 	VZEROUPPER
 	RET
 
@@ -5382,9 +5072,9 @@ skip411:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanInt64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip412
+	JLT          skip377
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip413
+	JEQ          skip378
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -5401,7 +5091,7 @@ TEXT ·minScanInt64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat414:
+repeat379:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5413,9 +5103,9 @@ repeat414:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip416
+	JLE          skip381
 
-step415:
+step380:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5425,11 +5115,11 @@ step415:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step415
+	JL         step380
 
-skip416:
+skip381:
 	CMPQ       DX, CX
-	JEQ        skip417
+	JEQ        skip382
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -5438,15 +5128,15 @@ skip416:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip417:
+skip382:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat414
+	JNZ  repeat379
 	VZEROUPPER
 	RET
 
-skip413:
+skip378:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -5463,7 +5153,7 @@ skip413:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat418:
+repeat383:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5475,9 +5165,9 @@ repeat418:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip420
+	JLE          skip385
 
-step419:
+step384:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5487,11 +5177,11 @@ step419:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step419
+	JL         step384
 
-skip420:
+skip385:
 	CMPQ       DX, CX
-	JEQ        skip421
+	JEQ        skip386
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -5500,17 +5190,17 @@ skip420:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip421:
+skip386:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat418
+	JNZ  repeat383
 	VZEROUPPER
 	RET
 
-skip412:
+skip377:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip422
+	JNE          skip387
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -5524,7 +5214,7 @@ skip412:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat423:
+repeat388:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5543,13 +5233,13 @@ repeat423:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat423
+	JNZ          repeat388
 	VZEROUPPER
 	RET
 
-skip422:
+skip387:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip424
+	JNE          skip389
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -5563,7 +5253,7 @@ skip422:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat425:
+repeat390:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -5582,11 +5272,11 @@ repeat425:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat425
+	JNZ            repeat390
 	VZEROUPPER
 	RET
 
-skip424:
+skip389:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -5599,9 +5289,9 @@ skip424:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip427
+	JLE          skip392
 
-step426:
+step391:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -5613,7 +5303,7 @@ step426:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat428:
+repeat393:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -5632,14 +5322,14 @@ repeat428:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat428
+	JNZ          repeat393
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step426
+	JL           step391
 
-skip427:
+skip392:
 	CMPQ         DX, CX
-	JEQ          skip429
+	JEQ          skip394
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -5651,7 +5341,7 @@ skip427:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat430:
+repeat395:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5670,9 +5360,9 @@ repeat430:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat430
+	JNZ          repeat395
 
-skip429:
+skip394:
 	VZEROUPPER
 	RET
 
@@ -5680,7 +5370,7 @@ skip429:
 // Requires: AVX, AVX2, MMX+
 TEXT ·sumFoldRunInt64AVX2(SB), NOSPLIT, $0-24
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip431
+	JEQ    skip396
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -5689,9 +5379,9 @@ TEXT ·sumFoldRunInt64AVX2(SB), NOSPLIT, $0-24
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count432:
+count397:
 	CMPQ       CX, $+16
-	JLT        skip433
+	JLT        skip398
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -5708,20 +5398,20 @@ count432:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count432
+	JMP        count397
 
-skip433:
-count434:
+skip398:
+count399:
 	CMPQ    CX, $+4
-	JLT     skip435
+	JLT     skip400
 	VMOVUPS (AX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count434
+	JMP     count399
 
-skip435:
+skip400:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y4
@@ -5745,7 +5435,7 @@ skip435:
 	VZEROUPPER
 	RET
 
-skip431:
+skip396:
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -5754,9 +5444,9 @@ skip431:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count436:
+count401:
 	CMPQ    CX, $+16
-	JLT     skip437
+	JLT     skip402
 	VMOVUPS (AX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -5771,20 +5461,20 @@ count436:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+16, CX
-	JMP     count436
+	JMP     count401
 
-skip437:
-count438:
+skip402:
+count403:
 	CMPQ    CX, $+4
-	JLT     skip439
+	JLT     skip404
 	VMOVUPS (AX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count438
+	JMP     count403
 
-skip439:
+skip404:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y4
@@ -5824,15 +5514,15 @@ TEXT ·sumFoldInt64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip440
+	JEQ          skip405
 	MOVQ         rows+16(FP), DI
 
-repeat441:
+repeat406:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip443
+	JLE   skip408
 
-step442:
+step407:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -5840,53 +5530,53 @@ step442:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step442
+	JL         step407
 
-skip443:
+skip408:
 	CMPQ       SI, BX
-	JEQ        skip444
+	JEQ        skip409
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VPADDQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip444:
+skip409:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat441
+	JNZ  repeat406
 	VZEROUPPER
 	RET
 
-skip440:
+skip405:
 	MOVQ rows+16(FP), DI
 
-repeat445:
+repeat410:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip447
+	JLE   skip412
 
-step446:
+step411:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VPADDQ  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step446
+	JL      step411
 
-skip447:
+skip412:
 	CMPQ       SI, BX
-	JEQ        skip448
+	JEQ        skip413
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VPADDQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip448:
+skip413:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat445
+	JNZ  repeat410
 	VZEROUPPER
 	RET
 
@@ -5894,9 +5584,9 @@ skip448:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanInt64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip449
+	JLT          skip414
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip450
+	JEQ          skip415
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -5913,7 +5603,7 @@ TEXT ·sumScanInt64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat451:
+repeat416:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5925,9 +5615,9 @@ repeat451:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip453
+	JLE          skip418
 
-step452:
+step417:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5936,11 +5626,11 @@ step452:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step452
+	JL         step417
 
-skip453:
+skip418:
 	CMPQ       DX, CX
-	JEQ        skip454
+	JEQ        skip419
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -5948,15 +5638,15 @@ skip453:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip454:
+skip419:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat451
+	JNZ  repeat416
 	VZEROUPPER
 	RET
 
-skip450:
+skip415:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -5973,7 +5663,7 @@ skip450:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat455:
+repeat420:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -5985,9 +5675,9 @@ repeat455:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip457
+	JLE          skip422
 
-step456:
+step421:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5996,11 +5686,11 @@ step456:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step456
+	JL         step421
 
-skip457:
+skip422:
 	CMPQ       DX, CX
-	JEQ        skip458
+	JEQ        skip423
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -6008,17 +5698,17 @@ skip457:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip458:
+skip423:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat455
+	JNZ  repeat420
 	VZEROUPPER
 	RET
 
-skip449:
+skip414:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip459
+	JNE          skip424
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -6032,7 +5722,7 @@ skip449:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat460:
+repeat425:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -6050,13 +5740,13 @@ repeat460:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat460
+	JNZ          repeat425
 	VZEROUPPER
 	RET
 
-skip459:
+skip424:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip461
+	JNE          skip426
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -6070,7 +5760,7 @@ skip459:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat462:
+repeat427:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -6088,11 +5778,11 @@ repeat462:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat462
+	JNZ            repeat427
 	VZEROUPPER
 	RET
 
-skip461:
+skip426:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -6105,9 +5795,9 @@ skip461:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip464
+	JLE          skip429
 
-step463:
+step428:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -6119,7 +5809,7 @@ step463:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat465:
+repeat430:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -6137,14 +5827,14 @@ repeat465:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat465
+	JNZ          repeat430
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step463
+	JL           step428
 
-skip464:
+skip429:
 	CMPQ         DX, CX
-	JEQ          skip466
+	JEQ          skip431
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -6156,7 +5846,7 @@ skip464:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat467:
+repeat432:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -6174,9 +5864,9 @@ repeat467:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat467
+	JNZ          repeat432
 
-skip466:
+skip431:
 	VZEROUPPER
 	RET
 
@@ -6191,16 +5881,16 @@ TEXT ·firstMatchInt64AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+4, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip469
+	JLE          skip434
 
-step468:
+step433:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip470
+	JEQ       skip435
 	TZCNTL    SI, SI
 	SHRQ      $0x03, SI
 	ADDQ      BX, SI
@@ -6208,12 +5898,12 @@ step468:
 	VZEROUPPER
 	RET
 
-skip470:
+skip435:
 	ADDQ $+4, BX
 	CMPQ BX, CX
-	JL   step468
+	JL   step433
 
-skip469:
+skip434:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -6223,7 +5913,7 @@ skip469:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunUint64AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip471
+	JEQ     skip436
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -6232,9 +5922,9 @@ TEXT ·maxFoldRunUint64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count472:
+count437:
 	CMPQ       CX, $+16
-	JLT        skip473
+	JLT        skip438
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -6263,12 +5953,12 @@ count472:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count472
+	JMP        count437
 
-skip473:
-count474:
+skip438:
+count439:
 	CMPQ      CX, $+4
-	JLT       skip475
+	JLT       skip440
 	VMOVUPS   (AX), Y4
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
 	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
@@ -6277,9 +5967,9 @@ count474:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count474
+	JMP       count439
 
-skip475:
+skip440:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
@@ -6318,7 +6008,7 @@ skip475:
 	VZEROUPPER
 	RET
 
-skip471:
+skip436:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -6327,9 +6017,9 @@ skip471:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count476:
+count441:
 	CMPQ      CX, $+16
-	JLT       skip477
+	JLT       skip442
 	VMOVUPS   (AX), Y4
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
 	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
@@ -6356,12 +6046,12 @@ count476:
 	VMOVAPS   Y3, Y3
 	ADDQ      $+128, AX
 	SUBQ      $+16, CX
-	JMP       count476
+	JMP       count441
 
-skip477:
-count478:
+skip442:
+count443:
 	CMPQ      CX, $+4
-	JLT       skip479
+	JLT       skip444
 	VMOVUPS   (AX), Y4
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
 	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
@@ -6370,9 +6060,9 @@ count478:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count478
+	JMP       count443
 
-skip479:
+skip444:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
@@ -6433,15 +6123,15 @@ TEXT ·maxFoldUint64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip480
+	JEQ          skip445
 	MOVQ         rows+16(FP), DI
 
-repeat481:
+repeat446:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip483
+	JLE   skip448
 
-step482:
+step447:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -6452,11 +6142,11 @@ step482:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step482
+	JL         step447
 
-skip483:
+skip448:
 	CMPQ       SI, BX
-	JEQ        skip484
+	JEQ        skip449
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -6466,22 +6156,22 @@ skip483:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip484:
+skip449:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat481
+	JNZ  repeat446
 	VZEROUPPER
 	RET
 
-skip480:
+skip445:
 	MOVQ rows+16(FP), DI
 
-repeat485:
+repeat450:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip487
+	JLE   skip452
 
-step486:
+step451:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
@@ -6491,11 +6181,11 @@ step486:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step486
+	JL        step451
 
-skip487:
+skip452:
 	CMPQ       SI, BX
-	JEQ        skip488
+	JEQ        skip453
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y3
@@ -6504,10 +6194,10 @@ skip487:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip488:
+skip453:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat485
+	JNZ  repeat450
 	VZEROUPPER
 	RET
 
@@ -6515,9 +6205,9 @@ skip488:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanUint64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip489
+	JLT          skip454
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip490
+	JEQ          skip455
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -6534,7 +6224,7 @@ TEXT ·maxScanUint64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat491:
+repeat456:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -6546,9 +6236,9 @@ repeat491:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip493
+	JLE          skip458
 
-step492:
+step457:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -6560,11 +6250,11 @@ step492:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step492
+	JL         step457
 
-skip493:
+skip458:
 	CMPQ       DX, CX
-	JEQ        skip494
+	JEQ        skip459
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -6575,15 +6265,15 @@ skip493:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip494:
+skip459:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat491
+	JNZ  repeat456
 	VZEROUPPER
 	RET
 
-skip490:
+skip455:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -6600,7 +6290,7 @@ skip490:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat495:
+repeat460:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -6612,9 +6302,9 @@ repeat495:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip497
+	JLE          skip462
 
-step496:
+step461:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -6626,11 +6316,11 @@ step496:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step496
+	JL         step461
 
-skip497:
+skip462:
 	CMPQ       DX, CX
-	JEQ        skip498
+	JEQ        skip463
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -6641,17 +6331,17 @@ skip497:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip498:
+skip463:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat495
+	JNZ  repeat460
 	VZEROUPPER
 	RET
 
-skip489:
+skip454:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip499
+	JNE          skip464
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -6665,7 +6355,7 @@ skip489:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat500:
+repeat465:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -6686,13 +6376,13 @@ repeat500:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat500
+	JNZ          repeat465
 	VZEROUPPER
 	RET
 
-skip499:
+skip464:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip501
+	JNE          skip466
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -6706,7 +6396,7 @@ skip499:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat502:
+repeat467:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -6727,11 +6417,11 @@ repeat502:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat502
+	JNZ            repeat467
 	VZEROUPPER
 	RET
 
-skip501:
+skip466:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -6744,9 +6434,9 @@ skip501:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip504
+	JLE          skip469
 
-step503:
+step468:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -6758,7 +6448,7 @@ step503:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat505:
+repeat470:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -6779,14 +6469,14 @@ repeat505:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat505
+	JNZ          repeat470
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step503
+	JL           step468
 
-skip504:
+skip469:
 	CMPQ         DX, CX
-	JEQ          skip506
+	JEQ          skip471
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -6798,7 +6488,7 @@ skip504:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat507:
+repeat472:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -6819,9 +6509,9 @@ repeat507:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat507
+	JNZ          repeat472
 
-skip506:
+skip471:
 	VZEROUPPER
 	RET
 
@@ -6829,7 +6519,7 @@ skip506:
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunUint64AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip508
+	JEQ     skip473
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -6838,9 +6528,9 @@ TEXT ·minFoldRunUint64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count509:
+count474:
 	CMPQ       CX, $+16
-	JLT        skip510
+	JLT        skip475
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -6869,12 +6559,12 @@ count509:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count509
+	JMP        count474
 
-skip510:
-count511:
+skip475:
+count476:
 	CMPQ      CX, $+4
-	JLT       skip512
+	JLT       skip477
 	VMOVUPS   (AX), Y4
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
 	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
@@ -6883,9 +6573,9 @@ count511:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count511
+	JMP       count476
 
-skip512:
+skip477:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
@@ -6924,7 +6614,7 @@ skip512:
 	VZEROUPPER
 	RET
 
-skip508:
+skip473:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -6933,9 +6623,9 @@ skip508:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count513:
+count478:
 	CMPQ      CX, $+16
-	JLT       skip514
+	JLT       skip479
 	VMOVUPS   (AX), Y4
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
 	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
@@ -6962,12 +6652,12 @@ count513:
 	VMOVAPS   Y3, Y3
 	ADDQ      $+128, AX
 	SUBQ      $+16, CX
-	JMP       count513
+	JMP       count478
 
-skip514:
-count515:
+skip479:
+count480:
 	CMPQ      CX, $+4
-	JLT       skip516
+	JLT       skip481
 	VMOVUPS   (AX), Y4
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
 	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
@@ -6976,9 +6666,9 @@ count515:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, AX
 	SUBQ      $+4, CX
-	JMP       count515
+	JMP       count480
 
-skip516:
+skip481:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y4
 	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
@@ -7033,15 +6723,15 @@ TEXT ·minFoldUint64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip517
+	JEQ          skip482
 	MOVQ         rows+16(FP), DI
 
-repeat518:
+repeat483:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip520
+	JLE   skip485
 
-step519:
+step484:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -7052,11 +6742,11 @@ step519:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step519
+	JL         step484
 
-skip520:
+skip485:
 	CMPQ       SI, BX
-	JEQ        skip521
+	JEQ        skip486
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -7066,22 +6756,22 @@ skip520:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip521:
+skip486:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat518
+	JNZ  repeat483
 	VZEROUPPER
 	RET
 
-skip517:
+skip482:
 	MOVQ rows+16(FP), DI
 
-repeat522:
+repeat487:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip524
+	JLE   skip489
 
-step523:
+step488:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
@@ -7091,11 +6781,11 @@ step523:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step523
+	JL        step488
 
-skip524:
+skip489:
 	CMPQ       SI, BX
-	JEQ        skip525
+	JEQ        skip490
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y3
@@ -7104,10 +6794,10 @@ skip524:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip525:
+skip490:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat522
+	JNZ  repeat487
 	VZEROUPPER
 	RET
 
@@ -7115,9 +6805,9 @@ skip525:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanUint64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip526
+	JLT          skip491
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip527
+	JEQ          skip492
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -7134,7 +6824,7 @@ TEXT ·minScanUint64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat528:
+repeat493:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7146,9 +6836,9 @@ repeat528:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip530
+	JLE          skip495
 
-step529:
+step494:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -7160,11 +6850,11 @@ step529:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step529
+	JL         step494
 
-skip530:
+skip495:
 	CMPQ       DX, CX
-	JEQ        skip531
+	JEQ        skip496
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -7175,15 +6865,15 @@ skip530:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip531:
+skip496:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat528
+	JNZ  repeat493
 	VZEROUPPER
 	RET
 
-skip527:
+skip492:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -7200,7 +6890,7 @@ skip527:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat532:
+repeat497:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7212,9 +6902,9 @@ repeat532:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip534
+	JLE          skip499
 
-step533:
+step498:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -7226,11 +6916,11 @@ step533:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step533
+	JL         step498
 
-skip534:
+skip499:
 	CMPQ       DX, CX
-	JEQ        skip535
+	JEQ        skip500
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -7241,17 +6931,17 @@ skip534:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip535:
+skip500:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat532
+	JNZ  repeat497
 	VZEROUPPER
 	RET
 
-skip526:
+skip491:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip536
+	JNE          skip501
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -7265,7 +6955,7 @@ skip526:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat537:
+repeat502:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7286,13 +6976,13 @@ repeat537:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat537
+	JNZ          repeat502
 	VZEROUPPER
 	RET
 
-skip536:
+skip501:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip538
+	JNE          skip503
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -7306,7 +6996,7 @@ skip536:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat539:
+repeat504:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -7327,11 +7017,11 @@ repeat539:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat539
+	JNZ            repeat504
 	VZEROUPPER
 	RET
 
-skip538:
+skip503:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -7344,9 +7034,9 @@ skip538:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip541
+	JLE          skip506
 
-step540:
+step505:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -7358,7 +7048,7 @@ step540:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat542:
+repeat507:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -7379,14 +7069,14 @@ repeat542:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat542
+	JNZ          repeat507
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step540
+	JL           step505
 
-skip541:
+skip506:
 	CMPQ         DX, CX
-	JEQ          skip543
+	JEQ          skip508
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -7398,7 +7088,7 @@ skip541:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat544:
+repeat509:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7419,9 +7109,9 @@ repeat544:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat544
+	JNZ          repeat509
 
-skip543:
+skip508:
 	VZEROUPPER
 	RET
 
@@ -7429,7 +7119,7 @@ skip543:
 // Requires: AVX, AVX2, MMX+
 TEXT ·sumFoldRunUint64AVX2(SB), NOSPLIT, $0-24
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip545
+	JEQ    skip510
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -7438,9 +7128,9 @@ TEXT ·sumFoldRunUint64AVX2(SB), NOSPLIT, $0-24
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count546:
+count511:
 	CMPQ       CX, $+16
-	JLT        skip547
+	JLT        skip512
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -7457,20 +7147,20 @@ count546:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count546
+	JMP        count511
 
-skip547:
-count548:
+skip512:
+count513:
 	CMPQ    CX, $+4
-	JLT     skip549
+	JLT     skip514
 	VMOVUPS (AX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count548
+	JMP     count513
 
-skip549:
+skip514:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y4
@@ -7494,7 +7184,7 @@ skip549:
 	VZEROUPPER
 	RET
 
-skip545:
+skip510:
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -7503,9 +7193,9 @@ skip545:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count550:
+count515:
 	CMPQ    CX, $+16
-	JLT     skip551
+	JLT     skip516
 	VMOVUPS (AX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -7520,20 +7210,20 @@ count550:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+16, CX
-	JMP     count550
+	JMP     count515
 
-skip551:
-count552:
+skip516:
+count517:
 	CMPQ    CX, $+4
-	JLT     skip553
+	JLT     skip518
 	VMOVUPS (AX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count552
+	JMP     count517
 
-skip553:
+skip518:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y4
@@ -7573,15 +7263,15 @@ TEXT ·sumFoldUint64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip554
+	JEQ          skip519
 	MOVQ         rows+16(FP), DI
 
-repeat555:
+repeat520:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip557
+	JLE   skip522
 
-step556:
+step521:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -7589,53 +7279,53 @@ step556:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step556
+	JL         step521
 
-skip557:
+skip522:
 	CMPQ       SI, BX
-	JEQ        skip558
+	JEQ        skip523
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VPADDQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip558:
+skip523:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat555
+	JNZ  repeat520
 	VZEROUPPER
 	RET
 
-skip554:
+skip519:
 	MOVQ rows+16(FP), DI
 
-repeat559:
+repeat524:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip561
+	JLE   skip526
 
-step560:
+step525:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VPADDQ  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step560
+	JL      step525
 
-skip561:
+skip526:
 	CMPQ       SI, BX
-	JEQ        skip562
+	JEQ        skip527
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VPADDQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip562:
+skip527:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat559
+	JNZ  repeat524
 	VZEROUPPER
 	RET
 
@@ -7643,9 +7333,9 @@ skip562:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanUint64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip563
+	JLT          skip528
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip564
+	JEQ          skip529
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -7662,7 +7352,7 @@ TEXT ·sumScanUint64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat565:
+repeat530:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7674,9 +7364,9 @@ repeat565:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip567
+	JLE          skip532
 
-step566:
+step531:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -7685,11 +7375,11 @@ step566:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step566
+	JL         step531
 
-skip567:
+skip532:
 	CMPQ       DX, CX
-	JEQ        skip568
+	JEQ        skip533
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -7697,15 +7387,15 @@ skip567:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip568:
+skip533:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat565
+	JNZ  repeat530
 	VZEROUPPER
 	RET
 
-skip564:
+skip529:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -7722,7 +7412,7 @@ skip564:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat569:
+repeat534:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7734,9 +7424,9 @@ repeat569:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip571
+	JLE          skip536
 
-step570:
+step535:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -7745,11 +7435,11 @@ step570:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step570
+	JL         step535
 
-skip571:
+skip536:
 	CMPQ       DX, CX
-	JEQ        skip572
+	JEQ        skip537
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -7757,17 +7447,17 @@ skip571:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip572:
+skip537:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat569
+	JNZ  repeat534
 	VZEROUPPER
 	RET
 
-skip563:
+skip528:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip573
+	JNE          skip538
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -7781,7 +7471,7 @@ skip563:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat574:
+repeat539:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7799,13 +7489,13 @@ repeat574:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat574
+	JNZ          repeat539
 	VZEROUPPER
 	RET
 
-skip573:
+skip538:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip575
+	JNE          skip540
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -7819,7 +7509,7 @@ skip573:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat576:
+repeat541:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -7837,11 +7527,11 @@ repeat576:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat576
+	JNZ            repeat541
 	VZEROUPPER
 	RET
 
-skip575:
+skip540:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -7854,9 +7544,9 @@ skip575:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip578
+	JLE          skip543
 
-step577:
+step542:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -7868,7 +7558,7 @@ step577:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat579:
+repeat544:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -7886,14 +7576,14 @@ repeat579:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat579
+	JNZ          repeat544
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step577
+	JL           step542
 
-skip578:
+skip543:
 	CMPQ         DX, CX
-	JEQ          skip580
+	JEQ          skip545
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -7905,7 +7595,7 @@ skip578:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat581:
+repeat546:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -7923,9 +7613,9 @@ repeat581:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat581
+	JNZ          repeat546
 
-skip580:
+skip545:
 	VZEROUPPER
 	RET
 
@@ -7940,16 +7630,16 @@ TEXT ·firstMatchUint64AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+4, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip583
+	JLE          skip548
 
-step582:
+step547:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip584
+	JEQ       skip549
 	TZCNTL    SI, SI
 	SHRQ      $0x03, SI
 	ADDQ      BX, SI
@@ -7957,12 +7647,12 @@ step582:
 	VZEROUPPER
 	RET
 
-skip584:
+skip549:
 	ADDQ $+4, BX
 	CMPQ BX, CX
-	JL   step582
+	JL   step547
 
-skip583:
+skip548:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -7972,7 +7662,7 @@ skip583:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunFloat32AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip585
+	JEQ     skip550
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -7981,9 +7671,9 @@ TEXT ·maxFoldRunFloat32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count586:
+count551:
 	CMPQ       CX, $+32
-	JLT        skip587
+	JLT        skip552
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y5
@@ -8008,12 +7698,12 @@ count586:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+32, CX
-	JMP        count586
+	JMP        count551
 
-skip587:
-count588:
+skip552:
+count553:
 	CMPQ    CX, $+8
-	JLT     skip589
+	JLT     skip554
 	VMOVUPS (AX), Y5
 	VCMPPS  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8021,9 +7711,9 @@ count588:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count588
+	JMP     count553
 
-skip589:
+skip554:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPS     $0x03, Y5, Y5, Y6
@@ -8043,10 +7733,10 @@ skip589:
 	VMAXPS     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip590
+	JEQ        skip555
 	VMOVUPS    repeat7fc000007fc00000<>+0(SB), Y0
 
-skip590:
+skip555:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVL  AX, (CX)
@@ -8054,7 +7744,7 @@ skip590:
 	VZEROUPPER
 	RET
 
-skip585:
+skip550:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8063,9 +7753,9 @@ skip585:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count591:
+count556:
 	CMPQ    CX, $+32
-	JLT     skip592
+	JLT     skip557
 	VMOVUPS (AX), Y5
 	VCMPPS  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8088,12 +7778,12 @@ count591:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+32, CX
-	JMP     count591
+	JMP     count556
 
-skip592:
-count593:
+skip557:
+count558:
 	CMPQ    CX, $+8
-	JLT     skip594
+	JLT     skip559
 	VMOVUPS (AX), Y5
 	VCMPPS  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8101,9 +7791,9 @@ count593:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count593
+	JMP     count558
 
-skip594:
+skip559:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPS     $0x03, Y5, Y5, Y6
@@ -8123,10 +7813,10 @@ skip594:
 	VMAXPS     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip595
+	JEQ        skip560
 	VMOVUPS    repeat7fc000007fc00000<>+0(SB), Y0
 
-skip595:
+skip560:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVL  AX, (CX)
@@ -8144,7 +7834,7 @@ GLOBL repeat7fc000007fc00000<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunFloat32AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip596
+	JEQ     skip561
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8153,9 +7843,9 @@ TEXT ·minFoldRunFloat32AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count597:
+count562:
 	CMPQ       CX, $+32
-	JLT        skip598
+	JLT        skip563
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y5
@@ -8180,12 +7870,12 @@ count597:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+32, CX
-	JMP        count597
+	JMP        count562
 
-skip598:
-count599:
+skip563:
+count564:
 	CMPQ    CX, $+8
-	JLT     skip600
+	JLT     skip565
 	VMOVUPS (AX), Y5
 	VCMPPS  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8193,9 +7883,9 @@ count599:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count599
+	JMP     count564
 
-skip600:
+skip565:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPS     $0x03, Y5, Y5, Y6
@@ -8215,10 +7905,10 @@ skip600:
 	VMINPS     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip601
+	JEQ        skip566
 	VMOVUPS    repeat7fc000007fc00000<>+0(SB), Y0
 
-skip601:
+skip566:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVL  AX, (CX)
@@ -8226,7 +7916,7 @@ skip601:
 	VZEROUPPER
 	RET
 
-skip596:
+skip561:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8235,9 +7925,9 @@ skip596:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count602:
+count567:
 	CMPQ    CX, $+32
-	JLT     skip603
+	JLT     skip568
 	VMOVUPS (AX), Y5
 	VCMPPS  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8260,12 +7950,12 @@ count602:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+32, CX
-	JMP     count602
+	JMP     count567
 
-skip603:
-count604:
+skip568:
+count569:
 	CMPQ    CX, $+8
-	JLT     skip605
+	JLT     skip570
 	VMOVUPS (AX), Y5
 	VCMPPS  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8273,9 +7963,9 @@ count604:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     count604
+	JMP     count569
 
-skip605:
+skip570:
 	LEAQ       (AX)(CX*4), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPS     $0x03, Y5, Y5, Y6
@@ -8295,10 +7985,10 @@ skip605:
 	VMINPS     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip606
+	JEQ        skip571
 	VMOVUPS    repeat7fc000007fc00000<>+0(SB), Y0
 
-skip606:
+skip571:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVL  AX, (CX)
@@ -8310,7 +8000,7 @@ skip606:
 // Requires: AVX, AVX2, MMX+
 TEXT ·sumFoldRunFloat32AVX2(SB), NOSPLIT, $0-24
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip607
+	JEQ    skip572
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -8319,9 +8009,9 @@ TEXT ·sumFoldRunFloat32AVX2(SB), NOSPLIT, $0-24
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count608:
+count573:
 	CMPQ       CX, $+16
-	JLT        skip609
+	JLT        skip574
 	PREFETCHT0 2048(AX)
 	VCVTPS2PD  (AX), Y4
 	VADDPD     Y4, Y0, Y0
@@ -8337,20 +8027,20 @@ count608:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+64, AX
 	SUBQ       $+16, CX
-	JMP        count608
+	JMP        count573
 
-skip609:
-count610:
+skip574:
+count575:
 	CMPQ      CX, $+4
-	JLT       skip611
+	JLT       skip576
 	VCVTPS2PD (AX), Y4
 	VADDPD    Y4, Y0, Y0
 	VMOVAPS   Y0, Y0
 	ADDQ      $+16, AX
 	SUBQ      $+4, CX
-	JMP       count610
+	JMP       count575
 
-skip611:
+skip576:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y5
@@ -8375,7 +8065,7 @@ skip611:
 	VZEROUPPER
 	RET
 
-skip607:
+skip572:
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -8384,9 +8074,9 @@ skip607:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count612:
+count577:
 	CMPQ      CX, $+16
-	JLT       skip613
+	JLT       skip578
 	VCVTPS2PD (AX), Y4
 	VADDPD    Y4, Y0, Y0
 	VMOVAPS   Y0, Y0
@@ -8401,20 +8091,20 @@ count612:
 	VMOVAPS   Y3, Y3
 	ADDQ      $+64, AX
 	SUBQ      $+16, CX
-	JMP       count612
+	JMP       count577
 
-skip613:
-count614:
+skip578:
+count579:
 	CMPQ      CX, $+4
-	JLT       skip615
+	JLT       skip580
 	VCVTPS2PD (AX), Y4
 	VADDPD    Y4, Y0, Y0
 	VMOVAPS   Y0, Y0
 	ADDQ      $+16, AX
 	SUBQ      $+4, CX
-	JMP       count614
+	JMP       count579
 
-skip615:
+skip580:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y5
@@ -8450,9 +8140,9 @@ TEXT ·firstMatchFloat32AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+8, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip617
+	JLE          skip582
 
-step616:
+step581:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
@@ -8461,7 +8151,7 @@ step616:
 	VORPS     Y1, Y2, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip618
+	JEQ       skip583
 	TZCNTL    SI, SI
 	SHRQ      $0x02, SI
 	ADDQ      BX, SI
@@ -8469,12 +8159,12 @@ step616:
 	VZEROUPPER
 	RET
 
-skip618:
+skip583:
 	ADDQ $+8, BX
 	CMPQ BX, CX
-	JL   step616
+	JL   step581
 
-skip617:
+skip582:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -8484,7 +8174,7 @@ skip617:
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxFoldRunFloat64AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip619
+	JEQ     skip584
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8493,9 +8183,9 @@ TEXT ·maxFoldRunFloat64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count620:
+count585:
 	CMPQ       CX, $+16
-	JLT        skip621
+	JLT        skip586
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y5
@@ -8520,12 +8210,12 @@ count620:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count620
+	JMP        count585
 
-skip621:
-count622:
+skip586:
+count587:
 	CMPQ    CX, $+4
-	JLT     skip623
+	JLT     skip588
 	VMOVUPS (AX), Y5
 	VCMPPD  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8533,9 +8223,9 @@ count622:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count622
+	JMP     count587
 
-skip623:
+skip588:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPD     $0x03, Y5, Y5, Y6
@@ -8552,10 +8242,10 @@ skip623:
 	VMAXPD     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip624
+	JEQ        skip589
 	VMOVUPS    repeat7ff8000000000001<>+0(SB), Y0
 
-skip624:
+skip589:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVQ  AX, (CX)
@@ -8563,7 +8253,7 @@ skip624:
 	VZEROUPPER
 	RET
 
-skip619:
+skip584:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8572,9 +8262,9 @@ skip619:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count625:
+count590:
 	CMPQ    CX, $+16
-	JLT     skip626
+	JLT     skip591
 	VMOVUPS (AX), Y5
 	VCMPPD  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8597,12 +8287,12 @@ count625:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+16, CX
-	JMP     count625
+	JMP     count590
 
-skip626:
-count627:
+skip591:
+count592:
 	CMPQ    CX, $+4
-	JLT     skip628
+	JLT     skip593
 	VMOVUPS (AX), Y5
 	VCMPPD  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8610,9 +8300,9 @@ count627:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count627
+	JMP     count592
 
-skip628:
+skip593:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPD     $0x03, Y5, Y5, Y6
@@ -8629,10 +8319,10 @@ skip628:
 	VMAXPD     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip629
+	JEQ        skip594
 	VMOVUPS    repeat7ff8000000000001<>+0(SB), Y0
 
-skip629:
+skip594:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVQ  AX, (CX)
@@ -8650,7 +8340,7 @@ GLOBL repeat7ff8000000000001<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, MMX+
 TEXT ·minFoldRunFloat64AVX2(SB), NOSPLIT, $0-24
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip630
+	JEQ     skip595
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8659,9 +8349,9 @@ TEXT ·minFoldRunFloat64AVX2(SB), NOSPLIT, $0-24
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count631:
+count596:
 	CMPQ       CX, $+16
-	JLT        skip632
+	JLT        skip597
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y5
@@ -8686,12 +8376,12 @@ count631:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count631
+	JMP        count596
 
-skip632:
-count633:
+skip597:
+count598:
 	CMPQ    CX, $+4
-	JLT     skip634
+	JLT     skip599
 	VMOVUPS (AX), Y5
 	VCMPPD  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8699,9 +8389,9 @@ count633:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count633
+	JMP     count598
 
-skip634:
+skip599:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPD     $0x03, Y5, Y5, Y6
@@ -8718,10 +8408,10 @@ skip634:
 	VMINPD     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip635
+	JEQ        skip600
 	VMOVUPS    repeat7ff8000000000001<>+0(SB), Y0
 
-skip635:
+skip600:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVQ  AX, (CX)
@@ -8729,7 +8419,7 @@ skip635:
 	VZEROUPPER
 	RET
 
-skip630:
+skip595:
 	MOVQ    src+8(FP), AX
 	MOVQ    n+16(FP), CX
 	VMOVUPS (AX), Y0
@@ -8738,9 +8428,9 @@ skip630:
 	VMOVUPS (AX), Y3
 	VXORPS  Y4, Y4, Y4
 
-count636:
+count601:
 	CMPQ    CX, $+16
-	JLT     skip637
+	JLT     skip602
 	VMOVUPS (AX), Y5
 	VCMPPD  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8763,12 +8453,12 @@ count636:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+16, CX
-	JMP     count636
+	JMP     count601
 
-skip637:
-count638:
+skip602:
+count603:
 	CMPQ    CX, $+4
-	JLT     skip639
+	JLT     skip604
 	VMOVUPS (AX), Y5
 	VCMPPD  $0x03, Y5, Y5, Y6
 	VORPS   Y6, Y4, Y4
@@ -8776,9 +8466,9 @@ count638:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count638
+	JMP     count603
 
-skip639:
+skip604:
 	LEAQ       (AX)(CX*8), AX
 	VMOVUPS    -32(AX), Y5
 	VCMPPD     $0x03, Y5, Y5, Y6
@@ -8795,10 +8485,10 @@ skip639:
 	VMINPD     Y0, Y1, Y0
 	VMOVAPS    Y0, Y0
 	VTESTPS    Y4, Y4
-	JEQ        skip640
+	JEQ        skip605
 	VMOVUPS    repeat7ff8000000000001<>+0(SB), Y0
 
-skip640:
+skip605:
 	VMOVQ X0, AX
 	MOVQ  dst+0(FP), CX
 	MOVQ  AX, (CX)
@@ -8810,7 +8500,7 @@ skip640:
 // Requires: AVX, AVX2, MMX+
 TEXT ·sumFoldRunFloat64AVX2(SB), NOSPLIT, $0-24
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip641
+	JEQ    skip606
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -8819,9 +8509,9 @@ TEXT ·sumFoldRunFloat64AVX2(SB), NOSPLIT, $0-24
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count642:
+count607:
 	CMPQ       CX, $+16
-	JLT        skip643
+	JLT        skip608
 	PREFETCHT0 2048(AX)
 	PREFETCHT0 2112(AX)
 	VMOVUPS    (AX), Y4
@@ -8838,20 +8528,20 @@ count642:
 	VMOVAPS    Y3, Y3
 	ADDQ       $+128, AX
 	SUBQ       $+16, CX
-	JMP        count642
+	JMP        count607
 
-skip643:
-count644:
+skip608:
+count609:
 	CMPQ    CX, $+4
-	JLT     skip645
+	JLT     skip610
 	VMOVUPS (AX), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count644
+	JMP     count609
 
-skip645:
+skip610:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y4
@@ -8875,7 +8565,7 @@ skip645:
 	VZEROUPPER
 	RET
 
-skip641:
+skip606:
 	MOVQ   src+8(FP), AX
 	MOVQ   n+16(FP), CX
 	VXORPS Y0, Y0, Y0
@@ -8884,9 +8574,9 @@ skip641:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 
-count646:
+count611:
 	CMPQ    CX, $+16
-	JLT     skip647
+	JLT     skip612
 	VMOVUPS (AX), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -8901,20 +8591,20 @@ count646:
 	VMOVAPS Y3, Y3
 	ADDQ    $+128, AX
 	SUBQ    $+16, CX
-	JMP     count646
+	JMP     count611
 
-skip647:
-count648:
+skip612:
+count613:
 	CMPQ    CX, $+4
-	JLT     skip649
+	JLT     skip614
 	VMOVUPS (AX), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, AX
 	SUBQ    $+4, CX
-	JMP     count648
+	JMP     count613
 
-skip649:
+skip614:
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     laneNumbers<>+0(SB), Y4, Y4
@@ -8949,9 +8639,9 @@ TEXT ·firstMatchFloat64AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+4, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip651
+	JLE          skip616
 
-step650:
+step615:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
@@ -8960,7 +8650,7 @@ step650:
 	VORPS     Y1, Y2, Y1
 	VPMOVMSKB Y1, SI
 	TESTL     SI, SI
-	JEQ       skip652
+	JEQ       skip617
 	TZCNTL    SI, SI
 	SHRQ      $0x03, SI
 	ADDQ      BX, SI
@@ -8968,12 +8658,12 @@ step650:
 	VZEROUPPER
 	RET
 
-skip652:
+skip617:
 	ADDQ $+4, BX
 	CMPQ BX, CX
-	JL   step650
+	JL   step615
 
-skip651:
+skip616:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -8989,9 +8679,9 @@ TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+32, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip654
+	JLE   skip619
 
-step653:
+step618:
 	CMPQ      SI, BX
 	CMOVQGT   BX, SI
 	VMOVUPS   (AX)(SI*1), Y0
@@ -9000,7 +8690,7 @@ step653:
 	VPCMPEQB  Y1, Y0, Y0
 	VPMOVMSKB Y0, DI
 	TESTL     DI, DI
-	JEQ       skip655
+	JEQ       skip620
 	TZCNTL    DI, DI
 	SHRQ      $0x00, DI
 	ADDQ      SI, DI
@@ -9008,12 +8698,12 @@ step653:
 	VZEROUPPER
 	RET
 
-skip655:
+skip620:
 	ADDQ $+32, SI
 	CMPQ SI, DX
-	JL   step653
+	JL   step618
 
-skip654:
+skip619:
 	MOVQ DX, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -9024,13 +8714,13 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip656
+	JEQ   skip621
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip658
+	JLE   skip623
 
-step657:
+step622:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -9039,28 +8729,28 @@ step657:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step657
+	JL         step622
 
-skip658:
+skip623:
 	VZEROUPPER
 	RET
 
-skip656:
+skip621:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip660
+	JLE   skip625
 
-step659:
+step624:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step659
+	JL        step624
 
-skip660:
+skip625:
 	VZEROUPPER
 	RET
 
@@ -9070,13 +8760,13 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip661
+	JEQ   skip626
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip663
+	JLE   skip628
 
-step662:
+step627:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9089,19 +8779,19 @@ step662:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step662
+	JL           step627
 
-skip663:
+skip628:
 	VZEROUPPER
 	RET
 
-skip661:
+skip626:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip665
+	JLE   skip630
 
-step664:
+step629:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -9112,9 +8802,9 @@ step664:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step664
+	JL           step629
 
-skip665:
+skip630:
 	VZEROUPPER
 	RET
 
@@ -9124,13 +8814,13 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip666
+	JEQ   skip631
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip668
+	JLE   skip633
 
-step667:
+step632:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -9138,27 +8828,27 @@ step667:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step667
+	JL         step632
 
-skip668:
+skip633:
 	VZEROUPPER
 	RET
 
-skip666:
+skip631:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip670
+	JLE   skip635
 
-step669:
+step634:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step669
+	JL        step634
 
-skip670:
+skip635:
 	VZEROUPPER
 	RET
 
@@ -9168,13 +8858,13 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip671
+	JEQ   skip636
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip673
+	JLE   skip638
 
-step672:
+step637:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9190,19 +8880,19 @@ step672:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step672
+	JL           step637
 
-skip673:
+skip638:
 	VZEROUPPER
 	RET
 
-skip671:
+skip636:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip675
+	JLE   skip640
 
-step674:
+step639:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9216,9 +8906,9 @@ step674:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step674
+	JL           step639
 
-skip675:
+skip640:
 	VZEROUPPER
 	RET
 
@@ -9240,13 +8930,13 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip676
+	JEQ   skip641
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip678
+	JLE   skip643
 
-step677:
+step642:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -9254,27 +8944,27 @@ step677:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step677
+	JL         step642
 
-skip678:
+skip643:
 	VZEROUPPER
 	RET
 
-skip676:
+skip641:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip680
+	JLE   skip645
 
-step679:
+step644:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step679
+	JL        step644
 
-skip680:
+skip645:
 	VZEROUPPER
 	RET
 
@@ -9284,13 +8974,13 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip681
+	JEQ   skip646
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip683
+	JLE   skip648
 
-step682:
+step647:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9306,19 +8996,19 @@ step682:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step682
+	JL           step647
 
-skip683:
+skip648:
 	VZEROUPPER
 	RET
 
-skip681:
+skip646:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip685
+	JLE   skip650
 
-step684:
+step649:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9332,9 +9022,9 @@ step684:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step684
+	JL           step649
 
-skip685:
+skip650:
 	VZEROUPPER
 	RET
 
@@ -9356,13 +9046,13 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip686
+	JEQ   skip651
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip688
+	JLE   skip653
 
-step687:
+step652:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -9370,27 +9060,27 @@ step687:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step687
+	JL         step652
 
-skip688:
+skip653:
 	VZEROUPPER
 	RET
 
-skip686:
+skip651:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip690
+	JLE   skip655
 
-step689:
+step654:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step689
+	JL        step654
 
-skip690:
+skip655:
 	VZEROUPPER
 	RET
 
@@ -9400,13 +9090,13 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip691
+	JEQ   skip656
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip693
+	JLE   skip658
 
-step692:
+step657:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9421,19 +9111,19 @@ step692:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step692
+	JL           step657
 
-skip693:
+skip658:
 	VZEROUPPER
 	RET
 
-skip691:
+skip656:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip695
+	JLE   skip660
 
-step694:
+step659:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9446,9 +9136,9 @@ step694:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step694
+	JL           step659
 
-skip695:
+skip660:
 	VZEROUPPER
 	RET
 
@@ -9470,13 +9160,13 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip696
+	JEQ   skip661
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip698
+	JLE   skip663
 
-step697:
+step662:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -9484,27 +9174,27 @@ step697:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step697
+	JL         step662
 
-skip698:
+skip663:
 	VZEROUPPER
 	RET
 
-skip696:
+skip661:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip700
+	JLE   skip665
 
-step699:
+step664:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step699
+	JL        step664
 
-skip700:
+skip665:
 	VZEROUPPER
 	RET
 
@@ -9514,13 +9204,13 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip701
+	JEQ   skip666
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip703
+	JLE   skip668
 
-step702:
+step667:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9535,19 +9225,19 @@ step702:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step702
+	JL           step667
 
-skip703:
+skip668:
 	VZEROUPPER
 	RET
 
-skip701:
+skip666:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip705
+	JLE   skip670
 
-step704:
+step669:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9560,9 +9250,9 @@ step704:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step704
+	JL           step669
 
-skip705:
+skip670:
 	VZEROUPPER
 	RET
 
@@ -9578,39 +9268,39 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip706
+	JEQ   skip671
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip708
+	JLE   skip673
 
-step707:
+step672:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step707
+	JL         step672
 
-skip708:
+skip673:
 	VZEROUPPER
 	RET
 
-skip706:
+skip671:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip710
+	JLE   skip675
 
-step709:
+step674:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step709
+	JL        step674
 
-skip710:
+skip675:
 	VZEROUPPER
 	RET
 
@@ -9620,13 +9310,13 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip711
+	JEQ   skip676
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip713
+	JLE   skip678
 
-step712:
+step677:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -9639,19 +9329,19 @@ step712:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step712
+	JL         step677
 
-skip713:
+skip678:
 	VZEROUPPER
 	RET
 
-skip711:
+skip676:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip715
+	JLE   skip680
 
-step714:
+step679:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -9662,9 +9352,9 @@ step714:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step714
+	JL         step679
 
-skip715:
+skip680:
 	VZEROUPPER
 	RET
 
@@ -9686,39 +9376,39 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip716
+	JEQ   skip681
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip718
+	JLE   skip683
 
-step717:
+step682:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step717
+	JL         step682
 
-skip718:
+skip683:
 	VZEROUPPER
 	RET
 
-skip716:
+skip681:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip720
+	JLE   skip685
 
-step719:
+step684:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step719
+	JL        step684
 
-skip720:
+skip685:
 	VZEROUPPER
 	RET
 
@@ -9728,13 +9418,13 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip721
+	JEQ   skip686
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip723
+	JLE   skip688
 
-step722:
+step687:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -9742,27 +9432,27 @@ step722:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step722
+	JL         step687
 
-skip723:
+skip688:
 	VZEROUPPER
 	RET
 
-skip721:
+skip686:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip725
+	JLE   skip690
 
-step724:
+step689:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step724
+	JL        step689
 
-skip725:
+skip690:
 	VZEROUPPER
 	RET
 
@@ -9772,13 +9462,13 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip726
+	JEQ   skip691
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip728
+	JLE   skip693
 
-step727:
+step692:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -9786,27 +9476,27 @@ step727:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step727
+	JL         step692
 
-skip728:
+skip693:
 	VZEROUPPER
 	RET
 
-skip726:
+skip691:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip730
+	JLE   skip695
 
-step729:
+step694:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step729
+	JL        step694
 
-skip730:
+skip695:
 	VZEROUPPER
 	RET
 
@@ -9816,13 +9506,13 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip731
+	JEQ   skip696
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip733
+	JLE   skip698
 
-step732:
+step697:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9839,19 +9529,19 @@ step732:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step732
+	JL           step697
 
-skip733:
+skip698:
 	VZEROUPPER
 	RET
 
-skip731:
+skip696:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip735
+	JLE   skip700
 
-step734:
+step699:
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -9866,9 +9556,9 @@ step734:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step734
+	JL           step699
 
-skip735:
+skip700:
 	VZEROUPPER
 	RET
 
@@ -9890,13 +9580,13 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip736
+	JEQ   skip701
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip738
+	JLE   skip703
 
-step737:
+step702:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -9905,28 +9595,28 @@ step737:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step737
+	JL          step702
 
-skip738:
+skip703:
 	VZEROUPPER
 	RET
 
-skip736:
+skip701:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip740
+	JLE   skip705
 
-step739:
+step704:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step739
+	JL          step704
 
-skip740:
+skip705:
 	VZEROUPPER
 	RET
 
@@ -9936,13 +9626,13 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip741
+	JEQ   skip706
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip743
+	JLE   skip708
 
-step742:
+step707:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9953,19 +9643,19 @@ step742:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step742
+	JL           step707
 
-skip743:
+skip708:
 	VZEROUPPER
 	RET
 
-skip741:
+skip706:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip745
+	JLE   skip710
 
-step744:
+step709:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -9974,9 +9664,9 @@ step744:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step744
+	JL           step709
 
-skip745:
+skip710:
 	VZEROUPPER
 	RET
 
@@ -9986,13 +9676,13 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip746
+	JEQ   skip711
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip748
+	JLE   skip713
 
-step747:
+step712:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -10012,19 +9702,19 @@ step747:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step747
+	JL          step712
 
-skip748:
+skip713:
 	VZEROUPPER
 	RET
 
-skip746:
+skip711:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip750
+	JLE   skip715
 
-step749:
+step714:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -10042,9 +9732,9 @@ step749:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step749
+	JL          step714
 
-skip750:
+skip715:
 	VZEROUPPER
 	RET
 
@@ -10066,13 +9756,13 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip751
+	JEQ   skip716
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip753
+	JLE   skip718
 
-step752:
+step717:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -10101,19 +9791,19 @@ step752:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step752
+	JL           step717
 
-skip753:
+skip718:
 	VZEROUPPER
 	RET
 
-skip751:
+skip716:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip755
+	JLE   skip720
 
-step754:
+step719:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -10140,9 +9830,9 @@ step754:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step754
+	JL           step719
 
-skip755:
+skip720:
 	VZEROUPPER
 	RET
 
@@ -10152,13 +9842,13 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip756
+	JEQ   skip721
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip758
+	JLE   skip723
 
-step757:
+step722:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -10179,19 +9869,19 @@ step757:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step757
+	JL           step722
 
-skip758:
+skip723:
 	VZEROUPPER
 	RET
 
-skip756:
+skip721:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip760
+	JLE   skip725
 
-step759:
+step724:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -10210,9 +9900,9 @@ step759:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step759
+	JL           step724
 
-skip760:
+skip725:
 	VZEROUPPER
 	RET
 
@@ -10222,9 +9912,404 @@ DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
-// func castInt32ToInt64AVX2(dst uintptr, src uintptr, n int)
+// func castInt16ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip726
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip728
+
+step727:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*2), X0
+	VMOVUPS    16(CX)(BX*2), X1
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step727
+
+skip728:
+	VZEROUPPER
+	RET
+
+skip726:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip730
+
+step729:
+	VMOVUPS   (CX)(BX*2), X0
+	VMOVUPS   16(CX)(BX*2), X1
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*1)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step729
+
+skip730:
+	VZEROUPPER
+	RET
+
+DATA repeat00ff00ff00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA repeat00ff00ff00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA repeat00ff00ff00ff00ff<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA repeat00ff00ff00ff00ff<>+24(SB)/8, $0x00ff00ff00ff00ff
+GLOBL repeat00ff00ff00ff00ff<>(SB), RODATA|NOPTR, $32
+
+// func castInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip731
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip733
+
+step732:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*4), X0
+	VMOVUPS    16(CX)(BX*4), X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    32(CX)(BX*4), X1
+	VMOVUPS    48(CX)(BX*4), X2
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW  X2, X1, X1
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step732
+
+skip733:
+	VZEROUPPER
+	RET
+
+skip731:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip735
+
+step734:
+	VMOVUPS   (CX)(BX*4), X0
+	VMOVUPS   16(CX)(BX*4), X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   32(CX)(BX*4), X1
+	VMOVUPS   48(CX)(BX*4), X2
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW X2, X1, X1
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*1)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step734
+
+skip735:
+	VZEROUPPER
+	RET
+
+DATA repeat0000ffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+DATA repeat0000ffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
+DATA repeat0000ffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
+DATA repeat0000ffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL repeat0000ffff0000ffff<>(SB), RODATA|NOPTR, $32
+
+// func castInt64ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip736
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip738
+
+step737:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    32(CX)(BX*8), X1
+	VMOVUPS    48(CX)(BX*8), X2
+	VSHUFPS    $0x88, X2, X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    64(CX)(BX*8), X1
+	VMOVUPS    80(CX)(BX*8), X2
+	VSHUFPS    $0x88, X2, X1, X1
+	VMOVUPS    96(CX)(BX*8), X2
+	VMOVUPS    112(CX)(BX*8), X3
+	VSHUFPS    $0x88, X3, X2, X2
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW  X2, X1, X1
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step737
+
+skip738:
+	VZEROUPPER
+	RET
+
+skip736:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip740
+
+step739:
+	VMOVUPS   (CX)(BX*8), X0
+	VMOVUPS   16(CX)(BX*8), X1
+	VSHUFPS   $0x88, X1, X0, X0
+	VMOVUPS   32(CX)(BX*8), X1
+	VMOVUPS   48(CX)(BX*8), X2
+	VSHUFPS   $0x88, X2, X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   64(CX)(BX*8), X1
+	VMOVUPS   80(CX)(BX*8), X2
+	VSHUFPS   $0x88, X2, X1, X1
+	VMOVUPS   96(CX)(BX*8), X2
+	VMOVUPS   112(CX)(BX*8), X3
+	VSHUFPS   $0x88, X3, X2, X2
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW X2, X1, X1
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*1)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step739
+
+skip740:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip741
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip743
+
+step742:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*1), X0
+	VPMINUB    repeat0101010101010101<>+0(SB), X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step742
+
+skip743:
+	VZEROUPPER
+	RET
+
+skip741:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip745
+
+step744:
+	VMOVUPS (CX)(BX*1), X0
+	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
+	VMOVUPS X0, (AX)(BX*1)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step744
+
+skip745:
+	VZEROUPPER
+	RET
+
+DATA repeat0101010101010101<>+0(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+8(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+16(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+24(SB)/8, $0x0101010101010101
+GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
+
+// func castInt8ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
+TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip746
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip748
+
+step747:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*2)
+	VPMOVSXBW  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step747
+
+skip748:
+	VZEROUPPER
+	RET
+
+skip746:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip750
+
+step749:
+	VPMOVSXBW (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step749
+
+skip750:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip751
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip753
+
+step752:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*2)
+	VPMOVZXBW  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step752
+
+skip753:
+	VZEROUPPER
+	RET
+
+skip751:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip755
+
+step754:
+	VPMOVZXBW (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step754
+
+skip755:
+	VZEROUPPER
+	RET
+
+// func castInt32ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip756
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip758
+
+step757:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), X0
+	VMOVUPS    16(CX)(BX*4), X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step757
+
+skip758:
+	VZEROUPPER
+	RET
+
+skip756:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip760
+
+step759:
+	VMOVUPS   (CX)(BX*4), X0
+	VMOVUPS   16(CX)(BX*4), X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step759
+
+skip760:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10235,11 +10320,19 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	JLE   skip763
 
 step762:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Y0
-	VMOVUPS    Y0, (AX)(BX*8)
-	ADDQ       $+4, BX
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    32(CX)(BX*8), X1
+	VMOVUPS    48(CX)(BX*8), X2
+	VSHUFPS    $0x88, X2, X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       $+8, BX
 	CMPQ       BX, DX
 	JL         step762
 
@@ -10254,9 +10347,17 @@ skip761:
 	JLE   skip765
 
 step764:
-	VPMOVSXDQ (CX)(BX*4), Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
+	VMOVUPS   (CX)(BX*8), X0
+	VMOVUPS   16(CX)(BX*8), X1
+	VSHUFPS   $0x88, X1, X0, X0
+	VMOVUPS   32(CX)(BX*8), X1
+	VMOVUPS   48(CX)(BX*8), X2
+	VSHUFPS   $0x88, X2, X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	ADDQ      $+8, BX
 	CMPQ      BX, DX
 	JL        step764
 
@@ -10264,9 +10365,9 @@ skip765:
 	VZEROUPPER
 	RET
 
-// func castInt64ToInt32AVX2(dst uintptr, src uintptr, n int)
+// func castBoolToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
+TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
@@ -10277,13 +10378,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	JLE   skip768
 
 step767:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    laneNumbers<>+0(SB), Y0
-	VPADDD     Y0, Y0, Y0
-	VPERMD     (CX)(BX*8), Y0, Y0
-	VMOVUPS    X0, (AX)(BX*4)
-	ADDQ       $+4, BX
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*2)
+	VPMOVZXBW  (CX)(BX*1), Y0
+	VPMINUB    repeat0001000100010001<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
 	CMPQ       BX, DX
 	JL         step767
 
@@ -10298,15 +10398,1000 @@ skip766:
 	JLE   skip770
 
 step769:
-	VMOVUPS laneNumbers<>+0(SB), Y0
-	VPADDD  Y0, Y0, Y0
-	VPERMD  (CX)(BX*8), Y0, Y0
+	VPMOVZXBW (CX)(BX*1), Y0
+	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step769
+
+skip770:
+	VZEROUPPER
+	RET
+
+DATA repeat0001000100010001<>+0(SB)/8, $0x0001000100010001
+DATA repeat0001000100010001<>+8(SB)/8, $0x0001000100010001
+DATA repeat0001000100010001<>+16(SB)/8, $0x0001000100010001
+DATA repeat0001000100010001<>+24(SB)/8, $0x0001000100010001
+GLOBL repeat0001000100010001<>(SB), RODATA|NOPTR, $32
+
+// func castInt8ToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip771
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip773
+
+step772:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step772
+
+skip773:
+	VZEROUPPER
+	RET
+
+skip771:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip775
+
+step774:
+	VPMOVSXBD (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step774
+
+skip775:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip776
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip778
+
+step777:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step777
+
+skip778:
+	VZEROUPPER
+	RET
+
+skip776:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip780
+
+step779:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step779
+
+skip780:
+	VZEROUPPER
+	RET
+
+// func castInt16ToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip781
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip783
+
+step782:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step782
+
+skip783:
+	VZEROUPPER
+	RET
+
+skip781:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip785
+
+step784:
+	VPMOVSXWD (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step784
+
+skip785:
+	VZEROUPPER
+	RET
+
+// func castUint16ToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip786
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip788
+
+step787:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step787
+
+skip788:
+	VZEROUPPER
+	RET
+
+skip786:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip790
+
+step789:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step789
+
+skip790:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip791
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip793
+
+step792:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*4)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step792
+
+skip793:
+	VZEROUPPER
+	RET
+
+skip791:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip795
+
+step794:
+	VMOVUPS (CX)(BX*8), X0
+	VMOVUPS 16(CX)(BX*8), X1
+	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step769
+	JL      step794
 
-skip770:
+skip795:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip796
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip798
+
+step797:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Y0
+	VPMINUB    repeat0000000100000001<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step797
+
+skip798:
+	VZEROUPPER
+	RET
+
+skip796:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip800
+
+step799:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step799
+
+skip800:
+	VZEROUPPER
+	RET
+
+// func castInt8ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip801
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip803
+
+step802:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXBQ  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step802
+
+skip803:
+	VZEROUPPER
+	RET
+
+skip801:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip805
+
+step804:
+	VPMOVSXBQ (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step804
+
+skip805:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip806
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip808
+
+step807:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXBQ  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step807
+
+skip808:
+	VZEROUPPER
+	RET
+
+skip806:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip810
+
+step809:
+	VPMOVZXBQ (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step809
+
+skip810:
+	VZEROUPPER
+	RET
+
+// func castInt16ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip811
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip813
+
+step812:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXWQ  (CX)(BX*2), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step812
+
+skip813:
+	VZEROUPPER
+	RET
+
+skip811:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip815
+
+step814:
+	VPMOVSXWQ (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step814
+
+skip815:
+	VZEROUPPER
+	RET
+
+// func castUint16ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip816
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip818
+
+step817:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXWQ  (CX)(BX*2), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step817
+
+skip818:
+	VZEROUPPER
+	RET
+
+skip816:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip820
+
+step819:
+	VPMOVZXWQ (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step819
+
+skip820:
+	VZEROUPPER
+	RET
+
+// func castInt32ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip821
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip823
+
+step822:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXDQ  (CX)(BX*4), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step822
+
+skip823:
+	VZEROUPPER
+	RET
+
+skip821:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip825
+
+step824:
+	VPMOVSXDQ (CX)(BX*4), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step824
+
+skip825:
+	VZEROUPPER
+	RET
+
+// func castUint32ToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip826
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip828
+
+step827:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXDQ  (CX)(BX*4), Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step827
+
+skip828:
+	VZEROUPPER
+	RET
+
+skip826:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip830
+
+step829:
+	VPMOVZXDQ (CX)(BX*4), Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step829
+
+skip830:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip831
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip833
+
+step832:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXBQ  (CX)(BX*1), Y0
+	VPMINUB    repeat0000000000000001<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step832
+
+skip833:
+	VZEROUPPER
+	RET
+
+skip831:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip835
+
+step834:
+	VPMOVZXBQ (CX)(BX*1), Y0
+	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step834
+
+skip835:
+	VZEROUPPER
+	RET
+
+DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
+
+// func castInt8ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip836
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip838
+
+step837:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXBQ  (CX)(BX*1), Y0
+	VPADDQ     repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step837
+
+skip838:
+	VZEROUPPER
+	RET
+
+skip836:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip840
+
+step839:
+	VPMOVSXBQ (CX)(BX*1), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step839
+
+skip840:
+	VZEROUPPER
+	RET
+
+DATA repeat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA repeat4338000000000000<>+8(SB)/8, $0x4338000000000000
+DATA repeat4338000000000000<>+16(SB)/8, $0x4338000000000000
+DATA repeat4338000000000000<>+24(SB)/8, $0x4338000000000000
+GLOBL repeat4338000000000000<>(SB), RODATA|NOPTR, $32
+
+// func castUint8ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip841
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip843
+
+step842:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXBQ  (CX)(BX*1), Y0
+	VPADDQ     repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step842
+
+skip843:
+	VZEROUPPER
+	RET
+
+skip841:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip845
+
+step844:
+	VPMOVZXBQ (CX)(BX*1), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step844
+
+skip845:
+	VZEROUPPER
+	RET
+
+// func castInt16ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip846
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip848
+
+step847:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXWQ  (CX)(BX*2), Y0
+	VPADDQ     repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step847
+
+skip848:
+	VZEROUPPER
+	RET
+
+skip846:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip850
+
+step849:
+	VPMOVSXWQ (CX)(BX*2), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step849
+
+skip850:
+	VZEROUPPER
+	RET
+
+// func castUint16ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip851
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip853
+
+step852:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXWQ  (CX)(BX*2), Y0
+	VPADDQ     repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step852
+
+skip853:
+	VZEROUPPER
+	RET
+
+skip851:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip855
+
+step854:
+	VPMOVZXWQ (CX)(BX*2), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step854
+
+skip855:
+	VZEROUPPER
+	RET
+
+// func castInt32ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip856
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip858
+
+step857:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXDQ  (CX)(BX*4), Y0
+	VPADDQ     repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step857
+
+skip858:
+	VZEROUPPER
+	RET
+
+skip856:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip860
+
+step859:
+	VPMOVSXDQ (CX)(BX*4), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step859
+
+skip860:
+	VZEROUPPER
+	RET
+
+// func castUint32ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip861
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip863
+
+step862:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXDQ  (CX)(BX*4), Y0
+	VPADDQ     repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step862
+
+skip863:
+	VZEROUPPER
+	RET
+
+skip861:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip865
+
+step864:
+	VPMOVZXDQ (CX)(BX*4), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step864
+
+skip865:
+	VZEROUPPER
+	RET
+
+// func castInt64ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip866
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip868
+
+step867:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*8)
+	VMOVUPS     (CX)(BX*8), Y0
+	VPSRLQ      $0x20, Y0, Y1
+	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
+	VPSUBQ      repeat0000000080000000<>+0(SB), Y1, Y1
+	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD      repeat4338000000000000<>+0(SB), Y1, Y1
+	VANDPS      repeat00000000ffffffff<>+0(SB), Y0, Y0
+	VPADDQ      repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD      repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS     Y0, Y0
+	VFMADD231PD repeat41f0000000000000<>+0(SB), Y1, Y0
+	VMOVUPS     Y0, (AX)(BX*8)
+	ADDQ        $+4, BX
+	CMPQ        BX, DX
+	JL          step867
+
+skip868:
+	VZEROUPPER
+	RET
+
+skip866:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip870
+
+step869:
+	VMOVUPS     (CX)(BX*8), Y0
+	VPSRLQ      $0x20, Y0, Y1
+	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
+	VPSUBQ      repeat0000000080000000<>+0(SB), Y1, Y1
+	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD      repeat4338000000000000<>+0(SB), Y1, Y1
+	VANDPS      repeat00000000ffffffff<>+0(SB), Y0, Y0
+	VPADDQ      repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD      repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS     Y0, Y0
+	VFMADD231PD repeat41f0000000000000<>+0(SB), Y1, Y0
+	VMOVUPS     Y0, (AX)(BX*8)
+	ADDQ        $+4, BX
+	CMPQ        BX, DX
+	JL          step869
+
+skip870:
+	VZEROUPPER
+	RET
+
+DATA repeat0000000080000000<>+0(SB)/8, $0x0000000080000000
+DATA repeat0000000080000000<>+8(SB)/8, $0x0000000080000000
+DATA repeat0000000080000000<>+16(SB)/8, $0x0000000080000000
+DATA repeat0000000080000000<>+24(SB)/8, $0x0000000080000000
+GLOBL repeat0000000080000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat41f0000000000000<>+0(SB)/8, $0x41f0000000000000
+DATA repeat41f0000000000000<>+8(SB)/8, $0x41f0000000000000
+DATA repeat41f0000000000000<>+16(SB)/8, $0x41f0000000000000
+DATA repeat41f0000000000000<>+24(SB)/8, $0x41f0000000000000
+GLOBL repeat41f0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+DATA repeat00000000ffffffff<>+8(SB)/8, $0x00000000ffffffff
+DATA repeat00000000ffffffff<>+16(SB)/8, $0x00000000ffffffff
+DATA repeat00000000ffffffff<>+24(SB)/8, $0x00000000ffffffff
+GLOBL repeat00000000ffffffff<>(SB), RODATA|NOPTR, $32
+
+// func castUint64ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip871
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip873
+
+step872:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*8)
+	VMOVUPS     (CX)(BX*8), Y0
+	VPSRLQ      $0x20, Y0, Y1
+	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD      repeat4338000000000000<>+0(SB), Y1, Y1
+	VANDPS      repeat00000000ffffffff<>+0(SB), Y0, Y0
+	VPADDQ      repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD      repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS     Y0, Y0
+	VFMADD231PD repeat41f0000000000000<>+0(SB), Y1, Y0
+	VMOVUPS     Y0, (AX)(BX*8)
+	ADDQ        $+4, BX
+	CMPQ        BX, DX
+	JL          step872
+
+skip873:
+	VZEROUPPER
+	RET
+
+skip871:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip875
+
+step874:
+	VMOVUPS     (CX)(BX*8), Y0
+	VPSRLQ      $0x20, Y0, Y1
+	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD      repeat4338000000000000<>+0(SB), Y1, Y1
+	VANDPS      repeat00000000ffffffff<>+0(SB), Y0, Y0
+	VPADDQ      repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD      repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS     Y0, Y0
+	VFMADD231PD repeat41f0000000000000<>+0(SB), Y1, Y0
+	VMOVUPS     Y0, (AX)(BX*8)
+	ADDQ        $+4, BX
+	CMPQ        BX, DX
+	JL          step874
+
+skip875:
 	VZEROUPPER
 	RET
 
@@ -10318,7 +11403,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip771
+	JEQ          skip876
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10329,9 +11414,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip773
+	JLE          skip878
 
-step772:
+step877:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -10355,11 +11440,11 @@ step772:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step772
+	JL           step877
 
-skip773:
+skip878:
 	CMPQ         BX, DX
-	JEQ          skip774
+	JEQ          skip879
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -10382,11 +11467,11 @@ skip773:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip774:
+skip879:
 	VZEROUPPER
 	RET
 
-skip771:
+skip876:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10397,9 +11482,9 @@ skip771:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip776
+	JLE          skip881
 
-step775:
+step880:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -10423,11 +11508,11 @@ step775:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step775
+	JL           step880
 
-skip776:
+skip881:
 	CMPQ         BX, DX
-	JEQ          skip777
+	JEQ          skip882
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -10450,7 +11535,7 @@ skip776:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip777:
+skip882:
 	VZEROUPPER
 	RET
 
@@ -10540,7 +11625,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip778
+	JEQ          skip883
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10551,9 +11636,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip780
+	JLE          skip885
 
-step779:
+step884:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -10578,11 +11663,11 @@ step779:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step779
+	JL           step884
 
-skip780:
+skip885:
 	CMPQ         BX, DX
-	JEQ          skip781
+	JEQ          skip886
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -10606,11 +11691,11 @@ skip780:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip781:
+skip886:
 	VZEROUPPER
 	RET
 
-skip778:
+skip883:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10621,9 +11706,9 @@ skip778:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip783
+	JLE          skip888
 
-step782:
+step887:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -10648,11 +11733,11 @@ step782:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step782
+	JL           step887
 
-skip783:
+skip888:
 	CMPQ         BX, DX
-	JEQ          skip784
+	JEQ          skip889
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -10676,7 +11761,7 @@ skip783:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip784:
+skip889:
 	VZEROUPPER
 	RET
 
@@ -10725,16 +11810,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip785
+	JEQ          skip890
 	CMPQ         SI, $0x08
-	JGE          skip786
+	JGE          skip891
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat787:
+repeat892:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -10743,51 +11828,51 @@ repeat787:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat787
+	JNZ        repeat892
 	VZEROUPPER
 	RET
 
-skip786:
+skip891:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat788:
+repeat893:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip790
+	JLE        skip895
 
-step789:
+step894:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step789
+	JL         step894
 
-skip790:
+skip895:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat788
+	JNZ     repeat893
 	VZEROUPPER
 	RET
 
-skip785:
+skip890:
 	CMPQ         SI, $0x08
-	JGE          skip791
+	JGE          skip896
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat792:
+repeat897:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -10795,36 +11880,36 @@ repeat792:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat792
+	JNZ        repeat897
 	VZEROUPPER
 	RET
 
-skip791:
+skip896:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat793:
+repeat898:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip795
+	JLE     skip900
 
-step794:
+step899:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step794
+	JL      step899
 
-skip795:
+skip900:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat793
+	JNZ     repeat898
 	VZEROUPPER
 	RET
 
@@ -10836,7 +11921,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip796
+	JEQ          skip901
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10848,9 +11933,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip798
+	JLE          skip903
 
-step797:
+step902:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -10880,11 +11965,11 @@ step797:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step797
+	JL           step902
 
-skip798:
+skip903:
 	CMPQ         BX, DX
-	JEQ          skip799
+	JEQ          skip904
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -10913,11 +11998,11 @@ skip798:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip799:
+skip904:
 	VZEROUPPER
 	RET
 
-skip796:
+skip901:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -10929,9 +12014,9 @@ skip796:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip801
+	JLE          skip906
 
-step800:
+step905:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -10961,11 +12046,11 @@ step800:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step800
+	JL           step905
 
-skip801:
+skip906:
 	CMPQ         BX, DX
-	JEQ          skip802
+	JEQ          skip907
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -10994,7 +12079,7 @@ skip801:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip802:
+skip907:
 	VZEROUPPER
 	RET
 
@@ -11114,7 +12199,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip803
+	JEQ          skip908
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11126,9 +12211,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip805
+	JLE          skip910
 
-step804:
+step909:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -11156,11 +12241,11 @@ step804:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step804
+	JL           step909
 
-skip805:
+skip910:
 	CMPQ         BX, DX
-	JEQ          skip806
+	JEQ          skip911
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -11187,11 +12272,11 @@ skip805:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip806:
+skip911:
 	VZEROUPPER
 	RET
 
-skip803:
+skip908:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11203,9 +12288,9 @@ skip803:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip808
+	JLE          skip913
 
-step807:
+step912:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -11233,11 +12318,11 @@ step807:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step807
+	JL           step912
 
-skip808:
+skip913:
 	CMPQ         BX, DX
-	JEQ          skip809
+	JEQ          skip914
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -11264,7 +12349,7 @@ skip808:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip809:
+skip914:
 	VZEROUPPER
 	RET
 
@@ -11337,9 +12422,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip810
+	JEQ          skip915
 	CMPQ         SI, $0x04
-	JGE          skip811
+	JGE          skip916
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -11347,7 +12432,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat812:
+repeat917:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -11356,44 +12441,44 @@ repeat812:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat812
+	JNZ        repeat917
 	VZEROUPPER
 	RET
 
-skip811:
+skip916:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat813:
+repeat918:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip815
+	JLE        skip920
 
-step814:
+step919:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step814
+	JL         step919
 
-skip815:
+skip920:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat813
+	JNZ     repeat918
 	VZEROUPPER
 	RET
 
-skip810:
+skip915:
 	CMPQ         SI, $0x04
-	JGE          skip816
+	JGE          skip921
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -11401,7 +12486,7 @@ skip810:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat817:
+repeat922:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -11409,36 +12494,36 @@ repeat817:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat817
+	JNZ        repeat922
 	VZEROUPPER
 	RET
 
-skip816:
+skip921:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat818:
+repeat923:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip820
+	JLE     skip925
 
-step819:
+step924:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step819
+	JL      step924
 
-skip820:
+skip925:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat818
+	JNZ     repeat923
 	VZEROUPPER
 	RET
 
@@ -11453,12 +12538,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip821
+	JEQ       skip926
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip823
+	JLE       skip928
 
-step822:
+step927:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -11484,9 +12569,9 @@ step822:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step822
+	JL           step927
 
-skip823:
+skip928:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -11510,12 +12595,12 @@ skip823:
 	VZEROUPPER
 	RET
 
-skip821:
+skip926:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip825
+	JLE   skip930
 
-step824:
+step929:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -11539,9 +12624,9 @@ step824:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step824
+	JL           step929
 
-skip825:
+skip930:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -11577,12 +12662,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip826
+	JEQ       skip931
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip828
+	JLE       skip933
 
-step827:
+step932:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -11618,9 +12703,9 @@ step827:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step827
+	JL           step932
 
-skip828:
+skip933:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -11653,12 +12738,12 @@ skip828:
 	VZEROUPPER
 	RET
 
-skip826:
+skip931:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip830
+	JLE   skip935
 
-step829:
+step934:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -11692,9 +12777,9 @@ step829:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step829
+	JL           step934
 
-skip830:
+skip935:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -11737,14 +12822,14 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	IMUL3Q $0x20, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip831
+	JEQ    skip936
 	MOVQ   SI, DI
 	ANDQ   $-32, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip833
+	JLE    skip938
 
-step832:
+step937:
 	PREFETCHT0   2048(CX)(R8*4)
 	PREFETCHT0   2112(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
@@ -11781,9 +12866,9 @@ step832:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step832
+	JL           step937
 
-skip833:
+skip938:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11791,9 +12876,9 @@ skip833:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip835
+	JLE   skip940
 
-step834:
+step939:
 	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
@@ -11805,23 +12890,23 @@ step834:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step834
+	JL           step939
 
-skip835:
+skip940:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip831:
+skip936:
 	MOVQ  SI, DI
 	ANDQ  $-32, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip837
+	JLE   skip942
 
-step836:
+step941:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -11856,9 +12941,9 @@ step836:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step836
+	JL           step941
 
-skip837:
+skip942:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -11866,9 +12951,9 @@ skip837:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip839
+	JLE   skip944
 
-step838:
+step943:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -11879,9 +12964,9 @@ step838:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step838
+	JL           step943
 
-skip839:
+skip944:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -11906,24 +12991,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip841
+	JLE          skip946
 
-step840:
+step945:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat842:
+repeat947:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat842
+	JNZ     repeat947
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat843:
+repeat948:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -11947,40 +13032,40 @@ repeat843:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat843
+	JNZ          repeat948
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat844:
+repeat949:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat844
+	JNZ     repeat949
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step840
+	JL      step945
 
-skip841:
+skip946:
 	CMPQ       BX, DX
-	JEQ        skip845
+	JEQ        skip950
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat846:
+repeat951:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat846
+	JNZ        repeat951
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat847:
+repeat952:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -12004,20 +13089,20 @@ repeat847:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat847
+	JNZ          repeat952
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat848:
+repeat953:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat848
+	JNZ        repeat953
 
-skip845:
+skip950:
 	VZEROUPPER
 	RET
 
@@ -12035,33 +13120,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip849
+	JEQ          skip954
 	MOVQ         rows+16(FP), SI
 
-repeat850:
+repeat955:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip852
+	JLE     skip957
 
-step851:
+step956:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step851
+	JL         step956
 
-skip852:
+skip957:
 	CMPQ       BX, DX
-	JEQ        skip853
+	JEQ        skip958
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip853:
+skip958:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -12070,56 +13155,56 @@ skip853:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip855
+	JLE        skip960
 
-step854:
+step959:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step854
+	JL      step959
 
-skip855:
+skip960:
 	CMPQ       BX, DX
-	JEQ        skip856
+	JEQ        skip961
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip856:
+skip961:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat850
+	JNZ  repeat955
 	VZEROUPPER
 	RET
 
-skip849:
+skip954:
 	MOVQ rows+16(FP), SI
 
-repeat857:
+repeat962:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip859
+	JLE     skip964
 
-step858:
+step963:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step858
+	JL      step963
 
-skip859:
+skip964:
 	CMPQ       BX, DX
-	JEQ        skip860
+	JEQ        skip965
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip860:
+skip965:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -12128,28 +13213,28 @@ skip860:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip862
+	JLE        skip967
 
-step861:
+step966:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step861
+	JL      step966
 
-skip862:
+skip967:
 	CMPQ       BX, DX
-	JEQ        skip863
+	JEQ        skip968
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip863:
+skip968:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat857
+	JNZ  repeat962
 	VZEROUPPER
 	RET
 
@@ -12175,13 +13260,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat864:
+repeat969:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip866
+	JLE    skip971
 
-step865:
+step970:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -12189,18 +13274,18 @@ step865:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step865
+	JL           step970
 
-skip866:
+skip971:
 	CMPQ         BX, DX
-	JEQ          skip867
+	JEQ          skip972
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip867:
+skip972:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -12210,28 +13295,28 @@ skip867:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip869
+	JLE          skip974
 
-step868:
+step973:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step868
+	JL      step973
 
-skip869:
+skip974:
 	CMPQ       BX, DX
-	JEQ        skip870
+	JEQ        skip975
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip870:
+skip975:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat864
+	JNZ  repeat969
 	VZEROUPPER
 	RET
 
@@ -12253,34 +13338,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat871:
+repeat976:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip873
+	JLE          skip978
 
-step872:
+step977:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step872
+	JL      step977
 
-skip873:
+skip978:
 	CMPQ       SI, BX
-	JEQ        skip874
+	JEQ        skip979
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip874:
+skip979:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat871
+	JNZ  repeat976
 	VZEROUPPER
 	RET
 
@@ -12299,15 +13384,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip875
+	JEQ          skip980
 	MOVQ         rows+16(FP), DI
 
-repeat876:
+repeat981:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip878
+	JLE   skip983
 
-step877:
+step982:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -12317,11 +13402,11 @@ step877:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step877
+	JL         step982
 
-skip878:
+skip983:
 	CMPQ       SI, BX
-	JEQ        skip879
+	JEQ        skip984
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -12330,22 +13415,22 @@ skip878:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip879:
+skip984:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat876
+	JNZ  repeat981
 	VZEROUPPER
 	RET
 
-skip875:
+skip980:
 	MOVQ rows+16(FP), DI
 
-repeat880:
+repeat985:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip882
+	JLE   skip987
 
-step881:
+step986:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -12354,11 +13439,11 @@ step881:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step881
+	JL        step986
 
-skip882:
+skip987:
 	CMPQ       SI, BX
-	JEQ        skip883
+	JEQ        skip988
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -12366,10 +13451,10 @@ skip882:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip883:
+skip988:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat880
+	JNZ  repeat985
 	VZEROUPPER
 	RET
 
@@ -12377,9 +13462,9 @@ skip883:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip884
+	JLT          skip989
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip885
+	JEQ          skip990
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12395,7 +13480,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat886:
+repeat991:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12407,9 +13492,9 @@ repeat886:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip888
+	JLE          skip993
 
-step887:
+step992:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -12420,11 +13505,11 @@ step887:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step887
+	JL         step992
 
-skip888:
+skip993:
 	CMPQ       DX, CX
-	JEQ        skip889
+	JEQ        skip994
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -12434,15 +13519,15 @@ skip888:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip889:
+skip994:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat886
+	JNZ  repeat991
 	VZEROUPPER
 	RET
 
-skip885:
+skip990:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12458,7 +13543,7 @@ skip885:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat890:
+repeat995:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12470,9 +13555,9 @@ repeat890:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip892
+	JLE          skip997
 
-step891:
+step996:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -12483,11 +13568,11 @@ step891:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step891
+	JL         step996
 
-skip892:
+skip997:
 	CMPQ       DX, CX
-	JEQ        skip893
+	JEQ        skip998
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -12497,17 +13582,17 @@ skip892:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip893:
+skip998:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat890
+	JNZ  repeat995
 	VZEROUPPER
 	RET
 
-skip884:
+skip989:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip894
+	JNE          skip999
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -12521,7 +13606,7 @@ skip884:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat895:
+repeat1000:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12541,13 +13626,13 @@ repeat895:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat895
+	JNZ          repeat1000
 	VZEROUPPER
 	RET
 
-skip894:
+skip999:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip896
+	JNE          skip1001
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -12561,7 +13646,7 @@ skip894:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat897:
+repeat1002:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12581,13 +13666,13 @@ repeat897:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat897
+	JNZ          repeat1002
 	VZEROUPPER
 	RET
 
-skip896:
+skip1001:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip898
+	JNE          skip1003
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -12601,7 +13686,7 @@ skip896:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat899:
+repeat1004:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -12621,11 +13706,11 @@ repeat899:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat899
+	JNZ            repeat1004
 	VZEROUPPER
 	RET
 
-skip898:
+skip1003:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12637,9 +13722,9 @@ skip898:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip901
+	JLE          skip1006
 
-step900:
+step1005:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -12651,7 +13736,7 @@ step900:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat902:
+repeat1007:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -12671,14 +13756,14 @@ repeat902:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat902
+	JNZ          repeat1007
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step900
+	JL           step1005
 
-skip901:
+skip1006:
 	CMPQ         DX, CX
-	JEQ          skip903
+	JEQ          skip1008
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -12690,7 +13775,7 @@ skip901:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat904:
+repeat1009:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12710,9 +13795,9 @@ repeat904:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat904
+	JNZ          repeat1009
 
-skip903:
+skip1008:
 	VZEROUPPER
 	RET
 
@@ -12731,15 +13816,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip905
+	JEQ          skip1010
 	MOVQ         rows+16(FP), DI
 
-repeat906:
+repeat1011:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip908
+	JLE   skip1013
 
-step907:
+step1012:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -12749,11 +13834,11 @@ step907:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step907
+	JL         step1012
 
-skip908:
+skip1013:
 	CMPQ       SI, BX
-	JEQ        skip909
+	JEQ        skip1014
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -12762,22 +13847,22 @@ skip908:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip909:
+skip1014:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat906
+	JNZ  repeat1011
 	VZEROUPPER
 	RET
 
-skip905:
+skip1010:
 	MOVQ rows+16(FP), DI
 
-repeat910:
+repeat1015:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip912
+	JLE   skip1017
 
-step911:
+step1016:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -12786,11 +13871,11 @@ step911:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step911
+	JL        step1016
 
-skip912:
+skip1017:
 	CMPQ       SI, BX
-	JEQ        skip913
+	JEQ        skip1018
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -12798,10 +13883,10 @@ skip912:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip913:
+skip1018:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat910
+	JNZ  repeat1015
 	VZEROUPPER
 	RET
 
@@ -12809,9 +13894,9 @@ skip913:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip914
+	JLT          skip1019
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip915
+	JEQ          skip1020
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12827,7 +13912,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat916:
+repeat1021:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12839,9 +13924,9 @@ repeat916:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip918
+	JLE          skip1023
 
-step917:
+step1022:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -12852,11 +13937,11 @@ step917:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step917
+	JL         step1022
 
-skip918:
+skip1023:
 	CMPQ       DX, CX
-	JEQ        skip919
+	JEQ        skip1024
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -12866,15 +13951,15 @@ skip918:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip919:
+skip1024:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat916
+	JNZ  repeat1021
 	VZEROUPPER
 	RET
 
-skip915:
+skip1020:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -12890,7 +13975,7 @@ skip915:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat920:
+repeat1025:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12902,9 +13987,9 @@ repeat920:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip922
+	JLE          skip1027
 
-step921:
+step1026:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -12915,11 +14000,11 @@ step921:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step921
+	JL         step1026
 
-skip922:
+skip1027:
 	CMPQ       DX, CX
-	JEQ        skip923
+	JEQ        skip1028
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -12929,17 +14014,17 @@ skip922:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip923:
+skip1028:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat920
+	JNZ  repeat1025
 	VZEROUPPER
 	RET
 
-skip914:
+skip1019:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip924
+	JNE          skip1029
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -12953,7 +14038,7 @@ skip914:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat925:
+repeat1030:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -12973,13 +14058,13 @@ repeat925:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat925
+	JNZ          repeat1030
 	VZEROUPPER
 	RET
 
-skip924:
+skip1029:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip926
+	JNE          skip1031
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -12993,7 +14078,7 @@ skip924:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat927:
+repeat1032:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13013,13 +14098,13 @@ repeat927:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat927
+	JNZ          repeat1032
 	VZEROUPPER
 	RET
 
-skip926:
+skip1031:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip928
+	JNE          skip1033
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13033,7 +14118,7 @@ skip926:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat929:
+repeat1034:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13053,11 +14138,11 @@ repeat929:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat929
+	JNZ            repeat1034
 	VZEROUPPER
 	RET
 
-skip928:
+skip1033:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13069,9 +14154,9 @@ skip928:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip931
+	JLE          skip1036
 
-step930:
+step1035:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13083,7 +14168,7 @@ step930:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat932:
+repeat1037:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13103,14 +14188,14 @@ repeat932:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat932
+	JNZ          repeat1037
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step930
+	JL           step1035
 
-skip931:
+skip1036:
 	CMPQ         DX, CX
-	JEQ          skip933
+	JEQ          skip1038
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13122,7 +14207,7 @@ skip931:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat934:
+repeat1039:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13142,9 +14227,9 @@ repeat934:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat934
+	JNZ          repeat1039
 
-skip933:
+skip1038:
 	VZEROUPPER
 	RET
 
@@ -13164,15 +14249,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip935
+	JEQ          skip1040
 	MOVQ         rows+16(FP), DI
 
-repeat936:
+repeat1041:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip938
+	JLE   skip1043
 
-step937:
+step1042:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -13180,11 +14265,11 @@ step937:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step937
+	JL         step1042
 
-skip938:
+skip1043:
 	CMPQ       SI, BX
-	JEQ        skip939
+	JEQ        skip1044
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -13192,22 +14277,22 @@ skip938:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip939:
+skip1044:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat936
+	JNZ  repeat1041
 	VZEROUPPER
 	RET
 
-skip935:
+skip1040:
 	MOVQ rows+16(FP), DI
 
-repeat940:
+repeat1045:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip942
+	JLE   skip1047
 
-step941:
+step1046:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -13215,11 +14300,11 @@ step941:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step941
+	JL         step1046
 
-skip942:
+skip1047:
 	CMPQ       SI, BX
-	JEQ        skip943
+	JEQ        skip1048
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -13227,10 +14312,10 @@ skip942:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip943:
+skip1048:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat940
+	JNZ  repeat1045
 	VZEROUPPER
 	RET
 
@@ -13238,9 +14323,9 @@ skip943:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip944
+	JLT          skip1049
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip945
+	JEQ          skip1050
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13257,7 +14342,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat946:
+repeat1051:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13269,9 +14354,9 @@ repeat946:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip948
+	JLE          skip1053
 
-step947:
+step1052:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -13280,11 +14365,11 @@ step947:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step947
+	JL         step1052
 
-skip948:
+skip1053:
 	CMPQ       DX, CX
-	JEQ        skip949
+	JEQ        skip1054
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -13293,15 +14378,15 @@ skip948:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip949:
+skip1054:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat946
+	JNZ  repeat1051
 	VZEROUPPER
 	RET
 
-skip945:
+skip1050:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13318,7 +14403,7 @@ skip945:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat950:
+repeat1055:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13330,9 +14415,9 @@ repeat950:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip952
+	JLE          skip1057
 
-step951:
+step1056:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -13341,11 +14426,11 @@ step951:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step951
+	JL         step1056
 
-skip952:
+skip1057:
 	CMPQ       DX, CX
-	JEQ        skip953
+	JEQ        skip1058
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -13354,17 +14439,17 @@ skip952:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip953:
+skip1058:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat950
+	JNZ  repeat1055
 	VZEROUPPER
 	RET
 
-skip944:
+skip1049:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip954
+	JNE          skip1059
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13378,7 +14463,7 @@ skip944:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat955:
+repeat1060:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13397,13 +14482,13 @@ repeat955:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat955
+	JNZ          repeat1060
 	VZEROUPPER
 	RET
 
-skip954:
+skip1059:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip956
+	JNE          skip1061
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13417,7 +14502,7 @@ skip954:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat957:
+repeat1062:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13436,11 +14521,11 @@ repeat957:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat957
+	JNZ          repeat1062
 	VZEROUPPER
 	RET
 
-skip956:
+skip1061:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13453,9 +14538,9 @@ skip956:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip959
+	JLE          skip1064
 
-step958:
+step1063:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -13467,7 +14552,7 @@ step958:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat960:
+repeat1065:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13485,14 +14570,14 @@ repeat960:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat960
+	JNZ          repeat1065
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step958
+	JL           step1063
 
-skip959:
+skip1064:
 	CMPQ         DX, CX
-	JEQ          skip961
+	JEQ          skip1066
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -13504,7 +14589,7 @@ skip959:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat962:
+repeat1067:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13523,9 +14608,9 @@ repeat962:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat962
+	JNZ          repeat1067
 
-skip961:
+skip1066:
 	VZEROUPPER
 	RET
 
@@ -13545,15 +14630,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip963
+	JEQ          skip1068
 	MOVQ         rows+16(FP), DI
 
-repeat964:
+repeat1069:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip966
+	JLE   skip1071
 
-step965:
+step1070:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -13563,11 +14648,11 @@ step965:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step965
+	JL         step1070
 
-skip966:
+skip1071:
 	CMPQ       SI, BX
-	JEQ        skip967
+	JEQ        skip1072
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -13576,22 +14661,22 @@ skip966:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip967:
+skip1072:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat964
+	JNZ  repeat1069
 	VZEROUPPER
 	RET
 
-skip963:
+skip1068:
 	MOVQ rows+16(FP), DI
 
-repeat968:
+repeat1073:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip970
+	JLE   skip1075
 
-step969:
+step1074:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -13600,11 +14685,11 @@ step969:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step969
+	JL        step1074
 
-skip970:
+skip1075:
 	CMPQ       SI, BX
-	JEQ        skip971
+	JEQ        skip1076
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -13612,10 +14697,10 @@ skip970:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip971:
+skip1076:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat968
+	JNZ  repeat1073
 	VZEROUPPER
 	RET
 
@@ -13623,9 +14708,9 @@ skip971:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip972
+	JLT          skip1077
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip973
+	JEQ          skip1078
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13642,7 +14727,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat974:
+repeat1079:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13654,9 +14739,9 @@ repeat974:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip976
+	JLE          skip1081
 
-step975:
+step1080:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -13667,11 +14752,11 @@ step975:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step975
+	JL         step1080
 
-skip976:
+skip1081:
 	CMPQ       DX, CX
-	JEQ        skip977
+	JEQ        skip1082
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -13681,15 +14766,15 @@ skip976:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip977:
+skip1082:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat974
+	JNZ  repeat1079
 	VZEROUPPER
 	RET
 
-skip973:
+skip1078:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13706,7 +14791,7 @@ skip973:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat978:
+repeat1083:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13718,9 +14803,9 @@ repeat978:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip980
+	JLE          skip1085
 
-step979:
+step1084:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -13731,11 +14816,11 @@ step979:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step979
+	JL         step1084
 
-skip980:
+skip1085:
 	CMPQ       DX, CX
-	JEQ        skip981
+	JEQ        skip1086
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -13745,17 +14830,17 @@ skip980:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip981:
+skip1086:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat978
+	JNZ  repeat1083
 	VZEROUPPER
 	RET
 
-skip972:
+skip1077:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip982
+	JNE          skip1087
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13769,7 +14854,7 @@ skip972:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat983:
+repeat1088:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13789,13 +14874,13 @@ repeat983:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat983
+	JNZ          repeat1088
 	VZEROUPPER
 	RET
 
-skip982:
+skip1087:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip984
+	JNE          skip1089
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13809,7 +14894,7 @@ skip982:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat985:
+repeat1090:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13829,11 +14914,11 @@ repeat985:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat985
+	JNZ            repeat1090
 	VZEROUPPER
 	RET
 
-skip984:
+skip1089:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13846,9 +14931,9 @@ skip984:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip987
+	JLE          skip1092
 
-step986:
+step1091:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13860,7 +14945,7 @@ step986:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat988:
+repeat1093:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13880,14 +14965,14 @@ repeat988:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat988
+	JNZ          repeat1093
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step986
+	JL           step1091
 
-skip987:
+skip1092:
 	CMPQ         DX, CX
-	JEQ          skip989
+	JEQ          skip1094
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13899,7 +14984,7 @@ skip987:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat990:
+repeat1095:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13919,9 +15004,9 @@ repeat990:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat990
+	JNZ          repeat1095
 
-skip989:
+skip1094:
 	VZEROUPPER
 	RET
 
@@ -13941,15 +15026,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip991
+	JEQ          skip1096
 	MOVQ         rows+16(FP), DI
 
-repeat992:
+repeat1097:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip994
+	JLE   skip1099
 
-step993:
+step1098:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -13959,11 +15044,11 @@ step993:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step993
+	JL         step1098
 
-skip994:
+skip1099:
 	CMPQ       SI, BX
-	JEQ        skip995
+	JEQ        skip1100
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -13972,22 +15057,22 @@ skip994:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip995:
+skip1100:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat992
+	JNZ  repeat1097
 	VZEROUPPER
 	RET
 
-skip991:
+skip1096:
 	MOVQ rows+16(FP), DI
 
-repeat996:
+repeat1101:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip998
+	JLE   skip1103
 
-step997:
+step1102:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -13996,11 +15081,11 @@ step997:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step997
+	JL        step1102
 
-skip998:
+skip1103:
 	CMPQ       SI, BX
-	JEQ        skip999
+	JEQ        skip1104
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -14008,10 +15093,10 @@ skip998:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip999:
+skip1104:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat996
+	JNZ  repeat1101
 	VZEROUPPER
 	RET
 
@@ -14019,9 +15104,9 @@ skip999:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1000
+	JLT          skip1105
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1001
+	JEQ          skip1106
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14038,7 +15123,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1002:
+repeat1107:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14050,9 +15135,9 @@ repeat1002:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1004
+	JLE          skip1109
 
-step1003:
+step1108:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14063,11 +15148,11 @@ step1003:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1003
+	JL         step1108
 
-skip1004:
+skip1109:
 	CMPQ       DX, CX
-	JEQ        skip1005
+	JEQ        skip1110
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14077,15 +15162,15 @@ skip1004:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1005:
+skip1110:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1002
+	JNZ  repeat1107
 	VZEROUPPER
 	RET
 
-skip1001:
+skip1106:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14102,7 +15187,7 @@ skip1001:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1006:
+repeat1111:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14114,9 +15199,9 @@ repeat1006:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1008
+	JLE          skip1113
 
-step1007:
+step1112:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14127,11 +15212,11 @@ step1007:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1007
+	JL         step1112
 
-skip1008:
+skip1113:
 	CMPQ       DX, CX
-	JEQ        skip1009
+	JEQ        skip1114
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14141,17 +15226,17 @@ skip1008:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1009:
+skip1114:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1006
+	JNZ  repeat1111
 	VZEROUPPER
 	RET
 
-skip1000:
+skip1105:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1010
+	JNE          skip1115
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14165,7 +15250,7 @@ skip1000:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1011:
+repeat1116:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14185,13 +15270,13 @@ repeat1011:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1011
+	JNZ          repeat1116
 	VZEROUPPER
 	RET
 
-skip1010:
+skip1115:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1012
+	JNE          skip1117
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14205,7 +15290,7 @@ skip1010:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1013:
+repeat1118:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14225,11 +15310,11 @@ repeat1013:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1013
+	JNZ            repeat1118
 	VZEROUPPER
 	RET
 
-skip1012:
+skip1117:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14242,9 +15327,9 @@ skip1012:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1015
+	JLE          skip1120
 
-step1014:
+step1119:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14256,7 +15341,7 @@ step1014:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1016:
+repeat1121:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14276,14 +15361,14 @@ repeat1016:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1016
+	JNZ          repeat1121
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1014
+	JL           step1119
 
-skip1015:
+skip1120:
 	CMPQ         DX, CX
-	JEQ          skip1017
+	JEQ          skip1122
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14295,7 +15380,7 @@ skip1015:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1018:
+repeat1123:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14315,9 +15400,9 @@ repeat1018:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1018
+	JNZ          repeat1123
 
-skip1017:
+skip1122:
 	VZEROUPPER
 	RET
 
@@ -14337,15 +15422,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1019
+	JEQ          skip1124
 	MOVQ         rows+16(FP), DI
 
-repeat1020:
+repeat1125:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1022
+	JLE   skip1127
 
-step1021:
+step1126:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -14353,53 +15438,53 @@ step1021:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1021
+	JL         step1126
 
-skip1022:
+skip1127:
 	CMPQ       SI, BX
-	JEQ        skip1023
+	JEQ        skip1128
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1023:
+skip1128:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1020
+	JNZ  repeat1125
 	VZEROUPPER
 	RET
 
-skip1019:
+skip1124:
 	MOVQ rows+16(FP), DI
 
-repeat1024:
+repeat1129:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1026
+	JLE   skip1131
 
-step1025:
+step1130:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1025
+	JL      step1130
 
-skip1026:
+skip1131:
 	CMPQ       SI, BX
-	JEQ        skip1027
+	JEQ        skip1132
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1027:
+skip1132:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1024
+	JNZ  repeat1129
 	VZEROUPPER
 	RET
 
@@ -14407,9 +15492,9 @@ skip1027:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1028
+	JLT          skip1133
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1029
+	JEQ          skip1134
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14426,7 +15511,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1030:
+repeat1135:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14438,9 +15523,9 @@ repeat1030:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1032
+	JLE          skip1137
 
-step1031:
+step1136:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14449,11 +15534,11 @@ step1031:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1031
+	JL         step1136
 
-skip1032:
+skip1137:
 	CMPQ       DX, CX
-	JEQ        skip1033
+	JEQ        skip1138
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14461,15 +15546,15 @@ skip1032:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1033:
+skip1138:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1030
+	JNZ  repeat1135
 	VZEROUPPER
 	RET
 
-skip1029:
+skip1134:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14486,7 +15571,7 @@ skip1029:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1034:
+repeat1139:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14498,9 +15583,9 @@ repeat1034:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1036
+	JLE          skip1141
 
-step1035:
+step1140:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14509,11 +15594,11 @@ step1035:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1035
+	JL         step1140
 
-skip1036:
+skip1141:
 	CMPQ       DX, CX
-	JEQ        skip1037
+	JEQ        skip1142
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14521,17 +15606,17 @@ skip1036:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1037:
+skip1142:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1034
+	JNZ  repeat1139
 	VZEROUPPER
 	RET
 
-skip1028:
+skip1133:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1038
+	JNE          skip1143
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14545,7 +15630,7 @@ skip1028:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1039:
+repeat1144:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14563,13 +15648,13 @@ repeat1039:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1039
+	JNZ          repeat1144
 	VZEROUPPER
 	RET
 
-skip1038:
+skip1143:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1040
+	JNE          skip1145
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14583,7 +15668,7 @@ skip1038:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1041:
+repeat1146:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14601,11 +15686,11 @@ repeat1041:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1041
+	JNZ            repeat1146
 	VZEROUPPER
 	RET
 
-skip1040:
+skip1145:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14618,9 +15703,9 @@ skip1040:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1043
+	JLE          skip1148
 
-step1042:
+step1147:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14632,7 +15717,7 @@ step1042:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1044:
+repeat1149:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14650,14 +15735,14 @@ repeat1044:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1044
+	JNZ          repeat1149
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1042
+	JL           step1147
 
-skip1043:
+skip1148:
 	CMPQ         DX, CX
-	JEQ          skip1045
+	JEQ          skip1150
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14669,7 +15754,7 @@ skip1043:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1046:
+repeat1151:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14687,9 +15772,9 @@ repeat1046:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1046
+	JNZ          repeat1151
 
-skip1045:
+skip1150:
 	VZEROUPPER
 	RET
 
@@ -14697,9 +15782,9 @@ skip1045:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1047
+	JLT          skip1152
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1048
+	JEQ          skip1153
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14716,7 +15801,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1049:
+repeat1154:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14729,9 +15814,9 @@ repeat1049:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1051
+	JLE          skip1156
 
-step1050:
+step1155:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -14742,11 +15827,11 @@ step1050:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1050
+	JL         step1155
 
-skip1051:
+skip1156:
 	CMPQ       DX, CX
-	JEQ        skip1052
+	JEQ        skip1157
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14757,15 +15842,15 @@ skip1051:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1052:
+skip1157:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1049
+	JNZ  repeat1154
 	VZEROUPPER
 	RET
 
-skip1048:
+skip1153:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14782,7 +15867,7 @@ skip1048:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1053:
+repeat1158:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14795,9 +15880,9 @@ repeat1053:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1055
+	JLE          skip1160
 
-step1054:
+step1159:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -14808,11 +15893,11 @@ step1054:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1054
+	JL         step1159
 
-skip1055:
+skip1160:
 	CMPQ       DX, CX
-	JEQ        skip1056
+	JEQ        skip1161
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14823,17 +15908,17 @@ skip1055:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1056:
+skip1161:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1053
+	JNZ  repeat1158
 	VZEROUPPER
 	RET
 
-skip1047:
+skip1152:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1057
+	JNE          skip1162
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14847,7 +15932,7 @@ skip1047:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1058:
+repeat1163:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14867,13 +15952,13 @@ repeat1058:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1058
+	JNZ          repeat1163
 	VZEROUPPER
 	RET
 
-skip1057:
+skip1162:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1059
+	JNE          skip1164
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14887,7 +15972,7 @@ skip1057:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1060:
+repeat1165:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14907,11 +15992,11 @@ repeat1060:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1060
+	JNZ          repeat1165
 	VZEROUPPER
 	RET
 
-skip1059:
+skip1164:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14924,9 +16009,9 @@ skip1059:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1062
+	JLE          skip1167
 
-step1061:
+step1166:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -14938,7 +16023,7 @@ step1061:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1063:
+repeat1168:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14957,14 +16042,14 @@ repeat1063:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1063
+	JNZ          repeat1168
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1061
+	JL           step1166
 
-skip1062:
+skip1167:
 	CMPQ         DX, CX
-	JEQ          skip1064
+	JEQ          skip1169
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -14976,7 +16061,7 @@ skip1062:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1065:
+repeat1170:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14996,9 +16081,9 @@ repeat1065:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1065
+	JNZ          repeat1170
 
-skip1064:
+skip1169:
 	VZEROUPPER
 	RET
 
@@ -15006,7 +16091,7 @@ skip1064:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1066
+	JNE          skip1171
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15023,7 +16108,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1067:
+repeat1172:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15049,13 +16134,13 @@ repeat1067:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1067
+	JNZ          repeat1172
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1171:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1068
+	JNE          skip1173
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15072,7 +16157,7 @@ skip1066:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1069:
+repeat1174:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15098,11 +16183,11 @@ repeat1069:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1069
+	JNZ          repeat1174
 	VZEROUPPER
 	RET
 
-skip1068:
+skip1173:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15115,9 +16200,9 @@ skip1068:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1071
+	JLE          skip1176
 
-step1070:
+step1175:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -15132,7 +16217,7 @@ step1070:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1072:
+repeat1177:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15157,14 +16242,14 @@ repeat1072:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1072
+	JNZ          repeat1177
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1070
+	JL           step1175
 
-skip1071:
+skip1176:
 	CMPQ         DX, CX
-	JEQ          skip1073
+	JEQ          skip1178
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -15179,7 +16264,7 @@ skip1071:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1074:
+repeat1179:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15205,9 +16290,9 @@ repeat1074:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1074
+	JNZ          repeat1179
 
-skip1073:
+skip1178:
 	VZEROUPPER
 	RET
 
@@ -15227,7 +16312,7 @@ GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1075
+	JEQ          skip1180
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -15240,9 +16325,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1076:
+count1181:
 	CMPQ   BX, $+8
-	JLT    skip1077
+	JLT    skip1182
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -15251,12 +16336,12 @@ count1076:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1078:
+repeat1183:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1080
+	JEQ   skip1185
 
-pick1079:
+pick1184:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15265,24 +16350,24 @@ pick1079:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1079
+	JNZ        pick1184
 
-skip1080:
+skip1185:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1078
+	JNZ     repeat1183
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1076
+	JMP     count1181
 
-skip1077:
+skip1182:
 	TESTQ  BX, BX
-	JEQ    skip1081
+	JEQ    skip1186
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -15291,12 +16376,12 @@ skip1077:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1082:
+repeat1187:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1084
+	JEQ   skip1189
 
-pick1083:
+pick1188:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -15306,23 +16391,23 @@ pick1083:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1083
+	JNZ        pick1188
 
-skip1084:
+skip1189:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1082
+	JNZ        repeat1187
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1081:
+skip1186:
 	CMPQ   DX, CX
-	JEQ    skip1085
+	JEQ    skip1190
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15330,12 +16415,12 @@ skip1081:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1086:
+repeat1191:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1088
+	JEQ   skip1193
 
-pick1087:
+pick1192:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -15343,22 +16428,22 @@ pick1087:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1087
+	JNZ        pick1192
 
-skip1088:
+skip1193:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1086
+	JNZ        repeat1191
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1085:
+skip1190:
 	VZEROUPPER
 	RET
 
-skip1075:
+skip1180:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -15371,9 +16456,9 @@ skip1075:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1089:
+count1194:
 	CMPQ   BX, $+8
-	JLT    skip1090
+	JLT    skip1195
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -15382,12 +16467,12 @@ count1089:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1091:
+repeat1196:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1093
+	JEQ   skip1198
 
-pick1092:
+pick1197:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -15396,24 +16481,24 @@ pick1092:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1092
+	JNZ        pick1197
 
-skip1093:
+skip1198:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1091
+	JNZ     repeat1196
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1089
+	JMP     count1194
 
-skip1090:
+skip1195:
 	TESTQ  BX, BX
-	JEQ    skip1094
+	JEQ    skip1199
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -15422,12 +16507,12 @@ skip1090:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1095:
+repeat1200:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1097
+	JEQ   skip1202
 
-pick1096:
+pick1201:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -15437,23 +16522,23 @@ pick1096:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1096
+	JNZ        pick1201
 
-skip1097:
+skip1202:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1095
+	JNZ        repeat1200
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1094:
+skip1199:
 	CMPQ   DX, CX
-	JEQ    skip1098
+	JEQ    skip1203
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -15461,12 +16546,12 @@ skip1094:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1099:
+repeat1204:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1101
+	JEQ   skip1206
 
-pick1100:
+pick1205:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -15474,18 +16559,18 @@ pick1100:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1100
+	JNZ        pick1205
 
-skip1101:
+skip1206:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1099
+	JNZ        repeat1204
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1098:
+skip1203:
 	VZEROUPPER
 	RET
 
@@ -15496,15 +16581,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1102
+	JEQ   skip1207
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1104
+	JLE   skip1209
 
-step1103:
+step1208:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -15516,21 +16601,21 @@ step1103:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1103
+	JL         step1208
 
-skip1104:
+skip1209:
 	VZEROUPPER
 	RET
 
-skip1102:
+skip1207:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1106
+	JLE   skip1211
 
-step1105:
+step1210:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -15540,9 +16625,9 @@ step1105:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1105
+	JL        step1210
 
-skip1106:
+skip1211:
 	VZEROUPPER
 	RET
 
@@ -15553,15 +16638,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1107
+	JEQ   skip1212
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1109
+	JLE   skip1214
 
-step1108:
+step1213:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -15582,21 +16667,21 @@ step1108:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1108
+	JL             step1213
 
-skip1109:
+skip1214:
 	VZEROUPPER
 	RET
 
-skip1107:
+skip1212:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1111
+	JLE   skip1216
 
-step1110:
+step1215:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -15616,9 +16701,100 @@ step1110:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1110
+	JL             step1215
 
-skip1111:
+skip1216:
+	VZEROUPPER
+	RET
+
+// func spread8AVX2(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip1217
+	MOVQ rows+16(FP), SI
+
+repeat1218:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1218
+	VZEROUPPER
+	RET
+
+skip1217:
+	CMPQ DX, $0x20
+	JGT  skip1219
+	MOVQ rows+16(FP), SI
+
+repeat1220:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1220
+	VZEROUPPER
+	RET
+
+skip1219:
+	CMPQ DX, $0x30
+	JGT  skip1221
+	MOVQ rows+16(FP), SI
+
+repeat1222:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1222
+	VZEROUPPER
+	RET
+
+skip1221:
+	CMPQ DX, $0x40
+	JGT  skip1223
+	MOVQ rows+16(FP), SI
+
+repeat1224:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1224
+	VZEROUPPER
+	RET
+
+skip1223:
+	MOVQ rows+16(FP), SI
+
+repeat1225:
+	VPBROADCASTB (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip1227
+
+step1226:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step1226
+
+skip1227:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat1225
 	VZEROUPPER
 	RET
 
@@ -15633,9 +16809,9 @@ TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1113
+	JLE   skip1229
 
-step1112:
+step1228:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -15653,9 +16829,9 @@ step1112:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1115
+	JLE     skip1231
 
-step1114:
+step1230:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -15664,7 +16840,7 @@ step1114:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1116
+	JNE        skip1232
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -15683,7 +16859,7 @@ step1114:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1116:
+skip1232:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -15748,14 +16924,14 @@ skip1116:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1114
+	JL         step1230
 
-skip1115:
+skip1231:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1112
+	JL   step1228
 
-skip1113:
+skip1229:
 	VZEROUPPER
 	RET
 
@@ -15770,9 +16946,9 @@ TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1118
+	JLE   skip1234
 
-step1117:
+step1233:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -15790,9 +16966,9 @@ step1117:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1120
+	JLE     skip1236
 
-step1119:
+step1235:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -15801,7 +16977,7 @@ step1119:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1121
+	JNE        skip1237
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -15836,7 +17012,7 @@ step1119:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1121:
+skip1237:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -15917,14 +17093,14 @@ skip1121:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step1119
+	JL             step1235
 
-skip1120:
+skip1236:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1117
+	JL   step1233
 
-skip1118:
+skip1234:
 	VZEROUPPER
 	RET
 
@@ -15935,15 +17111,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1122
+	JEQ   skip1238
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1124
+	JLE   skip1240
 
-step1123:
+step1239:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -15955,21 +17131,21 @@ step1123:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1123
+	JL         step1239
 
-skip1124:
+skip1240:
 	VZEROUPPER
 	RET
 
-skip1122:
+skip1238:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1126
+	JLE   skip1242
 
-step1125:
+step1241:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -15979,9 +17155,9 @@ step1125:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1125
+	JL        step1241
 
-skip1126:
+skip1242:
 	VZEROUPPER
 	RET
 
@@ -15992,15 +17168,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1127
+	JEQ   skip1243
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1129
+	JLE   skip1245
 
-step1128:
+step1244:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -16019,21 +17195,21 @@ step1128:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1128
+	JL             step1244
 
-skip1129:
+skip1245:
 	VZEROUPPER
 	RET
 
-skip1127:
+skip1243:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1131
+	JLE   skip1247
 
-step1130:
+step1246:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -16051,9 +17227,100 @@ step1130:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1130
+	JL             step1246
 
-skip1131:
+skip1247:
+	VZEROUPPER
+	RET
+
+// func spread16AVX2(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip1248
+	MOVQ rows+16(FP), SI
+
+repeat1249:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1249
+	VZEROUPPER
+	RET
+
+skip1248:
+	CMPQ DX, $0x20
+	JGT  skip1250
+	MOVQ rows+16(FP), SI
+
+repeat1251:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1251
+	VZEROUPPER
+	RET
+
+skip1250:
+	CMPQ DX, $0x30
+	JGT  skip1252
+	MOVQ rows+16(FP), SI
+
+repeat1253:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1253
+	VZEROUPPER
+	RET
+
+skip1252:
+	CMPQ DX, $0x40
+	JGT  skip1254
+	MOVQ rows+16(FP), SI
+
+repeat1255:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1255
+	VZEROUPPER
+	RET
+
+skip1254:
+	MOVQ rows+16(FP), SI
+
+repeat1256:
+	VPBROADCASTW (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip1258
+
+step1257:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step1257
+
+skip1258:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat1256
 	VZEROUPPER
 	RET
 
@@ -16068,9 +17335,9 @@ TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1133
+	JLE   skip1260
 
-step1132:
+step1259:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16088,9 +17355,9 @@ step1132:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1135
+	JLE     skip1262
 
-step1134:
+step1261:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16099,7 +17366,7 @@ step1134:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1136
+	JNE        skip1263
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16110,7 +17377,7 @@ step1134:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1136:
+skip1263:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -16143,14 +17410,14 @@ skip1136:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1134
+	JL         step1261
 
-skip1135:
+skip1262:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1132
+	JL   step1259
 
-skip1133:
+skip1260:
 	VZEROUPPER
 	RET
 
@@ -16165,9 +17432,9 @@ TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1138
+	JLE   skip1265
 
-step1137:
+step1264:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16185,9 +17452,9 @@ step1137:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1140
+	JLE     skip1267
 
-step1139:
+step1266:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16196,7 +17463,7 @@ step1139:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip1141
+	JNE        skip1268
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16215,7 +17482,7 @@ step1139:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1141:
+skip1268:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -16256,14 +17523,14 @@ skip1141:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step1139
+	JL             step1266
 
-skip1140:
+skip1267:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1137
+	JL   step1264
 
-skip1138:
+skip1265:
 	VZEROUPPER
 	RET
 
@@ -16274,15 +17541,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1142
+	JEQ   skip1269
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1144
+	JLE   skip1271
 
-step1143:
+step1270:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -16294,21 +17561,21 @@ step1143:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1143
+	JL         step1270
 
-skip1144:
+skip1271:
 	VZEROUPPER
 	RET
 
-skip1142:
+skip1269:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1146
+	JLE   skip1273
 
-step1145:
+step1272:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -16318,9 +17585,9 @@ step1145:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step1145
+	JL        step1272
 
-skip1146:
+skip1273:
 	VZEROUPPER
 	RET
 
@@ -16331,15 +17598,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1147
+	JEQ   skip1274
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1149
+	JLE   skip1276
 
-step1148:
+step1275:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -16356,21 +17623,21 @@ step1148:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1148
+	JL             step1275
 
-skip1149:
+skip1276:
 	VZEROUPPER
 	RET
 
-skip1147:
+skip1274:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1151
+	JLE   skip1278
 
-step1150:
+step1277:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -16386,9 +17653,100 @@ step1150:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1150
+	JL             step1277
 
-skip1151:
+skip1278:
+	VZEROUPPER
+	RET
+
+// func spread32AVX2(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip1279
+	MOVQ rows+16(FP), SI
+
+repeat1280:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1280
+	VZEROUPPER
+	RET
+
+skip1279:
+	CMPQ DX, $0x20
+	JGT  skip1281
+	MOVQ rows+16(FP), SI
+
+repeat1282:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1282
+	VZEROUPPER
+	RET
+
+skip1281:
+	CMPQ DX, $0x30
+	JGT  skip1283
+	MOVQ rows+16(FP), SI
+
+repeat1284:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1284
+	VZEROUPPER
+	RET
+
+skip1283:
+	CMPQ DX, $0x40
+	JGT  skip1285
+	MOVQ rows+16(FP), SI
+
+repeat1286:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1286
+	VZEROUPPER
+	RET
+
+skip1285:
+	MOVQ rows+16(FP), SI
+
+repeat1287:
+	VPBROADCASTD (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip1289
+
+step1288:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step1288
+
+skip1289:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat1287
 	VZEROUPPER
 	RET
 
@@ -16403,9 +17761,9 @@ TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1153
+	JLE   skip1291
 
-step1152:
+step1290:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16423,9 +17781,9 @@ step1152:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1155
+	JLE     skip1293
 
-step1154:
+step1292:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16434,14 +17792,14 @@ step1154:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1156
+	JNE        skip1294
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1156:
+skip1294:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -16460,14 +17818,14 @@ skip1156:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step1154
+	JL          step1292
 
-skip1155:
+skip1293:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1152
+	JL   step1290
 
-skip1153:
+skip1291:
 	VZEROUPPER
 	RET
 
@@ -16482,9 +17840,9 @@ TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1158
+	JLE   skip1296
 
-step1157:
+step1295:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -16502,9 +17860,9 @@ step1157:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1160
+	JLE     skip1298
 
-step1159:
+step1297:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -16513,7 +17871,7 @@ step1159:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip1161
+	JNE        skip1299
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -16524,7 +17882,7 @@ step1159:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1161:
+skip1299:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -16547,14 +17905,14 @@ skip1161:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step1159
+	JL             step1297
 
-skip1160:
+skip1298:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1157
+	JL   step1295
 
-skip1158:
+skip1296:
 	VZEROUPPER
 	RET
 
@@ -16565,15 +17923,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1162
+	JEQ   skip1300
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1164
+	JLE   skip1302
 
-step1163:
+step1301:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -16588,21 +17946,21 @@ step1163:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1163
+	JL             step1301
 
-skip1164:
+skip1302:
 	VZEROUPPER
 	RET
 
-skip1162:
+skip1300:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1166
+	JLE   skip1304
 
-step1165:
+step1303:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -16616,9 +17974,208 @@ step1165:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1165
+	JL             step1303
 
-skip1166:
+skip1304:
+	VZEROUPPER
+	RET
+
+// func spread64AVX2(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip1305
+	MOVQ rows+16(FP), SI
+
+repeat1306:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1306
+	VZEROUPPER
+	RET
+
+skip1305:
+	CMPQ DX, $0x20
+	JGT  skip1307
+	MOVQ rows+16(FP), SI
+
+repeat1308:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1308
+	VZEROUPPER
+	RET
+
+skip1307:
+	CMPQ DX, $0x30
+	JGT  skip1309
+	MOVQ rows+16(FP), SI
+
+repeat1310:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1310
+	VZEROUPPER
+	RET
+
+skip1309:
+	CMPQ DX, $0x40
+	JGT  skip1311
+	MOVQ rows+16(FP), SI
+
+repeat1312:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat1312
+	VZEROUPPER
+	RET
+
+skip1311:
+	MOVQ rows+16(FP), SI
+
+repeat1313:
+	VPBROADCASTQ (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip1315
+
+step1314:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step1314
+
+skip1315:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat1313
+	VZEROUPPER
+	RET
+
+// func pickEvery2AVX2(dst uintptr, src uintptr, shuffles uintptr, size int)
+// Requires: AVX, AVX2
+TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           shuffles+16(FP), DX
+	VBROADCASTF128 (DX), Y0
+	VBROADCASTF128 16(DX), Y1
+	MOVQ           size+24(FP), DX
+	MOVQ           $+0, BX
+	TESTQ          DX, DX
+	JLE            skip1317
+
+step1316:
+	VBROADCASTF128 (CX), Y2
+	VINSERTF128    $0x01, 32(CX), Y2, Y2
+	VPSHUFB        Y0, Y2, Y2
+	VBROADCASTF128 16(CX), Y3
+	VINSERTF128    $0x01, 48(CX), Y3, Y3
+	VPSHUFB        Y1, Y3, Y3
+	VPOR           Y2, Y3, Y3
+	VMOVUPS        Y3, (AX)(BX*1)
+	ADDQ           $+64, CX
+	ADDQ           $+32, BX
+	CMPQ           BX, DX
+	JL             step1316
+
+skip1317:
+	VZEROUPPER
+	RET
+
+// func pickEvery3AVX2(dst uintptr, src uintptr, shuffles uintptr, size int)
+// Requires: AVX, AVX2
+TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           shuffles+16(FP), DX
+	VBROADCASTF128 (DX), Y0
+	VBROADCASTF128 16(DX), Y1
+	VBROADCASTF128 32(DX), Y2
+	MOVQ           size+24(FP), DX
+	MOVQ           $+0, BX
+	TESTQ          DX, DX
+	JLE            skip1319
+
+step1318:
+	VBROADCASTF128 (CX), Y3
+	VINSERTF128    $0x01, 48(CX), Y3, Y3
+	VPSHUFB        Y0, Y3, Y3
+	VBROADCASTF128 16(CX), Y4
+	VINSERTF128    $0x01, 64(CX), Y4, Y4
+	VPSHUFB        Y1, Y4, Y4
+	VPOR           Y3, Y4, Y4
+	VBROADCASTF128 32(CX), Y3
+	VINSERTF128    $0x01, 80(CX), Y3, Y3
+	VPSHUFB        Y2, Y3, Y3
+	VPOR           Y4, Y3, Y3
+	VMOVUPS        Y3, (AX)(BX*1)
+	ADDQ           $+96, CX
+	ADDQ           $+32, BX
+	CMPQ           BX, DX
+	JL             step1318
+
+skip1319:
+	VZEROUPPER
+	RET
+
+// func pickEvery4AVX2(dst uintptr, src uintptr, shuffles uintptr, size int)
+// Requires: AVX, AVX2
+TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           shuffles+16(FP), DX
+	VBROADCASTF128 (DX), Y0
+	VBROADCASTF128 16(DX), Y1
+	VBROADCASTF128 32(DX), Y2
+	VBROADCASTF128 48(DX), Y3
+	MOVQ           size+24(FP), DX
+	MOVQ           $+0, BX
+	TESTQ          DX, DX
+	JLE            skip1321
+
+step1320:
+	VBROADCASTF128 (CX), Y4
+	VINSERTF128    $0x01, 64(CX), Y4, Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTF128 16(CX), Y5
+	VINSERTF128    $0x01, 80(CX), Y5, Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPOR           Y4, Y5, Y5
+	VBROADCASTF128 32(CX), Y4
+	VINSERTF128    $0x01, 96(CX), Y4, Y4
+	VPSHUFB        Y2, Y4, Y4
+	VPOR           Y5, Y4, Y4
+	VBROADCASTF128 48(CX), Y5
+	VINSERTF128    $0x01, 112(CX), Y5, Y5
+	VPSHUFB        Y3, Y5, Y5
+	VPOR           Y4, Y5, Y5
+	VMOVUPS        Y5, (AX)(BX*1)
+	ADDQ           $+128, CX
+	ADDQ           $+32, BX
+	CMPQ           BX, DX
+	JL             step1320
+
+skip1321:
 	VZEROUPPER
 	RET
 
@@ -16628,44 +18185,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1167
+	JEQ          skip1322
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1169
+	JLE          skip1324
 
-step1168:
+step1323:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step1168
+	JL         step1323
 
-skip1169:
+skip1324:
 	VZEROUPPER
 	RET
 
-skip1167:
+skip1322:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1171
+	JLE   skip1326
 
-step1170:
+step1325:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step1170
+	JL      step1325
 
-skip1171:
+skip1326:
 	VZEROUPPER
 	RET
 
@@ -16675,15 +18232,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1172
+	JEQ   skip1327
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1174
+	JLE   skip1329
 
-step1173:
+step1328:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -16712,21 +18269,21 @@ step1173:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step1173
+	JL         step1328
 
-skip1174:
+skip1329:
 	VZEROUPPER
 	RET
 
-skip1172:
+skip1327:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1176
+	JLE   skip1331
 
-step1175:
+step1330:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -16747,9 +18304,9 @@ step1175:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step1175
+	JL      step1330
 
-skip1176:
+skip1331:
 	VZEROUPPER
 	RET
 
@@ -16761,9 +18318,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1178
+	JLE   skip1333
 
-step1177:
+step1332:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -16773,9 +18330,9 @@ step1177:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step1177
+	JL        step1332
 
-skip1178:
+skip1333:
 	VZEROUPPER
 	RET
 
@@ -16795,26 +18352,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1180
+	JLE          skip1335
 
-step1179:
+step1334:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1179
+	JL      step1334
 
-skip1180:
+skip1335:
 	CMPQ       BX, DX
-	JEQ        skip1181
+	JEQ        skip1336
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip1181:
+skip1336:
 	VZEROUPPER
 	RET
 
@@ -16837,40 +18394,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1182
+	JEQ  skip1337
 
-compare1183:
+compare1338:
 	CMPQ       R8, DI
-	JGE        done1184
+	JGE        done1339
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1184
+	JNE        done1339
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1183
+	JMP        compare1338
 
-done1184:
+done1339:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1182:
-compare1185:
+skip1337:
+compare1340:
 	CMPQ      R8, DI
-	JGE       done1186
+	JGE       done1341
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done1186
+	JNE       done1341
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare1185
+	JMP       compare1340
 
-done1186:
+done1341:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -16882,15 +18439,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1187
+	JEQ     skip1342
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1189
+	JLE     skip1344
 
-step1188:
+step1343:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -16899,9 +18456,9 @@ step1188:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1188
+	JL         step1343
 
-skip1189:
+skip1344:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -16923,15 +18480,15 @@ skip1189:
 	VZEROUPPER
 	RET
 
-skip1187:
+skip1342:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1191
+	JLE   skip1346
 
-step1190:
+step1345:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -16939,9 +18496,9 @@ step1190:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1190
+	JL      step1345
 
-skip1191:
+skip1346:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -16970,7 +18527,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1192
+	JEQ          skip1347
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -16981,30 +18538,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1194
+	JLE          skip1349
 
-step1193:
+step1348:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1193
+	JL         step1348
 
-skip1194:
+skip1349:
 	CMPQ       DX, CX
-	JEQ        skip1195
+	JEQ        skip1350
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1195:
+skip1350:
 	VZEROUPPER
 	RET
 
-skip1192:
+skip1347:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -17015,24 +18572,24 @@ skip1192:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1197
+	JLE          skip1352
 
-step1196:
+step1351:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1196
+	JL      step1351
 
-skip1197:
+skip1352:
 	CMPQ       DX, CX
-	JEQ        skip1198
+	JEQ        skip1353
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1198:
+skip1353:
 	VZEROUPPER
 	RET
 
@@ -17055,40 +18612,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1199
+	JEQ  skip1354
 
-compare1200:
+compare1355:
 	CMPQ       R8, DI
-	JGE        done1201
+	JGE        done1356
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1201
+	JNE        done1356
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1200
+	JMP        compare1355
 
-done1201:
+done1356:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1199:
-compare1202:
+skip1354:
+compare1357:
 	CMPQ      R8, DI
-	JGE       done1203
+	JGE       done1358
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done1203
+	JNE       done1358
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare1202
+	JMP       compare1357
 
-done1203:
+done1358:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -17100,15 +18657,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1204
+	JEQ     skip1359
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1206
+	JLE     skip1361
 
-step1205:
+step1360:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -17119,9 +18676,9 @@ step1205:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step1205
+	JL         step1360
 
-skip1206:
+skip1361:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -17141,15 +18698,15 @@ skip1206:
 	VZEROUPPER
 	RET
 
-skip1204:
+skip1359:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1208
+	JLE   skip1363
 
-step1207:
+step1362:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -17159,9 +18716,9 @@ step1207:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step1207
+	JL        step1362
 
-skip1208:
+skip1363:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -17188,7 +18745,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1209
+	JEQ          skip1364
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -17200,30 +18757,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1211
+	JLE          skip1366
 
-step1210:
+step1365:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1210
+	JL         step1365
 
-skip1211:
+skip1366:
 	CMPQ       DX, CX
-	JEQ        skip1212
+	JEQ        skip1367
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1212:
+skip1367:
 	VZEROUPPER
 	RET
 
-skip1209:
+skip1364:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -17235,24 +18792,24 @@ skip1209:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1214
+	JLE          skip1369
 
-step1213:
+step1368:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1213
+	JL      step1368
 
-skip1214:
+skip1369:
 	CMPQ       DX, CX
-	JEQ        skip1215
+	JEQ        skip1370
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1215:
+skip1370:
 	VZEROUPPER
 	RET
 
@@ -17267,11 +18824,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1217
+	JLE          skip1372
 
-step1216:
+step1371:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1218
+	JEQ       skip1373
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -17354,13 +18911,13 @@ step1216:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip1218:
+skip1373:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1216
+	JL     step1371
 
-skip1217:
+skip1372:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -17645,12 +19202,12 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1219
+	JNE   skip1374
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1221
+	JLE   skip1376
 
-step1220:
+step1375:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17661,20 +19218,20 @@ step1220:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1220
+	JL      step1375
 
-skip1221:
+skip1376:
 	VZEROUPPER
 	RET
 
-skip1219:
+skip1374:
 	CMPQ  SI, $+2
-	JNE   skip1222
+	JNE   skip1377
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1224
+	JLE   skip1379
 
-step1223:
+step1378:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17685,20 +19242,20 @@ step1223:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1223
+	JL      step1378
 
-skip1224:
+skip1379:
 	VZEROUPPER
 	RET
 
-skip1222:
+skip1377:
 	CMPQ  SI, $+4
-	JNE   skip1225
+	JNE   skip1380
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1227
+	JLE   skip1382
 
-step1226:
+step1381:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17709,20 +19266,20 @@ step1226:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1226
+	JL      step1381
 
-skip1227:
+skip1382:
 	VZEROUPPER
 	RET
 
-skip1225:
+skip1380:
 	CMPQ  SI, $+8
-	JNE   skip1228
+	JNE   skip1383
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1230
+	JLE   skip1385
 
-step1229:
+step1384:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17733,20 +19290,20 @@ step1229:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1229
+	JL      step1384
 
-skip1230:
+skip1385:
 	VZEROUPPER
 	RET
 
-skip1228:
+skip1383:
 	CMPQ  SI, $+16
-	JNE   skip1231
+	JNE   skip1386
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1233
+	JLE   skip1388
 
-step1232:
+step1387:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -17757,22 +19314,22 @@ step1232:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1232
+	JL      step1387
 
-skip1233:
+skip1388:
 	VZEROUPPER
 	RET
 
-skip1231:
+skip1386:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1234
+	JEQ   skip1389
 	CMPQ  SI, $+4
-	JGE   skip1235
+	JGE   skip1390
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1237
+	JLE   skip1392
 
-step1236:
+step1391:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -17796,20 +19353,20 @@ step1236:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1236
+	JL         step1391
 
-skip1237:
+skip1392:
 	VZEROUPPER
 	RET
 
-skip1235:
+skip1390:
 	CMPQ  SI, $+8
-	JGE   skip1238
+	JGE   skip1393
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1240
+	JLE   skip1395
 
-step1239:
+step1394:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -17833,20 +19390,20 @@ step1239:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1239
+	JL         step1394
 
-skip1240:
+skip1395:
 	VZEROUPPER
 	RET
 
-skip1238:
+skip1393:
 	CMPQ  SI, $+16
-	JGE   skip1241
+	JGE   skip1396
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1243
+	JLE   skip1398
 
-step1242:
+step1397:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -17870,20 +19427,20 @@ step1242:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1242
+	JL         step1397
 
-skip1243:
+skip1398:
 	VZEROUPPER
 	RET
 
-skip1241:
+skip1396:
 	CMPQ  SI, $+32
-	JGE   skip1244
+	JGE   skip1399
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1246
+	JLE   skip1401
 
-step1245:
+step1400:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -17909,20 +19466,20 @@ step1245:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1245
+	JL         step1400
 
-skip1246:
+skip1401:
 	VZEROUPPER
 	RET
 
-skip1244:
+skip1399:
 	CMPQ  SI, $+64
-	JGE   skip1247
+	JGE   skip1402
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1249
+	JLE   skip1404
 
-step1248:
+step1403:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -17948,18 +19505,18 @@ step1248:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1248
+	JL         step1403
 
-skip1249:
+skip1404:
 	VZEROUPPER
 	RET
 
-skip1247:
+skip1402:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1251
+	JLE   skip1406
 
-step1250:
+step1405:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -17979,9 +19536,9 @@ step1250:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1253
+	JLE     skip1408
 
-step1252:
+step1407:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -17990,26 +19547,26 @@ step1252:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1252
+	JL         step1407
 
-skip1253:
+skip1408:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1250
+	JL   step1405
 
-skip1251:
+skip1406:
 	VZEROUPPER
 	RET
 
-skip1234:
+skip1389:
 	CMPQ  SI, $+4
-	JGE   skip1254
+	JGE   skip1409
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1256
+	JLE   skip1411
 
-step1255:
+step1410:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18033,20 +19590,20 @@ step1255:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1255
+	JL         step1410
 
-skip1256:
+skip1411:
 	VZEROUPPER
 	RET
 
-skip1254:
+skip1409:
 	CMPQ  SI, $+8
-	JGE   skip1257
+	JGE   skip1412
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1259
+	JLE   skip1414
 
-step1258:
+step1413:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18070,20 +19627,20 @@ step1258:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1258
+	JL         step1413
 
-skip1259:
+skip1414:
 	VZEROUPPER
 	RET
 
-skip1257:
+skip1412:
 	CMPQ  SI, $+16
-	JGE   skip1260
+	JGE   skip1415
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1262
+	JLE   skip1417
 
-step1261:
+step1416:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18107,20 +19664,20 @@ step1261:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1261
+	JL         step1416
 
-skip1262:
+skip1417:
 	VZEROUPPER
 	RET
 
-skip1260:
+skip1415:
 	CMPQ  SI, $+32
-	JGE   skip1263
+	JGE   skip1418
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1265
+	JLE   skip1420
 
-step1264:
+step1419:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18146,20 +19703,20 @@ step1264:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1264
+	JL         step1419
 
-skip1265:
+skip1420:
 	VZEROUPPER
 	RET
 
-skip1263:
+skip1418:
 	CMPQ  SI, $+64
-	JGE   skip1266
+	JGE   skip1421
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1268
+	JLE   skip1423
 
-step1267:
+step1422:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -18185,18 +19742,18 @@ step1267:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1267
+	JL         step1422
 
-skip1268:
+skip1423:
 	VZEROUPPER
 	RET
 
-skip1266:
+skip1421:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1270
+	JLE   skip1425
 
-step1269:
+step1424:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -18216,9 +19773,9 @@ step1269:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1272
+	JLE     skip1427
 
-step1271:
+step1426:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -18226,15 +19783,15 @@ step1271:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1271
+	JL         step1426
 
-skip1272:
+skip1427:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1269
+	JL   step1424
 
-skip1270:
+skip1425:
 	VZEROUPPER
 	RET
 
@@ -18248,12 +19805,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1273
+	JNE   skip1428
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1275
+	JLE   skip1430
 
-step1274:
+step1429:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -18261,20 +19818,20 @@ step1274:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1274
+	JL      step1429
 
-skip1275:
+skip1430:
 	VZEROUPPER
 	RET
 
-skip1273:
+skip1428:
 	CMPQ  SI, $+2
-	JNE   skip1276
+	JNE   skip1431
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1278
+	JLE   skip1433
 
-step1277:
+step1432:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -18282,20 +19839,20 @@ step1277:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1277
+	JL      step1432
 
-skip1278:
+skip1433:
 	VZEROUPPER
 	RET
 
-skip1276:
+skip1431:
 	CMPQ  SI, $+4
-	JNE   skip1279
+	JNE   skip1434
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1281
+	JLE   skip1436
 
-step1280:
+step1435:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -18303,20 +19860,20 @@ step1280:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1280
+	JL    step1435
 
-skip1281:
+skip1436:
 	VZEROUPPER
 	RET
 
-skip1279:
+skip1434:
 	CMPQ  SI, $+8
-	JNE   skip1282
+	JNE   skip1437
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1284
+	JLE   skip1439
 
-step1283:
+step1438:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -18324,20 +19881,20 @@ step1283:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1283
+	JL    step1438
 
-skip1284:
+skip1439:
 	VZEROUPPER
 	RET
 
-skip1282:
+skip1437:
 	CMPQ  SI, $+16
-	JNE   skip1285
+	JNE   skip1440
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1287
+	JLE   skip1442
 
-step1286:
+step1441:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -18345,22 +19902,22 @@ step1286:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1286
+	JL      step1441
 
-skip1287:
+skip1442:
 	VZEROUPPER
 	RET
 
-skip1285:
+skip1440:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1288
+	JEQ   skip1443
 	CMPQ  SI, $+4
-	JGE   skip1289
+	JGE   skip1444
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1291
+	JLE   skip1446
 
-step1290:
+step1445:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18372,20 +19929,20 @@ step1290:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1290
+	JL         step1445
 
-skip1291:
+skip1446:
 	VZEROUPPER
 	RET
 
-skip1289:
+skip1444:
 	CMPQ  SI, $+8
-	JGE   skip1292
+	JGE   skip1447
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1294
+	JLE   skip1449
 
-step1293:
+step1448:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18397,20 +19954,20 @@ step1293:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1293
+	JL         step1448
 
-skip1294:
+skip1449:
 	VZEROUPPER
 	RET
 
-skip1292:
+skip1447:
 	CMPQ  SI, $+16
-	JGE   skip1295
+	JGE   skip1450
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1297
+	JLE   skip1452
 
-step1296:
+step1451:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18422,20 +19979,20 @@ step1296:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1296
+	JL         step1451
 
-skip1297:
+skip1452:
 	VZEROUPPER
 	RET
 
-skip1295:
+skip1450:
 	CMPQ  SI, $+32
-	JGE   skip1298
+	JGE   skip1453
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1300
+	JLE   skip1455
 
-step1299:
+step1454:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18448,20 +20005,20 @@ step1299:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1299
+	JL         step1454
 
-skip1300:
+skip1455:
 	VZEROUPPER
 	RET
 
-skip1298:
+skip1453:
 	CMPQ  SI, $+64
-	JGE   skip1301
+	JGE   skip1456
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1303
+	JLE   skip1458
 
-step1302:
+step1457:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18474,18 +20031,18 @@ step1302:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1302
+	JL         step1457
 
-skip1303:
+skip1458:
 	VZEROUPPER
 	RET
 
-skip1301:
+skip1456:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1305
+	JLE   skip1460
 
-step1304:
+step1459:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -18499,9 +20056,9 @@ step1304:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1307
+	JLE     skip1462
 
-step1306:
+step1461:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -18510,26 +20067,26 @@ step1306:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1306
+	JL         step1461
 
-skip1307:
+skip1462:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1304
+	JL   step1459
 
-skip1305:
+skip1460:
 	VZEROUPPER
 	RET
 
-skip1288:
+skip1443:
 	CMPQ  SI, $+4
-	JGE   skip1308
+	JGE   skip1463
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1310
+	JLE   skip1465
 
-step1309:
+step1464:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -18540,20 +20097,20 @@ step1309:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1309
+	JL      step1464
 
-skip1310:
+skip1465:
 	VZEROUPPER
 	RET
 
-skip1308:
+skip1463:
 	CMPQ  SI, $+8
-	JGE   skip1311
+	JGE   skip1466
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1313
+	JLE   skip1468
 
-step1312:
+step1467:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -18564,20 +20121,20 @@ step1312:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1312
+	JL    step1467
 
-skip1313:
+skip1468:
 	VZEROUPPER
 	RET
 
-skip1311:
+skip1466:
 	CMPQ  SI, $+16
-	JGE   skip1314
+	JGE   skip1469
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1316
+	JLE   skip1471
 
-step1315:
+step1470:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -18588,20 +20145,20 @@ step1315:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1315
+	JL    step1470
 
-skip1316:
+skip1471:
 	VZEROUPPER
 	RET
 
-skip1314:
+skip1469:
 	CMPQ  SI, $+32
-	JGE   skip1317
+	JGE   skip1472
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1319
+	JLE   skip1474
 
-step1318:
+step1473:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18613,20 +20170,20 @@ step1318:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1318
+	JL         step1473
 
-skip1319:
+skip1474:
 	VZEROUPPER
 	RET
 
-skip1317:
+skip1472:
 	CMPQ  SI, $+64
-	JGE   skip1320
+	JGE   skip1475
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1322
+	JLE   skip1477
 
-step1321:
+step1476:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -18638,18 +20195,18 @@ step1321:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1321
+	JL         step1476
 
-skip1322:
+skip1477:
 	VZEROUPPER
 	RET
 
-skip1320:
+skip1475:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1324
+	JLE   skip1479
 
-step1323:
+step1478:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -18663,9 +20220,9 @@ step1323:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1326
+	JLE     skip1481
 
-step1325:
+step1480:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -18673,15 +20230,15 @@ step1325:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1325
+	JL         step1480
 
-skip1326:
+skip1481:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1323
+	JL   step1478
 
-skip1324:
+skip1479:
 	VZEROUPPER
 	RET
 
@@ -18689,86 +20246,86 @@ skip1324:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1327
+	JEQ  skip1482
 	CMPQ width+56(FP), $0x08
-	JGT  skip1328
+	JGT  skip1483
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1330:
+repeat1485:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1329
+	JHI   stop1484
 	SUBQ  DI, R8
-	JCS   stop1329
+	JCS   stop1484
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1329
+	JHI   stop1484
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1329
+	JHI   stop1484
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1332
+	JLE   skip1487
 
-step1331:
+step1486:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1331
+	JL         step1486
 
-skip1332:
+skip1487:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1330
+	JNZ  repeat1485
 
-stop1329:
+stop1484:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1328:
+skip1483:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1334:
+repeat1489:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1333
+	JHI   stop1488
 	SUBQ  DI, R8
-	JCS   stop1333
+	JCS   stop1488
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1333
+	JHI   stop1488
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1333
+	JHI   stop1488
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1336
+	JLE   skip1491
 
-step1335:
+step1490:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -18783,100 +20340,100 @@ step1335:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1335
+	JL         step1490
 
-skip1336:
+skip1491:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1334
+	JNZ  repeat1489
 
-stop1333:
+stop1488:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1327:
+skip1482:
 	CMPQ width+56(FP), $0x08
-	JGT  skip1337
+	JGT  skip1492
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1339:
+repeat1494:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1338
+	JHI   stop1493
 	SUBQ  DI, R8
-	JCS   stop1338
+	JCS   stop1493
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1338
+	JHI   stop1493
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1338
+	JHI   stop1493
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1341
+	JLE   skip1496
 
-step1340:
+step1495:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1340
+	JL      step1495
 
-skip1341:
+skip1496:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1339
+	JNZ  repeat1494
 
-stop1338:
+stop1493:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1337:
+skip1492:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1343:
+repeat1498:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1342
+	JHI   stop1497
 	SUBQ  DI, R8
-	JCS   stop1342
+	JCS   stop1497
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1342
+	JHI   stop1497
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1342
+	JHI   stop1497
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1345
+	JLE   skip1500
 
-step1344:
+step1499:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -18887,16 +20444,16 @@ step1344:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1344
+	JL      step1499
 
-skip1345:
+skip1500:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1343
+	JNZ  repeat1498
 
-stop1342:
+stop1497:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -18911,7 +20468,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1346:
+repeat1501:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -18920,20 +20477,20 @@ repeat1346:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1348
+	JLE   skip1503
 
-step1347:
+step1502:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step1347
+	JL       step1502
 
-skip1348:
+skip1503:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1346
+	JNZ  repeat1501
 	SFENCE
 	VZEROUPPER
 	RET
@@ -18946,7 +20503,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1349
+	JEQ          skip1504
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -18957,9 +20514,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1351
+	JLE          skip1506
 
-step1350:
+step1505:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -18972,11 +20529,11 @@ step1350:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1350
+	JL         step1505
 
-skip1351:
+skip1506:
 	CMPQ       BX, DX
-	JEQ        skip1352
+	JEQ        skip1507
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -18988,11 +20545,11 @@ skip1351:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1352:
+skip1507:
 	VZEROUPPER
 	RET
 
-skip1349:
+skip1504:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19003,9 +20560,9 @@ skip1349:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1354
+	JLE          skip1509
 
-step1353:
+step1508:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -19018,11 +20575,11 @@ step1353:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1353
+	JL         step1508
 
-skip1354:
+skip1509:
 	CMPQ       BX, DX
-	JEQ        skip1355
+	JEQ        skip1510
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -19034,7 +20591,7 @@ skip1354:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1355:
+skip1510:
 	VZEROUPPER
 	RET
 
@@ -19056,15 +20613,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat1356:
+repeat1511:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1358
+	JLE     skip1513
 
-step1357:
+step1512:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -19073,11 +20630,11 @@ step1357:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1357
+	JL        step1512
 
-skip1358:
+skip1513:
 	CMPQ       SI, BX
-	JEQ        skip1359
+	JEQ        skip1514
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -19087,7 +20644,7 @@ skip1358:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip1359:
+skip1514:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -19107,18 +20664,18 @@ skip1359:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1356
+	JNZ        repeat1511
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1360:
+repeat1515:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1360
+	JNZ  repeat1515
 	VZEROUPPER
 	RET
 
@@ -19142,7 +20699,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1361
+	JEQ          skip1516
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19153,9 +20710,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1363
+	JLE          skip1518
 
-step1362:
+step1517:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -19164,11 +20721,11 @@ step1362:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1362
+	JL         step1517
 
-skip1363:
+skip1518:
 	CMPQ       BX, DX
-	JEQ        skip1364
+	JEQ        skip1519
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -19178,11 +20735,11 @@ skip1363:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1364:
+skip1519:
 	VZEROUPPER
 	RET
 
-skip1361:
+skip1516:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -19193,9 +20750,9 @@ skip1361:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1366
+	JLE          skip1521
 
-step1365:
+step1520:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -19203,11 +20760,11 @@ step1365:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1365
+	JL        step1520
 
-skip1366:
+skip1521:
 	CMPQ       BX, DX
-	JEQ        skip1367
+	JEQ        skip1522
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -19216,9 +20773,6374 @@ skip1366:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1367:
+skip1522:
 	VZEROUPPER
 	RET
+
+// func whereStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Y0, Y0, Y0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip1524
+
+step1523:
+	VMOVUPS   (CX)(DI*1), Y1
+	VPCMPEQB  Y0, Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VPBLENDVB Y1, (BX)(DI*1), Y2, Y1
+	VMOVUPS   Y1, (AX)(DI*1)
+	ADDQ      $+32, DI
+	CMPQ      DI, SI
+	JL        step1523
+
+skip1524:
+	VZEROUPPER
+	RET
+
+// func moveStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1526
+
+step1525:
+	VMOVUPS (CX)(BX*1), Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step1525
+
+skip1526:
+	VZEROUPPER
+	RET
+
+// func StreamStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1528
+
+step1527:
+	VMOVUPS  (CX)(BX*1), Y0
+	VMOVNTPS Y0, (AX)(BX*1)
+	ADDQ     $+32, BX
+	CMPQ     BX, DX
+	JL       step1527
+
+skip1528:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1530
+
+step1529:
+	PREFETCHT0 2048(AX)(DX*1)
+	ADDQ       $+64, DX
+	CMPQ       DX, CX
+	JL         step1529
+
+skip1530:
+	VZEROUPPER
+	RET
+
+// func stepAddInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1532
+
+step1531:
+	VMOVUPS (CX)(SI*1), Y0
+	VPADDB  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1531
+
+skip1532:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1534
+
+step1533:
+	VMOVUPS (CX)(SI*1), Y0
+	VPSUBB  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1533
+
+skip1534:
+	VZEROUPPER
+	RET
+
+// func stepAndInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1536
+
+step1535:
+	VMOVUPS (CX)(SI*1), Y0
+	VANDPS  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1535
+
+skip1536:
+	VZEROUPPER
+	RET
+
+// func stepOrInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1538
+
+step1537:
+	VMOVUPS (CX)(SI*1), Y0
+	VORPS   (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1537
+
+skip1538:
+	VZEROUPPER
+	RET
+
+// func stepXorInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1540
+
+step1539:
+	VMOVUPS (CX)(SI*1), Y0
+	VXORPS  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1539
+
+skip1540:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1542
+
+step1541:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPSRLW  $0x08, Y0, Y2
+	VANDPS  repeatff00ff00ff00ff00<>+0(SB), Y1, Y3
+	VPMULLW Y3, Y2, Y2
+	VPMULLW Y1, Y0, Y0
+	VANDPS  repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1541
+
+skip1542:
+	VZEROUPPER
+	RET
+
+DATA repeatff00ff00ff00ff00<>+0(SB)/8, $0xff00ff00ff00ff00
+DATA repeatff00ff00ff00ff00<>+8(SB)/8, $0xff00ff00ff00ff00
+DATA repeatff00ff00ff00ff00<>+16(SB)/8, $0xff00ff00ff00ff00
+DATA repeatff00ff00ff00ff00<>+24(SB)/8, $0xff00ff00ff00ff00
+GLOBL repeatff00ff00ff00ff00<>(SB), RODATA|NOPTR, $32
+
+// func stepNegativeInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1544
+
+step1543:
+	VMOVUPS (CX)(BX*1), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBB  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step1543
+
+skip1544:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1546
+
+step1545:
+	VMOVUPS (CX)(BX*1), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step1545
+
+skip1546:
+	VZEROUPPER
+	RET
+
+DATA repeatffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL repeatffffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func stepAbsInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1548
+
+step1547:
+	VMOVUPS (CX)(BX*1), Y0
+	VPABSB  Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step1547
+
+skip1548:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1550
+
+step1549:
+	VMOVUPS   (CX)(SI*1), Y2
+	VPCMPEQB  (DX)(SI*1), Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1549
+
+skip1550:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1552
+
+step1551:
+	VMOVUPS   (CX)(SI*1), Y2
+	VPCMPEQB  (DX)(SI*1), Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1551
+
+skip1552:
+	VZEROUPPER
+	RET
+
+// func stepLessInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1554
+
+step1553:
+	VMOVUPS   (DX)(SI*1), Y2
+	VMOVUPS   (CX)(SI*1), Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1553
+
+skip1554:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1556
+
+step1555:
+	VMOVUPS   (CX)(SI*1), Y2
+	VMOVUPS   (DX)(SI*1), Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1555
+
+skip1556:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1558
+
+step1557:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1557
+
+skip1558:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1560
+
+step1559:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMINSB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1559
+
+skip1560:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1562
+
+step1561:
+	VMOVUPS   (CX)(SI*1), Y0
+	VMOVUPS   (DX)(SI*1), Y1
+	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTB  Y1, Y3, Y4
+	VPABSB    Y0, Y5
+	VPCMPEQB  Y2, Y5, Y5
+	VPBLENDVB Y5, Y2, Y3, Y5
+	VPBLENDVB Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VPBLENDVB Y4, Y6, Y1, Y1
+
+bit1563:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQB  Y3, Y4, Y4
+	VPSRLW    $0x08, Y5, Y6
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y7
+	VPMULLW   Y7, Y6, Y6
+	VPMULLW   Y0, Y5, Y7
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y7, Y7
+	VORPS     Y7, Y6, Y6
+	VPBLENDVB Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfefefefefefefefe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1564
+	VPSRLW    $0x08, Y0, Y4
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
+	VPMULLW   Y6, Y4, Y4
+	VPMULLW   Y0, Y0, Y0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
+	VORPS     Y0, Y4, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1563
+
+done1564:
+	VMOVUPS Y5, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1561
+
+skip1562:
+	VZEROUPPER
+	RET
+
+DATA repeatfefefefefefefefe<>+0(SB)/8, $0xfefefefefefefefe
+DATA repeatfefefefefefefefe<>+8(SB)/8, $0xfefefefefefefefe
+DATA repeatfefefefefefefefe<>+16(SB)/8, $0xfefefefefefefefe
+DATA repeatfefefefefefefefe<>+24(SB)/8, $0xfefefefefefefefe
+GLOBL repeatfefefefefefefefe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1566
+
+step1565:
+	VPMOVSXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1565
+
+skip1566:
+	VZEROUPPER
+	RET
+
+DATA repeat4b4000004b400000<>+0(SB)/8, $0x4b4000004b400000
+DATA repeat4b4000004b400000<>+8(SB)/8, $0x4b4000004b400000
+DATA repeat4b4000004b400000<>+16(SB)/8, $0x4b4000004b400000
+DATA repeat4b4000004b400000<>+24(SB)/8, $0x4b4000004b400000
+GLOBL repeat4b4000004b400000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat000000ff000000ff<>+0(SB)/8, $0x000000ff000000ff
+DATA repeat000000ff000000ff<>+8(SB)/8, $0x000000ff000000ff
+DATA repeat000000ff000000ff<>+16(SB)/8, $0x000000ff000000ff
+DATA repeat000000ff000000ff<>+24(SB)/8, $0x000000ff000000ff
+GLOBL repeat000000ff000000ff<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1568
+
+step1567:
+	VPMOVSXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1567
+
+skip1568:
+	VZEROUPPER
+	RET
+
+// func stepLessUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1570
+
+step1569:
+	VMOVUPS   (DX)(SI*1), Y2
+	VMOVUPS   (CX)(SI*1), Y3
+	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
+	VXORPS    repeat8080808080808080<>+0(SB), Y3, Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1569
+
+skip1570:
+	VZEROUPPER
+	RET
+
+DATA repeat8080808080808080<>+0(SB)/8, $0x8080808080808080
+DATA repeat8080808080808080<>+8(SB)/8, $0x8080808080808080
+DATA repeat8080808080808080<>+16(SB)/8, $0x8080808080808080
+DATA repeat8080808080808080<>+24(SB)/8, $0x8080808080808080
+GLOBL repeat8080808080808080<>(SB), RODATA|NOPTR, $32
+
+// func stepLessEqualUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1572
+
+step1571:
+	VMOVUPS   (CX)(SI*1), Y2
+	VMOVUPS   (DX)(SI*1), Y3
+	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
+	VXORPS    repeat8080808080808080<>+0(SB), Y3, Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1571
+
+skip1572:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1574
+
+step1573:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1573
+
+skip1574:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1576
+
+step1575:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1575
+
+skip1576:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1578
+
+step1577:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS repeat0101010101010101<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit1579:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQB  Y3, Y5, Y5
+	VPSRLW    $0x08, Y4, Y6
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y7
+	VPMULLW   Y7, Y6, Y6
+	VPMULLW   Y0, Y4, Y7
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y7, Y7
+	VORPS     Y7, Y6, Y6
+	VPBLENDVB Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfefefefefefefefe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1580
+	VPSRLW    $0x08, Y0, Y5
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
+	VPMULLW   Y6, Y5, Y5
+	VPMULLW   Y0, Y0, Y0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
+	VORPS     Y0, Y5, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1579
+
+done1580:
+	VMOVUPS Y4, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1577
+
+skip1578:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1582
+
+step1581:
+	VPMOVZXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1581
+
+skip1582:
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1584
+
+step1583:
+	VPMOVZXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1583
+
+skip1584:
+	VZEROUPPER
+	RET
+
+// func whereStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Y0, Y0, Y0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip1586
+
+step1585:
+	VPMOVZXBW (CX)(DI*1), Y1
+	VPCMPEQW  Y0, Y1, Y1
+	VMOVUPS   (DX)(DI*2), Y2
+	VPBLENDVB Y1, (BX)(DI*2), Y2, Y1
+	VMOVUPS   Y1, (AX)(DI*2)
+	ADDQ      $+16, DI
+	CMPQ      DI, SI
+	JL        step1585
+
+skip1586:
+	VZEROUPPER
+	RET
+
+// func moveStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1588
+
+step1587:
+	VMOVUPS (CX)(BX*2), Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step1587
+
+skip1588:
+	VZEROUPPER
+	RET
+
+// func StreamStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1590
+
+step1589:
+	VMOVUPS  (CX)(BX*2), Y0
+	VMOVNTPS Y0, (AX)(BX*2)
+	ADDQ     $+16, BX
+	CMPQ     BX, DX
+	JL       step1589
+
+skip1590:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1592
+
+step1591:
+	PREFETCHT0 2048(AX)(DX*2)
+	ADDQ       $+32, DX
+	CMPQ       DX, CX
+	JL         step1591
+
+skip1592:
+	VZEROUPPER
+	RET
+
+// func stepAddInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1594
+
+step1593:
+	VMOVUPS (CX)(SI*2), Y0
+	VPADDW  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1593
+
+skip1594:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1596
+
+step1595:
+	VMOVUPS (CX)(SI*2), Y0
+	VPSUBW  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1595
+
+skip1596:
+	VZEROUPPER
+	RET
+
+// func stepAndInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1598
+
+step1597:
+	VMOVUPS (CX)(SI*2), Y0
+	VANDPS  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1597
+
+skip1598:
+	VZEROUPPER
+	RET
+
+// func stepOrInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1600
+
+step1599:
+	VMOVUPS (CX)(SI*2), Y0
+	VORPS   (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1599
+
+skip1600:
+	VZEROUPPER
+	RET
+
+// func stepXorInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1602
+
+step1601:
+	VMOVUPS (CX)(SI*2), Y0
+	VXORPS  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1601
+
+skip1602:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1604
+
+step1603:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMULLW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1603
+
+skip1604:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1606
+
+step1605:
+	VMOVUPS (CX)(BX*2), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBW  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step1605
+
+skip1606:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1608
+
+step1607:
+	VMOVUPS (CX)(BX*2), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step1607
+
+skip1608:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1610
+
+step1609:
+	VMOVUPS (CX)(BX*2), Y0
+	VPABSW  Y0, Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step1609
+
+skip1610:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1612
+
+step1611:
+	VMOVUPS   (CX)(SI*2), Y2
+	VPCMPEQW  (DX)(SI*2), Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VPCMPEQW  32(DX)(SI*2), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1611
+
+skip1612:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1614
+
+step1613:
+	VMOVUPS   (CX)(SI*2), Y2
+	VPCMPEQW  (DX)(SI*2), Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VPCMPEQW  32(DX)(SI*2), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1613
+
+skip1614:
+	VZEROUPPER
+	RET
+
+// func stepLessInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1616
+
+step1615:
+	VMOVUPS   (DX)(SI*2), Y2
+	VMOVUPS   (CX)(SI*2), Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*2), Y3
+	VMOVUPS   32(CX)(SI*2), Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1615
+
+skip1616:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1618
+
+step1617:
+	VMOVUPS   (CX)(SI*2), Y2
+	VMOVUPS   (DX)(SI*2), Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VMOVUPS   32(DX)(SI*2), Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1617
+
+skip1618:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1620
+
+step1619:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMAXSW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1619
+
+skip1620:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1622
+
+step1621:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMINSW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1621
+
+skip1622:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1624
+
+step1623:
+	VMOVUPS   (CX)(SI*2), Y0
+	VMOVUPS   (DX)(SI*2), Y1
+	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTW  Y1, Y3, Y4
+	VPABSW    Y0, Y5
+	VPCMPEQW  Y2, Y5, Y5
+	VPBLENDVB Y5, Y2, Y3, Y5
+	VPBLENDVB Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VPBLENDVB Y4, Y6, Y1, Y1
+
+bit1625:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQW  Y3, Y4, Y4
+	VPMULLW   Y0, Y5, Y6
+	VPBLENDVB Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfffefffefffefffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1626
+	VPMULLW   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1625
+
+done1626:
+	VMOVUPS Y5, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1623
+
+skip1624:
+	VZEROUPPER
+	RET
+
+DATA repeatfffefffefffefffe<>+0(SB)/8, $0xfffefffefffefffe
+DATA repeatfffefffefffefffe<>+8(SB)/8, $0xfffefffefffefffe
+DATA repeatfffefffefffefffe<>+16(SB)/8, $0xfffefffefffefffe
+DATA repeatfffefffefffefffe<>+24(SB)/8, $0xfffefffefffefffe
+GLOBL repeatfffefffefffefffe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1628
+
+step1627:
+	VPMOVSXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1627
+
+skip1628:
+	VZEROUPPER
+	RET
+
+// func stepRemainderInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1630
+
+step1629:
+	VPMOVSXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1629
+
+skip1630:
+	VZEROUPPER
+	RET
+
+// func stepLessUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1632
+
+step1631:
+	VMOVUPS   (DX)(SI*2), Y2
+	VMOVUPS   (CX)(SI*2), Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*2), Y3
+	VMOVUPS   32(CX)(SI*2), Y4
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y4, Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1631
+
+skip1632:
+	VZEROUPPER
+	RET
+
+DATA repeat8000800080008000<>+0(SB)/8, $0x8000800080008000
+DATA repeat8000800080008000<>+8(SB)/8, $0x8000800080008000
+DATA repeat8000800080008000<>+16(SB)/8, $0x8000800080008000
+DATA repeat8000800080008000<>+24(SB)/8, $0x8000800080008000
+GLOBL repeat8000800080008000<>(SB), RODATA|NOPTR, $32
+
+// func stepLessEqualUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1634
+
+step1633:
+	VMOVUPS   (CX)(SI*2), Y2
+	VMOVUPS   (DX)(SI*2), Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VMOVUPS   32(DX)(SI*2), Y4
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y4, Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1633
+
+skip1634:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1636
+
+step1635:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMAXUW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1635
+
+skip1636:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1638
+
+step1637:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMINUW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1637
+
+skip1638:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1640
+
+step1639:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VMOVUPS repeat0001000100010001<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit1641:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQW  Y3, Y5, Y5
+	VPMULLW   Y0, Y4, Y6
+	VPBLENDVB Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfffefffefffefffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1642
+	VPMULLW   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1641
+
+done1642:
+	VMOVUPS Y4, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step1639
+
+skip1640:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1644
+
+step1643:
+	VPMOVZXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1643
+
+skip1644:
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1646
+
+step1645:
+	VPMOVZXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1645
+
+skip1646:
+	VZEROUPPER
+	RET
+
+// func whereStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Y0, Y0, Y0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip1648
+
+step1647:
+	VPMOVZXBD (CX)(DI*1), Y1
+	VPCMPEQD  Y0, Y1, Y1
+	VMOVUPS   (DX)(DI*4), Y2
+	VBLENDVPS Y1, (BX)(DI*4), Y2, Y1
+	VMOVUPS   Y1, (AX)(DI*4)
+	ADDQ      $+8, DI
+	CMPQ      DI, SI
+	JL        step1647
+
+skip1648:
+	VZEROUPPER
+	RET
+
+// func moveStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1650
+
+step1649:
+	VMOVUPS (CX)(BX*4), Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1649
+
+skip1650:
+	VZEROUPPER
+	RET
+
+// func StreamStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1652
+
+step1651:
+	VMOVUPS  (CX)(BX*4), Y0
+	VMOVNTPS Y0, (AX)(BX*4)
+	ADDQ     $+8, BX
+	CMPQ     BX, DX
+	JL       step1651
+
+skip1652:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1654
+
+step1653:
+	PREFETCHT0 2048(AX)(DX*4)
+	ADDQ       $+16, DX
+	CMPQ       DX, CX
+	JL         step1653
+
+skip1654:
+	VZEROUPPER
+	RET
+
+// func stepAddInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1656
+
+step1655:
+	VMOVUPS (CX)(SI*4), Y0
+	VPADDD  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1655
+
+skip1656:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1658
+
+step1657:
+	VMOVUPS (CX)(SI*4), Y0
+	VPSUBD  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1657
+
+skip1658:
+	VZEROUPPER
+	RET
+
+// func stepAndInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1660
+
+step1659:
+	VMOVUPS (CX)(SI*4), Y0
+	VANDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1659
+
+skip1660:
+	VZEROUPPER
+	RET
+
+// func stepOrInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1662
+
+step1661:
+	VMOVUPS (CX)(SI*4), Y0
+	VORPS   (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1661
+
+skip1662:
+	VZEROUPPER
+	RET
+
+// func stepXorInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1664
+
+step1663:
+	VMOVUPS (CX)(SI*4), Y0
+	VXORPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1663
+
+skip1664:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1666
+
+step1665:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1665
+
+skip1666:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1668
+
+step1667:
+	VMOVUPS (CX)(BX*4), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1667
+
+skip1668:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1670
+
+step1669:
+	VMOVUPS (CX)(BX*4), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1669
+
+skip1670:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1672
+
+step1671:
+	VMOVUPS (CX)(BX*4), Y0
+	VPABSD  Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1671
+
+skip1672:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1674
+
+step1673:
+	VMOVUPS   (CX)(SI*4), Y2
+	VPCMPEQD  (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VPCMPEQD  32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VPCMPEQD  64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VPCMPEQD  96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1673
+
+skip1674:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1676
+
+step1675:
+	VMOVUPS   (CX)(SI*4), Y2
+	VPCMPEQD  (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VPCMPEQD  32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VPCMPEQD  64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VPCMPEQD  96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1675
+
+skip1676:
+	VZEROUPPER
+	RET
+
+// func stepLessInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1678
+
+step1677:
+	VMOVUPS   (DX)(SI*4), Y2
+	VMOVUPS   (CX)(SI*4), Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*4), Y3
+	VMOVUPS   32(CX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*4), Y3
+	VMOVUPS   64(CX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*4), Y4
+	VMOVUPS   96(CX)(SI*4), Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1677
+
+skip1678:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1680
+
+step1679:
+	VMOVUPS   (CX)(SI*4), Y2
+	VMOVUPS   (DX)(SI*4), Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VMOVUPS   32(DX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VMOVUPS   64(DX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VMOVUPS   96(DX)(SI*4), Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1679
+
+skip1680:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1682
+
+step1681:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1681
+
+skip1682:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1684
+
+step1683:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1683
+
+skip1684:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1686
+
+step1685:
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   (DX)(SI*4), Y1
+	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTD  Y1, Y3, Y4
+	VPABSD    Y0, Y5
+	VPCMPEQD  Y2, Y5, Y5
+	VBLENDVPS Y5, Y2, Y3, Y5
+	VBLENDVPS Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VBLENDVPS Y4, Y6, Y1, Y1
+
+bit1687:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQD  Y3, Y4, Y4
+	VPMULLD   Y0, Y5, Y6
+	VBLENDVPS Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfffffffefffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1688
+	VPMULLD   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1687
+
+done1688:
+	VMOVUPS Y5, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1685
+
+skip1686:
+	VZEROUPPER
+	RET
+
+DATA repeatfffffffefffffffe<>+0(SB)/8, $0xfffffffefffffffe
+DATA repeatfffffffefffffffe<>+8(SB)/8, $0xfffffffefffffffe
+DATA repeatfffffffefffffffe<>+16(SB)/8, $0xfffffffefffffffe
+DATA repeatfffffffefffffffe<>+24(SB)/8, $0xfffffffefffffffe
+GLOBL repeatfffffffefffffffe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1690
+
+step1689:
+	VPMOVSXDQ (CX)(SI*4), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVSXDQ (DX)(SI*4), Y1
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   laneNumbers<>+0(SB), Y1
+	VPADDD    Y1, Y1, Y1
+	VPERMD    Y0, Y1, Y0
+	VMOVUPS   X0, (AX)(SI*4)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1689
+
+skip1690:
+	VZEROUPPER
+	RET
+
+// func stepRemainderInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1692
+
+step1691:
+	VPMOVSXDQ    (CX)(SI*4), Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVSXDQ    (DX)(SI*4), Y1
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y1, Y1, Y1
+	VPERMD       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)(SI*4)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step1691
+
+skip1692:
+	VZEROUPPER
+	RET
+
+// func stepLessUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1694
+
+step1693:
+	VMOVUPS   (DX)(SI*4), Y2
+	VMOVUPS   (CX)(SI*4), Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*4), Y3
+	VMOVUPS   32(CX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*4), Y3
+	VMOVUPS   64(CX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*4), Y4
+	VMOVUPS   96(CX)(SI*4), Y5
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1693
+
+skip1694:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1696
+
+step1695:
+	VMOVUPS   (CX)(SI*4), Y2
+	VMOVUPS   (DX)(SI*4), Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VMOVUPS   32(DX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VMOVUPS   64(DX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VMOVUPS   96(DX)(SI*4), Y5
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1695
+
+skip1696:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1698
+
+step1697:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1697
+
+skip1698:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1700
+
+step1699:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1699
+
+skip1700:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1702
+
+step1701:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VMOVUPS repeat0000000100000001<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit1703:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQD  Y3, Y5, Y5
+	VPMULLD   Y0, Y4, Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfffffffefffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1704
+	VPMULLD   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1703
+
+done1704:
+	VMOVUPS Y4, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1701
+
+skip1702:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1706
+
+step1705:
+	VPMOVZXDQ (CX)(SI*4), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVZXDQ (DX)(SI*4), Y1
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   laneNumbers<>+0(SB), Y1
+	VPADDD    Y1, Y1, Y1
+	VPERMD    Y0, Y1, Y0
+	VMOVUPS   X0, (AX)(SI*4)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1705
+
+skip1706:
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1708
+
+step1707:
+	VPMOVZXDQ    (CX)(SI*4), Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVZXDQ    (DX)(SI*4), Y1
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y1, Y1, Y1
+	VPERMD       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)(SI*4)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step1707
+
+skip1708:
+	VZEROUPPER
+	RET
+
+// func whereStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Y0, Y0, Y0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip1710
+
+step1709:
+	VPMOVZXBQ (CX)(DI*1), Y1
+	VPCMPEQQ  Y0, Y1, Y1
+	VMOVUPS   (DX)(DI*8), Y2
+	VBLENDVPS Y1, (BX)(DI*8), Y2, Y1
+	VMOVUPS   Y1, (AX)(DI*8)
+	ADDQ      $+4, DI
+	CMPQ      DI, SI
+	JL        step1709
+
+skip1710:
+	VZEROUPPER
+	RET
+
+// func moveStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1712
+
+step1711:
+	VMOVUPS (CX)(BX*8), Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1711
+
+skip1712:
+	VZEROUPPER
+	RET
+
+// func StreamStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1714
+
+step1713:
+	VMOVUPS  (CX)(BX*8), Y0
+	VMOVNTPS Y0, (AX)(BX*8)
+	ADDQ     $+4, BX
+	CMPQ     BX, DX
+	JL       step1713
+
+skip1714:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1716
+
+step1715:
+	PREFETCHT0 2048(AX)(DX*8)
+	ADDQ       $+8, DX
+	CMPQ       DX, CX
+	JL         step1715
+
+skip1716:
+	VZEROUPPER
+	RET
+
+// func stepAddInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1718
+
+step1717:
+	VMOVUPS (CX)(SI*8), Y0
+	VPADDQ  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1717
+
+skip1718:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1720
+
+step1719:
+	VMOVUPS (CX)(SI*8), Y0
+	VPSUBQ  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1719
+
+skip1720:
+	VZEROUPPER
+	RET
+
+// func stepAndInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1722
+
+step1721:
+	VMOVUPS (CX)(SI*8), Y0
+	VANDPS  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1721
+
+skip1722:
+	VZEROUPPER
+	RET
+
+// func stepOrInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1724
+
+step1723:
+	VMOVUPS (CX)(SI*8), Y0
+	VORPS   (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1723
+
+skip1724:
+	VZEROUPPER
+	RET
+
+// func stepXorInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1726
+
+step1725:
+	VMOVUPS (CX)(SI*8), Y0
+	VXORPS  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1725
+
+skip1726:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1728
+
+step1727:
+	VMOVUPS  (CX)(SI*8), Y0
+	VMOVUPS  (DX)(SI*8), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y0, Y3, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVUPS  Y0, (AX)(SI*8)
+	ADDQ     $+4, SI
+	CMPQ     SI, BX
+	JL       step1727
+
+skip1728:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1730
+
+step1729:
+	VMOVUPS (CX)(BX*8), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBQ  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1729
+
+skip1730:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1732
+
+step1731:
+	VMOVUPS (CX)(BX*8), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1731
+
+skip1732:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1734
+
+step1733:
+	VMOVUPS   (CX)(BX*8), Y0
+	VXORPS    Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y1
+	VXORPS    Y2, Y2, Y2
+	VPSUBQ    Y0, Y2, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step1733
+
+skip1734:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1736
+
+step1735:
+	VMOVUPS   (CX)(SI*8), Y2
+	VPCMPEQQ  (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VPCMPEQQ  32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VPCMPEQQ  64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VPCMPEQQ  96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VPCMPEQQ  128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VPCMPEQQ  160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VPCMPEQQ  192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VPCMPEQQ  224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1735
+
+skip1736:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1738
+
+step1737:
+	VMOVUPS   (CX)(SI*8), Y2
+	VPCMPEQQ  (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VPCMPEQQ  32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VPCMPEQQ  64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VPCMPEQQ  96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VPCMPEQQ  128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VPCMPEQQ  160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VPCMPEQQ  192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VPCMPEQQ  224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1737
+
+skip1738:
+	VZEROUPPER
+	RET
+
+// func stepLessInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1740
+
+step1739:
+	VMOVUPS   (DX)(SI*8), Y2
+	VMOVUPS   (CX)(SI*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*8), Y3
+	VMOVUPS   32(CX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*8), Y3
+	VMOVUPS   64(CX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*8), Y4
+	VMOVUPS   96(CX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(DX)(SI*8), Y3
+	VMOVUPS   128(CX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(DX)(SI*8), Y4
+	VMOVUPS   160(CX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(DX)(SI*8), Y4
+	VMOVUPS   192(CX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(DX)(SI*8), Y5
+	VMOVUPS   224(CX)(SI*8), Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1739
+
+skip1740:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1742
+
+step1741:
+	VMOVUPS   (CX)(SI*8), Y2
+	VMOVUPS   (DX)(SI*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VMOVUPS   32(DX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VMOVUPS   64(DX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VMOVUPS   96(DX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VMOVUPS   128(DX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VMOVUPS   160(DX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VMOVUPS   192(DX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VMOVUPS   224(DX)(SI*8), Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1741
+
+skip1742:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1744
+
+step1743:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1743
+
+skip1744:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1746
+
+step1745:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1745
+
+skip1746:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1748
+
+step1747:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTQ  Y1, Y3, Y4
+	VXORPS    Y5, Y5, Y5
+	VPCMPGTQ  Y5, Y0, Y5
+	VXORPS    Y6, Y6, Y6
+	VPSUBQ    Y0, Y6, Y6
+	VBLENDVPS Y5, Y0, Y6, Y5
+	VPCMPEQQ  Y2, Y5, Y5
+	VBLENDVPS Y5, Y2, Y3, Y5
+	VBLENDVPS Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VBLENDVPS Y4, Y6, Y1, Y1
+
+bit1749:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQQ  Y3, Y4, Y4
+	VPSRLQ    $0x20, Y5, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPSRLQ    $0x20, Y0, Y7
+	VPMULUDQ  Y5, Y7, Y7
+	VPADDQ    Y7, Y6, Y6
+	VPSLLQ    $0x20, Y6, Y6
+	VPMULUDQ  Y0, Y5, Y7
+	VPADDQ    Y7, Y6, Y6
+	VBLENDVPS Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfffffffffffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1750
+	VPSRLQ    $0x20, Y0, Y4
+	VPMULUDQ  Y0, Y4, Y4
+	VPSRLQ    $0x20, Y0, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPADDQ    Y6, Y4, Y4
+	VPSLLQ    $0x20, Y4, Y4
+	VPMULUDQ  Y0, Y0, Y0
+	VPADDQ    Y0, Y4, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1749
+
+done1750:
+	VMOVUPS Y5, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1747
+
+skip1748:
+	VZEROUPPER
+	RET
+
+DATA repeatfffffffffffffffe<>+0(SB)/8, $0xfffffffffffffffe
+DATA repeatfffffffffffffffe<>+8(SB)/8, $0xfffffffffffffffe
+DATA repeatfffffffffffffffe<>+16(SB)/8, $0xfffffffffffffffe
+DATA repeatfffffffffffffffe<>+24(SB)/8, $0xfffffffffffffffe
+GLOBL repeatfffffffffffffffe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1752
+
+step1751:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y1, Y3
+	VORPS     Y3, Y2, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip1753
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1753:
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1751
+
+skip1752:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA repeat0004000000000000<>+0(SB)/8, $0x0004000000000000
+DATA repeat0004000000000000<>+8(SB)/8, $0x0004000000000000
+DATA repeat0004000000000000<>+16(SB)/8, $0x0004000000000000
+DATA repeat0004000000000000<>+24(SB)/8, $0x0004000000000000
+GLOBL repeat0004000000000000<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1755
+
+step1754:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y1, Y3
+	VORPS     Y3, Y2, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip1756
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1756:
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step1754
+
+skip1755:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepLessUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1758
+
+step1757:
+	VMOVUPS   (DX)(SI*8), Y2
+	VMOVUPS   (CX)(SI*8), Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*8), Y3
+	VMOVUPS   32(CX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*8), Y3
+	VMOVUPS   64(CX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*8), Y4
+	VMOVUPS   96(CX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(DX)(SI*8), Y3
+	VMOVUPS   128(CX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(DX)(SI*8), Y4
+	VMOVUPS   160(CX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(DX)(SI*8), Y4
+	VMOVUPS   192(CX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(DX)(SI*8), Y5
+	VMOVUPS   224(CX)(SI*8), Y6
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y6, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1757
+
+skip1758:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1760
+
+step1759:
+	VMOVUPS   (CX)(SI*8), Y2
+	VMOVUPS   (DX)(SI*8), Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VMOVUPS   32(DX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VMOVUPS   64(DX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VMOVUPS   96(DX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VMOVUPS   128(DX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VMOVUPS   160(DX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VMOVUPS   192(DX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VMOVUPS   224(DX)(SI*8), Y6
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y6, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1759
+
+skip1760:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1762
+
+step1761:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1761
+
+skip1762:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1764
+
+step1763:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1763
+
+skip1764:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1766
+
+step1765:
+	VMOVUPS (CX)(SI*8), Y0
+	VMOVUPS (DX)(SI*8), Y1
+	VMOVUPS repeat0000000000000001<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit1767:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQQ  Y3, Y5, Y5
+	VPSRLQ    $0x20, Y4, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPSRLQ    $0x20, Y0, Y7
+	VPMULUDQ  Y4, Y7, Y7
+	VPADDQ    Y7, Y6, Y6
+	VPSLLQ    $0x20, Y6, Y6
+	VPMULUDQ  Y0, Y4, Y7
+	VPADDQ    Y7, Y6, Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfffffffffffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done1768
+	VPSRLQ    $0x20, Y0, Y5
+	VPMULUDQ  Y0, Y5, Y5
+	VPSRLQ    $0x20, Y0, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSLLQ    $0x20, Y5, Y5
+	VPMULUDQ  Y0, Y0, Y0
+	VPADDQ    Y0, Y5, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit1767
+
+done1768:
+	VMOVUPS Y4, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1765
+
+skip1766:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1770
+
+step1769:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip1771
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1771:
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1769
+
+skip1770:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1773
+
+step1772:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip1774
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1774:
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step1772
+
+skip1773:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepAndBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1776
+
+step1775:
+	VMOVUPS (CX)(SI*1), Y0
+	VPMINUB (DX)(SI*1), Y0, Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1775
+
+skip1776:
+	VZEROUPPER
+	RET
+
+// func stepOrBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1778
+
+step1777:
+	VMOVUPS (CX)(SI*1), Y0
+	VORPS   (DX)(SI*1), Y0, Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1777
+
+skip1778:
+	VZEROUPPER
+	RET
+
+// func stepXorBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1780
+
+step1779:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB (DX)(SI*1), Y1, Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step1779
+
+skip1780:
+	VZEROUPPER
+	RET
+
+// func stepInvertBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1782
+
+step1781:
+	VMOVUPS (CX)(BX*1), Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VXORPS  repeat0101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step1781
+
+skip1782:
+	VZEROUPPER
+	RET
+
+// func stepAddFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1784
+
+step1783:
+	VMOVUPS (CX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1783
+
+skip1784:
+	VZEROUPPER
+	RET
+
+// func stepSubtractFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1786
+
+step1785:
+	VMOVUPS (CX)(SI*4), Y0
+	VSUBPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1785
+
+skip1786:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1788
+
+step1787:
+	VMOVUPS (CX)(SI*4), Y0
+	VMULPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1787
+
+skip1788:
+	VZEROUPPER
+	RET
+
+// func stepDivideFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1790
+
+step1789:
+	VMOVUPS (CX)(SI*4), Y0
+	VDIVPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step1789
+
+skip1790:
+	VZEROUPPER
+	RET
+
+// func stepMaximumFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1792
+
+step1791:
+	VMOVUPS   (CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y1
+	VMAXPS    (DX)(SI*4), Y0, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step1791
+
+skip1792:
+	VZEROUPPER
+	RET
+
+// func stepMinimumFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1794
+
+step1793:
+	VMOVUPS   (CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y1
+	VMINPS    (DX)(SI*4), Y0, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step1793
+
+skip1794:
+	VZEROUPPER
+	RET
+
+// func stepNegativeFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1796
+
+step1795:
+	VMOVUPS (CX)(BX*4), Y0
+	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1795
+
+skip1796:
+	VZEROUPPER
+	RET
+
+// func stepAbsFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1798
+
+step1797:
+	VMOVUPS (CX)(BX*4), Y0
+	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1797
+
+skip1798:
+	VZEROUPPER
+	RET
+
+// func stepSqrtFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1800
+
+step1799:
+	VMOVUPS (CX)(BX*4), Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step1799
+
+skip1800:
+	VZEROUPPER
+	RET
+
+// func stepRoundFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1802
+
+step1801:
+	VMOVUPS  (CX)(BX*4), Y0
+	VROUNDPS $0x08, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $+8, BX
+	CMPQ     BX, DX
+	JL       step1801
+
+skip1802:
+	VZEROUPPER
+	RET
+
+// func stepFloorFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1804
+
+step1803:
+	VMOVUPS  (CX)(BX*4), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $+8, BX
+	CMPQ     BX, DX
+	JL       step1803
+
+skip1804:
+	VZEROUPPER
+	RET
+
+// func stepCeilFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1806
+
+step1805:
+	VMOVUPS  (CX)(BX*4), Y0
+	VROUNDPS $0x0a, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $+8, BX
+	CMPQ     BX, DX
+	JL       step1805
+
+skip1806:
+	VZEROUPPER
+	RET
+
+// func stepExpFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1808
+
+step1807:
+	VMOVUPS      (CX)(BX*4), Y0
+	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
+	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y1, Y0
+	VMULPS       repeat3fb8aa3b3fb8aa3b<>+0(SB), Y0, Y1
+	VROUNDPS     $0x08, Y1, Y1
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y1, Y0
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y1, Y0
+	VMOVUPS      repeat39500d0139500d01<>+0(SB), Y2
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y0, Y2
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y0, Y2
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y0, Y2
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y2
+	VFMADD213PS  repeat3f8000003f800000<>+0(SB), Y0, Y2
+	VMULPS       repeat3f0000003f000000<>+0(SB), Y1, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VADDPS       repeat4b40007f4b40007f<>+0(SB), Y0, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VSUBPS       Y0, Y1, Y0
+	VADDPS       repeat4b40007f4b40007f<>+0(SB), Y0, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(BX*4)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1807
+
+skip1808:
+	VZEROUPPER
+	RET
+
+DATA repeat42d2000042d20000<>+0(SB)/8, $0x42d2000042d20000
+DATA repeat42d2000042d20000<>+8(SB)/8, $0x42d2000042d20000
+DATA repeat42d2000042d20000<>+16(SB)/8, $0x42d2000042d20000
+DATA repeat42d2000042d20000<>+24(SB)/8, $0x42d2000042d20000
+GLOBL repeat42d2000042d20000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatc2d20000c2d20000<>+0(SB)/8, $0xc2d20000c2d20000
+DATA repeatc2d20000c2d20000<>+8(SB)/8, $0xc2d20000c2d20000
+DATA repeatc2d20000c2d20000<>+16(SB)/8, $0xc2d20000c2d20000
+DATA repeatc2d20000c2d20000<>+24(SB)/8, $0xc2d20000c2d20000
+GLOBL repeatc2d20000c2d20000<>(SB), RODATA|NOPTR, $32
+
+// func stepLogFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1810
+
+step1809:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
+	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y2
+	VPSUBD       repeat3f3504f33f3504f3<>+0(SB), Y2, Y2
+	VPADDD       repeat3f8000003f800000<>+0(SB), Y2, Y2
+	VPSRLD       $0x17, Y2, Y3
+	VORPS        repeat4b4000004b400000<>+0(SB), Y3, Y3
+	VMOVUPS      repeat4b40007f4b40007f<>+0(SB), Y4
+	VBLENDVPS    Y1, repeat4b4000964b400096<>+0(SB), Y4, Y1
+	VSUBPS       Y1, Y3, Y1
+	VANDPS       repeat007fffff007fffff<>+0(SB), Y2, Y2
+	VPADDD       repeat3f3504f33f3504f3<>+0(SB), Y2, Y2
+	VSUBPS       repeat3f8000003f800000<>+0(SB), Y2, Y2
+	VADDPS       repeat4000000040000000<>+0(SB), Y2, Y3
+	VDIVPS       Y3, Y2, Y3
+	VMULPS       Y3, Y3, Y4
+	VMOVUPS      repeat3e638e393e638e39<>+0(SB), Y5
+	VFMADD213PS  repeat3e9249253e924925<>+0(SB), Y4, Y5
+	VFMADD213PS  repeat3ecccccd3ecccccd<>+0(SB), Y4, Y5
+	VFMADD213PS  repeat3f2aaaab3f2aaaab<>+0(SB), Y4, Y5
+	VMOVUPS      Y2, Y6
+	VFNMADD231PS Y5, Y4, Y6
+	VMOVUPS      Y2, Y2
+	VFNMADD231PS Y6, Y3, Y2
+	VMOVUPS      Y2, Y2
+	VFMADD231PS  repeat35bfbe8e35bfbe8e<>+0(SB), Y1, Y2
+	VMOVUPS      Y2, Y2
+	VFMADD231PS  repeat3f3172003f317200<>+0(SB), Y1, Y2
+	VCMPPS       $0x11, repeat7f8000007f800000<>+0(SB), Y0, Y1
+	VBLENDVPS    Y1, Y2, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, repeatff800000ff800000<>+0(SB), Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, repeat7fc000007fc00000<>+0(SB), Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*4)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1809
+
+skip1810:
+	VZEROUPPER
+	RET
+
+DATA repeat0080000000800000<>+0(SB)/8, $0x0080000000800000
+DATA repeat0080000000800000<>+8(SB)/8, $0x0080000000800000
+DATA repeat0080000000800000<>+16(SB)/8, $0x0080000000800000
+DATA repeat0080000000800000<>+24(SB)/8, $0x0080000000800000
+GLOBL repeat0080000000800000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA repeat4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA repeat4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA repeat4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
+GLOBL repeat4b0000004b000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA repeat3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA repeat3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA repeat3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL repeat3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4b4000964b400096<>+0(SB)/8, $0x4b4000964b400096
+DATA repeat4b4000964b400096<>+8(SB)/8, $0x4b4000964b400096
+DATA repeat4b4000964b400096<>+16(SB)/8, $0x4b4000964b400096
+DATA repeat4b4000964b400096<>+24(SB)/8, $0x4b4000964b400096
+GLOBL repeat4b4000964b400096<>(SB), RODATA|NOPTR, $32
+
+DATA repeat007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA repeat007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA repeat007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA repeat007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL repeat007fffff007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4000000040000000<>+0(SB)/8, $0x4000000040000000
+DATA repeat4000000040000000<>+8(SB)/8, $0x4000000040000000
+DATA repeat4000000040000000<>+16(SB)/8, $0x4000000040000000
+DATA repeat4000000040000000<>+24(SB)/8, $0x4000000040000000
+GLOBL repeat4000000040000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3e638e393e638e39<>+0(SB)/8, $0x3e638e393e638e39
+DATA repeat3e638e393e638e39<>+8(SB)/8, $0x3e638e393e638e39
+DATA repeat3e638e393e638e39<>+16(SB)/8, $0x3e638e393e638e39
+DATA repeat3e638e393e638e39<>+24(SB)/8, $0x3e638e393e638e39
+GLOBL repeat3e638e393e638e39<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3e9249253e924925<>+0(SB)/8, $0x3e9249253e924925
+DATA repeat3e9249253e924925<>+8(SB)/8, $0x3e9249253e924925
+DATA repeat3e9249253e924925<>+16(SB)/8, $0x3e9249253e924925
+DATA repeat3e9249253e924925<>+24(SB)/8, $0x3e9249253e924925
+GLOBL repeat3e9249253e924925<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3ecccccd3ecccccd<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA repeat3ecccccd3ecccccd<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA repeat3ecccccd3ecccccd<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA repeat3ecccccd3ecccccd<>+24(SB)/8, $0x3ecccccd3ecccccd
+GLOBL repeat3ecccccd3ecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3f2aaaab3f2aaaab<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA repeat3f2aaaab3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA repeat3f2aaaab3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA repeat3f2aaaab3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL repeat3f2aaaab3f2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA repeat7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA repeat7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA repeat7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA repeat7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
+GLOBL repeat7f8000007f800000<>(SB), RODATA|NOPTR, $32
+
+// func stepLog1pFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1812
+
+step1811:
+	VMOVUPS      (CX)(BX*4), Y0
+	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
+	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
+	VSUBPS       Y2, Y0, Y2
+	VDIVPS       Y1, Y2, Y2
+	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y1, Y3
+	VMULPS       repeat4b0000004b000000<>+0(SB), Y1, Y4
+	VBLENDVPS    Y3, Y4, Y1, Y4
+	VPSUBD       repeat3f3504f33f3504f3<>+0(SB), Y4, Y4
+	VPADDD       repeat3f8000003f800000<>+0(SB), Y4, Y4
+	VPSRLD       $0x17, Y4, Y5
+	VORPS        repeat4b4000004b400000<>+0(SB), Y5, Y5
+	VMOVUPS      repeat4b40007f4b40007f<>+0(SB), Y6
+	VBLENDVPS    Y3, repeat4b4000964b400096<>+0(SB), Y6, Y3
+	VSUBPS       Y3, Y5, Y3
+	VANDPS       repeat007fffff007fffff<>+0(SB), Y4, Y4
+	VPADDD       repeat3f3504f33f3504f3<>+0(SB), Y4, Y4
+	VSUBPS       repeat3f8000003f800000<>+0(SB), Y4, Y4
+	VADDPS       repeat4000000040000000<>+0(SB), Y4, Y5
+	VDIVPS       Y5, Y4, Y5
+	VMULPS       Y5, Y5, Y6
+	VMOVUPS      repeat3e638e393e638e39<>+0(SB), Y7
+	VFMADD213PS  repeat3e9249253e924925<>+0(SB), Y6, Y7
+	VFMADD213PS  repeat3ecccccd3ecccccd<>+0(SB), Y6, Y7
+	VFMADD213PS  repeat3f2aaaab3f2aaaab<>+0(SB), Y6, Y7
+	VMOVUPS      Y4, Y8
+	VFNMADD231PS Y7, Y6, Y8
+	VMOVUPS      Y4, Y4
+	VFNMADD231PS Y8, Y5, Y4
+	VMOVUPS      Y4, Y4
+	VFMADD231PS  repeat35bfbe8e35bfbe8e<>+0(SB), Y3, Y4
+	VMOVUPS      Y4, Y4
+	VFMADD231PS  repeat3f3172003f317200<>+0(SB), Y3, Y4
+	VADDPS       Y2, Y4, Y2
+	VCMPPS       $0x11, repeat7f8000007f800000<>+0(SB), Y1, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, repeatff800000ff800000<>+0(SB), Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, repeat7fc000007fc00000<>+0(SB), Y2, Y1
+	VANDPS       repeat8000000080000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*4)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1811
+
+skip1812:
+	VZEROUPPER
+	RET
+
+// func stepTanhFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1814
+
+step1813:
+	VMOVUPS      (CX)(BX*4), Y0
+	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
+	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
+	VMINPS       Y2, Y1, Y1
+	VADDPS       Y1, Y1, Y1
+	VMULPS       repeat3fb8aa3b3fb8aa3b<>+0(SB), Y1, Y2
+	VROUNDPS     $0x08, Y2, Y2
+	VMOVUPS      Y1, Y1
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y2, Y1
+	VMOVUPS      Y1, Y1
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y2, Y1
+	VADDPS       repeat4b40007f4b40007f<>+0(SB), Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      repeat37d00d0137d00d01<>+0(SB), Y4
+	VFMADD213PS  repeat39500d0139500d01<>+0(SB), Y1, Y4
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y1, Y4
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y1, Y4
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y1, Y4
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y1, Y4
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y1, Y4
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  Y4, Y3, Y1
+	VSUBPS       repeat3f8000003f800000<>+0(SB), Y2, Y3
+	VMOVUPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VADDPS       repeat4000000040000000<>+0(SB), Y3, Y1
+	VDIVPS       Y1, Y3, Y1
+	VANDPS       repeat8000000080000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*4)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1813
+
+skip1814:
+	VZEROUPPER
+	RET
+
+DATA repeat41a0000041a00000<>+0(SB)/8, $0x41a0000041a00000
+DATA repeat41a0000041a00000<>+8(SB)/8, $0x41a0000041a00000
+DATA repeat41a0000041a00000<>+16(SB)/8, $0x41a0000041a00000
+DATA repeat41a0000041a00000<>+24(SB)/8, $0x41a0000041a00000
+GLOBL repeat41a0000041a00000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
+DATA repeat37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
+DATA repeat37d00d0137d00d01<>+16(SB)/8, $0x37d00d0137d00d01
+DATA repeat37d00d0137d00d01<>+24(SB)/8, $0x37d00d0137d00d01
+GLOBL repeat37d00d0137d00d01<>(SB), RODATA|NOPTR, $32
+
+// func stepEqualFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1816
+
+step1815:
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VCMPPS    $0x00, 32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VCMPPS    $0x00, 64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VCMPPS    $0x00, 96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1815
+
+skip1816:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1818
+
+step1817:
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VCMPPS    $0x04, 32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VCMPPS    $0x04, 64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VCMPPS    $0x04, 96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1817
+
+skip1818:
+	VZEROUPPER
+	RET
+
+// func stepLessFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1820
+
+step1819:
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VCMPPS    $0x11, 32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VCMPPS    $0x11, 64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VCMPPS    $0x11, 96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1819
+
+skip1820:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1822
+
+step1821:
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VCMPPS    $0x12, 32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VCMPPS    $0x12, 64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VCMPPS    $0x12, 96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1821
+
+skip1822:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, FMA3
+TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1824
+
+step1823:
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   (DX)(SI*4), Y1
+	VXORPS    Y2, Y2, Y2
+	VANDPS    repeat7fffffff7fffffff<>+0(SB), Y0, Y3
+	VANDPS    repeat7fffffff7fffffff<>+0(SB), Y1, Y4
+	VDIVPS    Y4, Y3, Y5
+	VROUNDPS  $0x09, Y5, Y5
+	VCMPPS    $0x11, repeat4a0000004a000000<>+0(SB), Y5, Y6
+	VCMPPS    $0x11, repeat7f8000007f800000<>+0(SB), Y4, Y7
+	VANDPS    Y6, Y7, Y6
+	VMOVMSKPS Y6, DI
+	CMPQ      DI, $+255
+	JEQ       skip1825
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1825:
+	VMOVUPS      Y3, Y3
+	VFNMADD231PS Y4, Y5, Y3
+	VCMPPS       $0x11, Y2, Y3, Y6
+	VADDPS       Y4, Y3, Y4
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VXORPS       Y1, Y0, Y0
+	VANDPS       repeat8000000080000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y3, Y1
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VSUBPS       repeat3f8000003f800000<>+0(SB), Y5, Y2
+	VBLENDVPS    Y6, Y2, Y5, Y2
+	VADDPS       repeat3f8000003f800000<>+0(SB), Y2, Y3
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1823
+
+skip1824:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA repeat4a0000004a000000<>+0(SB)/8, $0x4a0000004a000000
+DATA repeat4a0000004a000000<>+8(SB)/8, $0x4a0000004a000000
+DATA repeat4a0000004a000000<>+16(SB)/8, $0x4a0000004a000000
+DATA repeat4a0000004a000000<>+24(SB)/8, $0x4a0000004a000000
+GLOBL repeat4a0000004a000000<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, FMA3
+TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1827
+
+step1826:
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   (DX)(SI*4), Y1
+	VXORPS    Y2, Y2, Y2
+	VANDPS    repeat7fffffff7fffffff<>+0(SB), Y0, Y3
+	VANDPS    repeat7fffffff7fffffff<>+0(SB), Y1, Y4
+	VDIVPS    Y4, Y3, Y5
+	VROUNDPS  $0x09, Y5, Y5
+	VCMPPS    $0x11, repeat4a0000004a000000<>+0(SB), Y5, Y6
+	VCMPPS    $0x11, repeat7f8000007f800000<>+0(SB), Y4, Y7
+	VANDPS    Y6, Y7, Y6
+	VMOVMSKPS Y6, DI
+	CMPQ      DI, $+255
+	JEQ       skip1828
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1828:
+	VMOVUPS      Y3, Y3
+	VFNMADD231PS Y4, Y5, Y3
+	VCMPPS       $0x11, Y2, Y3, Y5
+	VADDPS       Y4, Y3, Y6
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VXORPS       Y1, Y0, Y0
+	VANDPS       repeat8000000080000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y3, Y0
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VSUBPS       Y3, Y4, Y2
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VANDPS       repeat8000000080000000<>+0(SB), Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step1826
+
+skip1827:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepPowerFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1830
+
+step1829:
+	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
+	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
+	VMOVMSKPS Y0, DI
+	CMPQ      DI, $+255
+	JNE       skip1832
+	VMOVUPS   (CX)(SI*4), Y0
+	VMULPS    Y0, Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	JMP       done1831
+
+skip1832:
+	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
+	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
+	VMOVMSKPS Y0, DI
+	CMPQ      DI, $+255
+	JNE       skip1833
+	VMOVUPS   (CX)(SI*4), Y0
+	VMULPS    Y0, Y0, Y1
+	VMULPS    Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	JMP       done1831
+
+skip1833:
+	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
+	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
+	VMOVMSKPS Y0, DI
+	CMPQ      DI, $+255
+	JNE       skip1834
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
+	VDIVPS    Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	JMP       done1831
+
+skip1834:
+	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
+	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
+	VMOVMSKPS Y0, DI
+	CMPQ      DI, $+255
+	JNE       skip1835
+	VMOVUPS   (CX)(SI*4), Y0
+	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
+	VXORPS    Y2, Y2, Y2
+	VADDPS    Y2, Y0, Y0
+	VSQRTPS   Y0, Y0
+	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	JMP       done1831
+
+skip1835:
+	VMOVUPS      (CX)(SI*4), Y0
+	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
+	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VPSUBD       repeat3f3504f33f3504f3<>+0(SB), Y0, Y0
+	VPADDD       repeat3f8000003f800000<>+0(SB), Y0, Y0
+	VPSRLD       $0x17, Y0, Y2
+	VORPS        repeat4b4000004b400000<>+0(SB), Y2, Y2
+	VMOVUPS      repeat4b40007f4b40007f<>+0(SB), Y3
+	VBLENDVPS    Y1, repeat4b4000964b400096<>+0(SB), Y3, Y1
+	VSUBPS       Y1, Y2, Y1
+	VANDPS       repeat007fffff007fffff<>+0(SB), Y0, Y0
+	VPADDD       repeat3f3504f33f3504f3<>+0(SB), Y0, Y0
+	VSUBPS       repeat3f8000003f800000<>+0(SB), Y0, Y0
+	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y2
+	VADDPS       repeat4000000040000000<>+0(SB), Y0, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMULPS       Y2, Y0, Y3
+	VADDPS       Y3, Y3, Y4
+	VSUBPS       Y4, Y0, Y5
+	VMOVUPS      Y5, Y5
+	VFNMADD231PS Y0, Y3, Y5
+	VMULPS       Y2, Y5, Y0
+	VMULPS       Y3, Y3, Y2
+	VMOVUPS      Y2, Y5
+	VFMSUB231PS  Y3, Y3, Y5
+	VMULPS       Y3, Y2, Y6
+	VMOVUPS      Y6, Y7
+	VFMSUB231PS  Y3, Y2, Y7
+	VMOVUPS      Y7, Y7
+	VFMADD231PS  Y3, Y5, Y7
+	VMOVUPS      repeat4000000040000000<>+0(SB), Y3
+	VFMADD213PS  repeat4000000040000000<>+0(SB), Y2, Y3
+	VFMADD213PS  repeat4000000040000000<>+0(SB), Y2, Y3
+	VMULPS       Y3, Y0, Y0
+	VMOVUPS      repeat3f2aaaab3f2aaaab<>+0(SB), Y3
+	VMOVUPS      repeat3e1d89d93e1d89d9<>+0(SB), Y5
+	VFMADD213PS  repeat3e3a2e8c3e3a2e8c<>+0(SB), Y2, Y5
+	VFMADD213PS  repeat3e638e393e638e39<>+0(SB), Y2, Y5
+	VFMADD213PS  repeat3e9249253e924925<>+0(SB), Y2, Y5
+	VFMADD213PS  repeat3ecccccd3ecccccd<>+0(SB), Y2, Y5
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y2, Y3, Y5
+	VSUBPS       Y5, Y3, Y3
+	VADDPS       Y2, Y3, Y2
+	VADDPS       repeatb2aaaaabb2aaaaab<>+0(SB), Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFMADD231PS  Y5, Y7, Y0
+	VMOVUPS      Y0, Y0
+	VFMADD231PS  Y2, Y6, Y0
+	VMULPS       Y5, Y6, Y2
+	VMOVUPS      Y2, Y3
+	VFMSUB231PS  Y5, Y6, Y3
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y2, Y4, Y3
+	VSUBPS       Y3, Y4, Y4
+	VADDPS       Y2, Y4, Y2
+	VADDPS       Y2, Y0, Y0
+	VMULPS       repeat3f3172003f317200<>+0(SB), Y1, Y2
+	VADDPS       Y3, Y2, Y4
+	VSUBPS       Y4, Y2, Y2
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, Y0
+	VFMADD231PS  repeat35bfbe8e35bfbe8e<>+0(SB), Y1, Y0
+	VADDPS       Y0, Y4, Y1
+	VSUBPS       Y1, Y4, Y2
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      (CX)(SI*4), Y2
+	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y2, Y2
+	VCMPPS       $0x11, repeat7f8000007f800000<>+0(SB), Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y2, Y3
+	VBLENDVPS    Y3, repeatff800000ff800000<>+0(SB), Y1, Y1
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, repeat7fc000007fc00000<>+0(SB), Y1, Y1
+	VMOVUPS      (DX)(SI*4), Y2
+	VMULPS       Y2, Y1, Y3
+	VMOVUPS      Y3, Y4
+	VFMSUB231PS  Y2, Y1, Y4
+	VMOVUPS      Y4, Y1
+	VFMADD231PS  (DX)(SI*4), Y0, Y1
+	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y3, Y0
+	VCMPPS       $0x11, repeat42d2000042d20000<>+0(SB), Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
+	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y1, Y1
+	VMULPS       repeat3fb8aa3b3fb8aa3b<>+0(SB), Y1, Y2
+	VROUNDPS     $0x08, Y2, Y2
+	VMOVUPS      Y1, Y1
+	VFNMADD231PS repeat3f3172003f317200<>+0(SB), Y2, Y1
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS repeat35bfbe8e35bfbe8e<>+0(SB), Y2, Y0
+	VADDPS       Y0, Y1, Y3
+	VSUBPS       Y3, Y1, Y1
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
+	VADDPS       Y3, Y1, Y4
+	VSUBPS       Y4, Y1, Y1
+	VADDPS       Y3, Y1, Y1
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      repeat37d00d0137d00d01<>+0(SB), Y6
+	VFMADD213PS  repeat39500d0139500d01<>+0(SB), Y3, Y6
+	VFMADD213PS  repeat3ab60b613ab60b61<>+0(SB), Y3, Y6
+	VFMADD213PS  repeat3c0888893c088889<>+0(SB), Y3, Y6
+	VFMADD213PS  repeat3d2aaaab3d2aaaab<>+0(SB), Y3, Y6
+	VFMADD213PS  repeat3e2aaaab3e2aaaab<>+0(SB), Y3, Y6
+	VFMADD213PS  repeat3f0000003f000000<>+0(SB), Y3, Y6
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, Y0
+	VFMADD231PS  Y6, Y5, Y0
+	VADDPS       Y0, Y4, Y0
+	VMULPS       repeat3f0000003f000000<>+0(SB), Y2, Y1
+	VROUNDPS     $0x09, Y1, Y1
+	VADDPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y0, Y0
+	VSUBPS       Y1, Y2, Y1
+	VADDPS       repeat4b40007f4b40007f<>+0(SB), Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (CX)(SI*4), Y1
+	VMOVUPS      (DX)(SI*4), Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y2, Y3
+	VBLENDVPS    Y3, repeat3f8000003f800000<>+0(SB), Y0, Y0
+	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y1, Y3
+	VCMPPS       $0x00, repeat3f8000003f800000<>+0(SB), Y3, Y3
+	VBLENDVPS    Y3, repeat3f8000003f800000<>+0(SB), Y0, Y0
+	VROUNDPS     $0x09, Y2, Y3
+	VMULPS       repeat3f0000003f000000<>+0(SB), Y2, Y4
+	VCMPPS       $0x00, Y2, Y3, Y5
+	VROUNDPS     $0x09, Y4, Y6
+	VCMPPS       $0x04, Y4, Y6, Y4
+	VANDPS       Y5, Y4, Y4
+	VANDPS       repeat8000000080000000<>+0(SB), Y1, Y5
+	VORPS        Y5, Y0, Y5
+	VBLENDVPS    Y4, Y5, Y0, Y0
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VCMPPS       $0x1e, repeatff800000ff800000<>+0(SB), Y1, Y1
+	VANDPS       Y4, Y1, Y1
+	VCMPPS       $0x04, Y2, Y3, Y2
+	VANDPS       Y1, Y2, Y1
+	VBLENDVPS    Y1, repeat7fc000007fc00000<>+0(SB), Y0, Y0
+	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
+	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
+	VTESTPS      Y1, Y1
+	JEQ          skip1836
+	VMOVUPS      (CX)(SI*4), Y2
+	VMULPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VMOVUPS      Y0, Y0
+
+skip1836:
+	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
+	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
+	VTESTPS   Y1, Y1
+	JEQ       skip1837
+	VMOVUPS   (CX)(SI*4), Y2
+	VMULPS    Y2, Y2, Y3
+	VMULPS    Y2, Y3, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, Y0
+
+skip1837:
+	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
+	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
+	VTESTPS   Y1, Y1
+	JEQ       skip1838
+	VMOVUPS   (CX)(SI*4), Y2
+	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
+	VDIVPS    Y2, Y3, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, Y0
+
+skip1838:
+	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
+	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
+	VTESTPS   Y1, Y1
+	JEQ       skip1839
+	VMOVUPS   (CX)(SI*4), Y2
+	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
+	VXORPS    Y4, Y4, Y4
+	VADDPS    Y4, Y2, Y2
+	VSQRTPS   Y2, Y2
+	VBLENDVPS Y3, repeat7f8000007f800000<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, Y0
+
+skip1839:
+	VMOVUPS Y0, (AX)(SI*4)
+
+done1831:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JL   step1829
+
+skip1830:
+	VZEROUPPER
+	RET
+
+DATA repeat4040000040400000<>+0(SB)/8, $0x4040000040400000
+DATA repeat4040000040400000<>+8(SB)/8, $0x4040000040400000
+DATA repeat4040000040400000<>+16(SB)/8, $0x4040000040400000
+DATA repeat4040000040400000<>+24(SB)/8, $0x4040000040400000
+GLOBL repeat4040000040400000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbf800000bf800000<>+0(SB)/8, $0xbf800000bf800000
+DATA repeatbf800000bf800000<>+8(SB)/8, $0xbf800000bf800000
+DATA repeatbf800000bf800000<>+16(SB)/8, $0xbf800000bf800000
+DATA repeatbf800000bf800000<>+24(SB)/8, $0xbf800000bf800000
+GLOBL repeatbf800000bf800000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3e1d89d93e1d89d9<>+0(SB)/8, $0x3e1d89d93e1d89d9
+DATA repeat3e1d89d93e1d89d9<>+8(SB)/8, $0x3e1d89d93e1d89d9
+DATA repeat3e1d89d93e1d89d9<>+16(SB)/8, $0x3e1d89d93e1d89d9
+DATA repeat3e1d89d93e1d89d9<>+24(SB)/8, $0x3e1d89d93e1d89d9
+GLOBL repeat3e1d89d93e1d89d9<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3e3a2e8c3e3a2e8c<>+0(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA repeat3e3a2e8c3e3a2e8c<>+8(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA repeat3e3a2e8c3e3a2e8c<>+16(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA repeat3e3a2e8c3e3a2e8c<>+24(SB)/8, $0x3e3a2e8c3e3a2e8c
+GLOBL repeat3e3a2e8c3e3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA repeatb2aaaaabb2aaaaab<>+0(SB)/8, $0xb2aaaaabb2aaaaab
+DATA repeatb2aaaaabb2aaaaab<>+8(SB)/8, $0xb2aaaaabb2aaaaab
+DATA repeatb2aaaaabb2aaaaab<>+16(SB)/8, $0xb2aaaaabb2aaaaab
+DATA repeatb2aaaaabb2aaaaab<>+24(SB)/8, $0xb2aaaaabb2aaaaab
+GLOBL repeatb2aaaaabb2aaaaab<>(SB), RODATA|NOPTR, $32
+
+// func stepAddFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1841
+
+step1840:
+	VMOVUPS (CX)(SI*8), Y0
+	VADDPD  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1840
+
+skip1841:
+	VZEROUPPER
+	RET
+
+// func stepSubtractFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1843
+
+step1842:
+	VMOVUPS (CX)(SI*8), Y0
+	VSUBPD  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1842
+
+skip1843:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1845
+
+step1844:
+	VMOVUPS (CX)(SI*8), Y0
+	VMULPD  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1844
+
+skip1845:
+	VZEROUPPER
+	RET
+
+// func stepDivideFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1847
+
+step1846:
+	VMOVUPS (CX)(SI*8), Y0
+	VDIVPD  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step1846
+
+skip1847:
+	VZEROUPPER
+	RET
+
+// func stepMaximumFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1849
+
+step1848:
+	VMOVUPS   (CX)(SI*8), Y0
+	VCMPPD    $0x03, Y0, Y0, Y1
+	VMAXPD    (DX)(SI*8), Y0, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1848
+
+skip1849:
+	VZEROUPPER
+	RET
+
+// func stepMinimumFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1851
+
+step1850:
+	VMOVUPS   (CX)(SI*8), Y0
+	VCMPPD    $0x03, Y0, Y0, Y1
+	VMINPD    (DX)(SI*8), Y0, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step1850
+
+skip1851:
+	VZEROUPPER
+	RET
+
+// func stepNegativeFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1853
+
+step1852:
+	VMOVUPS (CX)(BX*8), Y0
+	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1852
+
+skip1853:
+	VZEROUPPER
+	RET
+
+// func stepAbsFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1855
+
+step1854:
+	VMOVUPS (CX)(BX*8), Y0
+	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1854
+
+skip1855:
+	VZEROUPPER
+	RET
+
+DATA repeat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA repeat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA repeat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA repeat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL repeat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func stepSqrtFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1857
+
+step1856:
+	VMOVUPS (CX)(BX*8), Y0
+	VSQRTPD Y0, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1856
+
+skip1857:
+	VZEROUPPER
+	RET
+
+// func stepRoundFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1859
+
+step1858:
+	VMOVUPS  (CX)(BX*8), Y0
+	VROUNDPD $0x08, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*8)
+	ADDQ     $+4, BX
+	CMPQ     BX, DX
+	JL       step1858
+
+skip1859:
+	VZEROUPPER
+	RET
+
+// func stepFloorFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1861
+
+step1860:
+	VMOVUPS  (CX)(BX*8), Y0
+	VROUNDPD $0x09, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*8)
+	ADDQ     $+4, BX
+	CMPQ     BX, DX
+	JL       step1860
+
+skip1861:
+	VZEROUPPER
+	RET
+
+// func stepCeilFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1863
+
+step1862:
+	VMOVUPS  (CX)(BX*8), Y0
+	VROUNDPD $0x0a, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*8)
+	ADDQ     $+4, BX
+	CMPQ     BX, DX
+	JL       step1862
+
+skip1863:
+	VZEROUPPER
+	RET
+
+// func stepExpFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1865
+
+step1864:
+	VMOVUPS      (CX)(BX*8), Y0
+	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
+	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
+	VMAXPD       Y0, Y2, Y0
+	VMINPD       Y0, Y1, Y0
+	VMULPD       repeat3ff71547652b82fe<>+0(SB), Y0, Y1
+	VROUNDPD     $0x08, Y1, Y1
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD repeat3fe62e42fee00000<>+0(SB), Y1, Y0
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD repeat3dea39ef35793c76<>+0(SB), Y1, Y0
+	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y2
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y2
+	VFMADD213PD  repeat3ff0000000000000<>+0(SB), Y0, Y2
+	VMULPD       repeat3fe0000000000000<>+0(SB), Y1, Y0
+	VROUNDPD     $0x09, Y0, Y0
+	VADDPD       repeat43380000000003ff<>+0(SB), Y0, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VMULPD       Y3, Y2, Y2
+	VSUBPD       Y0, Y1, Y0
+	VADDPD       repeat43380000000003ff<>+0(SB), Y0, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(BX*8)
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step1864
+
+skip1865:
+	VZEROUPPER
+	RET
+
+DATA repeat4087500000000000<>+0(SB)/8, $0x4087500000000000
+DATA repeat4087500000000000<>+8(SB)/8, $0x4087500000000000
+DATA repeat4087500000000000<>+16(SB)/8, $0x4087500000000000
+DATA repeat4087500000000000<>+24(SB)/8, $0x4087500000000000
+GLOBL repeat4087500000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatc087500000000000<>+0(SB)/8, $0xc087500000000000
+DATA repeatc087500000000000<>+8(SB)/8, $0xc087500000000000
+DATA repeatc087500000000000<>+16(SB)/8, $0xc087500000000000
+DATA repeatc087500000000000<>+24(SB)/8, $0xc087500000000000
+GLOBL repeatc087500000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fe62e42fee00000<>+0(SB)/8, $0x3fe62e42fee00000
+DATA repeat3fe62e42fee00000<>+8(SB)/8, $0x3fe62e42fee00000
+DATA repeat3fe62e42fee00000<>+16(SB)/8, $0x3fe62e42fee00000
+DATA repeat3fe62e42fee00000<>+24(SB)/8, $0x3fe62e42fee00000
+GLOBL repeat3fe62e42fee00000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3dea39ef35793c76<>+0(SB)/8, $0x3dea39ef35793c76
+DATA repeat3dea39ef35793c76<>+8(SB)/8, $0x3dea39ef35793c76
+DATA repeat3dea39ef35793c76<>+16(SB)/8, $0x3dea39ef35793c76
+DATA repeat3dea39ef35793c76<>+24(SB)/8, $0x3dea39ef35793c76
+GLOBL repeat3dea39ef35793c76<>(SB), RODATA|NOPTR, $32
+
+// func stepLogFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1867
+
+step1866:
+	VMOVUPS      (CX)(BX*8), Y0
+	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
+	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y2
+	VPSUBQ       repeat3fe6a09e667f3bcd<>+0(SB), Y2, Y2
+	VPADDQ       repeat3ff0000000000000<>+0(SB), Y2, Y2
+	VPSRLQ       $0x34, Y2, Y3
+	VORPS        repeat4338000000000000<>+0(SB), Y3, Y3
+	VMOVUPS      repeat43380000000003ff<>+0(SB), Y4
+	VBLENDVPS    Y1, repeat4338000000000433<>+0(SB), Y4, Y1
+	VSUBPD       Y1, Y3, Y1
+	VANDPS       repeat000fffffffffffff<>+0(SB), Y2, Y2
+	VPADDQ       repeat3fe6a09e667f3bcd<>+0(SB), Y2, Y2
+	VSUBPD       repeat3ff0000000000000<>+0(SB), Y2, Y2
+	VADDPD       repeat4000000000000000<>+0(SB), Y2, Y3
+	VDIVPD       Y3, Y2, Y3
+	VMULPD       Y3, Y3, Y4
+	VMOVUPS      repeat3fb8618618618618<>+0(SB), Y5
+	VFMADD213PD  repeat3fbaf286bca1af28<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fbe1e1e1e1e1e1e<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fc1111111111111<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fc3b13b13b13b14<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fc745d1745d1746<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fcc71c71c71c71c<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fd2492492492492<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fd999999999999a<>+0(SB), Y4, Y5
+	VFMADD213PD  repeat3fe5555555555555<>+0(SB), Y4, Y5
+	VMOVUPS      Y2, Y6
+	VFNMADD231PD Y5, Y4, Y6
+	VMOVUPS      Y2, Y2
+	VFNMADD231PD Y6, Y3, Y2
+	VMOVUPS      Y2, Y2
+	VFMADD231PD  repeat3dea39ef35793c76<>+0(SB), Y1, Y2
+	VMOVUPS      Y2, Y2
+	VFMADD231PD  repeat3fe62e42fee00000<>+0(SB), Y1, Y2
+	VCMPPD       $0x11, repeat7ff0000000000000<>+0(SB), Y0, Y1
+	VBLENDVPS    Y1, Y2, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, repeatfff0000000000000<>+0(SB), Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, repeat7ff8000000000001<>+0(SB), Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*8)
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step1866
+
+skip1867:
+	VZEROUPPER
+	RET
+
+DATA repeat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA repeat0010000000000000<>+8(SB)/8, $0x0010000000000000
+DATA repeat0010000000000000<>+16(SB)/8, $0x0010000000000000
+DATA repeat0010000000000000<>+24(SB)/8, $0x0010000000000000
+GLOBL repeat0010000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA repeat4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA repeat4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA repeat4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL repeat4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fe6a09e667f3bcd<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA repeat3fe6a09e667f3bcd<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA repeat3fe6a09e667f3bcd<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA repeat3fe6a09e667f3bcd<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL repeat3fe6a09e667f3bcd<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4338000000000433<>+0(SB)/8, $0x4338000000000433
+DATA repeat4338000000000433<>+8(SB)/8, $0x4338000000000433
+DATA repeat4338000000000433<>+16(SB)/8, $0x4338000000000433
+DATA repeat4338000000000433<>+24(SB)/8, $0x4338000000000433
+GLOBL repeat4338000000000433<>(SB), RODATA|NOPTR, $32
+
+DATA repeat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA repeat000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+DATA repeat000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
+DATA repeat000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
+GLOBL repeat000fffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA repeat4000000000000000<>+0(SB)/8, $0x4000000000000000
+DATA repeat4000000000000000<>+8(SB)/8, $0x4000000000000000
+DATA repeat4000000000000000<>+16(SB)/8, $0x4000000000000000
+DATA repeat4000000000000000<>+24(SB)/8, $0x4000000000000000
+GLOBL repeat4000000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fb8618618618618<>+0(SB)/8, $0x3fb8618618618618
+DATA repeat3fb8618618618618<>+8(SB)/8, $0x3fb8618618618618
+DATA repeat3fb8618618618618<>+16(SB)/8, $0x3fb8618618618618
+DATA repeat3fb8618618618618<>+24(SB)/8, $0x3fb8618618618618
+GLOBL repeat3fb8618618618618<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fbaf286bca1af28<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA repeat3fbaf286bca1af28<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA repeat3fbaf286bca1af28<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA repeat3fbaf286bca1af28<>+24(SB)/8, $0x3fbaf286bca1af28
+GLOBL repeat3fbaf286bca1af28<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fbe1e1e1e1e1e1e<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA repeat3fbe1e1e1e1e1e1e<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA repeat3fbe1e1e1e1e1e1e<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA repeat3fbe1e1e1e1e1e1e<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL repeat3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fc1111111111111<>+0(SB)/8, $0x3fc1111111111111
+DATA repeat3fc1111111111111<>+8(SB)/8, $0x3fc1111111111111
+DATA repeat3fc1111111111111<>+16(SB)/8, $0x3fc1111111111111
+DATA repeat3fc1111111111111<>+24(SB)/8, $0x3fc1111111111111
+GLOBL repeat3fc1111111111111<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fc3b13b13b13b14<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA repeat3fc3b13b13b13b14<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA repeat3fc3b13b13b13b14<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA repeat3fc3b13b13b13b14<>+24(SB)/8, $0x3fc3b13b13b13b14
+GLOBL repeat3fc3b13b13b13b14<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fc745d1745d1746<>+0(SB)/8, $0x3fc745d1745d1746
+DATA repeat3fc745d1745d1746<>+8(SB)/8, $0x3fc745d1745d1746
+DATA repeat3fc745d1745d1746<>+16(SB)/8, $0x3fc745d1745d1746
+DATA repeat3fc745d1745d1746<>+24(SB)/8, $0x3fc745d1745d1746
+GLOBL repeat3fc745d1745d1746<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fcc71c71c71c71c<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA repeat3fcc71c71c71c71c<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA repeat3fcc71c71c71c71c<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA repeat3fcc71c71c71c71c<>+24(SB)/8, $0x3fcc71c71c71c71c
+GLOBL repeat3fcc71c71c71c71c<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fd2492492492492<>+0(SB)/8, $0x3fd2492492492492
+DATA repeat3fd2492492492492<>+8(SB)/8, $0x3fd2492492492492
+DATA repeat3fd2492492492492<>+16(SB)/8, $0x3fd2492492492492
+DATA repeat3fd2492492492492<>+24(SB)/8, $0x3fd2492492492492
+GLOBL repeat3fd2492492492492<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fd999999999999a<>+0(SB)/8, $0x3fd999999999999a
+DATA repeat3fd999999999999a<>+8(SB)/8, $0x3fd999999999999a
+DATA repeat3fd999999999999a<>+16(SB)/8, $0x3fd999999999999a
+DATA repeat3fd999999999999a<>+24(SB)/8, $0x3fd999999999999a
+GLOBL repeat3fd999999999999a<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fe5555555555555<>+0(SB)/8, $0x3fe5555555555555
+DATA repeat3fe5555555555555<>+8(SB)/8, $0x3fe5555555555555
+DATA repeat3fe5555555555555<>+16(SB)/8, $0x3fe5555555555555
+DATA repeat3fe5555555555555<>+24(SB)/8, $0x3fe5555555555555
+GLOBL repeat3fe5555555555555<>(SB), RODATA|NOPTR, $32
+
+DATA repeatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA repeatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+DATA repeatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
+DATA repeatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
+GLOBL repeatfff0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func stepLog1pFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1869
+
+step1868:
+	VMOVUPS      (CX)(BX*8), Y0
+	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
+	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
+	VSUBPD       Y2, Y0, Y2
+	VDIVPD       Y1, Y2, Y2
+	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y1, Y3
+	VMULPD       repeat4330000000000000<>+0(SB), Y1, Y4
+	VBLENDVPS    Y3, Y4, Y1, Y4
+	VPSUBQ       repeat3fe6a09e667f3bcd<>+0(SB), Y4, Y4
+	VPADDQ       repeat3ff0000000000000<>+0(SB), Y4, Y4
+	VPSRLQ       $0x34, Y4, Y5
+	VORPS        repeat4338000000000000<>+0(SB), Y5, Y5
+	VMOVUPS      repeat43380000000003ff<>+0(SB), Y6
+	VBLENDVPS    Y3, repeat4338000000000433<>+0(SB), Y6, Y3
+	VSUBPD       Y3, Y5, Y3
+	VANDPS       repeat000fffffffffffff<>+0(SB), Y4, Y4
+	VPADDQ       repeat3fe6a09e667f3bcd<>+0(SB), Y4, Y4
+	VSUBPD       repeat3ff0000000000000<>+0(SB), Y4, Y4
+	VADDPD       repeat4000000000000000<>+0(SB), Y4, Y5
+	VDIVPD       Y5, Y4, Y5
+	VMULPD       Y5, Y5, Y6
+	VMOVUPS      repeat3fb8618618618618<>+0(SB), Y7
+	VFMADD213PD  repeat3fbaf286bca1af28<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fbe1e1e1e1e1e1e<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fc1111111111111<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fc3b13b13b13b14<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fc745d1745d1746<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fcc71c71c71c71c<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fd2492492492492<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fd999999999999a<>+0(SB), Y6, Y7
+	VFMADD213PD  repeat3fe5555555555555<>+0(SB), Y6, Y7
+	VMOVUPS      Y4, Y8
+	VFNMADD231PD Y7, Y6, Y8
+	VMOVUPS      Y4, Y4
+	VFNMADD231PD Y8, Y5, Y4
+	VMOVUPS      Y4, Y4
+	VFMADD231PD  repeat3dea39ef35793c76<>+0(SB), Y3, Y4
+	VMOVUPS      Y4, Y4
+	VFMADD231PD  repeat3fe62e42fee00000<>+0(SB), Y3, Y4
+	VADDPD       Y2, Y4, Y2
+	VCMPPD       $0x11, repeat7ff0000000000000<>+0(SB), Y1, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, repeatfff0000000000000<>+0(SB), Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, repeat7ff8000000000001<>+0(SB), Y2, Y1
+	VANDPS       repeat8000000000000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*8)
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step1868
+
+skip1869:
+	VZEROUPPER
+	RET
+
+// func stepTanhFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip1871
+
+step1870:
+	VMOVUPS      (CX)(BX*8), Y0
+	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
+	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
+	VMINPD       Y2, Y1, Y1
+	VADDPD       Y1, Y1, Y1
+	VMULPD       repeat3ff71547652b82fe<>+0(SB), Y1, Y2
+	VROUNDPD     $0x08, Y2, Y2
+	VMOVUPS      Y1, Y1
+	VFNMADD231PD repeat3fe62e42fee00000<>+0(SB), Y2, Y1
+	VMOVUPS      Y1, Y1
+	VFNMADD231PD repeat3dea39ef35793c76<>+0(SB), Y2, Y1
+	VADDPD       repeat43380000000003ff<>+0(SB), Y2, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VMULPD       Y1, Y1, Y3
+	VMOVUPS      repeat3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y1, Y4
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y1, Y4
+	VMOVUPS      Y1, Y1
+	VFMADD231PD  Y4, Y3, Y1
+	VSUBPD       repeat3ff0000000000000<>+0(SB), Y2, Y3
+	VMOVUPS      Y3, Y3
+	VFMADD231PD  Y2, Y1, Y3
+	VADDPD       repeat4000000000000000<>+0(SB), Y3, Y1
+	VDIVPD       Y1, Y3, Y1
+	VANDPS       repeat8000000000000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*8)
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step1870
+
+skip1871:
+	VZEROUPPER
+	RET
+
+DATA repeat4034000000000000<>+0(SB)/8, $0x4034000000000000
+DATA repeat4034000000000000<>+8(SB)/8, $0x4034000000000000
+DATA repeat4034000000000000<>+16(SB)/8, $0x4034000000000000
+DATA repeat4034000000000000<>+24(SB)/8, $0x4034000000000000
+GLOBL repeat4034000000000000<>(SB), RODATA|NOPTR, $32
+
+// func stepEqualFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1873
+
+step1872:
+	VMOVUPS   (CX)(SI*8), Y2
+	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VCMPPD    $0x00, 32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VCMPPD    $0x00, 64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VCMPPD    $0x00, 96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VCMPPD    $0x00, 128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VCMPPD    $0x00, 160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VCMPPD    $0x00, 192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VCMPPD    $0x00, 224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1872
+
+skip1873:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1875
+
+step1874:
+	VMOVUPS   (CX)(SI*8), Y2
+	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VCMPPD    $0x04, 32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VCMPPD    $0x04, 64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VCMPPD    $0x04, 96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VCMPPD    $0x04, 128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VCMPPD    $0x04, 160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VCMPPD    $0x04, 192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VCMPPD    $0x04, 224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1874
+
+skip1875:
+	VZEROUPPER
+	RET
+
+// func stepLessFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1877
+
+step1876:
+	VMOVUPS   (CX)(SI*8), Y2
+	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VCMPPD    $0x11, 32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VCMPPD    $0x11, 64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VCMPPD    $0x11, 96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VCMPPD    $0x11, 128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VCMPPD    $0x11, 160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VCMPPD    $0x11, 192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VCMPPD    $0x11, 224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1876
+
+skip1877:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	TESTQ   BX, BX
+	JLE     skip1879
+
+step1878:
+	VMOVUPS   (CX)(SI*8), Y2
+	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VCMPPD    $0x12, 32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VCMPPD    $0x12, 64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VCMPPD    $0x12, 96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VCMPPD    $0x12, 128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VCMPPD    $0x12, 160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VCMPPD    $0x12, 192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VCMPPD    $0x12, 224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step1878
+
+skip1879:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, FMA3
+TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1881
+
+step1880:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VXORPS    Y2, Y2, Y2
+	VANDPS    repeat7fffffffffffffff<>+0(SB), Y0, Y3
+	VANDPS    repeat7fffffffffffffff<>+0(SB), Y1, Y4
+	VDIVPD    Y4, Y3, Y5
+	VROUNDPD  $0x09, Y5, Y5
+	VCMPPD    $0x11, repeat4310000000000000<>+0(SB), Y5, Y6
+	VCMPPD    $0x11, repeat7ff0000000000000<>+0(SB), Y4, Y7
+	VANDPS    Y6, Y7, Y6
+	VMOVMSKPD Y6, DI
+	CMPQ      DI, $+15
+	JEQ       skip1882
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1882:
+	VMOVUPS      Y3, Y3
+	VFNMADD231PD Y4, Y5, Y3
+	VCMPPD       $0x11, Y2, Y3, Y6
+	VADDPD       Y4, Y3, Y4
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VXORPS       Y1, Y0, Y0
+	VANDPS       repeat8000000000000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y3, Y1
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VSUBPD       repeat3ff0000000000000<>+0(SB), Y5, Y2
+	VBLENDVPS    Y6, Y2, Y5, Y2
+	VADDPD       repeat3ff0000000000000<>+0(SB), Y2, Y3
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step1880
+
+skip1881:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA repeat4310000000000000<>+0(SB)/8, $0x4310000000000000
+DATA repeat4310000000000000<>+8(SB)/8, $0x4310000000000000
+DATA repeat4310000000000000<>+16(SB)/8, $0x4310000000000000
+DATA repeat4310000000000000<>+24(SB)/8, $0x4310000000000000
+GLOBL repeat4310000000000000<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, FMA3
+TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1884
+
+step1883:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VXORPS    Y2, Y2, Y2
+	VANDPS    repeat7fffffffffffffff<>+0(SB), Y0, Y3
+	VANDPS    repeat7fffffffffffffff<>+0(SB), Y1, Y4
+	VDIVPD    Y4, Y3, Y5
+	VROUNDPD  $0x09, Y5, Y5
+	VCMPPD    $0x11, repeat4310000000000000<>+0(SB), Y5, Y6
+	VCMPPD    $0x11, repeat7ff0000000000000<>+0(SB), Y4, Y7
+	VANDPS    Y6, Y7, Y6
+	VMOVMSKPD Y6, DI
+	CMPQ      DI, $+15
+	JEQ       skip1885
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip1885:
+	VMOVUPS      Y3, Y3
+	VFNMADD231PD Y4, Y5, Y3
+	VCMPPD       $0x11, Y2, Y3, Y5
+	VADDPD       Y4, Y3, Y6
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VXORPS       Y1, Y0, Y0
+	VANDPS       repeat8000000000000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y3, Y0
+	VCMPPD       $0x11, Y2, Y0, Y0
+	VSUBPD       Y3, Y4, Y2
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VANDPS       repeat8000000000000000<>+0(SB), Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step1883
+
+skip1884:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepPowerFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1887
+
+step1886:
+	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
+	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
+	VMOVMSKPD Y0, DI
+	CMPQ      DI, $+15
+	JNE       skip1889
+	VMOVUPS   (CX)(SI*8), Y0
+	VMULPD    Y0, Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	JMP       done1888
+
+skip1889:
+	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
+	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
+	VMOVMSKPD Y0, DI
+	CMPQ      DI, $+15
+	JNE       skip1890
+	VMOVUPS   (CX)(SI*8), Y0
+	VMULPD    Y0, Y0, Y1
+	VMULPD    Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	JMP       done1888
+
+skip1890:
+	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
+	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
+	VMOVMSKPD Y0, DI
+	CMPQ      DI, $+15
+	JNE       skip1891
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
+	VDIVPD    Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	JMP       done1888
+
+skip1891:
+	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
+	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
+	VMOVMSKPD Y0, DI
+	CMPQ      DI, $+15
+	JNE       skip1892
+	VMOVUPS   (CX)(SI*8), Y0
+	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
+	VXORPS    Y2, Y2, Y2
+	VADDPD    Y2, Y0, Y0
+	VSQRTPD   Y0, Y0
+	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	JMP       done1888
+
+skip1892:
+	VMOVUPS      (CX)(SI*8), Y0
+	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
+	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
+	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VPSUBQ       repeat3fe6a09e667f3bcd<>+0(SB), Y0, Y0
+	VPADDQ       repeat3ff0000000000000<>+0(SB), Y0, Y0
+	VPSRLQ       $0x34, Y0, Y2
+	VORPS        repeat4338000000000000<>+0(SB), Y2, Y2
+	VMOVUPS      repeat43380000000003ff<>+0(SB), Y3
+	VBLENDVPS    Y1, repeat4338000000000433<>+0(SB), Y3, Y1
+	VSUBPD       Y1, Y2, Y1
+	VANDPS       repeat000fffffffffffff<>+0(SB), Y0, Y0
+	VPADDQ       repeat3fe6a09e667f3bcd<>+0(SB), Y0, Y0
+	VSUBPD       repeat3ff0000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y2
+	VADDPD       repeat4000000000000000<>+0(SB), Y0, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMULPD       Y2, Y0, Y3
+	VADDPD       Y3, Y3, Y4
+	VSUBPD       Y4, Y0, Y5
+	VMOVUPS      Y5, Y5
+	VFNMADD231PD Y0, Y3, Y5
+	VMULPD       Y2, Y5, Y0
+	VMULPD       Y3, Y3, Y2
+	VMOVUPS      Y2, Y5
+	VFMSUB231PD  Y3, Y3, Y5
+	VMULPD       Y3, Y2, Y6
+	VMOVUPS      Y6, Y7
+	VFMSUB231PD  Y3, Y2, Y7
+	VMOVUPS      Y7, Y7
+	VFMADD231PD  Y3, Y5, Y7
+	VMOVUPS      repeat4000000000000000<>+0(SB), Y3
+	VFMADD213PD  repeat4000000000000000<>+0(SB), Y2, Y3
+	VFMADD213PD  repeat4000000000000000<>+0(SB), Y2, Y3
+	VMULPD       Y3, Y0, Y0
+	VMOVUPS      repeat3fe5555555555555<>+0(SB), Y3
+	VMOVUPS      repeat3fb47ae147ae147b<>+0(SB), Y5
+	VFMADD213PD  repeat3fb642c8590b2164<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fb8618618618618<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fbaf286bca1af28<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fbe1e1e1e1e1e1e<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fc1111111111111<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fc3b13b13b13b14<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fc745d1745d1746<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fcc71c71c71c71c<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fd2492492492492<>+0(SB), Y2, Y5
+	VFMADD213PD  repeat3fd999999999999a<>+0(SB), Y2, Y5
+	VMULPD       Y5, Y2, Y2
+	VADDPD       Y2, Y3, Y5
+	VSUBPD       Y5, Y3, Y3
+	VADDPD       Y2, Y3, Y2
+	VADDPD       repeat3c85555555555555<>+0(SB), Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFMADD231PD  Y5, Y7, Y0
+	VMOVUPS      Y0, Y0
+	VFMADD231PD  Y2, Y6, Y0
+	VMULPD       Y5, Y6, Y2
+	VMOVUPS      Y2, Y3
+	VFMSUB231PD  Y5, Y6, Y3
+	VADDPD       Y3, Y0, Y0
+	VADDPD       Y2, Y4, Y3
+	VSUBPD       Y3, Y4, Y4
+	VADDPD       Y2, Y4, Y2
+	VADDPD       Y2, Y0, Y0
+	VMULPD       repeat3fe62e42fee00000<>+0(SB), Y1, Y2
+	VADDPD       Y3, Y2, Y4
+	VSUBPD       Y4, Y2, Y2
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      Y0, Y0
+	VFMADD231PD  repeat3dea39ef35793c76<>+0(SB), Y1, Y0
+	VADDPD       Y0, Y4, Y1
+	VSUBPD       Y1, Y4, Y2
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      (CX)(SI*8), Y2
+	VANDPS       repeat7fffffffffffffff<>+0(SB), Y2, Y2
+	VCMPPD       $0x11, repeat7ff0000000000000<>+0(SB), Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x00, Y3, Y2, Y3
+	VBLENDVPS    Y3, repeatfff0000000000000<>+0(SB), Y1, Y1
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, repeat7ff8000000000001<>+0(SB), Y1, Y1
+	VMOVUPS      (DX)(SI*8), Y2
+	VMULPD       Y2, Y1, Y3
+	VMOVUPS      Y3, Y4
+	VFMSUB231PD  Y2, Y1, Y4
+	VMOVUPS      Y4, Y1
+	VFMADD231PD  (DX)(SI*8), Y0, Y1
+	VANDPS       repeat7fffffffffffffff<>+0(SB), Y3, Y0
+	VCMPPD       $0x11, repeat4087500000000000<>+0(SB), Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
+	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
+	VMAXPD       Y3, Y2, Y2
+	VMINPD       Y2, Y1, Y1
+	VMULPD       repeat3ff71547652b82fe<>+0(SB), Y1, Y2
+	VROUNDPD     $0x08, Y2, Y2
+	VMOVUPS      Y1, Y1
+	VFNMADD231PD repeat3fe62e42fee00000<>+0(SB), Y2, Y1
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD repeat3dea39ef35793c76<>+0(SB), Y2, Y0
+	VADDPD       Y0, Y1, Y3
+	VSUBPD       Y3, Y1, Y1
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VMULPD       Y3, Y3, Y5
+	VMOVUPS      repeat3da93974a8c07c9d<>+0(SB), Y6
+	VFMADD213PD  repeat3de6124613a86d09<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3e21eed8eff8d898<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3e5ae64567f544e4<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3e927e4fb7789f5c<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3ec71de3a556c734<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3efa01a01a01a01a<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3f2a01a01a01a01a<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3f56c16c16c16c17<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3f81111111111111<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3fa5555555555555<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3fc5555555555555<>+0(SB), Y3, Y6
+	VFMADD213PD  repeat3fe0000000000000<>+0(SB), Y3, Y6
+	VMOVUPS      Y1, Y1
+	VFMADD231PD  Y4, Y0, Y1
+	VMOVUPS      Y1, Y0
+	VFMADD231PD  Y6, Y5, Y0
+	VADDPD       Y0, Y4, Y0
+	VMULPD       repeat3fe0000000000000<>+0(SB), Y2, Y1
+	VROUNDPD     $0x09, Y1, Y1
+	VADDPD       repeat43380000000003ff<>+0(SB), Y1, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VMULPD       Y3, Y0, Y0
+	VSUBPD       Y1, Y2, Y1
+	VADDPD       repeat43380000000003ff<>+0(SB), Y1, Y1
+	VPSLLQ       $0x34, Y1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      (CX)(SI*8), Y1
+	VMOVUPS      (DX)(SI*8), Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x00, Y3, Y2, Y3
+	VBLENDVPS    Y3, repeat3ff0000000000000<>+0(SB), Y0, Y0
+	VANDPS       repeat7fffffffffffffff<>+0(SB), Y1, Y3
+	VCMPPD       $0x00, repeat3ff0000000000000<>+0(SB), Y3, Y3
+	VBLENDVPS    Y3, repeat3ff0000000000000<>+0(SB), Y0, Y0
+	VROUNDPD     $0x09, Y2, Y3
+	VMULPD       repeat3fe0000000000000<>+0(SB), Y2, Y4
+	VCMPPD       $0x00, Y2, Y3, Y5
+	VROUNDPD     $0x09, Y4, Y6
+	VCMPPD       $0x04, Y4, Y6, Y4
+	VANDPS       Y5, Y4, Y4
+	VANDPS       repeat8000000000000000<>+0(SB), Y1, Y5
+	VORPS        Y5, Y0, Y5
+	VBLENDVPS    Y4, Y5, Y0, Y0
+	VXORPS       Y4, Y4, Y4
+	VCMPPD       $0x11, Y4, Y1, Y4
+	VCMPPD       $0x1e, repeatfff0000000000000<>+0(SB), Y1, Y1
+	VANDPS       Y4, Y1, Y1
+	VCMPPD       $0x04, Y2, Y3, Y2
+	VANDPS       Y1, Y2, Y1
+	VBLENDVPS    Y1, repeat7ff8000000000001<>+0(SB), Y0, Y0
+	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
+	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
+	VTESTPS      Y1, Y1
+	JEQ          skip1893
+	VMOVUPS      (CX)(SI*8), Y2
+	VMULPD       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VMOVUPS      Y0, Y0
+
+skip1893:
+	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
+	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
+	VTESTPS   Y1, Y1
+	JEQ       skip1894
+	VMOVUPS   (CX)(SI*8), Y2
+	VMULPD    Y2, Y2, Y3
+	VMULPD    Y2, Y3, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, Y0
+
+skip1894:
+	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
+	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
+	VTESTPS   Y1, Y1
+	JEQ       skip1895
+	VMOVUPS   (CX)(SI*8), Y2
+	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
+	VDIVPD    Y2, Y3, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, Y0
+
+skip1895:
+	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
+	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
+	VTESTPS   Y1, Y1
+	JEQ       skip1896
+	VMOVUPS   (CX)(SI*8), Y2
+	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
+	VXORPS    Y4, Y4, Y4
+	VADDPD    Y4, Y2, Y2
+	VSQRTPD   Y2, Y2
+	VBLENDVPS Y3, repeat7ff0000000000000<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, Y0
+
+skip1896:
+	VMOVUPS Y0, (AX)(SI*8)
+
+done1888:
+	ADDQ $+4, SI
+	CMPQ SI, BX
+	JL   step1886
+
+skip1887:
+	VZEROUPPER
+	RET
+
+DATA repeat4008000000000000<>+0(SB)/8, $0x4008000000000000
+DATA repeat4008000000000000<>+8(SB)/8, $0x4008000000000000
+DATA repeat4008000000000000<>+16(SB)/8, $0x4008000000000000
+DATA repeat4008000000000000<>+24(SB)/8, $0x4008000000000000
+GLOBL repeat4008000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeatbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA repeatbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+DATA repeatbff0000000000000<>+16(SB)/8, $0xbff0000000000000
+DATA repeatbff0000000000000<>+24(SB)/8, $0xbff0000000000000
+GLOBL repeatbff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fb47ae147ae147b<>+0(SB)/8, $0x3fb47ae147ae147b
+DATA repeat3fb47ae147ae147b<>+8(SB)/8, $0x3fb47ae147ae147b
+DATA repeat3fb47ae147ae147b<>+16(SB)/8, $0x3fb47ae147ae147b
+DATA repeat3fb47ae147ae147b<>+24(SB)/8, $0x3fb47ae147ae147b
+GLOBL repeat3fb47ae147ae147b<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3fb642c8590b2164<>+0(SB)/8, $0x3fb642c8590b2164
+DATA repeat3fb642c8590b2164<>+8(SB)/8, $0x3fb642c8590b2164
+DATA repeat3fb642c8590b2164<>+16(SB)/8, $0x3fb642c8590b2164
+DATA repeat3fb642c8590b2164<>+24(SB)/8, $0x3fb642c8590b2164
+GLOBL repeat3fb642c8590b2164<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3c85555555555555<>+0(SB)/8, $0x3c85555555555555
+DATA repeat3c85555555555555<>+8(SB)/8, $0x3c85555555555555
+DATA repeat3c85555555555555<>+16(SB)/8, $0x3c85555555555555
+DATA repeat3c85555555555555<>+24(SB)/8, $0x3c85555555555555
+GLOBL repeat3c85555555555555<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3da93974a8c07c9d<>+0(SB)/8, $0x3da93974a8c07c9d
+DATA repeat3da93974a8c07c9d<>+8(SB)/8, $0x3da93974a8c07c9d
+DATA repeat3da93974a8c07c9d<>+16(SB)/8, $0x3da93974a8c07c9d
+DATA repeat3da93974a8c07c9d<>+24(SB)/8, $0x3da93974a8c07c9d
+GLOBL repeat3da93974a8c07c9d<>(SB), RODATA|NOPTR, $32
 
 // func castBoolToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
@@ -19226,13 +27148,13 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1368
+	JEQ   skip1897
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1370
+	JLE   skip1899
 
-step1369:
+step1898:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -19242,19 +27164,19 @@ step1369:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1369
+	JL           step1898
 
-skip1370:
+skip1899:
 	VZEROUPPER
 	RET
 
-skip1368:
+skip1897:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1372
+	JLE   skip1901
 
-step1371:
+step1900:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -19262,9 +27184,9 @@ step1371:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1371
+	JL           step1900
 
-skip1372:
+skip1901:
 	VZEROUPPER
 	RET
 
@@ -19274,13 +27196,13 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1373
+	JEQ   skip1902
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1375
+	JLE   skip1904
 
-step1374:
+step1903:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -19290,19 +27212,19 @@ step1374:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1374
+	JL         step1903
 
-skip1375:
+skip1904:
 	VZEROUPPER
 	RET
 
-skip1373:
+skip1902:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1377
+	JLE   skip1906
 
-step1376:
+step1905:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -19310,9 +27232,9 @@ step1376:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1376
+	JL         step1905
 
-skip1377:
+skip1906:
 	VZEROUPPER
 	RET
 
@@ -19326,13 +27248,13 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1378
+	JEQ   skip1907
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1380
+	JLE   skip1909
 
-step1379:
+step1908:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -19340,27 +27262,27 @@ step1379:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1379
+	JL         step1908
 
-skip1380:
+skip1909:
 	VZEROUPPER
 	RET
 
-skip1378:
+skip1907:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1382
+	JLE   skip1911
 
-step1381:
+step1910:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1381
+	JL        step1910
 
-skip1382:
+skip1911:
 	VZEROUPPER
 	RET
 
@@ -19370,13 +27292,13 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1383
+	JEQ   skip1912
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1385
+	JLE   skip1914
 
-step1384:
+step1913:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -19391,19 +27313,19 @@ step1384:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1384
+	JL           step1913
 
-skip1385:
+skip1914:
 	VZEROUPPER
 	RET
 
-skip1383:
+skip1912:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1387
+	JLE   skip1916
 
-step1386:
+step1915:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -19416,9 +27338,9 @@ step1386:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1386
+	JL           step1915
 
-skip1387:
+skip1916:
 	VZEROUPPER
 	RET
 
@@ -19428,13 +27350,13 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1388
+	JEQ   skip1917
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1390
+	JLE   skip1919
 
-step1389:
+step1918:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -19442,27 +27364,27 @@ step1389:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1389
+	JL         step1918
 
-skip1390:
+skip1919:
 	VZEROUPPER
 	RET
 
-skip1388:
+skip1917:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1392
+	JLE   skip1921
 
-step1391:
+step1920:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1391
+	JL        step1920
 
-skip1392:
+skip1921:
 	VZEROUPPER
 	RET
 
@@ -19472,13 +27394,13 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1393
+	JEQ   skip1922
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1395
+	JLE   skip1924
 
-step1394:
+step1923:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -19493,19 +27415,19 @@ step1394:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1394
+	JL           step1923
 
-skip1395:
+skip1924:
 	VZEROUPPER
 	RET
 
-skip1393:
+skip1922:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1397
+	JLE   skip1926
 
-step1396:
+step1925:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -19518,9 +27440,9 @@ step1396:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1396
+	JL           step1925
 
-skip1397:
+skip1926:
 	VZEROUPPER
 	RET
 
@@ -19530,13 +27452,13 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1398
+	JEQ   skip1927
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1400
+	JLE   skip1929
 
-step1399:
+step1928:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -19544,27 +27466,27 @@ step1399:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1399
+	JL         step1928
 
-skip1400:
+skip1929:
 	VZEROUPPER
 	RET
 
-skip1398:
+skip1927:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1402
+	JLE   skip1931
 
-step1401:
+step1930:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1401
+	JL        step1930
 
-skip1402:
+skip1931:
 	VZEROUPPER
 	RET
 
@@ -19574,13 +27496,13 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1403
+	JEQ   skip1932
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1405
+	JLE   skip1934
 
-step1404:
+step1933:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -19595,19 +27517,19 @@ step1404:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1404
+	JL           step1933
 
-skip1405:
+skip1934:
 	VZEROUPPER
 	RET
 
-skip1403:
+skip1932:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1407
+	JLE   skip1936
 
-step1406:
+step1935:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -19620,9 +27542,9 @@ step1406:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1406
+	JL           step1935
 
-skip1407:
+skip1936:
 	VZEROUPPER
 	RET
 
@@ -19632,13 +27554,13 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1408
+	JEQ   skip1937
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1410
+	JLE   skip1939
 
-step1409:
+step1938:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -19646,27 +27568,27 @@ step1409:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1409
+	JL         step1938
 
-skip1410:
+skip1939:
 	VZEROUPPER
 	RET
 
-skip1408:
+skip1937:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1412
+	JLE   skip1941
 
-step1411:
+step1940:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1411
+	JL        step1940
 
-skip1412:
+skip1941:
 	VZEROUPPER
 	RET
 
@@ -19676,13 +27598,13 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1413
+	JEQ   skip1942
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1415
+	JLE   skip1944
 
-step1414:
+step1943:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -19697,19 +27619,19 @@ step1414:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1414
+	JL           step1943
 
-skip1415:
+skip1944:
 	VZEROUPPER
 	RET
 
-skip1413:
+skip1942:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1417
+	JLE   skip1946
 
-step1416:
+step1945:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -19722,9 +27644,9 @@ step1416:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1416
+	JL           step1945
 
-skip1417:
+skip1946:
 	VZEROUPPER
 	RET
 
@@ -19734,39 +27656,39 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1418
+	JEQ   skip1947
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1420
+	JLE   skip1949
 
-step1419:
+step1948:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1419
+	JL         step1948
 
-skip1420:
+skip1949:
 	VZEROUPPER
 	RET
 
-skip1418:
+skip1947:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1422
+	JLE   skip1951
 
-step1421:
+step1950:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1421
+	JL        step1950
 
-skip1422:
+skip1951:
 	VZEROUPPER
 	RET
 
@@ -19776,13 +27698,13 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1423
+	JEQ   skip1952
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1425
+	JLE   skip1954
 
-step1424:
+step1953:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -19797,19 +27719,19 @@ step1424:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1424
+	JL           step1953
 
-skip1425:
+skip1954:
 	VZEROUPPER
 	RET
 
-skip1423:
+skip1952:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1427
+	JLE   skip1956
 
-step1426:
+step1955:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -19822,9 +27744,9 @@ step1426:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1426
+	JL           step1955
 
-skip1427:
+skip1956:
 	VZEROUPPER
 	RET
 
@@ -19834,39 +27756,39 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1428
+	JEQ   skip1957
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1430
+	JLE   skip1959
 
-step1429:
+step1958:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1429
+	JL         step1958
 
-skip1430:
+skip1959:
 	VZEROUPPER
 	RET
 
-skip1428:
+skip1957:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1432
+	JLE   skip1961
 
-step1431:
+step1960:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1431
+	JL        step1960
 
-skip1432:
+skip1961:
 	VZEROUPPER
 	RET
 
@@ -19876,13 +27798,13 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1433
+	JEQ   skip1962
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1435
+	JLE   skip1964
 
-step1434:
+step1963:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -19890,27 +27812,27 @@ step1434:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1434
+	JL         step1963
 
-skip1435:
+skip1964:
 	VZEROUPPER
 	RET
 
-skip1433:
+skip1962:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1437
+	JLE   skip1966
 
-step1436:
+step1965:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1436
+	JL        step1965
 
-skip1437:
+skip1966:
 	VZEROUPPER
 	RET
 
@@ -19920,13 +27842,13 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1438
+	JEQ   skip1967
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1440
+	JLE   skip1969
 
-step1439:
+step1968:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -19934,27 +27856,27 @@ step1439:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1439
+	JL         step1968
 
-skip1440:
+skip1969:
 	VZEROUPPER
 	RET
 
-skip1438:
+skip1967:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1442
+	JLE   skip1971
 
-step1441:
+step1970:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1441
+	JL        step1970
 
-skip1442:
+skip1971:
 	VZEROUPPER
 	RET
 
@@ -19964,13 +27886,13 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1443
+	JEQ   skip1972
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1445
+	JLE   skip1974
 
-step1444:
+step1973:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -19988,19 +27910,19 @@ step1444:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1444
+	JL           step1973
 
-skip1445:
+skip1974:
 	VZEROUPPER
 	RET
 
-skip1443:
+skip1972:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1447
+	JLE   skip1976
 
-step1446:
+step1975:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -20016,9 +27938,9 @@ step1446:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1446
+	JL           step1975
 
-skip1447:
+skip1976:
 	VZEROUPPER
 	RET
 
@@ -20028,13 +27950,13 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1448
+	JEQ   skip1977
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1450
+	JLE   skip1979
 
-step1449:
+step1978:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -20044,28 +27966,28 @@ step1449:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1449
+	JL           step1978
 
-skip1450:
+skip1979:
 	VZEROUPPER
 	RET
 
-skip1448:
+skip1977:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1452
+	JLE   skip1981
 
-step1451:
+step1980:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1451
+	JL           step1980
 
-skip1452:
+skip1981:
 	VZEROUPPER
 	RET
 
@@ -20075,13 +27997,13 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1453
+	JEQ   skip1982
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1455
+	JLE   skip1984
 
-step1454:
+step1983:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -20093,19 +28015,19 @@ step1454:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step1454
+	JL            step1983
 
-skip1455:
+skip1984:
 	VZEROUPPER
 	RET
 
-skip1453:
+skip1982:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1457
+	JLE   skip1986
 
-step1456:
+step1985:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -20114,9 +28036,9 @@ step1456:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step1456
+	JL            step1985
 
-skip1457:
+skip1986:
 	VZEROUPPER
 	RET
 
@@ -20126,13 +28048,13 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1458
+	JEQ   skip1987
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1460
+	JLE   skip1989
 
-step1459:
+step1988:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -20159,19 +28081,19 @@ step1459:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1459
+	JL           step1988
 
-skip1460:
+skip1989:
 	VZEROUPPER
 	RET
 
-skip1458:
+skip1987:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1462
+	JLE   skip1991
 
-step1461:
+step1990:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -20195,9 +28117,9 @@ step1461:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1461
+	JL           step1990
 
-skip1462:
+skip1991:
 	VZEROUPPER
 	RET
 
@@ -20207,13 +28129,13 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1463
+	JEQ   skip1992
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1465
+	JLE   skip1994
 
-step1464:
+step1993:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -20250,19 +28172,19 @@ step1464:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1464
+	JL           step1993
 
-skip1465:
+skip1994:
 	VZEROUPPER
 	RET
 
-skip1463:
+skip1992:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1467
+	JLE   skip1996
 
-step1466:
+step1995:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -20296,9 +28218,9 @@ step1466:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1466
+	JL           step1995
 
-skip1467:
+skip1996:
 	VZEROUPPER
 	RET
 
@@ -20308,13 +28230,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1468
+	JEQ   skip1997
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1470
+	JLE   skip1999
 
-step1469:
+step1998:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -20334,19 +28256,19 @@ step1469:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1469
+	JL           step1998
 
-skip1470:
+skip1999:
 	VZEROUPPER
 	RET
 
-skip1468:
+skip1997:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1472
+	JLE   skip2001
 
-step1471:
+step2000:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -20363,9 +28285,920 @@ step1471:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1471
+	JL           step2000
 
-skip1472:
+skip2001:
+	VZEROUPPER
+	RET
+
+// func castInt16ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2002
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2004
+
+step2003:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*2), X0
+	VMOVUPS    16(CX)(BX*2), X1
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2003
+
+skip2004:
+	VZEROUPPER
+	RET
+
+skip2002:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2006
+
+step2005:
+	VMOVUPS   (CX)(BX*2), X0
+	VMOVUPS   16(CX)(BX*2), X1
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*1)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2005
+
+skip2006:
+	VZEROUPPER
+	RET
+
+// func castInt32ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt32ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2007
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2009
+
+step2008:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*4), X0
+	VMOVUPS    16(CX)(BX*4), X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    32(CX)(BX*4), X1
+	VMOVUPS    48(CX)(BX*4), X2
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW  X2, X1, X1
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2008
+
+skip2009:
+	VZEROUPPER
+	RET
+
+skip2007:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2011
+
+step2010:
+	VMOVUPS   (CX)(BX*4), X0
+	VMOVUPS   16(CX)(BX*4), X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   32(CX)(BX*4), X1
+	VMOVUPS   48(CX)(BX*4), X2
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW X2, X1, X1
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*1)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2010
+
+skip2011:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2012
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2014
+
+step2013:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*1)
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    32(CX)(BX*8), X1
+	VMOVUPS    48(CX)(BX*8), X2
+	VSHUFPS    $0x88, X2, X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    64(CX)(BX*8), X1
+	VMOVUPS    80(CX)(BX*8), X2
+	VSHUFPS    $0x88, X2, X1, X1
+	VMOVUPS    96(CX)(BX*8), X2
+	VMOVUPS    112(CX)(BX*8), X3
+	VSHUFPS    $0x88, X3, X2, X2
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW  X2, X1, X1
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*1)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2013
+
+skip2014:
+	VZEROUPPER
+	RET
+
+skip2012:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2016
+
+step2015:
+	VMOVUPS   (CX)(BX*8), X0
+	VMOVUPS   16(CX)(BX*8), X1
+	VSHUFPS   $0x88, X1, X0, X0
+	VMOVUPS   32(CX)(BX*8), X1
+	VMOVUPS   48(CX)(BX*8), X2
+	VSHUFPS   $0x88, X2, X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   64(CX)(BX*8), X1
+	VMOVUPS   80(CX)(BX*8), X2
+	VSHUFPS   $0x88, X2, X1, X1
+	VMOVUPS   96(CX)(BX*8), X2
+	VMOVUPS   112(CX)(BX*8), X3
+	VSHUFPS   $0x88, X3, X2, X2
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X2, X2
+	VPACKUSDW X2, X1, X1
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
+	VPACKUSWB X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*1)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2015
+
+skip2016:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castBoolToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2017
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2019
+
+step2018:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*1)
+	VMOVUPS      (CX)(BX*1), X0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
+	VPMINUB      X1, X0, X0
+	VMOVUPS      X0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2018
+
+skip2019:
+	VZEROUPPER
+	RET
+
+skip2017:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2021
+
+step2020:
+	VMOVUPS      (CX)(BX*1), X0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
+	VPMINUB      X1, X0, X0
+	VMOVUPS      X0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2020
+
+skip2021:
+	VZEROUPPER
+	RET
+
+// func castInt8ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt8ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2022
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2024
+
+step2023:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*2)
+	VPMOVSXBW  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2023
+
+skip2024:
+	VZEROUPPER
+	RET
+
+skip2022:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2026
+
+step2025:
+	VPMOVSXBW (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2025
+
+skip2026:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint8ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2027
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2029
+
+step2028:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*2)
+	VPMOVZXBW  (CX)(BX*1), Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2028
+
+skip2029:
+	VZEROUPPER
+	RET
+
+skip2027:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2031
+
+step2030:
+	VPMOVZXBW (CX)(BX*1), Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2030
+
+skip2031:
+	VZEROUPPER
+	RET
+
+// func castInt32ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt32ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2032
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2034
+
+step2033:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), X0
+	VMOVUPS    16(CX)(BX*4), X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2033
+
+skip2034:
+	VZEROUPPER
+	RET
+
+skip2032:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2036
+
+step2035:
+	VMOVUPS   (CX)(BX*4), X0
+	VMOVUPS   16(CX)(BX*4), X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2035
+
+skip2036:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2037
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2039
+
+step2038:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    32(CX)(BX*8), X1
+	VMOVUPS    48(CX)(BX*8), X2
+	VSHUFPS    $0x88, X2, X1, X1
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW  X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2038
+
+skip2039:
+	VZEROUPPER
+	RET
+
+skip2037:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2041
+
+step2040:
+	VMOVUPS   (CX)(BX*8), X0
+	VMOVUPS   16(CX)(BX*8), X1
+	VSHUFPS   $0x88, X1, X0, X0
+	VMOVUPS   32(CX)(BX*8), X1
+	VMOVUPS   48(CX)(BX*8), X2
+	VSHUFPS   $0x88, X2, X1, X1
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
+	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
+	VPACKUSDW X1, X0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2040
+
+skip2041:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castBoolToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2042
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2044
+
+step2043:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*2)
+	VPMOVZXBW    (CX)(BX*1), Y0
+	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2043
+
+skip2044:
+	VZEROUPPER
+	RET
+
+skip2042:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2046
+
+step2045:
+	VPMOVZXBW    (CX)(BX*1), Y0
+	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2045
+
+skip2046:
+	VZEROUPPER
+	RET
+
+// func castInt8ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt8ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2047
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2049
+
+step2048:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2048
+
+skip2049:
+	VZEROUPPER
+	RET
+
+skip2047:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2051
+
+step2050:
+	VPMOVSXBD (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2050
+
+skip2051:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2052
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2054
+
+step2053:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2053
+
+skip2054:
+	VZEROUPPER
+	RET
+
+skip2052:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2056
+
+step2055:
+	VPMOVZXBD (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2055
+
+skip2056:
+	VZEROUPPER
+	RET
+
+// func castInt16ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2057
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2059
+
+step2058:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2058
+
+skip2059:
+	VZEROUPPER
+	RET
+
+skip2057:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2061
+
+step2060:
+	VPMOVSXWD (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2060
+
+skip2061:
+	VZEROUPPER
+	RET
+
+// func castUint16ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2062
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2064
+
+step2063:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2063
+
+skip2064:
+	VZEROUPPER
+	RET
+
+skip2062:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2066
+
+step2065:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2065
+
+skip2066:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2067
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2069
+
+step2068:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*4)
+	ADDQ       $+4, BX
+	CMPQ       BX, DX
+	JL         step2068
+
+skip2069:
+	VZEROUPPER
+	RET
+
+skip2067:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2071
+
+step2070:
+	VMOVUPS (CX)(BX*8), X0
+	VMOVUPS 16(CX)(BX*8), X1
+	VSHUFPS $0x88, X1, X0, X0
+	VMOVUPS X0, (AX)(BX*4)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step2070
+
+skip2071:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2072
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2074
+
+step2073:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*4)
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2073
+
+skip2074:
+	VZEROUPPER
+	RET
+
+skip2072:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2076
+
+step2075:
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2075
+
+skip2076:
+	VZEROUPPER
+	RET
+
+// func castInt8ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2077
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2079
+
+step2078:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXBQ  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2078
+
+skip2079:
+	VZEROUPPER
+	RET
+
+skip2077:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2081
+
+step2080:
+	VPMOVSXBQ (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2080
+
+skip2081:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2082
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2084
+
+step2083:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXBQ  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2083
+
+skip2084:
+	VZEROUPPER
+	RET
+
+skip2082:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2086
+
+step2085:
+	VPMOVZXBQ (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2085
+
+skip2086:
+	VZEROUPPER
+	RET
+
+// func castInt16ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2087
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2089
+
+step2088:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXWQ  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2088
+
+skip2089:
+	VZEROUPPER
+	RET
+
+skip2087:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2091
+
+step2090:
+	VPMOVSXWQ (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2090
+
+skip2091:
+	VZEROUPPER
+	RET
+
+// func castUint16ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2092
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2094
+
+step2093:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXWQ  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step2093
+
+skip2094:
+	VZEROUPPER
+	RET
+
+skip2092:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2096
+
+step2095:
+	VPMOVZXWQ (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2095
+
+skip2096:
 	VZEROUPPER
 	RET
 
@@ -20375,85 +29208,575 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1473
+	JEQ   skip2097
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1475
+	JLE   skip2099
 
-step1474:
+step2098:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1474
+	JL         step2098
 
-skip1475:
+skip2099:
 	VZEROUPPER
 	RET
 
-skip1473:
+skip2097:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1477
+	JLE   skip2101
 
-step1476:
+step2100:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1476
+	JL        step2100
 
-skip1477:
+skip2101:
 	VZEROUPPER
 	RET
 
-// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
+// func castUint32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1478
+	JEQ   skip2102
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1480
+	JLE   skip2104
 
-step1479:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    laneNumbers<>+0(SB), Z0
-	VPADDD     Z0, Z0, Z0
-	VPERMD     (CX)(BX*8), Z0, Z0
-	VMOVUPS    Y0, (AX)(BX*4)
+step2103:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXDQ  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1479
+	JL         step2103
 
-skip1480:
+skip2104:
 	VZEROUPPER
 	RET
 
-skip1478:
+skip2102:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1482
+	JLE   skip2106
 
-step1481:
-	VMOVUPS laneNumbers<>+0(SB), Z0
-	VPADDD  Z0, Z0, Z0
-	VPERMD  (CX)(BX*8), Z0, Z0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step1481
+step2105:
+	VPMOVZXDQ (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step2105
 
-skip1482:
+skip2106:
+	VZEROUPPER
+	RET
+
+// func castBoolToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·castBoolToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2107
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2109
+
+step2108:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2108
+
+skip2109:
+	VZEROUPPER
+	RET
+
+skip2107:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2111
+
+step2110:
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2110
+
+skip2111:
+	VZEROUPPER
+	RET
+
+// func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2112
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2114
+
+step2113:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2113
+
+skip2114:
+	VZEROUPPER
+	RET
+
+skip2112:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2116
+
+step2115:
+	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2115
+
+skip2116:
+	VZEROUPPER
+	RET
+
+// func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2117
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2119
+
+step2118:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2118
+
+skip2119:
+	VZEROUPPER
+	RET
+
+skip2117:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2121
+
+step2120:
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2120
+
+skip2121:
+	VZEROUPPER
+	RET
+
+// func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2122
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2124
+
+step2123:
+	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2123
+
+skip2124:
+	VZEROUPPER
+	RET
+
+skip2122:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2126
+
+step2125:
+	VPMOVSXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2125
+
+skip2126:
+	VZEROUPPER
+	RET
+
+// func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2127
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2129
+
+step2128:
+	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2128
+
+skip2129:
+	VZEROUPPER
+	RET
+
+skip2127:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2131
+
+step2130:
+	VPMOVZXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2130
+
+skip2131:
+	VZEROUPPER
+	RET
+
+// func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2132
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2134
+
+step2133:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2133
+
+skip2134:
+	VZEROUPPER
+	RET
+
+skip2132:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2136
+
+step2135:
+	VPMOVSXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2135
+
+skip2136:
+	VZEROUPPER
+	RET
+
+// func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2137
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2139
+
+step2138:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2138
+
+skip2139:
+	VZEROUPPER
+	RET
+
+skip2137:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2141
+
+step2140:
+	VPMOVZXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2140
+
+skip2141:
+	VZEROUPPER
+	RET
+
+// func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2142
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2144
+
+step2143:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VPSUBQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2143
+
+skip2144:
+	VZEROUPPER
+	RET
+
+skip2142:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2146
+
+step2145:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VPSUBQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2145
+
+skip2146:
+	VZEROUPPER
+	RET
+
+// func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2147
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2149
+
+step2148:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2148
+
+skip2149:
+	VZEROUPPER
+	RET
+
+skip2147:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2151
+
+step2150:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2150
+
+skip2151:
 	VZEROUPPER
 	RET
 
@@ -20463,13 +29786,13 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1483
+	JEQ   skip2152
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1485
+	JLE   skip2154
 
-step1484:
+step2153:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -20484,19 +29807,19 @@ step1484:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1484
+	JL           step2153
 
-skip1485:
+skip2154:
 	VZEROUPPER
 	RET
 
-skip1483:
+skip2152:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1487
+	JLE   skip2156
 
-step1486:
+step2155:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -20509,9 +29832,9 @@ step1486:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1486
+	JL           step2155
 
-skip1487:
+skip2156:
 	VZEROUPPER
 	RET
 
@@ -20521,11 +29844,63 @@ DATA repeat43e0000000000000<>+16(SB)/8, $0x43e0000000000000
 DATA repeat43e0000000000000<>+24(SB)/8, $0x43e0000000000000
 GLOBL repeat43e0000000000000<>(SB), RODATA|NOPTR, $32
 
-DATA repeat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
-DATA repeat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
-DATA repeat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
-DATA repeat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL repeat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+// func castFloat64ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2157
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2159
+
+step2158:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPS      (CX)(BX*8), Z0
+	VCVTTPD2QQ   (CX)(BX*8), Z1
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
+	VCMPPD       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VBLENDMPD    Z2, Z1, K1, Z3
+	VCMPPD       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2158
+
+skip2159:
+	VZEROUPPER
+	RET
+
+skip2157:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2161
+
+step2160:
+	VMOVUPS      (CX)(BX*8), Z0
+	VCVTTPD2QQ   (CX)(BX*8), Z1
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
+	VCMPPD       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VBLENDMPD    Z2, Z1, K1, Z3
+	VCMPPD       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2160
+
+skip2161:
+	VZEROUPPER
+	RET
 
 // func castInt64ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, MMX+
@@ -20533,39 +29908,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1488
+	JEQ   skip2162
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1490
+	JLE   skip2164
 
-step1489:
+step2163:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1489
+	JL         step2163
 
-skip1490:
+skip2164:
 	VZEROUPPER
 	RET
 
-skip1488:
+skip2162:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1492
+	JLE   skip2166
 
-step1491:
+step2165:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1491
+	JL        step2165
 
-skip1492:
+skip2166:
 	VZEROUPPER
 	RET
 
@@ -20591,7 +29966,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1493
+	JEQ          skip2167
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20602,9 +29977,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1495
+	JLE          skip2169
 
-step1494:
+step2168:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -20628,11 +30003,11 @@ step1494:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1494
+	JL           step2168
 
-skip1495:
+skip2169:
 	CMPQ         BX, DX
-	JEQ          skip1496
+	JEQ          skip2170
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -20655,11 +30030,11 @@ skip1495:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1496:
+skip2170:
 	VZEROUPPER
 	RET
 
-skip1493:
+skip2167:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -20670,9 +30045,9 @@ skip1493:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1498
+	JLE   skip2172
 
-step1497:
+step2171:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -20696,11 +30071,11 @@ step1497:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1497
+	JL           step2171
 
-skip1498:
+skip2172:
 	CMPQ         BX, DX
-	JEQ          skip1499
+	JEQ          skip2173
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -20723,7 +30098,7 @@ skip1498:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1499:
+skip2173:
 	VZEROUPPER
 	RET
 
@@ -20745,7 +30120,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1500
+	JEQ          skip2174
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20756,9 +30131,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1502
+	JLE          skip2176
 
-step1501:
+step2175:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -20783,11 +30158,11 @@ step1501:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1501
+	JL           step2175
 
-skip1502:
+skip2176:
 	CMPQ         BX, DX
-	JEQ          skip1503
+	JEQ          skip2177
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -20811,11 +30186,11 @@ skip1502:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1503:
+skip2177:
 	VZEROUPPER
 	RET
 
-skip1500:
+skip2174:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -20826,9 +30201,9 @@ skip1500:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1505
+	JLE   skip2179
 
-step1504:
+step2178:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -20853,11 +30228,11 @@ step1504:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1504
+	JL           step2178
 
-skip1505:
+skip2179:
 	CMPQ         BX, DX
-	JEQ          skip1506
+	JEQ          skip2180
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -20881,7 +30256,7 @@ skip1505:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1506:
+skip2180:
 	VZEROUPPER
 	RET
 
@@ -20894,18 +30269,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1507
+	JEQ       skip2181
 	CMPQ      SI, $0x10
-	JGE       skip1508
+	JGE       skip2182
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1509
+	JGT       skip2183
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1510:
+repeat2184:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -20914,20 +30289,20 @@ repeat1510:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1510
+	JNZ        repeat2184
 	VZEROUPPER
 	RET
 
-skip1509:
+skip2183:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1511
+	JGT       skip2185
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1512:
+repeat2186:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -20936,18 +30311,18 @@ repeat1512:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1512
+	JNZ        repeat2186
 	VZEROUPPER
 	RET
 
-skip1511:
+skip2185:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1513:
+repeat2187:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -20956,53 +30331,53 @@ repeat1513:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1513
+	JNZ        repeat2187
 	VZEROUPPER
 	RET
 
-skip1508:
+skip2182:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1514:
+repeat2188:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1516
+	JLE        skip2190
 
-step1515:
+step2189:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1515
+	JL         step2189
 
-skip1516:
+skip2190:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1514
+	JNZ      repeat2188
 	VZEROUPPER
 	RET
 
-skip1507:
+skip2181:
 	CMPQ      SI, $0x10
-	JGE       skip1517
+	JGE       skip2191
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1518
+	JGT       skip2192
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1519:
+repeat2193:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -21010,20 +30385,20 @@ repeat1519:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1519
+	JNZ       repeat2193
 	VZEROUPPER
 	RET
 
-skip1518:
+skip2192:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1520
+	JGT       skip2194
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1521:
+repeat2195:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -21031,18 +30406,18 @@ repeat1521:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1521
+	JNZ       repeat2195
 	VZEROUPPER
 	RET
 
-skip1520:
+skip2194:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1522:
+repeat2196:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -21050,36 +30425,36 @@ repeat1522:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1522
+	JNZ       repeat2196
 	VZEROUPPER
 	RET
 
-skip1517:
+skip2191:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1523:
+repeat2197:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1525
+	JLE     skip2199
 
-step1524:
+step2198:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1524
+	JL      step2198
 
-skip1525:
+skip2199:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1523
+	JNZ      repeat2197
 	VZEROUPPER
 	RET
 
@@ -21111,7 +30486,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1526
+	JEQ          skip2200
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -21122,9 +30497,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1528
+	JLE          skip2202
 
-step1527:
+step2201:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -21154,11 +30529,11 @@ step1527:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1527
+	JL           step2201
 
-skip1528:
+skip2202:
 	CMPQ         BX, DX
-	JEQ          skip1529
+	JEQ          skip2203
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -21187,11 +30562,11 @@ skip1528:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1529:
+skip2203:
 	VZEROUPPER
 	RET
 
-skip1526:
+skip2200:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -21202,9 +30577,9 @@ skip1526:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1531
+	JLE   skip2205
 
-step1530:
+step2204:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -21234,11 +30609,11 @@ step1530:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1530
+	JL           step2204
 
-skip1531:
+skip2205:
 	CMPQ         BX, DX
-	JEQ          skip1532
+	JEQ          skip2206
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -21267,7 +30642,7 @@ skip1531:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1532:
+skip2206:
 	VZEROUPPER
 	RET
 
@@ -21292,7 +30667,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1533
+	JEQ          skip2207
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -21303,9 +30678,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1535
+	JLE          skip2209
 
-step1534:
+step2208:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -21333,11 +30708,11 @@ step1534:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1534
+	JL           step2208
 
-skip1535:
+skip2209:
 	CMPQ         BX, DX
-	JEQ          skip1536
+	JEQ          skip2210
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -21364,11 +30739,11 @@ skip1535:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1536:
+skip2210:
 	VZEROUPPER
 	RET
 
-skip1533:
+skip2207:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -21379,9 +30754,9 @@ skip1533:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1538
+	JLE   skip2212
 
-step1537:
+step2211:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -21409,11 +30784,11 @@ step1537:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1537
+	JL           step2211
 
-skip1538:
+skip2212:
 	CMPQ         BX, DX
-	JEQ          skip1539
+	JEQ          skip2213
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -21440,7 +30815,7 @@ skip1538:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1539:
+skip2213:
 	VZEROUPPER
 	RET
 
@@ -21453,18 +30828,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1540
+	JEQ       skip2214
 	CMPQ      SI, $0x08
-	JGE       skip1541
+	JGE       skip2215
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1542
+	JGT       skip2216
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1543:
+repeat2217:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -21473,20 +30848,20 @@ repeat1543:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1543
+	JNZ        repeat2217
 	VZEROUPPER
 	RET
 
-skip1542:
+skip2216:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1544
+	JGT       skip2218
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1545:
+repeat2219:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -21495,18 +30870,18 @@ repeat1545:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1545
+	JNZ        repeat2219
 	VZEROUPPER
 	RET
 
-skip1544:
+skip2218:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1546:
+repeat2220:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -21515,53 +30890,53 @@ repeat1546:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1546
+	JNZ        repeat2220
 	VZEROUPPER
 	RET
 
-skip1541:
+skip2215:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1547:
+repeat2221:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1549
+	JLE        skip2223
 
-step1548:
+step2222:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1548
+	JL         step2222
 
-skip1549:
+skip2223:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1547
+	JNZ      repeat2221
 	VZEROUPPER
 	RET
 
-skip1540:
+skip2214:
 	CMPQ      SI, $0x08
-	JGE       skip1550
+	JGE       skip2224
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1551
+	JGT       skip2225
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1552:
+repeat2226:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -21569,20 +30944,20 @@ repeat1552:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1552
+	JNZ       repeat2226
 	VZEROUPPER
 	RET
 
-skip1551:
+skip2225:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1553
+	JGT       skip2227
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1554:
+repeat2228:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -21590,18 +30965,18 @@ repeat1554:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1554
+	JNZ       repeat2228
 	VZEROUPPER
 	RET
 
-skip1553:
+skip2227:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1555:
+repeat2229:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -21609,36 +30984,36 @@ repeat1555:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1555
+	JNZ       repeat2229
 	VZEROUPPER
 	RET
 
-skip1550:
+skip2224:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1556:
+repeat2230:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1558
+	JLE     skip2232
 
-step1557:
+step2231:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1557
+	JL      step2231
 
-skip1558:
+skip2232:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1556
+	JNZ      repeat2230
 	VZEROUPPER
 	RET
 
@@ -21663,12 +31038,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1559
+	JEQ          skip2233
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1561
+	JLE          skip2235
 
-step1560:
+step2234:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -21694,9 +31069,9 @@ step1560:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1560
+	JL           step2234
 
-skip1561:
+skip2235:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -21720,12 +31095,12 @@ skip1561:
 	VZEROUPPER
 	RET
 
-skip1559:
+skip2233:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1563
+	JLE   skip2237
 
-step1562:
+step2236:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -21749,9 +31124,9 @@ step1562:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1562
+	JL           step2236
 
-skip1563:
+skip2237:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -21797,12 +31172,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1564
+	JEQ          skip2238
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1566
+	JLE          skip2240
 
-step1565:
+step2239:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -21839,9 +31214,9 @@ step1565:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1565
+	JL           step2239
 
-skip1566:
+skip2240:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -21875,12 +31250,12 @@ skip1566:
 	VZEROUPPER
 	RET
 
-skip1564:
+skip2238:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1568
+	JLE   skip2242
 
-step1567:
+step2241:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -21915,9 +31290,9 @@ step1567:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1567
+	JL           step2241
 
-skip1568:
+skip2242:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -21961,14 +31336,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip1569
+	JEQ    skip2243
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip1571
+	JLE    skip2245
 
-step1570:
+step2244:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -21995,9 +31370,9 @@ step1570:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step1570
+	JL         step2244
 
-skip1571:
+skip2245:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -22005,9 +31380,9 @@ skip1571:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip1573
+	JLE   skip2247
 
-step1572:
+step2246:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -22016,23 +31391,23 @@ step1572:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step1572
+	JL         step2246
 
-skip1573:
+skip2247:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip1569:
+skip2243:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip1575
+	JLE   skip2249
 
-step1574:
+step2248:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -22055,9 +31430,9 @@ step1574:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step1574
+	JL         step2248
 
-skip1575:
+skip2249:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -22065,9 +31440,9 @@ skip1575:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip1577
+	JLE   skip2251
 
-step1576:
+step2250:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -22075,9 +31450,9 @@ step1576:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step1576
+	JL         step2250
 
-skip1577:
+skip2251:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -22117,24 +31492,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1579
+	JLE          skip2253
 
-step1578:
+step2252:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1580:
+repeat2254:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1580
+	JNZ     repeat2254
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1581:
+repeat2255:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -22158,40 +31533,40 @@ repeat1581:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1581
+	JNZ          repeat2255
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1582:
+repeat2256:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1582
+	JNZ     repeat2256
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1578
+	JL      step2252
 
-skip1579:
+skip2253:
 	CMPQ      BX, DX
-	JEQ       skip1583
+	JEQ       skip2257
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1584:
+repeat2258:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat1584
+	JNZ       repeat2258
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1585:
+repeat2259:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -22215,20 +31590,20 @@ repeat1585:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1585
+	JNZ          repeat2259
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1586:
+repeat2260:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat1586
+	JNZ       repeat2260
 
-skip1583:
+skip2257:
 	VZEROUPPER
 	RET
 
@@ -22247,33 +31622,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1587
+	JEQ          skip2261
 	MOVQ         rows+16(FP), SI
 
-repeat1588:
+repeat2262:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1590
+	JLE     skip2264
 
-step1589:
+step2263:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1589
+	JL         step2263
 
-skip1590:
+skip2264:
 	CMPQ       BX, DX
-	JEQ        skip1591
+	JEQ        skip2265
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip1591:
+skip2265:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -22284,56 +31659,56 @@ skip1591:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1593
+	JLE        skip2267
 
-step1592:
+step2266:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1592
+	JL      step2266
 
-skip1593:
+skip2267:
 	CMPQ      BX, DX
-	JEQ       skip1594
+	JEQ       skip2268
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1594:
+skip2268:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1588
+	JNZ  repeat2262
 	VZEROUPPER
 	RET
 
-skip1587:
+skip2261:
 	MOVQ rows+16(FP), SI
 
-repeat1595:
+repeat2269:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1597
+	JLE     skip2271
 
-step1596:
+step2270:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1596
+	JL      step2270
 
-skip1597:
+skip2271:
 	CMPQ      BX, DX
-	JEQ       skip1598
+	JEQ       skip2272
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip1598:
+skip2272:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -22344,28 +31719,28 @@ skip1598:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1600
+	JLE        skip2274
 
-step1599:
+step2273:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1599
+	JL      step2273
 
-skip1600:
+skip2274:
 	CMPQ      BX, DX
-	JEQ       skip1601
+	JEQ       skip2275
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1601:
+skip2275:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1595
+	JNZ  repeat2269
 	VZEROUPPER
 	RET
 
@@ -22386,13 +31761,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat1602:
+repeat2276:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1604
+	JLE    skip2278
 
-step1603:
+step2277:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -22400,18 +31775,18 @@ step1603:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step1603
+	JL            step2277
 
-skip1604:
+skip2278:
 	CMPQ          BX, DX
-	JEQ           skip1605
+	JEQ           skip2279
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip1605:
+skip2279:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -22423,28 +31798,28 @@ skip1605:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1607
+	JLE          skip2281
 
-step1606:
+step2280:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1606
+	JL      step2280
 
-skip1607:
+skip2281:
 	CMPQ      BX, DX
-	JEQ       skip1608
+	JEQ       skip2282
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1608:
+skip2282:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1602
+	JNZ  repeat2276
 	VZEROUPPER
 	RET
 
@@ -22466,34 +31841,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat1609:
+repeat2283:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1611
+	JLE          skip2285
 
-step1610:
+step2284:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1610
+	JL      step2284
 
-skip1611:
+skip2285:
 	CMPQ      SI, BX
-	JEQ       skip1612
+	JEQ       skip2286
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1612:
+skip2286:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1609
+	JNZ  repeat2283
 	VZEROUPPER
 	RET
 
@@ -22512,15 +31887,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1613
+	JEQ   skip2287
 	MOVQ  rows+16(FP), DI
 
-repeat1614:
+repeat2288:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1616
+	JLE   skip2290
 
-step1615:
+step2289:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -22529,11 +31904,11 @@ step1615:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1615
+	JL         step2289
 
-skip1616:
+skip2290:
 	CMPQ       SI, BX
-	JEQ        skip1617
+	JEQ        skip2291
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -22541,22 +31916,22 @@ skip1616:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip1617:
+skip2291:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1614
+	JNZ  repeat2288
 	VZEROUPPER
 	RET
 
-skip1613:
+skip2287:
 	MOVQ rows+16(FP), DI
 
-repeat1618:
+repeat2292:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1620
+	JLE   skip2294
 
-step1619:
+step2293:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -22564,21 +31939,21 @@ step1619:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1619
+	JL      step2293
 
-skip1620:
+skip2294:
 	CMPQ      SI, BX
-	JEQ       skip1621
+	JEQ       skip2295
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip1621:
+skip2295:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1618
+	JNZ  repeat2292
 	VZEROUPPER
 	RET
 
@@ -22586,9 +31961,9 @@ skip1621:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1622
+	JLT          skip2296
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1623
+	JEQ          skip2297
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -22605,7 +31980,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1624:
+repeat2298:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -22617,9 +31992,9 @@ repeat1624:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1626
+	JLE          skip2300
 
-step1625:
+step2299:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -22628,11 +32003,11 @@ step1625:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1625
+	JL         step2299
 
-skip1626:
+skip2300:
 	CMPQ       DX, CX
-	JEQ        skip1627
+	JEQ        skip2301
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -22640,15 +32015,15 @@ skip1626:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1627:
+skip2301:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1624
+	JNZ  repeat2298
 	VZEROUPPER
 	RET
 
-skip1623:
+skip2297:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -22665,7 +32040,7 @@ skip1623:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1628:
+repeat2302:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -22677,9 +32052,9 @@ repeat1628:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1630
+	JLE          skip2304
 
-step1629:
+step2303:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -22688,11 +32063,11 @@ step1629:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1629
+	JL         step2303
 
-skip1630:
+skip2304:
 	CMPQ       DX, CX
-	JEQ        skip1631
+	JEQ        skip2305
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -22700,17 +32075,17 @@ skip1630:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1631:
+skip2305:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1628
+	JNZ  repeat2302
 	VZEROUPPER
 	RET
 
-skip1622:
+skip2296:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1632
+	JGT   skip2306
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -22722,9 +32097,9 @@ skip1622:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1634
+	JLE   skip2308
 
-step1633:
+step2307:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -22737,7 +32112,7 @@ step1633:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1635:
+repeat2309:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -22755,14 +32130,14 @@ repeat1635:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1635
+	JNZ          repeat2309
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1633
+	JL           step2307
 
-skip1634:
+skip2308:
 	CMPQ         DX, CX
-	JEQ          skip1636
+	JEQ          skip2310
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -22775,7 +32150,7 @@ skip1634:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1637:
+repeat2311:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -22793,15 +32168,15 @@ repeat1637:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1637
+	JNZ          repeat2311
 
-skip1636:
+skip2310:
 	VZEROUPPER
 	RET
 
-skip1632:
+skip2306:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip1638
+	JGT   skip2312
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -22813,9 +32188,9 @@ skip1632:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1640
+	JLE   skip2314
 
-step1639:
+step2313:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -22828,7 +32203,7 @@ step1639:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1641:
+repeat2315:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -22846,14 +32221,14 @@ repeat1641:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1641
+	JNZ          repeat2315
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1639
+	JL           step2313
 
-skip1640:
+skip2314:
 	CMPQ         DX, CX
-	JEQ          skip1642
+	JEQ          skip2316
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -22866,7 +32241,7 @@ skip1640:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1643:
+repeat2317:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -22884,13 +32259,13 @@ repeat1643:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1643
+	JNZ          repeat2317
 
-skip1642:
+skip2316:
 	VZEROUPPER
 	RET
 
-skip1638:
+skip2312:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -22902,9 +32277,9 @@ skip1638:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1645
+	JLE   skip2319
 
-step1644:
+step2318:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -22917,7 +32292,7 @@ step1644:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1646:
+repeat2320:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -22935,14 +32310,14 @@ repeat1646:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1646
+	JNZ          repeat2320
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1644
+	JL           step2318
 
-skip1645:
+skip2319:
 	CMPQ         DX, CX
-	JEQ          skip1647
+	JEQ          skip2321
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -22955,7 +32330,7 @@ skip1645:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1648:
+repeat2322:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -22973,9 +32348,9 @@ repeat1648:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1648
+	JNZ          repeat2322
 
-skip1647:
+skip2321:
 	VZEROUPPER
 	RET
 
@@ -22994,15 +32369,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1649
+	JEQ   skip2323
 	MOVQ  rows+16(FP), DI
 
-repeat1650:
+repeat2324:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1652
+	JLE   skip2326
 
-step1651:
+step2325:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -23011,11 +32386,11 @@ step1651:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1651
+	JL         step2325
 
-skip1652:
+skip2326:
 	CMPQ       SI, BX
-	JEQ        skip1653
+	JEQ        skip2327
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -23023,22 +32398,22 @@ skip1652:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip1653:
+skip2327:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1650
+	JNZ  repeat2324
 	VZEROUPPER
 	RET
 
-skip1649:
+skip2323:
 	MOVQ rows+16(FP), DI
 
-repeat1654:
+repeat2328:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1656
+	JLE   skip2330
 
-step1655:
+step2329:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -23046,21 +32421,21 @@ step1655:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1655
+	JL      step2329
 
-skip1656:
+skip2330:
 	CMPQ      SI, BX
-	JEQ       skip1657
+	JEQ       skip2331
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip1657:
+skip2331:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1654
+	JNZ  repeat2328
 	VZEROUPPER
 	RET
 
@@ -23068,9 +32443,9 @@ skip1657:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1658
+	JLT          skip2332
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1659
+	JEQ          skip2333
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -23087,7 +32462,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1660:
+repeat2334:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23099,9 +32474,9 @@ repeat1660:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1662
+	JLE          skip2336
 
-step1661:
+step2335:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -23110,11 +32485,11 @@ step1661:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1661
+	JL         step2335
 
-skip1662:
+skip2336:
 	CMPQ       DX, CX
-	JEQ        skip1663
+	JEQ        skip2337
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -23122,15 +32497,15 @@ skip1662:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1663:
+skip2337:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1660
+	JNZ  repeat2334
 	VZEROUPPER
 	RET
 
-skip1659:
+skip2333:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -23147,7 +32522,7 @@ skip1659:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1664:
+repeat2338:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23159,9 +32534,9 @@ repeat1664:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1666
+	JLE          skip2340
 
-step1665:
+step2339:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -23170,11 +32545,11 @@ step1665:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1665
+	JL         step2339
 
-skip1666:
+skip2340:
 	CMPQ       DX, CX
-	JEQ        skip1667
+	JEQ        skip2341
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -23182,17 +32557,17 @@ skip1666:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1667:
+skip2341:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1664
+	JNZ  repeat2338
 	VZEROUPPER
 	RET
 
-skip1658:
+skip2332:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1668
+	JGT   skip2342
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -23204,9 +32579,9 @@ skip1658:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1670
+	JLE   skip2344
 
-step1669:
+step2343:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -23219,7 +32594,7 @@ step1669:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1671:
+repeat2345:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -23237,14 +32612,14 @@ repeat1671:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1671
+	JNZ          repeat2345
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1669
+	JL           step2343
 
-skip1670:
+skip2344:
 	CMPQ         DX, CX
-	JEQ          skip1672
+	JEQ          skip2346
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -23257,7 +32632,7 @@ skip1670:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1673:
+repeat2347:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23275,15 +32650,15 @@ repeat1673:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1673
+	JNZ          repeat2347
 
-skip1672:
+skip2346:
 	VZEROUPPER
 	RET
 
-skip1668:
+skip2342:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip1674
+	JGT   skip2348
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -23295,9 +32670,9 @@ skip1668:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1676
+	JLE   skip2350
 
-step1675:
+step2349:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -23310,7 +32685,7 @@ step1675:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1677:
+repeat2351:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -23328,14 +32703,14 @@ repeat1677:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1677
+	JNZ          repeat2351
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1675
+	JL           step2349
 
-skip1676:
+skip2350:
 	CMPQ         DX, CX
-	JEQ          skip1678
+	JEQ          skip2352
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -23348,7 +32723,7 @@ skip1676:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1679:
+repeat2353:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23366,13 +32741,13 @@ repeat1679:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1679
+	JNZ          repeat2353
 
-skip1678:
+skip2352:
 	VZEROUPPER
 	RET
 
-skip1674:
+skip2348:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -23384,9 +32759,9 @@ skip1674:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1681
+	JLE   skip2355
 
-step1680:
+step2354:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -23399,7 +32774,7 @@ step1680:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1682:
+repeat2356:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -23417,14 +32792,14 @@ repeat1682:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1682
+	JNZ          repeat2356
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1680
+	JL           step2354
 
-skip1681:
+skip2355:
 	CMPQ         DX, CX
-	JEQ          skip1683
+	JEQ          skip2357
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -23437,7 +32812,7 @@ skip1681:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1684:
+repeat2358:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23455,9 +32830,9 @@ repeat1684:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1684
+	JNZ          repeat2358
 
-skip1683:
+skip2357:
 	VZEROUPPER
 	RET
 
@@ -23476,15 +32851,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1685
+	JEQ   skip2359
 	MOVQ  rows+16(FP), DI
 
-repeat1686:
+repeat2360:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1688
+	JLE   skip2362
 
-step1687:
+step2361:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -23492,33 +32867,33 @@ step1687:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1687
+	JL         step2361
 
-skip1688:
+skip2362:
 	CMPQ        SI, BX
-	JEQ         skip1689
+	JEQ         skip2363
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip1689:
+skip2363:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1686
+	JNZ  repeat2360
 	VZEROUPPER
 	RET
 
-skip1685:
+skip2359:
 	MOVQ rows+16(FP), DI
 
-repeat1690:
+repeat2364:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1692
+	JLE   skip2366
 
-step1691:
+step2365:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -23526,21 +32901,21 @@ step1691:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1691
+	JL         step2365
 
-skip1692:
+skip2366:
 	CMPQ        SI, BX
-	JEQ         skip1693
+	JEQ         skip2367
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip1693:
+skip2367:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1690
+	JNZ  repeat2364
 	VZEROUPPER
 	RET
 
@@ -23548,9 +32923,9 @@ skip1693:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1694
+	JLT          skip2368
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1695
+	JEQ          skip2369
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -23567,7 +32942,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1696:
+repeat2370:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23579,9 +32954,9 @@ repeat1696:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1698
+	JLE          skip2372
 
-step1697:
+step2371:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -23589,26 +32964,26 @@ step1697:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1697
+	JL         step2371
 
-skip1698:
+skip2372:
 	CMPQ        DX, CX
-	JEQ         skip1699
+	JEQ         skip2373
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip1699:
+skip2373:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1696
+	JNZ  repeat2370
 	VZEROUPPER
 	RET
 
-skip1695:
+skip2369:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -23625,7 +33000,7 @@ skip1695:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1700:
+repeat2374:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23637,9 +33012,9 @@ repeat1700:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1702
+	JLE          skip2376
 
-step1701:
+step2375:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -23647,28 +33022,28 @@ step1701:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1701
+	JL         step2375
 
-skip1702:
+skip2376:
 	CMPQ        DX, CX
-	JEQ         skip1703
+	JEQ         skip2377
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip1703:
+skip2377:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1700
+	JNZ  repeat2374
 	VZEROUPPER
 	RET
 
-skip1694:
+skip2368:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1704
+	JGT   skip2378
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -23680,9 +33055,9 @@ skip1694:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1706
+	JLE   skip2380
 
-step1705:
+step2379:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -23695,7 +33070,7 @@ step1705:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1707:
+repeat2381:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -23712,14 +33087,14 @@ repeat1707:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1707
+	JNZ          repeat2381
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1705
+	JL           step2379
 
-skip1706:
+skip2380:
 	CMPQ         DX, CX
-	JEQ          skip1708
+	JEQ          skip2382
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -23732,7 +33107,7 @@ skip1706:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1709:
+repeat2383:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23749,15 +33124,15 @@ repeat1709:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1709
+	JNZ          repeat2383
 
-skip1708:
+skip2382:
 	VZEROUPPER
 	RET
 
-skip1704:
+skip2378:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1710
+	JGT   skip2384
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -23769,9 +33144,9 @@ skip1704:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1712
+	JLE   skip2386
 
-step1711:
+step2385:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -23784,7 +33159,7 @@ step1711:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1713:
+repeat2387:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -23801,14 +33176,14 @@ repeat1713:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1713
+	JNZ          repeat2387
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1711
+	JL           step2385
 
-skip1712:
+skip2386:
 	CMPQ         DX, CX
-	JEQ          skip1714
+	JEQ          skip2388
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -23821,7 +33196,7 @@ skip1712:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1715:
+repeat2389:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23838,13 +33213,13 @@ repeat1715:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1715
+	JNZ          repeat2389
 
-skip1714:
+skip2388:
 	VZEROUPPER
 	RET
 
-skip1710:
+skip2384:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -23856,9 +33231,9 @@ skip1710:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1717
+	JLE   skip2391
 
-step1716:
+step2390:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -23871,7 +33246,7 @@ step1716:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1718:
+repeat2392:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -23888,14 +33263,14 @@ repeat1718:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1718
+	JNZ          repeat2392
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1716
+	JL           step2390
 
-skip1717:
+skip2391:
 	CMPQ         DX, CX
-	JEQ          skip1719
+	JEQ          skip2393
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -23908,7 +33283,7 @@ skip1717:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1720:
+repeat2394:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -23925,9 +33300,9 @@ repeat1720:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1720
+	JNZ          repeat2394
 
-skip1719:
+skip2393:
 	VZEROUPPER
 	RET
 
@@ -23946,15 +33321,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1721
+	JEQ   skip2395
 	MOVQ  rows+16(FP), DI
 
-repeat1722:
+repeat2396:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1724
+	JLE   skip2398
 
-step1723:
+step2397:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -23963,11 +33338,11 @@ step1723:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1723
+	JL         step2397
 
-skip1724:
+skip2398:
 	CMPQ       SI, BX
-	JEQ        skip1725
+	JEQ        skip2399
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -23975,22 +33350,22 @@ skip1724:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1725:
+skip2399:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1722
+	JNZ  repeat2396
 	VZEROUPPER
 	RET
 
-skip1721:
+skip2395:
 	MOVQ rows+16(FP), DI
 
-repeat1726:
+repeat2400:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1728
+	JLE   skip2402
 
-step1727:
+step2401:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -23998,21 +33373,21 @@ step1727:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1727
+	JL      step2401
 
-skip1728:
+skip2402:
 	CMPQ      SI, BX
-	JEQ       skip1729
+	JEQ       skip2403
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1729:
+skip2403:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1726
+	JNZ  repeat2400
 	VZEROUPPER
 	RET
 
@@ -24020,9 +33395,9 @@ skip1729:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1730
+	JLT          skip2404
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1731
+	JEQ          skip2405
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -24039,7 +33414,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1732:
+repeat2406:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24051,9 +33426,9 @@ repeat1732:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1734
+	JLE          skip2408
 
-step1733:
+step2407:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -24062,11 +33437,11 @@ step1733:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1733
+	JL         step2407
 
-skip1734:
+skip2408:
 	CMPQ       DX, CX
-	JEQ        skip1735
+	JEQ        skip2409
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -24074,15 +33449,15 @@ skip1734:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1735:
+skip2409:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1732
+	JNZ  repeat2406
 	VZEROUPPER
 	RET
 
-skip1731:
+skip2405:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -24099,7 +33474,7 @@ skip1731:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1736:
+repeat2410:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24111,9 +33486,9 @@ repeat1736:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1738
+	JLE          skip2412
 
-step1737:
+step2411:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -24122,11 +33497,11 @@ step1737:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1737
+	JL         step2411
 
-skip1738:
+skip2412:
 	CMPQ       DX, CX
-	JEQ        skip1739
+	JEQ        skip2413
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -24134,17 +33509,17 @@ skip1738:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1739:
+skip2413:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1736
+	JNZ  repeat2410
 	VZEROUPPER
 	RET
 
-skip1730:
+skip2404:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1740
+	JGT   skip2414
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -24156,9 +33531,9 @@ skip1730:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1742
+	JLE   skip2416
 
-step1741:
+step2415:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -24171,7 +33546,7 @@ step1741:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1743:
+repeat2417:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -24189,14 +33564,14 @@ repeat1743:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1743
+	JNZ          repeat2417
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1741
+	JL           step2415
 
-skip1742:
+skip2416:
 	CMPQ         DX, CX
-	JEQ          skip1744
+	JEQ          skip2418
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -24209,7 +33584,7 @@ skip1742:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1745:
+repeat2419:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24227,15 +33602,15 @@ repeat1745:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1745
+	JNZ          repeat2419
 
-skip1744:
+skip2418:
 	VZEROUPPER
 	RET
 
-skip1740:
+skip2414:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1746
+	JGT   skip2420
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -24247,9 +33622,9 @@ skip1740:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1748
+	JLE   skip2422
 
-step1747:
+step2421:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -24262,7 +33637,7 @@ step1747:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1749:
+repeat2423:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -24280,14 +33655,14 @@ repeat1749:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1749
+	JNZ          repeat2423
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1747
+	JL           step2421
 
-skip1748:
+skip2422:
 	CMPQ         DX, CX
-	JEQ          skip1750
+	JEQ          skip2424
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -24300,7 +33675,7 @@ skip1748:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1751:
+repeat2425:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24318,13 +33693,13 @@ repeat1751:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1751
+	JNZ          repeat2425
 
-skip1750:
+skip2424:
 	VZEROUPPER
 	RET
 
-skip1746:
+skip2420:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -24336,9 +33711,9 @@ skip1746:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1753
+	JLE   skip2427
 
-step1752:
+step2426:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -24351,7 +33726,7 @@ step1752:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1754:
+repeat2428:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -24369,14 +33744,14 @@ repeat1754:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1754
+	JNZ          repeat2428
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1752
+	JL           step2426
 
-skip1753:
+skip2427:
 	CMPQ         DX, CX
-	JEQ          skip1755
+	JEQ          skip2429
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -24389,7 +33764,7 @@ skip1753:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1756:
+repeat2430:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24407,9 +33782,9 @@ repeat1756:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1756
+	JNZ          repeat2430
 
-skip1755:
+skip2429:
 	VZEROUPPER
 	RET
 
@@ -24428,15 +33803,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1757
+	JEQ   skip2431
 	MOVQ  rows+16(FP), DI
 
-repeat1758:
+repeat2432:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1760
+	JLE   skip2434
 
-step1759:
+step2433:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -24445,11 +33820,11 @@ step1759:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1759
+	JL         step2433
 
-skip1760:
+skip2434:
 	CMPQ       SI, BX
-	JEQ        skip1761
+	JEQ        skip2435
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -24457,22 +33832,22 @@ skip1760:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1761:
+skip2435:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1758
+	JNZ  repeat2432
 	VZEROUPPER
 	RET
 
-skip1757:
+skip2431:
 	MOVQ rows+16(FP), DI
 
-repeat1762:
+repeat2436:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1764
+	JLE   skip2438
 
-step1763:
+step2437:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -24480,21 +33855,21 @@ step1763:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1763
+	JL      step2437
 
-skip1764:
+skip2438:
 	CMPQ      SI, BX
-	JEQ       skip1765
+	JEQ       skip2439
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1765:
+skip2439:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1762
+	JNZ  repeat2436
 	VZEROUPPER
 	RET
 
@@ -24502,9 +33877,9 @@ skip1765:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1766
+	JLT          skip2440
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1767
+	JEQ          skip2441
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -24521,7 +33896,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1768:
+repeat2442:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24533,9 +33908,9 @@ repeat1768:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1770
+	JLE          skip2444
 
-step1769:
+step2443:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -24544,11 +33919,11 @@ step1769:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1769
+	JL         step2443
 
-skip1770:
+skip2444:
 	CMPQ       DX, CX
-	JEQ        skip1771
+	JEQ        skip2445
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -24556,15 +33931,15 @@ skip1770:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1771:
+skip2445:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1768
+	JNZ  repeat2442
 	VZEROUPPER
 	RET
 
-skip1767:
+skip2441:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -24581,7 +33956,7 @@ skip1767:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1772:
+repeat2446:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24593,9 +33968,9 @@ repeat1772:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1774
+	JLE          skip2448
 
-step1773:
+step2447:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -24604,11 +33979,11 @@ step1773:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1773
+	JL         step2447
 
-skip1774:
+skip2448:
 	CMPQ       DX, CX
-	JEQ        skip1775
+	JEQ        skip2449
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -24616,17 +33991,17 @@ skip1774:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1775:
+skip2449:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1772
+	JNZ  repeat2446
 	VZEROUPPER
 	RET
 
-skip1766:
+skip2440:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1776
+	JGT   skip2450
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -24638,9 +34013,9 @@ skip1766:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1778
+	JLE   skip2452
 
-step1777:
+step2451:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -24653,7 +34028,7 @@ step1777:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1779:
+repeat2453:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -24671,14 +34046,14 @@ repeat1779:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1779
+	JNZ          repeat2453
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1777
+	JL           step2451
 
-skip1778:
+skip2452:
 	CMPQ         DX, CX
-	JEQ          skip1780
+	JEQ          skip2454
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -24691,7 +34066,7 @@ skip1778:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1781:
+repeat2455:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24709,15 +34084,15 @@ repeat1781:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1781
+	JNZ          repeat2455
 
-skip1780:
+skip2454:
 	VZEROUPPER
 	RET
 
-skip1776:
+skip2450:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1782
+	JGT   skip2456
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -24729,9 +34104,9 @@ skip1776:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1784
+	JLE   skip2458
 
-step1783:
+step2457:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -24744,7 +34119,7 @@ step1783:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1785:
+repeat2459:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -24762,14 +34137,14 @@ repeat1785:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1785
+	JNZ          repeat2459
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1783
+	JL           step2457
 
-skip1784:
+skip2458:
 	CMPQ         DX, CX
-	JEQ          skip1786
+	JEQ          skip2460
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -24782,7 +34157,7 @@ skip1784:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1787:
+repeat2461:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24800,13 +34175,13 @@ repeat1787:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1787
+	JNZ          repeat2461
 
-skip1786:
+skip2460:
 	VZEROUPPER
 	RET
 
-skip1782:
+skip2456:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -24818,9 +34193,9 @@ skip1782:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1789
+	JLE   skip2463
 
-step1788:
+step2462:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -24833,7 +34208,7 @@ step1788:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1790:
+repeat2464:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -24851,14 +34226,14 @@ repeat1790:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1790
+	JNZ          repeat2464
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1788
+	JL           step2462
 
-skip1789:
+skip2463:
 	CMPQ         DX, CX
-	JEQ          skip1791
+	JEQ          skip2465
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -24871,7 +34246,7 @@ skip1789:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1792:
+repeat2466:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -24889,9 +34264,9 @@ repeat1792:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1792
+	JNZ          repeat2466
 
-skip1791:
+skip2465:
 	VZEROUPPER
 	RET
 
@@ -24910,15 +34285,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1793
+	JEQ   skip2467
 	MOVQ  rows+16(FP), DI
 
-repeat1794:
+repeat2468:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1796
+	JLE   skip2470
 
-step1795:
+step2469:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -24926,53 +34301,53 @@ step1795:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1795
+	JL         step2469
 
-skip1796:
+skip2470:
 	CMPQ       SI, BX
-	JEQ        skip1797
+	JEQ        skip2471
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1797:
+skip2471:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1794
+	JNZ  repeat2468
 	VZEROUPPER
 	RET
 
-skip1793:
+skip2467:
 	MOVQ rows+16(FP), DI
 
-repeat1798:
+repeat2472:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1800
+	JLE   skip2474
 
-step1799:
+step2473:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1799
+	JL      step2473
 
-skip1800:
+skip2474:
 	CMPQ      SI, BX
-	JEQ       skip1801
+	JEQ       skip2475
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1801:
+skip2475:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1798
+	JNZ  repeat2472
 	VZEROUPPER
 	RET
 
@@ -24980,9 +34355,9 @@ skip1801:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1802
+	JLT          skip2476
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1803
+	JEQ          skip2477
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -24999,7 +34374,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1804:
+repeat2478:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25011,9 +34386,9 @@ repeat1804:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1806
+	JLE          skip2480
 
-step1805:
+step2479:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -25021,26 +34396,26 @@ step1805:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1805
+	JL         step2479
 
-skip1806:
+skip2480:
 	CMPQ       DX, CX
-	JEQ        skip1807
+	JEQ        skip2481
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1807:
+skip2481:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1804
+	JNZ  repeat2478
 	VZEROUPPER
 	RET
 
-skip1803:
+skip2477:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -25057,7 +34432,7 @@ skip1803:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1808:
+repeat2482:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25069,9 +34444,9 @@ repeat1808:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1810
+	JLE          skip2484
 
-step1809:
+step2483:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -25079,28 +34454,28 @@ step1809:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1809
+	JL         step2483
 
-skip1810:
+skip2484:
 	CMPQ       DX, CX
-	JEQ        skip1811
+	JEQ        skip2485
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip1811:
+skip2485:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1808
+	JNZ  repeat2482
 	VZEROUPPER
 	RET
 
-skip1802:
+skip2476:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1812
+	JGT   skip2486
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25112,9 +34487,9 @@ skip1802:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1814
+	JLE   skip2488
 
-step1813:
+step2487:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -25127,7 +34502,7 @@ step1813:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1815:
+repeat2489:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25144,14 +34519,14 @@ repeat1815:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1815
+	JNZ          repeat2489
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1813
+	JL           step2487
 
-skip1814:
+skip2488:
 	CMPQ         DX, CX
-	JEQ          skip1816
+	JEQ          skip2490
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -25164,7 +34539,7 @@ skip1814:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1817:
+repeat2491:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25181,15 +34556,15 @@ repeat1817:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1817
+	JNZ          repeat2491
 
-skip1816:
+skip2490:
 	VZEROUPPER
 	RET
 
-skip1812:
+skip2486:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1818
+	JGT   skip2492
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25201,9 +34576,9 @@ skip1812:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1820
+	JLE   skip2494
 
-step1819:
+step2493:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -25216,7 +34591,7 @@ step1819:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1821:
+repeat2495:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25233,14 +34608,14 @@ repeat1821:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1821
+	JNZ          repeat2495
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1819
+	JL           step2493
 
-skip1820:
+skip2494:
 	CMPQ         DX, CX
-	JEQ          skip1822
+	JEQ          skip2496
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -25253,7 +34628,7 @@ skip1820:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1823:
+repeat2497:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25270,13 +34645,13 @@ repeat1823:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1823
+	JNZ          repeat2497
 
-skip1822:
+skip2496:
 	VZEROUPPER
 	RET
 
-skip1818:
+skip2492:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25288,9 +34663,9 @@ skip1818:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1825
+	JLE   skip2499
 
-step1824:
+step2498:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -25303,7 +34678,7 @@ step1824:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1826:
+repeat2500:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25320,14 +34695,14 @@ repeat1826:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1826
+	JNZ          repeat2500
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1824
+	JL           step2498
 
-skip1825:
+skip2499:
 	CMPQ         DX, CX
-	JEQ          skip1827
+	JEQ          skip2501
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -25340,7 +34715,7 @@ skip1825:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1828:
+repeat2502:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25357,9 +34732,9 @@ repeat1828:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1828
+	JNZ          repeat2502
 
-skip1827:
+skip2501:
 	VZEROUPPER
 	RET
 
@@ -25367,9 +34742,9 @@ skip1827:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1829
+	JLT          skip2503
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1830
+	JEQ          skip2504
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -25386,7 +34761,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1831:
+repeat2505:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25399,9 +34774,9 @@ repeat1831:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1833
+	JLE          skip2507
 
-step1832:
+step2506:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -25411,11 +34786,11 @@ step1832:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1832
+	JL         step2506
 
-skip1833:
+skip2507:
 	CMPQ        DX, CX
-	JEQ         skip1834
+	JEQ         skip2508
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -25424,15 +34799,15 @@ skip1833:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1834:
+skip2508:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1831
+	JNZ  repeat2505
 	VZEROUPPER
 	RET
 
-skip1830:
+skip2504:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -25449,7 +34824,7 @@ skip1830:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1835:
+repeat2509:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25462,9 +34837,9 @@ repeat1835:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1837
+	JLE          skip2511
 
-step1836:
+step2510:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -25474,11 +34849,11 @@ step1836:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1836
+	JL         step2510
 
-skip1837:
+skip2511:
 	CMPQ        DX, CX
-	JEQ         skip1838
+	JEQ         skip2512
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -25487,17 +34862,17 @@ skip1837:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip1838:
+skip2512:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1835
+	JNZ  repeat2509
 	VZEROUPPER
 	RET
 
-skip1829:
+skip2503:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1839
+	JGT   skip2513
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25509,9 +34884,9 @@ skip1829:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1841
+	JLE   skip2515
 
-step1840:
+step2514:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -25524,7 +34899,7 @@ step1840:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1842:
+repeat2516:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25542,14 +34917,14 @@ repeat1842:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1842
+	JNZ          repeat2516
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1840
+	JL           step2514
 
-skip1841:
+skip2515:
 	CMPQ         DX, CX
-	JEQ          skip1843
+	JEQ          skip2517
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -25562,7 +34937,7 @@ skip1841:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1844:
+repeat2518:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25580,15 +34955,15 @@ repeat1844:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1844
+	JNZ          repeat2518
 
-skip1843:
+skip2517:
 	VZEROUPPER
 	RET
 
-skip1839:
+skip2513:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1845
+	JGT   skip2519
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25600,9 +34975,9 @@ skip1839:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1847
+	JLE   skip2521
 
-step1846:
+step2520:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -25615,7 +34990,7 @@ step1846:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1848:
+repeat2522:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25633,14 +35008,14 @@ repeat1848:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1848
+	JNZ          repeat2522
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1846
+	JL           step2520
 
-skip1847:
+skip2521:
 	CMPQ         DX, CX
-	JEQ          skip1849
+	JEQ          skip2523
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -25653,7 +35028,7 @@ skip1847:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1850:
+repeat2524:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25671,13 +35046,13 @@ repeat1850:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1850
+	JNZ          repeat2524
 
-skip1849:
+skip2523:
 	VZEROUPPER
 	RET
 
-skip1845:
+skip2519:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25689,9 +35064,9 @@ skip1845:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1852
+	JLE   skip2526
 
-step1851:
+step2525:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -25704,7 +35079,7 @@ step1851:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1853:
+repeat2527:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25722,14 +35097,14 @@ repeat1853:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1853
+	JNZ          repeat2527
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1851
+	JL           step2525
 
-skip1852:
+skip2526:
 	CMPQ         DX, CX
-	JEQ          skip1854
+	JEQ          skip2528
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -25742,7 +35117,7 @@ skip1852:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1855:
+repeat2529:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25760,9 +35135,9 @@ repeat1855:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1855
+	JNZ          repeat2529
 
-skip1854:
+skip2528:
 	VZEROUPPER
 	RET
 
@@ -25770,7 +35145,7 @@ skip1854:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1856
+	JGT   skip2530
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25782,9 +35157,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1858
+	JLE   skip2532
 
-step1857:
+step2531:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -25803,7 +35178,7 @@ step1857:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1859:
+repeat2533:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25827,14 +35202,14 @@ repeat1859:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1859
+	JNZ          repeat2533
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1857
+	JL           step2531
 
-skip1858:
+skip2532:
 	CMPQ         DX, CX
-	JEQ          skip1860
+	JEQ          skip2534
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -25853,7 +35228,7 @@ skip1858:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1861:
+repeat2535:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25877,15 +35252,15 @@ repeat1861:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1861
+	JNZ          repeat2535
 
-skip1860:
+skip2534:
 	VZEROUPPER
 	RET
 
-skip1856:
+skip2530:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1862
+	JGT   skip2536
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -25897,9 +35272,9 @@ skip1856:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1864
+	JLE   skip2538
 
-step1863:
+step2537:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -25918,7 +35293,7 @@ step1863:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1865:
+repeat2539:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -25942,14 +35317,14 @@ repeat1865:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1865
+	JNZ          repeat2539
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1863
+	JL           step2537
 
-skip1864:
+skip2538:
 	CMPQ         DX, CX
-	JEQ          skip1866
+	JEQ          skip2540
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -25968,7 +35343,7 @@ skip1864:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1867:
+repeat2541:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -25992,13 +35367,13 @@ repeat1867:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1867
+	JNZ          repeat2541
 
-skip1866:
+skip2540:
 	VZEROUPPER
 	RET
 
-skip1862:
+skip2536:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -26010,9 +35385,9 @@ skip1862:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1869
+	JLE   skip2543
 
-step1868:
+step2542:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -26031,7 +35406,7 @@ step1868:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1870:
+repeat2544:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -26055,14 +35430,14 @@ repeat1870:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1870
+	JNZ          repeat2544
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1868
+	JL           step2542
 
-skip1869:
+skip2543:
 	CMPQ         DX, CX
-	JEQ          skip1871
+	JEQ          skip2545
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -26081,7 +35456,7 @@ skip1869:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1872:
+repeat2546:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -26105,9 +35480,9 @@ repeat1872:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1872
+	JNZ          repeat2546
 
-skip1871:
+skip2545:
 	VZEROUPPER
 	RET
 
@@ -26115,9 +35490,9 @@ skip1871:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1873
+	JEQ   skip2547
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1874
+	JGT   skip2548
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -26129,9 +35504,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1875:
+count2549:
 	CMPQ   BX, $+4
-	JLT    skip1876
+	JLT    skip2550
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -26140,12 +35515,12 @@ count1875:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1877:
+repeat2551:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1879
+	JEQ   skip2553
 
-pick1878:
+pick2552:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -26154,24 +35529,24 @@ pick1878:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick1878
+	JNZ        pick2552
 
-skip1879:
+skip2553:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1877
+	JNZ     repeat2551
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1875
+	JMP     count2549
 
-skip1876:
+skip2550:
 	TESTQ  BX, BX
-	JEQ    skip1880
+	JEQ    skip2554
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -26180,12 +35555,12 @@ skip1876:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1881:
+repeat2555:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1883
+	JEQ   skip2557
 
-pick1882:
+pick2556:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -26194,23 +35569,23 @@ pick1882:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1882
+	JNZ         pick2556
 
-skip1883:
+skip2557:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1881
+	JNZ     repeat2555
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1880:
+skip2554:
 	CMPQ   DX, CX
-	JEQ    skip1884
+	JEQ    skip2558
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -26218,36 +35593,36 @@ skip1880:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1885:
+repeat2559:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1887
+	JEQ   skip2561
 
-pick1886:
+pick2560:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1886
+	JNZ         pick2560
 
-skip1887:
+skip2561:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1885
+	JNZ     repeat2559
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip1884:
+skip2558:
 	VZEROUPPER
 	RET
 
-skip1874:
+skip2548:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip1888
+	JGT   skip2562
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -26259,9 +35634,9 @@ skip1874:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1889:
+count2563:
 	CMPQ   BX, $+8
-	JLT    skip1890
+	JLT    skip2564
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -26270,12 +35645,12 @@ count1889:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1891:
+repeat2565:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1893
+	JEQ   skip2567
 
-pick1892:
+pick2566:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -26284,24 +35659,24 @@ pick1892:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick1892
+	JNZ        pick2566
 
-skip1893:
+skip2567:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1891
+	JNZ     repeat2565
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1889
+	JMP     count2563
 
-skip1890:
+skip2564:
 	TESTQ  BX, BX
-	JEQ    skip1894
+	JEQ    skip2568
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -26310,12 +35685,12 @@ skip1890:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1895:
+repeat2569:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1897
+	JEQ   skip2571
 
-pick1896:
+pick2570:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -26324,23 +35699,23 @@ pick1896:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick1896
+	JNZ         pick2570
 
-skip1897:
+skip2571:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1895
+	JNZ     repeat2569
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1894:
+skip2568:
 	CMPQ   DX, CX
-	JEQ    skip1898
+	JEQ    skip2572
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -26348,34 +35723,34 @@ skip1894:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1899:
+repeat2573:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1901
+	JEQ   skip2575
 
-pick1900:
+pick2574:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick1900
+	JNZ         pick2574
 
-skip1901:
+skip2575:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1899
+	JNZ     repeat2573
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip1898:
+skip2572:
 	VZEROUPPER
 	RET
 
-skip1888:
+skip2562:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -26387,9 +35762,9 @@ skip1888:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1902:
+count2576:
 	CMPQ   BX, $+16
-	JLT    skip1903
+	JLT    skip2577
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -26398,12 +35773,12 @@ count1902:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1904:
+repeat2578:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1906
+	JEQ   skip2580
 
-pick1905:
+pick2579:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -26412,24 +35787,24 @@ pick1905:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick1905
+	JNZ        pick2579
 
-skip1906:
+skip2580:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1904
+	JNZ     repeat2578
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count1902
+	JMP     count2576
 
-skip1903:
+skip2577:
 	TESTQ  BX, BX
-	JEQ    skip1907
+	JEQ    skip2581
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -26438,12 +35813,12 @@ skip1903:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1908:
+repeat2582:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1910
+	JEQ   skip2584
 
-pick1909:
+pick2583:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -26452,23 +35827,23 @@ pick1909:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick1909
+	JNZ         pick2583
 
-skip1910:
+skip2584:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1908
+	JNZ     repeat2582
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1907:
+skip2581:
 	CMPQ   DX, CX
-	JEQ    skip1911
+	JEQ    skip2585
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -26476,36 +35851,36 @@ skip1907:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1912:
+repeat2586:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1914
+	JEQ   skip2588
 
-pick1913:
+pick2587:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick1913
+	JNZ         pick2587
 
-skip1914:
+skip2588:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1912
+	JNZ     repeat2586
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip1911:
+skip2585:
 	VZEROUPPER
 	RET
 
-skip1873:
+skip2547:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip1915
+	JGT   skip2589
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -26517,9 +35892,9 @@ skip1873:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1916:
+count2590:
 	CMPQ   BX, $+4
-	JLT    skip1917
+	JLT    skip2591
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -26528,12 +35903,12 @@ count1916:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1918:
+repeat2592:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1920
+	JEQ   skip2594
 
-pick1919:
+pick2593:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -26542,24 +35917,24 @@ pick1919:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick1919
+	JNZ        pick2593
 
-skip1920:
+skip2594:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1918
+	JNZ     repeat2592
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count1916
+	JMP     count2590
 
-skip1917:
+skip2591:
 	TESTQ  BX, BX
-	JEQ    skip1921
+	JEQ    skip2595
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -26568,12 +35943,12 @@ skip1917:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1922:
+repeat2596:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1924
+	JEQ   skip2598
 
-pick1923:
+pick2597:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -26582,23 +35957,23 @@ pick1923:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick1923
+	JNZ         pick2597
 
-skip1924:
+skip2598:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1922
+	JNZ     repeat2596
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1921:
+skip2595:
 	CMPQ   DX, CX
-	JEQ    skip1925
+	JEQ    skip2599
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -26606,36 +35981,36 @@ skip1921:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1926:
+repeat2600:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1928
+	JEQ   skip2602
 
-pick1927:
+pick2601:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick1927
+	JNZ         pick2601
 
-skip1928:
+skip2602:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1926
+	JNZ     repeat2600
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip1925:
+skip2599:
 	VZEROUPPER
 	RET
 
-skip1915:
+skip2589:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip1929
+	JGT   skip2603
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -26647,9 +36022,9 @@ skip1915:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1930:
+count2604:
 	CMPQ   BX, $+8
-	JLT    skip1931
+	JLT    skip2605
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -26658,12 +36033,12 @@ count1930:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1932:
+repeat2606:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1934
+	JEQ   skip2608
 
-pick1933:
+pick2607:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -26672,24 +36047,24 @@ pick1933:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick1933
+	JNZ        pick2607
 
-skip1934:
+skip2608:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1932
+	JNZ     repeat2606
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1930
+	JMP     count2604
 
-skip1931:
+skip2605:
 	TESTQ  BX, BX
-	JEQ    skip1935
+	JEQ    skip2609
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -26698,12 +36073,12 @@ skip1931:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1936:
+repeat2610:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1938
+	JEQ   skip2612
 
-pick1937:
+pick2611:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -26712,23 +36087,23 @@ pick1937:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick1937
+	JNZ         pick2611
 
-skip1938:
+skip2612:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1936
+	JNZ     repeat2610
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1935:
+skip2609:
 	CMPQ   DX, CX
-	JEQ    skip1939
+	JEQ    skip2613
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -26736,34 +36111,34 @@ skip1935:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1940:
+repeat2614:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1942
+	JEQ   skip2616
 
-pick1941:
+pick2615:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick1941
+	JNZ         pick2615
 
-skip1942:
+skip2616:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1940
+	JNZ     repeat2614
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip1939:
+skip2613:
 	VZEROUPPER
 	RET
 
-skip1929:
+skip2603:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -26775,9 +36150,9 @@ skip1929:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count1943:
+count2617:
 	CMPQ   BX, $+16
-	JLT    skip1944
+	JLT    skip2618
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -26786,12 +36161,12 @@ count1943:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1945:
+repeat2619:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1947
+	JEQ   skip2621
 
-pick1946:
+pick2620:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -26800,24 +36175,24 @@ pick1946:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick1946
+	JNZ        pick2620
 
-skip1947:
+skip2621:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1945
+	JNZ     repeat2619
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count1943
+	JMP     count2617
 
-skip1944:
+skip2618:
 	TESTQ  BX, BX
-	JEQ    skip1948
+	JEQ    skip2622
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -26826,12 +36201,12 @@ skip1944:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1949:
+repeat2623:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1951
+	JEQ   skip2625
 
-pick1950:
+pick2624:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -26840,23 +36215,23 @@ pick1950:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick1950
+	JNZ         pick2624
 
-skip1951:
+skip2625:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1949
+	JNZ     repeat2623
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1948:
+skip2622:
 	CMPQ   DX, CX
-	JEQ    skip1952
+	JEQ    skip2626
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -26864,30 +36239,30 @@ skip1948:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1953:
+repeat2627:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1955
+	JEQ   skip2629
 
-pick1954:
+pick2628:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick1954
+	JNZ         pick2628
 
-skip1955:
+skip2629:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat1953
+	JNZ     repeat2627
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip1952:
+skip2626:
 	VZEROUPPER
 	RET
 
@@ -26902,9 +36277,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1957
+	JLE   skip2631
 
-step1956:
+step2630:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -26922,9 +36297,9 @@ step1956:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1959
+	JLE     skip2633
 
-step1958:
+step2632:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -26933,7 +36308,7 @@ step1958:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip1960
+	JNE        skip2634
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -26968,7 +36343,7 @@ step1958:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1960:
+skip2634:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -27105,14 +36480,14 @@ skip1960:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step1958
+	JL         step2632
 
-skip1959:
+skip2633:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1956
+	JL   step2630
 
-skip1957:
+skip2631:
 	VZEROUPPER
 	RET
 
@@ -27123,15 +36498,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1961
+	JEQ   skip2635
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1963
+	JLE   skip2637
 
-step1962:
+step2636:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -27143,21 +36518,21 @@ step1962:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step1962
+	JL         step2636
 
-skip1963:
+skip2637:
 	VZEROUPPER
 	RET
 
-skip1961:
+skip2635:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1965
+	JLE   skip2639
 
-step1964:
+step2638:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -27167,9 +36542,9 @@ step1964:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step1964
+	JL        step2638
 
-skip1965:
+skip2639:
 	VZEROUPPER
 	RET
 
@@ -27180,15 +36555,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1966
+	JEQ   skip2640
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1968
+	JLE   skip2642
 
-step1967:
+step2641:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -27209,21 +36584,21 @@ step1967:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1967
+	JL             step2641
 
-skip1968:
+skip2642:
 	VZEROUPPER
 	RET
 
-skip1966:
+skip2640:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1970
+	JLE   skip2644
 
-step1969:
+step2643:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -27243,9 +36618,100 @@ step1969:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1969
+	JL             step2643
 
-skip1970:
+skip2644:
+	VZEROUPPER
+	RET
+
+// func spread8AVX512(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip2645
+	MOVQ rows+16(FP), SI
+
+repeat2646:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2646
+	VZEROUPPER
+	RET
+
+skip2645:
+	CMPQ DX, $0x20
+	JGT  skip2647
+	MOVQ rows+16(FP), SI
+
+repeat2648:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2648
+	VZEROUPPER
+	RET
+
+skip2647:
+	CMPQ DX, $0x30
+	JGT  skip2649
+	MOVQ rows+16(FP), SI
+
+repeat2650:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2650
+	VZEROUPPER
+	RET
+
+skip2649:
+	CMPQ DX, $0x40
+	JGT  skip2651
+	MOVQ rows+16(FP), SI
+
+repeat2652:
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2652
+	VZEROUPPER
+	RET
+
+skip2651:
+	MOVQ rows+16(FP), SI
+
+repeat2653:
+	VPBROADCASTB (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip2655
+
+step2654:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step2654
+
+skip2655:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat2653
 	VZEROUPPER
 	RET
 
@@ -27260,9 +36726,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1972
+	JLE   skip2657
 
-step1971:
+step2656:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -27280,9 +36746,9 @@ step1971:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1974
+	JLE     skip2659
 
-step1973:
+step2658:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -27291,7 +36757,7 @@ step1973:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1975
+	JNE        skip2660
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -27310,7 +36776,7 @@ step1973:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1975:
+skip2660:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -27375,14 +36841,14 @@ skip1975:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step1973
+	JL         step2658
 
-skip1974:
+skip2659:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step1971
+	JL   step2656
 
-skip1972:
+skip2657:
 	VZEROUPPER
 	RET
 
@@ -27397,9 +36863,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1977
+	JLE   skip2662
 
-step1976:
+step2661:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -27417,9 +36883,9 @@ step1976:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1979
+	JLE     skip2664
 
-step1978:
+step2663:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -27428,7 +36894,7 @@ step1978:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1980
+	JNE        skip2665
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -27463,7 +36929,7 @@ step1978:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1980:
+skip2665:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -27544,14 +37010,14 @@ skip1980:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step1978
+	JL             step2663
 
-skip1979:
+skip2664:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step1976
+	JL   step2661
 
-skip1977:
+skip2662:
 	VZEROUPPER
 	RET
 
@@ -27566,9 +37032,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1982
+	JLE   skip2667
 
-step1981:
+step2666:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -27586,9 +37052,9 @@ step1981:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1984
+	JLE     skip2669
 
-step1983:
+step2668:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -27597,7 +37063,7 @@ step1983:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip1985
+	JNE        skip2670
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -27664,7 +37130,7 @@ step1983:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip1985:
+skip2670:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -27784,14 +37250,14 @@ skip1985:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step1983
+	JL              step2668
 
-skip1984:
+skip2669:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step1981
+	JL   step2666
 
-skip1982:
+skip2667:
 	VZEROUPPER
 	RET
 
@@ -27802,15 +37268,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1986
+	JEQ   skip2671
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1988
+	JLE   skip2673
 
-step1987:
+step2672:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -27822,21 +37288,21 @@ step1987:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1987
+	JL         step2672
 
-skip1988:
+skip2673:
 	VZEROUPPER
 	RET
 
-skip1986:
+skip2671:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1990
+	JLE   skip2675
 
-step1989:
+step2674:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -27846,9 +37312,9 @@ step1989:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1989
+	JL        step2674
 
-skip1990:
+skip2675:
 	VZEROUPPER
 	RET
 
@@ -27859,15 +37325,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1991
+	JEQ   skip2676
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1993
+	JLE   skip2678
 
-step1992:
+step2677:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -27886,21 +37352,21 @@ step1992:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1992
+	JL             step2677
 
-skip1993:
+skip2678:
 	VZEROUPPER
 	RET
 
-skip1991:
+skip2676:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1995
+	JLE   skip2680
 
-step1994:
+step2679:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -27918,9 +37384,100 @@ step1994:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1994
+	JL             step2679
 
-skip1995:
+skip2680:
+	VZEROUPPER
+	RET
+
+// func spread16AVX512(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip2681
+	MOVQ rows+16(FP), SI
+
+repeat2682:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2682
+	VZEROUPPER
+	RET
+
+skip2681:
+	CMPQ DX, $0x20
+	JGT  skip2683
+	MOVQ rows+16(FP), SI
+
+repeat2684:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2684
+	VZEROUPPER
+	RET
+
+skip2683:
+	CMPQ DX, $0x30
+	JGT  skip2685
+	MOVQ rows+16(FP), SI
+
+repeat2686:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2686
+	VZEROUPPER
+	RET
+
+skip2685:
+	CMPQ DX, $0x40
+	JGT  skip2687
+	MOVQ rows+16(FP), SI
+
+repeat2688:
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2688
+	VZEROUPPER
+	RET
+
+skip2687:
+	MOVQ rows+16(FP), SI
+
+repeat2689:
+	VPBROADCASTW (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip2691
+
+step2690:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step2690
+
+skip2691:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat2689
 	VZEROUPPER
 	RET
 
@@ -27935,9 +37492,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1997
+	JLE   skip2693
 
-step1996:
+step2692:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -27955,9 +37512,9 @@ step1996:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip1999
+	JLE     skip2695
 
-step1998:
+step2694:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -27966,7 +37523,7 @@ step1998:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2000
+	JNE        skip2696
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -27977,7 +37534,7 @@ step1998:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2000:
+skip2696:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -28010,14 +37567,14 @@ skip2000:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1998
+	JL         step2694
 
-skip1999:
+skip2695:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step1996
+	JL   step2692
 
-skip1997:
+skip2693:
 	VZEROUPPER
 	RET
 
@@ -28032,9 +37589,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2002
+	JLE   skip2698
 
-step2001:
+step2697:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -28052,9 +37609,9 @@ step2001:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2004
+	JLE     skip2700
 
-step2003:
+step2699:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -28063,7 +37620,7 @@ step2003:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2005
+	JNE        skip2701
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -28082,7 +37639,7 @@ step2003:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2005:
+skip2701:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -28123,14 +37680,14 @@ skip2005:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step2003
+	JL             step2699
 
-skip2004:
+skip2700:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2001
+	JL   step2697
 
-skip2002:
+skip2698:
 	VZEROUPPER
 	RET
 
@@ -28145,9 +37702,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2007
+	JLE   skip2703
 
-step2006:
+step2702:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -28165,9 +37722,9 @@ step2006:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2009
+	JLE     skip2705
 
-step2008:
+step2704:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -28176,7 +37733,7 @@ step2008:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2010
+	JNE        skip2706
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -28211,7 +37768,7 @@ step2008:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2010:
+skip2706:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -28271,14 +37828,14 @@ skip2010:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step2008
+	JL              step2704
 
-skip2009:
+skip2705:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2006
+	JL   step2702
 
-skip2007:
+skip2703:
 	VZEROUPPER
 	RET
 
@@ -28293,7 +37850,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2011
+	JGE     skip2707
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -28303,9 +37860,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2013
+	JLE     skip2709
 
-step2012:
+step2708:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -28480,20 +38037,20 @@ step2012:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2012
+	JL         step2708
 
-skip2013:
+skip2709:
 	VZEROUPPER
 	RET
 
-skip2011:
+skip2707:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2015
+	JLE   skip2711
 
-step2014:
+step2710:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -28501,9 +38058,9 @@ step2014:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2017
+	JLE     skip2713
 
-step2016:
+step2712:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -28662,14 +38219,14 @@ step2016:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2016
+	JL         step2712
 
-skip2017:
+skip2713:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2014
+	JL   step2710
 
-skip2015:
+skip2711:
 	VZEROUPPER
 	RET
 
@@ -28680,15 +38237,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2018
+	JEQ   skip2714
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2020
+	JLE   skip2716
 
-step2019:
+step2715:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -28700,21 +38257,21 @@ step2019:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2019
+	JL         step2715
 
-skip2020:
+skip2716:
 	VZEROUPPER
 	RET
 
-skip2018:
+skip2714:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2022
+	JLE   skip2718
 
-step2021:
+step2717:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -28724,9 +38281,9 @@ step2021:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2021
+	JL        step2717
 
-skip2022:
+skip2718:
 	VZEROUPPER
 	RET
 
@@ -28737,15 +38294,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2023
+	JEQ   skip2719
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2025
+	JLE   skip2721
 
-step2024:
+step2720:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -28762,21 +38319,21 @@ step2024:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2024
+	JL             step2720
 
-skip2025:
+skip2721:
 	VZEROUPPER
 	RET
 
-skip2023:
+skip2719:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2027
+	JLE   skip2723
 
-step2026:
+step2722:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -28792,9 +38349,100 @@ step2026:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2026
+	JL             step2722
 
-skip2027:
+skip2723:
+	VZEROUPPER
+	RET
+
+// func spread32AVX512(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip2724
+	MOVQ rows+16(FP), SI
+
+repeat2725:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2725
+	VZEROUPPER
+	RET
+
+skip2724:
+	CMPQ DX, $0x20
+	JGT  skip2726
+	MOVQ rows+16(FP), SI
+
+repeat2727:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2727
+	VZEROUPPER
+	RET
+
+skip2726:
+	CMPQ DX, $0x30
+	JGT  skip2728
+	MOVQ rows+16(FP), SI
+
+repeat2729:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2729
+	VZEROUPPER
+	RET
+
+skip2728:
+	CMPQ DX, $0x40
+	JGT  skip2730
+	MOVQ rows+16(FP), SI
+
+repeat2731:
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2731
+	VZEROUPPER
+	RET
+
+skip2730:
+	MOVQ rows+16(FP), SI
+
+repeat2732:
+	VPBROADCASTD (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip2734
+
+step2733:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step2733
+
+skip2734:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat2732
 	VZEROUPPER
 	RET
 
@@ -28809,9 +38457,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2029
+	JLE   skip2736
 
-step2028:
+step2735:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -28829,9 +38477,9 @@ step2028:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2031
+	JLE     skip2738
 
-step2030:
+step2737:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -28840,14 +38488,14 @@ step2030:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2032
+	JNE        skip2739
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2032:
+skip2739:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -28866,14 +38514,14 @@ skip2032:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step2030
+	JL          step2737
 
-skip2031:
+skip2738:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2028
+	JL   step2735
 
-skip2029:
+skip2736:
 	VZEROUPPER
 	RET
 
@@ -28888,9 +38536,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2034
+	JLE   skip2741
 
-step2033:
+step2740:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -28908,9 +38556,9 @@ step2033:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2036
+	JLE     skip2743
 
-step2035:
+step2742:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -28919,7 +38567,7 @@ step2035:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2037
+	JNE        skip2744
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -28930,7 +38578,7 @@ step2035:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2037:
+skip2744:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -28953,14 +38601,14 @@ skip2037:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step2035
+	JL             step2742
 
-skip2036:
+skip2743:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step2033
+	JL   step2740
 
-skip2034:
+skip2741:
 	VZEROUPPER
 	RET
 
@@ -28975,9 +38623,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2039
+	JLE   skip2746
 
-step2038:
+step2745:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -28995,9 +38643,9 @@ step2038:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2041
+	JLE     skip2748
 
-step2040:
+step2747:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -29006,7 +38654,7 @@ step2040:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2042
+	JNE        skip2749
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -29025,7 +38673,7 @@ step2040:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2042:
+skip2749:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -29057,14 +38705,14 @@ skip2042:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step2040
+	JL              step2747
 
-skip2041:
+skip2748:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2038
+	JL   step2745
 
-skip2039:
+skip2746:
 	VZEROUPPER
 	RET
 
@@ -29079,7 +38727,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2043
+	JGE     skip2750
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -29089,9 +38737,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2045
+	JLE     skip2752
 
-step2044:
+step2751:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -29178,20 +38826,20 @@ step2044:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2044
+	JL          step2751
 
-skip2045:
+skip2752:
 	VZEROUPPER
 	RET
 
-skip2043:
+skip2750:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2047
+	JLE   skip2754
 
-step2046:
+step2753:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -29199,9 +38847,9 @@ step2046:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2049
+	JLE     skip2756
 
-step2048:
+step2755:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -29280,14 +38928,14 @@ step2048:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2048
+	JL          step2755
 
-skip2049:
+skip2756:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2046
+	JL   step2753
 
-skip2047:
+skip2754:
 	VZEROUPPER
 	RET
 
@@ -29298,15 +38946,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2050
+	JEQ   skip2757
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2052
+	JLE   skip2759
 
-step2051:
+step2758:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -29321,21 +38969,21 @@ step2051:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2051
+	JL             step2758
 
-skip2052:
+skip2759:
 	VZEROUPPER
 	RET
 
-skip2050:
+skip2757:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2054
+	JLE   skip2761
 
-step2053:
+step2760:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -29349,9 +38997,208 @@ step2053:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2053
+	JL             step2760
 
-skip2054:
+skip2761:
+	VZEROUPPER
+	RET
+
+// func spread64AVX512(dst uintptr, src uintptr, rows int, width int, srcStride int)
+// Requires: AVX, AVX2
+TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ srcStride+32(FP), BX
+	CMPQ DX, $0x10
+	JGT  skip2762
+	MOVQ rows+16(FP), SI
+
+repeat2763:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2763
+	VZEROUPPER
+	RET
+
+skip2762:
+	CMPQ DX, $0x20
+	JGT  skip2764
+	MOVQ rows+16(FP), SI
+
+repeat2765:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2765
+	VZEROUPPER
+	RET
+
+skip2764:
+	CMPQ DX, $0x30
+	JGT  skip2766
+	MOVQ rows+16(FP), SI
+
+repeat2767:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      X0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2767
+	VZEROUPPER
+	RET
+
+skip2766:
+	CMPQ DX, $0x40
+	JGT  skip2768
+	MOVQ rows+16(FP), SI
+
+repeat2769:
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, CX
+	ADDQ         DX, AX
+	DECQ         SI
+	JNZ          repeat2769
+	VZEROUPPER
+	RET
+
+skip2768:
+	MOVQ rows+16(FP), SI
+
+repeat2770:
+	VPBROADCASTQ (CX), Y0
+	MOVQ         $+0, DI
+	TESTQ        DX, DX
+	JLE          skip2772
+
+step2771:
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $+32, DI
+	CMPQ    DI, DX
+	JL      step2771
+
+skip2772:
+	ADDQ BX, CX
+	ADDQ DX, AX
+	DECQ SI
+	JNZ  repeat2770
+	VZEROUPPER
+	RET
+
+// func pickEvery2AVX512(dst uintptr, src uintptr, shuffles uintptr, size int)
+// Requires: AVX, AVX2
+TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           shuffles+16(FP), DX
+	VBROADCASTF128 (DX), Y0
+	VBROADCASTF128 16(DX), Y1
+	MOVQ           size+24(FP), DX
+	MOVQ           $+0, BX
+	TESTQ          DX, DX
+	JLE            skip2774
+
+step2773:
+	VBROADCASTF128 (CX), Y2
+	VINSERTF128    $0x01, 32(CX), Y2, Y2
+	VPSHUFB        Y0, Y2, Y2
+	VBROADCASTF128 16(CX), Y3
+	VINSERTF128    $0x01, 48(CX), Y3, Y3
+	VPSHUFB        Y1, Y3, Y3
+	VPOR           Y2, Y3, Y3
+	VMOVUPS        Y3, (AX)(BX*1)
+	ADDQ           $+64, CX
+	ADDQ           $+32, BX
+	CMPQ           BX, DX
+	JL             step2773
+
+skip2774:
+	VZEROUPPER
+	RET
+
+// func pickEvery3AVX512(dst uintptr, src uintptr, shuffles uintptr, size int)
+// Requires: AVX, AVX2
+TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           shuffles+16(FP), DX
+	VBROADCASTF128 (DX), Y0
+	VBROADCASTF128 16(DX), Y1
+	VBROADCASTF128 32(DX), Y2
+	MOVQ           size+24(FP), DX
+	MOVQ           $+0, BX
+	TESTQ          DX, DX
+	JLE            skip2776
+
+step2775:
+	VBROADCASTF128 (CX), Y3
+	VINSERTF128    $0x01, 48(CX), Y3, Y3
+	VPSHUFB        Y0, Y3, Y3
+	VBROADCASTF128 16(CX), Y4
+	VINSERTF128    $0x01, 64(CX), Y4, Y4
+	VPSHUFB        Y1, Y4, Y4
+	VPOR           Y3, Y4, Y4
+	VBROADCASTF128 32(CX), Y3
+	VINSERTF128    $0x01, 80(CX), Y3, Y3
+	VPSHUFB        Y2, Y3, Y3
+	VPOR           Y4, Y3, Y3
+	VMOVUPS        Y3, (AX)(BX*1)
+	ADDQ           $+96, CX
+	ADDQ           $+32, BX
+	CMPQ           BX, DX
+	JL             step2775
+
+skip2776:
+	VZEROUPPER
+	RET
+
+// func pickEvery4AVX512(dst uintptr, src uintptr, shuffles uintptr, size int)
+// Requires: AVX, AVX2
+TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           shuffles+16(FP), DX
+	VBROADCASTF128 (DX), Y0
+	VBROADCASTF128 16(DX), Y1
+	VBROADCASTF128 32(DX), Y2
+	VBROADCASTF128 48(DX), Y3
+	MOVQ           size+24(FP), DX
+	MOVQ           $+0, BX
+	TESTQ          DX, DX
+	JLE            skip2778
+
+step2777:
+	VBROADCASTF128 (CX), Y4
+	VINSERTF128    $0x01, 64(CX), Y4, Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTF128 16(CX), Y5
+	VINSERTF128    $0x01, 80(CX), Y5, Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPOR           Y4, Y5, Y5
+	VBROADCASTF128 32(CX), Y4
+	VINSERTF128    $0x01, 96(CX), Y4, Y4
+	VPSHUFB        Y2, Y4, Y4
+	VPOR           Y5, Y4, Y4
+	VBROADCASTF128 48(CX), Y5
+	VINSERTF128    $0x01, 112(CX), Y5, Y5
+	VPSHUFB        Y3, Y5, Y5
+	VPOR           Y4, Y5, Y5
+	VMOVUPS        Y5, (AX)(BX*1)
+	ADDQ           $+128, CX
+	ADDQ           $+32, BX
+	CMPQ           BX, DX
+	JL             step2777
+
+skip2778:
 	VZEROUPPER
 	RET
 
@@ -29361,44 +39208,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2055
+	JEQ          skip2779
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2057
+	JLE          skip2781
 
-step2056:
+step2780:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2056
+	JL         step2780
 
-skip2057:
+skip2781:
 	VZEROUPPER
 	RET
 
-skip2055:
+skip2779:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2059
+	JLE   skip2783
 
-step2058:
+step2782:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2058
+	JL      step2782
 
-skip2059:
+skip2783:
 	VZEROUPPER
 	RET
 
@@ -29408,15 +39255,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2060
+	JEQ   skip2784
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2062
+	JLE   skip2786
 
-step2061:
+step2785:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -29437,21 +39284,21 @@ step2061:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2061
+	JL         step2785
 
-skip2062:
+skip2786:
 	VZEROUPPER
 	RET
 
-skip2060:
+skip2784:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2064
+	JLE   skip2788
 
-step2063:
+step2787:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -29464,9 +39311,9 @@ step2063:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2063
+	JL      step2787
 
-skip2064:
+skip2788:
 	VZEROUPPER
 	RET
 
@@ -29478,9 +39325,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2066
+	JLE   skip2790
 
-step2065:
+step2789:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -29488,9 +39335,9 @@ step2065:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2065
+	JL       step2789
 
-skip2066:
+skip2790:
 	VZEROUPPER
 	RET
 
@@ -29509,26 +39356,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2068
+	JLE   skip2792
 
-step2067:
+step2791:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2067
+	JL      step2791
 
-skip2068:
+skip2792:
 	CMPQ      BX, DX
-	JEQ       skip2069
+	JEQ       skip2793
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip2069:
+skip2793:
 	VZEROUPPER
 	RET
 
@@ -29551,40 +39398,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2070
+	JEQ  skip2794
 
-compare2071:
+compare2795:
 	CMPQ       R8, DI
-	JGE        done2072
+	JGE        done2796
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2072
+	JNE        done2796
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2071
+	JMP        compare2795
 
-done2072:
+done2796:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2070:
-compare2073:
+skip2794:
+compare2797:
 	CMPQ     R8, DI
-	JGE      done2074
+	JGE      done2798
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2074
+	JNE      done2798
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2073
+	JMP      compare2797
 
-done2074:
+done2798:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -29596,15 +39443,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2075
+	JEQ     skip2799
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2077
+	JLE     skip2801
 
-step2076:
+step2800:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -29613,9 +39460,9 @@ step2076:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2076
+	JL         step2800
 
-skip2077:
+skip2801:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -29641,15 +39488,15 @@ skip2077:
 	VZEROUPPER
 	RET
 
-skip2075:
+skip2799:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2079
+	JLE   skip2803
 
-step2078:
+step2802:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -29657,9 +39504,9 @@ step2078:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2078
+	JL      step2802
 
-skip2079:
+skip2803:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -29692,7 +39539,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2080
+	JEQ          skip2804
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -29703,30 +39550,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2082
+	JLE          skip2806
 
-step2081:
+step2805:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2081
+	JL         step2805
 
-skip2082:
+skip2806:
 	CMPQ       DX, CX
-	JEQ        skip2083
+	JEQ        skip2807
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2083:
+skip2807:
 	VZEROUPPER
 	RET
 
-skip2080:
+skip2804:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -29737,24 +39584,24 @@ skip2080:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2085
+	JLE   skip2809
 
-step2084:
+step2808:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2084
+	JL      step2808
 
-skip2085:
+skip2809:
 	CMPQ      DX, CX
-	JEQ       skip2086
+	JEQ       skip2810
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2086:
+skip2810:
 	VZEROUPPER
 	RET
 
@@ -29777,40 +39624,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2087
+	JEQ  skip2811
 
-compare2088:
+compare2812:
 	CMPQ       R8, DI
-	JGE        done2089
+	JGE        done2813
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2089
+	JNE        done2813
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2088
+	JMP        compare2812
 
-done2089:
+done2813:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2087:
-compare2090:
+skip2811:
+compare2814:
 	CMPQ     R8, DI
-	JGE      done2091
+	JGE      done2815
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2091
+	JNE      done2815
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2090
+	JMP      compare2814
 
-done2091:
+done2815:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -29822,15 +39669,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2092
+	JEQ     skip2816
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2094
+	JLE     skip2818
 
-step2093:
+step2817:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -29839,9 +39686,9 @@ step2093:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2093
+	JL         step2817
 
-skip2094:
+skip2818:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -29861,15 +39708,15 @@ skip2094:
 	VZEROUPPER
 	RET
 
-skip2092:
+skip2816:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2096
+	JLE   skip2820
 
-step2095:
+step2819:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -29877,9 +39724,9 @@ step2095:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2095
+	JL      step2819
 
-skip2096:
+skip2820:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -29906,7 +39753,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2097
+	JEQ          skip2821
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -29917,30 +39764,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2099
+	JLE          skip2823
 
-step2098:
+step2822:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2098
+	JL         step2822
 
-skip2099:
+skip2823:
 	CMPQ       DX, CX
-	JEQ        skip2100
+	JEQ        skip2824
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2100:
+skip2824:
 	VZEROUPPER
 	RET
 
-skip2097:
+skip2821:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -29951,24 +39798,24 @@ skip2097:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2102
+	JLE   skip2826
 
-step2101:
+step2825:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2101
+	JL      step2825
 
-skip2102:
+skip2826:
 	CMPQ      DX, CX
-	JEQ       skip2103
+	JEQ       skip2827
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2103:
+skip2827:
 	VZEROUPPER
 	RET
 
@@ -29985,11 +39832,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2105
+	JLE          skip2829
 
-step2104:
+step2828:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2106
+	JEQ       skip2830
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -30048,13 +39895,13 @@ step2104:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2106:
+skip2830:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2104
+	JL     step2828
 
-skip2105:
+skip2829:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -30069,12 +39916,12 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2107
+	JNE   skip2831
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2109
+	JLE   skip2833
 
-step2108:
+step2832:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -30085,20 +39932,20 @@ step2108:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2108
+	JL      step2832
 
-skip2109:
+skip2833:
 	VZEROUPPER
 	RET
 
-skip2107:
+skip2831:
 	CMPQ  SI, $+2
-	JNE   skip2110
+	JNE   skip2834
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2112
+	JLE   skip2836
 
-step2111:
+step2835:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -30109,20 +39956,20 @@ step2111:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2111
+	JL      step2835
 
-skip2112:
+skip2836:
 	VZEROUPPER
 	RET
 
-skip2110:
+skip2834:
 	CMPQ  SI, $+4
-	JNE   skip2113
+	JNE   skip2837
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2115
+	JLE   skip2839
 
-step2114:
+step2838:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -30133,20 +39980,20 @@ step2114:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2114
+	JL      step2838
 
-skip2115:
+skip2839:
 	VZEROUPPER
 	RET
 
-skip2113:
+skip2837:
 	CMPQ  SI, $+8
-	JNE   skip2116
+	JNE   skip2840
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2118
+	JLE   skip2842
 
-step2117:
+step2841:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -30157,20 +40004,20 @@ step2117:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2117
+	JL      step2841
 
-skip2118:
+skip2842:
 	VZEROUPPER
 	RET
 
-skip2116:
+skip2840:
 	CMPQ  SI, $+16
-	JNE   skip2119
+	JNE   skip2843
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2121
+	JLE   skip2845
 
-step2120:
+step2844:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
@@ -30181,22 +40028,22 @@ step2120:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2120
+	JL      step2844
 
-skip2121:
+skip2845:
 	VZEROUPPER
 	RET
 
-skip2119:
+skip2843:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2122
+	JEQ   skip2846
 	CMPQ  SI, $+4
-	JGE   skip2123
+	JGE   skip2847
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2125
+	JLE   skip2849
 
-step2124:
+step2848:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30220,20 +40067,20 @@ step2124:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2124
+	JL         step2848
 
-skip2125:
+skip2849:
 	VZEROUPPER
 	RET
 
-skip2123:
+skip2847:
 	CMPQ  SI, $+8
-	JGE   skip2126
+	JGE   skip2850
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2128
+	JLE   skip2852
 
-step2127:
+step2851:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30257,20 +40104,20 @@ step2127:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2127
+	JL         step2851
 
-skip2128:
+skip2852:
 	VZEROUPPER
 	RET
 
-skip2126:
+skip2850:
 	CMPQ  SI, $+16
-	JGE   skip2129
+	JGE   skip2853
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2131
+	JLE   skip2855
 
-step2130:
+step2854:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30294,20 +40141,20 @@ step2130:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2130
+	JL         step2854
 
-skip2131:
+skip2855:
 	VZEROUPPER
 	RET
 
-skip2129:
+skip2853:
 	CMPQ  SI, $+32
-	JGE   skip2132
+	JGE   skip2856
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2134
+	JLE   skip2858
 
-step2133:
+step2857:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30333,20 +40180,20 @@ step2133:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2133
+	JL         step2857
 
-skip2134:
+skip2858:
 	VZEROUPPER
 	RET
 
-skip2132:
+skip2856:
 	CMPQ  SI, $+64
-	JGE   skip2135
+	JGE   skip2859
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2137
+	JLE   skip2861
 
-step2136:
+step2860:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30372,20 +40219,20 @@ step2136:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2136
+	JL         step2860
 
-skip2137:
+skip2861:
 	VZEROUPPER
 	RET
 
-skip2135:
+skip2859:
 	CMPQ  SI, $+128
-	JGE   skip2138
+	JGE   skip2862
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2140
+	JLE   skip2864
 
-step2139:
+step2863:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30411,18 +40258,18 @@ step2139:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2139
+	JL         step2863
 
-skip2140:
+skip2864:
 	VZEROUPPER
 	RET
 
-skip2138:
+skip2862:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2142
+	JLE   skip2866
 
-step2141:
+step2865:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -30442,9 +40289,9 @@ step2141:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2144
+	JLE     skip2868
 
-step2143:
+step2867:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -30453,26 +40300,26 @@ step2143:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2143
+	JL         step2867
 
-skip2144:
+skip2868:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2141
+	JL   step2865
 
-skip2142:
+skip2866:
 	VZEROUPPER
 	RET
 
-skip2122:
+skip2846:
 	CMPQ  SI, $+4
-	JGE   skip2145
+	JGE   skip2869
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2147
+	JLE   skip2871
 
-step2146:
+step2870:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30496,20 +40343,20 @@ step2146:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2146
+	JL         step2870
 
-skip2147:
+skip2871:
 	VZEROUPPER
 	RET
 
-skip2145:
+skip2869:
 	CMPQ  SI, $+8
-	JGE   skip2148
+	JGE   skip2872
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2150
+	JLE   skip2874
 
-step2149:
+step2873:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30533,20 +40380,20 @@ step2149:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2149
+	JL         step2873
 
-skip2150:
+skip2874:
 	VZEROUPPER
 	RET
 
-skip2148:
+skip2872:
 	CMPQ  SI, $+16
-	JGE   skip2151
+	JGE   skip2875
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2153
+	JLE   skip2877
 
-step2152:
+step2876:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30570,20 +40417,20 @@ step2152:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2152
+	JL         step2876
 
-skip2153:
+skip2877:
 	VZEROUPPER
 	RET
 
-skip2151:
+skip2875:
 	CMPQ  SI, $+32
-	JGE   skip2154
+	JGE   skip2878
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2156
+	JLE   skip2880
 
-step2155:
+step2879:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30609,20 +40456,20 @@ step2155:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2155
+	JL         step2879
 
-skip2156:
+skip2880:
 	VZEROUPPER
 	RET
 
-skip2154:
+skip2878:
 	CMPQ  SI, $+64
-	JGE   skip2157
+	JGE   skip2881
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2159
+	JLE   skip2883
 
-step2158:
+step2882:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30648,20 +40495,20 @@ step2158:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2158
+	JL         step2882
 
-skip2159:
+skip2883:
 	VZEROUPPER
 	RET
 
-skip2157:
+skip2881:
 	CMPQ  SI, $+128
-	JGE   skip2160
+	JGE   skip2884
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2162
+	JLE   skip2886
 
-step2161:
+step2885:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
@@ -30687,18 +40534,18 @@ step2161:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2161
+	JL         step2885
 
-skip2162:
+skip2886:
 	VZEROUPPER
 	RET
 
-skip2160:
+skip2884:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2164
+	JLE   skip2888
 
-step2163:
+step2887:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
@@ -30718,9 +40565,9 @@ step2163:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2166
+	JLE     skip2890
 
-step2165:
+step2889:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -30728,15 +40575,15 @@ step2165:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2165
+	JL         step2889
 
-skip2166:
+skip2890:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2163
+	JL   step2887
 
-skip2164:
+skip2888:
 	VZEROUPPER
 	RET
 
@@ -30750,12 +40597,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2167
+	JNE   skip2891
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2169
+	JLE   skip2893
 
-step2168:
+step2892:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -30763,20 +40610,20 @@ step2168:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2168
+	JL      step2892
 
-skip2169:
+skip2893:
 	VZEROUPPER
 	RET
 
-skip2167:
+skip2891:
 	CMPQ  SI, $+2
-	JNE   skip2170
+	JNE   skip2894
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2172
+	JLE   skip2896
 
-step2171:
+step2895:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -30784,20 +40631,20 @@ step2171:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2171
+	JL      step2895
 
-skip2172:
+skip2896:
 	VZEROUPPER
 	RET
 
-skip2170:
+skip2894:
 	CMPQ  SI, $+4
-	JNE   skip2173
+	JNE   skip2897
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2175
+	JLE   skip2899
 
-step2174:
+step2898:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -30805,20 +40652,20 @@ step2174:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2174
+	JL    step2898
 
-skip2175:
+skip2899:
 	VZEROUPPER
 	RET
 
-skip2173:
+skip2897:
 	CMPQ  SI, $+8
-	JNE   skip2176
+	JNE   skip2900
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2178
+	JLE   skip2902
 
-step2177:
+step2901:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -30826,20 +40673,20 @@ step2177:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2177
+	JL    step2901
 
-skip2178:
+skip2902:
 	VZEROUPPER
 	RET
 
-skip2176:
+skip2900:
 	CMPQ  SI, $+16
-	JNE   skip2179
+	JNE   skip2903
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2181
+	JLE   skip2905
 
-step2180:
+step2904:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -30847,22 +40694,22 @@ step2180:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2180
+	JL      step2904
 
-skip2181:
+skip2905:
 	VZEROUPPER
 	RET
 
-skip2179:
+skip2903:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2182
+	JEQ   skip2906
 	CMPQ  SI, $+4
-	JGE   skip2183
+	JGE   skip2907
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2185
+	JLE   skip2909
 
-step2184:
+step2908:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -30874,20 +40721,20 @@ step2184:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2184
+	JL         step2908
 
-skip2185:
+skip2909:
 	VZEROUPPER
 	RET
 
-skip2183:
+skip2907:
 	CMPQ  SI, $+8
-	JGE   skip2186
+	JGE   skip2910
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2188
+	JLE   skip2912
 
-step2187:
+step2911:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -30899,20 +40746,20 @@ step2187:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2187
+	JL         step2911
 
-skip2188:
+skip2912:
 	VZEROUPPER
 	RET
 
-skip2186:
+skip2910:
 	CMPQ  SI, $+16
-	JGE   skip2189
+	JGE   skip2913
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2191
+	JLE   skip2915
 
-step2190:
+step2914:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -30924,20 +40771,20 @@ step2190:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2190
+	JL         step2914
 
-skip2191:
+skip2915:
 	VZEROUPPER
 	RET
 
-skip2189:
+skip2913:
 	CMPQ  SI, $+32
-	JGE   skip2192
+	JGE   skip2916
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2194
+	JLE   skip2918
 
-step2193:
+step2917:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -30950,20 +40797,20 @@ step2193:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2193
+	JL         step2917
 
-skip2194:
+skip2918:
 	VZEROUPPER
 	RET
 
-skip2192:
+skip2916:
 	CMPQ  SI, $+64
-	JGE   skip2195
+	JGE   skip2919
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2197
+	JLE   skip2921
 
-step2196:
+step2920:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -30976,20 +40823,20 @@ step2196:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2196
+	JL         step2920
 
-skip2197:
+skip2921:
 	VZEROUPPER
 	RET
 
-skip2195:
+skip2919:
 	CMPQ  SI, $+128
-	JGE   skip2198
+	JGE   skip2922
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2200
+	JLE   skip2924
 
-step2199:
+step2923:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -31002,18 +40849,18 @@ step2199:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2199
+	JL         step2923
 
-skip2200:
+skip2924:
 	VZEROUPPER
 	RET
 
-skip2198:
+skip2922:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2202
+	JLE   skip2926
 
-step2201:
+step2925:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -31027,9 +40874,9 @@ step2201:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2204
+	JLE     skip2928
 
-step2203:
+step2927:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -31038,26 +40885,26 @@ step2203:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2203
+	JL         step2927
 
-skip2204:
+skip2928:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2201
+	JL   step2925
 
-skip2202:
+skip2926:
 	VZEROUPPER
 	RET
 
-skip2182:
+skip2906:
 	CMPQ  SI, $+4
-	JGE   skip2205
+	JGE   skip2929
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2207
+	JLE   skip2931
 
-step2206:
+step2930:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -31068,20 +40915,20 @@ step2206:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2206
+	JL      step2930
 
-skip2207:
+skip2931:
 	VZEROUPPER
 	RET
 
-skip2205:
+skip2929:
 	CMPQ  SI, $+8
-	JGE   skip2208
+	JGE   skip2932
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2210
+	JLE   skip2934
 
-step2209:
+step2933:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -31092,20 +40939,20 @@ step2209:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2209
+	JL    step2933
 
-skip2210:
+skip2934:
 	VZEROUPPER
 	RET
 
-skip2208:
+skip2932:
 	CMPQ  SI, $+16
-	JGE   skip2211
+	JGE   skip2935
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2213
+	JLE   skip2937
 
-step2212:
+step2936:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -31116,20 +40963,20 @@ step2212:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2212
+	JL    step2936
 
-skip2213:
+skip2937:
 	VZEROUPPER
 	RET
 
-skip2211:
+skip2935:
 	CMPQ  SI, $+32
-	JGE   skip2214
+	JGE   skip2938
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2216
+	JLE   skip2940
 
-step2215:
+step2939:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -31141,20 +40988,20 @@ step2215:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2215
+	JL         step2939
 
-skip2216:
+skip2940:
 	VZEROUPPER
 	RET
 
-skip2214:
+skip2938:
 	CMPQ  SI, $+64
-	JGE   skip2217
+	JGE   skip2941
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2219
+	JLE   skip2943
 
-step2218:
+step2942:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -31166,20 +41013,20 @@ step2218:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2218
+	JL         step2942
 
-skip2219:
+skip2943:
 	VZEROUPPER
 	RET
 
-skip2217:
+skip2941:
 	CMPQ  SI, $+128
-	JGE   skip2220
+	JGE   skip2944
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2222
+	JLE   skip2946
 
-step2221:
+step2945:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -31191,18 +41038,18 @@ step2221:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2221
+	JL         step2945
 
-skip2222:
+skip2946:
 	VZEROUPPER
 	RET
 
-skip2220:
+skip2944:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2224
+	JLE   skip2948
 
-step2223:
+step2947:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -31216,9 +41063,9 @@ step2223:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2226
+	JLE     skip2950
 
-step2225:
+step2949:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -31226,15 +41073,15 @@ step2225:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2225
+	JL         step2949
 
-skip2226:
+skip2950:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2223
+	JL   step2947
 
-skip2224:
+skip2948:
 	VZEROUPPER
 	RET
 
@@ -31242,86 +41089,86 @@ skip2224:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2227
+	JEQ  skip2951
 	CMPQ width+56(FP), $0x08
-	JGT  skip2228
+	JGT  skip2952
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2230:
+repeat2954:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2229
+	JHI   stop2953
 	SUBQ  DI, R8
-	JCS   stop2229
+	JCS   stop2953
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2229
+	JHI   stop2953
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2229
+	JHI   stop2953
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2232
+	JLE   skip2956
 
-step2231:
+step2955:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2231
+	JL         step2955
 
-skip2232:
+skip2956:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2230
+	JNZ  repeat2954
 
-stop2229:
+stop2953:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2228:
+skip2952:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2234:
+repeat2958:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2233
+	JHI   stop2957
 	SUBQ  DI, R8
-	JCS   stop2233
+	JCS   stop2957
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2233
+	JHI   stop2957
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2233
+	JHI   stop2957
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2236
+	JLE   skip2960
 
-step2235:
+step2959:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -31332,116 +41179,116 @@ step2235:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2235
+	JL         step2959
 
-skip2236:
+skip2960:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2234
+	JNZ  repeat2958
 
-stop2233:
+stop2957:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2227:
+skip2951:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2237
+	JGT  skip2961
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2239:
+repeat2963:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2238
+	JHI   stop2962
 	SUBQ  DI, R8
-	JCS   stop2238
+	JCS   stop2962
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2238
+	JHI   stop2962
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2238
+	JHI   stop2962
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2241
+	JLE   skip2965
 
-step2240:
+step2964:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2240
+	JL      step2964
 
-skip2241:
+skip2965:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2239
+	JNZ  repeat2963
 
-stop2238:
+stop2962:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2237:
+skip2961:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2243:
+repeat2967:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2242
+	JHI   stop2966
 	SUBQ  DI, R8
-	JCS   stop2242
+	JCS   stop2966
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2242
+	JHI   stop2966
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2242
+	JHI   stop2966
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2245
+	JLE   skip2969
 
-step2244:
+step2968:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2244
+	JL      step2968
 
-skip2245:
+skip2969:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2243
+	JNZ  repeat2967
 
-stop2242:
+stop2966:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -31456,7 +41303,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat2246:
+repeat2970:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -31465,20 +41312,20 @@ repeat2246:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip2248
+	JLE   skip2972
 
-step2247:
+step2971:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step2247
+	JL       step2971
 
-skip2248:
+skip2972:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat2246
+	JNZ  repeat2970
 	SFENCE
 	VZEROUPPER
 	RET
@@ -31492,7 +41339,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2249
+	JEQ          skip2973
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31503,9 +41350,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2251
+	JLE          skip2975
 
-step2250:
+step2974:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -31518,11 +41365,11 @@ step2250:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2250
+	JL         step2974
 
-skip2251:
+skip2975:
 	CMPQ       BX, DX
-	JEQ        skip2252
+	JEQ        skip2976
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -31534,11 +41381,11 @@ skip2251:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip2252:
+skip2976:
 	VZEROUPPER
 	RET
 
-skip2249:
+skip2973:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -31549,9 +41396,9 @@ skip2249:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2254
+	JLE   skip2978
 
-step2253:
+step2977:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -31564,11 +41411,11 @@ step2253:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2253
+	JL         step2977
 
-skip2254:
+skip2978:
 	CMPQ       BX, DX
-	JEQ        skip2255
+	JEQ        skip2979
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -31580,7 +41427,7 @@ skip2254:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip2255:
+skip2979:
 	VZEROUPPER
 	RET
 
@@ -31588,7 +41435,7 @@ skip2255:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip2256
+	JGT          skip2980
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -31606,15 +41453,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat2257:
+repeat2981:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2259
+	JLE     skip2983
 
-step2258:
+step2982:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -31623,11 +41470,11 @@ step2258:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2258
+	JL        step2982
 
-skip2259:
+skip2983:
 	CMPQ      SI, BX
-	JEQ       skip2260
+	JEQ       skip2984
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -31637,7 +41484,7 @@ skip2259:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip2260:
+skip2984:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -31653,24 +41500,24 @@ skip2260:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat2257
+	JNZ       repeat2981
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat2261:
+repeat2985:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2261
+	JNZ  repeat2985
 	VZEROUPPER
 	RET
 
-skip2256:
+skip2980:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip2262
+	JGT          skip2986
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -31688,15 +41535,15 @@ skip2256:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat2263:
+repeat2987:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2265
+	JLE     skip2989
 
-step2264:
+step2988:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -31705,11 +41552,11 @@ step2264:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2264
+	JL        step2988
 
-skip2265:
+skip2989:
 	CMPQ      SI, BX
-	JEQ       skip2266
+	JEQ       skip2990
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -31719,7 +41566,7 @@ skip2265:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip2266:
+skip2990:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -31739,22 +41586,22 @@ skip2266:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2263
+	JNZ        repeat2987
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2267:
+repeat2991:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2267
+	JNZ  repeat2991
 	VZEROUPPER
 	RET
 
-skip2262:
+skip2986:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -31772,15 +41619,15 @@ skip2262:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat2268:
+repeat2992:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2270
+	JLE     skip2994
 
-step2269:
+step2993:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -31789,11 +41636,11 @@ step2269:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step2269
+	JL        step2993
 
-skip2270:
+skip2994:
 	CMPQ      SI, BX
-	JEQ       skip2271
+	JEQ       skip2995
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -31803,7 +41650,7 @@ skip2270:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip2271:
+skip2995:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -31827,18 +41674,18 @@ skip2271:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2268
+	JNZ        repeat2992
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2272:
+repeat2996:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2272
+	JNZ  repeat2996
 	VZEROUPPER
 	RET
 
@@ -31862,7 +41709,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2273
+	JEQ          skip2997
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31873,9 +41720,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2275
+	JLE          skip2999
 
-step2274:
+step2998:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -31884,11 +41731,11 @@ step2274:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2274
+	JL         step2998
 
-skip2275:
+skip2999:
 	CMPQ       BX, DX
-	JEQ        skip2276
+	JEQ        skip3000
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -31898,11 +41745,11 @@ skip2275:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip2276:
+skip3000:
 	VZEROUPPER
 	RET
 
-skip2273:
+skip2997:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -31913,9 +41760,9 @@ skip2273:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2278
+	JLE   skip3002
 
-step2277:
+step3001:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -31923,11 +41770,11 @@ step2277:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2277
+	JL      step3001
 
-skip2278:
+skip3002:
 	CMPQ      BX, DX
-	JEQ       skip2279
+	JEQ       skip3003
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -31936,7 +41783,6322 @@ skip2278:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip2279:
+skip3003:
+	VZEROUPPER
+	RET
+
+// func whereStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip3005
+
+step3004:
+	VMOVUPS   (CX)(DI*1), Z1
+	VPCMPEQB  Z0, Z1, K1
+	VMOVUPS   (DX)(DI*1), Z1
+	VPBLENDMB (BX)(DI*1), Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(DI*1)
+	ADDQ      $+64, DI
+	CMPQ      DI, SI
+	JL        step3004
+
+skip3005:
+	VZEROUPPER
+	RET
+
+// func moveStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·moveStep8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3007
+
+step3006:
+	VMOVUPS (CX)(BX*1), Z0
+	VMOVUPS Z0, (AX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, DX
+	JL      step3006
+
+skip3007:
+	VZEROUPPER
+	RET
+
+// func StreamStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·StreamStep8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3009
+
+step3008:
+	VMOVUPS  (CX)(BX*1), Z0
+	VMOVNTPS Z0, (AX)(BX*1)
+	ADDQ     $+64, BX
+	CMPQ     BX, DX
+	JL       step3008
+
+skip3009:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip3011
+
+step3010:
+	PREFETCHT0 2048(AX)(DX*1)
+	ADDQ       $+64, DX
+	CMPQ       DX, CX
+	JL         step3010
+
+skip3011:
+	VZEROUPPER
+	RET
+
+// func stepAddInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepAddInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3013
+
+step3012:
+	VMOVUPS (CX)(SI*1), Z0
+	VPADDB  (DX)(SI*1), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3012
+
+skip3013:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepSubtractInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3015
+
+step3014:
+	VMOVUPS (CX)(SI*1), Z0
+	VPSUBB  (DX)(SI*1), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3014
+
+skip3015:
+	VZEROUPPER
+	RET
+
+// func stepAndInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepAndInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3017
+
+step3016:
+	VMOVUPS (CX)(SI*1), Z0
+	VANDPS  (DX)(SI*1), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3016
+
+skip3017:
+	VZEROUPPER
+	RET
+
+// func stepOrInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepOrInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3019
+
+step3018:
+	VMOVUPS (CX)(SI*1), Z0
+	VORPS   (DX)(SI*1), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3018
+
+skip3019:
+	VZEROUPPER
+	RET
+
+// func stepXorInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepXorInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3021
+
+step3020:
+	VMOVUPS (CX)(SI*1), Z0
+	VXORPS  (DX)(SI*1), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3020
+
+skip3021:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepMultiplyInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3023
+
+step3022:
+	VMOVUPS      (CX)(SI*1), Z0
+	VMOVUPS      (DX)(SI*1), Z1
+	VPSRLW       $0x08, Z0, Z2
+	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPMULLW      Z3, Z2, Z2
+	VPMULLW      Z1, Z0, Z0
+	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VORPS        Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3022
+
+skip3023:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNegativeInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3025
+
+step3024:
+	VMOVUPS (CX)(BX*1), Z0
+	VXORPS  Z1, Z1, Z1
+	VPSUBB  Z0, Z1, Z0
+	VMOVUPS Z0, (AX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, DX
+	JL      step3024
+
+skip3025:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepInvertInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3027
+
+step3026:
+	VMOVUPS      (CX)(BX*1), Z0
+	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*1)
+	ADDQ         $+64, BX
+	CMPQ         BX, DX
+	JL           step3026
+
+skip3027:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepAbsInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3029
+
+step3028:
+	VMOVUPS (CX)(BX*1), Z0
+	VPABSB  Z0, Z0
+	VMOVUPS Z0, (AX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, DX
+	JL      step3028
+
+skip3029:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepEqualInt8AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3031
+
+step3030:
+	VMOVUPS   (CX)(SI*1), Z3
+	VPCMPEQB  (DX)(SI*1), Z3, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3030
+
+skip3031:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNotEqualInt8AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3033
+
+step3032:
+	VMOVUPS   (CX)(SI*1), Z3
+	VPCMPEQB  (DX)(SI*1), Z3, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3032
+
+skip3033:
+	VZEROUPPER
+	RET
+
+// func stepLessInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessInt8AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3035
+
+step3034:
+	VMOVUPS   (DX)(SI*1), Z3
+	VMOVUPS   (CX)(SI*1), Z4
+	VPCMPGTB  Z4, Z3, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3034
+
+skip3035:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualInt8AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3037
+
+step3036:
+	VMOVUPS   (CX)(SI*1), Z3
+	VMOVUPS   (DX)(SI*1), Z4
+	VPCMPGTB  Z4, Z3, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3036
+
+skip3037:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMaximumInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3039
+
+step3038:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS (DX)(SI*1), Z1
+	VPMAXSB Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3038
+
+skip3039:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMinimumInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3041
+
+step3040:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS (DX)(SI*1), Z1
+	VPMINSB Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3040
+
+skip3041:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepPowerInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3043
+
+step3042:
+	VMOVUPS      (CX)(SI*1), Z0
+	VMOVUPS      (DX)(SI*1), Z1
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VMOVUPS      Z2, Z8
+	VPCMPGTB     Z1, Z7, K1
+	VPABSB       Z0, Z8
+	VPCMPEQB     Z2, Z8, K2
+	VPBLENDMB    Z2, Z7, K2, Z3
+	VPBLENDMB    Z3, Z2, K1, Z4
+	VANDPS       Z2, Z1, Z8
+	VPBLENDMB    Z8, Z1, K1, Z5
+
+bit3044:
+	VANDPS       Z2, Z5, Z1
+	VPCMPEQB     Z7, Z1, K1
+	VPSRLW       $0x08, Z4, Z1
+	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z8
+	VPMULLW      Z8, Z1, Z1
+	VPMULLW      Z0, Z4, Z8
+	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z9
+	VANDPS       Z9, Z8, Z8
+	VORPS        Z8, Z1, Z1
+	VPBLENDMB    Z4, Z1, K1, Z6
+	VMOVUPS      Z6, Z4
+	VPBROADCASTQ repeatfefefefefefefefe<>+0(SB), Z1
+	VANDPS       Z1, Z5, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z5
+	VPTESTMD     Z5, Z5, K1
+	KORTESTW     K1, K1
+	JEQ          done3045
+	VPSRLW       $0x08, Z0, Z1
+	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z8
+	VPMULLW      Z8, Z1, Z1
+	VPMULLW      Z0, Z0, Z0
+	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z0
+	VORPS        Z0, Z1, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3044
+
+done3045:
+	VMOVUPS Z4, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3042
+
+skip3043:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3047
+
+step3046:
+	VPMOVSXBD    (CX)(SI*1), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVSXBD    (DX)(SI*1), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VRNDSCALEPS  $0x09, Z0, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDB      Z0, (AX)(SI*1)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3046
+
+skip3047:
+	VZEROUPPER
+	RET
+
+// func stepRemainderInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderInt8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3049
+
+step3048:
+	VPMOVSXBD    (CX)(SI*1), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVSXBD    (DX)(SI*1), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z3
+	VRNDSCALEPS  $0x09, Z3, Z3
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z1, Z3, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDB      Z0, (AX)(SI*1)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3048
+
+skip3049:
+	VZEROUPPER
+	RET
+
+// func stepLessUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessUint8AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3051
+
+step3050:
+	VMOVUPS      (DX)(SI*1), Z3
+	VMOVUPS      (CX)(SI*1), Z4
+	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTB     Z4, Z3, K1
+	VPBLENDMB    Z0, Z2, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3050
+
+skip3051:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualUint8AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3053
+
+step3052:
+	VMOVUPS      (CX)(SI*1), Z3
+	VMOVUPS      (DX)(SI*1), Z4
+	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTB     Z4, Z3, K1
+	VPBLENDMB    Z2, Z0, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3052
+
+skip3053:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMaximumUint8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3055
+
+step3054:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS (DX)(SI*1), Z1
+	VPMAXUB Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3054
+
+skip3055:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMinimumUint8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3057
+
+step3056:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS (DX)(SI*1), Z1
+	VPMINUB Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3056
+
+skip3057:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepPowerUint8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3059
+
+step3058:
+	VMOVUPS      (CX)(SI*1), Z0
+	VMOVUPS      (DX)(SI*1), Z1
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z4, Z4, Z4
+	VMOVUPS      Z2, Z5
+
+bit3060:
+	VANDPS       Z2, Z1, Z6
+	VPCMPEQB     Z4, Z6, K1
+	VPSRLW       $0x08, Z5, Z6
+	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
+	VANDPS       Z7, Z0, Z7
+	VPMULLW      Z7, Z6, Z6
+	VPMULLW      Z0, Z5, Z7
+	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z8
+	VANDPS       Z8, Z7, Z7
+	VORPS        Z7, Z6, Z6
+	VPBLENDMB    Z5, Z6, K1, Z3
+	VMOVUPS      Z3, Z5
+	VPBROADCASTQ repeatfefefefefefefefe<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z1
+	VPTESTMD     Z1, Z1, K1
+	KORTESTW     K1, K1
+	JEQ          done3061
+	VPSRLW       $0x08, Z0, Z6
+	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
+	VANDPS       Z7, Z0, Z7
+	VPMULLW      Z7, Z6, Z6
+	VPMULLW      Z0, Z0, Z0
+	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z7
+	VANDPS       Z7, Z0, Z0
+	VORPS        Z0, Z6, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3060
+
+done3061:
+	VMOVUPS Z5, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, BX
+	JL      step3058
+
+skip3059:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideUint8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3063
+
+step3062:
+	VPMOVZXBD    (CX)(SI*1), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVZXBD    (DX)(SI*1), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VRNDSCALEPS  $0x09, Z0, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDB      Z0, (AX)(SI*1)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3062
+
+skip3063:
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderUint8AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3065
+
+step3064:
+	VPMOVZXBD    (CX)(SI*1), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVZXBD    (DX)(SI*1), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z3
+	VRNDSCALEPS  $0x09, Z3, Z3
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z1, Z3, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDB      Z0, (AX)(SI*1)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3064
+
+skip3065:
+	VZEROUPPER
+	RET
+
+// func whereStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip3067
+
+step3066:
+	VPMOVZXBW (CX)(DI*1), Z1
+	VPCMPEQW  Z0, Z1, K1
+	VMOVUPS   (DX)(DI*2), Z1
+	VPBLENDMW (BX)(DI*2), Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(DI*2)
+	ADDQ      $+32, DI
+	CMPQ      DI, SI
+	JL        step3066
+
+skip3067:
+	VZEROUPPER
+	RET
+
+// func moveStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·moveStep16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3069
+
+step3068:
+	VMOVUPS (CX)(BX*2), Z0
+	VMOVUPS Z0, (AX)(BX*2)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step3068
+
+skip3069:
+	VZEROUPPER
+	RET
+
+// func StreamStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·StreamStep16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3071
+
+step3070:
+	VMOVUPS  (CX)(BX*2), Z0
+	VMOVNTPS Z0, (AX)(BX*2)
+	ADDQ     $+32, BX
+	CMPQ     BX, DX
+	JL       step3070
+
+skip3071:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip3073
+
+step3072:
+	PREFETCHT0 2048(AX)(DX*2)
+	ADDQ       $+32, DX
+	CMPQ       DX, CX
+	JL         step3072
+
+skip3073:
+	VZEROUPPER
+	RET
+
+// func stepAddInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepAddInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3075
+
+step3074:
+	VMOVUPS (CX)(SI*2), Z0
+	VPADDW  (DX)(SI*2), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3074
+
+skip3075:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepSubtractInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3077
+
+step3076:
+	VMOVUPS (CX)(SI*2), Z0
+	VPSUBW  (DX)(SI*2), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3076
+
+skip3077:
+	VZEROUPPER
+	RET
+
+// func stepAndInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepAndInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3079
+
+step3078:
+	VMOVUPS (CX)(SI*2), Z0
+	VANDPS  (DX)(SI*2), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3078
+
+skip3079:
+	VZEROUPPER
+	RET
+
+// func stepOrInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepOrInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3081
+
+step3080:
+	VMOVUPS (CX)(SI*2), Z0
+	VORPS   (DX)(SI*2), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3080
+
+skip3081:
+	VZEROUPPER
+	RET
+
+// func stepXorInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepXorInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3083
+
+step3082:
+	VMOVUPS (CX)(SI*2), Z0
+	VXORPS  (DX)(SI*2), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3082
+
+skip3083:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMultiplyInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3085
+
+step3084:
+	VMOVUPS (CX)(SI*2), Z0
+	VMOVUPS (DX)(SI*2), Z1
+	VPMULLW Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3084
+
+skip3085:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNegativeInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3087
+
+step3086:
+	VMOVUPS (CX)(BX*2), Z0
+	VXORPS  Z1, Z1, Z1
+	VPSUBW  Z0, Z1, Z0
+	VMOVUPS Z0, (AX)(BX*2)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step3086
+
+skip3087:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepInvertInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3089
+
+step3088:
+	VMOVUPS      (CX)(BX*2), Z0
+	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*2)
+	ADDQ         $+32, BX
+	CMPQ         BX, DX
+	JL           step3088
+
+skip3089:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepAbsInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3091
+
+step3090:
+	VMOVUPS (CX)(BX*2), Z0
+	VPABSW  Z0, Z0
+	VMOVUPS Z0, (AX)(BX*2)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step3090
+
+skip3091:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepEqualInt16AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3093
+
+step3092:
+	VMOVUPS   (CX)(SI*2), Z3
+	VPCMPEQW  (DX)(SI*2), Z3, K1
+	VMOVUPS   64(CX)(SI*2), Z3
+	VPCMPEQW  64(DX)(SI*2), Z3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3092
+
+skip3093:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNotEqualInt16AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3095
+
+step3094:
+	VMOVUPS   (CX)(SI*2), Z3
+	VPCMPEQW  (DX)(SI*2), Z3, K1
+	VMOVUPS   64(CX)(SI*2), Z3
+	VPCMPEQW  64(DX)(SI*2), Z3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3094
+
+skip3095:
+	VZEROUPPER
+	RET
+
+// func stepLessInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessInt16AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3097
+
+step3096:
+	VMOVUPS   (DX)(SI*2), Z3
+	VMOVUPS   (CX)(SI*2), Z4
+	VPCMPGTW  Z4, Z3, K1
+	VMOVUPS   64(DX)(SI*2), Z3
+	VMOVUPS   64(CX)(SI*2), Z4
+	VPCMPGTW  Z4, Z3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3096
+
+skip3097:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualInt16AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3099
+
+step3098:
+	VMOVUPS   (CX)(SI*2), Z3
+	VMOVUPS   (DX)(SI*2), Z4
+	VPCMPGTW  Z4, Z3, K1
+	VMOVUPS   64(CX)(SI*2), Z3
+	VMOVUPS   64(DX)(SI*2), Z4
+	VPCMPGTW  Z4, Z3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3098
+
+skip3099:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMaximumInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3101
+
+step3100:
+	VMOVUPS (CX)(SI*2), Z0
+	VMOVUPS (DX)(SI*2), Z1
+	VPMAXSW Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3100
+
+skip3101:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMinimumInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3103
+
+step3102:
+	VMOVUPS (CX)(SI*2), Z0
+	VMOVUPS (DX)(SI*2), Z1
+	VPMINSW Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3102
+
+skip3103:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepPowerInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3105
+
+step3104:
+	VMOVUPS      (CX)(SI*2), Z0
+	VMOVUPS      (DX)(SI*2), Z1
+	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VMOVUPS      Z2, Z8
+	VPCMPGTW     Z1, Z7, K1
+	VPABSW       Z0, Z8
+	VPCMPEQW     Z2, Z8, K2
+	VPBLENDMW    Z2, Z7, K2, Z3
+	VPBLENDMW    Z3, Z2, K1, Z4
+	VANDPS       Z2, Z1, Z8
+	VPBLENDMW    Z8, Z1, K1, Z5
+
+bit3106:
+	VANDPS       Z2, Z5, Z1
+	VPCMPEQW     Z7, Z1, K1
+	VPMULLW      Z0, Z4, Z1
+	VPBLENDMW    Z4, Z1, K1, Z6
+	VMOVUPS      Z6, Z4
+	VPBROADCASTQ repeatfffefffefffefffe<>+0(SB), Z1
+	VANDPS       Z1, Z5, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z5
+	VPTESTMD     Z5, Z5, K1
+	KORTESTW     K1, K1
+	JEQ          done3107
+	VPMULLW      Z0, Z0, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3106
+
+done3107:
+	VMOVUPS Z4, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3104
+
+skip3105:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3109
+
+step3108:
+	VPMOVSXWD    (CX)(SI*2), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVSXWD    (DX)(SI*2), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VRNDSCALEPS  $0x09, Z0, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDW      Z0, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3108
+
+skip3109:
+	VZEROUPPER
+	RET
+
+// func stepRemainderInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderInt16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3111
+
+step3110:
+	VPMOVSXWD    (CX)(SI*2), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVSXWD    (DX)(SI*2), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z3
+	VRNDSCALEPS  $0x09, Z3, Z3
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z1, Z3, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDW      Z0, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3110
+
+skip3111:
+	VZEROUPPER
+	RET
+
+// func stepLessUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessUint16AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3113
+
+step3112:
+	VMOVUPS      (DX)(SI*2), Z3
+	VMOVUPS      (CX)(SI*2), Z4
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTW     Z4, Z3, K1
+	VMOVUPS      64(DX)(SI*2), Z3
+	VMOVUPS      64(CX)(SI*2), Z4
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTW     Z4, Z3, K2
+	KUNPCKDQ     K1, K2, K1
+	VPBLENDMB    Z0, Z2, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3112
+
+skip3113:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualUint16AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3115
+
+step3114:
+	VMOVUPS      (CX)(SI*2), Z3
+	VMOVUPS      (DX)(SI*2), Z4
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTW     Z4, Z3, K1
+	VMOVUPS      64(CX)(SI*2), Z3
+	VMOVUPS      64(DX)(SI*2), Z4
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTW     Z4, Z3, K2
+	KUNPCKDQ     K1, K2, K1
+	VPBLENDMB    Z2, Z0, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3114
+
+skip3115:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMaximumUint16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3117
+
+step3116:
+	VMOVUPS (CX)(SI*2), Z0
+	VMOVUPS (DX)(SI*2), Z1
+	VPMAXUW Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3116
+
+skip3117:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepMinimumUint16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3119
+
+step3118:
+	VMOVUPS (CX)(SI*2), Z0
+	VMOVUPS (DX)(SI*2), Z1
+	VPMINUW Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3118
+
+skip3119:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepPowerUint16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3121
+
+step3120:
+	VMOVUPS      (CX)(SI*2), Z0
+	VMOVUPS      (DX)(SI*2), Z1
+	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z4, Z4, Z4
+	VMOVUPS      Z2, Z5
+
+bit3122:
+	VANDPS       Z2, Z1, Z6
+	VPCMPEQW     Z4, Z6, K1
+	VPMULLW      Z0, Z5, Z6
+	VPBLENDMW    Z5, Z6, K1, Z3
+	VMOVUPS      Z3, Z5
+	VPBROADCASTQ repeatfffefffefffefffe<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z1
+	VPTESTMD     Z1, Z1, K1
+	KORTESTW     K1, K1
+	JEQ          done3123
+	VPMULLW      Z0, Z0, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3122
+
+done3123:
+	VMOVUPS Z5, (AX)(SI*2)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step3120
+
+skip3121:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideUint16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3125
+
+step3124:
+	VPMOVZXWD    (CX)(SI*2), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVZXWD    (DX)(SI*2), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VRNDSCALEPS  $0x09, Z0, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDW      Z0, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3124
+
+skip3125:
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderUint16AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3127
+
+step3126:
+	VPMOVZXWD    (CX)(SI*2), Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VSUBPS       Z1, Z0, Z0
+	VPMOVZXWD    (DX)(SI*2), Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VPADDD       Z3, Z1, Z1
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z0, Z3
+	VRNDSCALEPS  $0x09, Z3, Z3
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z1, Z3, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
+	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPMOVDW      Z0, (AX)(SI*2)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3126
+
+skip3127:
+	VZEROUPPER
+	RET
+
+// func whereStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip3129
+
+step3128:
+	VPMOVZXBD (CX)(DI*1), Z1
+	VPCMPEQD  Z0, Z1, K1
+	VMOVUPS   (DX)(DI*4), Z1
+	VBLENDMPS (BX)(DI*4), Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(DI*4)
+	ADDQ      $+16, DI
+	CMPQ      DI, SI
+	JL        step3128
+
+skip3129:
+	VZEROUPPER
+	RET
+
+// func moveStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·moveStep32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3131
+
+step3130:
+	VMOVUPS (CX)(BX*4), Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step3130
+
+skip3131:
+	VZEROUPPER
+	RET
+
+// func StreamStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·StreamStep32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3133
+
+step3132:
+	VMOVUPS  (CX)(BX*4), Z0
+	VMOVNTPS Z0, (AX)(BX*4)
+	ADDQ     $+16, BX
+	CMPQ     BX, DX
+	JL       step3132
+
+skip3133:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip3135
+
+step3134:
+	PREFETCHT0 2048(AX)(DX*4)
+	ADDQ       $+16, DX
+	CMPQ       DX, CX
+	JL         step3134
+
+skip3135:
+	VZEROUPPER
+	RET
+
+// func stepAddInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepAddInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3137
+
+step3136:
+	VMOVUPS (CX)(SI*4), Z0
+	VPADDD  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3136
+
+skip3137:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepSubtractInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3139
+
+step3138:
+	VMOVUPS (CX)(SI*4), Z0
+	VPSUBD  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3138
+
+skip3139:
+	VZEROUPPER
+	RET
+
+// func stepAndInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepAndInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3141
+
+step3140:
+	VMOVUPS (CX)(SI*4), Z0
+	VANDPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3140
+
+skip3141:
+	VZEROUPPER
+	RET
+
+// func stepOrInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepOrInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3143
+
+step3142:
+	VMOVUPS (CX)(SI*4), Z0
+	VORPS   (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3142
+
+skip3143:
+	VZEROUPPER
+	RET
+
+// func stepXorInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepXorInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3145
+
+step3144:
+	VMOVUPS (CX)(SI*4), Z0
+	VXORPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3144
+
+skip3145:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMultiplyInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3147
+
+step3146:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3146
+
+skip3147:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepNegativeInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3149
+
+step3148:
+	VMOVUPS (CX)(BX*4), Z0
+	VXORPS  Z1, Z1, Z1
+	VPSUBD  Z0, Z1, Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step3148
+
+skip3149:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepInvertInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3151
+
+step3150:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3150
+
+skip3151:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepAbsInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3153
+
+step3152:
+	VMOVUPS (CX)(BX*4), Z0
+	VPABSD  Z0, Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step3152
+
+skip3153:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepEqualInt32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3155
+
+step3154:
+	VMOVUPS   (CX)(SI*4), Z3
+	VPCMPEQD  (DX)(SI*4), Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VPCMPEQD  64(DX)(SI*4), Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VPCMPEQD  128(DX)(SI*4), Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VPCMPEQD  192(DX)(SI*4), Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3154
+
+skip3155:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNotEqualInt32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3157
+
+step3156:
+	VMOVUPS   (CX)(SI*4), Z3
+	VPCMPEQD  (DX)(SI*4), Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VPCMPEQD  64(DX)(SI*4), Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VPCMPEQD  128(DX)(SI*4), Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VPCMPEQD  192(DX)(SI*4), Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3156
+
+skip3157:
+	VZEROUPPER
+	RET
+
+// func stepLessInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessInt32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3159
+
+step3158:
+	VMOVUPS   (DX)(SI*4), Z3
+	VMOVUPS   (CX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K1
+	VMOVUPS   64(DX)(SI*4), Z3
+	VMOVUPS   64(CX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(DX)(SI*4), Z3
+	VMOVUPS   128(CX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K2
+	VMOVUPS   192(DX)(SI*4), Z3
+	VMOVUPS   192(CX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3158
+
+skip3159:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualInt32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3161
+
+step3160:
+	VMOVUPS   (CX)(SI*4), Z3
+	VMOVUPS   (DX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VMOVUPS   64(DX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VMOVUPS   128(DX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VMOVUPS   192(DX)(SI*4), Z4
+	VPCMPGTD  Z4, Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3160
+
+skip3161:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMaximumInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3163
+
+step3162:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VPMAXSD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3162
+
+skip3163:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMinimumInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3165
+
+step3164:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3164
+
+skip3165:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepPowerInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3167
+
+step3166:
+	VMOVUPS      (CX)(SI*4), Z0
+	VMOVUPS      (DX)(SI*4), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VMOVUPS      Z2, Z8
+	VPCMPGTD     Z1, Z7, K1
+	VPABSD       Z0, Z8
+	VPCMPEQD     Z2, Z8, K2
+	VBLENDMPS    Z2, Z7, K2, Z3
+	VBLENDMPS    Z3, Z2, K1, Z4
+	VANDPS       Z2, Z1, Z8
+	VBLENDMPS    Z8, Z1, K1, Z5
+
+bit3168:
+	VANDPS       Z2, Z5, Z1
+	VPCMPEQD     Z7, Z1, K1
+	VPMULLD      Z0, Z4, Z1
+	VBLENDMPS    Z4, Z1, K1, Z6
+	VMOVUPS      Z6, Z4
+	VPBROADCASTQ repeatfffffffefffffffe<>+0(SB), Z1
+	VANDPS       Z1, Z5, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z5
+	VPTESTMD     Z5, Z5, K1
+	KORTESTW     K1, K1
+	JEQ          done3169
+	VPMULLD      Z0, Z0, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3168
+
+done3169:
+	VMOVUPS Z4, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3166
+
+skip3167:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3171
+
+step3170:
+	VPMOVSXDQ    (CX)(SI*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VPMOVSXDQ    (DX)(SI*4), Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VRNDSCALEPD  $0x09, Z0, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPD       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z2, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      laneNumbers<>+0(SB), Z1
+	VPADDD       Z1, Z1, Z1
+	VPERMD       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3170
+
+skip3171:
+	VZEROUPPER
+	RET
+
+// func stepRemainderInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderInt32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3173
+
+step3172:
+	VPMOVSXDQ    (CX)(SI*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VPMOVSXDQ    (DX)(SI*4), Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z1, Z1
+	VDIVPD       Z1, Z0, Z3
+	VRNDSCALEPD  $0x09, Z3, Z3
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z1, Z3, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPD       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z2, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      laneNumbers<>+0(SB), Z1
+	VPADDD       Z1, Z1, Z1
+	VPERMD       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3172
+
+skip3173:
+	VZEROUPPER
+	RET
+
+// func stepLessUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessUint32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3175
+
+step3174:
+	VMOVUPS      (DX)(SI*4), Z3
+	VMOVUPS      (CX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K1
+	VMOVUPS      64(DX)(SI*4), Z3
+	VMOVUPS      64(CX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K2
+	KUNPCKWD     K1, K2, K1
+	VMOVUPS      128(DX)(SI*4), Z3
+	VMOVUPS      128(CX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K2
+	VMOVUPS      192(DX)(SI*4), Z3
+	VMOVUPS      192(CX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K3
+	KUNPCKWD     K2, K3, K2
+	KUNPCKDQ     K1, K2, K1
+	VPBLENDMB    Z0, Z2, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3174
+
+skip3175:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualUint32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3177
+
+step3176:
+	VMOVUPS      (CX)(SI*4), Z3
+	VMOVUPS      (DX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K1
+	VMOVUPS      64(CX)(SI*4), Z3
+	VMOVUPS      64(DX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K2
+	KUNPCKWD     K1, K2, K1
+	VMOVUPS      128(CX)(SI*4), Z3
+	VMOVUPS      128(DX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K2
+	VMOVUPS      192(CX)(SI*4), Z3
+	VMOVUPS      192(DX)(SI*4), Z4
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTD     Z4, Z3, K3
+	KUNPCKWD     K2, K3, K2
+	KUNPCKDQ     K1, K2, K1
+	VPBLENDMB    Z2, Z0, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3176
+
+skip3177:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMaximumUint32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3179
+
+step3178:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VPMAXUD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3178
+
+skip3179:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMinimumUint32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3181
+
+step3180:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VPMINUD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3180
+
+skip3181:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepPowerUint32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3183
+
+step3182:
+	VMOVUPS      (CX)(SI*4), Z0
+	VMOVUPS      (DX)(SI*4), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z4, Z4, Z4
+	VMOVUPS      Z2, Z5
+
+bit3184:
+	VANDPS       Z2, Z1, Z6
+	VPCMPEQD     Z4, Z6, K1
+	VPMULLD      Z0, Z5, Z6
+	VBLENDMPS    Z5, Z6, K1, Z3
+	VMOVUPS      Z3, Z5
+	VPBROADCASTQ repeatfffffffefffffffe<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z1
+	VPTESTMD     Z1, Z1, K1
+	KORTESTW     K1, K1
+	JEQ          done3185
+	VPMULLD      Z0, Z0, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3184
+
+done3185:
+	VMOVUPS Z5, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3182
+
+skip3183:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideUint32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3187
+
+step3186:
+	VPMOVZXDQ    (CX)(SI*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VPMOVZXDQ    (DX)(SI*4), Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VRNDSCALEPD  $0x09, Z0, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPD       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z2, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      laneNumbers<>+0(SB), Z1
+	VPADDD       Z1, Z1, Z1
+	VPERMD       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3186
+
+skip3187:
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderUint32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3189
+
+step3188:
+	VPMOVZXDQ    (CX)(SI*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VPMOVZXDQ    (DX)(SI*4), Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z1, Z1
+	VDIVPD       Z1, Z0, Z3
+	VRNDSCALEPD  $0x09, Z3, Z3
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z1, Z3, Z0
+	VXORPS       Z3, Z3, Z3
+	VCMPPD       $0x00, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z2, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      laneNumbers<>+0(SB), Z1
+	VPADDD       Z1, Z1, Z1
+	VPERMD       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3188
+
+skip3189:
+	VZEROUPPER
+	RET
+
+// func whereStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+24(FP), DX
+	MOVQ   c+32(FP), BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   n+16(FP), SI
+	MOVQ   $+0, DI
+	TESTQ  SI, SI
+	JLE    skip3191
+
+step3190:
+	VPMOVZXBQ (CX)(DI*1), Z1
+	VPCMPEQQ  Z0, Z1, K1
+	VMOVUPS   (DX)(DI*8), Z1
+	VBLENDMPD (BX)(DI*8), Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(DI*8)
+	ADDQ      $+8, DI
+	CMPQ      DI, SI
+	JL        step3190
+
+skip3191:
+	VZEROUPPER
+	RET
+
+// func moveStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·moveStep64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3193
+
+step3192:
+	VMOVUPS (CX)(BX*8), Z0
+	VMOVUPS Z0, (AX)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step3192
+
+skip3193:
+	VZEROUPPER
+	RET
+
+// func StreamStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·StreamStep64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3195
+
+step3194:
+	VMOVUPS  (CX)(BX*8), Z0
+	VMOVNTPS Z0, (AX)(BX*8)
+	ADDQ     $+8, BX
+	CMPQ     BX, DX
+	JL       step3194
+
+skip3195:
+	VZEROUPPER
+	RET
+
+// func PrefetchStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), AX
+	MOVQ  b+24(FP), CX
+	MOVQ  n+16(FP), CX
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip3197
+
+step3196:
+	PREFETCHT0 2048(AX)(DX*8)
+	ADDQ       $+8, DX
+	CMPQ       DX, CX
+	JL         step3196
+
+skip3197:
+	VZEROUPPER
+	RET
+
+// func stepAddInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepAddInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3199
+
+step3198:
+	VMOVUPS (CX)(SI*8), Z0
+	VPADDQ  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3198
+
+skip3199:
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepSubtractInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3201
+
+step3200:
+	VMOVUPS (CX)(SI*8), Z0
+	VPSUBQ  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3200
+
+skip3201:
+	VZEROUPPER
+	RET
+
+// func stepAndInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepAndInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3203
+
+step3202:
+	VMOVUPS (CX)(SI*8), Z0
+	VANDPS  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3202
+
+skip3203:
+	VZEROUPPER
+	RET
+
+// func stepOrInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepOrInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3205
+
+step3204:
+	VMOVUPS (CX)(SI*8), Z0
+	VORPS   (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3204
+
+skip3205:
+	VZEROUPPER
+	RET
+
+// func stepXorInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepXorInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3207
+
+step3206:
+	VMOVUPS (CX)(SI*8), Z0
+	VXORPS  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3206
+
+skip3207:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepMultiplyInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3209
+
+step3208:
+	VMOVUPS (CX)(SI*8), Z0
+	VMOVUPS (DX)(SI*8), Z1
+	VPMULLQ Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3208
+
+skip3209:
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepNegativeInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3211
+
+step3210:
+	VMOVUPS (CX)(BX*8), Z0
+	VXORPS  Z1, Z1, Z1
+	VPSUBQ  Z0, Z1, Z0
+	VMOVUPS Z0, (AX)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step3210
+
+skip3211:
+	VZEROUPPER
+	RET
+
+// func stepInvertInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepInvertInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3213
+
+step3212:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3212
+
+skip3213:
+	VZEROUPPER
+	RET
+
+// func stepAbsInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepAbsInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3215
+
+step3214:
+	VMOVUPS (CX)(BX*8), Z0
+	VPABSQ  Z0, Z0
+	VMOVUPS Z0, (AX)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step3214
+
+skip3215:
+	VZEROUPPER
+	RET
+
+// func stepEqualInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepEqualInt64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3217
+
+step3216:
+	VMOVUPS   (CX)(SI*8), Z3
+	VPCMPEQQ  (DX)(SI*8), Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VPCMPEQQ  64(DX)(SI*8), Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VPCMPEQQ  128(DX)(SI*8), Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VPCMPEQQ  192(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VPCMPEQQ  256(DX)(SI*8), Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VPCMPEQQ  320(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VPCMPEQQ  384(DX)(SI*8), Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VPCMPEQQ  448(DX)(SI*8), Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3216
+
+skip3217:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNotEqualInt64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3219
+
+step3218:
+	VMOVUPS   (CX)(SI*8), Z3
+	VPCMPEQQ  (DX)(SI*8), Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VPCMPEQQ  64(DX)(SI*8), Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VPCMPEQQ  128(DX)(SI*8), Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VPCMPEQQ  192(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VPCMPEQQ  256(DX)(SI*8), Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VPCMPEQQ  320(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VPCMPEQQ  384(DX)(SI*8), Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VPCMPEQQ  448(DX)(SI*8), Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3218
+
+skip3219:
+	VZEROUPPER
+	RET
+
+// func stepLessInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessInt64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3221
+
+step3220:
+	VMOVUPS   (DX)(SI*8), Z3
+	VMOVUPS   (CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K1
+	VMOVUPS   64(DX)(SI*8), Z3
+	VMOVUPS   64(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(DX)(SI*8), Z3
+	VMOVUPS   128(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K2
+	VMOVUPS   192(DX)(SI*8), Z3
+	VMOVUPS   192(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(DX)(SI*8), Z3
+	VMOVUPS   256(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K2
+	VMOVUPS   320(DX)(SI*8), Z3
+	VMOVUPS   320(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(DX)(SI*8), Z3
+	VMOVUPS   384(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K3
+	VMOVUPS   448(DX)(SI*8), Z3
+	VMOVUPS   448(CX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3220
+
+skip3221:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualInt64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3223
+
+step3222:
+	VMOVUPS   (CX)(SI*8), Z3
+	VMOVUPS   (DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VMOVUPS   64(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VMOVUPS   128(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VMOVUPS   192(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VMOVUPS   256(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VMOVUPS   320(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VMOVUPS   384(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VMOVUPS   448(DX)(SI*8), Z4
+	VPCMPGTQ  Z4, Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z2, Z0, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3222
+
+skip3223:
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMaximumInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3225
+
+step3224:
+	VMOVUPS   (CX)(SI*8), Z0
+	VMOVUPS   (DX)(SI*8), Z1
+	VPCMPGTQ  Z1, Z0, K1
+	VBLENDMPD Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*8)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step3224
+
+skip3225:
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMinimumInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3227
+
+step3226:
+	VMOVUPS   (CX)(SI*8), Z0
+	VMOVUPS   (DX)(SI*8), Z1
+	VPCMPGTQ  Z0, Z1, K1
+	VBLENDMPD Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*8)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step3226
+
+skip3227:
+	VZEROUPPER
+	RET
+
+// func stepPowerInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepPowerInt64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3229
+
+step3228:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VMOVUPS      Z2, Z8
+	VPCMPGTQ     Z1, Z7, K1
+	VPABSQ       Z0, Z8
+	VPCMPEQQ     Z2, Z8, K2
+	VBLENDMPD    Z2, Z7, K2, Z3
+	VBLENDMPD    Z3, Z2, K1, Z4
+	VANDPS       Z2, Z1, Z8
+	VBLENDMPD    Z8, Z1, K1, Z5
+
+bit3230:
+	VANDPS       Z2, Z5, Z1
+	VPCMPEQQ     Z7, Z1, K1
+	VPMULLQ      Z0, Z4, Z1
+	VBLENDMPD    Z4, Z1, K1, Z6
+	VMOVUPS      Z6, Z4
+	VPBROADCASTQ repeatfffffffffffffffe<>+0(SB), Z1
+	VANDPS       Z1, Z5, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z5
+	VPTESTMD     Z5, Z5, K1
+	KORTESTW     K1, K1
+	JEQ          done3231
+	VPMULLQ      Z0, Z0, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3230
+
+done3231:
+	VMOVUPS Z4, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3228
+
+skip3229:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideInt64AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3233
+
+step3232:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VORPS        Z1, Z0, Z2
+	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z4
+	VORPS        Z4, Z2, Z2
+	VPSRLQ       $0x33, Z2, Z2
+	VXORPS       Z4, Z4, Z4
+	VPCMPEQQ     Z4, Z2, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JEQ          skip3234
+	MOVQ         SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3234:
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VRNDSCALEPD  $0x09, Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z3
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z3, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3232
+
+skip3233:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepRemainderInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderInt64AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3236
+
+step3235:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VORPS        Z1, Z0, Z2
+	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z4
+	VORPS        Z4, Z2, Z2
+	VPSRLQ       $0x33, Z2, Z2
+	VXORPS       Z4, Z4, Z4
+	VPCMPEQQ     Z4, Z2, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JEQ          skip3237
+	MOVQ         SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3237:
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VDIVPD       Z1, Z0, Z2
+	VRNDSCALEPD  $0x09, Z2, Z2
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z1, Z2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z3
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z3, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3235
+
+skip3236:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepLessUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessUint64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3239
+
+step3238:
+	VMOVUPS      (DX)(SI*8), Z3
+	VMOVUPS      (CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K1
+	VMOVUPS      64(DX)(SI*8), Z3
+	VMOVUPS      64(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K2
+	KUNPCKBW     K1, K2, K1
+	VMOVUPS      128(DX)(SI*8), Z3
+	VMOVUPS      128(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K2
+	VMOVUPS      192(DX)(SI*8), Z3
+	VMOVUPS      192(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K3
+	KUNPCKBW     K2, K3, K2
+	KUNPCKWD     K1, K2, K1
+	VMOVUPS      256(DX)(SI*8), Z3
+	VMOVUPS      256(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K2
+	VMOVUPS      320(DX)(SI*8), Z3
+	VMOVUPS      320(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K3
+	KUNPCKBW     K2, K3, K2
+	VMOVUPS      384(DX)(SI*8), Z3
+	VMOVUPS      384(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K3
+	VMOVUPS      448(DX)(SI*8), Z3
+	VMOVUPS      448(CX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K4
+	KUNPCKBW     K3, K4, K3
+	KUNPCKWD     K2, K3, K2
+	KUNPCKDQ     K1, K2, K1
+	VPBLENDMB    Z0, Z2, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3238
+
+skip3239:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualUint64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3241
+
+step3240:
+	VMOVUPS      (CX)(SI*8), Z3
+	VMOVUPS      (DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K1
+	VMOVUPS      64(CX)(SI*8), Z3
+	VMOVUPS      64(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K2
+	KUNPCKBW     K1, K2, K1
+	VMOVUPS      128(CX)(SI*8), Z3
+	VMOVUPS      128(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K2
+	VMOVUPS      192(CX)(SI*8), Z3
+	VMOVUPS      192(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K3
+	KUNPCKBW     K2, K3, K2
+	KUNPCKWD     K1, K2, K1
+	VMOVUPS      256(CX)(SI*8), Z3
+	VMOVUPS      256(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K2
+	VMOVUPS      320(CX)(SI*8), Z3
+	VMOVUPS      320(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K3
+	KUNPCKBW     K2, K3, K2
+	VMOVUPS      384(CX)(SI*8), Z3
+	VMOVUPS      384(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K3
+	VMOVUPS      448(CX)(SI*8), Z3
+	VMOVUPS      448(DX)(SI*8), Z4
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z3, Z3
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
+	VXORPS       Z5, Z4, Z4
+	VPCMPGTQ     Z4, Z3, K4
+	KUNPCKBW     K3, K4, K3
+	KUNPCKWD     K2, K3, K2
+	KUNPCKDQ     K1, K2, K1
+	VPBLENDMB    Z2, Z0, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3240
+
+skip3241:
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepMaximumUint64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3243
+
+step3242:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
+	VXORPS       Z2, Z0, Z2
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z4
+	VXORPS       Z4, Z1, Z4
+	VPCMPGTQ     Z4, Z2, K1
+	VBLENDMPD    Z0, Z1, K1, Z3
+	VMOVUPS      Z3, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3242
+
+skip3243:
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepMinimumUint64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3245
+
+step3244:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
+	VXORPS       Z2, Z0, Z2
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z4
+	VXORPS       Z4, Z1, Z4
+	VPCMPGTQ     Z2, Z4, K1
+	VBLENDMPD    Z0, Z1, K1, Z3
+	VMOVUPS      Z3, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3244
+
+skip3245:
+	VZEROUPPER
+	RET
+
+// func stepPowerUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepPowerUint64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3247
+
+step3246:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VXORPS       Z4, Z4, Z4
+	VMOVUPS      Z2, Z5
+
+bit3248:
+	VANDPS       Z2, Z1, Z6
+	VPCMPEQQ     Z4, Z6, K1
+	VPMULLQ      Z0, Z5, Z6
+	VBLENDMPD    Z5, Z6, K1, Z3
+	VMOVUPS      Z3, Z5
+	VPBROADCASTQ repeatfffffffffffffffe<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z1
+	VPSRLQ       $0x01, Z1, Z1
+	VMOVUPS      Z1, Z1
+	VPTESTMD     Z1, Z1, K1
+	KORTESTW     K1, K1
+	JEQ          done3249
+	VPMULLQ      Z0, Z0, Z0
+	VMOVUPS      Z0, Z0
+	JMP          bit3248
+
+done3249:
+	VMOVUPS Z5, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3246
+
+skip3247:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideUint64AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3251
+
+step3250:
+	VMOVUPS  (CX)(SI*8), Z0
+	VMOVUPS  (DX)(SI*8), Z1
+	VORPS    Z1, Z0, Z2
+	VPSRLQ   $0x33, Z2, Z2
+	VXORPS   Z4, Z4, Z4
+	VPCMPEQQ Z4, Z2, K1
+	KMOVW    K1, DI
+	CMPQ     DI, $+255
+	JEQ      skip3252
+	MOVQ     SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3252:
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VRNDSCALEPD  $0x09, Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z3
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z3, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3250
+
+skip3251:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderUint64AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3254
+
+step3253:
+	VMOVUPS  (CX)(SI*8), Z0
+	VMOVUPS  (DX)(SI*8), Z1
+	VORPS    Z1, Z0, Z2
+	VPSRLQ   $0x33, Z2, Z2
+	VXORPS   Z4, Z4, Z4
+	VPCMPEQQ Z4, Z2, K1
+	KMOVW    K1, DI
+	CMPQ     DI, $+255
+	JEQ      skip3255
+	MOVQ     SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3255:
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VDIVPD       Z1, Z0, Z2
+	VRNDSCALEPD  $0x09, Z2, Z2
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z1, Z2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPD    Z1, Z0, K1, Z3
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z3, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3253
+
+skip3254:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepAndBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·stepAndBoolAVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3257
+
+step3256:
+	VMOVUPS      (CX)(SI*1), Z0
+	VPMINUB      (DX)(SI*1), Z0, Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPMINUB      Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3256
+
+skip3257:
+	VZEROUPPER
+	RET
+
+// func stepOrBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepOrBoolAVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3259
+
+step3258:
+	VMOVUPS      (CX)(SI*1), Z0
+	VORPS        (DX)(SI*1), Z0, Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPMINUB      Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3258
+
+skip3259:
+	VZEROUPPER
+	RET
+
+// func stepXorBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepXorBoolAVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3261
+
+step3260:
+	VMOVUPS      (CX)(SI*1), Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPMINUB      Z0, Z1, Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPMINUB      (DX)(SI*1), Z1, Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*1)
+	ADDQ         $+64, SI
+	CMPQ         SI, BX
+	JL           step3260
+
+skip3261:
+	VZEROUPPER
+	RET
+
+// func stepInvertBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepInvertBoolAVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3263
+
+step3262:
+	VMOVUPS      (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VPMINUB      Z0, Z1, Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*1)
+	ADDQ         $+64, BX
+	CMPQ         BX, DX
+	JL           step3262
+
+skip3263:
+	VZEROUPPER
+	RET
+
+// func stepAddFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3265
+
+step3264:
+	VMOVUPS (CX)(SI*4), Z0
+	VADDPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3264
+
+skip3265:
+	VZEROUPPER
+	RET
+
+// func stepSubtractFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3267
+
+step3266:
+	VMOVUPS (CX)(SI*4), Z0
+	VSUBPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3266
+
+skip3267:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3269
+
+step3268:
+	VMOVUPS (CX)(SI*4), Z0
+	VMULPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3268
+
+skip3269:
+	VZEROUPPER
+	RET
+
+// func stepDivideFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3271
+
+step3270:
+	VMOVUPS (CX)(SI*4), Z0
+	VDIVPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step3270
+
+skip3271:
+	VZEROUPPER
+	RET
+
+// func stepMaximumFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3273
+
+step3272:
+	VMOVUPS   (CX)(SI*4), Z0
+	VCMPPS    $0x03, Z0, Z0, K1
+	VMAXPS    (DX)(SI*4), Z0, Z1
+	VBLENDMPS Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*4)
+	ADDQ      $+16, SI
+	CMPQ      SI, BX
+	JL        step3272
+
+skip3273:
+	VZEROUPPER
+	RET
+
+// func stepMinimumFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3275
+
+step3274:
+	VMOVUPS   (CX)(SI*4), Z0
+	VCMPPS    $0x03, Z0, Z0, K1
+	VMINPS    (DX)(SI*4), Z0, Z1
+	VBLENDMPS Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*4)
+	ADDQ      $+16, SI
+	CMPQ      SI, BX
+	JL        step3274
+
+skip3275:
+	VZEROUPPER
+	RET
+
+// func stepNegativeFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3277
+
+step3276:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3276
+
+skip3277:
+	VZEROUPPER
+	RET
+
+// func stepAbsFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3279
+
+step3278:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3278
+
+skip3279:
+	VZEROUPPER
+	RET
+
+// func stepSqrtFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3281
+
+step3280:
+	VMOVUPS (CX)(BX*4), Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step3280
+
+skip3281:
+	VZEROUPPER
+	RET
+
+// func stepRoundFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3283
+
+step3282:
+	VMOVUPS     (CX)(BX*4), Z0
+	VRNDSCALEPS $0x08, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*4)
+	ADDQ        $+16, BX
+	CMPQ        BX, DX
+	JL          step3282
+
+skip3283:
+	VZEROUPPER
+	RET
+
+// func stepFloorFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3285
+
+step3284:
+	VMOVUPS     (CX)(BX*4), Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*4)
+	ADDQ        $+16, BX
+	CMPQ        BX, DX
+	JL          step3284
+
+skip3285:
+	VZEROUPPER
+	RET
+
+// func stepCeilFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3287
+
+step3286:
+	VMOVUPS     (CX)(BX*4), Z0
+	VRNDSCALEPS $0x0a, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*4)
+	ADDQ        $+16, BX
+	CMPQ        BX, DX
+	JL          step3286
+
+skip3287:
+	VZEROUPPER
+	RET
+
+// func stepExpFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3289
+
+step3288:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
+	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z1, Z0
+	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z1
+	VRNDSCALEPS  $0x08, Z1, Z1
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z2
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z2, Z1, Z0
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z2
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z2, Z1, Z0
+	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z2
+	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VSCALEFPS    Z1, Z2, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3288
+
+skip3289:
+	VZEROUPPER
+	RET
+
+// func stepLogFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3291
+
+step3290:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VPBROADCASTQ repeat4b0000004b000000<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z1
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat3f3504f33f3504f3<>+0(SB), Z1
+	VPSUBD       Z1, Z2, Z1
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
+	VPADDD       Z7, Z1, Z1
+	VPSRLD       $0x17, Z1, Z7
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z8
+	VORPS        Z8, Z7, Z7
+	VPBROADCASTQ repeat4b4000964b400096<>+0(SB), Z8
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z9
+	VBLENDMPS    Z8, Z9, K1, Z3
+	VSUBPS       Z3, Z7, Z7
+	VPBROADCASTQ repeat007fffff007fffff<>+0(SB), Z8
+	VANDPS       Z8, Z1, Z1
+	VPBROADCASTQ repeat3f3504f33f3504f3<>+0(SB), Z8
+	VPADDD       Z8, Z1, Z1
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z8
+	VSUBPS       Z8, Z1, Z1
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z8
+	VADDPS       Z8, Z1, Z8
+	VDIVPS       Z8, Z1, Z8
+	VMULPS       Z8, Z8, Z9
+	VPBROADCASTQ repeat3e638e393e638e39<>+0(SB), Z10
+	VPBROADCASTQ repeat3e9249253e924925<>+0(SB), Z11
+	VFMADD213PS  Z11, Z9, Z10
+	VPBROADCASTQ repeat3ecccccd3ecccccd<>+0(SB), Z11
+	VFMADD213PS  Z11, Z9, Z10
+	VPBROADCASTQ repeat3f2aaaab3f2aaaab<>+0(SB), Z11
+	VFMADD213PS  Z11, Z9, Z10
+	VMOVUPS      Z1, Z11
+	VFNMADD231PS Z10, Z9, Z11
+	VMOVUPS      Z1, Z1
+	VFNMADD231PS Z11, Z8, Z1
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z8
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z9
+	VMOVUPS      Z1, Z1
+	VFMADD231PS  Z9, Z7, Z1
+	VMOVUPS      Z1, Z1
+	VFMADD231PS  Z8, Z7, Z1
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z7
+	VCMPPS       $0x11, Z7, Z0, K1
+	VBLENDMPS    Z1, Z0, K1, Z4
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z1
+	VBLENDMPS    Z1, Z4, K1, Z5
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VPBROADCASTQ repeat7fc000007fc00000<>+0(SB), Z0
+	VBLENDMPS    Z0, Z5, K1, Z6
+	VMOVUPS      Z6, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3290
+
+skip3291:
+	VZEROUPPER
+	RET
+
+// func stepLog1pFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3293
+
+step3292:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z1, Z7
+	VSUBPS       Z7, Z0, Z7
+	VDIVPS       Z1, Z7, Z7
+	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z1, K1
+	VPBROADCASTQ repeat4b0000004b000000<>+0(SB), Z8
+	VMULPS       Z8, Z1, Z8
+	VBLENDMPS    Z8, Z1, K1, Z2
+	VPBROADCASTQ repeat3f3504f33f3504f3<>+0(SB), Z8
+	VPSUBD       Z8, Z2, Z8
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z9
+	VPADDD       Z9, Z8, Z8
+	VPSRLD       $0x17, Z8, Z9
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z10
+	VORPS        Z10, Z9, Z9
+	VPBROADCASTQ repeat4b4000964b400096<>+0(SB), Z10
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z11
+	VBLENDMPS    Z10, Z11, K1, Z3
+	VSUBPS       Z3, Z9, Z9
+	VPBROADCASTQ repeat007fffff007fffff<>+0(SB), Z10
+	VANDPS       Z10, Z8, Z8
+	VPBROADCASTQ repeat3f3504f33f3504f3<>+0(SB), Z10
+	VPADDD       Z10, Z8, Z8
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z10
+	VSUBPS       Z10, Z8, Z8
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z10
+	VADDPS       Z10, Z8, Z10
+	VDIVPS       Z10, Z8, Z10
+	VMULPS       Z10, Z10, Z11
+	VPBROADCASTQ repeat3e638e393e638e39<>+0(SB), Z12
+	VPBROADCASTQ repeat3e9249253e924925<>+0(SB), Z13
+	VFMADD213PS  Z13, Z11, Z12
+	VPBROADCASTQ repeat3ecccccd3ecccccd<>+0(SB), Z13
+	VFMADD213PS  Z13, Z11, Z12
+	VPBROADCASTQ repeat3f2aaaab3f2aaaab<>+0(SB), Z13
+	VFMADD213PS  Z13, Z11, Z12
+	VMOVUPS      Z8, Z13
+	VFNMADD231PS Z12, Z11, Z13
+	VMOVUPS      Z8, Z8
+	VFNMADD231PS Z13, Z10, Z8
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z10
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z11
+	VMOVUPS      Z8, Z8
+	VFMADD231PS  Z11, Z9, Z8
+	VMOVUPS      Z8, Z8
+	VFMADD231PS  Z10, Z9, Z8
+	VADDPS       Z7, Z8, Z7
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z1, K1
+	VBLENDMPS    Z7, Z1, K1, Z4
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z1, K1
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z7
+	VBLENDMPS    Z7, Z4, K1, Z5
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x11, Z7, Z1, K1
+	VPBROADCASTQ repeat7fc000007fc00000<>+0(SB), Z1
+	VBLENDMPS    Z1, Z5, K1, Z6
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VORPS        Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3292
+
+skip3293:
+	VZEROUPPER
+	RET
+
+// func stepTanhFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3295
+
+step3294:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VMINPS       Z2, Z1, Z1
+	VADDPS       Z1, Z1, Z1
+	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VRNDSCALEPS  $0x08, Z2, Z2
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z3
+	VMOVUPS      Z1, Z1
+	VFNMADD231PS Z3, Z2, Z1
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z3
+	VMOVUPS      Z1, Z1
+	VFNMADD231PS Z3, Z2, Z1
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z3
+	VADDPS       Z3, Z2, Z2
+	VPSLLD       $0x17, Z2, Z2
+	VMULPS       Z1, Z1, Z3
+	VPBROADCASTQ repeat37d00d0137d00d01<>+0(SB), Z4
+	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VMOVUPS      Z1, Z1
+	VFMADD231PS  Z4, Z3, Z1
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVUPS      Z3, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z1
+	VADDPS       Z1, Z3, Z1
+	VDIVPS       Z1, Z3, Z1
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3294
+
+skip3295:
+	VZEROUPPER
+	RET
+
+// func stepEqualFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3297
+
+step3296:
+	VMOVUPS   (CX)(SI*4), Z3
+	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VCMPPS    $0x00, 64(DX)(SI*4), Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VCMPPS    $0x00, 128(DX)(SI*4), Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VCMPPS    $0x00, 192(DX)(SI*4), Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3296
+
+skip3297:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3299
+
+step3298:
+	VMOVUPS   (CX)(SI*4), Z3
+	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VCMPPS    $0x04, 64(DX)(SI*4), Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VCMPPS    $0x04, 128(DX)(SI*4), Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VCMPPS    $0x04, 192(DX)(SI*4), Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3298
+
+skip3299:
+	VZEROUPPER
+	RET
+
+// func stepLessFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3301
+
+step3300:
+	VMOVUPS   (CX)(SI*4), Z3
+	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VCMPPS    $0x11, 64(DX)(SI*4), Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VCMPPS    $0x11, 128(DX)(SI*4), Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VCMPPS    $0x11, 192(DX)(SI*4), Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3300
+
+skip3301:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3303
+
+step3302:
+	VMOVUPS   (CX)(SI*4), Z3
+	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
+	VMOVUPS   64(CX)(SI*4), Z3
+	VCMPPS    $0x12, 64(DX)(SI*4), Z3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   128(CX)(SI*4), Z3
+	VCMPPS    $0x12, 128(DX)(SI*4), Z3, K2
+	VMOVUPS   192(CX)(SI*4), Z3
+	VCMPPS    $0x12, 192(DX)(SI*4), Z3, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3302
+
+skip3303:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3305
+
+step3304:
+	VMOVUPS      (CX)(SI*4), Z0
+	VMOVUPS      (DX)(SI*4), Z1
+	VXORPS       Z2, Z2, Z2
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z7
+	VANDPS       Z7, Z1, Z7
+	VDIVPS       Z7, Z3, Z8
+	VRNDSCALEPS  $0x09, Z8, Z8
+	VPBROADCASTQ repeat4a0000004a000000<>+0(SB), Z9
+	VCMPPS       $0x11, Z9, Z8, K1
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z9
+	VCMPPS       $0x11, Z9, Z7, K1, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+65535
+	JEQ          skip3306
+	MOVQ         SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3306:
+	VMOVUPS      Z3, Z3
+	VFNMADD231PS Z7, Z8, Z3
+	VCMPPS       $0x11, Z2, Z3, K1
+	VADDPS       Z7, Z3, Z7
+	VBLENDMPS    Z7, Z3, K1, Z4
+	VXORPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VORPS        Z0, Z4, Z1
+	VCMPPS       $0x11, Z2, Z1, K2
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
+	VSUBPS       Z1, Z8, Z1
+	VBLENDMPS    Z1, Z8, K1, Z5
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
+	VADDPS       Z1, Z5, Z1
+	VBLENDMPS    Z1, Z5, K2, Z6
+	VORPS        Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3304
+
+skip3305:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepRemainderFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3308
+
+step3307:
+	VMOVUPS      (CX)(SI*4), Z0
+	VMOVUPS      (DX)(SI*4), Z1
+	VXORPS       Z2, Z2, Z2
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z6
+	VDIVPS       Z6, Z3, Z7
+	VRNDSCALEPS  $0x09, Z7, Z7
+	VPBROADCASTQ repeat4a0000004a000000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z7, K1
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z6, K1, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+65535
+	JEQ          skip3309
+	MOVQ         SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3309:
+	VMOVUPS      Z3, Z3
+	VFNMADD231PS Z6, Z7, Z3
+	VCMPPS       $0x11, Z2, Z3, K1
+	VADDPS       Z6, Z3, Z7
+	VBLENDMPS    Z7, Z3, K1, Z4
+	VXORPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VORPS        Z0, Z4, Z0
+	VCMPPS       $0x11, Z2, Z0, K1
+	VSUBPS       Z4, Z6, Z0
+	VBLENDMPS    Z0, Z4, K1, Z5
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z0
+	VANDPS       Z0, Z1, Z0
+	VORPS        Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(SI*4)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JL           step3307
+
+skip3308:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepPowerFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3311
+
+step3310:
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+65535
+	JNE          skip3313
+	VMOVUPS      (CX)(SI*4), Z0
+	VMULPS       Z0, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*4)
+	JMP          done3312
+
+skip3313:
+	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+65535
+	JNE          skip3314
+	VMOVUPS      (CX)(SI*4), Z0
+	VMULPS       Z0, Z0, Z17
+	VMULPS       Z0, Z17, Z0
+	VMOVUPS      Z0, (AX)(SI*4)
+	JMP          done3312
+
+skip3314:
+	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+65535
+	JNE          skip3315
+	VMOVUPS      (CX)(SI*4), Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
+	VDIVPS       Z0, Z17, Z0
+	VMOVUPS      Z0, (AX)(SI*4)
+	JMP          done3312
+
+skip3315:
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+65535
+	JNE          skip3316
+	VMOVUPS      (CX)(SI*4), Z0
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
+	VCMPPS       $0x00, Z17, Z0, K1
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z18, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VBLENDMPS    Z17, Z0, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*4)
+	JMP          done3312
+
+skip3316:
+	VMOVUPS      (CX)(SI*4), Z0
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
+	VANDPS       Z17, Z0, Z0
+	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z17
+	VCMPPS       $0x11, Z17, Z0, K1
+	VPBROADCASTQ repeat4b0000004b000000<>+0(SB), Z17
+	VMULPS       Z17, Z0, Z17
+	VBLENDMPS    Z17, Z0, K1, Z2
+	VPBROADCASTQ repeat3f3504f33f3504f3<>+0(SB), Z0
+	VPSUBD       Z0, Z2, Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
+	VPADDD       Z17, Z0, Z0
+	VPSRLD       $0x17, Z0, Z17
+	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z18
+	VORPS        Z18, Z17, Z17
+	VPBROADCASTQ repeat4b4000964b400096<>+0(SB), Z18
+	VPBROADCASTQ repeat4b40007f4b40007f<>+0(SB), Z19
+	VBLENDMPS    Z18, Z19, K1, Z3
+	VSUBPS       Z3, Z17, Z17
+	VPBROADCASTQ repeat007fffff007fffff<>+0(SB), Z18
+	VANDPS       Z18, Z0, Z0
+	VPBROADCASTQ repeat3f3504f33f3504f3<>+0(SB), Z18
+	VPADDD       Z18, Z0, Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z18
+	VSUBPS       Z18, Z0, Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z18
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z19
+	VADDPS       Z19, Z0, Z19
+	VDIVPS       Z19, Z18, Z18
+	VMULPS       Z18, Z0, Z19
+	VADDPS       Z19, Z19, Z20
+	VSUBPS       Z20, Z0, Z21
+	VMOVUPS      Z21, Z21
+	VFNMADD231PS Z0, Z19, Z21
+	VMULPS       Z18, Z21, Z0
+	VMULPS       Z19, Z19, Z18
+	VMOVUPS      Z18, Z21
+	VFMSUB231PS  Z19, Z19, Z21
+	VMULPS       Z19, Z18, Z22
+	VMOVUPS      Z22, Z23
+	VFMSUB231PS  Z19, Z18, Z23
+	VMOVUPS      Z23, Z23
+	VFMADD231PS  Z19, Z21, Z23
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z19
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z21
+	VFMADD213PS  Z21, Z18, Z19
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z21
+	VFMADD213PS  Z21, Z18, Z19
+	VMULPS       Z19, Z0, Z0
+	VPBROADCASTQ repeat3f2aaaab3f2aaaab<>+0(SB), Z19
+	VPBROADCASTQ repeat3e1d89d93e1d89d9<>+0(SB), Z21
+	VPBROADCASTQ repeat3e3a2e8c3e3a2e8c<>+0(SB), Z24
+	VFMADD213PS  Z24, Z18, Z21
+	VPBROADCASTQ repeat3e638e393e638e39<>+0(SB), Z24
+	VFMADD213PS  Z24, Z18, Z21
+	VPBROADCASTQ repeat3e9249253e924925<>+0(SB), Z24
+	VFMADD213PS  Z24, Z18, Z21
+	VPBROADCASTQ repeat3ecccccd3ecccccd<>+0(SB), Z24
+	VFMADD213PS  Z24, Z18, Z21
+	VMULPS       Z21, Z18, Z18
+	VADDPS       Z18, Z19, Z21
+	VSUBPS       Z21, Z19, Z19
+	VADDPS       Z18, Z19, Z18
+	VPBROADCASTQ repeatb2aaaaabb2aaaaab<>+0(SB), Z19
+	VADDPS       Z19, Z18, Z18
+	VMOVUPS      Z0, Z0
+	VFMADD231PS  Z21, Z23, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PS  Z18, Z22, Z0
+	VMULPS       Z21, Z22, Z18
+	VMOVUPS      Z18, Z19
+	VFMSUB231PS  Z21, Z22, Z19
+	VADDPS       Z19, Z0, Z0
+	VADDPS       Z18, Z20, Z19
+	VSUBPS       Z19, Z20, Z20
+	VADDPS       Z18, Z20, Z18
+	VADDPS       Z18, Z0, Z0
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z18
+	VMULPS       Z18, Z17, Z18
+	VADDPS       Z19, Z18, Z20
+	VSUBPS       Z20, Z18, Z18
+	VADDPS       Z19, Z18, Z18
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z19
+	VADDPS       Z18, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PS  Z19, Z17, Z0
+	VADDPS       Z0, Z20, Z17
+	VSUBPS       Z17, Z20, Z18
+	VADDPS       Z0, Z18, Z0
+	VMOVUPS      (CX)(SI*4), Z18
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z19
+	VANDPS       Z19, Z18, Z18
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z19
+	VCMPPS       $0x11, Z19, Z18, K1
+	VBLENDMPS    Z17, Z18, K1, Z4
+	VXORPS       Z17, Z17, Z17
+	VCMPPS       $0x00, Z17, Z18, K1
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
+	VBLENDMPS    Z17, Z4, K1, Z5
+	VXORPS       Z17, Z17, Z17
+	VCMPPS       $0x11, Z17, Z18, K1
+	VPBROADCASTQ repeat7fc000007fc00000<>+0(SB), Z17
+	VBLENDMPS    Z17, Z5, K1, Z6
+	VMOVUPS      (DX)(SI*4), Z17
+	VMULPS       Z17, Z6, Z18
+	VMOVUPS      Z18, Z19
+	VFMSUB231PS  Z17, Z6, Z19
+	VMOVUPS      Z19, Z17
+	VFMADD231PS  (DX)(SI*4), Z0, Z17
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z0
+	VANDPS       Z0, Z18, Z0
+	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z19
+	VCMPPS       $0x11, Z19, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z17, Z0, K1, Z7
+	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z0
+	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z17
+	VMAXPS       Z18, Z17, Z17
+	VMINPS       Z17, Z0, Z0
+	VPBROADCASTQ repeat3fb8aa3b3fb8aa3b<>+0(SB), Z17
+	VMULPS       Z17, Z0, Z17
+	VRNDSCALEPS  $0x08, Z17, Z17
+	VPBROADCASTQ repeat3f3172003f317200<>+0(SB), Z18
+	VMOVUPS      Z0, Z0
+	VFNMADD231PS Z18, Z17, Z0
+	VPBROADCASTQ repeat35bfbe8e35bfbe8e<>+0(SB), Z18
+	VMOVUPS      Z7, Z19
+	VFNMADD231PS Z18, Z17, Z19
+	VADDPS       Z19, Z0, Z18
+	VSUBPS       Z18, Z0, Z0
+	VADDPS       Z19, Z0, Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z19
+	VADDPS       Z18, Z19, Z20
+	VSUBPS       Z20, Z19, Z19
+	VADDPS       Z18, Z19, Z19
+	VMULPS       Z18, Z18, Z21
+	VPBROADCASTQ repeat37d00d0137d00d01<>+0(SB), Z22
+	VPBROADCASTQ repeat39500d0139500d01<>+0(SB), Z23
+	VFMADD213PS  Z23, Z18, Z22
+	VPBROADCASTQ repeat3ab60b613ab60b61<>+0(SB), Z23
+	VFMADD213PS  Z23, Z18, Z22
+	VPBROADCASTQ repeat3c0888893c088889<>+0(SB), Z23
+	VFMADD213PS  Z23, Z18, Z22
+	VPBROADCASTQ repeat3d2aaaab3d2aaaab<>+0(SB), Z23
+	VFMADD213PS  Z23, Z18, Z22
+	VPBROADCASTQ repeat3e2aaaab3e2aaaab<>+0(SB), Z23
+	VFMADD213PS  Z23, Z18, Z22
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z23
+	VFMADD213PS  Z23, Z18, Z22
+	VMOVUPS      Z19, Z18
+	VFMADD231PS  Z20, Z0, Z18
+	VMOVUPS      Z18, Z0
+	VFMADD231PS  Z22, Z21, Z0
+	VADDPS       Z0, Z20, Z0
+	VSCALEFPS    Z17, Z0, Z0
+	VMOVUPS      (CX)(SI*4), Z17
+	VMOVUPS      (DX)(SI*4), Z18
+	VXORPS       Z19, Z19, Z19
+	VCMPPS       $0x00, Z19, Z18, K1
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z19
+	VBLENDMPS    Z19, Z0, K1, Z8
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z0
+	VANDPS       Z0, Z17, Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z19
+	VCMPPS       $0x00, Z19, Z0, K1
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z0
+	VBLENDMPS    Z0, Z8, K1, Z9
+	VRNDSCALEPS  $0x09, Z18, Z0
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z19
+	VMULPS       Z19, Z18, Z19
+	VCMPPS       $0x00, Z18, Z0, K1
+	VRNDSCALEPS  $0x09, Z19, Z20
+	VCMPPS       $0x04, Z19, Z20, K1, K1
+	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z19
+	VANDPS       Z19, Z17, Z19
+	VORPS        Z19, Z9, Z19
+	VBLENDMPS    Z19, Z9, K1, Z10
+	VXORPS       Z19, Z19, Z19
+	VCMPPS       $0x11, Z19, Z17, K1
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z19
+	VCMPPS       $0x1e, Z19, Z17, K1, K1
+	VCMPPS       $0x04, Z18, Z0, K1, K1
+	VPBROADCASTQ repeat7fc000007fc00000<>+0(SB), Z0
+	VBLENDMPS    Z0, Z10, K1, Z11
+	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3317
+	VMOVUPS      (CX)(SI*4), Z0
+	VMULPS       Z0, Z0, Z0
+	VBLENDMPS    Z0, Z11, K1, Z12
+	VMOVUPS      Z12, Z11
+
+skip3317:
+	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3318
+	VMOVUPS      (CX)(SI*4), Z0
+	VMULPS       Z0, Z0, Z17
+	VMULPS       Z0, Z17, Z0
+	VBLENDMPS    Z0, Z11, K1, Z13
+	VMOVUPS      Z13, Z11
+
+skip3318:
+	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3319
+	VMOVUPS      (CX)(SI*4), Z0
+	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
+	VDIVPS       Z0, Z17, Z0
+	VBLENDMPS    Z0, Z11, K1, Z14
+	VMOVUPS      Z14, Z11
+
+skip3319:
+	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
+	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3320
+	VMOVUPS      (CX)(SI*4), Z0
+	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
+	VCMPPS       $0x00, Z17, Z0, K2
+	VPBROADCASTQ repeat7f8000007f800000<>+0(SB), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z18, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VBLENDMPS    Z17, Z0, K2, Z15
+	VBLENDMPS    Z15, Z11, K1, Z16
+	VMOVUPS      Z16, Z11
+
+skip3320:
+	VMOVUPS Z11, (AX)(SI*4)
+
+done3312:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JL   step3310
+
+skip3311:
+	VZEROUPPER
+	RET
+
+// func stepAddFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3322
+
+step3321:
+	VMOVUPS (CX)(SI*8), Z0
+	VADDPD  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3321
+
+skip3322:
+	VZEROUPPER
+	RET
+
+// func stepSubtractFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3324
+
+step3323:
+	VMOVUPS (CX)(SI*8), Z0
+	VSUBPD  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3323
+
+skip3324:
+	VZEROUPPER
+	RET
+
+// func stepMultiplyFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3326
+
+step3325:
+	VMOVUPS (CX)(SI*8), Z0
+	VMULPD  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3325
+
+skip3326:
+	VZEROUPPER
+	RET
+
+// func stepDivideFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3328
+
+step3327:
+	VMOVUPS (CX)(SI*8), Z0
+	VDIVPD  (DX)(SI*8), Z0, Z0
+	VMOVUPS Z0, (AX)(SI*8)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step3327
+
+skip3328:
+	VZEROUPPER
+	RET
+
+// func stepMaximumFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3330
+
+step3329:
+	VMOVUPS   (CX)(SI*8), Z0
+	VCMPPD    $0x03, Z0, Z0, K1
+	VMAXPD    (DX)(SI*8), Z0, Z1
+	VBLENDMPD Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*8)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step3329
+
+skip3330:
+	VZEROUPPER
+	RET
+
+// func stepMinimumFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3332
+
+step3331:
+	VMOVUPS   (CX)(SI*8), Z0
+	VCMPPD    $0x03, Z0, Z0, K1
+	VMINPD    (DX)(SI*8), Z0, Z1
+	VBLENDMPD Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*8)
+	ADDQ      $+8, SI
+	CMPQ      SI, BX
+	JL        step3331
+
+skip3332:
+	VZEROUPPER
+	RET
+
+// func stepNegativeFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3334
+
+step3333:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3333
+
+skip3334:
+	VZEROUPPER
+	RET
+
+// func stepAbsFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3336
+
+step3335:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3335
+
+skip3336:
+	VZEROUPPER
+	RET
+
+// func stepSqrtFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3338
+
+step3337:
+	VMOVUPS (CX)(BX*8), Z0
+	VSQRTPD Z0, Z0
+	VMOVUPS Z0, (AX)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step3337
+
+skip3338:
+	VZEROUPPER
+	RET
+
+// func stepRoundFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3340
+
+step3339:
+	VMOVUPS     (CX)(BX*8), Z0
+	VRNDSCALEPD $0x08, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*8)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step3339
+
+skip3340:
+	VZEROUPPER
+	RET
+
+// func stepFloorFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3342
+
+step3341:
+	VMOVUPS     (CX)(BX*8), Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*8)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step3341
+
+skip3342:
+	VZEROUPPER
+	RET
+
+// func stepCeilFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3344
+
+step3343:
+	VMOVUPS     (CX)(BX*8), Z0
+	VRNDSCALEPD $0x0a, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*8)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step3343
+
+skip3344:
+	VZEROUPPER
+	RET
+
+// func stepExpFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512F
+TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3346
+
+step3345:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
+	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
+	VMAXPD       Z0, Z2, Z0
+	VMINPD       Z0, Z1, Z0
+	VPBROADCASTQ repeat3ff71547652b82fe<>+0(SB), Z1
+	VMULPD       Z1, Z0, Z1
+	VRNDSCALEPD  $0x08, Z1, Z1
+	VPBROADCASTQ repeat3fe62e42fee00000<>+0(SB), Z2
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z2, Z1, Z0
+	VPBROADCASTQ repeat3dea39ef35793c76<>+0(SB), Z2
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z2, Z1, Z0
+	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z2
+	VPBROADCASTQ repeat3e21eed8eff8d898<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3e927e4fb7789f5c<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3ec71de3a556c734<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3efa01a01a01a01a<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3f56c16c16c16c17<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3f81111111111111<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3fa5555555555555<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3fc5555555555555<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VSCALEFPD    Z1, Z2, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3345
+
+skip3346:
+	VZEROUPPER
+	RET
+
+// func stepLogFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3348
+
+step3347:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPBROADCASTQ repeat4330000000000000<>+0(SB), Z1
+	VMULPD       Z1, Z0, Z1
+	VBLENDMPD    Z1, Z0, K1, Z2
+	VPBROADCASTQ repeat3fe6a09e667f3bcd<>+0(SB), Z1
+	VPSUBQ       Z1, Z2, Z1
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z7
+	VPADDQ       Z7, Z1, Z1
+	VPSRLQ       $0x34, Z1, Z7
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z8
+	VORPS        Z8, Z7, Z7
+	VPBROADCASTQ repeat4338000000000433<>+0(SB), Z8
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z9
+	VBLENDMPD    Z8, Z9, K1, Z3
+	VSUBPD       Z3, Z7, Z7
+	VPBROADCASTQ repeat000fffffffffffff<>+0(SB), Z8
+	VANDPS       Z8, Z1, Z1
+	VPBROADCASTQ repeat3fe6a09e667f3bcd<>+0(SB), Z8
+	VPADDQ       Z8, Z1, Z1
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z8
+	VSUBPD       Z8, Z1, Z1
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z8
+	VADDPD       Z8, Z1, Z8
+	VDIVPD       Z8, Z1, Z8
+	VMULPD       Z8, Z8, Z9
+	VPBROADCASTQ repeat3fb8618618618618<>+0(SB), Z10
+	VPBROADCASTQ repeat3fbaf286bca1af28<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fbe1e1e1e1e1e1e<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fc1111111111111<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fc3b13b13b13b14<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fc745d1745d1746<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fcc71c71c71c71c<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fd2492492492492<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fd999999999999a<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VPBROADCASTQ repeat3fe5555555555555<>+0(SB), Z11
+	VFMADD213PD  Z11, Z9, Z10
+	VMOVUPS      Z1, Z11
+	VFNMADD231PD Z10, Z9, Z11
+	VMOVUPS      Z1, Z1
+	VFNMADD231PD Z11, Z8, Z1
+	VPBROADCASTQ repeat3fe62e42fee00000<>+0(SB), Z8
+	VPBROADCASTQ repeat3dea39ef35793c76<>+0(SB), Z9
+	VMOVUPS      Z1, Z1
+	VFMADD231PD  Z9, Z7, Z1
+	VMOVUPS      Z1, Z1
+	VFMADD231PD  Z8, Z7, Z1
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z7
+	VCMPPD       $0x11, Z7, Z0, K1
+	VBLENDMPD    Z1, Z0, K1, Z4
+	VXORPS       Z1, Z1, Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z1
+	VBLENDMPD    Z1, Z4, K1, Z5
+	VXORPS       Z1, Z1, Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPBROADCASTQ repeat7ff8000000000001<>+0(SB), Z0
+	VBLENDMPD    Z0, Z5, K1, Z6
+	VMOVUPS      Z6, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3347
+
+skip3348:
+	VZEROUPPER
+	RET
+
+// func stepLog1pFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3350
+
+step3349:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z7
+	VSUBPD       Z7, Z1, Z7
+	VSUBPD       Z7, Z0, Z7
+	VDIVPD       Z1, Z7, Z7
+	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z8
+	VCMPPD       $0x11, Z8, Z1, K1
+	VPBROADCASTQ repeat4330000000000000<>+0(SB), Z8
+	VMULPD       Z8, Z1, Z8
+	VBLENDMPD    Z8, Z1, K1, Z2
+	VPBROADCASTQ repeat3fe6a09e667f3bcd<>+0(SB), Z8
+	VPSUBQ       Z8, Z2, Z8
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z9
+	VPADDQ       Z9, Z8, Z8
+	VPSRLQ       $0x34, Z8, Z9
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z10
+	VORPS        Z10, Z9, Z9
+	VPBROADCASTQ repeat4338000000000433<>+0(SB), Z10
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z11
+	VBLENDMPD    Z10, Z11, K1, Z3
+	VSUBPD       Z3, Z9, Z9
+	VPBROADCASTQ repeat000fffffffffffff<>+0(SB), Z10
+	VANDPS       Z10, Z8, Z8
+	VPBROADCASTQ repeat3fe6a09e667f3bcd<>+0(SB), Z10
+	VPADDQ       Z10, Z8, Z8
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z10
+	VSUBPD       Z10, Z8, Z8
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z10
+	VADDPD       Z10, Z8, Z10
+	VDIVPD       Z10, Z8, Z10
+	VMULPD       Z10, Z10, Z11
+	VPBROADCASTQ repeat3fb8618618618618<>+0(SB), Z12
+	VPBROADCASTQ repeat3fbaf286bca1af28<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fbe1e1e1e1e1e1e<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fc1111111111111<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fc3b13b13b13b14<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fc745d1745d1746<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fcc71c71c71c71c<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fd2492492492492<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fd999999999999a<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VPBROADCASTQ repeat3fe5555555555555<>+0(SB), Z13
+	VFMADD213PD  Z13, Z11, Z12
+	VMOVUPS      Z8, Z13
+	VFNMADD231PD Z12, Z11, Z13
+	VMOVUPS      Z8, Z8
+	VFNMADD231PD Z13, Z10, Z8
+	VPBROADCASTQ repeat3fe62e42fee00000<>+0(SB), Z10
+	VPBROADCASTQ repeat3dea39ef35793c76<>+0(SB), Z11
+	VMOVUPS      Z8, Z8
+	VFMADD231PD  Z11, Z9, Z8
+	VMOVUPS      Z8, Z8
+	VFMADD231PD  Z10, Z9, Z8
+	VADDPD       Z7, Z8, Z7
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z8
+	VCMPPD       $0x11, Z8, Z1, K1
+	VBLENDMPD    Z7, Z1, K1, Z4
+	VXORPS       Z7, Z7, Z7
+	VCMPPD       $0x00, Z7, Z1, K1
+	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z7
+	VBLENDMPD    Z7, Z4, K1, Z5
+	VXORPS       Z7, Z7, Z7
+	VCMPPD       $0x11, Z7, Z1, K1
+	VPBROADCASTQ repeat7ff8000000000001<>+0(SB), Z1
+	VBLENDMPD    Z1, Z5, K1, Z6
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VORPS        Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3349
+
+skip3350:
+	VZEROUPPER
+	RET
+
+// func stepTanhFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3352
+
+step3351:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VMINPD       Z2, Z1, Z1
+	VADDPD       Z1, Z1, Z1
+	VPBROADCASTQ repeat3ff71547652b82fe<>+0(SB), Z2
+	VMULPD       Z2, Z1, Z2
+	VRNDSCALEPD  $0x08, Z2, Z2
+	VPBROADCASTQ repeat3fe62e42fee00000<>+0(SB), Z3
+	VMOVUPS      Z1, Z1
+	VFNMADD231PD Z3, Z2, Z1
+	VPBROADCASTQ repeat3dea39ef35793c76<>+0(SB), Z3
+	VMOVUPS      Z1, Z1
+	VFNMADD231PD Z3, Z2, Z1
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z3
+	VADDPD       Z3, Z2, Z2
+	VPSLLQ       $0x34, Z2, Z2
+	VMULPD       Z1, Z1, Z3
+	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z4
+	VPBROADCASTQ repeat3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3e5ae64567f544e4<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3ec71de3a556c734<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3f2a01a01a01a01a<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3f81111111111111<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3fa5555555555555<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3fc5555555555555<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z5
+	VFMADD213PD  Z5, Z1, Z4
+	VMOVUPS      Z1, Z1
+	VFMADD231PD  Z4, Z3, Z1
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVUPS      Z3, Z3
+	VFMADD231PD  Z2, Z1, Z3
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z1
+	VADDPD       Z1, Z3, Z1
+	VDIVPD       Z1, Z3, Z1
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3351
+
+skip3352:
+	VZEROUPPER
+	RET
+
+// func stepEqualFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3354
+
+step3353:
+	VMOVUPS   (CX)(SI*8), Z3
+	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VCMPPD    $0x00, 64(DX)(SI*8), Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VCMPPD    $0x00, 128(DX)(SI*8), Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VCMPPD    $0x00, 192(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VCMPPD    $0x00, 256(DX)(SI*8), Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VCMPPD    $0x00, 320(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VCMPPD    $0x00, 384(DX)(SI*8), Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VCMPPD    $0x00, 448(DX)(SI*8), Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3353
+
+skip3354:
+	VZEROUPPER
+	RET
+
+// func stepNotEqualFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3356
+
+step3355:
+	VMOVUPS   (CX)(SI*8), Z3
+	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VCMPPD    $0x04, 64(DX)(SI*8), Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VCMPPD    $0x04, 128(DX)(SI*8), Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VCMPPD    $0x04, 192(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VCMPPD    $0x04, 256(DX)(SI*8), Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VCMPPD    $0x04, 320(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VCMPPD    $0x04, 384(DX)(SI*8), Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VCMPPD    $0x04, 448(DX)(SI*8), Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3355
+
+skip3356:
+	VZEROUPPER
+	RET
+
+// func stepLessFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3358
+
+step3357:
+	VMOVUPS   (CX)(SI*8), Z3
+	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VCMPPD    $0x11, 64(DX)(SI*8), Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VCMPPD    $0x11, 128(DX)(SI*8), Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VCMPPD    $0x11, 192(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VCMPPD    $0x11, 256(DX)(SI*8), Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VCMPPD    $0x11, 320(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VCMPPD    $0x11, 384(DX)(SI*8), Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VCMPPD    $0x11, 448(DX)(SI*8), Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3357
+
+skip3358:
+	VZEROUPPER
+	RET
+
+// func stepLessEqualFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+24(FP), DX
+	MOVQ         n+16(FP), BX
+	MOVQ         $+0, SI
+	TESTQ        BX, BX
+	JLE          skip3360
+
+step3359:
+	VMOVUPS   (CX)(SI*8), Z3
+	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
+	VMOVUPS   64(CX)(SI*8), Z3
+	VCMPPD    $0x12, 64(DX)(SI*8), Z3, K2
+	KUNPCKBW  K1, K2, K1
+	VMOVUPS   128(CX)(SI*8), Z3
+	VCMPPD    $0x12, 128(DX)(SI*8), Z3, K2
+	VMOVUPS   192(CX)(SI*8), Z3
+	VCMPPD    $0x12, 192(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	KUNPCKWD  K1, K2, K1
+	VMOVUPS   256(CX)(SI*8), Z3
+	VCMPPD    $0x12, 256(DX)(SI*8), Z3, K2
+	VMOVUPS   320(CX)(SI*8), Z3
+	VCMPPD    $0x12, 320(DX)(SI*8), Z3, K3
+	KUNPCKBW  K2, K3, K2
+	VMOVUPS   384(CX)(SI*8), Z3
+	VCMPPD    $0x12, 384(DX)(SI*8), Z3, K3
+	VMOVUPS   448(CX)(SI*8), Z3
+	VCMPPD    $0x12, 448(DX)(SI*8), Z3, K4
+	KUNPCKBW  K3, K4, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z0, Z2, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $+64, SI
+	CMPQ      SI, BX
+	JL        step3359
+
+skip3360:
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3362
+
+step3361:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VXORPS       Z2, Z2, Z2
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z7
+	VANDPS       Z7, Z1, Z7
+	VDIVPD       Z7, Z3, Z8
+	VRNDSCALEPD  $0x09, Z8, Z8
+	VPBROADCASTQ repeat4310000000000000<>+0(SB), Z9
+	VCMPPD       $0x11, Z9, Z8, K1
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z9
+	VCMPPD       $0x11, Z9, Z7, K1, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JEQ          skip3363
+	MOVQ         SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3363:
+	VMOVUPS      Z3, Z3
+	VFNMADD231PD Z7, Z8, Z3
+	VCMPPD       $0x11, Z2, Z3, K1
+	VADDPD       Z7, Z3, Z7
+	VBLENDMPD    Z7, Z3, K1, Z4
+	VXORPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VORPS        Z0, Z4, Z1
+	VCMPPD       $0x11, Z2, Z1, K2
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z8, Z1
+	VBLENDMPD    Z1, Z8, K1, Z5
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
+	VADDPD       Z1, Z5, Z1
+	VBLENDMPD    Z1, Z5, K2, Z6
+	VORPS        Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3361
+
+skip3362:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepRemainderFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3365
+
+step3364:
+	VMOVUPS      (CX)(SI*8), Z0
+	VMOVUPS      (DX)(SI*8), Z1
+	VXORPS       Z2, Z2, Z2
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z6
+	VDIVPD       Z6, Z3, Z7
+	VRNDSCALEPD  $0x09, Z7, Z7
+	VPBROADCASTQ repeat4310000000000000<>+0(SB), Z8
+	VCMPPD       $0x11, Z8, Z7, K1
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z8
+	VCMPPD       $0x11, Z8, Z6, K1, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JEQ          skip3366
+	MOVQ         SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip3366:
+	VMOVUPS      Z3, Z3
+	VFNMADD231PD Z6, Z7, Z3
+	VCMPPD       $0x11, Z2, Z3, K1
+	VADDPD       Z6, Z3, Z7
+	VBLENDMPD    Z7, Z3, K1, Z4
+	VXORPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VORPS        Z0, Z4, Z0
+	VCMPPD       $0x11, Z2, Z0, K1
+	VSUBPD       Z4, Z6, Z0
+	VBLENDMPD    Z0, Z4, K1, Z5
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z0
+	VANDPS       Z0, Z1, Z0
+	VORPS        Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step3364
+
+skip3365:
+	MOVQ n+16(FP), AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepPowerFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  a+8(FP), CX
+	MOVQ  b+24(FP), DX
+	MOVQ  n+16(FP), BX
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3368
+
+step3367:
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JNE          skip3370
+	VMOVUPS      (CX)(SI*8), Z0
+	VMULPD       Z0, Z0, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	JMP          done3369
+
+skip3370:
+	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JNE          skip3371
+	VMOVUPS      (CX)(SI*8), Z0
+	VMULPD       Z0, Z0, Z17
+	VMULPD       Z0, Z17, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	JMP          done3369
+
+skip3371:
+	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JNE          skip3372
+	VMOVUPS      (CX)(SI*8), Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
+	VDIVPD       Z0, Z17, Z0
+	VMOVUPS      Z0, (AX)(SI*8)
+	JMP          done3369
+
+skip3372:
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KMOVW        K1, DI
+	CMPQ         DI, $+255
+	JNE          skip3373
+	VMOVUPS      (CX)(SI*8), Z0
+	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
+	VCMPPD       $0x00, Z17, Z0, K1
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPD       Z18, Z0, Z0
+	VSQRTPD      Z0, Z0
+	VBLENDMPD    Z17, Z0, K1, Z1
+	VMOVUPS      Z1, (AX)(SI*8)
+	JMP          done3369
+
+skip3373:
+	VMOVUPS      (CX)(SI*8), Z0
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
+	VANDPS       Z17, Z0, Z0
+	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z17
+	VCMPPD       $0x11, Z17, Z0, K1
+	VPBROADCASTQ repeat4330000000000000<>+0(SB), Z17
+	VMULPD       Z17, Z0, Z17
+	VBLENDMPD    Z17, Z0, K1, Z2
+	VPBROADCASTQ repeat3fe6a09e667f3bcd<>+0(SB), Z0
+	VPSUBQ       Z0, Z2, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
+	VPADDQ       Z17, Z0, Z0
+	VPSRLQ       $0x34, Z0, Z17
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z18
+	VORPS        Z18, Z17, Z17
+	VPBROADCASTQ repeat4338000000000433<>+0(SB), Z18
+	VPBROADCASTQ repeat43380000000003ff<>+0(SB), Z19
+	VBLENDMPD    Z18, Z19, K1, Z3
+	VSUBPD       Z3, Z17, Z17
+	VPBROADCASTQ repeat000fffffffffffff<>+0(SB), Z18
+	VANDPS       Z18, Z0, Z0
+	VPBROADCASTQ repeat3fe6a09e667f3bcd<>+0(SB), Z18
+	VPADDQ       Z18, Z0, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z18
+	VSUBPD       Z18, Z0, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z18
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z19
+	VADDPD       Z19, Z0, Z19
+	VDIVPD       Z19, Z18, Z18
+	VMULPD       Z18, Z0, Z19
+	VADDPD       Z19, Z19, Z20
+	VSUBPD       Z20, Z0, Z21
+	VMOVUPS      Z21, Z21
+	VFNMADD231PD Z0, Z19, Z21
+	VMULPD       Z18, Z21, Z0
+	VMULPD       Z19, Z19, Z18
+	VMOVUPS      Z18, Z21
+	VFMSUB231PD  Z19, Z19, Z21
+	VMULPD       Z19, Z18, Z22
+	VMOVUPS      Z22, Z23
+	VFMSUB231PD  Z19, Z18, Z23
+	VMOVUPS      Z23, Z23
+	VFMADD231PD  Z19, Z21, Z23
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z19
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z21
+	VFMADD213PD  Z21, Z18, Z19
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z21
+	VFMADD213PD  Z21, Z18, Z19
+	VMULPD       Z19, Z0, Z0
+	VPBROADCASTQ repeat3fe5555555555555<>+0(SB), Z19
+	VPBROADCASTQ repeat3fb47ae147ae147b<>+0(SB), Z21
+	VPBROADCASTQ repeat3fb642c8590b2164<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fb8618618618618<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fbaf286bca1af28<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fbe1e1e1e1e1e1e<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fc1111111111111<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fc3b13b13b13b14<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fc745d1745d1746<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fcc71c71c71c71c<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fd2492492492492<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VPBROADCASTQ repeat3fd999999999999a<>+0(SB), Z24
+	VFMADD213PD  Z24, Z18, Z21
+	VMULPD       Z21, Z18, Z18
+	VADDPD       Z18, Z19, Z21
+	VSUBPD       Z21, Z19, Z19
+	VADDPD       Z18, Z19, Z18
+	VPBROADCASTQ repeat3c85555555555555<>+0(SB), Z19
+	VADDPD       Z19, Z18, Z18
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z21, Z23, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z18, Z22, Z0
+	VMULPD       Z21, Z22, Z18
+	VMOVUPS      Z18, Z19
+	VFMSUB231PD  Z21, Z22, Z19
+	VADDPD       Z19, Z0, Z0
+	VADDPD       Z18, Z20, Z19
+	VSUBPD       Z19, Z20, Z20
+	VADDPD       Z18, Z20, Z18
+	VADDPD       Z18, Z0, Z0
+	VPBROADCASTQ repeat3fe62e42fee00000<>+0(SB), Z18
+	VMULPD       Z18, Z17, Z18
+	VADDPD       Z19, Z18, Z20
+	VSUBPD       Z20, Z18, Z18
+	VADDPD       Z19, Z18, Z18
+	VPBROADCASTQ repeat3dea39ef35793c76<>+0(SB), Z19
+	VADDPD       Z18, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z19, Z17, Z0
+	VADDPD       Z0, Z20, Z17
+	VSUBPD       Z17, Z20, Z18
+	VADDPD       Z0, Z18, Z0
+	VMOVUPS      (CX)(SI*8), Z18
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z19
+	VANDPS       Z19, Z18, Z18
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z19
+	VCMPPD       $0x11, Z19, Z18, K1
+	VBLENDMPD    Z17, Z18, K1, Z4
+	VXORPS       Z17, Z17, Z17
+	VCMPPD       $0x00, Z17, Z18, K1
+	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
+	VBLENDMPD    Z17, Z4, K1, Z5
+	VXORPS       Z17, Z17, Z17
+	VCMPPD       $0x11, Z17, Z18, K1
+	VPBROADCASTQ repeat7ff8000000000001<>+0(SB), Z17
+	VBLENDMPD    Z17, Z5, K1, Z6
+	VMOVUPS      (DX)(SI*8), Z17
+	VMULPD       Z17, Z6, Z18
+	VMOVUPS      Z18, Z19
+	VFMSUB231PD  Z17, Z6, Z19
+	VMOVUPS      Z19, Z17
+	VFMADD231PD  (DX)(SI*8), Z0, Z17
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z0
+	VANDPS       Z0, Z18, Z0
+	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z19
+	VCMPPD       $0x11, Z19, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z17, Z0, K1, Z7
+	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z17
+	VMAXPD       Z18, Z17, Z17
+	VMINPD       Z17, Z0, Z0
+	VPBROADCASTQ repeat3ff71547652b82fe<>+0(SB), Z17
+	VMULPD       Z17, Z0, Z17
+	VRNDSCALEPD  $0x08, Z17, Z17
+	VPBROADCASTQ repeat3fe62e42fee00000<>+0(SB), Z18
+	VMOVUPS      Z0, Z0
+	VFNMADD231PD Z18, Z17, Z0
+	VPBROADCASTQ repeat3dea39ef35793c76<>+0(SB), Z18
+	VMOVUPS      Z7, Z19
+	VFNMADD231PD Z18, Z17, Z19
+	VADDPD       Z19, Z0, Z18
+	VSUBPD       Z18, Z0, Z0
+	VADDPD       Z19, Z0, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z19
+	VADDPD       Z18, Z19, Z20
+	VSUBPD       Z20, Z19, Z19
+	VADDPD       Z18, Z19, Z19
+	VMULPD       Z18, Z18, Z21
+	VPBROADCASTQ repeat3da93974a8c07c9d<>+0(SB), Z22
+	VPBROADCASTQ repeat3de6124613a86d09<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3e21eed8eff8d898<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3e5ae64567f544e4<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3e927e4fb7789f5c<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3ec71de3a556c734<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3efa01a01a01a01a<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3f2a01a01a01a01a<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3f56c16c16c16c17<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3f81111111111111<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3fa5555555555555<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3fc5555555555555<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z23
+	VFMADD213PD  Z23, Z18, Z22
+	VMOVUPS      Z19, Z18
+	VFMADD231PD  Z20, Z0, Z18
+	VMOVUPS      Z18, Z0
+	VFMADD231PD  Z22, Z21, Z0
+	VADDPD       Z0, Z20, Z0
+	VSCALEFPD    Z17, Z0, Z0
+	VMOVUPS      (CX)(SI*8), Z17
+	VMOVUPS      (DX)(SI*8), Z18
+	VXORPS       Z19, Z19, Z19
+	VCMPPD       $0x00, Z19, Z18, K1
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z19
+	VBLENDMPD    Z19, Z0, K1, Z8
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z0
+	VANDPS       Z0, Z17, Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z19
+	VCMPPD       $0x00, Z19, Z0, K1
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z0
+	VBLENDMPD    Z0, Z8, K1, Z9
+	VRNDSCALEPD  $0x09, Z18, Z0
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z19
+	VMULPD       Z19, Z18, Z19
+	VCMPPD       $0x00, Z18, Z0, K1
+	VRNDSCALEPD  $0x09, Z19, Z20
+	VCMPPD       $0x04, Z19, Z20, K1, K1
+	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z19
+	VANDPS       Z19, Z17, Z19
+	VORPS        Z19, Z9, Z19
+	VBLENDMPD    Z19, Z9, K1, Z10
+	VXORPS       Z19, Z19, Z19
+	VCMPPD       $0x11, Z19, Z17, K1
+	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z19
+	VCMPPD       $0x1e, Z19, Z17, K1, K1
+	VCMPPD       $0x04, Z18, Z0, K1, K1
+	VPBROADCASTQ repeat7ff8000000000001<>+0(SB), Z0
+	VBLENDMPD    Z0, Z10, K1, Z11
+	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3374
+	VMOVUPS      (CX)(SI*8), Z0
+	VMULPD       Z0, Z0, Z0
+	VBLENDMPD    Z0, Z11, K1, Z12
+	VMOVUPS      Z12, Z11
+
+skip3374:
+	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3375
+	VMOVUPS      (CX)(SI*8), Z0
+	VMULPD       Z0, Z0, Z17
+	VMULPD       Z0, Z17, Z0
+	VBLENDMPD    Z0, Z11, K1, Z13
+	VMOVUPS      Z13, Z11
+
+skip3375:
+	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3376
+	VMOVUPS      (CX)(SI*8), Z0
+	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
+	VDIVPD       Z0, Z17, Z0
+	VBLENDMPD    Z0, Z11, K1, Z14
+	VMOVUPS      Z14, Z11
+
+skip3376:
+	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
+	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
+	KORTESTW     K1, K1
+	JEQ          skip3377
+	VMOVUPS      (CX)(SI*8), Z0
+	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
+	VCMPPD       $0x00, Z17, Z0, K2
+	VPBROADCASTQ repeat7ff0000000000000<>+0(SB), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPD       Z18, Z0, Z0
+	VSQRTPD      Z0, Z0
+	VBLENDMPD    Z17, Z0, K2, Z15
+	VBLENDMPD    Z15, Z11, K1, Z16
+	VMOVUPS      Z16, Z11
+
+skip3377:
+	VMOVUPS Z11, (AX)(SI*8)
+
+done3369:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JL   step3367
+
+skip3368:
 	VZEROUPPER
 	RET
 
@@ -31947,3 +48109,434 @@ TEXT ·vendor(SB), NOSPLIT, $0-4
 	CPUID
 	MOVL BX, ret+0(FP)
 	RET
+
+DATA ·entryPoints+0(SB)/8, $·castBoolToFloat32AVX2(SB)
+DATA ·entryPoints+8(SB)/8, $·castFloat32ToBoolAVX2(SB)
+DATA ·entryPoints+16(SB)/8, $·castInt8ToFloat32AVX2(SB)
+DATA ·entryPoints+24(SB)/8, $·castFloat32ToInt8AVX2(SB)
+DATA ·entryPoints+32(SB)/8, $·castUint8ToFloat32AVX2(SB)
+DATA ·entryPoints+40(SB)/8, $·castFloat32ToUint8AVX2(SB)
+DATA ·entryPoints+48(SB)/8, $·castInt16ToFloat32AVX2(SB)
+DATA ·entryPoints+56(SB)/8, $·castFloat32ToInt16AVX2(SB)
+DATA ·entryPoints+64(SB)/8, $·castUint16ToFloat32AVX2(SB)
+DATA ·entryPoints+72(SB)/8, $·castFloat32ToUint16AVX2(SB)
+DATA ·entryPoints+80(SB)/8, $·castInt32ToFloat32AVX2(SB)
+DATA ·entryPoints+88(SB)/8, $·castFloat32ToInt32AVX2(SB)
+DATA ·entryPoints+96(SB)/8, $·castFloat16ToFloat32AVX2(SB)
+DATA ·entryPoints+104(SB)/8, $·castFloat32ToFloat16AVX2(SB)
+DATA ·entryPoints+112(SB)/8, $·castBFloat16ToFloat32AVX2(SB)
+DATA ·entryPoints+120(SB)/8, $·castFloat32ToBFloat16AVX2(SB)
+DATA ·entryPoints+128(SB)/8, $·castFloat64ToFloat32AVX2(SB)
+DATA ·entryPoints+136(SB)/8, $·castFloat32ToFloat64AVX2(SB)
+DATA ·entryPoints+144(SB)/8, $·castFloat64ToFloat16AVX2(SB)
+DATA ·entryPoints+152(SB)/8, $·castFloat64ToBFloat16AVX2(SB)
+DATA ·entryPoints+160(SB)/8, $·castInt64ToBoolAVX2(SB)
+DATA ·entryPoints+168(SB)/8, $·castInt16ToInt8AVX2(SB)
+DATA ·entryPoints+176(SB)/8, $·castInt32ToInt8AVX2(SB)
+DATA ·entryPoints+184(SB)/8, $·castInt64ToInt8AVX2(SB)
+DATA ·entryPoints+192(SB)/8, $·castBoolToInt8AVX2(SB)
+DATA ·entryPoints+200(SB)/8, $·castInt8ToInt16AVX2(SB)
+DATA ·entryPoints+208(SB)/8, $·castUint8ToInt16AVX2(SB)
+DATA ·entryPoints+216(SB)/8, $·castInt32ToInt16AVX2(SB)
+DATA ·entryPoints+224(SB)/8, $·castInt64ToInt16AVX2(SB)
+DATA ·entryPoints+232(SB)/8, $·castBoolToInt16AVX2(SB)
+DATA ·entryPoints+240(SB)/8, $·castInt8ToInt32AVX2(SB)
+DATA ·entryPoints+248(SB)/8, $·castUint8ToInt32AVX2(SB)
+DATA ·entryPoints+256(SB)/8, $·castInt16ToInt32AVX2(SB)
+DATA ·entryPoints+264(SB)/8, $·castUint16ToInt32AVX2(SB)
+DATA ·entryPoints+272(SB)/8, $·castInt64ToInt32AVX2(SB)
+DATA ·entryPoints+280(SB)/8, $·castBoolToInt32AVX2(SB)
+DATA ·entryPoints+288(SB)/8, $·castInt8ToInt64AVX2(SB)
+DATA ·entryPoints+296(SB)/8, $·castUint8ToInt64AVX2(SB)
+DATA ·entryPoints+304(SB)/8, $·castInt16ToInt64AVX2(SB)
+DATA ·entryPoints+312(SB)/8, $·castUint16ToInt64AVX2(SB)
+DATA ·entryPoints+320(SB)/8, $·castInt32ToInt64AVX2(SB)
+DATA ·entryPoints+328(SB)/8, $·castUint32ToInt64AVX2(SB)
+DATA ·entryPoints+336(SB)/8, $·castBoolToInt64AVX2(SB)
+DATA ·entryPoints+344(SB)/8, $·castInt8ToFloat64AVX2(SB)
+DATA ·entryPoints+352(SB)/8, $·castUint8ToFloat64AVX2(SB)
+DATA ·entryPoints+360(SB)/8, $·castInt16ToFloat64AVX2(SB)
+DATA ·entryPoints+368(SB)/8, $·castUint16ToFloat64AVX2(SB)
+DATA ·entryPoints+376(SB)/8, $·castInt32ToFloat64AVX2(SB)
+DATA ·entryPoints+384(SB)/8, $·castUint32ToFloat64AVX2(SB)
+DATA ·entryPoints+392(SB)/8, $·castInt64ToFloat64AVX2(SB)
+DATA ·entryPoints+400(SB)/8, $·castUint64ToFloat64AVX2(SB)
+DATA ·entryPoints+408(SB)/8, $·runSigmoidFloat32AVX2(SB)
+DATA ·entryPoints+416(SB)/8, $·runSigmoidFloat64AVX2(SB)
+DATA ·entryPoints+424(SB)/8, $·runSigmoidFloat16AVX2(SB)
+DATA ·entryPoints+432(SB)/8, $·runSigmoidBFloat16AVX2(SB)
+DATA ·entryPoints+440(SB)/8, $·whereStep8AVX2(SB)
+DATA ·entryPoints+448(SB)/8, $·moveStep8AVX2(SB)
+DATA ·entryPoints+456(SB)/8, $·StreamStep8AVX2(SB)
+DATA ·entryPoints+464(SB)/8, $·PrefetchStep8AVX2(SB)
+DATA ·entryPoints+472(SB)/8, $·stepAddInt8AVX2(SB)
+DATA ·entryPoints+480(SB)/8, $·stepSubtractInt8AVX2(SB)
+DATA ·entryPoints+488(SB)/8, $·stepAndInt8AVX2(SB)
+DATA ·entryPoints+496(SB)/8, $·stepOrInt8AVX2(SB)
+DATA ·entryPoints+504(SB)/8, $·stepXorInt8AVX2(SB)
+DATA ·entryPoints+512(SB)/8, $·stepMultiplyInt8AVX2(SB)
+DATA ·entryPoints+520(SB)/8, $·stepNegativeInt8AVX2(SB)
+DATA ·entryPoints+528(SB)/8, $·stepInvertInt8AVX2(SB)
+DATA ·entryPoints+536(SB)/8, $·stepAbsInt8AVX2(SB)
+DATA ·entryPoints+544(SB)/8, $·stepEqualInt8AVX2(SB)
+DATA ·entryPoints+552(SB)/8, $·stepNotEqualInt8AVX2(SB)
+DATA ·entryPoints+560(SB)/8, $·stepLessInt8AVX2(SB)
+DATA ·entryPoints+568(SB)/8, $·stepLessEqualInt8AVX2(SB)
+DATA ·entryPoints+576(SB)/8, $·stepMaximumInt8AVX2(SB)
+DATA ·entryPoints+584(SB)/8, $·stepMinimumInt8AVX2(SB)
+DATA ·entryPoints+592(SB)/8, $·stepPowerInt8AVX2(SB)
+DATA ·entryPoints+600(SB)/8, $·stepFloorDivideInt8AVX2(SB)
+DATA ·entryPoints+608(SB)/8, $·stepRemainderInt8AVX2(SB)
+DATA ·entryPoints+616(SB)/8, $·stepLessUint8AVX2(SB)
+DATA ·entryPoints+624(SB)/8, $·stepLessEqualUint8AVX2(SB)
+DATA ·entryPoints+632(SB)/8, $·stepMaximumUint8AVX2(SB)
+DATA ·entryPoints+640(SB)/8, $·stepMinimumUint8AVX2(SB)
+DATA ·entryPoints+648(SB)/8, $·stepPowerUint8AVX2(SB)
+DATA ·entryPoints+656(SB)/8, $·stepFloorDivideUint8AVX2(SB)
+DATA ·entryPoints+664(SB)/8, $·stepRemainderUint8AVX2(SB)
+DATA ·entryPoints+672(SB)/8, $·whereStep16AVX2(SB)
+DATA ·entryPoints+680(SB)/8, $·moveStep16AVX2(SB)
+DATA ·entryPoints+688(SB)/8, $·StreamStep16AVX2(SB)
+DATA ·entryPoints+696(SB)/8, $·PrefetchStep16AVX2(SB)
+DATA ·entryPoints+704(SB)/8, $·stepAddInt16AVX2(SB)
+DATA ·entryPoints+712(SB)/8, $·stepSubtractInt16AVX2(SB)
+DATA ·entryPoints+720(SB)/8, $·stepAndInt16AVX2(SB)
+DATA ·entryPoints+728(SB)/8, $·stepOrInt16AVX2(SB)
+DATA ·entryPoints+736(SB)/8, $·stepXorInt16AVX2(SB)
+DATA ·entryPoints+744(SB)/8, $·stepMultiplyInt16AVX2(SB)
+DATA ·entryPoints+752(SB)/8, $·stepNegativeInt16AVX2(SB)
+DATA ·entryPoints+760(SB)/8, $·stepInvertInt16AVX2(SB)
+DATA ·entryPoints+768(SB)/8, $·stepAbsInt16AVX2(SB)
+DATA ·entryPoints+776(SB)/8, $·stepEqualInt16AVX2(SB)
+DATA ·entryPoints+784(SB)/8, $·stepNotEqualInt16AVX2(SB)
+DATA ·entryPoints+792(SB)/8, $·stepLessInt16AVX2(SB)
+DATA ·entryPoints+800(SB)/8, $·stepLessEqualInt16AVX2(SB)
+DATA ·entryPoints+808(SB)/8, $·stepMaximumInt16AVX2(SB)
+DATA ·entryPoints+816(SB)/8, $·stepMinimumInt16AVX2(SB)
+DATA ·entryPoints+824(SB)/8, $·stepPowerInt16AVX2(SB)
+DATA ·entryPoints+832(SB)/8, $·stepFloorDivideInt16AVX2(SB)
+DATA ·entryPoints+840(SB)/8, $·stepRemainderInt16AVX2(SB)
+DATA ·entryPoints+848(SB)/8, $·stepLessUint16AVX2(SB)
+DATA ·entryPoints+856(SB)/8, $·stepLessEqualUint16AVX2(SB)
+DATA ·entryPoints+864(SB)/8, $·stepMaximumUint16AVX2(SB)
+DATA ·entryPoints+872(SB)/8, $·stepMinimumUint16AVX2(SB)
+DATA ·entryPoints+880(SB)/8, $·stepPowerUint16AVX2(SB)
+DATA ·entryPoints+888(SB)/8, $·stepFloorDivideUint16AVX2(SB)
+DATA ·entryPoints+896(SB)/8, $·stepRemainderUint16AVX2(SB)
+DATA ·entryPoints+904(SB)/8, $·whereStep32AVX2(SB)
+DATA ·entryPoints+912(SB)/8, $·moveStep32AVX2(SB)
+DATA ·entryPoints+920(SB)/8, $·StreamStep32AVX2(SB)
+DATA ·entryPoints+928(SB)/8, $·PrefetchStep32AVX2(SB)
+DATA ·entryPoints+936(SB)/8, $·stepAddInt32AVX2(SB)
+DATA ·entryPoints+944(SB)/8, $·stepSubtractInt32AVX2(SB)
+DATA ·entryPoints+952(SB)/8, $·stepAndInt32AVX2(SB)
+DATA ·entryPoints+960(SB)/8, $·stepOrInt32AVX2(SB)
+DATA ·entryPoints+968(SB)/8, $·stepXorInt32AVX2(SB)
+DATA ·entryPoints+976(SB)/8, $·stepMultiplyInt32AVX2(SB)
+DATA ·entryPoints+984(SB)/8, $·stepNegativeInt32AVX2(SB)
+DATA ·entryPoints+992(SB)/8, $·stepInvertInt32AVX2(SB)
+DATA ·entryPoints+1000(SB)/8, $·stepAbsInt32AVX2(SB)
+DATA ·entryPoints+1008(SB)/8, $·stepEqualInt32AVX2(SB)
+DATA ·entryPoints+1016(SB)/8, $·stepNotEqualInt32AVX2(SB)
+DATA ·entryPoints+1024(SB)/8, $·stepLessInt32AVX2(SB)
+DATA ·entryPoints+1032(SB)/8, $·stepLessEqualInt32AVX2(SB)
+DATA ·entryPoints+1040(SB)/8, $·stepMaximumInt32AVX2(SB)
+DATA ·entryPoints+1048(SB)/8, $·stepMinimumInt32AVX2(SB)
+DATA ·entryPoints+1056(SB)/8, $·stepPowerInt32AVX2(SB)
+DATA ·entryPoints+1064(SB)/8, $·stepFloorDivideInt32AVX2(SB)
+DATA ·entryPoints+1072(SB)/8, $·stepRemainderInt32AVX2(SB)
+DATA ·entryPoints+1080(SB)/8, $·stepLessUint32AVX2(SB)
+DATA ·entryPoints+1088(SB)/8, $·stepLessEqualUint32AVX2(SB)
+DATA ·entryPoints+1096(SB)/8, $·stepMaximumUint32AVX2(SB)
+DATA ·entryPoints+1104(SB)/8, $·stepMinimumUint32AVX2(SB)
+DATA ·entryPoints+1112(SB)/8, $·stepPowerUint32AVX2(SB)
+DATA ·entryPoints+1120(SB)/8, $·stepFloorDivideUint32AVX2(SB)
+DATA ·entryPoints+1128(SB)/8, $·stepRemainderUint32AVX2(SB)
+DATA ·entryPoints+1136(SB)/8, $·whereStep64AVX2(SB)
+DATA ·entryPoints+1144(SB)/8, $·moveStep64AVX2(SB)
+DATA ·entryPoints+1152(SB)/8, $·StreamStep64AVX2(SB)
+DATA ·entryPoints+1160(SB)/8, $·PrefetchStep64AVX2(SB)
+DATA ·entryPoints+1168(SB)/8, $·stepAddInt64AVX2(SB)
+DATA ·entryPoints+1176(SB)/8, $·stepSubtractInt64AVX2(SB)
+DATA ·entryPoints+1184(SB)/8, $·stepAndInt64AVX2(SB)
+DATA ·entryPoints+1192(SB)/8, $·stepOrInt64AVX2(SB)
+DATA ·entryPoints+1200(SB)/8, $·stepXorInt64AVX2(SB)
+DATA ·entryPoints+1208(SB)/8, $·stepMultiplyInt64AVX2(SB)
+DATA ·entryPoints+1216(SB)/8, $·stepNegativeInt64AVX2(SB)
+DATA ·entryPoints+1224(SB)/8, $·stepInvertInt64AVX2(SB)
+DATA ·entryPoints+1232(SB)/8, $·stepAbsInt64AVX2(SB)
+DATA ·entryPoints+1240(SB)/8, $·stepEqualInt64AVX2(SB)
+DATA ·entryPoints+1248(SB)/8, $·stepNotEqualInt64AVX2(SB)
+DATA ·entryPoints+1256(SB)/8, $·stepLessInt64AVX2(SB)
+DATA ·entryPoints+1264(SB)/8, $·stepLessEqualInt64AVX2(SB)
+DATA ·entryPoints+1272(SB)/8, $·stepMaximumInt64AVX2(SB)
+DATA ·entryPoints+1280(SB)/8, $·stepMinimumInt64AVX2(SB)
+DATA ·entryPoints+1288(SB)/8, $·stepPowerInt64AVX2(SB)
+DATA ·entryPoints+1296(SB)/8, $·stepLessUint64AVX2(SB)
+DATA ·entryPoints+1304(SB)/8, $·stepLessEqualUint64AVX2(SB)
+DATA ·entryPoints+1312(SB)/8, $·stepMaximumUint64AVX2(SB)
+DATA ·entryPoints+1320(SB)/8, $·stepMinimumUint64AVX2(SB)
+DATA ·entryPoints+1328(SB)/8, $·stepPowerUint64AVX2(SB)
+DATA ·entryPoints+1336(SB)/8, $·stepAndBoolAVX2(SB)
+DATA ·entryPoints+1344(SB)/8, $·stepOrBoolAVX2(SB)
+DATA ·entryPoints+1352(SB)/8, $·stepXorBoolAVX2(SB)
+DATA ·entryPoints+1360(SB)/8, $·stepInvertBoolAVX2(SB)
+DATA ·entryPoints+1368(SB)/8, $·stepAddFloat32AVX2(SB)
+DATA ·entryPoints+1376(SB)/8, $·stepSubtractFloat32AVX2(SB)
+DATA ·entryPoints+1384(SB)/8, $·stepMultiplyFloat32AVX2(SB)
+DATA ·entryPoints+1392(SB)/8, $·stepDivideFloat32AVX2(SB)
+DATA ·entryPoints+1400(SB)/8, $·stepMaximumFloat32AVX2(SB)
+DATA ·entryPoints+1408(SB)/8, $·stepMinimumFloat32AVX2(SB)
+DATA ·entryPoints+1416(SB)/8, $·stepNegativeFloat32AVX2(SB)
+DATA ·entryPoints+1424(SB)/8, $·stepAbsFloat32AVX2(SB)
+DATA ·entryPoints+1432(SB)/8, $·stepSqrtFloat32AVX2(SB)
+DATA ·entryPoints+1440(SB)/8, $·stepRoundFloat32AVX2(SB)
+DATA ·entryPoints+1448(SB)/8, $·stepFloorFloat32AVX2(SB)
+DATA ·entryPoints+1456(SB)/8, $·stepCeilFloat32AVX2(SB)
+DATA ·entryPoints+1464(SB)/8, $·stepExpFloat32AVX2(SB)
+DATA ·entryPoints+1472(SB)/8, $·stepLogFloat32AVX2(SB)
+DATA ·entryPoints+1480(SB)/8, $·stepLog1pFloat32AVX2(SB)
+DATA ·entryPoints+1488(SB)/8, $·stepTanhFloat32AVX2(SB)
+DATA ·entryPoints+1496(SB)/8, $·stepEqualFloat32AVX2(SB)
+DATA ·entryPoints+1504(SB)/8, $·stepNotEqualFloat32AVX2(SB)
+DATA ·entryPoints+1512(SB)/8, $·stepLessFloat32AVX2(SB)
+DATA ·entryPoints+1520(SB)/8, $·stepLessEqualFloat32AVX2(SB)
+DATA ·entryPoints+1528(SB)/8, $·stepPowerFloat32AVX2(SB)
+DATA ·entryPoints+1536(SB)/8, $·stepAddFloat64AVX2(SB)
+DATA ·entryPoints+1544(SB)/8, $·stepSubtractFloat64AVX2(SB)
+DATA ·entryPoints+1552(SB)/8, $·stepMultiplyFloat64AVX2(SB)
+DATA ·entryPoints+1560(SB)/8, $·stepDivideFloat64AVX2(SB)
+DATA ·entryPoints+1568(SB)/8, $·stepMaximumFloat64AVX2(SB)
+DATA ·entryPoints+1576(SB)/8, $·stepMinimumFloat64AVX2(SB)
+DATA ·entryPoints+1584(SB)/8, $·stepNegativeFloat64AVX2(SB)
+DATA ·entryPoints+1592(SB)/8, $·stepAbsFloat64AVX2(SB)
+DATA ·entryPoints+1600(SB)/8, $·stepSqrtFloat64AVX2(SB)
+DATA ·entryPoints+1608(SB)/8, $·stepRoundFloat64AVX2(SB)
+DATA ·entryPoints+1616(SB)/8, $·stepFloorFloat64AVX2(SB)
+DATA ·entryPoints+1624(SB)/8, $·stepCeilFloat64AVX2(SB)
+DATA ·entryPoints+1632(SB)/8, $·stepExpFloat64AVX2(SB)
+DATA ·entryPoints+1640(SB)/8, $·stepLogFloat64AVX2(SB)
+DATA ·entryPoints+1648(SB)/8, $·stepLog1pFloat64AVX2(SB)
+DATA ·entryPoints+1656(SB)/8, $·stepTanhFloat64AVX2(SB)
+DATA ·entryPoints+1664(SB)/8, $·stepEqualFloat64AVX2(SB)
+DATA ·entryPoints+1672(SB)/8, $·stepNotEqualFloat64AVX2(SB)
+DATA ·entryPoints+1680(SB)/8, $·stepLessFloat64AVX2(SB)
+DATA ·entryPoints+1688(SB)/8, $·stepLessEqualFloat64AVX2(SB)
+DATA ·entryPoints+1696(SB)/8, $·stepPowerFloat64AVX2(SB)
+DATA ·entryPoints+1704(SB)/8, $·castBoolToFloat32AVX512(SB)
+DATA ·entryPoints+1712(SB)/8, $·castFloat32ToBoolAVX512(SB)
+DATA ·entryPoints+1720(SB)/8, $·castInt8ToFloat32AVX512(SB)
+DATA ·entryPoints+1728(SB)/8, $·castFloat32ToInt8AVX512(SB)
+DATA ·entryPoints+1736(SB)/8, $·castUint8ToFloat32AVX512(SB)
+DATA ·entryPoints+1744(SB)/8, $·castFloat32ToUint8AVX512(SB)
+DATA ·entryPoints+1752(SB)/8, $·castInt16ToFloat32AVX512(SB)
+DATA ·entryPoints+1760(SB)/8, $·castFloat32ToInt16AVX512(SB)
+DATA ·entryPoints+1768(SB)/8, $·castUint16ToFloat32AVX512(SB)
+DATA ·entryPoints+1776(SB)/8, $·castFloat32ToUint16AVX512(SB)
+DATA ·entryPoints+1784(SB)/8, $·castInt32ToFloat32AVX512(SB)
+DATA ·entryPoints+1792(SB)/8, $·castFloat32ToInt32AVX512(SB)
+DATA ·entryPoints+1800(SB)/8, $·castFloat16ToFloat32AVX512(SB)
+DATA ·entryPoints+1808(SB)/8, $·castFloat32ToFloat16AVX512(SB)
+DATA ·entryPoints+1816(SB)/8, $·castBFloat16ToFloat32AVX512(SB)
+DATA ·entryPoints+1824(SB)/8, $·castFloat32ToBFloat16AVX512(SB)
+DATA ·entryPoints+1832(SB)/8, $·castFloat64ToFloat32AVX512(SB)
+DATA ·entryPoints+1840(SB)/8, $·castFloat32ToFloat64AVX512(SB)
+DATA ·entryPoints+1848(SB)/8, $·castFloat64ToFloat16AVX512(SB)
+DATA ·entryPoints+1856(SB)/8, $·castFloat64ToBFloat16AVX512(SB)
+DATA ·entryPoints+1864(SB)/8, $·castInt64ToBoolAVX512(SB)
+DATA ·entryPoints+1872(SB)/8, $·castInt16ToInt8AVX512(SB)
+DATA ·entryPoints+1880(SB)/8, $·castInt32ToInt8AVX512(SB)
+DATA ·entryPoints+1888(SB)/8, $·castInt64ToInt8AVX512(SB)
+DATA ·entryPoints+1896(SB)/8, $·castBoolToInt8AVX512(SB)
+DATA ·entryPoints+1904(SB)/8, $·castInt8ToInt16AVX512(SB)
+DATA ·entryPoints+1912(SB)/8, $·castUint8ToInt16AVX512(SB)
+DATA ·entryPoints+1920(SB)/8, $·castInt32ToInt16AVX512(SB)
+DATA ·entryPoints+1928(SB)/8, $·castInt64ToInt16AVX512(SB)
+DATA ·entryPoints+1936(SB)/8, $·castBoolToInt16AVX512(SB)
+DATA ·entryPoints+1944(SB)/8, $·castInt8ToInt32AVX512(SB)
+DATA ·entryPoints+1952(SB)/8, $·castUint8ToInt32AVX512(SB)
+DATA ·entryPoints+1960(SB)/8, $·castInt16ToInt32AVX512(SB)
+DATA ·entryPoints+1968(SB)/8, $·castUint16ToInt32AVX512(SB)
+DATA ·entryPoints+1976(SB)/8, $·castInt64ToInt32AVX512(SB)
+DATA ·entryPoints+1984(SB)/8, $·castBoolToInt32AVX512(SB)
+DATA ·entryPoints+1992(SB)/8, $·castInt8ToInt64AVX512(SB)
+DATA ·entryPoints+2000(SB)/8, $·castUint8ToInt64AVX512(SB)
+DATA ·entryPoints+2008(SB)/8, $·castInt16ToInt64AVX512(SB)
+DATA ·entryPoints+2016(SB)/8, $·castUint16ToInt64AVX512(SB)
+DATA ·entryPoints+2024(SB)/8, $·castInt32ToInt64AVX512(SB)
+DATA ·entryPoints+2032(SB)/8, $·castUint32ToInt64AVX512(SB)
+DATA ·entryPoints+2040(SB)/8, $·castBoolToInt64AVX512(SB)
+DATA ·entryPoints+2048(SB)/8, $·castInt8ToFloat64AVX512(SB)
+DATA ·entryPoints+2056(SB)/8, $·castUint8ToFloat64AVX512(SB)
+DATA ·entryPoints+2064(SB)/8, $·castInt16ToFloat64AVX512(SB)
+DATA ·entryPoints+2072(SB)/8, $·castUint16ToFloat64AVX512(SB)
+DATA ·entryPoints+2080(SB)/8, $·castInt32ToFloat64AVX512(SB)
+DATA ·entryPoints+2088(SB)/8, $·castUint32ToFloat64AVX512(SB)
+DATA ·entryPoints+2096(SB)/8, $·castInt64ToFloat64AVX512(SB)
+DATA ·entryPoints+2104(SB)/8, $·castUint64ToFloat64AVX512(SB)
+DATA ·entryPoints+2112(SB)/8, $·castFloat32ToInt64AVX512(SB)
+DATA ·entryPoints+2120(SB)/8, $·castFloat64ToInt64AVX512(SB)
+DATA ·entryPoints+2128(SB)/8, $·castInt64ToFloat32AVX512(SB)
+DATA ·entryPoints+2136(SB)/8, $·runSigmoidFloat32AVX512(SB)
+DATA ·entryPoints+2144(SB)/8, $·runSigmoidFloat64AVX512(SB)
+DATA ·entryPoints+2152(SB)/8, $·runSigmoidFloat16AVX512(SB)
+DATA ·entryPoints+2160(SB)/8, $·runSigmoidBFloat16AVX512(SB)
+DATA ·entryPoints+2168(SB)/8, $·whereStep8AVX512(SB)
+DATA ·entryPoints+2176(SB)/8, $·moveStep8AVX512(SB)
+DATA ·entryPoints+2184(SB)/8, $·StreamStep8AVX512(SB)
+DATA ·entryPoints+2192(SB)/8, $·PrefetchStep8AVX512(SB)
+DATA ·entryPoints+2200(SB)/8, $·stepAddInt8AVX512(SB)
+DATA ·entryPoints+2208(SB)/8, $·stepSubtractInt8AVX512(SB)
+DATA ·entryPoints+2216(SB)/8, $·stepAndInt8AVX512(SB)
+DATA ·entryPoints+2224(SB)/8, $·stepOrInt8AVX512(SB)
+DATA ·entryPoints+2232(SB)/8, $·stepXorInt8AVX512(SB)
+DATA ·entryPoints+2240(SB)/8, $·stepMultiplyInt8AVX512(SB)
+DATA ·entryPoints+2248(SB)/8, $·stepNegativeInt8AVX512(SB)
+DATA ·entryPoints+2256(SB)/8, $·stepInvertInt8AVX512(SB)
+DATA ·entryPoints+2264(SB)/8, $·stepAbsInt8AVX512(SB)
+DATA ·entryPoints+2272(SB)/8, $·stepEqualInt8AVX512(SB)
+DATA ·entryPoints+2280(SB)/8, $·stepNotEqualInt8AVX512(SB)
+DATA ·entryPoints+2288(SB)/8, $·stepLessInt8AVX512(SB)
+DATA ·entryPoints+2296(SB)/8, $·stepLessEqualInt8AVX512(SB)
+DATA ·entryPoints+2304(SB)/8, $·stepMaximumInt8AVX512(SB)
+DATA ·entryPoints+2312(SB)/8, $·stepMinimumInt8AVX512(SB)
+DATA ·entryPoints+2320(SB)/8, $·stepPowerInt8AVX512(SB)
+DATA ·entryPoints+2328(SB)/8, $·stepFloorDivideInt8AVX512(SB)
+DATA ·entryPoints+2336(SB)/8, $·stepRemainderInt8AVX512(SB)
+DATA ·entryPoints+2344(SB)/8, $·stepLessUint8AVX512(SB)
+DATA ·entryPoints+2352(SB)/8, $·stepLessEqualUint8AVX512(SB)
+DATA ·entryPoints+2360(SB)/8, $·stepMaximumUint8AVX512(SB)
+DATA ·entryPoints+2368(SB)/8, $·stepMinimumUint8AVX512(SB)
+DATA ·entryPoints+2376(SB)/8, $·stepPowerUint8AVX512(SB)
+DATA ·entryPoints+2384(SB)/8, $·stepFloorDivideUint8AVX512(SB)
+DATA ·entryPoints+2392(SB)/8, $·stepRemainderUint8AVX512(SB)
+DATA ·entryPoints+2400(SB)/8, $·whereStep16AVX512(SB)
+DATA ·entryPoints+2408(SB)/8, $·moveStep16AVX512(SB)
+DATA ·entryPoints+2416(SB)/8, $·StreamStep16AVX512(SB)
+DATA ·entryPoints+2424(SB)/8, $·PrefetchStep16AVX512(SB)
+DATA ·entryPoints+2432(SB)/8, $·stepAddInt16AVX512(SB)
+DATA ·entryPoints+2440(SB)/8, $·stepSubtractInt16AVX512(SB)
+DATA ·entryPoints+2448(SB)/8, $·stepAndInt16AVX512(SB)
+DATA ·entryPoints+2456(SB)/8, $·stepOrInt16AVX512(SB)
+DATA ·entryPoints+2464(SB)/8, $·stepXorInt16AVX512(SB)
+DATA ·entryPoints+2472(SB)/8, $·stepMultiplyInt16AVX512(SB)
+DATA ·entryPoints+2480(SB)/8, $·stepNegativeInt16AVX512(SB)
+DATA ·entryPoints+2488(SB)/8, $·stepInvertInt16AVX512(SB)
+DATA ·entryPoints+2496(SB)/8, $·stepAbsInt16AVX512(SB)
+DATA ·entryPoints+2504(SB)/8, $·stepEqualInt16AVX512(SB)
+DATA ·entryPoints+2512(SB)/8, $·stepNotEqualInt16AVX512(SB)
+DATA ·entryPoints+2520(SB)/8, $·stepLessInt16AVX512(SB)
+DATA ·entryPoints+2528(SB)/8, $·stepLessEqualInt16AVX512(SB)
+DATA ·entryPoints+2536(SB)/8, $·stepMaximumInt16AVX512(SB)
+DATA ·entryPoints+2544(SB)/8, $·stepMinimumInt16AVX512(SB)
+DATA ·entryPoints+2552(SB)/8, $·stepPowerInt16AVX512(SB)
+DATA ·entryPoints+2560(SB)/8, $·stepFloorDivideInt16AVX512(SB)
+DATA ·entryPoints+2568(SB)/8, $·stepRemainderInt16AVX512(SB)
+DATA ·entryPoints+2576(SB)/8, $·stepLessUint16AVX512(SB)
+DATA ·entryPoints+2584(SB)/8, $·stepLessEqualUint16AVX512(SB)
+DATA ·entryPoints+2592(SB)/8, $·stepMaximumUint16AVX512(SB)
+DATA ·entryPoints+2600(SB)/8, $·stepMinimumUint16AVX512(SB)
+DATA ·entryPoints+2608(SB)/8, $·stepPowerUint16AVX512(SB)
+DATA ·entryPoints+2616(SB)/8, $·stepFloorDivideUint16AVX512(SB)
+DATA ·entryPoints+2624(SB)/8, $·stepRemainderUint16AVX512(SB)
+DATA ·entryPoints+2632(SB)/8, $·whereStep32AVX512(SB)
+DATA ·entryPoints+2640(SB)/8, $·moveStep32AVX512(SB)
+DATA ·entryPoints+2648(SB)/8, $·StreamStep32AVX512(SB)
+DATA ·entryPoints+2656(SB)/8, $·PrefetchStep32AVX512(SB)
+DATA ·entryPoints+2664(SB)/8, $·stepAddInt32AVX512(SB)
+DATA ·entryPoints+2672(SB)/8, $·stepSubtractInt32AVX512(SB)
+DATA ·entryPoints+2680(SB)/8, $·stepAndInt32AVX512(SB)
+DATA ·entryPoints+2688(SB)/8, $·stepOrInt32AVX512(SB)
+DATA ·entryPoints+2696(SB)/8, $·stepXorInt32AVX512(SB)
+DATA ·entryPoints+2704(SB)/8, $·stepMultiplyInt32AVX512(SB)
+DATA ·entryPoints+2712(SB)/8, $·stepNegativeInt32AVX512(SB)
+DATA ·entryPoints+2720(SB)/8, $·stepInvertInt32AVX512(SB)
+DATA ·entryPoints+2728(SB)/8, $·stepAbsInt32AVX512(SB)
+DATA ·entryPoints+2736(SB)/8, $·stepEqualInt32AVX512(SB)
+DATA ·entryPoints+2744(SB)/8, $·stepNotEqualInt32AVX512(SB)
+DATA ·entryPoints+2752(SB)/8, $·stepLessInt32AVX512(SB)
+DATA ·entryPoints+2760(SB)/8, $·stepLessEqualInt32AVX512(SB)
+DATA ·entryPoints+2768(SB)/8, $·stepMaximumInt32AVX512(SB)
+DATA ·entryPoints+2776(SB)/8, $·stepMinimumInt32AVX512(SB)
+DATA ·entryPoints+2784(SB)/8, $·stepPowerInt32AVX512(SB)
+DATA ·entryPoints+2792(SB)/8, $·stepFloorDivideInt32AVX512(SB)
+DATA ·entryPoints+2800(SB)/8, $·stepRemainderInt32AVX512(SB)
+DATA ·entryPoints+2808(SB)/8, $·stepLessUint32AVX512(SB)
+DATA ·entryPoints+2816(SB)/8, $·stepLessEqualUint32AVX512(SB)
+DATA ·entryPoints+2824(SB)/8, $·stepMaximumUint32AVX512(SB)
+DATA ·entryPoints+2832(SB)/8, $·stepMinimumUint32AVX512(SB)
+DATA ·entryPoints+2840(SB)/8, $·stepPowerUint32AVX512(SB)
+DATA ·entryPoints+2848(SB)/8, $·stepFloorDivideUint32AVX512(SB)
+DATA ·entryPoints+2856(SB)/8, $·stepRemainderUint32AVX512(SB)
+DATA ·entryPoints+2864(SB)/8, $·whereStep64AVX512(SB)
+DATA ·entryPoints+2872(SB)/8, $·moveStep64AVX512(SB)
+DATA ·entryPoints+2880(SB)/8, $·StreamStep64AVX512(SB)
+DATA ·entryPoints+2888(SB)/8, $·PrefetchStep64AVX512(SB)
+DATA ·entryPoints+2896(SB)/8, $·stepAddInt64AVX512(SB)
+DATA ·entryPoints+2904(SB)/8, $·stepSubtractInt64AVX512(SB)
+DATA ·entryPoints+2912(SB)/8, $·stepAndInt64AVX512(SB)
+DATA ·entryPoints+2920(SB)/8, $·stepOrInt64AVX512(SB)
+DATA ·entryPoints+2928(SB)/8, $·stepXorInt64AVX512(SB)
+DATA ·entryPoints+2936(SB)/8, $·stepMultiplyInt64AVX512(SB)
+DATA ·entryPoints+2944(SB)/8, $·stepNegativeInt64AVX512(SB)
+DATA ·entryPoints+2952(SB)/8, $·stepInvertInt64AVX512(SB)
+DATA ·entryPoints+2960(SB)/8, $·stepAbsInt64AVX512(SB)
+DATA ·entryPoints+2968(SB)/8, $·stepEqualInt64AVX512(SB)
+DATA ·entryPoints+2976(SB)/8, $·stepNotEqualInt64AVX512(SB)
+DATA ·entryPoints+2984(SB)/8, $·stepLessInt64AVX512(SB)
+DATA ·entryPoints+2992(SB)/8, $·stepLessEqualInt64AVX512(SB)
+DATA ·entryPoints+3000(SB)/8, $·stepMaximumInt64AVX512(SB)
+DATA ·entryPoints+3008(SB)/8, $·stepMinimumInt64AVX512(SB)
+DATA ·entryPoints+3016(SB)/8, $·stepPowerInt64AVX512(SB)
+DATA ·entryPoints+3024(SB)/8, $·stepLessUint64AVX512(SB)
+DATA ·entryPoints+3032(SB)/8, $·stepLessEqualUint64AVX512(SB)
+DATA ·entryPoints+3040(SB)/8, $·stepMaximumUint64AVX512(SB)
+DATA ·entryPoints+3048(SB)/8, $·stepMinimumUint64AVX512(SB)
+DATA ·entryPoints+3056(SB)/8, $·stepPowerUint64AVX512(SB)
+DATA ·entryPoints+3064(SB)/8, $·stepAndBoolAVX512(SB)
+DATA ·entryPoints+3072(SB)/8, $·stepOrBoolAVX512(SB)
+DATA ·entryPoints+3080(SB)/8, $·stepXorBoolAVX512(SB)
+DATA ·entryPoints+3088(SB)/8, $·stepInvertBoolAVX512(SB)
+DATA ·entryPoints+3096(SB)/8, $·stepAddFloat32AVX512(SB)
+DATA ·entryPoints+3104(SB)/8, $·stepSubtractFloat32AVX512(SB)
+DATA ·entryPoints+3112(SB)/8, $·stepMultiplyFloat32AVX512(SB)
+DATA ·entryPoints+3120(SB)/8, $·stepDivideFloat32AVX512(SB)
+DATA ·entryPoints+3128(SB)/8, $·stepMaximumFloat32AVX512(SB)
+DATA ·entryPoints+3136(SB)/8, $·stepMinimumFloat32AVX512(SB)
+DATA ·entryPoints+3144(SB)/8, $·stepNegativeFloat32AVX512(SB)
+DATA ·entryPoints+3152(SB)/8, $·stepAbsFloat32AVX512(SB)
+DATA ·entryPoints+3160(SB)/8, $·stepSqrtFloat32AVX512(SB)
+DATA ·entryPoints+3168(SB)/8, $·stepRoundFloat32AVX512(SB)
+DATA ·entryPoints+3176(SB)/8, $·stepFloorFloat32AVX512(SB)
+DATA ·entryPoints+3184(SB)/8, $·stepCeilFloat32AVX512(SB)
+DATA ·entryPoints+3192(SB)/8, $·stepExpFloat32AVX512(SB)
+DATA ·entryPoints+3200(SB)/8, $·stepLogFloat32AVX512(SB)
+DATA ·entryPoints+3208(SB)/8, $·stepLog1pFloat32AVX512(SB)
+DATA ·entryPoints+3216(SB)/8, $·stepTanhFloat32AVX512(SB)
+DATA ·entryPoints+3224(SB)/8, $·stepEqualFloat32AVX512(SB)
+DATA ·entryPoints+3232(SB)/8, $·stepNotEqualFloat32AVX512(SB)
+DATA ·entryPoints+3240(SB)/8, $·stepLessFloat32AVX512(SB)
+DATA ·entryPoints+3248(SB)/8, $·stepLessEqualFloat32AVX512(SB)
+DATA ·entryPoints+3256(SB)/8, $·stepPowerFloat32AVX512(SB)
+DATA ·entryPoints+3264(SB)/8, $·stepAddFloat64AVX512(SB)
+DATA ·entryPoints+3272(SB)/8, $·stepSubtractFloat64AVX512(SB)
+DATA ·entryPoints+3280(SB)/8, $·stepMultiplyFloat64AVX512(SB)
+DATA ·entryPoints+3288(SB)/8, $·stepDivideFloat64AVX512(SB)
+DATA ·entryPoints+3296(SB)/8, $·stepMaximumFloat64AVX512(SB)
+DATA ·entryPoints+3304(SB)/8, $·stepMinimumFloat64AVX512(SB)
+DATA ·entryPoints+3312(SB)/8, $·stepNegativeFloat64AVX512(SB)
+DATA ·entryPoints+3320(SB)/8, $·stepAbsFloat64AVX512(SB)
+DATA ·entryPoints+3328(SB)/8, $·stepSqrtFloat64AVX512(SB)
+DATA ·entryPoints+3336(SB)/8, $·stepRoundFloat64AVX512(SB)
+DATA ·entryPoints+3344(SB)/8, $·stepFloorFloat64AVX512(SB)
+DATA ·entryPoints+3352(SB)/8, $·stepCeilFloat64AVX512(SB)
+DATA ·entryPoints+3360(SB)/8, $·stepExpFloat64AVX512(SB)
+DATA ·entryPoints+3368(SB)/8, $·stepLogFloat64AVX512(SB)
+DATA ·entryPoints+3376(SB)/8, $·stepLog1pFloat64AVX512(SB)
+DATA ·entryPoints+3384(SB)/8, $·stepTanhFloat64AVX512(SB)
+DATA ·entryPoints+3392(SB)/8, $·stepEqualFloat64AVX512(SB)
+DATA ·entryPoints+3400(SB)/8, $·stepNotEqualFloat64AVX512(SB)
+DATA ·entryPoints+3408(SB)/8, $·stepLessFloat64AVX512(SB)
+DATA ·entryPoints+3416(SB)/8, $·stepLessEqualFloat64AVX512(SB)
+DATA ·entryPoints+3424(SB)/8, $·stepPowerFloat64AVX512(SB)
+GLOBL ·entryPoints(SB), NOPTR, $3432

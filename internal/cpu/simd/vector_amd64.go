@@ -9,6 +9,14 @@ import (
 // longMove is the size in bytes from which Go copies with a string instruction.
 const longMove = 2048
 
+// drive is [Run] for steps that all have entry points. A call from Go would take as long as a short step.
+//
+//go:noescape
+func drive(instructions *Instruction, count int, values *Value, n, strip int)
+
+// Fence waits until other threads can see what [Sized.Stream] has written.
+func Fence()
+
 func withVectorSets(plain *Kernels) []*Kernels {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24
 	PrefetchesStreams = vendor() != amd
@@ -35,9 +43,10 @@ func withVectorSets(plain *Kernels) []*Kernels {
 // AVX2 cannot mask bytes, so kernels that read or write them take whole vectors, and these functions hand
 // what is left to the plain twin that was in the table. Both are exact, so the results agree.
 
-func wholeVectors(entry *Map, vector Map, dstSize, srcSize int) {
-	plain := *entry
-	*entry = func(dst, src addr, n int) {
+func (k *Kernels) installCast(from, to core.DType, vector Map, entry uintptr) {
+	plain, dstSize, srcSize := k.Of[from].CastTo[to], to.Size(), from.Size()
+	k.Of[from].castEntries[to] = entry
+	k.Of[from].CastTo[to] = func(dst, src addr, n int) {
 		if n < 16 {
 			plain(dst, src, n)
 			return
@@ -112,6 +121,22 @@ func denseMatches(entry *Matcher, vector Matcher, size, least int) {
 	}
 }
 
+// withFallback is for a kernel that stops at a vector which it cannot do, and gives the elements that it has done.
+func withFallback(entry *Step, vector func(dst, a addr, n int, b, c addr) int, size int) {
+	plain := entry.run
+	*entry = Step{run: func(dst, a addr, n int, b, c addr) {
+		for n > 0 {
+			done := vector(dst, a, n, b, c)
+			if done == n {
+				return
+			}
+			next := min(padded(done+1), n)
+			plain(dst.Add(done*size), a.Add(done*size), next-done, b.Add(done*size), c)
+			dst, a, b, n = dst.Add(next*size), a.Add(next*size), b.Add(next*size), n-next
+		}
+	}}
+}
+
 // longMoves leaves short moves to Go, whose string instruction for long ones is slow within the cache.
 func longMoves(entry *Map, vector Map) {
 	*entry = func(dst, src addr, n int) {
@@ -128,13 +153,13 @@ func longMoves(entry *Map, vector Map) {
 // routeThroughFloat32 drops the plain casts for which two vector casts give the same result sooner.
 func (k *Kernels) routeThroughFloat32() {
 	for _, from := range []core.DType{core.Int8, core.Uint8, core.Int16, core.Uint16} {
-		for _, to := range []core.DType{core.Bool, core.Int32, core.Float16, core.BFloat16} {
+		for _, to := range []core.DType{core.Bool, core.Float16, core.BFloat16} {
 			if from != core.Uint8 || to != core.Bool { // which has a kernel of its own
 				k.Of[from].CastTo[to] = nil
 			}
 		}
 	}
-	k.Of[core.Int32].CastTo[core.Bool] = nil
+	k.Of[core.Int32].CastTo[core.Bool], k.Of[core.Uint32].CastTo[core.Bool] = nil, nil
 }
 
 func (k *Kernels) preferTransposer(size int, t Transposer) {

@@ -51,16 +51,15 @@ func (s isa) casts() {
 		isSet := func(m Mem) Op { return wide.choose(wide.test(VPCMPEQQ, zero, m), zero, one) }
 		l.storeFloatsAs(boolType, l.narrowPair(isSet(src), isSet(src.Offset(s.bytes))), dst)
 	})
-	wide.cast(int32Type, int64Type, func(dst, src Mem) { VMOVUPS(s.convert(VPMOVSXDQ, src), dst) })
-	wide.cast(int64Type, int32Type, func(dst, src Mem) {
-		evens := s.loadAll(laneNumbers())
-		VPADDD(evens, evens, evens)
-		VMOVUPS(s.lowHalf(s.apply(VPERMD, evens, src)), dst)
-	})
+	installCast(uint64Type, boolType)
+	s.integerCasts()
 	if s.bytes == 64 {
 		wide.cast(float32Type, int64Type, func(dst, src Mem) {
 			x := s.convert(VCVTPS2PD, src)
 			VMOVUPS(wide.saturate(x, s.convert(VCVTTPD2QQ, x)), dst)
+		})
+		wide.cast(float64Type, int64Type, func(dst, src Mem) {
+			VMOVUPS(wide.saturate(s.loadAll(src), s.convert(VCVTTPD2QQ, src)), dst)
 		})
 		wide.cast(int64Type, float32Type, func(dst, src Mem) {
 			narrow := YMM()
@@ -71,9 +70,8 @@ func (s isa) casts() {
 }
 
 func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
-	entry := fmt.Sprintf("k.Of[core.%s].CastTo[core.%s]", from.name, to.name)
-	l.kernel("cast"+from.name+"To"+to.name, mapSignature,
-		fmt.Sprintf("wholeVectors(&%s, %%s, %d, %d)", entry, to.size, from.size))
+	l.kernel("cast"+from.name+"To"+to.name, mapSignature, "")
+	installCast(from, to)
 	dst, src := argument("dst"), argument("src")
 	streaming(func() {
 		stepTo(argument("n"), l.count(), func(i scalar) {
@@ -83,6 +81,11 @@ func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
 		})
 		finish()
 	})
+}
+
+// installCast puts the kernel that was started last in the table.
+func installCast(from, to elementType) {
+	fmt.Fprintf(&installers, "k.installCast(core.%s, core.%s, %s, %s)\n", from.name, to.name, lastKernel, entryPoint())
 }
 
 func (s isa) convert(op func(...Op), source Op) vector {

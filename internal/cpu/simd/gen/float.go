@@ -114,8 +114,13 @@ func (l lanes) exp() {
 	l.mapElements(l.exponential())
 }
 
+func installSigmoid(dtype string) {
+	fmt.Fprintf(&installers, "k.Of[core.%s].steps[core.Sigmoid].entry = %s\n", dtype, entryPoint())
+}
+
 func (l lanes) sigmoid() {
 	l.floatKernel("Sigmoid", mapSignature)
+	installSigmoid(l.dtype())
 	l.mapElements(l.logistic())
 }
 
@@ -123,6 +128,7 @@ func (l lanes) sigmoid() {
 // the loop overwrites part of it.
 func (l lanes) halfSigmoid(t elementType) {
 	l.kernel("runSigmoid"+t.name, mapSignature, "k.Of[core."+t.name+"].Sigmoid = %s")
+	installSigmoid(t.name)
 	dst, src, last, logistic := argument("dst"), argument("src"), argument("n"), l.logistic()
 	SUBQ(U8(l.count()), last)
 	tail := l.loadAsFloats(t, element(src, last, t.size))

@@ -17,7 +17,6 @@ var (
 )
 
 func (s isa) integerKernels() {
-	s.integerCasts()
 	lanes{s, 1}.firstMatch(boolType)
 	for _, t := range integerTypes {
 		ops := []string{"Max", "Min"}
@@ -37,27 +36,6 @@ func (s isa) integerKernels() {
 		}
 		lanes{s, t.size}.firstMatch(t)
 	}
-}
-
-// integerCasts widen what is to be added up, and turn bytes into 0 or 1.
-func (s isa) integerCasts() {
-	wide := lanes{s, 8}
-	for _, from := range integerTypes {
-		widen := map[string]func(...Op){
-			"Int8": VPMOVSXBQ, "Uint8": VPMOVZXBQ, "Int16": VPMOVSXWQ, "Uint16": VPMOVZXWQ, "Uint32": VPMOVZXDQ,
-		}[from.name]
-		if widen != nil {
-			to := map[bool]elementType{true: int64Type, false: uint64Type}[from.signed]
-			wide.cast(from, to, func(dst, src Mem) { VMOVUPS(s.convert(widen, src), dst) })
-		}
-	}
-	wide.cast(boolType, int64Type, func(dst, src Mem) {
-		VMOVUPS(s.apply(VPMINUB, s.convert(VPMOVZXBQ, src), wide.bits(1)), dst)
-	})
-	bytes := lanes{isa{s.name, 16, false}, 1} // a cast's steps are at most 16 elements
-	bytes.cast(uint8Type, boolType, func(dst, src Mem) {
-		VMOVUPS(bytes.apply(VPMINUB, bytes.loadAll(src), wide.bits(0x0101010101010101)), dst)
-	})
 }
 
 // combineIntegers gives a op b in a new vector.

@@ -21,6 +21,10 @@ func (s isa) transposers() {
 			s.interleave(size)
 		}
 		s.deinterleave(size)
+		s.spread(size)
+	}
+	for step := 2; step <= 4; step++ {
+		s.pickEvery(step)
 	}
 }
 
@@ -230,4 +234,56 @@ func (s isa) deinterleave(size int) {
 		})
 		finish()
 	})
+}
+
+// pickEvery makes each 16 bytes of the result from step times as many, with one shuffle for each 16 of those.
+func (s isa) pickEvery(step int) {
+	const width = 32
+	s.kernel(fmt.Sprint("pickEvery", step), "(dst, src, shuffles addr, size int)", fmt.Sprintf("k.pick[%d] = %%s", step))
+	dst, src, table := argument("dst"), argument("src"), argument("shuffles")
+	shuffles := make([]vector, step)
+	for part := range shuffles {
+		shuffles[part] = loadLane(at(table).Offset(16*part), width)
+	}
+	stepTo(argument("size"), width, func(i scalar) {
+		var picked vector
+		for part, shuffle := range shuffles {
+			v := loadLane(at(src).Offset(16*part), width)
+			VINSERTF128(U8(1), at(src).Offset(16*(step+part)), v, v)
+			if VPSHUFB(shuffle, v, v); part > 0 {
+				VPOR(picked, v, v)
+			}
+			picked = v
+		}
+		VMOVUPS(picked, element(dst, i, 1))
+		ADDQ(I32(width*step), src)
+	})
+	finish()
+}
+
+// spread writes past the end of each row, where the next row then overwrites it.
+func (s isa) spread(size int) {
+	s.kernel(fmt.Sprint("spread", 8*size), "(dst, src addr, rows, width, srcStride int)", fmt.Sprintf("k.Spread[%d] = %%s", size))
+	dst, src, width, srcStride := argument("dst"), argument("src"), argument("width"), argument("srcStride")
+	eachRow := func(write func(v vector)) {
+		repeat(argument("rows"), func() {
+			v := YMM()
+			lanes{s, size}.bySize(VPBROADCASTB, VPBROADCASTW, VPBROADCASTD, VPBROADCASTQ)(at(src), v)
+			write(v)
+			ADDQ(srcStride, src)
+			ADDQ(width, dst)
+		})
+		finish()
+	}
+	for _, reach := range []int{16, 32, 48, 64} {
+		CMPQ(width, U8(reach))
+		unless(JGT, func() {
+			eachRow(func(v vector) {
+				for offset := 0; offset < reach; offset += 32 {
+					VMOVUPS(map[bool]Op{true: v.AsX(), false: v}[reach-offset == 16], at(dst).Offset(offset))
+				}
+			})
+		})
+	}
+	eachRow(func(v vector) { stepTo(width, 32, func(i scalar) { VMOVUPS(v, element(dst, i, 1)) }) })
 }

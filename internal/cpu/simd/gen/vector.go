@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
@@ -58,7 +59,10 @@ func (s isa) apply(op func(...Op), a, b Op) vector {
 
 // Predicates of a float comparison.
 const (
+	equal     = U8(0x00)
 	unordered = U8(0x03)
+	less      = U8(0x11)
+	atMost    = U8(0x12)
 	notEqual  = U8(0x04)
 	notAtMost = U8(0x16)
 	ordered   = U8(0x07)
@@ -66,7 +70,7 @@ const (
 	greater   = U8(0x1e)
 )
 
-// lanes is a vector seen as elements of one size. Masks, comparisons and constants need 4 or 8 bytes.
+// lanes is a vector seen as elements of one size. Parts and float comparisons need 4 or 8 bytes.
 type lanes struct {
 	isa
 	size int
@@ -81,6 +85,9 @@ func (l lanes) pick(single, double func(...Op)) func(...Op) {
 	}
 	return double
 }
+
+// bySize takes the instructions for 1, 2, 4 and 8 bytes.
+func (l lanes) bySize(ops ...func(...Op)) func(...Op) { return ops[bits.TrailingZeros(uint(l.size))] }
 
 var tables = map[string]Mem{}
 
@@ -97,8 +104,8 @@ func table(name string, words ...uint64) Mem {
 
 // bits gives a constant in every lane. It stays in memory under AVX2, which has too few registers.
 func (l lanes) bits(value uint64) Op {
-	if l.size == 4 {
-		value = value&math.MaxUint32 | value<<32
+	for width := 8 * l.size; width < 64; width *= 2 {
+		value = value&(1<<width-1) | value<<width
 	}
 	constant := table(fmt.Sprintf("repeat%016x", value), value, value, value, value)
 	if !l.hasMasks {
@@ -154,9 +161,12 @@ func (l lanes) test(op func(...Op), a, b Op) reg.Register {
 // choose takes yes, which may be in memory, where the condition holds.
 func (l lanes) choose(condition, yes, no Op) vector {
 	v := l.vector()
-	if l.hasMasks {
-		l.pick(VBLENDMPS, VBLENDMPD)(yes, no, condition, v)
-	} else {
+	switch {
+	case l.hasMasks:
+		l.bySize(VPBLENDMB, VPBLENDMW, VBLENDMPS, VBLENDMPD)(yes, no, condition, v)
+	case l.size < 4:
+		VPBLENDVB(condition, yes, no, v)
+	default:
 		VBLENDVPS(condition, yes, no, v)
 	}
 	return v

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const stepSignature = "(dst, a addr, n int, b, c addr)"
+
+func (s isa) steps() {
+	for size := 1; size <= 8; size *= 2 {
+		lanes{s, size}.sizedSteps()
+		integers{lanes{s, size}}.steps()
+	}
+	lanes{s, 1}.boolSteps()
+	floats{lanes{s, 4}}.steps()
+	floats{lanes{s, 8}}.steps()
+}
+
+// startStep starts the kernel of a core.Function, which serves one or more types.
+func (s isa) startStep(function string, types []elementType) {
+	s.kernel("step"+function+types[0].name, stepSignature, "")
+	for _, t := range types {
+		fmt.Fprintf(&installers, "k.Of[core.%s].steps[core.%s] = Step{%s, %s}\n", t.name, function, lastKernel, entryPoint())
+	}
+}
+
+// eachStride is the loop of a step. body gets where the result and the first two operands lie.
+func eachStride(count, resultSize, operandSize int, body func(dst, a, b Mem)) {
+	dst, a, b := argument("dst"), argument("a"), argument("b")
+	stepTo(argument("n"), count, func(i scalar) {
+		body(element(dst, i, resultSize), element(a, i, operandSize), element(b, i, operandSize))
+	})
+}
+
+// binary generates a step whose result has the type of its operands.
+func (l lanes) binary(function string, types []elementType, f func(a vector, b Mem) vector) {
+	l.startStep(function, types)
+	eachStride(l.count(), l.size, l.size, func(dst, a, b Mem) { VMOVUPS(f(l.loadAll(a), b), dst) })
+	finish()
+}
+
+func (l lanes) unary(function string, types []elementType, f func(a vector) vector) {
+	l.binary(function, types, func(a vector, _ Mem) vector { return f(a) })
+}
+
+// instruction generates a binary step that is one instruction.
+func (l lanes) instruction(function string, types []elementType, op func(...Op)) {
+	l.binary(function, types, func(a vector, b Mem) vector { return l.apply(op, a, b) })
+}
+
+// partial generates a binary step that leaves a vector to plain Go unless a condition holds in all its lanes.
+// body calls require before it writes.
+func (l lanes) partial(function string, t elementType, body func(dst, a, b Mem, require func(reg.Register))) {
+	l.kernel("step"+function+t.name, stepSignature+" int",
+		fmt.Sprintf("withFallback(&k.Of[core.%s].steps[core.%s], %%s, %d)", t.name, function, t.size))
+	eachStride(l.count(), t.size, t.size, func(dst, a, b Mem) {
+		body(dst, a, b, func(condition reg.Register) {
+			l.testAll(condition)
+			unless(JEQ, func() { finishWith(dst.Index) })
+		})
+	})
+	finishWith(argument("n"))
+}
+
+// testAll sets the zero flag if the condition holds everywhere.
+func (l lanes) testAll(condition reg.Register) {
+	CMPQ(l.bitmask(condition), I32(1<<l.count()-1))
+}
+
+// comparison writes a whole vector of bools at once, so that the next step can load it straight from the store.
+func (l lanes) comparison(function string, types []elementType, negated bool, test func(a, b Mem) reg.Register) {
+	l.startStep(function, types)
+	var gather func(a, b Mem, vectors int) reg.Register
+	gather = func(a, b Mem, vectors int) reg.Register {
+		if vectors == 1 {
+			return test(a, b)
+		}
+		half := vectors / 2
+		low, high := gather(a, b, half), gather(a.Offset(half*l.bytes), b.Offset(half*l.bytes), half)
+		if l.hasMasks {
+			map[int]func(k1, k2, k3 Op){8: KUNPCKBW, 16: KUNPCKWD, 32: KUNPCKDQ}[half*l.count()](low, high, low)
+		} else {
+			VPACKSSWB(high, low, low)
+			VPERMQ(U8(0xd8), low, low)
+		}
+		return low
+	}
+	bools := lanes{l.isa, 1}
+	yes, no := bools.loadAll(bools.bits(1)), bools.zero()
+	if negated {
+		yes, no = no, yes
+	}
+	eachStride(l.bytes, 1, l.size, func(dst, a, b Mem) { VMOVUPS(bools.choose(gather(a, b, l.size), yes, no), dst) })
+	finish()
+}
+
+func (l lanes) sizedSteps() {
+	sized := func(name string, body func()) {
+		l.kernel(fmt.Sprint(name, "Step", 8*l.size), stepSignature, "")
+		fmt.Fprintf(&installers, "k.Sized[%d].%s = Step{%s, %s}\n", l.size, name, lastKernel, entryPoint())
+		body()
+		finish()
+	}
+	sized("where", func() {
+		dst, a, b, c, zero := argument("dst"), argument("a"), argument("b"), argument("c"), l.zero()
+		stepTo(argument("n"), l.count(), func(i scalar) {
+			isFalse := integers{l}.equal(l.loadExtended(boolType, element(a, i, 1)), zero)
+			VMOVUPS(l.choose(isFalse, element(c, i, l.size), l.loadAll(element(b, i, l.size))), element(dst, i, l.size))
+		})
+	})
+	sized("move", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVUPS(l.loadAll(a), dst) }) })
+	sized("Stream", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVNTPS(l.loadAll(a), dst) }) })
+	sized("Prefetch", func() {
+		eachStride(64/l.size, l.size, l.size, func(_, a, _ Mem) { PREFETCHT0(a.Offset(prefetchDistance)) })
+	})
+}
+
+func (l lanes) boolSteps() {
+	types := []elementType{boolType}
+	truth := func(x Op) vector { return l.apply(VPMINUB, l.loadAll(l.bits(1)), x) }
+	l.binary("And", types, func(a vector, b Mem) vector { return truth(l.apply(VPMINUB, a, b)) })
+	l.binary("Or", types, func(a vector, b Mem) vector { return truth(l.or(a, b)) })
+	l.binary("Xor", types, func(a vector, b Mem) vector { return l.xor(truth(a), truth(b)) })
+	l.unary("Invert", types, func(a vector) vector { return l.xor(truth(a), l.bits(1)) })
+}
+
+func (l lanes) and(a, b Op) vector { return l.apply(VANDPS, a, b) }
+func (l lanes) or(a, b Op) vector  { return l.apply(VORPS, a, b) }
+func (l lanes) xor(a, b Op) vector { return l.apply(VXORPS, a, b) }
+func (l lanes) signBit() uint64    { return 1 << (8*l.size - 1) }

@@ -1,0 +1,91 @@
+package simd
+
+import "gotensor/internal/core"
+
+// A Step applies one [core.Function] to n elements of up to three operands. dst may equal an operand of its own
+// element size.
+//
+// Unlike other kernels it has no code for a tail, so an element's bits cannot depend on where it lies. Instead it
+// may read and write as far as the next multiple of [StepBlock] elements.
+type Step struct {
+	// n comes third, so that assembly can call a Map as a step.
+	run   func(dst, a addr, n int, b, c addr)
+	entry uintptr // of the assembly, if that is all there is to run
+}
+
+const (
+	// StepBlock is the most elements that a [Step] takes at once.
+	StepBlock = 64
+	// With fewer than leastElements, some casts take another path, and some sigmoids have none.
+	leastElements = 16
+)
+
+// Exists tells a step from the zero value.
+func (s Step) Exists() bool { return s.run != nil }
+
+// Sized are the steps that care only for the size of an element.
+type Sized struct {
+	where, move Step
+	// Stream moves elements past the cache, to an address that 64 divides. [Fence] must follow. It may not exist.
+	Stream Step
+	// Prefetch fetches what comes some way after its first operand. It may not exist.
+	Prefetch Step
+}
+
+// Step finds a function's kernel. A cast or a sigmoid that has none goes through float32.
+func (k *Kernels) Step(f core.Function, dtype, result core.DType) Step {
+	typed := &k.Of[dtype]
+	switch {
+	case f == core.Where:
+		return k.Sized[dtype.Size()].where
+	case f == core.Cast && (dtype == result || dtype.IsInteger() && result.IsInteger() && dtype.Size() == result.Size()):
+		return k.Sized[dtype.Size()].move
+	case f == core.Cast:
+		return asStep(typed.CastTo[result], typed.castEntries[result])
+	case f == core.Sigmoid:
+		return asStep(typed.Sigmoid, typed.steps[f].entry)
+	}
+	return typed.steps[f]
+}
+
+func asStep(kernel Map, entry uintptr) Step {
+	if kernel == nil {
+		return Step{}
+	}
+	return Step{func(dst, a addr, n int, _, _ addr) { kernel(dst, a, padded(n)) }, entry}
+}
+
+func padded(n int) int { return (n + leastElements - 1) &^ (leastElements - 1) }
+
+// A Value is where the operand or result of an [Instruction] lies.
+type Value struct {
+	Addr addr
+	// Stride is the size of an element. It is 0 if every strip uses the same memory.
+	Stride int
+}
+
+// An Instruction runs a step. It names values by their positions in a list.
+type Instruction struct {
+	Step     Step
+	Result   int
+	Operands [3]int // any value will do for one that the step lacks
+}
+
+// Run takes n elements through all the instructions, a strip at a time. The strip is whole blocks.
+func Run(instructions []Instruction, values []Value, n, strip int) {
+	assembled := true
+	for i := range instructions {
+		assembled = assembled && instructions[i].Step.entry != 0
+	}
+	if assembled {
+		drive(&instructions[0], len(instructions), &values[0], padded(n), strip)
+		return
+	}
+	for done := 0; done < n; done += strip {
+		at := func(value int) addr { return values[value].Addr.Add(done * values[value].Stride) }
+		for i := range instructions {
+			in := &instructions[i]
+			in.Step.run(at(in.Result), at(in.Operands[0]), min(strip, n-done), at(in.Operands[1]), at(in.Operands[2]))
+		}
+	}
+}
