@@ -12,6 +12,7 @@ func BenchmarkSmallCalls(b *testing.B) {
 	for name, call := range map[string]func() (*tensor.Tensor, error){
 		"sigmoid":        func() (*tensor.Tensor, error) { return tensor.Sigmoid(x) },
 		"threshold":      func() (*tensor.Tensor, error) { return tensor.Threshold(x, 0.5) },
+		"multiply":       func() (*tensor.Tensor, error) { return tensor.Multiply(x, 2) },
 		"copy":           func() (*tensor.Tensor, error) { return x.Copy() },
 		"astype":         func() (*tensor.Tensor, error) { return x.AsType(tensor.Float16) },
 		"transpose":      func() (*tensor.Tensor, error) { return tensor.Transpose(x) },

@@ -26,7 +26,8 @@ type call struct {
 	withoutWaiting string
 	dims           [4]int
 	resultDims     [core.MaxRank]int // for a framework, so that no operation's shape has to be on the heap
-	planDims       [3 * core.MaxRank]int
+	mapScratch
+	planDims [3 * core.MaxRank]int
 }
 
 type results [3]*Tensor
@@ -105,6 +106,8 @@ func (c *call) finish(err error) (results, error) {
 	}
 	clear(c.held)
 	clear(c.inputs)
+	clear(c.tensors)
+	c.tensors = c.tensors[:0]
 	c.held, c.inputs, c.withoutWaiting = c.held[:0], c.inputs[:0], ""
 	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, CPU, nil, results{}, operand{}
 	return made, err

@@ -22,6 +22,7 @@ const (
 	streamOption optionSet = 1 << iota
 	allocatorOption
 	outOption
+	inPlaceOption
 	deviceOption
 	rowsOption
 	firstIDOption
@@ -39,8 +40,8 @@ const (
 )
 
 var optionNames = [...]string{
-	"OnStream", "WithAllocator", "Out", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize", "Fill",
-	"ResultType",
+	"OnStream", "WithAllocator", "Out", "InPlace", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
+	"Fill", "ResultType",
 }
 
 func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
@@ -59,6 +60,11 @@ func WithAllocator(allocator Allocator) Option {
 // Out writes the result into out and returns out itself, which is still to be released only once. It must have the
 // result's shape, dtype and device, and may have any strides and overlap an input.
 func Out(out *Tensor) Option { return Option{kind: outOption, out: out} }
+
+// InPlace makes an element-wise operation write its result into its first operand, and return that, as Python's +=
+// does. The result must have its shape. It is cast to its dtype unless that goes down NumPy's order of kinds: float,
+// signed, unsigned, bool.
+func InPlace() Option { return Option{kind: inPlaceOption} }
 
 // OnDevice sets where [Empty], [Zeros], [Full] and [CreateSeqIDs] make their tensor. The default is the CPU.
 func OnDevice(device Device) Option {
@@ -135,7 +141,7 @@ func (s *settings) apply(option Option) {
 		s.firstID = option.number
 	case resultTypeOption:
 		s.resultType = DType(option.number.bits)
-	case uncheckedOption, byRowOption, normalizeOption: // being given is all that they say
+	case inPlaceOption, uncheckedOption, byRowOption, normalizeOption: // being given is all that they say
 	case commonOptions, segmentOptions: // no one option is a whole group
 	}
 }

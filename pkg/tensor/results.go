@@ -39,18 +39,23 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 	return operand{array.View, device}
 }
 
-func (c *call) resultInOut(shape []int, dtype DType, device Device) operand {
-	switch outDevice := c.deviceOf("out", c.out); {
+// checkedOut takes the tensor that the call is to write its result to.
+func (c *call) checkedOut(name string, shape []int, dtype DType, device Device) operand {
+	switch outDevice := c.deviceOf(name, c.out); {
 	case c.out.DType() != dtype:
-		c.failf(ErrType, "out is %s, and the result is %s", c.out.DType(), dtype)
+		c.failf(ErrType, "%s is %s, and the result is %s", name, c.out.DType(), dtype)
 	case !slices.Equal(c.out.array.Shape, shape):
-		c.failf(ErrSize, "out has shape %s, and the result has shape %s",
-			core.FormatShape(c.out.array.Shape), core.FormatShape(shape))
+		c.failf(ErrSize, "%s has shape %s, and the result has shape %s",
+			name, core.FormatShape(c.out.array.Shape), core.FormatShape(shape))
 	case outDevice != device:
-		c.failf(ErrValue, "out is on %s, and the result is on %s", outDevice, device)
+		c.failf(ErrValue, "%s is on %s, and the result is on %s", name, outDevice, device)
 	}
-	out := c.destination("out", c.out)
 	c.results[0] = c.out
+	return c.destination(name, c.out)
+}
+
+func (c *call) resultInOut(shape []int, dtype DType, device Device) operand {
+	out := c.checkedOut("out", shape, dtype, device)
 	overlaps := func(input *core.Array) bool { return input.Device == out.device && out.MayOverlap(&input.View) }
 	if out.IsCompact() && !slices.ContainsFunc(c.inputs, overlaps) {
 		return out
