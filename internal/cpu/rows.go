@@ -15,10 +15,13 @@ type rowSource struct {
 
 func sourceOf(x core.RowSource) rowSource { return rowSource{matrix(x.Matrix), x.Runs} }
 
-// isPlain reports whether the rows are bytes that follow one another.
-func (x *rowSource) isPlain() bool {
-	return len(x.runs.Shape) == 0 && x.DType != core.String && x.isCompact()
+// hasPlainRows reports whether each row is one run of bytes.
+func (x *rowSource) hasPlainRows() bool {
+	return len(x.runs.Shape) == 0 && x.DType != core.String && x.hasDenseRows()
 }
+
+// isPlain reports whether the rows also follow one another.
+func (x *rowSource) isPlain() bool { return x.hasPlainRows() && x.isCompact() }
 
 // gather copies the given rows to dst, a compact table, from row at onwards. Negative ones count from the end.
 func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
@@ -102,7 +105,7 @@ func gatherStrided(s scratch, dst, x matrix, indices []int) {
 			for col, step := 0, max(8*tileLen/rows&^15, 16); col < x.Cols; col += step {
 				s := s
 				part := packed(&s, x.tile(first, col, rows, step), x.DType)
-				simd.Active.GatherNear(dst.at(0, col), part.at(-first, 0), list.Addr, list.Len, 0,
+				simd.Active.GatherNear(dst.at(0, col), part.at(-first, 0), list.Addr, list.Len, x.Rows,
 					part.rowBytes(), dst.pitch(), part.pitch())
 			}
 			return
@@ -120,5 +123,5 @@ func (x *rowSource) gatherAscending(s scratch, dst *matrix, at int, indices []in
 		x.gather(s, dst, at, indices)
 		return
 	}
-	simd.Active.GatherNear(dst.at(at, 0), x.Addr, addrOf(indices), n, 0, width, width, width)
+	simd.Active.GatherNear(dst.at(at, 0), x.Addr, addrOf(indices), n, x.Rows, width, width, width)
 }

@@ -60,10 +60,14 @@ func MoveBytes(dst, src core.Addr, size int) {
 	copy(core.SliceAt[byte](dst, size), core.SliceAt[byte](src, size))
 }
 
-func gather(dst, src, indices addr, n, rows, width, dstStride, srcStride int) {
+func gather(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int) {
 	for i, index := range core.SliceAt[int](indices, n) {
-		MoveBytes(dst.Add(i*dstStride), src.Add((index+index>>63&rows)*srcStride), width)
+		if index += index >> 63 & rows; uint(index) >= uint(rows) {
+			return i
+		}
+		MoveBytes(dst.Add(i*dstStride), src.Add(index*srcStride), width)
 	}
+	return n
 }
 
 func joinRanges(dst, dstEnd, src, _, ranges addr, n, rows, width int) (done, bytes int) {

@@ -154,9 +154,10 @@ type Kernels struct {
 	// 64 bytes more.
 	SetBits func(dst, words addr, n, base int) int
 	// Gather copies width bytes from each of n rows, given as int64s. Negative ones count back from rows.
-	Gather func(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
-	// GatherNear is Gather for rows that lie close together, and are not negative.
-	GatherNear func(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+	// It stops at the first that names no row.
+	Gather func(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+	// GatherNear is Gather for rows that lie close together, and are known to be from 0 to rows.
+	GatherNear func(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 	// JoinRanges copies n [start, stop) ranges of compact rows, and may read and write past each, up to the
 	// ends. It may stop before any range, and does before one that is reversed or beyond rows. It gives the ranges and
 	// the bytes that it has done.

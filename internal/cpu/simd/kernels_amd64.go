@@ -986,8 +986,8 @@ func ascendingInt64AVX2(src addr, n, step int) int
 func extremesInt64AVX2(src addr, n int) (low, high int64)
 func add64AVX2(dst addr, addend uint64, n int)
 func setBitsAVX2(dst, words addr, n, base int) int
-func runGatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
-func runGatherNearAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func runGatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+func runGatherNearAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func joinRangesAVX2(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 func streamRowsAVX2(dst, src addr, rows, width, dstStride, srcStride int)
 func orderKeysAVX2(dst, src addr, n int)
@@ -1278,8 +1278,8 @@ func ascendingInt64AVX512(src addr, n, step int) int
 func extremesInt64AVX512(src addr, n int) (low, high int64)
 func add64AVX512(dst addr, addend uint64, n int)
 func setBitsAVX512(dst, words addr, n, base int) int
-func runGatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
-func runGatherNearAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int)
+func runGatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+func runGatherNearAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func joinRangesAVX512(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 func streamRowsAVX512(dst, src addr, rows, width, dstStride, srcStride int)
 func orderKeysAVX512(dst, src addr, n int)

@@ -19192,9 +19192,9 @@ DATA repeat0000000000000040<>+16(SB)/8, $0x0000000000000040
 DATA repeat0000000000000040<>+24(SB)/8, $0x0000000000000040
 GLOBL repeat0000000000000040<>(SB), RODATA|NOPTR, $32
 
-// func runGatherAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// func runGatherAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·runGatherAVX2(SB), NOSPLIT, $0-64
+TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  indices+16(FP), DX
@@ -19205,76 +19205,60 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-64
 	JNE   skip1374
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1376
+	JLE   skip1377
 
-step1375:
+step1376:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1375
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1375
+	JL      step1376
 
-skip1376:
+skip1377:
+outside1375:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip1374:
 	CMPQ  SI, $+2
-	JNE   skip1377
+	JNE   skip1378
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1379
+	JLE   skip1381
 
-step1378:
+step1380:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1379
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1378
+	JL      step1380
 
-skip1379:
+skip1381:
+outside1379:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1377:
+skip1378:
 	CMPQ  SI, $+4
-	JNE   skip1380
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1382
-
-step1381:
-	MOVQ    (DX)(SI*8), R8
-	MOVQ    rows+32(FP), R9
-	ADDQ    R8, R9
-	CMOVQCS R9, R8
-	IMULQ   DI, R8
-	MOVL    (CX)(R8*1), R8
-	MOVL    R8, (AX)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step1381
-
-skip1382:
-	VZEROUPPER
-	RET
-
-skip1380:
-	CMPQ  SI, $+8
-	JNE   skip1383
+	JNE   skip1382
 	MOVQ  $+0, SI
 	TESTQ BX, BX
 	JLE   skip1385
@@ -19284,121 +19268,83 @@ step1384:
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1383
 	IMULQ   DI, R8
-	MOVQ    (CX)(R8*1), R8
-	MOVQ    R8, (AX)
+	MOVL    (CX)(R8*1), R8
+	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
 	JL      step1384
 
 skip1385:
+outside1383:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1383:
-	CMPQ  SI, $+16
+skip1382:
+	CMPQ  SI, $+8
 	JNE   skip1386
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1388
+	JLE   skip1389
 
-step1387:
+step1388:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1387
+	IMULQ   DI, R8
+	MOVQ    (CX)(R8*1), R8
+	MOVQ    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1388
+
+skip1389:
+outside1387:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1386:
+	CMPQ  SI, $+16
+	JNE   skip1390
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1393
+
+step1392:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1391
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1387
+	JL      step1392
 
-skip1388:
-	VZEROUPPER
-	RET
-
-skip1386:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1389
-	CMPQ  SI, $+4
-	JGE   skip1390
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1392
-
-step1391:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVWQZX    (R9), R10
-	MOVW       R10, (AX)
-	MOVWQZX    -2(R9)(SI*1), R9
-	MOVW       R9, -2(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1391
-
-skip1392:
+skip1393:
+outside1391:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip1390:
-	CMPQ  SI, $+8
-	JGE   skip1393
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1395
-
-step1394:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVL       (R9), R10
-	MOVL       R10, (AX)
-	MOVL       -4(R9)(SI*1), R9
-	MOVL       R9, -4(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1394
-
-skip1395:
-	VZEROUPPER
-	RET
-
-skip1393:
-	CMPQ  SI, $+16
-	JGE   skip1396
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip1394
+	CMPQ  SI, $+4
+	JGE   skip1395
 	MOVQ  $+0, R8
 	TESTQ BX, BX
 	JLE   skip1398
@@ -19408,6 +19354,90 @@ step1397:
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1396
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1397
+
+skip1398:
+outside1396:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1395:
+	CMPQ  SI, $+8
+	JGE   skip1399
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1402
+
+step1401:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1400
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1401
+
+skip1402:
+outside1400:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1399:
+	CMPQ  SI, $+16
+	JGE   skip1403
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1406
+
+step1405:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1404
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19427,24 +19457,28 @@ step1397:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1397
+	JL         step1405
 
-skip1398:
+skip1406:
+outside1404:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1396:
+skip1403:
 	CMPQ  SI, $+32
-	JGE   skip1399
+	JGE   skip1407
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1401
+	JLE   skip1410
 
-step1400:
+step1409:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1408
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19466,139 +19500,17 @@ step1400:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1400
+	JL         step1409
 
-skip1401:
+skip1410:
+outside1408:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1399:
+skip1407:
 	CMPQ  SI, $+64
-	JGE   skip1402
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1404
-
-step1403:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1403
-
-skip1404:
-	VZEROUPPER
-	RET
-
-skip1402:
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1406
-
-step1405:
-	MOVQ    (DX)(R8*8), R9
-	MOVQ    rows+32(FP), R10
-	ADDQ    R9, R10
-	CMOVQCS R10, R9
-	IMULQ   DI, R9
-	LEAQ    4(R8), R10
-	CMPQ    R10, BX
-	CMOVQGE R8, R10
-	MOVQ    (DX)(R10*8), R10
-	MOVQ    rows+32(FP), R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	IMULQ   DI, R10
-	ADDQ    CX, R9
-	ADDQ    CX, R10
-	MOVQ    SI, R11
-	SUBQ    $+32, R11
-	MOVQ    $+0, R12
-	TESTQ   SI, SI
-	JLE     skip1408
-
-step1407:
-	CMPQ       R12, R11
-	CMOVQGT    R11, R12
-	PREFETCHT1 (R10)(R12*1)
-	PREFETCHT0 2048(AX)(R12*1)
-	VMOVUPS    (R9)(R12*1), Y0
-	VMOVUPS    Y0, (AX)(R12*1)
-	ADDQ       $+32, R12
-	CMPQ       R12, SI
-	JL         step1407
-
-skip1408:
-	ADDQ dstStride+48(FP), AX
-	ADDQ $+1, R8
-	CMPQ R8, BX
-	JL   step1405
-
-skip1406:
-	VZEROUPPER
-	RET
-
-skip1389:
-	CMPQ  SI, $+4
-	JGE   skip1409
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1411
-
-step1410:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVWQZX    (R9), R10
-	MOVW       R10, (AX)
-	MOVWQZX    -2(R9)(SI*1), R9
-	MOVW       R9, -2(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1410
-
-skip1411:
-	VZEROUPPER
-	RET
-
-skip1409:
-	CMPQ  SI, $+8
-	JGE   skip1412
+	JGE   skip1411
 	MOVQ  $+0, R8
 	TESTQ BX, BX
 	JLE   skip1414
@@ -19608,80 +19520,8 @@ step1413:
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVL       (R9), R10
-	MOVL       R10, (AX)
-	MOVL       -4(R9)(SI*1), R9
-	MOVL       R9, -4(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1413
-
-skip1414:
-	VZEROUPPER
-	RET
-
-skip1412:
-	CMPQ  SI, $+16
-	JGE   skip1415
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1417
-
-step1416:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVQ       (R9), R10
-	MOVQ       R10, (AX)
-	MOVQ       -8(R9)(SI*1), R9
-	MOVQ       R9, -8(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1416
-
-skip1417:
-	VZEROUPPER
-	RET
-
-skip1415:
-	CMPQ  SI, $+32
-	JGE   skip1418
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1420
-
-step1419:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1412
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19695,46 +19535,7 @@ step1419:
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1419
-
-skip1420:
-	VZEROUPPER
-	RET
-
-skip1418:
-	CMPQ  SI, $+64
-	JGE   skip1421
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1423
-
-step1422:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
+	PREFETCHT0 2048(AX)
 	VMOVUPS    (R9), Y0
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    -32(R9)(SI*1), Y0
@@ -19742,22 +19543,26 @@ step1422:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1422
+	JL         step1413
 
-skip1423:
+skip1414:
+outside1412:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1421:
+skip1411:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1425
+	JLE   skip1417
 
-step1424:
+step1416:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
+	CMPQ    R9, rows+32(FP)
+	JCC     outside1415
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -19773,9 +19578,270 @@ step1424:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1427
+	JLE     skip1419
+
+step1418:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step1418
+
+skip1419:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step1416
+
+skip1417:
+outside1415:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1394:
+	CMPQ  SI, $+4
+	JGE   skip1420
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1423
+
+step1422:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1421
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1422
+
+skip1423:
+outside1421:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1420:
+	CMPQ  SI, $+8
+	JGE   skip1424
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1427
 
 step1426:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1425
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1426
+
+skip1427:
+outside1425:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1424:
+	CMPQ  SI, $+16
+	JGE   skip1428
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1431
+
+step1430:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1429
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1430
+
+skip1431:
+outside1429:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1428:
+	CMPQ  SI, $+32
+	JGE   skip1432
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1435
+
+step1434:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1433
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1434
+
+skip1435:
+outside1433:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1432:
+	CMPQ  SI, $+64
+	JGE   skip1436
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1439
+
+step1438:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1437
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1438
+
+skip1439:
+outside1437:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1436:
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1442
+
+step1441:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	CMPQ    R9, rows+32(FP)
+	JCC     outside1440
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip1444
+
+step1443:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19783,21 +19849,23 @@ step1426:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1426
+	JL         step1443
 
-skip1427:
+skip1444:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1424
+	JL   step1441
 
-skip1425:
+skip1442:
+outside1440:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-// func runGatherNearAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// func runGatherNearAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-64
+TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  indices+16(FP), DX
@@ -19805,12 +19873,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1428
+	JNE   skip1445
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1430
+	JLE   skip1448
 
-step1429:
+step1447:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -19818,20 +19886,21 @@ step1429:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1429
+	JL      step1447
 
-skip1430:
+skip1448:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1428:
+skip1445:
 	CMPQ  SI, $+2
-	JNE   skip1431
+	JNE   skip1449
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1433
+	JLE   skip1452
 
-step1432:
+step1451:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -19839,20 +19908,21 @@ step1432:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1432
+	JL      step1451
 
-skip1433:
+skip1452:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1431:
+skip1449:
 	CMPQ  SI, $+4
-	JNE   skip1434
+	JNE   skip1453
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1436
+	JLE   skip1456
 
-step1435:
+step1455:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -19860,20 +19930,21 @@ step1435:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1435
+	JL    step1455
 
-skip1436:
+skip1456:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1434:
+skip1453:
 	CMPQ  SI, $+8
-	JNE   skip1437
+	JNE   skip1457
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1439
+	JLE   skip1460
 
-step1438:
+step1459:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -19881,20 +19952,21 @@ step1438:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1438
+	JL    step1459
 
-skip1439:
+skip1460:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1437:
+skip1457:
 	CMPQ  SI, $+16
-	JNE   skip1440
+	JNE   skip1461
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1442
+	JLE   skip1464
 
-step1441:
+step1463:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -19902,22 +19974,23 @@ step1441:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1441
+	JL      step1463
 
-skip1442:
+skip1464:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1440:
+skip1461:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1443
+	JEQ   skip1465
 	CMPQ  SI, $+4
-	JGE   skip1444
+	JGE   skip1466
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1446
+	JLE   skip1469
 
-step1445:
+step1468:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19929,20 +20002,21 @@ step1445:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1445
+	JL         step1468
 
-skip1446:
+skip1469:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1444:
+skip1466:
 	CMPQ  SI, $+8
-	JGE   skip1447
+	JGE   skip1470
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1449
+	JLE   skip1473
 
-step1448:
+step1472:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19954,20 +20028,21 @@ step1448:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1448
+	JL         step1472
 
-skip1449:
+skip1473:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1447:
+skip1470:
 	CMPQ  SI, $+16
-	JGE   skip1450
+	JGE   skip1474
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1452
+	JLE   skip1477
 
-step1451:
+step1476:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19979,20 +20054,21 @@ step1451:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1451
+	JL         step1476
 
-skip1452:
+skip1477:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1450:
+skip1474:
 	CMPQ  SI, $+32
-	JGE   skip1453
+	JGE   skip1478
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1455
+	JLE   skip1481
 
-step1454:
+step1480:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20005,20 +20081,21 @@ step1454:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1454
+	JL         step1480
 
-skip1455:
+skip1481:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1453:
+skip1478:
 	CMPQ  SI, $+64
-	JGE   skip1456
+	JGE   skip1482
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1458
+	JLE   skip1485
 
-step1457:
+step1484:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20031,18 +20108,19 @@ step1457:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1457
+	JL         step1484
 
-skip1458:
+skip1485:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1456:
+skip1482:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1460
+	JLE   skip1488
 
-step1459:
+step1487:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20056,9 +20134,9 @@ step1459:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1462
+	JLE     skip1490
 
-step1461:
+step1489:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20067,26 +20145,27 @@ step1461:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1461
+	JL         step1489
 
-skip1462:
+skip1490:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1459
+	JL   step1487
 
-skip1460:
+skip1488:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1443:
+skip1465:
 	CMPQ  SI, $+4
-	JGE   skip1463
+	JGE   skip1491
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1465
+	JLE   skip1494
 
-step1464:
+step1493:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -20097,20 +20176,21 @@ step1464:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1464
+	JL      step1493
 
-skip1465:
+skip1494:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1463:
+skip1491:
 	CMPQ  SI, $+8
-	JGE   skip1466
+	JGE   skip1495
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1468
+	JLE   skip1498
 
-step1467:
+step1497:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20121,20 +20201,21 @@ step1467:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1467
+	JL    step1497
 
-skip1468:
+skip1498:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1466:
+skip1495:
 	CMPQ  SI, $+16
-	JGE   skip1469
+	JGE   skip1499
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1471
+	JLE   skip1502
 
-step1470:
+step1501:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20145,20 +20226,21 @@ step1470:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1470
+	JL    step1501
 
-skip1471:
+skip1502:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1469:
+skip1499:
 	CMPQ  SI, $+32
-	JGE   skip1472
+	JGE   skip1503
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1474
+	JLE   skip1506
 
-step1473:
+step1505:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20170,20 +20252,21 @@ step1473:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1473
+	JL         step1505
 
-skip1474:
+skip1506:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1472:
+skip1503:
 	CMPQ  SI, $+64
-	JGE   skip1475
+	JGE   skip1507
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1477
+	JLE   skip1510
 
-step1476:
+step1509:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20195,18 +20278,19 @@ step1476:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1476
+	JL         step1509
 
-skip1477:
+skip1510:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1475:
+skip1507:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1479
+	JLE   skip1513
 
-step1478:
+step1512:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20220,9 +20304,9 @@ step1478:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1481
+	JLE     skip1515
 
-step1480:
+step1514:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20230,15 +20314,16 @@ step1480:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1480
+	JL         step1514
 
-skip1481:
+skip1515:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1478
+	JL   step1512
 
-skip1479:
+skip1513:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
@@ -20246,86 +20331,86 @@ skip1479:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1482
+	JEQ  skip1516
 	CMPQ width+56(FP), $0x08
-	JGT  skip1483
+	JGT  skip1517
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1485:
+repeat1519:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1484
+	JHI   stop1518
 	SUBQ  DI, R8
-	JCS   stop1484
+	JCS   stop1518
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1484
+	JHI   stop1518
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1484
+	JHI   stop1518
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1487
+	JLE   skip1521
 
-step1486:
+step1520:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1486
+	JL         step1520
 
-skip1487:
+skip1521:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1485
+	JNZ  repeat1519
 
-stop1484:
+stop1518:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1483:
+skip1517:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1489:
+repeat1523:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1488
+	JHI   stop1522
 	SUBQ  DI, R8
-	JCS   stop1488
+	JCS   stop1522
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1488
+	JHI   stop1522
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1488
+	JHI   stop1522
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1491
+	JLE   skip1525
 
-step1490:
+step1524:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -20340,100 +20425,100 @@ step1490:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1490
+	JL         step1524
 
-skip1491:
+skip1525:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1489
+	JNZ  repeat1523
 
-stop1488:
+stop1522:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1482:
+skip1516:
 	CMPQ width+56(FP), $0x08
-	JGT  skip1492
+	JGT  skip1526
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1494:
+repeat1528:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1493
+	JHI   stop1527
 	SUBQ  DI, R8
-	JCS   stop1493
+	JCS   stop1527
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1493
+	JHI   stop1527
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1493
+	JHI   stop1527
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1496
+	JLE   skip1530
 
-step1495:
+step1529:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1495
+	JL      step1529
 
-skip1496:
+skip1530:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1494
+	JNZ  repeat1528
 
-stop1493:
+stop1527:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1492:
+skip1526:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1498:
+repeat1532:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1497
+	JHI   stop1531
 	SUBQ  DI, R8
-	JCS   stop1497
+	JCS   stop1531
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1497
+	JHI   stop1531
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1497
+	JHI   stop1531
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1500
+	JLE   skip1534
 
-step1499:
+step1533:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -20444,16 +20529,16 @@ step1499:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1499
+	JL      step1533
 
-skip1500:
+skip1534:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1498
+	JNZ  repeat1532
 
-stop1497:
+stop1531:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -20468,7 +20553,7 @@ TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat1501:
+repeat1535:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -20477,20 +20562,20 @@ repeat1501:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip1503
+	JLE   skip1537
 
-step1502:
+step1536:
 	VMOVUPS  (DI)(R8*1), Y0
 	VMOVNTPS Y0, (SI)(R8*1)
 	ADDQ     $+32, R8
 	CMPQ     R8, DX
-	JL       step1502
+	JL       step1536
 
-skip1503:
+skip1537:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat1501
+	JNZ  repeat1535
 	SFENCE
 	VZEROUPPER
 	RET
@@ -20503,7 +20588,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1504
+	JEQ          skip1538
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20514,9 +20599,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1506
+	JLE          skip1540
 
-step1505:
+step1539:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20529,11 +20614,11 @@ step1505:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1505
+	JL         step1539
 
-skip1506:
+skip1540:
 	CMPQ       BX, DX
-	JEQ        skip1507
+	JEQ        skip1541
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20545,11 +20630,11 @@ skip1506:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1507:
+skip1541:
 	VZEROUPPER
 	RET
 
-skip1504:
+skip1538:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20560,9 +20645,9 @@ skip1504:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1509
+	JLE          skip1543
 
-step1508:
+step1542:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20575,11 +20660,11 @@ step1508:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1508
+	JL         step1542
 
-skip1509:
+skip1543:
 	CMPQ       BX, DX
-	JEQ        skip1510
+	JEQ        skip1544
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20591,7 +20676,7 @@ skip1509:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1510:
+skip1544:
 	VZEROUPPER
 	RET
 
@@ -20613,15 +20698,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat1511:
+repeat1545:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1513
+	JLE     skip1547
 
-step1512:
+step1546:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -20630,11 +20715,11 @@ step1512:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1512
+	JL        step1546
 
-skip1513:
+skip1547:
 	CMPQ       SI, BX
-	JEQ        skip1514
+	JEQ        skip1548
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -20644,7 +20729,7 @@ skip1513:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip1514:
+skip1548:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -20664,18 +20749,18 @@ skip1514:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1511
+	JNZ        repeat1545
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1515:
+repeat1549:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1515
+	JNZ  repeat1549
 	VZEROUPPER
 	RET
 
@@ -20699,7 +20784,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1516
+	JEQ          skip1550
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20710,9 +20795,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1518
+	JLE          skip1552
 
-step1517:
+step1551:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -20721,11 +20806,11 @@ step1517:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1517
+	JL         step1551
 
-skip1518:
+skip1552:
 	CMPQ       BX, DX
-	JEQ        skip1519
+	JEQ        skip1553
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -20735,11 +20820,11 @@ skip1518:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1519:
+skip1553:
 	VZEROUPPER
 	RET
 
-skip1516:
+skip1550:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20750,9 +20835,9 @@ skip1516:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1521
+	JLE          skip1555
 
-step1520:
+step1554:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -20760,11 +20845,11 @@ step1520:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1520
+	JL        step1554
 
-skip1521:
+skip1555:
 	CMPQ       BX, DX
-	JEQ        skip1522
+	JEQ        skip1556
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -20773,7 +20858,7 @@ skip1521:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1522:
+skip1556:
 	VZEROUPPER
 	RET
 
@@ -20788,9 +20873,9 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip1524
+	JLE    skip1558
 
-step1523:
+step1557:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -20798,9 +20883,9 @@ step1523:
 	VMOVUPS   Y1, (AX)(DI*1)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step1523
+	JL        step1557
 
-skip1524:
+skip1558:
 	VZEROUPPER
 	RET
 
@@ -20813,16 +20898,16 @@ TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1526
+	JLE   skip1560
 
-step1525:
+step1559:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1525
+	JL      step1559
 
-skip1526:
+skip1560:
 	VZEROUPPER
 	RET
 
@@ -20835,16 +20920,16 @@ TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1528
+	JLE   skip1562
 
-step1527:
+step1561:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step1527
+	JL       step1561
 
-skip1528:
+skip1562:
 	VZEROUPPER
 	RET
 
@@ -20857,15 +20942,15 @@ TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1530
+	JLE   skip1564
 
-step1529:
+step1563:
 	PREFETCHT0 2048(AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step1529
+	JL         step1563
 
-skip1530:
+skip1564:
 	VZEROUPPER
 	RET
 
@@ -20878,17 +20963,17 @@ TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1532
+	JLE   skip1566
 
-step1531:
+step1565:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1531
+	JL      step1565
 
-skip1532:
+skip1566:
 	VZEROUPPER
 	RET
 
@@ -20901,17 +20986,17 @@ TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1534
+	JLE   skip1568
 
-step1533:
+step1567:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1533
+	JL      step1567
 
-skip1534:
+skip1568:
 	VZEROUPPER
 	RET
 
@@ -20924,17 +21009,17 @@ TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1536
+	JLE   skip1570
 
-step1535:
+step1569:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1535
+	JL      step1569
 
-skip1536:
+skip1570:
 	VZEROUPPER
 	RET
 
@@ -20947,17 +21032,17 @@ TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1538
+	JLE   skip1572
 
-step1537:
+step1571:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1537
+	JL      step1571
 
-skip1538:
+skip1572:
 	VZEROUPPER
 	RET
 
@@ -20970,17 +21055,17 @@ TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1540
+	JLE   skip1574
 
-step1539:
+step1573:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1539
+	JL      step1573
 
-skip1540:
+skip1574:
 	VZEROUPPER
 	RET
 
@@ -20993,9 +21078,9 @@ TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1542
+	JLE   skip1576
 
-step1541:
+step1575:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -21007,9 +21092,9 @@ step1541:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1541
+	JL      step1575
 
-skip1542:
+skip1576:
 	VZEROUPPER
 	RET
 
@@ -21028,18 +21113,18 @@ TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1544
+	JLE   skip1578
 
-step1543:
+step1577:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1543
+	JL      step1577
 
-skip1544:
+skip1578:
 	VZEROUPPER
 	RET
 
@@ -21052,17 +21137,17 @@ TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1546
+	JLE   skip1580
 
-step1545:
+step1579:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1545
+	JL      step1579
 
-skip1546:
+skip1580:
 	VZEROUPPER
 	RET
 
@@ -21081,17 +21166,17 @@ TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1548
+	JLE   skip1582
 
-step1547:
+step1581:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1547
+	JL      step1581
 
-skip1548:
+skip1582:
 	VZEROUPPER
 	RET
 
@@ -21106,18 +21191,18 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1550
+	JLE     skip1584
 
-step1549:
+step1583:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1549
+	JL        step1583
 
-skip1550:
+skip1584:
 	VZEROUPPER
 	RET
 
@@ -21132,18 +21217,18 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1552
+	JLE     skip1586
 
-step1551:
+step1585:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1551
+	JL        step1585
 
-skip1552:
+skip1586:
 	VZEROUPPER
 	RET
 
@@ -21158,9 +21243,9 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1554
+	JLE     skip1588
 
-step1553:
+step1587:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -21168,9 +21253,9 @@ step1553:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1553
+	JL        step1587
 
-skip1554:
+skip1588:
 	VZEROUPPER
 	RET
 
@@ -21185,9 +21270,9 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1556
+	JLE     skip1590
 
-step1555:
+step1589:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -21195,9 +21280,9 @@ step1555:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1555
+	JL        step1589
 
-skip1556:
+skip1590:
 	VZEROUPPER
 	RET
 
@@ -21210,18 +21295,18 @@ TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1558
+	JLE   skip1592
 
-step1557:
+step1591:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1557
+	JL      step1591
 
-skip1558:
+skip1592:
 	VZEROUPPER
 	RET
 
@@ -21234,18 +21319,18 @@ TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1560
+	JLE   skip1594
 
-step1559:
+step1593:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1559
+	JL      step1593
 
-skip1560:
+skip1594:
 	VZEROUPPER
 	RET
 
@@ -21258,9 +21343,9 @@ TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1562
+	JLE   skip1596
 
-step1561:
+step1595:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -21274,7 +21359,7 @@ step1561:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1563:
+bit1597:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -21289,7 +21374,7 @@ bit1563:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1564
+	JEQ       done1598
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -21297,15 +21382,15 @@ bit1563:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1563
+	JMP       bit1597
 
-done1564:
+done1598:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1561
+	JL      step1595
 
-skip1562:
+skip1596:
 	VZEROUPPER
 	RET
 
@@ -21324,9 +21409,9 @@ TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1566
+	JLE   skip1600
 
-step1565:
+step1599:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21348,9 +21433,9 @@ step1565:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1565
+	JL           step1599
 
-skip1566:
+skip1600:
 	VZEROUPPER
 	RET
 
@@ -21375,9 +21460,9 @@ TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1568
+	JLE   skip1602
 
-step1567:
+step1601:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21401,9 +21486,9 @@ step1567:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1567
+	JL           step1601
 
-skip1568:
+skip1602:
 	VZEROUPPER
 	RET
 
@@ -21418,9 +21503,9 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1570
+	JLE     skip1604
 
-step1569:
+step1603:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -21430,9 +21515,9 @@ step1569:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1569
+	JL        step1603
 
-skip1570:
+skip1604:
 	VZEROUPPER
 	RET
 
@@ -21453,9 +21538,9 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1572
+	JLE     skip1606
 
-step1571:
+step1605:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -21465,9 +21550,9 @@ step1571:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1571
+	JL        step1605
 
-skip1572:
+skip1606:
 	VZEROUPPER
 	RET
 
@@ -21480,18 +21565,18 @@ TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1574
+	JLE   skip1608
 
-step1573:
+step1607:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1573
+	JL      step1607
 
-skip1574:
+skip1608:
 	VZEROUPPER
 	RET
 
@@ -21504,18 +21589,18 @@ TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1576
+	JLE   skip1610
 
-step1575:
+step1609:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1575
+	JL      step1609
 
-skip1576:
+skip1610:
 	VZEROUPPER
 	RET
 
@@ -21528,16 +21613,16 @@ TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1578
+	JLE   skip1612
 
-step1577:
+step1611:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1579:
+bit1613:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -21552,7 +21637,7 @@ bit1579:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1580
+	JEQ       done1614
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -21560,15 +21645,15 @@ bit1579:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1579
+	JMP       bit1613
 
-done1580:
+done1614:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1577
+	JL      step1611
 
-skip1578:
+skip1612:
 	VZEROUPPER
 	RET
 
@@ -21581,9 +21666,9 @@ TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1582
+	JLE   skip1616
 
-step1581:
+step1615:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21605,9 +21690,9 @@ step1581:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1581
+	JL           step1615
 
-skip1582:
+skip1616:
 	VZEROUPPER
 	RET
 
@@ -21620,9 +21705,9 @@ TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1584
+	JLE   skip1618
 
-step1583:
+step1617:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21646,9 +21731,9 @@ step1583:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1583
+	JL           step1617
 
-skip1584:
+skip1618:
 	VZEROUPPER
 	RET
 
@@ -21663,9 +21748,9 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip1586
+	JLE    skip1620
 
-step1585:
+step1619:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -21673,9 +21758,9 @@ step1585:
 	VMOVUPS   Y1, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step1585
+	JL        step1619
 
-skip1586:
+skip1620:
 	VZEROUPPER
 	RET
 
@@ -21688,16 +21773,16 @@ TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1588
+	JLE   skip1622
 
-step1587:
+step1621:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1587
+	JL      step1621
 
-skip1588:
+skip1622:
 	VZEROUPPER
 	RET
 
@@ -21710,16 +21795,16 @@ TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1590
+	JLE   skip1624
 
-step1589:
+step1623:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step1589
+	JL       step1623
 
-skip1590:
+skip1624:
 	VZEROUPPER
 	RET
 
@@ -21732,15 +21817,15 @@ TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1592
+	JLE   skip1626
 
-step1591:
+step1625:
 	PREFETCHT0 2048(AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step1591
+	JL         step1625
 
-skip1592:
+skip1626:
 	VZEROUPPER
 	RET
 
@@ -21753,17 +21838,17 @@ TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1594
+	JLE   skip1628
 
-step1593:
+step1627:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1593
+	JL      step1627
 
-skip1594:
+skip1628:
 	VZEROUPPER
 	RET
 
@@ -21776,17 +21861,17 @@ TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1596
+	JLE   skip1630
 
-step1595:
+step1629:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1595
+	JL      step1629
 
-skip1596:
+skip1630:
 	VZEROUPPER
 	RET
 
@@ -21799,17 +21884,17 @@ TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1598
+	JLE   skip1632
 
-step1597:
+step1631:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1597
+	JL      step1631
 
-skip1598:
+skip1632:
 	VZEROUPPER
 	RET
 
@@ -21822,17 +21907,17 @@ TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1600
+	JLE   skip1634
 
-step1599:
+step1633:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1599
+	JL      step1633
 
-skip1600:
+skip1634:
 	VZEROUPPER
 	RET
 
@@ -21845,17 +21930,17 @@ TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1602
+	JLE   skip1636
 
-step1601:
+step1635:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1601
+	JL      step1635
 
-skip1602:
+skip1636:
 	VZEROUPPER
 	RET
 
@@ -21868,18 +21953,18 @@ TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1604
+	JLE   skip1638
 
-step1603:
+step1637:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1603
+	JL      step1637
 
-skip1604:
+skip1638:
 	VZEROUPPER
 	RET
 
@@ -21892,18 +21977,18 @@ TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1606
+	JLE   skip1640
 
-step1605:
+step1639:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1605
+	JL      step1639
 
-skip1606:
+skip1640:
 	VZEROUPPER
 	RET
 
@@ -21916,17 +22001,17 @@ TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1608
+	JLE   skip1642
 
-step1607:
+step1641:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1607
+	JL      step1641
 
-skip1608:
+skip1642:
 	VZEROUPPER
 	RET
 
@@ -21939,17 +22024,17 @@ TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1610
+	JLE   skip1644
 
-step1609:
+step1643:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1609
+	JL      step1643
 
-skip1610:
+skip1644:
 	VZEROUPPER
 	RET
 
@@ -21964,9 +22049,9 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1612
+	JLE     skip1646
 
-step1611:
+step1645:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -21977,9 +22062,9 @@ step1611:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1611
+	JL        step1645
 
-skip1612:
+skip1646:
 	VZEROUPPER
 	RET
 
@@ -21994,9 +22079,9 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1614
+	JLE     skip1648
 
-step1613:
+step1647:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -22007,9 +22092,9 @@ step1613:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1613
+	JL        step1647
 
-skip1614:
+skip1648:
 	VZEROUPPER
 	RET
 
@@ -22024,9 +22109,9 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1616
+	JLE     skip1650
 
-step1615:
+step1649:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -22039,9 +22124,9 @@ step1615:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1615
+	JL        step1649
 
-skip1616:
+skip1650:
 	VZEROUPPER
 	RET
 
@@ -22056,9 +22141,9 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1618
+	JLE     skip1652
 
-step1617:
+step1651:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -22071,9 +22156,9 @@ step1617:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1617
+	JL        step1651
 
-skip1618:
+skip1652:
 	VZEROUPPER
 	RET
 
@@ -22086,18 +22171,18 @@ TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1620
+	JLE   skip1654
 
-step1619:
+step1653:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1619
+	JL      step1653
 
-skip1620:
+skip1654:
 	VZEROUPPER
 	RET
 
@@ -22110,18 +22195,18 @@ TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1622
+	JLE   skip1656
 
-step1621:
+step1655:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1621
+	JL      step1655
 
-skip1622:
+skip1656:
 	VZEROUPPER
 	RET
 
@@ -22134,9 +22219,9 @@ TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1624
+	JLE   skip1658
 
-step1623:
+step1657:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -22150,7 +22235,7 @@ step1623:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1625:
+bit1659:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -22160,18 +22245,18 @@ bit1625:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1626
+	JEQ       done1660
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1625
+	JMP       bit1659
 
-done1626:
+done1660:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1623
+	JL      step1657
 
-skip1624:
+skip1658:
 	VZEROUPPER
 	RET
 
@@ -22190,9 +22275,9 @@ TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1628
+	JLE   skip1662
 
-step1627:
+step1661:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22213,9 +22298,9 @@ step1627:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1627
+	JL           step1661
 
-skip1628:
+skip1662:
 	VZEROUPPER
 	RET
 
@@ -22228,9 +22313,9 @@ TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1630
+	JLE   skip1664
 
-step1629:
+step1663:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22253,9 +22338,9 @@ step1629:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1629
+	JL           step1663
 
-skip1630:
+skip1664:
 	VZEROUPPER
 	RET
 
@@ -22270,9 +22355,9 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1632
+	JLE     skip1666
 
-step1631:
+step1665:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -22289,9 +22374,9 @@ step1631:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1631
+	JL        step1665
 
-skip1632:
+skip1666:
 	VZEROUPPER
 	RET
 
@@ -22312,9 +22397,9 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1634
+	JLE     skip1668
 
-step1633:
+step1667:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -22331,9 +22416,9 @@ step1633:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1633
+	JL        step1667
 
-skip1634:
+skip1668:
 	VZEROUPPER
 	RET
 
@@ -22346,18 +22431,18 @@ TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1636
+	JLE   skip1670
 
-step1635:
+step1669:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1635
+	JL      step1669
 
-skip1636:
+skip1670:
 	VZEROUPPER
 	RET
 
@@ -22370,18 +22455,18 @@ TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1638
+	JLE   skip1672
 
-step1637:
+step1671:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1637
+	JL      step1671
 
-skip1638:
+skip1672:
 	VZEROUPPER
 	RET
 
@@ -22394,16 +22479,16 @@ TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1640
+	JLE   skip1674
 
-step1639:
+step1673:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1641:
+bit1675:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -22413,18 +22498,18 @@ bit1641:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1642
+	JEQ       done1676
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1641
+	JMP       bit1675
 
-done1642:
+done1676:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1639
+	JL      step1673
 
-skip1640:
+skip1674:
 	VZEROUPPER
 	RET
 
@@ -22437,9 +22522,9 @@ TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1644
+	JLE   skip1678
 
-step1643:
+step1677:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22460,9 +22545,9 @@ step1643:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1643
+	JL           step1677
 
-skip1644:
+skip1678:
 	VZEROUPPER
 	RET
 
@@ -22475,9 +22560,9 @@ TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1646
+	JLE   skip1680
 
-step1645:
+step1679:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22500,9 +22585,9 @@ step1645:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1645
+	JL           step1679
 
-skip1646:
+skip1680:
 	VZEROUPPER
 	RET
 
@@ -22517,9 +22602,9 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip1648
+	JLE    skip1682
 
-step1647:
+step1681:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -22527,9 +22612,9 @@ step1647:
 	VMOVUPS   Y1, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step1647
+	JL        step1681
 
-skip1648:
+skip1682:
 	VZEROUPPER
 	RET
 
@@ -22542,16 +22627,16 @@ TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1650
+	JLE   skip1684
 
-step1649:
+step1683:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1649
+	JL      step1683
 
-skip1650:
+skip1684:
 	VZEROUPPER
 	RET
 
@@ -22564,16 +22649,16 @@ TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1652
+	JLE   skip1686
 
-step1651:
+step1685:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1651
+	JL       step1685
 
-skip1652:
+skip1686:
 	VZEROUPPER
 	RET
 
@@ -22586,15 +22671,15 @@ TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1654
+	JLE   skip1688
 
-step1653:
+step1687:
 	PREFETCHT0 2048(AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step1653
+	JL         step1687
 
-skip1654:
+skip1688:
 	VZEROUPPER
 	RET
 
@@ -22607,17 +22692,17 @@ TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1656
+	JLE   skip1690
 
-step1655:
+step1689:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1655
+	JL      step1689
 
-skip1656:
+skip1690:
 	VZEROUPPER
 	RET
 
@@ -22630,17 +22715,17 @@ TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1658
+	JLE   skip1692
 
-step1657:
+step1691:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1657
+	JL      step1691
 
-skip1658:
+skip1692:
 	VZEROUPPER
 	RET
 
@@ -22653,17 +22738,17 @@ TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1660
+	JLE   skip1694
 
-step1659:
+step1693:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1659
+	JL      step1693
 
-skip1660:
+skip1694:
 	VZEROUPPER
 	RET
 
@@ -22676,17 +22761,17 @@ TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1662
+	JLE   skip1696
 
-step1661:
+step1695:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1661
+	JL      step1695
 
-skip1662:
+skip1696:
 	VZEROUPPER
 	RET
 
@@ -22699,17 +22784,17 @@ TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1664
+	JLE   skip1698
 
-step1663:
+step1697:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1663
+	JL      step1697
 
-skip1664:
+skip1698:
 	VZEROUPPER
 	RET
 
@@ -22722,18 +22807,18 @@ TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1666
+	JLE   skip1700
 
-step1665:
+step1699:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1665
+	JL      step1699
 
-skip1666:
+skip1700:
 	VZEROUPPER
 	RET
 
@@ -22746,18 +22831,18 @@ TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1668
+	JLE   skip1702
 
-step1667:
+step1701:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1667
+	JL      step1701
 
-skip1668:
+skip1702:
 	VZEROUPPER
 	RET
 
@@ -22770,17 +22855,17 @@ TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1670
+	JLE   skip1704
 
-step1669:
+step1703:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1669
+	JL      step1703
 
-skip1670:
+skip1704:
 	VZEROUPPER
 	RET
 
@@ -22793,17 +22878,17 @@ TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1672
+	JLE   skip1706
 
-step1671:
+step1705:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1671
+	JL      step1705
 
-skip1672:
+skip1706:
 	VZEROUPPER
 	RET
 
@@ -22818,9 +22903,9 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1674
+	JLE     skip1708
 
-step1673:
+step1707:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -22839,9 +22924,9 @@ step1673:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1673
+	JL        step1707
 
-skip1674:
+skip1708:
 	VZEROUPPER
 	RET
 
@@ -22856,9 +22941,9 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1676
+	JLE     skip1710
 
-step1675:
+step1709:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -22877,9 +22962,9 @@ step1675:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1675
+	JL        step1709
 
-skip1676:
+skip1710:
 	VZEROUPPER
 	RET
 
@@ -22894,9 +22979,9 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1678
+	JLE     skip1712
 
-step1677:
+step1711:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -22919,9 +23004,9 @@ step1677:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1677
+	JL        step1711
 
-skip1678:
+skip1712:
 	VZEROUPPER
 	RET
 
@@ -22936,9 +23021,9 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1680
+	JLE     skip1714
 
-step1679:
+step1713:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -22961,9 +23046,9 @@ step1679:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1679
+	JL        step1713
 
-skip1680:
+skip1714:
 	VZEROUPPER
 	RET
 
@@ -22976,18 +23061,18 @@ TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1682
+	JLE   skip1716
 
-step1681:
+step1715:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1681
+	JL      step1715
 
-skip1682:
+skip1716:
 	VZEROUPPER
 	RET
 
@@ -23000,18 +23085,18 @@ TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1684
+	JLE   skip1718
 
-step1683:
+step1717:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1683
+	JL      step1717
 
-skip1684:
+skip1718:
 	VZEROUPPER
 	RET
 
@@ -23024,9 +23109,9 @@ TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1686
+	JLE   skip1720
 
-step1685:
+step1719:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -23040,7 +23125,7 @@ step1685:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1687:
+bit1721:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -23050,18 +23135,18 @@ bit1687:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1688
+	JEQ       done1722
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1687
+	JMP       bit1721
 
-done1688:
+done1722:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1685
+	JL      step1719
 
-skip1686:
+skip1720:
 	VZEROUPPER
 	RET
 
@@ -23080,9 +23165,9 @@ TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1690
+	JLE   skip1724
 
-step1689:
+step1723:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23103,9 +23188,9 @@ step1689:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1689
+	JL        step1723
 
-skip1690:
+skip1724:
 	VZEROUPPER
 	RET
 
@@ -23118,9 +23203,9 @@ TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1692
+	JLE   skip1726
 
-step1691:
+step1725:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23143,9 +23228,9 @@ step1691:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1691
+	JL           step1725
 
-skip1692:
+skip1726:
 	VZEROUPPER
 	RET
 
@@ -23160,9 +23245,9 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1694
+	JLE     skip1728
 
-step1693:
+step1727:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -23193,9 +23278,9 @@ step1693:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1693
+	JL        step1727
 
-skip1694:
+skip1728:
 	VZEROUPPER
 	RET
 
@@ -23210,9 +23295,9 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1696
+	JLE     skip1730
 
-step1695:
+step1729:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -23243,9 +23328,9 @@ step1695:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1695
+	JL        step1729
 
-skip1696:
+skip1730:
 	VZEROUPPER
 	RET
 
@@ -23258,18 +23343,18 @@ TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1698
+	JLE   skip1732
 
-step1697:
+step1731:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1697
+	JL      step1731
 
-skip1698:
+skip1732:
 	VZEROUPPER
 	RET
 
@@ -23282,18 +23367,18 @@ TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1700
+	JLE   skip1734
 
-step1699:
+step1733:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1699
+	JL      step1733
 
-skip1700:
+skip1734:
 	VZEROUPPER
 	RET
 
@@ -23306,16 +23391,16 @@ TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1702
+	JLE   skip1736
 
-step1701:
+step1735:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1703:
+bit1737:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -23325,18 +23410,18 @@ bit1703:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1704
+	JEQ       done1738
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1703
+	JMP       bit1737
 
-done1704:
+done1738:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1701
+	JL      step1735
 
-skip1702:
+skip1736:
 	VZEROUPPER
 	RET
 
@@ -23349,9 +23434,9 @@ TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1706
+	JLE   skip1740
 
-step1705:
+step1739:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23372,9 +23457,9 @@ step1705:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1705
+	JL        step1739
 
-skip1706:
+skip1740:
 	VZEROUPPER
 	RET
 
@@ -23387,9 +23472,9 @@ TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1708
+	JLE   skip1742
 
-step1707:
+step1741:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23412,9 +23497,9 @@ step1707:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1707
+	JL           step1741
 
-skip1708:
+skip1742:
 	VZEROUPPER
 	RET
 
@@ -23429,9 +23514,9 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip1710
+	JLE    skip1744
 
-step1709:
+step1743:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -23439,9 +23524,9 @@ step1709:
 	VMOVUPS   Y1, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, SI
-	JL        step1709
+	JL        step1743
 
-skip1710:
+skip1744:
 	VZEROUPPER
 	RET
 
@@ -23454,16 +23539,16 @@ TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1712
+	JLE   skip1746
 
-step1711:
+step1745:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1711
+	JL      step1745
 
-skip1712:
+skip1746:
 	VZEROUPPER
 	RET
 
@@ -23476,16 +23561,16 @@ TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1714
+	JLE   skip1748
 
-step1713:
+step1747:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1713
+	JL       step1747
 
-skip1714:
+skip1748:
 	VZEROUPPER
 	RET
 
@@ -23498,15 +23583,15 @@ TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1716
+	JLE   skip1750
 
-step1715:
+step1749:
 	PREFETCHT0 2048(AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step1715
+	JL         step1749
 
-skip1716:
+skip1750:
 	VZEROUPPER
 	RET
 
@@ -23519,17 +23604,17 @@ TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1718
+	JLE   skip1752
 
-step1717:
+step1751:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1717
+	JL      step1751
 
-skip1718:
+skip1752:
 	VZEROUPPER
 	RET
 
@@ -23542,17 +23627,17 @@ TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1720
+	JLE   skip1754
 
-step1719:
+step1753:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1719
+	JL      step1753
 
-skip1720:
+skip1754:
 	VZEROUPPER
 	RET
 
@@ -23565,17 +23650,17 @@ TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1722
+	JLE   skip1756
 
-step1721:
+step1755:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1721
+	JL      step1755
 
-skip1722:
+skip1756:
 	VZEROUPPER
 	RET
 
@@ -23588,17 +23673,17 @@ TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1724
+	JLE   skip1758
 
-step1723:
+step1757:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1723
+	JL      step1757
 
-skip1724:
+skip1758:
 	VZEROUPPER
 	RET
 
@@ -23611,17 +23696,17 @@ TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1726
+	JLE   skip1760
 
-step1725:
+step1759:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1725
+	JL      step1759
 
-skip1726:
+skip1760:
 	VZEROUPPER
 	RET
 
@@ -23634,9 +23719,9 @@ TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1728
+	JLE   skip1762
 
-step1727:
+step1761:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -23650,9 +23735,9 @@ step1727:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step1727
+	JL       step1761
 
-skip1728:
+skip1762:
 	VZEROUPPER
 	RET
 
@@ -23665,18 +23750,18 @@ TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1730
+	JLE   skip1764
 
-step1729:
+step1763:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1729
+	JL      step1763
 
-skip1730:
+skip1764:
 	VZEROUPPER
 	RET
 
@@ -23689,17 +23774,17 @@ TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1732
+	JLE   skip1766
 
-step1731:
+step1765:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1731
+	JL      step1765
 
-skip1732:
+skip1766:
 	VZEROUPPER
 	RET
 
@@ -23712,9 +23797,9 @@ TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1734
+	JLE   skip1768
 
-step1733:
+step1767:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -23724,9 +23809,9 @@ step1733:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1733
+	JL        step1767
 
-skip1734:
+skip1768:
 	VZEROUPPER
 	RET
 
@@ -23741,9 +23826,9 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1736
+	JLE     skip1770
 
-step1735:
+step1769:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -23778,9 +23863,9 @@ step1735:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1735
+	JL        step1769
 
-skip1736:
+skip1770:
 	VZEROUPPER
 	RET
 
@@ -23795,9 +23880,9 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1738
+	JLE     skip1772
 
-step1737:
+step1771:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -23832,9 +23917,9 @@ step1737:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1737
+	JL        step1771
 
-skip1738:
+skip1772:
 	VZEROUPPER
 	RET
 
@@ -23849,9 +23934,9 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1740
+	JLE     skip1774
 
-step1739:
+step1773:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -23894,9 +23979,9 @@ step1739:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1739
+	JL        step1773
 
-skip1740:
+skip1774:
 	VZEROUPPER
 	RET
 
@@ -23911,9 +23996,9 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1742
+	JLE     skip1776
 
-step1741:
+step1775:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -23956,9 +24041,9 @@ step1741:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1741
+	JL        step1775
 
-skip1742:
+skip1776:
 	VZEROUPPER
 	RET
 
@@ -23971,9 +24056,9 @@ TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1744
+	JLE   skip1778
 
-step1743:
+step1777:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23981,9 +24066,9 @@ step1743:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1743
+	JL        step1777
 
-skip1744:
+skip1778:
 	VZEROUPPER
 	RET
 
@@ -23996,9 +24081,9 @@ TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1746
+	JLE   skip1780
 
-step1745:
+step1779:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -24006,9 +24091,9 @@ step1745:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1745
+	JL        step1779
 
-skip1746:
+skip1780:
 	VZEROUPPER
 	RET
 
@@ -24021,9 +24106,9 @@ TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1748
+	JLE   skip1782
 
-step1747:
+step1781:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -24041,7 +24126,7 @@ step1747:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1749:
+bit1783:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -24058,7 +24143,7 @@ bit1749:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1750
+	JEQ       done1784
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -24068,15 +24153,15 @@ bit1749:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1749
+	JMP       bit1783
 
-done1750:
+done1784:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1747
+	JL      step1781
 
-skip1748:
+skip1782:
 	VZEROUPPER
 	RET
 
@@ -24095,9 +24180,9 @@ TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1752
+	JLE   skip1786
 
-step1751:
+step1785:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24109,12 +24194,12 @@ step1751:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1753
+	JEQ       skip1787
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1753:
+skip1787:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24130,9 +24215,9 @@ skip1753:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1751
+	JL        step1785
 
-skip1752:
+skip1786:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -24153,9 +24238,9 @@ TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1755
+	JLE   skip1789
 
-step1754:
+step1788:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24167,12 +24252,12 @@ step1754:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1756
+	JEQ       skip1790
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1756:
+skip1790:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24190,9 +24275,9 @@ skip1756:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1754
+	JL           step1788
 
-skip1755:
+skip1789:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -24209,9 +24294,9 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1758
+	JLE     skip1792
 
-step1757:
+step1791:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -24270,9 +24355,9 @@ step1757:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1757
+	JL        step1791
 
-skip1758:
+skip1792:
 	VZEROUPPER
 	RET
 
@@ -24287,9 +24372,9 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1760
+	JLE     skip1794
 
-step1759:
+step1793:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -24348,9 +24433,9 @@ step1759:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1759
+	JL        step1793
 
-skip1760:
+skip1794:
 	VZEROUPPER
 	RET
 
@@ -24363,9 +24448,9 @@ TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1762
+	JLE   skip1796
 
-step1761:
+step1795:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -24375,9 +24460,9 @@ step1761:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1761
+	JL        step1795
 
-skip1762:
+skip1796:
 	VZEROUPPER
 	RET
 
@@ -24390,9 +24475,9 @@ TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1764
+	JLE   skip1798
 
-step1763:
+step1797:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -24402,9 +24487,9 @@ step1763:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1763
+	JL        step1797
 
-skip1764:
+skip1798:
 	VZEROUPPER
 	RET
 
@@ -24417,16 +24502,16 @@ TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1766
+	JLE   skip1800
 
-step1765:
+step1799:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1767:
+bit1801:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -24443,7 +24528,7 @@ bit1767:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1768
+	JEQ       done1802
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -24453,15 +24538,15 @@ bit1767:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1767
+	JMP       bit1801
 
-done1768:
+done1802:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1765
+	JL      step1799
 
-skip1766:
+skip1800:
 	VZEROUPPER
 	RET
 
@@ -24474,9 +24559,9 @@ TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1770
+	JLE   skip1804
 
-step1769:
+step1803:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24485,12 +24570,12 @@ step1769:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1771
+	JEQ       skip1805
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1771:
+skip1805:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24506,9 +24591,9 @@ skip1771:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1769
+	JL        step1803
 
-skip1770:
+skip1804:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -24523,9 +24608,9 @@ TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1773
+	JLE   skip1807
 
-step1772:
+step1806:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24534,12 +24619,12 @@ step1772:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1774
+	JEQ       skip1808
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1774:
+skip1808:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24557,9 +24642,9 @@ skip1774:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1772
+	JL           step1806
 
-skip1773:
+skip1807:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -24574,9 +24659,9 @@ TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1776
+	JLE   skip1810
 
-step1775:
+step1809:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -24584,9 +24669,9 @@ step1775:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1775
+	JL      step1809
 
-skip1776:
+skip1810:
 	VZEROUPPER
 	RET
 
@@ -24599,9 +24684,9 @@ TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1778
+	JLE   skip1812
 
-step1777:
+step1811:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -24609,9 +24694,9 @@ step1777:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1777
+	JL      step1811
 
-skip1778:
+skip1812:
 	VZEROUPPER
 	RET
 
@@ -24624,9 +24709,9 @@ TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1780
+	JLE   skip1814
 
-step1779:
+step1813:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -24636,9 +24721,9 @@ step1779:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1779
+	JL      step1813
 
-skip1780:
+skip1814:
 	VZEROUPPER
 	RET
 
@@ -24651,9 +24736,9 @@ TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1782
+	JLE   skip1816
 
-step1781:
+step1815:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -24661,9 +24746,9 @@ step1781:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1781
+	JL      step1815
 
-skip1782:
+skip1816:
 	VZEROUPPER
 	RET
 
@@ -24676,17 +24761,17 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1784
+	JLE   skip1818
 
-step1783:
+step1817:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1783
+	JL      step1817
 
-skip1784:
+skip1818:
 	VZEROUPPER
 	RET
 
@@ -24699,17 +24784,17 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1786
+	JLE   skip1820
 
-step1785:
+step1819:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1785
+	JL      step1819
 
-skip1786:
+skip1820:
 	VZEROUPPER
 	RET
 
@@ -24722,17 +24807,17 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1788
+	JLE   skip1822
 
-step1787:
+step1821:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1787
+	JL      step1821
 
-skip1788:
+skip1822:
 	VZEROUPPER
 	RET
 
@@ -24745,17 +24830,17 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1790
+	JLE   skip1824
 
-step1789:
+step1823:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1789
+	JL      step1823
 
-skip1790:
+skip1824:
 	VZEROUPPER
 	RET
 
@@ -24768,9 +24853,9 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1792
+	JLE   skip1826
 
-step1791:
+step1825:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -24778,9 +24863,9 @@ step1791:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1791
+	JL        step1825
 
-skip1792:
+skip1826:
 	VZEROUPPER
 	RET
 
@@ -24793,9 +24878,9 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1794
+	JLE   skip1828
 
-step1793:
+step1827:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -24803,9 +24888,9 @@ step1793:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1793
+	JL        step1827
 
-skip1794:
+skip1828:
 	VZEROUPPER
 	RET
 
@@ -24818,17 +24903,17 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1796
+	JLE   skip1830
 
-step1795:
+step1829:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1795
+	JL      step1829
 
-skip1796:
+skip1830:
 	VZEROUPPER
 	RET
 
@@ -24841,17 +24926,17 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1798
+	JLE   skip1832
 
-step1797:
+step1831:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1797
+	JL      step1831
 
-skip1798:
+skip1832:
 	VZEROUPPER
 	RET
 
@@ -24864,17 +24949,17 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1800
+	JLE   skip1834
 
-step1799:
+step1833:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1799
+	JL      step1833
 
-skip1800:
+skip1834:
 	VZEROUPPER
 	RET
 
@@ -24887,17 +24972,17 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1802
+	JLE   skip1836
 
-step1801:
+step1835:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1801
+	JL       step1835
 
-skip1802:
+skip1836:
 	VZEROUPPER
 	RET
 
@@ -24910,17 +24995,17 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1804
+	JLE   skip1838
 
-step1803:
+step1837:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1803
+	JL       step1837
 
-skip1804:
+skip1838:
 	VZEROUPPER
 	RET
 
@@ -24933,17 +25018,17 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1806
+	JLE   skip1840
 
-step1805:
+step1839:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1805
+	JL       step1839
 
-skip1806:
+skip1840:
 	VZEROUPPER
 	RET
 
@@ -24956,9 +25041,9 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1808
+	JLE   skip1842
 
-step1807:
+step1841:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -24990,9 +25075,9 @@ step1807:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1807
+	JL           step1841
 
-skip1808:
+skip1842:
 	VZEROUPPER
 	RET
 
@@ -25017,9 +25102,9 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1810
+	JLE   skip1844
 
-step1809:
+step1843:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -25060,9 +25145,9 @@ step1809:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1809
+	JL           step1843
 
-skip1810:
+skip1844:
 	VZEROUPPER
 	RET
 
@@ -25141,9 +25226,9 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1812
+	JLE   skip1846
 
-step1811:
+step1845:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -25191,9 +25276,9 @@ step1811:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1811
+	JL           step1845
 
-skip1812:
+skip1846:
 	VZEROUPPER
 	RET
 
@@ -25206,9 +25291,9 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1814
+	JLE   skip1848
 
-step1813:
+step1847:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -25242,9 +25327,9 @@ step1813:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1813
+	JL           step1847
 
-skip1814:
+skip1848:
 	VZEROUPPER
 	RET
 
@@ -25271,9 +25356,9 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1816
+	JLE     skip1850
 
-step1815:
+step1849:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25292,9 +25377,9 @@ step1815:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1815
+	JL        step1849
 
-skip1816:
+skip1850:
 	VZEROUPPER
 	RET
 
@@ -25309,9 +25394,9 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1818
+	JLE     skip1852
 
-step1817:
+step1851:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25330,9 +25415,9 @@ step1817:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1817
+	JL        step1851
 
-skip1818:
+skip1852:
 	VZEROUPPER
 	RET
 
@@ -25347,9 +25432,9 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1820
+	JLE     skip1854
 
-step1819:
+step1853:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25368,9 +25453,9 @@ step1819:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1819
+	JL        step1853
 
-skip1820:
+skip1854:
 	VZEROUPPER
 	RET
 
@@ -25385,9 +25470,9 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1822
+	JLE     skip1856
 
-step1821:
+step1855:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25406,9 +25491,9 @@ step1821:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1821
+	JL        step1855
 
-skip1822:
+skip1856:
 	VZEROUPPER
 	RET
 
@@ -25421,9 +25506,9 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1824
+	JLE   skip1858
 
-step1823:
+step1857:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25436,12 +25521,12 @@ step1823:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1825
+	JEQ       skip1859
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1825:
+skip1859:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -25459,9 +25544,9 @@ skip1825:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1823
+	JL           step1857
 
-skip1824:
+skip1858:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -25482,9 +25567,9 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1827
+	JLE   skip1861
 
-step1826:
+step1860:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25497,12 +25582,12 @@ step1826:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1828
+	JEQ       skip1862
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1828:
+skip1862:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -25519,9 +25604,9 @@ skip1828:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1826
+	JL           step1860
 
-skip1827:
+skip1861:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -25536,49 +25621,49 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1830
+	JLE   skip1864
 
-step1829:
+step1863:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1832
+	JNE       skip1866
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1831
+	JMP       done1865
 
-skip1832:
+skip1866:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1833
+	JNE       skip1867
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1831
+	JMP       done1865
 
-skip1833:
+skip1867:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1834
+	JNE       skip1868
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1831
+	JMP       done1865
 
-skip1834:
+skip1868:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1835
+	JNE       skip1869
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -25586,9 +25671,9 @@ skip1834:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1831
+	JMP       done1865
 
-skip1835:
+skip1869:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -25744,39 +25829,39 @@ skip1835:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1836
+	JEQ          skip1870
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1836:
+skip1870:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1837
+	JEQ       skip1871
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1837:
+skip1871:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1838
+	JEQ       skip1872
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1838:
+skip1872:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1839
+	JEQ       skip1873
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -25786,15 +25871,15 @@ skip1838:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1839:
+skip1873:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done1831:
+done1865:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step1829
+	JL   step1863
 
-skip1830:
+skip1864:
 	VZEROUPPER
 	RET
 
@@ -25837,17 +25922,17 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1841
+	JLE   skip1875
 
-step1840:
+step1874:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1840
+	JL      step1874
 
-skip1841:
+skip1875:
 	VZEROUPPER
 	RET
 
@@ -25860,17 +25945,17 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1843
+	JLE   skip1877
 
-step1842:
+step1876:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1842
+	JL      step1876
 
-skip1843:
+skip1877:
 	VZEROUPPER
 	RET
 
@@ -25883,17 +25968,17 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1845
+	JLE   skip1879
 
-step1844:
+step1878:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1844
+	JL      step1878
 
-skip1845:
+skip1879:
 	VZEROUPPER
 	RET
 
@@ -25906,17 +25991,17 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1847
+	JLE   skip1881
 
-step1846:
+step1880:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1846
+	JL      step1880
 
-skip1847:
+skip1881:
 	VZEROUPPER
 	RET
 
@@ -25929,9 +26014,9 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1849
+	JLE   skip1883
 
-step1848:
+step1882:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -25939,9 +26024,9 @@ step1848:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1848
+	JL        step1882
 
-skip1849:
+skip1883:
 	VZEROUPPER
 	RET
 
@@ -25954,9 +26039,9 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1851
+	JLE   skip1885
 
-step1850:
+step1884:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -25964,9 +26049,9 @@ step1850:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1850
+	JL        step1884
 
-skip1851:
+skip1885:
 	VZEROUPPER
 	RET
 
@@ -25979,17 +26064,17 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1853
+	JLE   skip1887
 
-step1852:
+step1886:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1852
+	JL      step1886
 
-skip1853:
+skip1887:
 	VZEROUPPER
 	RET
 
@@ -26002,17 +26087,17 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1855
+	JLE   skip1889
 
-step1854:
+step1888:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1854
+	JL      step1888
 
-skip1855:
+skip1889:
 	VZEROUPPER
 	RET
 
@@ -26031,17 +26116,17 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1857
+	JLE   skip1891
 
-step1856:
+step1890:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1856
+	JL      step1890
 
-skip1857:
+skip1891:
 	VZEROUPPER
 	RET
 
@@ -26054,17 +26139,17 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1859
+	JLE   skip1893
 
-step1858:
+step1892:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1858
+	JL       step1892
 
-skip1859:
+skip1893:
 	VZEROUPPER
 	RET
 
@@ -26077,17 +26162,17 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1861
+	JLE   skip1895
 
-step1860:
+step1894:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1860
+	JL       step1894
 
-skip1861:
+skip1895:
 	VZEROUPPER
 	RET
 
@@ -26100,17 +26185,17 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1863
+	JLE   skip1897
 
-step1862:
+step1896:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1862
+	JL       step1896
 
-skip1863:
+skip1897:
 	VZEROUPPER
 	RET
 
@@ -26123,9 +26208,9 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1865
+	JLE   skip1899
 
-step1864:
+step1898:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -26163,9 +26248,9 @@ step1864:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1864
+	JL           step1898
 
-skip1865:
+skip1899:
 	VZEROUPPER
 	RET
 
@@ -26202,9 +26287,9 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1867
+	JLE   skip1901
 
-step1866:
+step1900:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -26251,9 +26336,9 @@ step1866:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1866
+	JL           step1900
 
-skip1867:
+skip1901:
 	VZEROUPPER
 	RET
 
@@ -26368,9 +26453,9 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1869
+	JLE   skip1903
 
-step1868:
+step1902:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -26424,9 +26509,9 @@ step1868:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1868
+	JL           step1902
 
-skip1869:
+skip1903:
 	VZEROUPPER
 	RET
 
@@ -26439,9 +26524,9 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1871
+	JLE   skip1905
 
-step1870:
+step1904:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -26480,9 +26565,9 @@ step1870:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1870
+	JL           step1904
 
-skip1871:
+skip1905:
 	VZEROUPPER
 	RET
 
@@ -26503,9 +26588,9 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1873
+	JLE     skip1907
 
-step1872:
+step1906:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26540,9 +26625,9 @@ step1872:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1872
+	JL        step1906
 
-skip1873:
+skip1907:
 	VZEROUPPER
 	RET
 
@@ -26557,9 +26642,9 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1875
+	JLE     skip1909
 
-step1874:
+step1908:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26594,9 +26679,9 @@ step1874:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1874
+	JL        step1908
 
-skip1875:
+skip1909:
 	VZEROUPPER
 	RET
 
@@ -26611,9 +26696,9 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1877
+	JLE     skip1911
 
-step1876:
+step1910:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26648,9 +26733,9 @@ step1876:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1876
+	JL        step1910
 
-skip1877:
+skip1911:
 	VZEROUPPER
 	RET
 
@@ -26665,9 +26750,9 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
 	TESTQ   BX, BX
-	JLE     skip1879
+	JLE     skip1913
 
-step1878:
+step1912:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26702,9 +26787,9 @@ step1878:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1878
+	JL        step1912
 
-skip1879:
+skip1913:
 	VZEROUPPER
 	RET
 
@@ -26717,9 +26802,9 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1881
+	JLE   skip1915
 
-step1880:
+step1914:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26732,12 +26817,12 @@ step1880:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1882
+	JEQ       skip1916
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1882:
+skip1916:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -26755,9 +26840,9 @@ skip1882:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1880
+	JL           step1914
 
-skip1881:
+skip1915:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -26778,9 +26863,9 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1884
+	JLE   skip1918
 
-step1883:
+step1917:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26793,12 +26878,12 @@ step1883:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1885
+	JEQ       skip1919
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1885:
+skip1919:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -26815,9 +26900,9 @@ skip1885:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1883
+	JL           step1917
 
-skip1884:
+skip1918:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -26832,49 +26917,49 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1887
+	JLE   skip1921
 
-step1886:
+step1920:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1889
+	JNE       skip1923
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1888
+	JMP       done1922
 
-skip1889:
+skip1923:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1890
+	JNE       skip1924
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1888
+	JMP       done1922
 
-skip1890:
+skip1924:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1891
+	JNE       skip1925
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1888
+	JMP       done1922
 
-skip1891:
+skip1925:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1892
+	JNE       skip1926
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -26882,9 +26967,9 @@ skip1891:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1888
+	JMP       done1922
 
-skip1892:
+skip1926:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -27052,39 +27137,39 @@ skip1892:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1893
+	JEQ          skip1927
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1893:
+skip1927:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1894
+	JEQ       skip1928
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1894:
+skip1928:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1895
+	JEQ       skip1929
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1895:
+skip1929:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1896
+	JEQ       skip1930
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -27094,15 +27179,15 @@ skip1895:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1896:
+skip1930:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done1888:
+done1922:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step1886
+	JL   step1920
 
-skip1887:
+skip1921:
 	VZEROUPPER
 	RET
 
@@ -27148,13 +27233,13 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1897
+	JEQ   skip1931
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1899
+	JLE   skip1933
 
-step1898:
+step1932:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -27164,19 +27249,19 @@ step1898:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1898
+	JL           step1932
 
-skip1899:
+skip1933:
 	VZEROUPPER
 	RET
 
-skip1897:
+skip1931:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1901
+	JLE   skip1935
 
-step1900:
+step1934:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -27184,9 +27269,9 @@ step1900:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1900
+	JL           step1934
 
-skip1901:
+skip1935:
 	VZEROUPPER
 	RET
 
@@ -27196,13 +27281,13 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1902
+	JEQ   skip1936
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1904
+	JLE   skip1938
 
-step1903:
+step1937:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27212,19 +27297,19 @@ step1903:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1903
+	JL         step1937
 
-skip1904:
+skip1938:
 	VZEROUPPER
 	RET
 
-skip1902:
+skip1936:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1906
+	JLE   skip1940
 
-step1905:
+step1939:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -27232,9 +27317,9 @@ step1905:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1905
+	JL         step1939
 
-skip1906:
+skip1940:
 	VZEROUPPER
 	RET
 
@@ -27248,13 +27333,13 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1907
+	JEQ   skip1941
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1909
+	JLE   skip1943
 
-step1908:
+step1942:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -27262,27 +27347,27 @@ step1908:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1908
+	JL         step1942
 
-skip1909:
+skip1943:
 	VZEROUPPER
 	RET
 
-skip1907:
+skip1941:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1911
+	JLE   skip1945
 
-step1910:
+step1944:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1910
+	JL        step1944
 
-skip1911:
+skip1945:
 	VZEROUPPER
 	RET
 
@@ -27292,13 +27377,13 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1912
+	JEQ   skip1946
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1914
+	JLE   skip1948
 
-step1913:
+step1947:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27313,19 +27398,19 @@ step1913:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1913
+	JL           step1947
 
-skip1914:
+skip1948:
 	VZEROUPPER
 	RET
 
-skip1912:
+skip1946:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1916
+	JLE   skip1950
 
-step1915:
+step1949:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27338,9 +27423,9 @@ step1915:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1915
+	JL           step1949
 
-skip1916:
+skip1950:
 	VZEROUPPER
 	RET
 
@@ -27350,13 +27435,13 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1917
+	JEQ   skip1951
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1919
+	JLE   skip1953
 
-step1918:
+step1952:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -27364,27 +27449,27 @@ step1918:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1918
+	JL         step1952
 
-skip1919:
+skip1953:
 	VZEROUPPER
 	RET
 
-skip1917:
+skip1951:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1921
+	JLE   skip1955
 
-step1920:
+step1954:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1920
+	JL        step1954
 
-skip1921:
+skip1955:
 	VZEROUPPER
 	RET
 
@@ -27394,13 +27479,13 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1922
+	JEQ   skip1956
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1924
+	JLE   skip1958
 
-step1923:
+step1957:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27415,19 +27500,19 @@ step1923:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1923
+	JL           step1957
 
-skip1924:
+skip1958:
 	VZEROUPPER
 	RET
 
-skip1922:
+skip1956:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1926
+	JLE   skip1960
 
-step1925:
+step1959:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27440,9 +27525,9 @@ step1925:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1925
+	JL           step1959
 
-skip1926:
+skip1960:
 	VZEROUPPER
 	RET
 
@@ -27452,13 +27537,13 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1927
+	JEQ   skip1961
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1929
+	JLE   skip1963
 
-step1928:
+step1962:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -27466,27 +27551,27 @@ step1928:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1928
+	JL         step1962
 
-skip1929:
+skip1963:
 	VZEROUPPER
 	RET
 
-skip1927:
+skip1961:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1931
+	JLE   skip1965
 
-step1930:
+step1964:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1930
+	JL        step1964
 
-skip1931:
+skip1965:
 	VZEROUPPER
 	RET
 
@@ -27496,13 +27581,13 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1932
+	JEQ   skip1966
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1934
+	JLE   skip1968
 
-step1933:
+step1967:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27517,19 +27602,19 @@ step1933:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1933
+	JL           step1967
 
-skip1934:
+skip1968:
 	VZEROUPPER
 	RET
 
-skip1932:
+skip1966:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1936
+	JLE   skip1970
 
-step1935:
+step1969:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27542,9 +27627,9 @@ step1935:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1935
+	JL           step1969
 
-skip1936:
+skip1970:
 	VZEROUPPER
 	RET
 
@@ -27554,13 +27639,13 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1937
+	JEQ   skip1971
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1939
+	JLE   skip1973
 
-step1938:
+step1972:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -27568,27 +27653,27 @@ step1938:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1938
+	JL         step1972
 
-skip1939:
+skip1973:
 	VZEROUPPER
 	RET
 
-skip1937:
+skip1971:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1941
+	JLE   skip1975
 
-step1940:
+step1974:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1940
+	JL        step1974
 
-skip1941:
+skip1975:
 	VZEROUPPER
 	RET
 
@@ -27598,13 +27683,13 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1942
+	JEQ   skip1976
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1944
+	JLE   skip1978
 
-step1943:
+step1977:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27619,19 +27704,19 @@ step1943:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1943
+	JL           step1977
 
-skip1944:
+skip1978:
 	VZEROUPPER
 	RET
 
-skip1942:
+skip1976:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1946
+	JLE   skip1980
 
-step1945:
+step1979:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27644,9 +27729,9 @@ step1945:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1945
+	JL           step1979
 
-skip1946:
+skip1980:
 	VZEROUPPER
 	RET
 
@@ -27656,39 +27741,39 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1947
+	JEQ   skip1981
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1949
+	JLE   skip1983
 
-step1948:
+step1982:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1948
+	JL         step1982
 
-skip1949:
+skip1983:
 	VZEROUPPER
 	RET
 
-skip1947:
+skip1981:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1951
+	JLE   skip1985
 
-step1950:
+step1984:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1950
+	JL        step1984
 
-skip1951:
+skip1985:
 	VZEROUPPER
 	RET
 
@@ -27698,13 +27783,13 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1952
+	JEQ   skip1986
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1954
+	JLE   skip1988
 
-step1953:
+step1987:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27719,19 +27804,19 @@ step1953:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1953
+	JL           step1987
 
-skip1954:
+skip1988:
 	VZEROUPPER
 	RET
 
-skip1952:
+skip1986:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1956
+	JLE   skip1990
 
-step1955:
+step1989:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -27744,9 +27829,9 @@ step1955:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1955
+	JL           step1989
 
-skip1956:
+skip1990:
 	VZEROUPPER
 	RET
 
@@ -27756,39 +27841,39 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1957
+	JEQ   skip1991
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1959
+	JLE   skip1993
 
-step1958:
+step1992:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1958
+	JL         step1992
 
-skip1959:
+skip1993:
 	VZEROUPPER
 	RET
 
-skip1957:
+skip1991:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1961
+	JLE   skip1995
 
-step1960:
+step1994:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1960
+	JL        step1994
 
-skip1961:
+skip1995:
 	VZEROUPPER
 	RET
 
@@ -27798,13 +27883,13 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1962
+	JEQ   skip1996
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1964
+	JLE   skip1998
 
-step1963:
+step1997:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27812,27 +27897,27 @@ step1963:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1963
+	JL         step1997
 
-skip1964:
+skip1998:
 	VZEROUPPER
 	RET
 
-skip1962:
+skip1996:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1966
+	JLE   skip2000
 
-step1965:
+step1999:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1965
+	JL        step1999
 
-skip1966:
+skip2000:
 	VZEROUPPER
 	RET
 
@@ -27842,13 +27927,13 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1967
+	JEQ   skip2001
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1969
+	JLE   skip2003
 
-step1968:
+step2002:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -27856,27 +27941,27 @@ step1968:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1968
+	JL         step2002
 
-skip1969:
+skip2003:
 	VZEROUPPER
 	RET
 
-skip1967:
+skip2001:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1971
+	JLE   skip2005
 
-step1970:
+step2004:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1970
+	JL        step2004
 
-skip1971:
+skip2005:
 	VZEROUPPER
 	RET
 
@@ -27886,13 +27971,13 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1972
+	JEQ   skip2006
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1974
+	JLE   skip2008
 
-step1973:
+step2007:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27910,19 +27995,19 @@ step1973:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1973
+	JL           step2007
 
-skip1974:
+skip2008:
 	VZEROUPPER
 	RET
 
-skip1972:
+skip2006:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1976
+	JLE   skip2010
 
-step1975:
+step2009:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -27938,9 +28023,9 @@ step1975:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1975
+	JL           step2009
 
-skip1976:
+skip2010:
 	VZEROUPPER
 	RET
 
@@ -27950,13 +28035,13 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1977
+	JEQ   skip2011
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1979
+	JLE   skip2013
 
-step1978:
+step2012:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -27966,28 +28051,28 @@ step1978:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1978
+	JL           step2012
 
-skip1979:
+skip2013:
 	VZEROUPPER
 	RET
 
-skip1977:
+skip2011:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1981
+	JLE   skip2015
 
-step1980:
+step2014:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1980
+	JL           step2014
 
-skip1981:
+skip2015:
 	VZEROUPPER
 	RET
 
@@ -27997,13 +28082,13 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1982
+	JEQ   skip2016
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1984
+	JLE   skip2018
 
-step1983:
+step2017:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -28015,19 +28100,19 @@ step1983:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step1983
+	JL            step2017
 
-skip1984:
+skip2018:
 	VZEROUPPER
 	RET
 
-skip1982:
+skip2016:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1986
+	JLE   skip2020
 
-step1985:
+step2019:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -28036,9 +28121,9 @@ step1985:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step1985
+	JL            step2019
 
-skip1986:
+skip2020:
 	VZEROUPPER
 	RET
 
@@ -28048,13 +28133,13 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1987
+	JEQ   skip2021
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1989
+	JLE   skip2023
 
-step1988:
+step2022:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28081,19 +28166,19 @@ step1988:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1988
+	JL           step2022
 
-skip1989:
+skip2023:
 	VZEROUPPER
 	RET
 
-skip1987:
+skip2021:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1991
+	JLE   skip2025
 
-step1990:
+step2024:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28117,9 +28202,9 @@ step1990:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1990
+	JL           step2024
 
-skip1991:
+skip2025:
 	VZEROUPPER
 	RET
 
@@ -28129,13 +28214,13 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1992
+	JEQ   skip2026
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1994
+	JLE   skip2028
 
-step1993:
+step2027:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28172,19 +28257,19 @@ step1993:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1993
+	JL           step2027
 
-skip1994:
+skip2028:
 	VZEROUPPER
 	RET
 
-skip1992:
+skip2026:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1996
+	JLE   skip2030
 
-step1995:
+step2029:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28218,9 +28303,9 @@ step1995:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1995
+	JL           step2029
 
-skip1996:
+skip2030:
 	VZEROUPPER
 	RET
 
@@ -28230,13 +28315,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1997
+	JEQ   skip2031
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1999
+	JLE   skip2033
 
-step1998:
+step2032:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -28256,19 +28341,19 @@ step1998:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1998
+	JL           step2032
 
-skip1999:
+skip2033:
 	VZEROUPPER
 	RET
 
-skip1997:
+skip2031:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2001
+	JLE   skip2035
 
-step2000:
+step2034:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -28285,9 +28370,9 @@ step2000:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2000
+	JL           step2034
 
-skip2001:
+skip2035:
 	VZEROUPPER
 	RET
 
@@ -28297,13 +28382,13 @@ TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2002
+	JEQ   skip2036
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2004
+	JLE   skip2038
 
-step2003:
+step2037:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -28314,19 +28399,19 @@ step2003:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2003
+	JL         step2037
 
-skip2004:
+skip2038:
 	VZEROUPPER
 	RET
 
-skip2002:
+skip2036:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2006
+	JLE   skip2040
 
-step2005:
+step2039:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -28335,9 +28420,9 @@ step2005:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2005
+	JL        step2039
 
-skip2006:
+skip2040:
 	VZEROUPPER
 	RET
 
@@ -28347,13 +28432,13 @@ TEXT ·castInt32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2007
+	JEQ   skip2041
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2009
+	JLE   skip2043
 
-step2008:
+step2042:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28372,19 +28457,19 @@ step2008:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2008
+	JL         step2042
 
-skip2009:
+skip2043:
 	VZEROUPPER
 	RET
 
-skip2007:
+skip2041:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2011
+	JLE   skip2045
 
-step2010:
+step2044:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28401,9 +28486,9 @@ step2010:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2010
+	JL        step2044
 
-skip2011:
+skip2045:
 	VZEROUPPER
 	RET
 
@@ -28413,13 +28498,13 @@ TEXT ·castInt64ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2012
+	JEQ   skip2046
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2014
+	JLE   skip2048
 
-step2013:
+step2047:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -28447,19 +28532,19 @@ step2013:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2013
+	JL         step2047
 
-skip2014:
+skip2048:
 	VZEROUPPER
 	RET
 
-skip2012:
+skip2046:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2016
+	JLE   skip2050
 
-step2015:
+step2049:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -28484,9 +28569,9 @@ step2015:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2015
+	JL        step2049
 
-skip2016:
+skip2050:
 	VZEROUPPER
 	RET
 
@@ -28496,13 +28581,13 @@ TEXT ·castBoolToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2017
+	JEQ   skip2051
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2019
+	JLE   skip2053
 
-step2018:
+step2052:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*1), X0
@@ -28511,28 +28596,28 @@ step2018:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2018
+	JL           step2052
 
-skip2019:
+skip2053:
 	VZEROUPPER
 	RET
 
-skip2017:
+skip2051:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2021
+	JLE   skip2055
 
-step2020:
+step2054:
 	VMOVUPS      (CX)(BX*1), X0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
 	VPMINUB      X1, X0, X0
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2020
+	JL           step2054
 
-skip2021:
+skip2055:
 	VZEROUPPER
 	RET
 
@@ -28542,39 +28627,39 @@ TEXT ·castInt8ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2022
+	JEQ   skip2056
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2024
+	JLE   skip2058
 
-step2023:
+step2057:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2023
+	JL         step2057
 
-skip2024:
+skip2058:
 	VZEROUPPER
 	RET
 
-skip2022:
+skip2056:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2026
+	JLE   skip2060
 
-step2025:
+step2059:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2025
+	JL        step2059
 
-skip2026:
+skip2060:
 	VZEROUPPER
 	RET
 
@@ -28584,39 +28669,39 @@ TEXT ·castUint8ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2027
+	JEQ   skip2061
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2029
+	JLE   skip2063
 
-step2028:
+step2062:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2028
+	JL         step2062
 
-skip2029:
+skip2063:
 	VZEROUPPER
 	RET
 
-skip2027:
+skip2061:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2031
+	JLE   skip2065
 
-step2030:
+step2064:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2030
+	JL        step2064
 
-skip2031:
+skip2065:
 	VZEROUPPER
 	RET
 
@@ -28626,13 +28711,13 @@ TEXT ·castInt32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2032
+	JEQ   skip2066
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2034
+	JLE   skip2068
 
-step2033:
+step2067:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28643,19 +28728,19 @@ step2033:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2033
+	JL         step2067
 
-skip2034:
+skip2068:
 	VZEROUPPER
 	RET
 
-skip2032:
+skip2066:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2036
+	JLE   skip2070
 
-step2035:
+step2069:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28664,9 +28749,9 @@ step2035:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2035
+	JL        step2069
 
-skip2036:
+skip2070:
 	VZEROUPPER
 	RET
 
@@ -28676,13 +28761,13 @@ TEXT ·castInt64ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2037
+	JEQ   skip2071
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2039
+	JLE   skip2073
 
-step2038:
+step2072:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -28697,19 +28782,19 @@ step2038:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2038
+	JL         step2072
 
-skip2039:
+skip2073:
 	VZEROUPPER
 	RET
 
-skip2037:
+skip2071:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2041
+	JLE   skip2075
 
-step2040:
+step2074:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -28722,9 +28807,9 @@ step2040:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2040
+	JL        step2074
 
-skip2041:
+skip2075:
 	VZEROUPPER
 	RET
 
@@ -28734,13 +28819,13 @@ TEXT ·castBoolToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2042
+	JEQ   skip2076
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2044
+	JLE   skip2078
 
-step2043:
+step2077:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXBW    (CX)(BX*1), Y0
@@ -28749,28 +28834,28 @@ step2043:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2043
+	JL           step2077
 
-skip2044:
+skip2078:
 	VZEROUPPER
 	RET
 
-skip2042:
+skip2076:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2046
+	JLE   skip2080
 
-step2045:
+step2079:
 	VPMOVZXBW    (CX)(BX*1), Y0
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
 	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2045
+	JL           step2079
 
-skip2046:
+skip2080:
 	VZEROUPPER
 	RET
 
@@ -28780,39 +28865,39 @@ TEXT ·castInt8ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2047
+	JEQ   skip2081
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2049
+	JLE   skip2083
 
-step2048:
+step2082:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2048
+	JL         step2082
 
-skip2049:
+skip2083:
 	VZEROUPPER
 	RET
 
-skip2047:
+skip2081:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2051
+	JLE   skip2085
 
-step2050:
+step2084:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2050
+	JL        step2084
 
-skip2051:
+skip2085:
 	VZEROUPPER
 	RET
 
@@ -28822,39 +28907,39 @@ TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2052
+	JEQ   skip2086
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2054
+	JLE   skip2088
 
-step2053:
+step2087:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2053
+	JL         step2087
 
-skip2054:
+skip2088:
 	VZEROUPPER
 	RET
 
-skip2052:
+skip2086:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2056
+	JLE   skip2090
 
-step2055:
+step2089:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2055
+	JL        step2089
 
-skip2056:
+skip2090:
 	VZEROUPPER
 	RET
 
@@ -28864,39 +28949,39 @@ TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2057
+	JEQ   skip2091
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2059
+	JLE   skip2093
 
-step2058:
+step2092:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2058
+	JL         step2092
 
-skip2059:
+skip2093:
 	VZEROUPPER
 	RET
 
-skip2057:
+skip2091:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2061
+	JLE   skip2095
 
-step2060:
+step2094:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2060
+	JL        step2094
 
-skip2061:
+skip2095:
 	VZEROUPPER
 	RET
 
@@ -28906,39 +28991,39 @@ TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2062
+	JEQ   skip2096
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2064
+	JLE   skip2098
 
-step2063:
+step2097:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2063
+	JL         step2097
 
-skip2064:
+skip2098:
 	VZEROUPPER
 	RET
 
-skip2062:
+skip2096:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2066
+	JLE   skip2100
 
-step2065:
+step2099:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2065
+	JL        step2099
 
-skip2066:
+skip2100:
 	VZEROUPPER
 	RET
 
@@ -28948,13 +29033,13 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2067
+	JEQ   skip2101
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2069
+	JLE   skip2103
 
-step2068:
+step2102:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -28963,28 +29048,28 @@ step2068:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2068
+	JL         step2102
 
-skip2069:
+skip2103:
 	VZEROUPPER
 	RET
 
-skip2067:
+skip2101:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2071
+	JLE   skip2105
 
-step2070:
+step2104:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2070
+	JL      step2104
 
-skip2071:
+skip2105:
 	VZEROUPPER
 	RET
 
@@ -28994,13 +29079,13 @@ TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2072
+	JEQ   skip2106
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2074
+	JLE   skip2108
 
-step2073:
+step2107:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -29009,28 +29094,28 @@ step2073:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2073
+	JL           step2107
 
-skip2074:
+skip2108:
 	VZEROUPPER
 	RET
 
-skip2072:
+skip2106:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2076
+	JLE   skip2110
 
-step2075:
+step2109:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2075
+	JL           step2109
 
-skip2076:
+skip2110:
 	VZEROUPPER
 	RET
 
@@ -29040,39 +29125,39 @@ TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2077
+	JEQ   skip2111
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2079
+	JLE   skip2113
 
-step2078:
+step2112:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2078
+	JL         step2112
 
-skip2079:
+skip2113:
 	VZEROUPPER
 	RET
 
-skip2077:
+skip2111:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2081
+	JLE   skip2115
 
-step2080:
+step2114:
 	VPMOVSXBQ (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2080
+	JL        step2114
 
-skip2081:
+skip2115:
 	VZEROUPPER
 	RET
 
@@ -29082,39 +29167,39 @@ TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2082
+	JEQ   skip2116
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2084
+	JLE   skip2118
 
-step2083:
+step2117:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2083
+	JL         step2117
 
-skip2084:
+skip2118:
 	VZEROUPPER
 	RET
 
-skip2082:
+skip2116:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2086
+	JLE   skip2120
 
-step2085:
+step2119:
 	VPMOVZXBQ (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2085
+	JL        step2119
 
-skip2086:
+skip2120:
 	VZEROUPPER
 	RET
 
@@ -29124,39 +29209,39 @@ TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2087
+	JEQ   skip2121
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2089
+	JLE   skip2123
 
-step2088:
+step2122:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2088
+	JL         step2122
 
-skip2089:
+skip2123:
 	VZEROUPPER
 	RET
 
-skip2087:
+skip2121:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2091
+	JLE   skip2125
 
-step2090:
+step2124:
 	VPMOVSXWQ (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2090
+	JL        step2124
 
-skip2091:
+skip2125:
 	VZEROUPPER
 	RET
 
@@ -29166,39 +29251,39 @@ TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2092
+	JEQ   skip2126
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2094
+	JLE   skip2128
 
-step2093:
+step2127:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2093
+	JL         step2127
 
-skip2094:
+skip2128:
 	VZEROUPPER
 	RET
 
-skip2092:
+skip2126:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2096
+	JLE   skip2130
 
-step2095:
+step2129:
 	VPMOVZXWQ (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2095
+	JL        step2129
 
-skip2096:
+skip2130:
 	VZEROUPPER
 	RET
 
@@ -29208,39 +29293,39 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2097
+	JEQ   skip2131
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2099
+	JLE   skip2133
 
-step2098:
+step2132:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2098
+	JL         step2132
 
-skip2099:
+skip2133:
 	VZEROUPPER
 	RET
 
-skip2097:
+skip2131:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2101
+	JLE   skip2135
 
-step2100:
+step2134:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2100
+	JL        step2134
 
-skip2101:
+skip2135:
 	VZEROUPPER
 	RET
 
@@ -29250,39 +29335,39 @@ TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2102
+	JEQ   skip2136
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2104
+	JLE   skip2138
 
-step2103:
+step2137:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2103
+	JL         step2137
 
-skip2104:
+skip2138:
 	VZEROUPPER
 	RET
 
-skip2102:
+skip2136:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2106
+	JLE   skip2140
 
-step2105:
+step2139:
 	VPMOVZXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2105
+	JL        step2139
 
-skip2106:
+skip2140:
 	VZEROUPPER
 	RET
 
@@ -29292,13 +29377,13 @@ TEXT ·castBoolToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2107
+	JEQ   skip2141
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2109
+	JLE   skip2143
 
-step2108:
+step2142:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXBQ    (CX)(BX*1), Z0
@@ -29307,28 +29392,28 @@ step2108:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2108
+	JL           step2142
 
-skip2109:
+skip2143:
 	VZEROUPPER
 	RET
 
-skip2107:
+skip2141:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2111
+	JLE   skip2145
 
-step2110:
+step2144:
 	VPMOVZXBQ    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
 	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2110
+	JL           step2144
 
-skip2111:
+skip2145:
 	VZEROUPPER
 	RET
 
@@ -29338,13 +29423,13 @@ TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2112
+	JEQ   skip2146
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2114
+	JLE   skip2148
 
-step2113:
+step2147:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVSXBQ    (CX)(BX*1), Z0
@@ -29355,19 +29440,19 @@ step2113:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2113
+	JL           step2147
 
-skip2114:
+skip2148:
 	VZEROUPPER
 	RET
 
-skip2112:
+skip2146:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2116
+	JLE   skip2150
 
-step2115:
+step2149:
 	VPMOVSXBQ    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29376,9 +29461,9 @@ step2115:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2115
+	JL           step2149
 
-skip2116:
+skip2150:
 	VZEROUPPER
 	RET
 
@@ -29388,13 +29473,13 @@ TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2117
+	JEQ   skip2151
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2119
+	JLE   skip2153
 
-step2118:
+step2152:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXBQ    (CX)(BX*1), Z0
@@ -29405,19 +29490,19 @@ step2118:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2118
+	JL           step2152
 
-skip2119:
+skip2153:
 	VZEROUPPER
 	RET
 
-skip2117:
+skip2151:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2121
+	JLE   skip2155
 
-step2120:
+step2154:
 	VPMOVZXBQ    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29426,9 +29511,9 @@ step2120:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2120
+	JL           step2154
 
-skip2121:
+skip2155:
 	VZEROUPPER
 	RET
 
@@ -29438,13 +29523,13 @@ TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2122
+	JEQ   skip2156
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2124
+	JLE   skip2158
 
-step2123:
+step2157:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVSXWQ    (CX)(BX*2), Z0
@@ -29455,19 +29540,19 @@ step2123:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2123
+	JL           step2157
 
-skip2124:
+skip2158:
 	VZEROUPPER
 	RET
 
-skip2122:
+skip2156:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2126
+	JLE   skip2160
 
-step2125:
+step2159:
 	VPMOVSXWQ    (CX)(BX*2), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29476,9 +29561,9 @@ step2125:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2125
+	JL           step2159
 
-skip2126:
+skip2160:
 	VZEROUPPER
 	RET
 
@@ -29488,13 +29573,13 @@ TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2127
+	JEQ   skip2161
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2129
+	JLE   skip2163
 
-step2128:
+step2162:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXWQ    (CX)(BX*2), Z0
@@ -29505,19 +29590,19 @@ step2128:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2128
+	JL           step2162
 
-skip2129:
+skip2163:
 	VZEROUPPER
 	RET
 
-skip2127:
+skip2161:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2131
+	JLE   skip2165
 
-step2130:
+step2164:
 	VPMOVZXWQ    (CX)(BX*2), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29526,9 +29611,9 @@ step2130:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2130
+	JL           step2164
 
-skip2131:
+skip2165:
 	VZEROUPPER
 	RET
 
@@ -29538,13 +29623,13 @@ TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2132
+	JEQ   skip2166
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2134
+	JLE   skip2168
 
-step2133:
+step2167:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVSXDQ    (CX)(BX*4), Z0
@@ -29555,19 +29640,19 @@ step2133:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2133
+	JL           step2167
 
-skip2134:
+skip2168:
 	VZEROUPPER
 	RET
 
-skip2132:
+skip2166:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2136
+	JLE   skip2170
 
-step2135:
+step2169:
 	VPMOVSXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29576,9 +29661,9 @@ step2135:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2135
+	JL           step2169
 
-skip2136:
+skip2170:
 	VZEROUPPER
 	RET
 
@@ -29588,13 +29673,13 @@ TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2137
+	JEQ   skip2171
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2139
+	JLE   skip2173
 
-step2138:
+step2172:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXDQ    (CX)(BX*4), Z0
@@ -29605,19 +29690,19 @@ step2138:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2138
+	JL           step2172
 
-skip2139:
+skip2173:
 	VZEROUPPER
 	RET
 
-skip2137:
+skip2171:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2141
+	JLE   skip2175
 
-step2140:
+step2174:
 	VPMOVZXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29626,9 +29711,9 @@ step2140:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2140
+	JL           step2174
 
-skip2141:
+skip2175:
 	VZEROUPPER
 	RET
 
@@ -29638,13 +29723,13 @@ TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2142
+	JEQ   skip2176
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2144
+	JLE   skip2178
 
-step2143:
+step2177:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -29669,19 +29754,19 @@ step2143:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2143
+	JL           step2177
 
-skip2144:
+skip2178:
 	VZEROUPPER
 	RET
 
-skip2142:
+skip2176:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2146
+	JLE   skip2180
 
-step2145:
+step2179:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPSRLQ       $0x20, Z0, Z1
 	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
@@ -29704,9 +29789,9 @@ step2145:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2145
+	JL           step2179
 
-skip2146:
+skip2180:
 	VZEROUPPER
 	RET
 
@@ -29716,13 +29801,13 @@ TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2147
+	JEQ   skip2181
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2149
+	JLE   skip2183
 
-step2148:
+step2182:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -29743,19 +29828,19 @@ step2148:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2148
+	JL           step2182
 
-skip2149:
+skip2183:
 	VZEROUPPER
 	RET
 
-skip2147:
+skip2181:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2151
+	JLE   skip2185
 
-step2150:
+step2184:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPSRLQ       $0x20, Z0, Z1
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -29774,9 +29859,9 @@ step2150:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2150
+	JL           step2184
 
-skip2151:
+skip2185:
 	VZEROUPPER
 	RET
 
@@ -29786,13 +29871,13 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2152
+	JEQ   skip2186
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2154
+	JLE   skip2188
 
-step2153:
+step2187:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -29807,19 +29892,19 @@ step2153:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2153
+	JL           step2187
 
-skip2154:
+skip2188:
 	VZEROUPPER
 	RET
 
-skip2152:
+skip2186:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2156
+	JLE   skip2190
 
-step2155:
+step2189:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29832,9 +29917,9 @@ step2155:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2155
+	JL           step2189
 
-skip2156:
+skip2190:
 	VZEROUPPER
 	RET
 
@@ -29850,13 +29935,13 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2157
+	JEQ   skip2191
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2159
+	JLE   skip2193
 
-step2158:
+step2192:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -29871,19 +29956,19 @@ step2158:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2158
+	JL           step2192
 
-skip2159:
+skip2193:
 	VZEROUPPER
 	RET
 
-skip2157:
+skip2191:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2161
+	JLE   skip2195
 
-step2160:
+step2194:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29896,9 +29981,9 @@ step2160:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2160
+	JL           step2194
 
-skip2161:
+skip2195:
 	VZEROUPPER
 	RET
 
@@ -29908,39 +29993,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2162
+	JEQ   skip2196
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2164
+	JLE   skip2198
 
-step2163:
+step2197:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2163
+	JL         step2197
 
-skip2164:
+skip2198:
 	VZEROUPPER
 	RET
 
-skip2162:
+skip2196:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2166
+	JLE   skip2200
 
-step2165:
+step2199:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2165
+	JL        step2199
 
-skip2166:
+skip2200:
 	VZEROUPPER
 	RET
 
@@ -29966,7 +30051,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2167
+	JEQ          skip2201
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29977,9 +30062,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2169
+	JLE          skip2203
 
-step2168:
+step2202:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -30003,11 +30088,11 @@ step2168:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2168
+	JL           step2202
 
-skip2169:
+skip2203:
 	CMPQ         BX, DX
-	JEQ          skip2170
+	JEQ          skip2204
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -30030,11 +30115,11 @@ skip2169:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2170:
+skip2204:
 	VZEROUPPER
 	RET
 
-skip2167:
+skip2201:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30045,9 +30130,9 @@ skip2167:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2172
+	JLE   skip2206
 
-step2171:
+step2205:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -30071,11 +30156,11 @@ step2171:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2171
+	JL           step2205
 
-skip2172:
+skip2206:
 	CMPQ         BX, DX
-	JEQ          skip2173
+	JEQ          skip2207
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -30098,7 +30183,7 @@ skip2172:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2173:
+skip2207:
 	VZEROUPPER
 	RET
 
@@ -30120,7 +30205,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2174
+	JEQ          skip2208
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30131,9 +30216,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2176
+	JLE          skip2210
 
-step2175:
+step2209:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -30158,11 +30243,11 @@ step2175:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2175
+	JL           step2209
 
-skip2176:
+skip2210:
 	CMPQ         BX, DX
-	JEQ          skip2177
+	JEQ          skip2211
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -30186,11 +30271,11 @@ skip2176:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2177:
+skip2211:
 	VZEROUPPER
 	RET
 
-skip2174:
+skip2208:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30201,9 +30286,9 @@ skip2174:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2179
+	JLE   skip2213
 
-step2178:
+step2212:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -30228,11 +30313,11 @@ step2178:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2178
+	JL           step2212
 
-skip2179:
+skip2213:
 	CMPQ         BX, DX
-	JEQ          skip2180
+	JEQ          skip2214
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -30256,7 +30341,7 @@ skip2179:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2180:
+skip2214:
 	VZEROUPPER
 	RET
 
@@ -30269,18 +30354,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2181
+	JEQ       skip2215
 	CMPQ      SI, $0x10
-	JGE       skip2182
+	JGE       skip2216
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2183
+	JGT       skip2217
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2184:
+repeat2218:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -30289,20 +30374,20 @@ repeat2184:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2184
+	JNZ        repeat2218
 	VZEROUPPER
 	RET
 
-skip2183:
+skip2217:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2185
+	JGT       skip2219
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2186:
+repeat2220:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -30311,18 +30396,18 @@ repeat2186:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2186
+	JNZ        repeat2220
 	VZEROUPPER
 	RET
 
-skip2185:
+skip2219:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2187:
+repeat2221:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -30331,53 +30416,53 @@ repeat2187:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2187
+	JNZ        repeat2221
 	VZEROUPPER
 	RET
 
-skip2182:
+skip2216:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2188:
+repeat2222:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2190
+	JLE        skip2224
 
-step2189:
+step2223:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2189
+	JL         step2223
 
-skip2190:
+skip2224:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2188
+	JNZ      repeat2222
 	VZEROUPPER
 	RET
 
-skip2181:
+skip2215:
 	CMPQ      SI, $0x10
-	JGE       skip2191
+	JGE       skip2225
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2192
+	JGT       skip2226
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2193:
+repeat2227:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30385,20 +30470,20 @@ repeat2193:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2193
+	JNZ       repeat2227
 	VZEROUPPER
 	RET
 
-skip2192:
+skip2226:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2194
+	JGT       skip2228
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2195:
+repeat2229:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30406,18 +30491,18 @@ repeat2195:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2195
+	JNZ       repeat2229
 	VZEROUPPER
 	RET
 
-skip2194:
+skip2228:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2196:
+repeat2230:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30425,36 +30510,36 @@ repeat2196:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2196
+	JNZ       repeat2230
 	VZEROUPPER
 	RET
 
-skip2191:
+skip2225:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2197:
+repeat2231:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2199
+	JLE     skip2233
 
-step2198:
+step2232:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2198
+	JL      step2232
 
-skip2199:
+skip2233:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2197
+	JNZ      repeat2231
 	VZEROUPPER
 	RET
 
@@ -30486,7 +30571,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2200
+	JEQ          skip2234
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30497,9 +30582,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2202
+	JLE          skip2236
 
-step2201:
+step2235:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30529,11 +30614,11 @@ step2201:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2201
+	JL           step2235
 
-skip2202:
+skip2236:
 	CMPQ         BX, DX
-	JEQ          skip2203
+	JEQ          skip2237
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30562,11 +30647,11 @@ skip2202:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2203:
+skip2237:
 	VZEROUPPER
 	RET
 
-skip2200:
+skip2234:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30577,9 +30662,9 @@ skip2200:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2205
+	JLE   skip2239
 
-step2204:
+step2238:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30609,11 +30694,11 @@ step2204:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2204
+	JL           step2238
 
-skip2205:
+skip2239:
 	CMPQ         BX, DX
-	JEQ          skip2206
+	JEQ          skip2240
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30642,7 +30727,7 @@ skip2205:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2206:
+skip2240:
 	VZEROUPPER
 	RET
 
@@ -30667,7 +30752,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2207
+	JEQ          skip2241
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30678,9 +30763,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2209
+	JLE          skip2243
 
-step2208:
+step2242:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30708,11 +30793,11 @@ step2208:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2208
+	JL           step2242
 
-skip2209:
+skip2243:
 	CMPQ         BX, DX
-	JEQ          skip2210
+	JEQ          skip2244
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30739,11 +30824,11 @@ skip2209:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2210:
+skip2244:
 	VZEROUPPER
 	RET
 
-skip2207:
+skip2241:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30754,9 +30839,9 @@ skip2207:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2212
+	JLE   skip2246
 
-step2211:
+step2245:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30784,11 +30869,11 @@ step2211:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2211
+	JL           step2245
 
-skip2212:
+skip2246:
 	CMPQ         BX, DX
-	JEQ          skip2213
+	JEQ          skip2247
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30815,7 +30900,7 @@ skip2212:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2213:
+skip2247:
 	VZEROUPPER
 	RET
 
@@ -30828,18 +30913,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2214
+	JEQ       skip2248
 	CMPQ      SI, $0x08
-	JGE       skip2215
+	JGE       skip2249
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2216
+	JGT       skip2250
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2217:
+repeat2251:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -30848,20 +30933,20 @@ repeat2217:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2217
+	JNZ        repeat2251
 	VZEROUPPER
 	RET
 
-skip2216:
+skip2250:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2218
+	JGT       skip2252
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2219:
+repeat2253:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -30870,18 +30955,18 @@ repeat2219:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2219
+	JNZ        repeat2253
 	VZEROUPPER
 	RET
 
-skip2218:
+skip2252:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2220:
+repeat2254:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -30890,53 +30975,53 @@ repeat2220:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2220
+	JNZ        repeat2254
 	VZEROUPPER
 	RET
 
-skip2215:
+skip2249:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2221:
+repeat2255:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2223
+	JLE        skip2257
 
-step2222:
+step2256:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2222
+	JL         step2256
 
-skip2223:
+skip2257:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2221
+	JNZ      repeat2255
 	VZEROUPPER
 	RET
 
-skip2214:
+skip2248:
 	CMPQ      SI, $0x08
-	JGE       skip2224
+	JGE       skip2258
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2225
+	JGT       skip2259
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2226:
+repeat2260:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30944,20 +31029,20 @@ repeat2226:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2226
+	JNZ       repeat2260
 	VZEROUPPER
 	RET
 
-skip2225:
+skip2259:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2227
+	JGT       skip2261
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2228:
+repeat2262:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30965,18 +31050,18 @@ repeat2228:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2228
+	JNZ       repeat2262
 	VZEROUPPER
 	RET
 
-skip2227:
+skip2261:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2229:
+repeat2263:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30984,36 +31069,36 @@ repeat2229:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2229
+	JNZ       repeat2263
 	VZEROUPPER
 	RET
 
-skip2224:
+skip2258:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2230:
+repeat2264:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2232
+	JLE     skip2266
 
-step2231:
+step2265:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2231
+	JL      step2265
 
-skip2232:
+skip2266:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2230
+	JNZ      repeat2264
 	VZEROUPPER
 	RET
 
@@ -31038,12 +31123,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2233
+	JEQ          skip2267
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2235
+	JLE          skip2269
 
-step2234:
+step2268:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -31069,9 +31154,9 @@ step2234:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2234
+	JL           step2268
 
-skip2235:
+skip2269:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -31095,12 +31180,12 @@ skip2235:
 	VZEROUPPER
 	RET
 
-skip2233:
+skip2267:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2237
+	JLE   skip2271
 
-step2236:
+step2270:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -31124,9 +31209,9 @@ step2236:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2236
+	JL           step2270
 
-skip2237:
+skip2271:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -31172,12 +31257,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2238
+	JEQ          skip2272
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2240
+	JLE          skip2274
 
-step2239:
+step2273:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -31214,9 +31299,9 @@ step2239:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2239
+	JL           step2273
 
-skip2240:
+skip2274:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31250,12 +31335,12 @@ skip2240:
 	VZEROUPPER
 	RET
 
-skip2238:
+skip2272:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2242
+	JLE   skip2276
 
-step2241:
+step2275:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -31290,9 +31375,9 @@ step2241:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2241
+	JL           step2275
 
-skip2242:
+skip2276:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31336,14 +31421,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip2243
+	JEQ    skip2277
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip2245
+	JLE    skip2279
 
-step2244:
+step2278:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -31370,9 +31455,9 @@ step2244:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step2244
+	JL         step2278
 
-skip2245:
+skip2279:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -31380,9 +31465,9 @@ skip2245:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2247
+	JLE   skip2281
 
-step2246:
+step2280:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -31391,23 +31476,23 @@ step2246:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step2246
+	JL         step2280
 
-skip2247:
+skip2281:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip2243:
+skip2277:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2249
+	JLE   skip2283
 
-step2248:
+step2282:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -31430,9 +31515,9 @@ step2248:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step2248
+	JL         step2282
 
-skip2249:
+skip2283:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -31440,9 +31525,9 @@ skip2249:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2251
+	JLE   skip2285
 
-step2250:
+step2284:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -31450,9 +31535,9 @@ step2250:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step2250
+	JL         step2284
 
-skip2251:
+skip2285:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -31492,24 +31577,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2253
+	JLE          skip2287
 
-step2252:
+step2286:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2254:
+repeat2288:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2254
+	JNZ     repeat2288
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2255:
+repeat2289:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -31533,40 +31618,40 @@ repeat2255:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2255
+	JNZ          repeat2289
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2256:
+repeat2290:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2256
+	JNZ     repeat2290
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2252
+	JL      step2286
 
-skip2253:
+skip2287:
 	CMPQ      BX, DX
-	JEQ       skip2257
+	JEQ       skip2291
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2258:
+repeat2292:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2258
+	JNZ       repeat2292
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2259:
+repeat2293:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -31590,20 +31675,20 @@ repeat2259:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2259
+	JNZ          repeat2293
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2260:
+repeat2294:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2260
+	JNZ       repeat2294
 
-skip2257:
+skip2291:
 	VZEROUPPER
 	RET
 
@@ -31622,33 +31707,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2261
+	JEQ          skip2295
 	MOVQ         rows+16(FP), SI
 
-repeat2262:
+repeat2296:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2264
+	JLE     skip2298
 
-step2263:
+step2297:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2263
+	JL         step2297
 
-skip2264:
+skip2298:
 	CMPQ       BX, DX
-	JEQ        skip2265
+	JEQ        skip2299
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2265:
+skip2299:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31659,56 +31744,56 @@ skip2265:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2267
+	JLE        skip2301
 
-step2266:
+step2300:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2266
+	JL      step2300
 
-skip2267:
+skip2301:
 	CMPQ      BX, DX
-	JEQ       skip2268
+	JEQ       skip2302
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2268:
+skip2302:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2262
+	JNZ  repeat2296
 	VZEROUPPER
 	RET
 
-skip2261:
+skip2295:
 	MOVQ rows+16(FP), SI
 
-repeat2269:
+repeat2303:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2271
+	JLE     skip2305
 
-step2270:
+step2304:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2270
+	JL      step2304
 
-skip2271:
+skip2305:
 	CMPQ      BX, DX
-	JEQ       skip2272
+	JEQ       skip2306
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2272:
+skip2306:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31719,28 +31804,28 @@ skip2272:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2274
+	JLE        skip2308
 
-step2273:
+step2307:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2273
+	JL      step2307
 
-skip2274:
+skip2308:
 	CMPQ      BX, DX
-	JEQ       skip2275
+	JEQ       skip2309
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2275:
+skip2309:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2269
+	JNZ  repeat2303
 	VZEROUPPER
 	RET
 
@@ -31761,13 +31846,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2276:
+repeat2310:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2278
+	JLE    skip2312
 
-step2277:
+step2311:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -31775,18 +31860,18 @@ step2277:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2277
+	JL            step2311
 
-skip2278:
+skip2312:
 	CMPQ          BX, DX
-	JEQ           skip2279
+	JEQ           skip2313
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2279:
+skip2313:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -31798,28 +31883,28 @@ skip2279:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2281
+	JLE          skip2315
 
-step2280:
+step2314:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2280
+	JL      step2314
 
-skip2281:
+skip2315:
 	CMPQ      BX, DX
-	JEQ       skip2282
+	JEQ       skip2316
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2282:
+skip2316:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2276
+	JNZ  repeat2310
 	VZEROUPPER
 	RET
 
@@ -31841,34 +31926,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2283:
+repeat2317:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2285
+	JLE          skip2319
 
-step2284:
+step2318:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2284
+	JL      step2318
 
-skip2285:
+skip2319:
 	CMPQ      SI, BX
-	JEQ       skip2286
+	JEQ       skip2320
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2286:
+skip2320:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2283
+	JNZ  repeat2317
 	VZEROUPPER
 	RET
 
@@ -31887,15 +31972,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2287
+	JEQ   skip2321
 	MOVQ  rows+16(FP), DI
 
-repeat2288:
+repeat2322:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2290
+	JLE   skip2324
 
-step2289:
+step2323:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -31904,11 +31989,11 @@ step2289:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2289
+	JL         step2323
 
-skip2290:
+skip2324:
 	CMPQ       SI, BX
-	JEQ        skip2291
+	JEQ        skip2325
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -31916,22 +32001,22 @@ skip2290:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2291:
+skip2325:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2288
+	JNZ  repeat2322
 	VZEROUPPER
 	RET
 
-skip2287:
+skip2321:
 	MOVQ rows+16(FP), DI
 
-repeat2292:
+repeat2326:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2294
+	JLE   skip2328
 
-step2293:
+step2327:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -31939,21 +32024,21 @@ step2293:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2293
+	JL      step2327
 
-skip2294:
+skip2328:
 	CMPQ      SI, BX
-	JEQ       skip2295
+	JEQ       skip2329
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2295:
+skip2329:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2292
+	JNZ  repeat2326
 	VZEROUPPER
 	RET
 
@@ -31961,9 +32046,9 @@ skip2295:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2296
+	JLT          skip2330
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2297
+	JEQ          skip2331
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31980,7 +32065,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2298:
+repeat2332:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31992,9 +32077,9 @@ repeat2298:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2300
+	JLE          skip2334
 
-step2299:
+step2333:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32003,11 +32088,11 @@ step2299:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2299
+	JL         step2333
 
-skip2300:
+skip2334:
 	CMPQ       DX, CX
-	JEQ        skip2301
+	JEQ        skip2335
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32015,15 +32100,15 @@ skip2300:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2301:
+skip2335:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2298
+	JNZ  repeat2332
 	VZEROUPPER
 	RET
 
-skip2297:
+skip2331:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32040,7 +32125,7 @@ skip2297:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2302:
+repeat2336:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32052,9 +32137,9 @@ repeat2302:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2304
+	JLE          skip2338
 
-step2303:
+step2337:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32063,11 +32148,11 @@ step2303:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2303
+	JL         step2337
 
-skip2304:
+skip2338:
 	CMPQ       DX, CX
-	JEQ        skip2305
+	JEQ        skip2339
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32075,17 +32160,17 @@ skip2304:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2305:
+skip2339:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2302
+	JNZ  repeat2336
 	VZEROUPPER
 	RET
 
-skip2296:
+skip2330:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2306
+	JGT   skip2340
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32097,9 +32182,9 @@ skip2296:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2308
+	JLE   skip2342
 
-step2307:
+step2341:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32112,7 +32197,7 @@ step2307:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2309:
+repeat2343:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32130,14 +32215,14 @@ repeat2309:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2309
+	JNZ          repeat2343
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2307
+	JL           step2341
 
-skip2308:
+skip2342:
 	CMPQ         DX, CX
-	JEQ          skip2310
+	JEQ          skip2344
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32150,7 +32235,7 @@ skip2308:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2311:
+repeat2345:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32168,15 +32253,15 @@ repeat2311:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2311
+	JNZ          repeat2345
 
-skip2310:
+skip2344:
 	VZEROUPPER
 	RET
 
-skip2306:
+skip2340:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2312
+	JGT   skip2346
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32188,9 +32273,9 @@ skip2306:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2314
+	JLE   skip2348
 
-step2313:
+step2347:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32203,7 +32288,7 @@ step2313:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2315:
+repeat2349:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32221,14 +32306,14 @@ repeat2315:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2315
+	JNZ          repeat2349
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2313
+	JL           step2347
 
-skip2314:
+skip2348:
 	CMPQ         DX, CX
-	JEQ          skip2316
+	JEQ          skip2350
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32241,7 +32326,7 @@ skip2314:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2317:
+repeat2351:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32259,13 +32344,13 @@ repeat2317:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2317
+	JNZ          repeat2351
 
-skip2316:
+skip2350:
 	VZEROUPPER
 	RET
 
-skip2312:
+skip2346:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32277,9 +32362,9 @@ skip2312:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2319
+	JLE   skip2353
 
-step2318:
+step2352:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32292,7 +32377,7 @@ step2318:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2320:
+repeat2354:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32310,14 +32395,14 @@ repeat2320:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2320
+	JNZ          repeat2354
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2318
+	JL           step2352
 
-skip2319:
+skip2353:
 	CMPQ         DX, CX
-	JEQ          skip2321
+	JEQ          skip2355
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32330,7 +32415,7 @@ skip2319:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2322:
+repeat2356:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32348,9 +32433,9 @@ repeat2322:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2322
+	JNZ          repeat2356
 
-skip2321:
+skip2355:
 	VZEROUPPER
 	RET
 
@@ -32369,15 +32454,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2323
+	JEQ   skip2357
 	MOVQ  rows+16(FP), DI
 
-repeat2324:
+repeat2358:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2326
+	JLE   skip2360
 
-step2325:
+step2359:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -32386,11 +32471,11 @@ step2325:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2325
+	JL         step2359
 
-skip2326:
+skip2360:
 	CMPQ       SI, BX
-	JEQ        skip2327
+	JEQ        skip2361
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -32398,22 +32483,22 @@ skip2326:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2327:
+skip2361:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2324
+	JNZ  repeat2358
 	VZEROUPPER
 	RET
 
-skip2323:
+skip2357:
 	MOVQ rows+16(FP), DI
 
-repeat2328:
+repeat2362:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2330
+	JLE   skip2364
 
-step2329:
+step2363:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -32421,21 +32506,21 @@ step2329:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2329
+	JL      step2363
 
-skip2330:
+skip2364:
 	CMPQ      SI, BX
-	JEQ       skip2331
+	JEQ       skip2365
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2331:
+skip2365:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2328
+	JNZ  repeat2362
 	VZEROUPPER
 	RET
 
@@ -32443,9 +32528,9 @@ skip2331:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2332
+	JLT          skip2366
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2333
+	JEQ          skip2367
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32462,7 +32547,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2334:
+repeat2368:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32474,9 +32559,9 @@ repeat2334:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2336
+	JLE          skip2370
 
-step2335:
+step2369:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32485,11 +32570,11 @@ step2335:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2335
+	JL         step2369
 
-skip2336:
+skip2370:
 	CMPQ       DX, CX
-	JEQ        skip2337
+	JEQ        skip2371
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32497,15 +32582,15 @@ skip2336:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2337:
+skip2371:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2334
+	JNZ  repeat2368
 	VZEROUPPER
 	RET
 
-skip2333:
+skip2367:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32522,7 +32607,7 @@ skip2333:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2338:
+repeat2372:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32534,9 +32619,9 @@ repeat2338:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2340
+	JLE          skip2374
 
-step2339:
+step2373:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32545,11 +32630,11 @@ step2339:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2339
+	JL         step2373
 
-skip2340:
+skip2374:
 	CMPQ       DX, CX
-	JEQ        skip2341
+	JEQ        skip2375
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32557,17 +32642,17 @@ skip2340:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2341:
+skip2375:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2338
+	JNZ  repeat2372
 	VZEROUPPER
 	RET
 
-skip2332:
+skip2366:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2342
+	JGT   skip2376
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32579,9 +32664,9 @@ skip2332:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2344
+	JLE   skip2378
 
-step2343:
+step2377:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32594,7 +32679,7 @@ step2343:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2345:
+repeat2379:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32612,14 +32697,14 @@ repeat2345:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2345
+	JNZ          repeat2379
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2343
+	JL           step2377
 
-skip2344:
+skip2378:
 	CMPQ         DX, CX
-	JEQ          skip2346
+	JEQ          skip2380
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32632,7 +32717,7 @@ skip2344:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2347:
+repeat2381:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32650,15 +32735,15 @@ repeat2347:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2347
+	JNZ          repeat2381
 
-skip2346:
+skip2380:
 	VZEROUPPER
 	RET
 
-skip2342:
+skip2376:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2348
+	JGT   skip2382
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32670,9 +32755,9 @@ skip2342:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2350
+	JLE   skip2384
 
-step2349:
+step2383:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32685,7 +32770,7 @@ step2349:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2351:
+repeat2385:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32703,14 +32788,14 @@ repeat2351:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2351
+	JNZ          repeat2385
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2349
+	JL           step2383
 
-skip2350:
+skip2384:
 	CMPQ         DX, CX
-	JEQ          skip2352
+	JEQ          skip2386
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32723,7 +32808,7 @@ skip2350:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2353:
+repeat2387:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32741,13 +32826,13 @@ repeat2353:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2353
+	JNZ          repeat2387
 
-skip2352:
+skip2386:
 	VZEROUPPER
 	RET
 
-skip2348:
+skip2382:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32759,9 +32844,9 @@ skip2348:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2355
+	JLE   skip2389
 
-step2354:
+step2388:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32774,7 +32859,7 @@ step2354:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2356:
+repeat2390:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32792,14 +32877,14 @@ repeat2356:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2356
+	JNZ          repeat2390
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2354
+	JL           step2388
 
-skip2355:
+skip2389:
 	CMPQ         DX, CX
-	JEQ          skip2357
+	JEQ          skip2391
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32812,7 +32897,7 @@ skip2355:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2358:
+repeat2392:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32830,9 +32915,9 @@ repeat2358:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2358
+	JNZ          repeat2392
 
-skip2357:
+skip2391:
 	VZEROUPPER
 	RET
 
@@ -32851,15 +32936,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2359
+	JEQ   skip2393
 	MOVQ  rows+16(FP), DI
 
-repeat2360:
+repeat2394:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2362
+	JLE   skip2396
 
-step2361:
+step2395:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32867,33 +32952,33 @@ step2361:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2361
+	JL         step2395
 
-skip2362:
+skip2396:
 	CMPQ        SI, BX
-	JEQ         skip2363
+	JEQ         skip2397
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2363:
+skip2397:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2360
+	JNZ  repeat2394
 	VZEROUPPER
 	RET
 
-skip2359:
+skip2393:
 	MOVQ rows+16(FP), DI
 
-repeat2364:
+repeat2398:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2366
+	JLE   skip2400
 
-step2365:
+step2399:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32901,21 +32986,21 @@ step2365:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2365
+	JL         step2399
 
-skip2366:
+skip2400:
 	CMPQ        SI, BX
-	JEQ         skip2367
+	JEQ         skip2401
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2367:
+skip2401:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2364
+	JNZ  repeat2398
 	VZEROUPPER
 	RET
 
@@ -32923,9 +33008,9 @@ skip2367:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2368
+	JLT          skip2402
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2369
+	JEQ          skip2403
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32942,7 +33027,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2370:
+repeat2404:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32954,9 +33039,9 @@ repeat2370:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2372
+	JLE          skip2406
 
-step2371:
+step2405:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -32964,26 +33049,26 @@ step2371:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2371
+	JL         step2405
 
-skip2372:
+skip2406:
 	CMPQ        DX, CX
-	JEQ         skip2373
+	JEQ         skip2407
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2373:
+skip2407:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2370
+	JNZ  repeat2404
 	VZEROUPPER
 	RET
 
-skip2369:
+skip2403:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33000,7 +33085,7 @@ skip2369:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2374:
+repeat2408:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33012,9 +33097,9 @@ repeat2374:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2376
+	JLE          skip2410
 
-step2375:
+step2409:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -33022,28 +33107,28 @@ step2375:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2375
+	JL         step2409
 
-skip2376:
+skip2410:
 	CMPQ        DX, CX
-	JEQ         skip2377
+	JEQ         skip2411
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2377:
+skip2411:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2374
+	JNZ  repeat2408
 	VZEROUPPER
 	RET
 
-skip2368:
+skip2402:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2378
+	JGT   skip2412
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33055,9 +33140,9 @@ skip2368:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2380
+	JLE   skip2414
 
-step2379:
+step2413:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33070,7 +33155,7 @@ step2379:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2381:
+repeat2415:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33087,14 +33172,14 @@ repeat2381:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2381
+	JNZ          repeat2415
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2379
+	JL           step2413
 
-skip2380:
+skip2414:
 	CMPQ         DX, CX
-	JEQ          skip2382
+	JEQ          skip2416
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33107,7 +33192,7 @@ skip2380:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2383:
+repeat2417:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33124,15 +33209,15 @@ repeat2383:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2383
+	JNZ          repeat2417
 
-skip2382:
+skip2416:
 	VZEROUPPER
 	RET
 
-skip2378:
+skip2412:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2384
+	JGT   skip2418
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33144,9 +33229,9 @@ skip2378:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2386
+	JLE   skip2420
 
-step2385:
+step2419:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33159,7 +33244,7 @@ step2385:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2387:
+repeat2421:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33176,14 +33261,14 @@ repeat2387:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2387
+	JNZ          repeat2421
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2385
+	JL           step2419
 
-skip2386:
+skip2420:
 	CMPQ         DX, CX
-	JEQ          skip2388
+	JEQ          skip2422
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33196,7 +33281,7 @@ skip2386:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2389:
+repeat2423:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33213,13 +33298,13 @@ repeat2389:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2389
+	JNZ          repeat2423
 
-skip2388:
+skip2422:
 	VZEROUPPER
 	RET
 
-skip2384:
+skip2418:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33231,9 +33316,9 @@ skip2384:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2391
+	JLE   skip2425
 
-step2390:
+step2424:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33246,7 +33331,7 @@ step2390:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2392:
+repeat2426:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33263,14 +33348,14 @@ repeat2392:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2392
+	JNZ          repeat2426
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2390
+	JL           step2424
 
-skip2391:
+skip2425:
 	CMPQ         DX, CX
-	JEQ          skip2393
+	JEQ          skip2427
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33283,7 +33368,7 @@ skip2391:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2394:
+repeat2428:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33300,9 +33385,9 @@ repeat2394:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2394
+	JNZ          repeat2428
 
-skip2393:
+skip2427:
 	VZEROUPPER
 	RET
 
@@ -33321,15 +33406,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2395
+	JEQ   skip2429
 	MOVQ  rows+16(FP), DI
 
-repeat2396:
+repeat2430:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2398
+	JLE   skip2432
 
-step2397:
+step2431:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33338,11 +33423,11 @@ step2397:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2397
+	JL         step2431
 
-skip2398:
+skip2432:
 	CMPQ       SI, BX
-	JEQ        skip2399
+	JEQ        skip2433
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33350,22 +33435,22 @@ skip2398:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2399:
+skip2433:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2396
+	JNZ  repeat2430
 	VZEROUPPER
 	RET
 
-skip2395:
+skip2429:
 	MOVQ rows+16(FP), DI
 
-repeat2400:
+repeat2434:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2402
+	JLE   skip2436
 
-step2401:
+step2435:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33373,21 +33458,21 @@ step2401:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2401
+	JL      step2435
 
-skip2402:
+skip2436:
 	CMPQ      SI, BX
-	JEQ       skip2403
+	JEQ       skip2437
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2403:
+skip2437:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2400
+	JNZ  repeat2434
 	VZEROUPPER
 	RET
 
@@ -33395,9 +33480,9 @@ skip2403:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2404
+	JLT          skip2438
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2405
+	JEQ          skip2439
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33414,7 +33499,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2406:
+repeat2440:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33426,9 +33511,9 @@ repeat2406:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2408
+	JLE          skip2442
 
-step2407:
+step2441:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33437,11 +33522,11 @@ step2407:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2407
+	JL         step2441
 
-skip2408:
+skip2442:
 	CMPQ       DX, CX
-	JEQ        skip2409
+	JEQ        skip2443
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33449,15 +33534,15 @@ skip2408:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2409:
+skip2443:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2406
+	JNZ  repeat2440
 	VZEROUPPER
 	RET
 
-skip2405:
+skip2439:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33474,7 +33559,7 @@ skip2405:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2410:
+repeat2444:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33486,9 +33571,9 @@ repeat2410:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2412
+	JLE          skip2446
 
-step2411:
+step2445:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33497,11 +33582,11 @@ step2411:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2411
+	JL         step2445
 
-skip2412:
+skip2446:
 	CMPQ       DX, CX
-	JEQ        skip2413
+	JEQ        skip2447
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33509,17 +33594,17 @@ skip2412:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2413:
+skip2447:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2410
+	JNZ  repeat2444
 	VZEROUPPER
 	RET
 
-skip2404:
+skip2438:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2414
+	JGT   skip2448
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33531,9 +33616,9 @@ skip2404:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2416
+	JLE   skip2450
 
-step2415:
+step2449:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33546,7 +33631,7 @@ step2415:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2417:
+repeat2451:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33564,14 +33649,14 @@ repeat2417:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2417
+	JNZ          repeat2451
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2415
+	JL           step2449
 
-skip2416:
+skip2450:
 	CMPQ         DX, CX
-	JEQ          skip2418
+	JEQ          skip2452
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33584,7 +33669,7 @@ skip2416:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2419:
+repeat2453:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33602,15 +33687,15 @@ repeat2419:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2419
+	JNZ          repeat2453
 
-skip2418:
+skip2452:
 	VZEROUPPER
 	RET
 
-skip2414:
+skip2448:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2420
+	JGT   skip2454
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33622,9 +33707,9 @@ skip2414:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2422
+	JLE   skip2456
 
-step2421:
+step2455:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33637,7 +33722,7 @@ step2421:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2423:
+repeat2457:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33655,14 +33740,14 @@ repeat2423:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2423
+	JNZ          repeat2457
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2421
+	JL           step2455
 
-skip2422:
+skip2456:
 	CMPQ         DX, CX
-	JEQ          skip2424
+	JEQ          skip2458
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33675,7 +33760,7 @@ skip2422:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2425:
+repeat2459:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33693,13 +33778,13 @@ repeat2425:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2425
+	JNZ          repeat2459
 
-skip2424:
+skip2458:
 	VZEROUPPER
 	RET
 
-skip2420:
+skip2454:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33711,9 +33796,9 @@ skip2420:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2427
+	JLE   skip2461
 
-step2426:
+step2460:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33726,7 +33811,7 @@ step2426:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2428:
+repeat2462:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33744,14 +33829,14 @@ repeat2428:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2428
+	JNZ          repeat2462
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2426
+	JL           step2460
 
-skip2427:
+skip2461:
 	CMPQ         DX, CX
-	JEQ          skip2429
+	JEQ          skip2463
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33764,7 +33849,7 @@ skip2427:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2430:
+repeat2464:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33782,9 +33867,9 @@ repeat2430:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2430
+	JNZ          repeat2464
 
-skip2429:
+skip2463:
 	VZEROUPPER
 	RET
 
@@ -33803,15 +33888,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2431
+	JEQ   skip2465
 	MOVQ  rows+16(FP), DI
 
-repeat2432:
+repeat2466:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2434
+	JLE   skip2468
 
-step2433:
+step2467:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33820,11 +33905,11 @@ step2433:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2433
+	JL         step2467
 
-skip2434:
+skip2468:
 	CMPQ       SI, BX
-	JEQ        skip2435
+	JEQ        skip2469
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33832,22 +33917,22 @@ skip2434:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2435:
+skip2469:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2432
+	JNZ  repeat2466
 	VZEROUPPER
 	RET
 
-skip2431:
+skip2465:
 	MOVQ rows+16(FP), DI
 
-repeat2436:
+repeat2470:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2438
+	JLE   skip2472
 
-step2437:
+step2471:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33855,21 +33940,21 @@ step2437:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2437
+	JL      step2471
 
-skip2438:
+skip2472:
 	CMPQ      SI, BX
-	JEQ       skip2439
+	JEQ       skip2473
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2439:
+skip2473:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2436
+	JNZ  repeat2470
 	VZEROUPPER
 	RET
 
@@ -33877,9 +33962,9 @@ skip2439:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2440
+	JLT          skip2474
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2441
+	JEQ          skip2475
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33896,7 +33981,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2442:
+repeat2476:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33908,9 +33993,9 @@ repeat2442:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2444
+	JLE          skip2478
 
-step2443:
+step2477:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33919,11 +34004,11 @@ step2443:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2443
+	JL         step2477
 
-skip2444:
+skip2478:
 	CMPQ       DX, CX
-	JEQ        skip2445
+	JEQ        skip2479
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33931,15 +34016,15 @@ skip2444:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2445:
+skip2479:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2442
+	JNZ  repeat2476
 	VZEROUPPER
 	RET
 
-skip2441:
+skip2475:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33956,7 +34041,7 @@ skip2441:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2446:
+repeat2480:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33968,9 +34053,9 @@ repeat2446:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2448
+	JLE          skip2482
 
-step2447:
+step2481:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33979,11 +34064,11 @@ step2447:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2447
+	JL         step2481
 
-skip2448:
+skip2482:
 	CMPQ       DX, CX
-	JEQ        skip2449
+	JEQ        skip2483
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33991,17 +34076,17 @@ skip2448:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2449:
+skip2483:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2446
+	JNZ  repeat2480
 	VZEROUPPER
 	RET
 
-skip2440:
+skip2474:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2450
+	JGT   skip2484
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34013,9 +34098,9 @@ skip2440:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2452
+	JLE   skip2486
 
-step2451:
+step2485:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34028,7 +34113,7 @@ step2451:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2453:
+repeat2487:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34046,14 +34131,14 @@ repeat2453:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2453
+	JNZ          repeat2487
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2451
+	JL           step2485
 
-skip2452:
+skip2486:
 	CMPQ         DX, CX
-	JEQ          skip2454
+	JEQ          skip2488
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34066,7 +34151,7 @@ skip2452:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2455:
+repeat2489:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34084,15 +34169,15 @@ repeat2455:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2455
+	JNZ          repeat2489
 
-skip2454:
+skip2488:
 	VZEROUPPER
 	RET
 
-skip2450:
+skip2484:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2456
+	JGT   skip2490
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34104,9 +34189,9 @@ skip2450:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2458
+	JLE   skip2492
 
-step2457:
+step2491:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34119,7 +34204,7 @@ step2457:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2459:
+repeat2493:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34137,14 +34222,14 @@ repeat2459:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2459
+	JNZ          repeat2493
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2457
+	JL           step2491
 
-skip2458:
+skip2492:
 	CMPQ         DX, CX
-	JEQ          skip2460
+	JEQ          skip2494
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34157,7 +34242,7 @@ skip2458:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2461:
+repeat2495:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34175,13 +34260,13 @@ repeat2461:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2461
+	JNZ          repeat2495
 
-skip2460:
+skip2494:
 	VZEROUPPER
 	RET
 
-skip2456:
+skip2490:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34193,9 +34278,9 @@ skip2456:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2463
+	JLE   skip2497
 
-step2462:
+step2496:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34208,7 +34293,7 @@ step2462:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2464:
+repeat2498:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34226,14 +34311,14 @@ repeat2464:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2464
+	JNZ          repeat2498
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2462
+	JL           step2496
 
-skip2463:
+skip2497:
 	CMPQ         DX, CX
-	JEQ          skip2465
+	JEQ          skip2499
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34246,7 +34331,7 @@ skip2463:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2466:
+repeat2500:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34264,9 +34349,9 @@ repeat2466:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2466
+	JNZ          repeat2500
 
-skip2465:
+skip2499:
 	VZEROUPPER
 	RET
 
@@ -34285,15 +34370,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2467
+	JEQ   skip2501
 	MOVQ  rows+16(FP), DI
 
-repeat2468:
+repeat2502:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2470
+	JLE   skip2504
 
-step2469:
+step2503:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -34301,53 +34386,53 @@ step2469:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2469
+	JL         step2503
 
-skip2470:
+skip2504:
 	CMPQ       SI, BX
-	JEQ        skip2471
+	JEQ        skip2505
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2471:
+skip2505:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2468
+	JNZ  repeat2502
 	VZEROUPPER
 	RET
 
-skip2467:
+skip2501:
 	MOVQ rows+16(FP), DI
 
-repeat2472:
+repeat2506:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2474
+	JLE   skip2508
 
-step2473:
+step2507:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2473
+	JL      step2507
 
-skip2474:
+skip2508:
 	CMPQ      SI, BX
-	JEQ       skip2475
+	JEQ       skip2509
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2475:
+skip2509:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2472
+	JNZ  repeat2506
 	VZEROUPPER
 	RET
 
@@ -34355,9 +34440,9 @@ skip2475:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2476
+	JLT          skip2510
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2477
+	JEQ          skip2511
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34374,7 +34459,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2478:
+repeat2512:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34386,9 +34471,9 @@ repeat2478:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2480
+	JLE          skip2514
 
-step2479:
+step2513:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34396,26 +34481,26 @@ step2479:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2479
+	JL         step2513
 
-skip2480:
+skip2514:
 	CMPQ       DX, CX
-	JEQ        skip2481
+	JEQ        skip2515
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2481:
+skip2515:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2478
+	JNZ  repeat2512
 	VZEROUPPER
 	RET
 
-skip2477:
+skip2511:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34432,7 +34517,7 @@ skip2477:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2482:
+repeat2516:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34444,9 +34529,9 @@ repeat2482:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2484
+	JLE          skip2518
 
-step2483:
+step2517:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34454,28 +34539,28 @@ step2483:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2483
+	JL         step2517
 
-skip2484:
+skip2518:
 	CMPQ       DX, CX
-	JEQ        skip2485
+	JEQ        skip2519
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2485:
+skip2519:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2482
+	JNZ  repeat2516
 	VZEROUPPER
 	RET
 
-skip2476:
+skip2510:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2486
+	JGT   skip2520
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34487,9 +34572,9 @@ skip2476:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2488
+	JLE   skip2522
 
-step2487:
+step2521:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34502,7 +34587,7 @@ step2487:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2489:
+repeat2523:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34519,14 +34604,14 @@ repeat2489:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2489
+	JNZ          repeat2523
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2487
+	JL           step2521
 
-skip2488:
+skip2522:
 	CMPQ         DX, CX
-	JEQ          skip2490
+	JEQ          skip2524
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34539,7 +34624,7 @@ skip2488:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2491:
+repeat2525:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34556,15 +34641,15 @@ repeat2491:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2491
+	JNZ          repeat2525
 
-skip2490:
+skip2524:
 	VZEROUPPER
 	RET
 
-skip2486:
+skip2520:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2492
+	JGT   skip2526
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34576,9 +34661,9 @@ skip2486:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2494
+	JLE   skip2528
 
-step2493:
+step2527:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34591,7 +34676,7 @@ step2493:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2495:
+repeat2529:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34608,14 +34693,14 @@ repeat2495:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2495
+	JNZ          repeat2529
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2493
+	JL           step2527
 
-skip2494:
+skip2528:
 	CMPQ         DX, CX
-	JEQ          skip2496
+	JEQ          skip2530
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34628,7 +34713,7 @@ skip2494:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2497:
+repeat2531:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34645,13 +34730,13 @@ repeat2497:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2497
+	JNZ          repeat2531
 
-skip2496:
+skip2530:
 	VZEROUPPER
 	RET
 
-skip2492:
+skip2526:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34663,9 +34748,9 @@ skip2492:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2499
+	JLE   skip2533
 
-step2498:
+step2532:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34678,7 +34763,7 @@ step2498:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2500:
+repeat2534:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34695,14 +34780,14 @@ repeat2500:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2500
+	JNZ          repeat2534
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2498
+	JL           step2532
 
-skip2499:
+skip2533:
 	CMPQ         DX, CX
-	JEQ          skip2501
+	JEQ          skip2535
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34715,7 +34800,7 @@ skip2499:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2502:
+repeat2536:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34732,9 +34817,9 @@ repeat2502:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2502
+	JNZ          repeat2536
 
-skip2501:
+skip2535:
 	VZEROUPPER
 	RET
 
@@ -34742,9 +34827,9 @@ skip2501:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2503
+	JLT          skip2537
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2504
+	JEQ          skip2538
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34761,7 +34846,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2505:
+repeat2539:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34774,9 +34859,9 @@ repeat2505:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2507
+	JLE          skip2541
 
-step2506:
+step2540:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34786,11 +34871,11 @@ step2506:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2506
+	JL         step2540
 
-skip2507:
+skip2541:
 	CMPQ        DX, CX
-	JEQ         skip2508
+	JEQ         skip2542
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34799,15 +34884,15 @@ skip2507:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2508:
+skip2542:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2505
+	JNZ  repeat2539
 	VZEROUPPER
 	RET
 
-skip2504:
+skip2538:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34824,7 +34909,7 @@ skip2504:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2509:
+repeat2543:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34837,9 +34922,9 @@ repeat2509:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2511
+	JLE          skip2545
 
-step2510:
+step2544:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34849,11 +34934,11 @@ step2510:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2510
+	JL         step2544
 
-skip2511:
+skip2545:
 	CMPQ        DX, CX
-	JEQ         skip2512
+	JEQ         skip2546
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34862,17 +34947,17 @@ skip2511:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2512:
+skip2546:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2509
+	JNZ  repeat2543
 	VZEROUPPER
 	RET
 
-skip2503:
+skip2537:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2513
+	JGT   skip2547
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34884,9 +34969,9 @@ skip2503:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2515
+	JLE   skip2549
 
-step2514:
+step2548:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34899,7 +34984,7 @@ step2514:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2516:
+repeat2550:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34917,14 +35002,14 @@ repeat2516:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2516
+	JNZ          repeat2550
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2514
+	JL           step2548
 
-skip2515:
+skip2549:
 	CMPQ         DX, CX
-	JEQ          skip2517
+	JEQ          skip2551
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34937,7 +35022,7 @@ skip2515:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2518:
+repeat2552:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34955,15 +35040,15 @@ repeat2518:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2518
+	JNZ          repeat2552
 
-skip2517:
+skip2551:
 	VZEROUPPER
 	RET
 
-skip2513:
+skip2547:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2519
+	JGT   skip2553
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34975,9 +35060,9 @@ skip2513:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2521
+	JLE   skip2555
 
-step2520:
+step2554:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34990,7 +35075,7 @@ step2520:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2522:
+repeat2556:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35008,14 +35093,14 @@ repeat2522:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2522
+	JNZ          repeat2556
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2520
+	JL           step2554
 
-skip2521:
+skip2555:
 	CMPQ         DX, CX
-	JEQ          skip2523
+	JEQ          skip2557
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -35028,7 +35113,7 @@ skip2521:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2524:
+repeat2558:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35046,13 +35131,13 @@ repeat2524:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2524
+	JNZ          repeat2558
 
-skip2523:
+skip2557:
 	VZEROUPPER
 	RET
 
-skip2519:
+skip2553:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35064,9 +35149,9 @@ skip2519:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2526
+	JLE   skip2560
 
-step2525:
+step2559:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -35079,7 +35164,7 @@ step2525:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2527:
+repeat2561:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35097,14 +35182,14 @@ repeat2527:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2527
+	JNZ          repeat2561
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2525
+	JL           step2559
 
-skip2526:
+skip2560:
 	CMPQ         DX, CX
-	JEQ          skip2528
+	JEQ          skip2562
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -35117,7 +35202,7 @@ skip2526:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2529:
+repeat2563:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35135,9 +35220,9 @@ repeat2529:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2529
+	JNZ          repeat2563
 
-skip2528:
+skip2562:
 	VZEROUPPER
 	RET
 
@@ -35145,7 +35230,7 @@ skip2528:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2530
+	JGT   skip2564
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35157,9 +35242,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2532
+	JLE   skip2566
 
-step2531:
+step2565:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -35178,7 +35263,7 @@ step2531:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2533:
+repeat2567:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35202,14 +35287,14 @@ repeat2533:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2533
+	JNZ          repeat2567
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2531
+	JL           step2565
 
-skip2532:
+skip2566:
 	CMPQ         DX, CX
-	JEQ          skip2534
+	JEQ          skip2568
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -35228,7 +35313,7 @@ skip2532:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2535:
+repeat2569:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35252,15 +35337,15 @@ repeat2535:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2535
+	JNZ          repeat2569
 
-skip2534:
+skip2568:
 	VZEROUPPER
 	RET
 
-skip2530:
+skip2564:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2536
+	JGT   skip2570
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35272,9 +35357,9 @@ skip2530:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2538
+	JLE   skip2572
 
-step2537:
+step2571:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35293,7 +35378,7 @@ step2537:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2539:
+repeat2573:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35317,14 +35402,14 @@ repeat2539:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2539
+	JNZ          repeat2573
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2537
+	JL           step2571
 
-skip2538:
+skip2572:
 	CMPQ         DX, CX
-	JEQ          skip2540
+	JEQ          skip2574
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35343,7 +35428,7 @@ skip2538:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2541:
+repeat2575:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35367,13 +35452,13 @@ repeat2541:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2541
+	JNZ          repeat2575
 
-skip2540:
+skip2574:
 	VZEROUPPER
 	RET
 
-skip2536:
+skip2570:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35385,9 +35470,9 @@ skip2536:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2543
+	JLE   skip2577
 
-step2542:
+step2576:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35406,7 +35491,7 @@ step2542:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2544:
+repeat2578:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35430,14 +35515,14 @@ repeat2544:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2544
+	JNZ          repeat2578
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2542
+	JL           step2576
 
-skip2543:
+skip2577:
 	CMPQ         DX, CX
-	JEQ          skip2545
+	JEQ          skip2579
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35456,7 +35541,7 @@ skip2543:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2546:
+repeat2580:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35480,9 +35565,9 @@ repeat2546:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2546
+	JNZ          repeat2580
 
-skip2545:
+skip2579:
 	VZEROUPPER
 	RET
 
@@ -35490,9 +35575,9 @@ skip2545:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2547
+	JEQ   skip2581
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2548
+	JGT   skip2582
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35504,9 +35589,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2549:
+count2583:
 	CMPQ   BX, $+4
-	JLT    skip2550
+	JLT    skip2584
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -35515,12 +35600,12 @@ count2549:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2551:
+repeat2585:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2553
+	JEQ   skip2587
 
-pick2552:
+pick2586:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35529,24 +35614,24 @@ pick2552:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2552
+	JNZ        pick2586
 
-skip2553:
+skip2587:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2551
+	JNZ     repeat2585
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2549
+	JMP     count2583
 
-skip2550:
+skip2584:
 	TESTQ  BX, BX
-	JEQ    skip2554
+	JEQ    skip2588
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -35555,12 +35640,12 @@ skip2550:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2555:
+repeat2589:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2557
+	JEQ   skip2591
 
-pick2556:
+pick2590:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35569,23 +35654,23 @@ pick2556:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2556
+	JNZ         pick2590
 
-skip2557:
+skip2591:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2555
+	JNZ     repeat2589
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2554:
+skip2588:
 	CMPQ   DX, CX
-	JEQ    skip2558
+	JEQ    skip2592
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35593,36 +35678,36 @@ skip2554:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2559:
+repeat2593:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2561
+	JEQ   skip2595
 
-pick2560:
+pick2594:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2560
+	JNZ         pick2594
 
-skip2561:
+skip2595:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2559
+	JNZ     repeat2593
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2558:
+skip2592:
 	VZEROUPPER
 	RET
 
-skip2548:
+skip2582:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2562
+	JGT   skip2596
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35634,9 +35719,9 @@ skip2548:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2563:
+count2597:
 	CMPQ   BX, $+8
-	JLT    skip2564
+	JLT    skip2598
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -35645,12 +35730,12 @@ count2563:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2565:
+repeat2599:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2567
+	JEQ   skip2601
 
-pick2566:
+pick2600:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35659,24 +35744,24 @@ pick2566:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2566
+	JNZ        pick2600
 
-skip2567:
+skip2601:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2565
+	JNZ     repeat2599
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2563
+	JMP     count2597
 
-skip2564:
+skip2598:
 	TESTQ  BX, BX
-	JEQ    skip2568
+	JEQ    skip2602
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -35685,12 +35770,12 @@ skip2564:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2569:
+repeat2603:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2571
+	JEQ   skip2605
 
-pick2570:
+pick2604:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35699,23 +35784,23 @@ pick2570:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2570
+	JNZ         pick2604
 
-skip2571:
+skip2605:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2569
+	JNZ     repeat2603
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2568:
+skip2602:
 	CMPQ   DX, CX
-	JEQ    skip2572
+	JEQ    skip2606
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35723,34 +35808,34 @@ skip2568:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2573:
+repeat2607:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2575
+	JEQ   skip2609
 
-pick2574:
+pick2608:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2574
+	JNZ         pick2608
 
-skip2575:
+skip2609:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2573
+	JNZ     repeat2607
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2572:
+skip2606:
 	VZEROUPPER
 	RET
 
-skip2562:
+skip2596:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35762,9 +35847,9 @@ skip2562:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2576:
+count2610:
 	CMPQ   BX, $+16
-	JLT    skip2577
+	JLT    skip2611
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -35773,12 +35858,12 @@ count2576:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2578:
+repeat2612:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2580
+	JEQ   skip2614
 
-pick2579:
+pick2613:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35787,24 +35872,24 @@ pick2579:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2579
+	JNZ        pick2613
 
-skip2580:
+skip2614:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2578
+	JNZ     repeat2612
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2576
+	JMP     count2610
 
-skip2577:
+skip2611:
 	TESTQ  BX, BX
-	JEQ    skip2581
+	JEQ    skip2615
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -35813,12 +35898,12 @@ skip2577:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2582:
+repeat2616:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2584
+	JEQ   skip2618
 
-pick2583:
+pick2617:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35827,60 +35912,60 @@ pick2583:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2583
+	JNZ         pick2617
 
-skip2584:
+skip2618:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2582
+	JNZ     repeat2616
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2615:
+	CMPQ   DX, CX
+	JEQ    skip2619
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2620:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2622
+
+pick2621:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick2621
+
+skip2622:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2620
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip2619:
 	VZEROUPPER
 	RET
 
 skip2581:
-	CMPQ   DX, CX
-	JEQ    skip2585
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2586:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2588
-
-pick2587:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick2587
-
-skip2588:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2586
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip2585:
-	VZEROUPPER
-	RET
-
-skip2547:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2589
+	JGT   skip2623
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35892,9 +35977,9 @@ skip2547:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2590:
+count2624:
 	CMPQ   BX, $+4
-	JLT    skip2591
+	JLT    skip2625
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -35903,12 +35988,12 @@ count2590:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2592:
+repeat2626:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2594
+	JEQ   skip2628
 
-pick2593:
+pick2627:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -35917,24 +36002,24 @@ pick2593:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2593
+	JNZ        pick2627
 
-skip2594:
+skip2628:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2592
+	JNZ     repeat2626
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2590
+	JMP     count2624
 
-skip2591:
+skip2625:
 	TESTQ  BX, BX
-	JEQ    skip2595
+	JEQ    skip2629
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -35943,12 +36028,12 @@ skip2591:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2596:
+repeat2630:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2598
+	JEQ   skip2632
 
-pick2597:
+pick2631:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -35957,23 +36042,23 @@ pick2597:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2597
+	JNZ         pick2631
 
-skip2598:
+skip2632:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2596
+	JNZ     repeat2630
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2595:
+skip2629:
 	CMPQ   DX, CX
-	JEQ    skip2599
+	JEQ    skip2633
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35981,36 +36066,36 @@ skip2595:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2600:
+repeat2634:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2602
+	JEQ   skip2636
 
-pick2601:
+pick2635:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2601
+	JNZ         pick2635
 
-skip2602:
+skip2636:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2600
+	JNZ     repeat2634
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2599:
+skip2633:
 	VZEROUPPER
 	RET
 
-skip2589:
+skip2623:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2603
+	JGT   skip2637
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36022,9 +36107,9 @@ skip2589:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2604:
+count2638:
 	CMPQ   BX, $+8
-	JLT    skip2605
+	JLT    skip2639
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -36033,12 +36118,12 @@ count2604:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2606:
+repeat2640:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2608
+	JEQ   skip2642
 
-pick2607:
+pick2641:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -36047,24 +36132,24 @@ pick2607:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2607
+	JNZ        pick2641
 
-skip2608:
+skip2642:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2606
+	JNZ     repeat2640
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2604
+	JMP     count2638
 
-skip2605:
+skip2639:
 	TESTQ  BX, BX
-	JEQ    skip2609
+	JEQ    skip2643
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -36073,12 +36158,12 @@ skip2605:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2610:
+repeat2644:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2612
+	JEQ   skip2646
 
-pick2611:
+pick2645:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -36087,23 +36172,23 @@ pick2611:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2611
+	JNZ         pick2645
 
-skip2612:
+skip2646:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2610
+	JNZ     repeat2644
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2609:
+skip2643:
 	CMPQ   DX, CX
-	JEQ    skip2613
+	JEQ    skip2647
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36111,34 +36196,34 @@ skip2609:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2614:
+repeat2648:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2616
+	JEQ   skip2650
 
-pick2615:
+pick2649:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2615
+	JNZ         pick2649
 
-skip2616:
+skip2650:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2614
+	JNZ     repeat2648
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2613:
+skip2647:
 	VZEROUPPER
 	RET
 
-skip2603:
+skip2637:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36150,9 +36235,9 @@ skip2603:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2617:
+count2651:
 	CMPQ   BX, $+16
-	JLT    skip2618
+	JLT    skip2652
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -36161,12 +36246,12 @@ count2617:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2619:
+repeat2653:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2621
+	JEQ   skip2655
 
-pick2620:
+pick2654:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -36175,24 +36260,24 @@ pick2620:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2620
+	JNZ        pick2654
 
-skip2621:
+skip2655:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2619
+	JNZ     repeat2653
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2617
+	JMP     count2651
 
-skip2618:
+skip2652:
 	TESTQ  BX, BX
-	JEQ    skip2622
+	JEQ    skip2656
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -36201,12 +36286,12 @@ skip2618:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2623:
+repeat2657:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2625
+	JEQ   skip2659
 
-pick2624:
+pick2658:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -36215,23 +36300,23 @@ pick2624:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2624
+	JNZ         pick2658
 
-skip2625:
+skip2659:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2623
+	JNZ     repeat2657
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2622:
+skip2656:
 	CMPQ   DX, CX
-	JEQ    skip2626
+	JEQ    skip2660
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36239,30 +36324,30 @@ skip2622:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2627:
+repeat2661:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2629
+	JEQ   skip2663
 
-pick2628:
+pick2662:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2628
+	JNZ         pick2662
 
-skip2629:
+skip2663:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2627
+	JNZ     repeat2661
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2626:
+skip2660:
 	VZEROUPPER
 	RET
 
@@ -36277,9 +36362,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2631
+	JLE   skip2665
 
-step2630:
+step2664:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36297,9 +36382,9 @@ step2630:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2633
+	JLE     skip2667
 
-step2632:
+step2666:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36308,7 +36393,7 @@ step2632:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip2634
+	JNE        skip2668
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -36343,7 +36428,7 @@ step2632:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2634:
+skip2668:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -36480,14 +36565,14 @@ skip2634:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step2632
+	JL         step2666
 
-skip2633:
+skip2667:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2630
+	JL   step2664
 
-skip2631:
+skip2665:
 	VZEROUPPER
 	RET
 
@@ -36498,15 +36583,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2635
+	JEQ   skip2669
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2637
+	JLE   skip2671
 
-step2636:
+step2670:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -36518,21 +36603,21 @@ step2636:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2636
+	JL         step2670
 
-skip2637:
+skip2671:
 	VZEROUPPER
 	RET
 
-skip2635:
+skip2669:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2639
+	JLE   skip2673
 
-step2638:
+step2672:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -36542,9 +36627,9 @@ step2638:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2638
+	JL        step2672
 
-skip2639:
+skip2673:
 	VZEROUPPER
 	RET
 
@@ -36555,15 +36640,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2640
+	JEQ   skip2674
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2642
+	JLE   skip2676
 
-step2641:
+step2675:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36584,21 +36669,21 @@ step2641:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2641
+	JL             step2675
 
-skip2642:
+skip2676:
 	VZEROUPPER
 	RET
 
-skip2640:
+skip2674:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2644
+	JLE   skip2678
 
-step2643:
+step2677:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36618,9 +36703,9 @@ step2643:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2643
+	JL             step2677
 
-skip2644:
+skip2678:
 	VZEROUPPER
 	RET
 
@@ -36632,86 +36717,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2645
+	JGT  skip2679
 	MOVQ rows+16(FP), SI
 
-repeat2646:
+repeat2680:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2646
+	JNZ          repeat2680
 	VZEROUPPER
 	RET
 
-skip2645:
+skip2679:
 	CMPQ DX, $0x20
-	JGT  skip2647
+	JGT  skip2681
 	MOVQ rows+16(FP), SI
 
-repeat2648:
+repeat2682:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2648
+	JNZ          repeat2682
 	VZEROUPPER
 	RET
 
-skip2647:
+skip2681:
 	CMPQ DX, $0x30
-	JGT  skip2649
+	JGT  skip2683
 	MOVQ rows+16(FP), SI
 
-repeat2650:
+repeat2684:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2650
+	JNZ          repeat2684
 	VZEROUPPER
 	RET
 
-skip2649:
+skip2683:
 	CMPQ DX, $0x40
-	JGT  skip2651
+	JGT  skip2685
 	MOVQ rows+16(FP), SI
 
-repeat2652:
+repeat2686:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2652
+	JNZ          repeat2686
 	VZEROUPPER
 	RET
 
-skip2651:
+skip2685:
 	MOVQ rows+16(FP), SI
 
-repeat2653:
+repeat2687:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2655
+	JLE          skip2689
 
-step2654:
+step2688:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2654
+	JL      step2688
 
-skip2655:
+skip2689:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2653
+	JNZ  repeat2687
 	VZEROUPPER
 	RET
 
@@ -36726,9 +36811,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2657
+	JLE   skip2691
 
-step2656:
+step2690:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36746,9 +36831,9 @@ step2656:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2659
+	JLE     skip2693
 
-step2658:
+step2692:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36757,7 +36842,7 @@ step2658:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip2660
+	JNE        skip2694
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -36776,7 +36861,7 @@ step2658:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2660:
+skip2694:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -36841,14 +36926,14 @@ skip2660:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2658
+	JL         step2692
 
-skip2659:
+skip2693:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2656
+	JL   step2690
 
-skip2657:
+skip2691:
 	VZEROUPPER
 	RET
 
@@ -36863,9 +36948,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2662
+	JLE   skip2696
 
-step2661:
+step2695:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36883,9 +36968,9 @@ step2661:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2664
+	JLE     skip2698
 
-step2663:
+step2697:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36894,7 +36979,7 @@ step2663:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip2665
+	JNE        skip2699
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -36929,7 +37014,7 @@ step2663:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2665:
+skip2699:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -37010,14 +37095,14 @@ skip2665:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step2663
+	JL             step2697
 
-skip2664:
+skip2698:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2661
+	JL   step2695
 
-skip2662:
+skip2696:
 	VZEROUPPER
 	RET
 
@@ -37032,9 +37117,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2667
+	JLE   skip2701
 
-step2666:
+step2700:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37052,9 +37137,9 @@ step2666:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2669
+	JLE     skip2703
 
-step2668:
+step2702:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37063,7 +37148,7 @@ step2668:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip2670
+	JNE        skip2704
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37130,7 +37215,7 @@ step2668:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2670:
+skip2704:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -37250,14 +37335,14 @@ skip2670:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step2668
+	JL              step2702
 
-skip2669:
+skip2703:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step2666
+	JL   step2700
 
-skip2667:
+skip2701:
 	VZEROUPPER
 	RET
 
@@ -37268,15 +37353,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2671
+	JEQ   skip2705
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2673
+	JLE   skip2707
 
-step2672:
+step2706:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -37288,21 +37373,21 @@ step2672:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2672
+	JL         step2706
 
-skip2673:
+skip2707:
 	VZEROUPPER
 	RET
 
-skip2671:
+skip2705:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2675
+	JLE   skip2709
 
-step2674:
+step2708:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -37312,9 +37397,9 @@ step2674:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2674
+	JL        step2708
 
-skip2675:
+skip2709:
 	VZEROUPPER
 	RET
 
@@ -37325,15 +37410,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2676
+	JEQ   skip2710
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2678
+	JLE   skip2712
 
-step2677:
+step2711:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37352,21 +37437,21 @@ step2677:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2677
+	JL             step2711
 
-skip2678:
+skip2712:
 	VZEROUPPER
 	RET
 
-skip2676:
+skip2710:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2680
+	JLE   skip2714
 
-step2679:
+step2713:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37384,9 +37469,9 @@ step2679:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2679
+	JL             step2713
 
-skip2680:
+skip2714:
 	VZEROUPPER
 	RET
 
@@ -37398,86 +37483,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2681
+	JGT  skip2715
 	MOVQ rows+16(FP), SI
 
-repeat2682:
+repeat2716:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2682
+	JNZ          repeat2716
 	VZEROUPPER
 	RET
 
-skip2681:
+skip2715:
 	CMPQ DX, $0x20
-	JGT  skip2683
+	JGT  skip2717
 	MOVQ rows+16(FP), SI
 
-repeat2684:
+repeat2718:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2684
+	JNZ          repeat2718
 	VZEROUPPER
 	RET
 
-skip2683:
+skip2717:
 	CMPQ DX, $0x30
-	JGT  skip2685
+	JGT  skip2719
 	MOVQ rows+16(FP), SI
 
-repeat2686:
+repeat2720:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2686
+	JNZ          repeat2720
 	VZEROUPPER
 	RET
 
-skip2685:
+skip2719:
 	CMPQ DX, $0x40
-	JGT  skip2687
+	JGT  skip2721
 	MOVQ rows+16(FP), SI
 
-repeat2688:
+repeat2722:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2688
+	JNZ          repeat2722
 	VZEROUPPER
 	RET
 
-skip2687:
+skip2721:
 	MOVQ rows+16(FP), SI
 
-repeat2689:
+repeat2723:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2691
+	JLE          skip2725
 
-step2690:
+step2724:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2690
+	JL      step2724
 
-skip2691:
+skip2725:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2689
+	JNZ  repeat2723
 	VZEROUPPER
 	RET
 
@@ -37492,9 +37577,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2693
+	JLE   skip2727
 
-step2692:
+step2726:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37512,9 +37597,9 @@ step2692:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2695
+	JLE     skip2729
 
-step2694:
+step2728:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37523,7 +37608,7 @@ step2694:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2696
+	JNE        skip2730
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37534,7 +37619,7 @@ step2694:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2696:
+skip2730:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -37567,14 +37652,14 @@ skip2696:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2694
+	JL         step2728
 
-skip2695:
+skip2729:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step2692
+	JL   step2726
 
-skip2693:
+skip2727:
 	VZEROUPPER
 	RET
 
@@ -37589,9 +37674,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2698
+	JLE   skip2732
 
-step2697:
+step2731:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37609,9 +37694,9 @@ step2697:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2700
+	JLE     skip2734
 
-step2699:
+step2733:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37620,7 +37705,7 @@ step2699:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2701
+	JNE        skip2735
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37639,7 +37724,7 @@ step2699:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2701:
+skip2735:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -37680,14 +37765,14 @@ skip2701:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step2699
+	JL             step2733
 
-skip2700:
+skip2734:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2697
+	JL   step2731
 
-skip2698:
+skip2732:
 	VZEROUPPER
 	RET
 
@@ -37702,9 +37787,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2703
+	JLE   skip2737
 
-step2702:
+step2736:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37722,9 +37807,9 @@ step2702:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2705
+	JLE     skip2739
 
-step2704:
+step2738:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37733,7 +37818,7 @@ step2704:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2706
+	JNE        skip2740
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37768,7 +37853,7 @@ step2704:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2706:
+skip2740:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -37828,14 +37913,14 @@ skip2706:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step2704
+	JL              step2738
 
-skip2705:
+skip2739:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2702
+	JL   step2736
 
-skip2703:
+skip2737:
 	VZEROUPPER
 	RET
 
@@ -37850,7 +37935,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2707
+	JGE     skip2741
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -37860,9 +37945,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2709
+	JLE     skip2743
 
-step2708:
+step2742:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -38037,20 +38122,20 @@ step2708:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2708
+	JL         step2742
 
-skip2709:
+skip2743:
 	VZEROUPPER
 	RET
 
-skip2707:
+skip2741:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2711
+	JLE   skip2745
 
-step2710:
+step2744:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -38058,9 +38143,9 @@ step2710:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2713
+	JLE     skip2747
 
-step2712:
+step2746:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38219,14 +38304,14 @@ step2712:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2712
+	JL         step2746
 
-skip2713:
+skip2747:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2710
+	JL   step2744
 
-skip2711:
+skip2745:
 	VZEROUPPER
 	RET
 
@@ -38237,15 +38322,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2714
+	JEQ   skip2748
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2716
+	JLE   skip2750
 
-step2715:
+step2749:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -38257,21 +38342,21 @@ step2715:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2715
+	JL         step2749
 
-skip2716:
+skip2750:
 	VZEROUPPER
 	RET
 
-skip2714:
+skip2748:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2718
+	JLE   skip2752
 
-step2717:
+step2751:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -38281,9 +38366,9 @@ step2717:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2717
+	JL        step2751
 
-skip2718:
+skip2752:
 	VZEROUPPER
 	RET
 
@@ -38294,15 +38379,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2719
+	JEQ   skip2753
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2721
+	JLE   skip2755
 
-step2720:
+step2754:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -38319,21 +38404,21 @@ step2720:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2720
+	JL             step2754
 
-skip2721:
+skip2755:
 	VZEROUPPER
 	RET
 
-skip2719:
+skip2753:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2723
+	JLE   skip2757
 
-step2722:
+step2756:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -38349,9 +38434,9 @@ step2722:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2722
+	JL             step2756
 
-skip2723:
+skip2757:
 	VZEROUPPER
 	RET
 
@@ -38363,86 +38448,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2724
+	JGT  skip2758
 	MOVQ rows+16(FP), SI
 
-repeat2725:
+repeat2759:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2725
+	JNZ          repeat2759
 	VZEROUPPER
 	RET
 
-skip2724:
+skip2758:
 	CMPQ DX, $0x20
-	JGT  skip2726
+	JGT  skip2760
 	MOVQ rows+16(FP), SI
 
-repeat2727:
+repeat2761:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2727
+	JNZ          repeat2761
 	VZEROUPPER
 	RET
 
-skip2726:
+skip2760:
 	CMPQ DX, $0x30
-	JGT  skip2728
+	JGT  skip2762
 	MOVQ rows+16(FP), SI
 
-repeat2729:
+repeat2763:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2729
+	JNZ          repeat2763
 	VZEROUPPER
 	RET
 
-skip2728:
+skip2762:
 	CMPQ DX, $0x40
-	JGT  skip2730
+	JGT  skip2764
 	MOVQ rows+16(FP), SI
 
-repeat2731:
+repeat2765:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2731
+	JNZ          repeat2765
 	VZEROUPPER
 	RET
 
-skip2730:
+skip2764:
 	MOVQ rows+16(FP), SI
 
-repeat2732:
+repeat2766:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2734
+	JLE          skip2768
 
-step2733:
+step2767:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2733
+	JL      step2767
 
-skip2734:
+skip2768:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2732
+	JNZ  repeat2766
 	VZEROUPPER
 	RET
 
@@ -38457,9 +38542,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2736
+	JLE   skip2770
 
-step2735:
+step2769:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -38477,9 +38562,9 @@ step2735:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2738
+	JLE     skip2772
 
-step2737:
+step2771:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38488,14 +38573,14 @@ step2737:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2739
+	JNE        skip2773
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2739:
+skip2773:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -38514,14 +38599,14 @@ skip2739:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step2737
+	JL          step2771
 
-skip2738:
+skip2772:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2735
+	JL   step2769
 
-skip2736:
+skip2770:
 	VZEROUPPER
 	RET
 
@@ -38536,9 +38621,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2741
+	JLE   skip2775
 
-step2740:
+step2774:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -38556,9 +38641,9 @@ step2740:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2743
+	JLE     skip2777
 
-step2742:
+step2776:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38567,7 +38652,7 @@ step2742:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2744
+	JNE        skip2778
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -38578,7 +38663,7 @@ step2742:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2744:
+skip2778:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -38601,14 +38686,14 @@ skip2744:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step2742
+	JL             step2776
 
-skip2743:
+skip2777:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step2740
+	JL   step2774
 
-skip2741:
+skip2775:
 	VZEROUPPER
 	RET
 
@@ -38623,9 +38708,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2746
+	JLE   skip2780
 
-step2745:
+step2779:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -38643,9 +38728,9 @@ step2745:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2748
+	JLE     skip2782
 
-step2747:
+step2781:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38654,7 +38739,7 @@ step2747:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2749
+	JNE        skip2783
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -38673,7 +38758,7 @@ step2747:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2749:
+skip2783:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -38705,14 +38790,14 @@ skip2749:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step2747
+	JL              step2781
 
-skip2748:
+skip2782:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2745
+	JL   step2779
 
-skip2746:
+skip2780:
 	VZEROUPPER
 	RET
 
@@ -38727,7 +38812,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2750
+	JGE     skip2784
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -38737,9 +38822,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2752
+	JLE     skip2786
 
-step2751:
+step2785:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -38826,20 +38911,20 @@ step2751:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2751
+	JL          step2785
 
-skip2752:
+skip2786:
 	VZEROUPPER
 	RET
 
-skip2750:
+skip2784:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2754
+	JLE   skip2788
 
-step2753:
+step2787:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -38847,9 +38932,9 @@ step2753:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2756
+	JLE     skip2790
 
-step2755:
+step2789:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -38928,14 +39013,14 @@ step2755:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2755
+	JL          step2789
 
-skip2756:
+skip2790:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2753
+	JL   step2787
 
-skip2754:
+skip2788:
 	VZEROUPPER
 	RET
 
@@ -38946,15 +39031,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2757
+	JEQ   skip2791
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2759
+	JLE   skip2793
 
-step2758:
+step2792:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -38969,21 +39054,21 @@ step2758:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2758
+	JL             step2792
 
-skip2759:
+skip2793:
 	VZEROUPPER
 	RET
 
-skip2757:
+skip2791:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2761
+	JLE   skip2795
 
-step2760:
+step2794:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -38997,9 +39082,9 @@ step2760:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2760
+	JL             step2794
 
-skip2761:
+skip2795:
 	VZEROUPPER
 	RET
 
@@ -39011,86 +39096,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2762
+	JGT  skip2796
 	MOVQ rows+16(FP), SI
 
-repeat2763:
+repeat2797:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2763
+	JNZ          repeat2797
 	VZEROUPPER
 	RET
 
-skip2762:
+skip2796:
 	CMPQ DX, $0x20
-	JGT  skip2764
+	JGT  skip2798
 	MOVQ rows+16(FP), SI
 
-repeat2765:
+repeat2799:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2765
+	JNZ          repeat2799
 	VZEROUPPER
 	RET
 
-skip2764:
+skip2798:
 	CMPQ DX, $0x30
-	JGT  skip2766
+	JGT  skip2800
 	MOVQ rows+16(FP), SI
 
-repeat2767:
+repeat2801:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2767
+	JNZ          repeat2801
 	VZEROUPPER
 	RET
 
-skip2766:
+skip2800:
 	CMPQ DX, $0x40
-	JGT  skip2768
+	JGT  skip2802
 	MOVQ rows+16(FP), SI
 
-repeat2769:
+repeat2803:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2769
+	JNZ          repeat2803
 	VZEROUPPER
 	RET
 
-skip2768:
+skip2802:
 	MOVQ rows+16(FP), SI
 
-repeat2770:
+repeat2804:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2772
+	JLE          skip2806
 
-step2771:
+step2805:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2771
+	JL      step2805
 
-skip2772:
+skip2806:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2770
+	JNZ  repeat2804
 	VZEROUPPER
 	RET
 
@@ -39105,9 +39190,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2774
+	JLE            skip2808
 
-step2773:
+step2807:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -39119,9 +39204,9 @@ step2773:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2773
+	JL             step2807
 
-skip2774:
+skip2808:
 	VZEROUPPER
 	RET
 
@@ -39137,9 +39222,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2776
+	JLE            skip2810
 
-step2775:
+step2809:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -39155,9 +39240,9 @@ step2775:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2775
+	JL             step2809
 
-skip2776:
+skip2810:
 	VZEROUPPER
 	RET
 
@@ -39174,9 +39259,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2778
+	JLE            skip2812
 
-step2777:
+step2811:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -39196,9 +39281,9 @@ step2777:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2777
+	JL             step2811
 
-skip2778:
+skip2812:
 	VZEROUPPER
 	RET
 
@@ -39208,44 +39293,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2779
+	JEQ          skip2813
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2781
+	JLE          skip2815
 
-step2780:
+step2814:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2780
+	JL         step2814
 
-skip2781:
+skip2815:
 	VZEROUPPER
 	RET
 
-skip2779:
+skip2813:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2783
+	JLE   skip2817
 
-step2782:
+step2816:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2782
+	JL      step2816
 
-skip2783:
+skip2817:
 	VZEROUPPER
 	RET
 
@@ -39255,15 +39340,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2784
+	JEQ   skip2818
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2786
+	JLE   skip2820
 
-step2785:
+step2819:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -39284,21 +39369,21 @@ step2785:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2785
+	JL         step2819
 
-skip2786:
+skip2820:
 	VZEROUPPER
 	RET
 
-skip2784:
+skip2818:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2788
+	JLE   skip2822
 
-step2787:
+step2821:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -39311,9 +39396,9 @@ step2787:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2787
+	JL      step2821
 
-skip2788:
+skip2822:
 	VZEROUPPER
 	RET
 
@@ -39325,9 +39410,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2790
+	JLE   skip2824
 
-step2789:
+step2823:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -39335,9 +39420,9 @@ step2789:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2789
+	JL       step2823
 
-skip2790:
+skip2824:
 	VZEROUPPER
 	RET
 
@@ -39356,26 +39441,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2792
+	JLE   skip2826
 
-step2791:
+step2825:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2791
+	JL      step2825
 
-skip2792:
+skip2826:
 	CMPQ      BX, DX
-	JEQ       skip2793
+	JEQ       skip2827
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip2793:
+skip2827:
 	VZEROUPPER
 	RET
 
@@ -39398,40 +39483,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2794
+	JEQ  skip2828
 
-compare2795:
+compare2829:
 	CMPQ       R8, DI
-	JGE        done2796
+	JGE        done2830
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2796
+	JNE        done2830
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2795
+	JMP        compare2829
 
-done2796:
+done2830:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2794:
-compare2797:
+skip2828:
+compare2831:
 	CMPQ     R8, DI
-	JGE      done2798
+	JGE      done2832
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2798
+	JNE      done2832
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2797
+	JMP      compare2831
 
-done2798:
+done2832:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -39443,15 +39528,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2799
+	JEQ     skip2833
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2801
+	JLE     skip2835
 
-step2800:
+step2834:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -39460,9 +39545,9 @@ step2800:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2800
+	JL         step2834
 
-skip2801:
+skip2835:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39488,15 +39573,15 @@ skip2801:
 	VZEROUPPER
 	RET
 
-skip2799:
+skip2833:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2803
+	JLE   skip2837
 
-step2802:
+step2836:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -39504,9 +39589,9 @@ step2802:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2802
+	JL      step2836
 
-skip2803:
+skip2837:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39539,7 +39624,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2804
+	JEQ          skip2838
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -39550,30 +39635,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2806
+	JLE          skip2840
 
-step2805:
+step2839:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2805
+	JL         step2839
 
-skip2806:
+skip2840:
 	CMPQ       DX, CX
-	JEQ        skip2807
+	JEQ        skip2841
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2807:
+skip2841:
 	VZEROUPPER
 	RET
 
-skip2804:
+skip2838:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -39584,24 +39669,24 @@ skip2804:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2809
+	JLE   skip2843
 
-step2808:
+step2842:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2808
+	JL      step2842
 
-skip2809:
+skip2843:
 	CMPQ      DX, CX
-	JEQ       skip2810
+	JEQ       skip2844
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2810:
+skip2844:
 	VZEROUPPER
 	RET
 
@@ -39624,40 +39709,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2811
+	JEQ  skip2845
 
-compare2812:
+compare2846:
 	CMPQ       R8, DI
-	JGE        done2813
+	JGE        done2847
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2813
+	JNE        done2847
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2812
+	JMP        compare2846
 
-done2813:
+done2847:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2811:
-compare2814:
+skip2845:
+compare2848:
 	CMPQ     R8, DI
-	JGE      done2815
+	JGE      done2849
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2815
+	JNE      done2849
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2814
+	JMP      compare2848
 
-done2815:
+done2849:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -39669,15 +39754,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2816
+	JEQ     skip2850
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2818
+	JLE     skip2852
 
-step2817:
+step2851:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -39686,9 +39771,9 @@ step2817:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2817
+	JL         step2851
 
-skip2818:
+skip2852:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39708,15 +39793,15 @@ skip2818:
 	VZEROUPPER
 	RET
 
-skip2816:
+skip2850:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2820
+	JLE   skip2854
 
-step2819:
+step2853:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -39724,9 +39809,9 @@ step2819:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2819
+	JL      step2853
 
-skip2820:
+skip2854:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39753,7 +39838,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2821
+	JEQ          skip2855
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -39764,30 +39849,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2823
+	JLE          skip2857
 
-step2822:
+step2856:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2822
+	JL         step2856
 
-skip2823:
+skip2857:
 	CMPQ       DX, CX
-	JEQ        skip2824
+	JEQ        skip2858
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2824:
+skip2858:
 	VZEROUPPER
 	RET
 
-skip2821:
+skip2855:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -39798,24 +39883,24 @@ skip2821:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2826
+	JLE   skip2860
 
-step2825:
+step2859:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2825
+	JL      step2859
 
-skip2826:
+skip2860:
 	CMPQ      DX, CX
-	JEQ       skip2827
+	JEQ       skip2861
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2827:
+skip2861:
 	VZEROUPPER
 	RET
 
@@ -39832,11 +39917,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2829
+	JLE          skip2863
 
-step2828:
+step2862:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2830
+	JEQ       skip2864
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -39895,20 +39980,20 @@ step2828:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2830:
+skip2864:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2828
+	JL     step2862
 
-skip2829:
+skip2863:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func runGatherAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// func runGatherAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·runGatherAVX512(SB), NOSPLIT, $0-64
+TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  indices+16(FP), DX
@@ -39916,138 +40001,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2831
+	JNE   skip2865
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2833
+	JLE   skip2868
 
-step2832:
+step2867:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside2866
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2832
+	JL      step2867
 
-skip2833:
+skip2868:
+outside2866:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2831:
+skip2865:
 	CMPQ  SI, $+2
-	JNE   skip2834
+	JNE   skip2869
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2836
+	JLE   skip2872
 
-step2835:
+step2871:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside2870
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2835
+	JL      step2871
 
-skip2836:
+skip2872:
+outside2870:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2834:
+skip2869:
 	CMPQ  SI, $+4
-	JNE   skip2837
+	JNE   skip2873
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2839
+	JLE   skip2876
 
-step2838:
+step2875:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside2874
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2838
+	JL      step2875
 
-skip2839:
+skip2876:
+outside2874:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2837:
+skip2873:
 	CMPQ  SI, $+8
-	JNE   skip2840
+	JNE   skip2877
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2842
+	JLE   skip2880
 
-step2841:
+step2879:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside2878
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2841
+	JL      step2879
 
-skip2842:
+skip2880:
+outside2878:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2840:
+skip2877:
 	CMPQ  SI, $+16
-	JNE   skip2843
+	JNE   skip2881
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2845
+	JLE   skip2884
 
-step2844:
+step2883:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside2882
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2844
+	JL      step2883
 
-skip2845:
+skip2884:
+outside2882:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2843:
+skip2881:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2846
+	JEQ   skip2885
 	CMPQ  SI, $+4
-	JGE   skip2847
+	JGE   skip2886
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2849
+	JLE   skip2889
 
-step2848:
+step2888:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2887
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40067,24 +40174,28 @@ step2848:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2848
+	JL         step2888
 
-skip2849:
+skip2889:
+outside2887:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2847:
+skip2886:
 	CMPQ  SI, $+8
-	JGE   skip2850
+	JGE   skip2890
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2852
+	JLE   skip2893
 
-step2851:
+step2892:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2891
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40104,24 +40215,28 @@ step2851:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2851
+	JL         step2892
 
-skip2852:
+skip2893:
+outside2891:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2850:
+skip2890:
 	CMPQ  SI, $+16
-	JGE   skip2853
+	JGE   skip2894
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2855
+	JLE   skip2897
 
-step2854:
+step2896:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2895
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40141,24 +40256,28 @@ step2854:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2854
+	JL         step2896
 
-skip2855:
+skip2897:
+outside2895:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2853:
+skip2894:
 	CMPQ  SI, $+32
-	JGE   skip2856
+	JGE   skip2898
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2858
+	JLE   skip2901
 
-step2857:
+step2900:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2899
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40180,24 +40299,28 @@ step2857:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2857
+	JL         step2900
 
-skip2858:
+skip2901:
+outside2899:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2856:
+skip2898:
 	CMPQ  SI, $+64
-	JGE   skip2859
+	JGE   skip2902
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2861
+	JLE   skip2905
 
-step2860:
+step2904:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2903
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40219,24 +40342,28 @@ step2860:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2860
+	JL         step2904
 
-skip2861:
+skip2905:
+outside2903:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2859:
+skip2902:
 	CMPQ  SI, $+128
-	JGE   skip2862
+	JGE   skip2906
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2864
+	JLE   skip2909
 
-step2863:
+step2908:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2907
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40258,22 +40385,26 @@ step2863:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2863
+	JL         step2908
 
-skip2864:
+skip2909:
+outside2907:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2862:
+skip2906:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2866
+	JLE   skip2912
 
-step2865:
+step2911:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
+	CMPQ    R9, rows+32(FP)
+	JCC     outside2910
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -40289,9 +40420,9 @@ step2865:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2868
+	JLE     skip2914
 
-step2867:
+step2913:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40300,30 +40431,34 @@ step2867:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2867
+	JL         step2913
 
-skip2868:
+skip2914:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2865
+	JL   step2911
 
-skip2866:
+skip2912:
+outside2910:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2846:
+skip2885:
 	CMPQ  SI, $+4
-	JGE   skip2869
+	JGE   skip2915
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2871
+	JLE   skip2918
 
-step2870:
+step2917:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2916
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40343,24 +40478,28 @@ step2870:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2870
+	JL         step2917
 
-skip2871:
+skip2918:
+outside2916:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2869:
+skip2915:
 	CMPQ  SI, $+8
-	JGE   skip2872
+	JGE   skip2919
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2874
+	JLE   skip2922
 
-step2873:
+step2921:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2920
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40380,24 +40519,28 @@ step2873:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2873
+	JL         step2921
 
-skip2874:
+skip2922:
+outside2920:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2872:
+skip2919:
 	CMPQ  SI, $+16
-	JGE   skip2875
+	JGE   skip2923
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2877
+	JLE   skip2926
 
-step2876:
+step2925:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2924
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40417,24 +40560,28 @@ step2876:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2876
+	JL         step2925
 
-skip2877:
+skip2926:
+outside2924:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2875:
+skip2923:
 	CMPQ  SI, $+32
-	JGE   skip2878
+	JGE   skip2927
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2880
+	JLE   skip2930
 
-step2879:
+step2929:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2928
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40456,24 +40603,28 @@ step2879:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2879
+	JL         step2929
 
-skip2880:
+skip2930:
+outside2928:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2878:
+skip2927:
 	CMPQ  SI, $+64
-	JGE   skip2881
+	JGE   skip2931
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2883
+	JLE   skip2934
 
-step2882:
+step2933:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2932
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40495,24 +40646,28 @@ step2882:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2882
+	JL         step2933
 
-skip2883:
+skip2934:
+outside2932:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2881:
+skip2931:
 	CMPQ  SI, $+128
-	JGE   skip2884
+	JGE   skip2935
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2886
+	JLE   skip2938
 
-step2885:
+step2937:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside2936
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40534,22 +40689,26 @@ step2885:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2885
+	JL         step2937
 
-skip2886:
+skip2938:
+outside2936:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2884:
+skip2935:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2888
+	JLE   skip2941
 
-step2887:
+step2940:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
+	CMPQ    R9, rows+32(FP)
+	JCC     outside2939
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -40565,9 +40724,9 @@ step2887:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2890
+	JLE     skip2943
 
-step2889:
+step2942:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40575,21 +40734,23 @@ step2889:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2889
+	JL         step2942
 
-skip2890:
+skip2943:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2887
+	JL   step2940
 
-skip2888:
+skip2941:
+outside2939:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-// func runGatherNearAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int)
+// func runGatherNearAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-64
+TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	MOVQ  indices+16(FP), DX
@@ -40597,12 +40758,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-64
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2891
+	JNE   skip2944
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2893
+	JLE   skip2947
 
-step2892:
+step2946:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -40610,20 +40771,21 @@ step2892:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2892
+	JL      step2946
 
-skip2893:
+skip2947:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2891:
+skip2944:
 	CMPQ  SI, $+2
-	JNE   skip2894
+	JNE   skip2948
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2896
+	JLE   skip2951
 
-step2895:
+step2950:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -40631,20 +40793,21 @@ step2895:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2895
+	JL      step2950
 
-skip2896:
+skip2951:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2894:
+skip2948:
 	CMPQ  SI, $+4
-	JNE   skip2897
+	JNE   skip2952
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2899
+	JLE   skip2955
 
-step2898:
+step2954:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -40652,20 +40815,21 @@ step2898:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2898
+	JL    step2954
 
-skip2899:
+skip2955:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2897:
+skip2952:
 	CMPQ  SI, $+8
-	JNE   skip2900
+	JNE   skip2956
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2902
+	JLE   skip2959
 
-step2901:
+step2958:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -40673,20 +40837,21 @@ step2901:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2901
+	JL    step2958
 
-skip2902:
+skip2959:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2900:
+skip2956:
 	CMPQ  SI, $+16
-	JNE   skip2903
+	JNE   skip2960
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2905
+	JLE   skip2963
 
-step2904:
+step2962:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -40694,22 +40859,23 @@ step2904:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2904
+	JL      step2962
 
-skip2905:
+skip2963:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2903:
+skip2960:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2906
+	JEQ   skip2964
 	CMPQ  SI, $+4
-	JGE   skip2907
+	JGE   skip2965
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2909
+	JLE   skip2968
 
-step2908:
+step2967:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40721,20 +40887,21 @@ step2908:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2908
+	JL         step2967
 
-skip2909:
+skip2968:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2907:
+skip2965:
 	CMPQ  SI, $+8
-	JGE   skip2910
+	JGE   skip2969
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2912
+	JLE   skip2972
 
-step2911:
+step2971:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40746,20 +40913,21 @@ step2911:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2911
+	JL         step2971
 
-skip2912:
+skip2972:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2910:
+skip2969:
 	CMPQ  SI, $+16
-	JGE   skip2913
+	JGE   skip2973
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2915
+	JLE   skip2976
 
-step2914:
+step2975:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40771,20 +40939,21 @@ step2914:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2914
+	JL         step2975
 
-skip2915:
+skip2976:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2913:
+skip2973:
 	CMPQ  SI, $+32
-	JGE   skip2916
+	JGE   skip2977
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2918
+	JLE   skip2980
 
-step2917:
+step2979:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40797,20 +40966,21 @@ step2917:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2917
+	JL         step2979
 
-skip2918:
+skip2980:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2916:
+skip2977:
 	CMPQ  SI, $+64
-	JGE   skip2919
+	JGE   skip2981
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2921
+	JLE   skip2984
 
-step2920:
+step2983:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40823,20 +40993,21 @@ step2920:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2920
+	JL         step2983
 
-skip2921:
+skip2984:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2919:
+skip2981:
 	CMPQ  SI, $+128
-	JGE   skip2922
+	JGE   skip2985
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2924
+	JLE   skip2988
 
-step2923:
+step2987:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40849,18 +41020,19 @@ step2923:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2923
+	JL         step2987
 
-skip2924:
+skip2988:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2922:
+skip2985:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2926
+	JLE   skip2991
 
-step2925:
+step2990:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40874,9 +41046,9 @@ step2925:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2928
+	JLE     skip2993
 
-step2927:
+step2992:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40885,26 +41057,27 @@ step2927:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2927
+	JL         step2992
 
-skip2928:
+skip2993:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2925
+	JL   step2990
 
-skip2926:
+skip2991:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2906:
+skip2964:
 	CMPQ  SI, $+4
-	JGE   skip2929
+	JGE   skip2994
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2931
+	JLE   skip2997
 
-step2930:
+step2996:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -40915,20 +41088,21 @@ step2930:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2930
+	JL      step2996
 
-skip2931:
+skip2997:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2929:
+skip2994:
 	CMPQ  SI, $+8
-	JGE   skip2932
+	JGE   skip2998
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2934
+	JLE   skip3001
 
-step2933:
+step3000:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40939,20 +41113,21 @@ step2933:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2933
+	JL    step3000
 
-skip2934:
+skip3001:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2932:
+skip2998:
 	CMPQ  SI, $+16
-	JGE   skip2935
+	JGE   skip3002
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2937
+	JLE   skip3005
 
-step2936:
+step3004:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40963,20 +41138,21 @@ step2936:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2936
+	JL    step3004
 
-skip2937:
+skip3005:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2935:
+skip3002:
 	CMPQ  SI, $+32
-	JGE   skip2938
+	JGE   skip3006
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2940
+	JLE   skip3009
 
-step2939:
+step3008:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40988,20 +41164,21 @@ step2939:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2939
+	JL         step3008
 
-skip2940:
+skip3009:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2938:
+skip3006:
 	CMPQ  SI, $+64
-	JGE   skip2941
+	JGE   skip3010
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2943
+	JLE   skip3013
 
-step2942:
+step3012:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41013,20 +41190,21 @@ step2942:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2942
+	JL         step3012
 
-skip2943:
+skip3013:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2941:
+skip3010:
 	CMPQ  SI, $+128
-	JGE   skip2944
+	JGE   skip3014
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2946
+	JLE   skip3017
 
-step2945:
+step3016:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41038,18 +41216,19 @@ step2945:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2945
+	JL         step3016
 
-skip2946:
+skip3017:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2944:
+skip3014:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2948
+	JLE   skip3020
 
-step2947:
+step3019:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -41063,9 +41242,9 @@ step2947:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2950
+	JLE     skip3022
 
-step2949:
+step3021:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -41073,15 +41252,16 @@ step2949:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2949
+	JL         step3021
 
-skip2950:
+skip3022:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2947
+	JL   step3019
 
-skip2948:
+skip3020:
+	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
@@ -41089,86 +41269,86 @@ skip2948:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2951
+	JEQ  skip3023
 	CMPQ width+56(FP), $0x08
-	JGT  skip2952
+	JGT  skip3024
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2954:
+repeat3026:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2953
+	JHI   stop3025
 	SUBQ  DI, R8
-	JCS   stop2953
+	JCS   stop3025
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2953
+	JHI   stop3025
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2953
+	JHI   stop3025
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2956
+	JLE   skip3028
 
-step2955:
+step3027:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2955
+	JL         step3027
 
-skip2956:
+skip3028:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2954
+	JNZ  repeat3026
 
-stop2953:
+stop3025:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2952:
+skip3024:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2958:
+repeat3030:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2957
+	JHI   stop3029
 	SUBQ  DI, R8
-	JCS   stop2957
+	JCS   stop3029
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2957
+	JHI   stop3029
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2957
+	JHI   stop3029
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2960
+	JLE   skip3032
 
-step2959:
+step3031:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -41179,116 +41359,116 @@ step2959:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2959
+	JL         step3031
 
-skip2960:
+skip3032:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2958
+	JNZ  repeat3030
 
-stop2957:
+stop3029:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2951:
+skip3023:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2961
+	JGT  skip3033
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2963:
+repeat3035:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2962
+	JHI   stop3034
 	SUBQ  DI, R8
-	JCS   stop2962
+	JCS   stop3034
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2962
+	JHI   stop3034
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2962
+	JHI   stop3034
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2965
+	JLE   skip3037
 
-step2964:
+step3036:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2964
+	JL      step3036
 
-skip2965:
+skip3037:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2963
+	JNZ  repeat3035
 
-stop2962:
+stop3034:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2961:
+skip3033:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2967:
+repeat3039:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2966
+	JHI   stop3038
 	SUBQ  DI, R8
-	JCS   stop2966
+	JCS   stop3038
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2966
+	JHI   stop3038
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2966
+	JHI   stop3038
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2969
+	JLE   skip3041
 
-step2968:
+step3040:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2968
+	JL      step3040
 
-skip2969:
+skip3041:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2967
+	JNZ  repeat3039
 
-stop2966:
+stop3038:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -41303,7 +41483,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat2970:
+repeat3042:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -41312,20 +41492,20 @@ repeat2970:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip2972
+	JLE   skip3044
 
-step2971:
+step3043:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step2971
+	JL       step3043
 
-skip2972:
+skip3044:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat2970
+	JNZ  repeat3042
 	SFENCE
 	VZEROUPPER
 	RET
@@ -41339,7 +41519,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2973
+	JEQ          skip3045
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -41350,9 +41530,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2975
+	JLE          skip3047
 
-step2974:
+step3046:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -41365,11 +41545,11 @@ step2974:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2974
+	JL         step3046
 
-skip2975:
+skip3047:
 	CMPQ       BX, DX
-	JEQ        skip2976
+	JEQ        skip3048
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -41381,11 +41561,11 @@ skip2975:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip2976:
+skip3048:
 	VZEROUPPER
 	RET
 
-skip2973:
+skip3045:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -41396,9 +41576,9 @@ skip2973:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2978
+	JLE   skip3050
 
-step2977:
+step3049:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -41411,11 +41591,11 @@ step2977:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2977
+	JL         step3049
 
-skip2978:
+skip3050:
 	CMPQ       BX, DX
-	JEQ        skip2979
+	JEQ        skip3051
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -41427,7 +41607,7 @@ skip2978:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip2979:
+skip3051:
 	VZEROUPPER
 	RET
 
@@ -41435,7 +41615,7 @@ skip2979:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip2980
+	JGT          skip3052
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41453,15 +41633,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat2981:
+repeat3053:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2983
+	JLE     skip3055
 
-step2982:
+step3054:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -41470,11 +41650,11 @@ step2982:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2982
+	JL        step3054
 
-skip2983:
+skip3055:
 	CMPQ      SI, BX
-	JEQ       skip2984
+	JEQ       skip3056
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -41484,7 +41664,7 @@ skip2983:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip2984:
+skip3056:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -41500,24 +41680,24 @@ skip2984:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat2981
+	JNZ       repeat3053
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat2985:
+repeat3057:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2985
+	JNZ  repeat3057
 	VZEROUPPER
 	RET
 
-skip2980:
+skip3052:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip2986
+	JGT          skip3058
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41535,15 +41715,15 @@ skip2980:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat2987:
+repeat3059:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2989
+	JLE     skip3061
 
-step2988:
+step3060:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -41552,11 +41732,11 @@ step2988:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2988
+	JL        step3060
 
-skip2989:
+skip3061:
 	CMPQ      SI, BX
-	JEQ       skip2990
+	JEQ       skip3062
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -41566,7 +41746,7 @@ skip2989:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip2990:
+skip3062:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -41586,22 +41766,22 @@ skip2990:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2987
+	JNZ        repeat3059
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2991:
+repeat3063:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2991
+	JNZ  repeat3063
 	VZEROUPPER
 	RET
 
-skip2986:
+skip3058:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41619,15 +41799,15 @@ skip2986:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat2992:
+repeat3064:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2994
+	JLE     skip3066
 
-step2993:
+step3065:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -41636,11 +41816,11 @@ step2993:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step2993
+	JL        step3065
 
-skip2994:
+skip3066:
 	CMPQ      SI, BX
-	JEQ       skip2995
+	JEQ       skip3067
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -41650,7 +41830,7 @@ skip2994:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip2995:
+skip3067:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -41674,18 +41854,18 @@ skip2995:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2992
+	JNZ        repeat3064
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2996:
+repeat3068:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2996
+	JNZ  repeat3068
 	VZEROUPPER
 	RET
 
@@ -41709,7 +41889,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2997
+	JEQ          skip3069
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -41720,9 +41900,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2999
+	JLE          skip3071
 
-step2998:
+step3070:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -41731,11 +41911,11 @@ step2998:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2998
+	JL         step3070
 
-skip2999:
+skip3071:
 	CMPQ       BX, DX
-	JEQ        skip3000
+	JEQ        skip3072
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -41745,11 +41925,11 @@ skip2999:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3000:
+skip3072:
 	VZEROUPPER
 	RET
 
-skip2997:
+skip3069:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -41760,9 +41940,9 @@ skip2997:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3002
+	JLE   skip3074
 
-step3001:
+step3073:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -41770,11 +41950,11 @@ step3001:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3001
+	JL      step3073
 
-skip3002:
+skip3074:
 	CMPQ      BX, DX
-	JEQ       skip3003
+	JEQ       skip3075
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -41783,7 +41963,7 @@ skip3002:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3003:
+skip3075:
 	VZEROUPPER
 	RET
 
@@ -41798,9 +41978,9 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3005
+	JLE    skip3077
 
-step3004:
+step3076:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -41808,9 +41988,9 @@ step3004:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3004
+	JL        step3076
 
-skip3005:
+skip3077:
 	VZEROUPPER
 	RET
 
@@ -41823,16 +42003,16 @@ TEXT ·moveStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3007
+	JLE   skip3079
 
-step3006:
+step3078:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3006
+	JL      step3078
 
-skip3007:
+skip3079:
 	VZEROUPPER
 	RET
 
@@ -41845,16 +42025,16 @@ TEXT ·StreamStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3009
+	JLE   skip3081
 
-step3008:
+step3080:
 	VMOVUPS  (CX)(BX*1), Z0
 	VMOVNTPS Z0, (AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3008
+	JL       step3080
 
-skip3009:
+skip3081:
 	VZEROUPPER
 	RET
 
@@ -41867,15 +42047,15 @@ TEXT ·PrefetchStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3011
+	JLE   skip3083
 
-step3010:
+step3082:
 	PREFETCHT0 2048(AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step3010
+	JL         step3082
 
-skip3011:
+skip3083:
 	VZEROUPPER
 	RET
 
@@ -41888,17 +42068,17 @@ TEXT ·stepAddInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3013
+	JLE   skip3085
 
-step3012:
+step3084:
 	VMOVUPS (CX)(SI*1), Z0
 	VPADDB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3012
+	JL      step3084
 
-skip3013:
+skip3085:
 	VZEROUPPER
 	RET
 
@@ -41911,17 +42091,17 @@ TEXT ·stepSubtractInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3015
+	JLE   skip3087
 
-step3014:
+step3086:
 	VMOVUPS (CX)(SI*1), Z0
 	VPSUBB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3014
+	JL      step3086
 
-skip3015:
+skip3087:
 	VZEROUPPER
 	RET
 
@@ -41934,17 +42114,17 @@ TEXT ·stepAndInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3017
+	JLE   skip3089
 
-step3016:
+step3088:
 	VMOVUPS (CX)(SI*1), Z0
 	VANDPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3016
+	JL      step3088
 
-skip3017:
+skip3089:
 	VZEROUPPER
 	RET
 
@@ -41957,17 +42137,17 @@ TEXT ·stepOrInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3019
+	JLE   skip3091
 
-step3018:
+step3090:
 	VMOVUPS (CX)(SI*1), Z0
 	VORPS   (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3018
+	JL      step3090
 
-skip3019:
+skip3091:
 	VZEROUPPER
 	RET
 
@@ -41980,17 +42160,17 @@ TEXT ·stepXorInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3021
+	JLE   skip3093
 
-step3020:
+step3092:
 	VMOVUPS (CX)(SI*1), Z0
 	VXORPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3020
+	JL      step3092
 
-skip3021:
+skip3093:
 	VZEROUPPER
 	RET
 
@@ -42003,9 +42183,9 @@ TEXT ·stepMultiplyInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3023
+	JLE   skip3095
 
-step3022:
+step3094:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPSRLW       $0x08, Z0, Z2
@@ -42019,9 +42199,9 @@ step3022:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3022
+	JL           step3094
 
-skip3023:
+skip3095:
 	VZEROUPPER
 	RET
 
@@ -42034,18 +42214,18 @@ TEXT ·stepNegativeInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3025
+	JLE   skip3097
 
-step3024:
+step3096:
 	VMOVUPS (CX)(BX*1), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBB  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3024
+	JL      step3096
 
-skip3025:
+skip3097:
 	VZEROUPPER
 	RET
 
@@ -42058,18 +42238,18 @@ TEXT ·stepInvertInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3027
+	JLE   skip3099
 
-step3026:
+step3098:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step3026
+	JL           step3098
 
-skip3027:
+skip3099:
 	VZEROUPPER
 	RET
 
@@ -42082,17 +42262,17 @@ TEXT ·stepAbsInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3029
+	JLE   skip3101
 
-step3028:
+step3100:
 	VMOVUPS (CX)(BX*1), Z0
 	VPABSB  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3028
+	JL      step3100
 
-skip3029:
+skip3101:
 	VZEROUPPER
 	RET
 
@@ -42108,18 +42288,18 @@ TEXT ·stepEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3031
+	JLE          skip3103
 
-step3030:
+step3102:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z0, Z2, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3030
+	JL        step3102
 
-skip3031:
+skip3103:
 	VZEROUPPER
 	RET
 
@@ -42135,18 +42315,18 @@ TEXT ·stepNotEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3033
+	JLE          skip3105
 
-step3032:
+step3104:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z2, Z0, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3032
+	JL        step3104
 
-skip3033:
+skip3105:
 	VZEROUPPER
 	RET
 
@@ -42162,9 +42342,9 @@ TEXT ·stepLessInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3035
+	JLE          skip3107
 
-step3034:
+step3106:
 	VMOVUPS   (DX)(SI*1), Z3
 	VMOVUPS   (CX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -42172,9 +42352,9 @@ step3034:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3034
+	JL        step3106
 
-skip3035:
+skip3107:
 	VZEROUPPER
 	RET
 
@@ -42190,9 +42370,9 @@ TEXT ·stepLessEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3037
+	JLE          skip3109
 
-step3036:
+step3108:
 	VMOVUPS   (CX)(SI*1), Z3
 	VMOVUPS   (DX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -42200,9 +42380,9 @@ step3036:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3036
+	JL        step3108
 
-skip3037:
+skip3109:
 	VZEROUPPER
 	RET
 
@@ -42215,18 +42395,18 @@ TEXT ·stepMaximumInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3039
+	JLE   skip3111
 
-step3038:
+step3110:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3038
+	JL      step3110
 
-skip3039:
+skip3111:
 	VZEROUPPER
 	RET
 
@@ -42239,18 +42419,18 @@ TEXT ·stepMinimumInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3041
+	JLE   skip3113
 
-step3040:
+step3112:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3040
+	JL      step3112
 
-skip3041:
+skip3113:
 	VZEROUPPER
 	RET
 
@@ -42263,9 +42443,9 @@ TEXT ·stepPowerInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3043
+	JLE   skip3115
 
-step3042:
+step3114:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -42280,7 +42460,7 @@ step3042:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMB    Z8, Z1, K1, Z5
 
-bit3044:
+bit3116:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQB     Z7, Z1, K1
 	VPSRLW       $0x08, Z4, Z1
@@ -42299,7 +42479,7 @@ bit3044:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3045
+	JEQ          done3117
 	VPSRLW       $0x08, Z0, Z1
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
 	VANDPS       Z8, Z0, Z8
@@ -42309,15 +42489,15 @@ bit3044:
 	VANDPS       Z8, Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3044
+	JMP          bit3116
 
-done3045:
+done3117:
 	VMOVUPS Z4, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3042
+	JL      step3114
 
-skip3043:
+skip3115:
 	VZEROUPPER
 	RET
 
@@ -42330,9 +42510,9 @@ TEXT ·stepFloorDivideInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3047
+	JLE   skip3119
 
-step3046:
+step3118:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42358,9 +42538,9 @@ step3046:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3046
+	JL           step3118
 
-skip3047:
+skip3119:
 	VZEROUPPER
 	RET
 
@@ -42373,9 +42553,9 @@ TEXT ·stepRemainderInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3049
+	JLE   skip3121
 
-step3048:
+step3120:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42403,9 +42583,9 @@ step3048:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3048
+	JL           step3120
 
-skip3049:
+skip3121:
 	VZEROUPPER
 	RET
 
@@ -42421,9 +42601,9 @@ TEXT ·stepLessUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3051
+	JLE          skip3123
 
-step3050:
+step3122:
 	VMOVUPS      (DX)(SI*1), Z3
 	VMOVUPS      (CX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -42435,9 +42615,9 @@ step3050:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3050
+	JL           step3122
 
-skip3051:
+skip3123:
 	VZEROUPPER
 	RET
 
@@ -42453,9 +42633,9 @@ TEXT ·stepLessEqualUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3053
+	JLE          skip3125
 
-step3052:
+step3124:
 	VMOVUPS      (CX)(SI*1), Z3
 	VMOVUPS      (DX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -42467,9 +42647,9 @@ step3052:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3052
+	JL           step3124
 
-skip3053:
+skip3125:
 	VZEROUPPER
 	RET
 
@@ -42482,18 +42662,18 @@ TEXT ·stepMaximumUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3055
+	JLE   skip3127
 
-step3054:
+step3126:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3054
+	JL      step3126
 
-skip3055:
+skip3127:
 	VZEROUPPER
 	RET
 
@@ -42506,18 +42686,18 @@ TEXT ·stepMinimumUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3057
+	JLE   skip3129
 
-step3056:
+step3128:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3056
+	JL      step3128
 
-skip3057:
+skip3129:
 	VZEROUPPER
 	RET
 
@@ -42530,9 +42710,9 @@ TEXT ·stepPowerUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3059
+	JLE   skip3131
 
-step3058:
+step3130:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -42540,7 +42720,7 @@ step3058:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3060:
+bit3132:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQB     Z4, Z6, K1
 	VPSRLW       $0x08, Z5, Z6
@@ -42559,7 +42739,7 @@ bit3060:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3061
+	JEQ          done3133
 	VPSRLW       $0x08, Z0, Z6
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
 	VANDPS       Z7, Z0, Z7
@@ -42569,15 +42749,15 @@ bit3060:
 	VANDPS       Z7, Z0, Z0
 	VORPS        Z0, Z6, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3060
+	JMP          bit3132
 
-done3061:
+done3133:
 	VMOVUPS Z5, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3058
+	JL      step3130
 
-skip3059:
+skip3131:
 	VZEROUPPER
 	RET
 
@@ -42590,9 +42770,9 @@ TEXT ·stepFloorDivideUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3063
+	JLE   skip3135
 
-step3062:
+step3134:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42618,9 +42798,9 @@ step3062:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3062
+	JL           step3134
 
-skip3063:
+skip3135:
 	VZEROUPPER
 	RET
 
@@ -42633,9 +42813,9 @@ TEXT ·stepRemainderUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3065
+	JLE   skip3137
 
-step3064:
+step3136:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42663,9 +42843,9 @@ step3064:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3064
+	JL           step3136
 
-skip3065:
+skip3137:
 	VZEROUPPER
 	RET
 
@@ -42680,9 +42860,9 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3067
+	JLE    skip3139
 
-step3066:
+step3138:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -42690,9 +42870,9 @@ step3066:
 	VMOVUPS   Z2, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3066
+	JL        step3138
 
-skip3067:
+skip3139:
 	VZEROUPPER
 	RET
 
@@ -42705,16 +42885,16 @@ TEXT ·moveStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3069
+	JLE   skip3141
 
-step3068:
+step3140:
 	VMOVUPS (CX)(BX*2), Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3068
+	JL      step3140
 
-skip3069:
+skip3141:
 	VZEROUPPER
 	RET
 
@@ -42727,16 +42907,16 @@ TEXT ·StreamStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3071
+	JLE   skip3143
 
-step3070:
+step3142:
 	VMOVUPS  (CX)(BX*2), Z0
 	VMOVNTPS Z0, (AX)(BX*2)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step3070
+	JL       step3142
 
-skip3071:
+skip3143:
 	VZEROUPPER
 	RET
 
@@ -42749,15 +42929,15 @@ TEXT ·PrefetchStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3073
+	JLE   skip3145
 
-step3072:
+step3144:
 	PREFETCHT0 2048(AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step3072
+	JL         step3144
 
-skip3073:
+skip3145:
 	VZEROUPPER
 	RET
 
@@ -42770,17 +42950,17 @@ TEXT ·stepAddInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3075
+	JLE   skip3147
 
-step3074:
+step3146:
 	VMOVUPS (CX)(SI*2), Z0
 	VPADDW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3074
+	JL      step3146
 
-skip3075:
+skip3147:
 	VZEROUPPER
 	RET
 
@@ -42793,17 +42973,17 @@ TEXT ·stepSubtractInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3077
+	JLE   skip3149
 
-step3076:
+step3148:
 	VMOVUPS (CX)(SI*2), Z0
 	VPSUBW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3076
+	JL      step3148
 
-skip3077:
+skip3149:
 	VZEROUPPER
 	RET
 
@@ -42816,17 +42996,17 @@ TEXT ·stepAndInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3079
+	JLE   skip3151
 
-step3078:
+step3150:
 	VMOVUPS (CX)(SI*2), Z0
 	VANDPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3078
+	JL      step3150
 
-skip3079:
+skip3151:
 	VZEROUPPER
 	RET
 
@@ -42839,17 +43019,17 @@ TEXT ·stepOrInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3081
+	JLE   skip3153
 
-step3080:
+step3152:
 	VMOVUPS (CX)(SI*2), Z0
 	VORPS   (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3080
+	JL      step3152
 
-skip3081:
+skip3153:
 	VZEROUPPER
 	RET
 
@@ -42862,17 +43042,17 @@ TEXT ·stepXorInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3083
+	JLE   skip3155
 
-step3082:
+step3154:
 	VMOVUPS (CX)(SI*2), Z0
 	VXORPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3082
+	JL      step3154
 
-skip3083:
+skip3155:
 	VZEROUPPER
 	RET
 
@@ -42885,18 +43065,18 @@ TEXT ·stepMultiplyInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3085
+	JLE   skip3157
 
-step3084:
+step3156:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMULLW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3084
+	JL      step3156
 
-skip3085:
+skip3157:
 	VZEROUPPER
 	RET
 
@@ -42909,18 +43089,18 @@ TEXT ·stepNegativeInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3087
+	JLE   skip3159
 
-step3086:
+step3158:
 	VMOVUPS (CX)(BX*2), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBW  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3086
+	JL      step3158
 
-skip3087:
+skip3159:
 	VZEROUPPER
 	RET
 
@@ -42933,18 +43113,18 @@ TEXT ·stepInvertInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3089
+	JLE   skip3161
 
-step3088:
+step3160:
 	VMOVUPS      (CX)(BX*2), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*2)
 	ADDQ         $+32, BX
 	CMPQ         BX, DX
-	JL           step3088
+	JL           step3160
 
-skip3089:
+skip3161:
 	VZEROUPPER
 	RET
 
@@ -42957,17 +43137,17 @@ TEXT ·stepAbsInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3091
+	JLE   skip3163
 
-step3090:
+step3162:
 	VMOVUPS (CX)(BX*2), Z0
 	VPABSW  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3090
+	JL      step3162
 
-skip3091:
+skip3163:
 	VZEROUPPER
 	RET
 
@@ -42983,9 +43163,9 @@ TEXT ·stepEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3093
+	JLE          skip3165
 
-step3092:
+step3164:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -42995,9 +43175,9 @@ step3092:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3092
+	JL        step3164
 
-skip3093:
+skip3165:
 	VZEROUPPER
 	RET
 
@@ -43013,9 +43193,9 @@ TEXT ·stepNotEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3095
+	JLE          skip3167
 
-step3094:
+step3166:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -43025,9 +43205,9 @@ step3094:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3094
+	JL        step3166
 
-skip3095:
+skip3167:
 	VZEROUPPER
 	RET
 
@@ -43043,9 +43223,9 @@ TEXT ·stepLessInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3097
+	JLE          skip3169
 
-step3096:
+step3168:
 	VMOVUPS   (DX)(SI*2), Z3
 	VMOVUPS   (CX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -43057,9 +43237,9 @@ step3096:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3096
+	JL        step3168
 
-skip3097:
+skip3169:
 	VZEROUPPER
 	RET
 
@@ -43075,9 +43255,9 @@ TEXT ·stepLessEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3099
+	JLE          skip3171
 
-step3098:
+step3170:
 	VMOVUPS   (CX)(SI*2), Z3
 	VMOVUPS   (DX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -43089,9 +43269,9 @@ step3098:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3098
+	JL        step3170
 
-skip3099:
+skip3171:
 	VZEROUPPER
 	RET
 
@@ -43104,18 +43284,18 @@ TEXT ·stepMaximumInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3101
+	JLE   skip3173
 
-step3100:
+step3172:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3100
+	JL      step3172
 
-skip3101:
+skip3173:
 	VZEROUPPER
 	RET
 
@@ -43128,18 +43308,18 @@ TEXT ·stepMinimumInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3103
+	JLE   skip3175
 
-step3102:
+step3174:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3102
+	JL      step3174
 
-skip3103:
+skip3175:
 	VZEROUPPER
 	RET
 
@@ -43152,9 +43332,9 @@ TEXT ·stepPowerInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3105
+	JLE   skip3177
 
-step3104:
+step3176:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -43169,7 +43349,7 @@ step3104:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMW    Z8, Z1, K1, Z5
 
-bit3106:
+bit3178:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQW     Z7, Z1, K1
 	VPMULLW      Z0, Z4, Z1
@@ -43181,18 +43361,18 @@ bit3106:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3107
+	JEQ          done3179
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3106
+	JMP          bit3178
 
-done3107:
+done3179:
 	VMOVUPS Z4, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3104
+	JL      step3176
 
-skip3105:
+skip3177:
 	VZEROUPPER
 	RET
 
@@ -43205,9 +43385,9 @@ TEXT ·stepFloorDivideInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3109
+	JLE   skip3181
 
-step3108:
+step3180:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43233,9 +43413,9 @@ step3108:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3108
+	JL           step3180
 
-skip3109:
+skip3181:
 	VZEROUPPER
 	RET
 
@@ -43248,9 +43428,9 @@ TEXT ·stepRemainderInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3111
+	JLE   skip3183
 
-step3110:
+step3182:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43278,9 +43458,9 @@ step3110:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3110
+	JL           step3182
 
-skip3111:
+skip3183:
 	VZEROUPPER
 	RET
 
@@ -43296,9 +43476,9 @@ TEXT ·stepLessUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3113
+	JLE          skip3185
 
-step3112:
+step3184:
 	VMOVUPS      (DX)(SI*2), Z3
 	VMOVUPS      (CX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -43318,9 +43498,9 @@ step3112:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3112
+	JL           step3184
 
-skip3113:
+skip3185:
 	VZEROUPPER
 	RET
 
@@ -43336,9 +43516,9 @@ TEXT ·stepLessEqualUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3115
+	JLE          skip3187
 
-step3114:
+step3186:
 	VMOVUPS      (CX)(SI*2), Z3
 	VMOVUPS      (DX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -43358,9 +43538,9 @@ step3114:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3114
+	JL           step3186
 
-skip3115:
+skip3187:
 	VZEROUPPER
 	RET
 
@@ -43373,18 +43553,18 @@ TEXT ·stepMaximumUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3117
+	JLE   skip3189
 
-step3116:
+step3188:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3116
+	JL      step3188
 
-skip3117:
+skip3189:
 	VZEROUPPER
 	RET
 
@@ -43397,18 +43577,18 @@ TEXT ·stepMinimumUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3119
+	JLE   skip3191
 
-step3118:
+step3190:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3118
+	JL      step3190
 
-skip3119:
+skip3191:
 	VZEROUPPER
 	RET
 
@@ -43421,9 +43601,9 @@ TEXT ·stepPowerUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3121
+	JLE   skip3193
 
-step3120:
+step3192:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -43431,7 +43611,7 @@ step3120:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3122:
+bit3194:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQW     Z4, Z6, K1
 	VPMULLW      Z0, Z5, Z6
@@ -43443,18 +43623,18 @@ bit3122:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3123
+	JEQ          done3195
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3122
+	JMP          bit3194
 
-done3123:
+done3195:
 	VMOVUPS Z5, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3120
+	JL      step3192
 
-skip3121:
+skip3193:
 	VZEROUPPER
 	RET
 
@@ -43467,9 +43647,9 @@ TEXT ·stepFloorDivideUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3125
+	JLE   skip3197
 
-step3124:
+step3196:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43495,9 +43675,9 @@ step3124:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3124
+	JL           step3196
 
-skip3125:
+skip3197:
 	VZEROUPPER
 	RET
 
@@ -43510,9 +43690,9 @@ TEXT ·stepRemainderUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3127
+	JLE   skip3199
 
-step3126:
+step3198:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43540,9 +43720,9 @@ step3126:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3126
+	JL           step3198
 
-skip3127:
+skip3199:
 	VZEROUPPER
 	RET
 
@@ -43557,9 +43737,9 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3129
+	JLE    skip3201
 
-step3128:
+step3200:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -43567,9 +43747,9 @@ step3128:
 	VMOVUPS   Z2, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3128
+	JL        step3200
 
-skip3129:
+skip3201:
 	VZEROUPPER
 	RET
 
@@ -43582,16 +43762,16 @@ TEXT ·moveStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3131
+	JLE   skip3203
 
-step3130:
+step3202:
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3130
+	JL      step3202
 
-skip3131:
+skip3203:
 	VZEROUPPER
 	RET
 
@@ -43604,16 +43784,16 @@ TEXT ·StreamStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3133
+	JLE   skip3205
 
-step3132:
+step3204:
 	VMOVUPS  (CX)(BX*4), Z0
 	VMOVNTPS Z0, (AX)(BX*4)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step3132
+	JL       step3204
 
-skip3133:
+skip3205:
 	VZEROUPPER
 	RET
 
@@ -43626,15 +43806,15 @@ TEXT ·PrefetchStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3135
+	JLE   skip3207
 
-step3134:
+step3206:
 	PREFETCHT0 2048(AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step3134
+	JL         step3206
 
-skip3135:
+skip3207:
 	VZEROUPPER
 	RET
 
@@ -43647,17 +43827,17 @@ TEXT ·stepAddInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3137
+	JLE   skip3209
 
-step3136:
+step3208:
 	VMOVUPS (CX)(SI*4), Z0
 	VPADDD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3136
+	JL      step3208
 
-skip3137:
+skip3209:
 	VZEROUPPER
 	RET
 
@@ -43670,17 +43850,17 @@ TEXT ·stepSubtractInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3139
+	JLE   skip3211
 
-step3138:
+step3210:
 	VMOVUPS (CX)(SI*4), Z0
 	VPSUBD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3138
+	JL      step3210
 
-skip3139:
+skip3211:
 	VZEROUPPER
 	RET
 
@@ -43693,17 +43873,17 @@ TEXT ·stepAndInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3141
+	JLE   skip3213
 
-step3140:
+step3212:
 	VMOVUPS (CX)(SI*4), Z0
 	VANDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3140
+	JL      step3212
 
-skip3141:
+skip3213:
 	VZEROUPPER
 	RET
 
@@ -43716,17 +43896,17 @@ TEXT ·stepOrInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3143
+	JLE   skip3215
 
-step3142:
+step3214:
 	VMOVUPS (CX)(SI*4), Z0
 	VORPS   (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3142
+	JL      step3214
 
-skip3143:
+skip3215:
 	VZEROUPPER
 	RET
 
@@ -43739,17 +43919,17 @@ TEXT ·stepXorInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3145
+	JLE   skip3217
 
-step3144:
+step3216:
 	VMOVUPS (CX)(SI*4), Z0
 	VXORPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3144
+	JL      step3216
 
-skip3145:
+skip3217:
 	VZEROUPPER
 	RET
 
@@ -43762,18 +43942,18 @@ TEXT ·stepMultiplyInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3147
+	JLE   skip3219
 
-step3146:
+step3218:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMULLD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3146
+	JL      step3218
 
-skip3147:
+skip3219:
 	VZEROUPPER
 	RET
 
@@ -43786,18 +43966,18 @@ TEXT ·stepNegativeInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3149
+	JLE   skip3221
 
-step3148:
+step3220:
 	VMOVUPS (CX)(BX*4), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBD  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3148
+	JL      step3220
 
-skip3149:
+skip3221:
 	VZEROUPPER
 	RET
 
@@ -43810,18 +43990,18 @@ TEXT ·stepInvertInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3151
+	JLE   skip3223
 
-step3150:
+step3222:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3150
+	JL           step3222
 
-skip3151:
+skip3223:
 	VZEROUPPER
 	RET
 
@@ -43834,17 +44014,17 @@ TEXT ·stepAbsInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3153
+	JLE   skip3225
 
-step3152:
+step3224:
 	VMOVUPS (CX)(BX*4), Z0
 	VPABSD  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3152
+	JL      step3224
 
-skip3153:
+skip3225:
 	VZEROUPPER
 	RET
 
@@ -43860,9 +44040,9 @@ TEXT ·stepEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3155
+	JLE          skip3227
 
-step3154:
+step3226:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -43878,9 +44058,9 @@ step3154:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3154
+	JL        step3226
 
-skip3155:
+skip3227:
 	VZEROUPPER
 	RET
 
@@ -43896,9 +44076,9 @@ TEXT ·stepNotEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3157
+	JLE          skip3229
 
-step3156:
+step3228:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -43914,9 +44094,9 @@ step3156:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3156
+	JL        step3228
 
-skip3157:
+skip3229:
 	VZEROUPPER
 	RET
 
@@ -43932,9 +44112,9 @@ TEXT ·stepLessInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3159
+	JLE          skip3231
 
-step3158:
+step3230:
 	VMOVUPS   (DX)(SI*4), Z3
 	VMOVUPS   (CX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -43954,9 +44134,9 @@ step3158:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3158
+	JL        step3230
 
-skip3159:
+skip3231:
 	VZEROUPPER
 	RET
 
@@ -43972,9 +44152,9 @@ TEXT ·stepLessEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3161
+	JLE          skip3233
 
-step3160:
+step3232:
 	VMOVUPS   (CX)(SI*4), Z3
 	VMOVUPS   (DX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -43994,9 +44174,9 @@ step3160:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3160
+	JL        step3232
 
-skip3161:
+skip3233:
 	VZEROUPPER
 	RET
 
@@ -44009,18 +44189,18 @@ TEXT ·stepMaximumInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3163
+	JLE   skip3235
 
-step3162:
+step3234:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3162
+	JL      step3234
 
-skip3163:
+skip3235:
 	VZEROUPPER
 	RET
 
@@ -44033,18 +44213,18 @@ TEXT ·stepMinimumInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3165
+	JLE   skip3237
 
-step3164:
+step3236:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3164
+	JL      step3236
 
-skip3165:
+skip3237:
 	VZEROUPPER
 	RET
 
@@ -44057,9 +44237,9 @@ TEXT ·stepPowerInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3167
+	JLE   skip3239
 
-step3166:
+step3238:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -44074,7 +44254,7 @@ step3166:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPS    Z8, Z1, K1, Z5
 
-bit3168:
+bit3240:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQD     Z7, Z1, K1
 	VPMULLD      Z0, Z4, Z1
@@ -44086,18 +44266,18 @@ bit3168:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3169
+	JEQ          done3241
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3168
+	JMP          bit3240
 
-done3169:
+done3241:
 	VMOVUPS Z4, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3166
+	JL      step3238
 
-skip3167:
+skip3239:
 	VZEROUPPER
 	RET
 
@@ -44110,9 +44290,9 @@ TEXT ·stepFloorDivideInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3171
+	JLE   skip3243
 
-step3170:
+step3242:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44139,9 +44319,9 @@ step3170:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3170
+	JL           step3242
 
-skip3171:
+skip3243:
 	VZEROUPPER
 	RET
 
@@ -44154,9 +44334,9 @@ TEXT ·stepRemainderInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3173
+	JLE   skip3245
 
-step3172:
+step3244:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44185,9 +44365,9 @@ step3172:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3172
+	JL           step3244
 
-skip3173:
+skip3245:
 	VZEROUPPER
 	RET
 
@@ -44203,9 +44383,9 @@ TEXT ·stepLessUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3175
+	JLE          skip3247
 
-step3174:
+step3246:
 	VMOVUPS      (DX)(SI*4), Z3
 	VMOVUPS      (CX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -44241,9 +44421,9 @@ step3174:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3174
+	JL           step3246
 
-skip3175:
+skip3247:
 	VZEROUPPER
 	RET
 
@@ -44259,9 +44439,9 @@ TEXT ·stepLessEqualUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3177
+	JLE          skip3249
 
-step3176:
+step3248:
 	VMOVUPS      (CX)(SI*4), Z3
 	VMOVUPS      (DX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -44297,9 +44477,9 @@ step3176:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3176
+	JL           step3248
 
-skip3177:
+skip3249:
 	VZEROUPPER
 	RET
 
@@ -44312,18 +44492,18 @@ TEXT ·stepMaximumUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3179
+	JLE   skip3251
 
-step3178:
+step3250:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3178
+	JL      step3250
 
-skip3179:
+skip3251:
 	VZEROUPPER
 	RET
 
@@ -44336,18 +44516,18 @@ TEXT ·stepMinimumUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3181
+	JLE   skip3253
 
-step3180:
+step3252:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3180
+	JL      step3252
 
-skip3181:
+skip3253:
 	VZEROUPPER
 	RET
 
@@ -44360,9 +44540,9 @@ TEXT ·stepPowerUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3183
+	JLE   skip3255
 
-step3182:
+step3254:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -44370,7 +44550,7 @@ step3182:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3184:
+bit3256:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQD     Z4, Z6, K1
 	VPMULLD      Z0, Z5, Z6
@@ -44382,18 +44562,18 @@ bit3184:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3185
+	JEQ          done3257
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3184
+	JMP          bit3256
 
-done3185:
+done3257:
 	VMOVUPS Z5, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3182
+	JL      step3254
 
-skip3183:
+skip3255:
 	VZEROUPPER
 	RET
 
@@ -44406,9 +44586,9 @@ TEXT ·stepFloorDivideUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3187
+	JLE   skip3259
 
-step3186:
+step3258:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44435,9 +44615,9 @@ step3186:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3186
+	JL           step3258
 
-skip3187:
+skip3259:
 	VZEROUPPER
 	RET
 
@@ -44450,9 +44630,9 @@ TEXT ·stepRemainderUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3189
+	JLE   skip3261
 
-step3188:
+step3260:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44481,9 +44661,9 @@ step3188:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3188
+	JL           step3260
 
-skip3189:
+skip3261:
 	VZEROUPPER
 	RET
 
@@ -44498,9 +44678,9 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3191
+	JLE    skip3263
 
-step3190:
+step3262:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -44508,9 +44688,9 @@ step3190:
 	VMOVUPS   Z2, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step3190
+	JL        step3262
 
-skip3191:
+skip3263:
 	VZEROUPPER
 	RET
 
@@ -44523,16 +44703,16 @@ TEXT ·moveStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3193
+	JLE   skip3265
 
-step3192:
+step3264:
 	VMOVUPS (CX)(BX*8), Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3192
+	JL      step3264
 
-skip3193:
+skip3265:
 	VZEROUPPER
 	RET
 
@@ -44545,16 +44725,16 @@ TEXT ·StreamStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3195
+	JLE   skip3267
 
-step3194:
+step3266:
 	VMOVUPS  (CX)(BX*8), Z0
 	VMOVNTPS Z0, (AX)(BX*8)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3194
+	JL       step3266
 
-skip3195:
+skip3267:
 	VZEROUPPER
 	RET
 
@@ -44567,15 +44747,15 @@ TEXT ·PrefetchStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3197
+	JLE   skip3269
 
-step3196:
+step3268:
 	PREFETCHT0 2048(AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step3196
+	JL         step3268
 
-skip3197:
+skip3269:
 	VZEROUPPER
 	RET
 
@@ -44588,17 +44768,17 @@ TEXT ·stepAddInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3199
+	JLE   skip3271
 
-step3198:
+step3270:
 	VMOVUPS (CX)(SI*8), Z0
 	VPADDQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3198
+	JL      step3270
 
-skip3199:
+skip3271:
 	VZEROUPPER
 	RET
 
@@ -44611,17 +44791,17 @@ TEXT ·stepSubtractInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3201
+	JLE   skip3273
 
-step3200:
+step3272:
 	VMOVUPS (CX)(SI*8), Z0
 	VPSUBQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3200
+	JL      step3272
 
-skip3201:
+skip3273:
 	VZEROUPPER
 	RET
 
@@ -44634,17 +44814,17 @@ TEXT ·stepAndInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3203
+	JLE   skip3275
 
-step3202:
+step3274:
 	VMOVUPS (CX)(SI*8), Z0
 	VANDPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3202
+	JL      step3274
 
-skip3203:
+skip3275:
 	VZEROUPPER
 	RET
 
@@ -44657,17 +44837,17 @@ TEXT ·stepOrInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3205
+	JLE   skip3277
 
-step3204:
+step3276:
 	VMOVUPS (CX)(SI*8), Z0
 	VORPS   (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3204
+	JL      step3276
 
-skip3205:
+skip3277:
 	VZEROUPPER
 	RET
 
@@ -44680,17 +44860,17 @@ TEXT ·stepXorInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3207
+	JLE   skip3279
 
-step3206:
+step3278:
 	VMOVUPS (CX)(SI*8), Z0
 	VXORPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3206
+	JL      step3278
 
-skip3207:
+skip3279:
 	VZEROUPPER
 	RET
 
@@ -44703,18 +44883,18 @@ TEXT ·stepMultiplyInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3209
+	JLE   skip3281
 
-step3208:
+step3280:
 	VMOVUPS (CX)(SI*8), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3208
+	JL      step3280
 
-skip3209:
+skip3281:
 	VZEROUPPER
 	RET
 
@@ -44727,18 +44907,18 @@ TEXT ·stepNegativeInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3211
+	JLE   skip3283
 
-step3210:
+step3282:
 	VMOVUPS (CX)(BX*8), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBQ  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3210
+	JL      step3282
 
-skip3211:
+skip3283:
 	VZEROUPPER
 	RET
 
@@ -44751,18 +44931,18 @@ TEXT ·stepInvertInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3213
+	JLE   skip3285
 
-step3212:
+step3284:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3212
+	JL           step3284
 
-skip3213:
+skip3285:
 	VZEROUPPER
 	RET
 
@@ -44775,17 +44955,17 @@ TEXT ·stepAbsInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3215
+	JLE   skip3287
 
-step3214:
+step3286:
 	VMOVUPS (CX)(BX*8), Z0
 	VPABSQ  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3214
+	JL      step3286
 
-skip3215:
+skip3287:
 	VZEROUPPER
 	RET
 
@@ -44801,9 +44981,9 @@ TEXT ·stepEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3217
+	JLE          skip3289
 
-step3216:
+step3288:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -44831,9 +45011,9 @@ step3216:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3216
+	JL        step3288
 
-skip3217:
+skip3289:
 	VZEROUPPER
 	RET
 
@@ -44849,9 +45029,9 @@ TEXT ·stepNotEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3219
+	JLE          skip3291
 
-step3218:
+step3290:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -44879,9 +45059,9 @@ step3218:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3218
+	JL        step3290
 
-skip3219:
+skip3291:
 	VZEROUPPER
 	RET
 
@@ -44897,9 +45077,9 @@ TEXT ·stepLessInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3221
+	JLE          skip3293
 
-step3220:
+step3292:
 	VMOVUPS   (DX)(SI*8), Z3
 	VMOVUPS   (CX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -44935,9 +45115,9 @@ step3220:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3220
+	JL        step3292
 
-skip3221:
+skip3293:
 	VZEROUPPER
 	RET
 
@@ -44953,9 +45133,9 @@ TEXT ·stepLessEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3223
+	JLE          skip3295
 
-step3222:
+step3294:
 	VMOVUPS   (CX)(SI*8), Z3
 	VMOVUPS   (DX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -44991,9 +45171,9 @@ step3222:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3222
+	JL        step3294
 
-skip3223:
+skip3295:
 	VZEROUPPER
 	RET
 
@@ -45006,9 +45186,9 @@ TEXT ·stepMaximumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3225
+	JLE   skip3297
 
-step3224:
+step3296:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z1, Z0, K1
@@ -45016,9 +45196,9 @@ step3224:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3224
+	JL        step3296
 
-skip3225:
+skip3297:
 	VZEROUPPER
 	RET
 
@@ -45031,9 +45211,9 @@ TEXT ·stepMinimumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3227
+	JLE   skip3299
 
-step3226:
+step3298:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z0, Z1, K1
@@ -45041,9 +45221,9 @@ step3226:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3226
+	JL        step3298
 
-skip3227:
+skip3299:
 	VZEROUPPER
 	RET
 
@@ -45056,9 +45236,9 @@ TEXT ·stepPowerInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3229
+	JLE   skip3301
 
-step3228:
+step3300:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -45073,7 +45253,7 @@ step3228:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPD    Z8, Z1, K1, Z5
 
-bit3230:
+bit3302:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQQ     Z7, Z1, K1
 	VPMULLQ      Z0, Z4, Z1
@@ -45085,18 +45265,18 @@ bit3230:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3231
+	JEQ          done3303
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3230
+	JMP          bit3302
 
-done3231:
+done3303:
 	VMOVUPS Z4, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3228
+	JL      step3300
 
-skip3229:
+skip3301:
 	VZEROUPPER
 	RET
 
@@ -45109,9 +45289,9 @@ TEXT ·stepFloorDivideInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3233
+	JLE   skip3305
 
-step3232:
+step3304:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -45125,12 +45305,12 @@ step3232:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3234
+	JEQ          skip3306
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3234:
+skip3306:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45152,9 +45332,9 @@ skip3234:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3232
+	JL           step3304
 
-skip3233:
+skip3305:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45169,9 +45349,9 @@ TEXT ·stepRemainderInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3236
+	JLE   skip3308
 
-step3235:
+step3307:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -45185,12 +45365,12 @@ step3235:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3237
+	JEQ          skip3309
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3237:
+skip3309:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45214,9 +45394,9 @@ skip3237:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3235
+	JL           step3307
 
-skip3236:
+skip3308:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45234,9 +45414,9 @@ TEXT ·stepLessUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3239
+	JLE          skip3311
 
-step3238:
+step3310:
 	VMOVUPS      (DX)(SI*8), Z3
 	VMOVUPS      (CX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -45304,9 +45484,9 @@ step3238:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3238
+	JL           step3310
 
-skip3239:
+skip3311:
 	VZEROUPPER
 	RET
 
@@ -45322,9 +45502,9 @@ TEXT ·stepLessEqualUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3241
+	JLE          skip3313
 
-step3240:
+step3312:
 	VMOVUPS      (CX)(SI*8), Z3
 	VMOVUPS      (DX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -45392,9 +45572,9 @@ step3240:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3240
+	JL           step3312
 
-skip3241:
+skip3313:
 	VZEROUPPER
 	RET
 
@@ -45407,9 +45587,9 @@ TEXT ·stepMaximumUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3243
+	JLE   skip3315
 
-step3242:
+step3314:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -45421,9 +45601,9 @@ step3242:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3242
+	JL           step3314
 
-skip3243:
+skip3315:
 	VZEROUPPER
 	RET
 
@@ -45436,9 +45616,9 @@ TEXT ·stepMinimumUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3245
+	JLE   skip3317
 
-step3244:
+step3316:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -45450,9 +45630,9 @@ step3244:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3244
+	JL           step3316
 
-skip3245:
+skip3317:
 	VZEROUPPER
 	RET
 
@@ -45465,9 +45645,9 @@ TEXT ·stepPowerUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3247
+	JLE   skip3319
 
-step3246:
+step3318:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -45475,7 +45655,7 @@ step3246:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3248:
+bit3320:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQQ     Z4, Z6, K1
 	VPMULLQ      Z0, Z5, Z6
@@ -45487,18 +45667,18 @@ bit3248:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3249
+	JEQ          done3321
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3248
+	JMP          bit3320
 
-done3249:
+done3321:
 	VMOVUPS Z5, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3246
+	JL      step3318
 
-skip3247:
+skip3319:
 	VZEROUPPER
 	RET
 
@@ -45511,9 +45691,9 @@ TEXT ·stepFloorDivideUint64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3251
+	JLE   skip3323
 
-step3250:
+step3322:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -45522,12 +45702,12 @@ step3250:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip3252
+	JEQ      skip3324
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3252:
+skip3324:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45549,9 +45729,9 @@ skip3252:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3250
+	JL           step3322
 
-skip3251:
+skip3323:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45566,9 +45746,9 @@ TEXT ·stepRemainderUint64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3254
+	JLE   skip3326
 
-step3253:
+step3325:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -45577,12 +45757,12 @@ step3253:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip3255
+	JEQ      skip3327
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3255:
+skip3327:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45606,9 +45786,9 @@ skip3255:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3253
+	JL           step3325
 
-skip3254:
+skip3326:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45623,9 +45803,9 @@ TEXT ·stepAndBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3257
+	JLE   skip3329
 
-step3256:
+step3328:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPMINUB      (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -45634,9 +45814,9 @@ step3256:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3256
+	JL           step3328
 
-skip3257:
+skip3329:
 	VZEROUPPER
 	RET
 
@@ -45649,9 +45829,9 @@ TEXT ·stepOrBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3259
+	JLE   skip3331
 
-step3258:
+step3330:
 	VMOVUPS      (CX)(SI*1), Z0
 	VORPS        (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -45660,9 +45840,9 @@ step3258:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3258
+	JL           step3330
 
-skip3259:
+skip3331:
 	VZEROUPPER
 	RET
 
@@ -45675,9 +45855,9 @@ TEXT ·stepXorBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3261
+	JLE   skip3333
 
-step3260:
+step3332:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -45689,9 +45869,9 @@ step3260:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3260
+	JL           step3332
 
-skip3261:
+skip3333:
 	VZEROUPPER
 	RET
 
@@ -45704,9 +45884,9 @@ TEXT ·stepInvertBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3263
+	JLE   skip3335
 
-step3262:
+step3334:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -45716,9 +45896,9 @@ step3262:
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step3262
+	JL           step3334
 
-skip3263:
+skip3335:
 	VZEROUPPER
 	RET
 
@@ -45731,17 +45911,17 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3265
+	JLE   skip3337
 
-step3264:
+step3336:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3264
+	JL      step3336
 
-skip3265:
+skip3337:
 	VZEROUPPER
 	RET
 
@@ -45754,17 +45934,17 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3267
+	JLE   skip3339
 
-step3266:
+step3338:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3266
+	JL      step3338
 
-skip3267:
+skip3339:
 	VZEROUPPER
 	RET
 
@@ -45777,17 +45957,17 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3269
+	JLE   skip3341
 
-step3268:
+step3340:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3268
+	JL      step3340
 
-skip3269:
+skip3341:
 	VZEROUPPER
 	RET
 
@@ -45800,17 +45980,17 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3271
+	JLE   skip3343
 
-step3270:
+step3342:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3270
+	JL      step3342
 
-skip3271:
+skip3343:
 	VZEROUPPER
 	RET
 
@@ -45823,9 +46003,9 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3273
+	JLE   skip3345
 
-step3272:
+step3344:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -45833,9 +46013,9 @@ step3272:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3272
+	JL        step3344
 
-skip3273:
+skip3345:
 	VZEROUPPER
 	RET
 
@@ -45848,9 +46028,9 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3275
+	JLE   skip3347
 
-step3274:
+step3346:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -45858,9 +46038,9 @@ step3274:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3274
+	JL        step3346
 
-skip3275:
+skip3347:
 	VZEROUPPER
 	RET
 
@@ -45873,18 +46053,18 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3277
+	JLE   skip3349
 
-step3276:
+step3348:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3276
+	JL           step3348
 
-skip3277:
+skip3349:
 	VZEROUPPER
 	RET
 
@@ -45897,18 +46077,18 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3279
+	JLE   skip3351
 
-step3278:
+step3350:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3278
+	JL           step3350
 
-skip3279:
+skip3351:
 	VZEROUPPER
 	RET
 
@@ -45921,17 +46101,17 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3281
+	JLE   skip3353
 
-step3280:
+step3352:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3280
+	JL      step3352
 
-skip3281:
+skip3353:
 	VZEROUPPER
 	RET
 
@@ -45944,17 +46124,17 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3283
+	JLE   skip3355
 
-step3282:
+step3354:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3282
+	JL          step3354
 
-skip3283:
+skip3355:
 	VZEROUPPER
 	RET
 
@@ -45967,17 +46147,17 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3285
+	JLE   skip3357
 
-step3284:
+step3356:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3284
+	JL          step3356
 
-skip3285:
+skip3357:
 	VZEROUPPER
 	RET
 
@@ -45990,17 +46170,17 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3287
+	JLE   skip3359
 
-step3286:
+step3358:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3286
+	JL          step3358
 
-skip3287:
+skip3359:
 	VZEROUPPER
 	RET
 
@@ -46013,9 +46193,9 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3289
+	JLE   skip3361
 
-step3288:
+step3360:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -46049,9 +46229,9 @@ step3288:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3288
+	JL           step3360
 
-skip3289:
+skip3361:
 	VZEROUPPER
 	RET
 
@@ -46064,9 +46244,9 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3291
+	JLE   skip3363
 
-step3290:
+step3362:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -46125,9 +46305,9 @@ step3290:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3290
+	JL           step3362
 
-skip3291:
+skip3363:
 	VZEROUPPER
 	RET
 
@@ -46140,9 +46320,9 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3293
+	JLE   skip3365
 
-step3292:
+step3364:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -46211,9 +46391,9 @@ step3292:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3292
+	JL           step3364
 
-skip3293:
+skip3365:
 	VZEROUPPER
 	RET
 
@@ -46226,9 +46406,9 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3295
+	JLE   skip3367
 
-step3294:
+step3366:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -46276,9 +46456,9 @@ step3294:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3294
+	JL           step3366
 
-skip3295:
+skip3367:
 	VZEROUPPER
 	RET
 
@@ -46294,9 +46474,9 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3297
+	JLE          skip3369
 
-step3296:
+step3368:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46312,9 +46492,9 @@ step3296:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3296
+	JL        step3368
 
-skip3297:
+skip3369:
 	VZEROUPPER
 	RET
 
@@ -46330,9 +46510,9 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3299
+	JLE          skip3371
 
-step3298:
+step3370:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46348,9 +46528,9 @@ step3298:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3298
+	JL        step3370
 
-skip3299:
+skip3371:
 	VZEROUPPER
 	RET
 
@@ -46366,9 +46546,9 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3301
+	JLE          skip3373
 
-step3300:
+step3372:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46384,9 +46564,9 @@ step3300:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3300
+	JL        step3372
 
-skip3301:
+skip3373:
 	VZEROUPPER
 	RET
 
@@ -46402,9 +46582,9 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3303
+	JLE          skip3375
 
-step3302:
+step3374:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46420,9 +46600,9 @@ step3302:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3302
+	JL        step3374
 
-skip3303:
+skip3375:
 	VZEROUPPER
 	RET
 
@@ -46435,9 +46615,9 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3305
+	JLE   skip3377
 
-step3304:
+step3376:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46453,12 +46633,12 @@ step3304:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3306
+	JEQ          skip3378
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3306:
+skip3378:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -46479,9 +46659,9 @@ skip3306:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3304
+	JL           step3376
 
-skip3305:
+skip3377:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -46496,9 +46676,9 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3308
+	JLE   skip3380
 
-step3307:
+step3379:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46514,12 +46694,12 @@ step3307:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3309
+	JEQ          skip3381
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3309:
+skip3381:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -46538,9 +46718,9 @@ skip3309:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3307
+	JL           step3379
 
-skip3308:
+skip3380:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -46555,49 +46735,49 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3311
+	JLE   skip3383
 
-step3310:
+step3382:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3313
+	JNE          skip3385
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3312
+	JMP          done3384
 
-skip3313:
+skip3385:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3314
+	JNE          skip3386
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3312
+	JMP          done3384
 
-skip3314:
+skip3386:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3315
+	JNE          skip3387
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3312
+	JMP          done3384
 
-skip3315:
+skip3387:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3316
+	JNE          skip3388
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -46607,9 +46787,9 @@ skip3315:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3312
+	JMP          done3384
 
-skip3316:
+skip3388:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -46797,39 +46977,39 @@ skip3316:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3317
+	JEQ          skip3389
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3317:
+skip3389:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3318
+	JEQ          skip3390
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3318:
+skip3390:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3319
+	JEQ          skip3391
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3319:
+skip3391:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3320
+	JEQ          skip3392
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -46841,15 +47021,15 @@ skip3319:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3320:
+skip3392:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3312:
+done3384:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3310
+	JL   step3382
 
-skip3311:
+skip3383:
 	VZEROUPPER
 	RET
 
@@ -46862,17 +47042,17 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3322
+	JLE   skip3394
 
-step3321:
+step3393:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3321
+	JL      step3393
 
-skip3322:
+skip3394:
 	VZEROUPPER
 	RET
 
@@ -46885,17 +47065,17 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3324
+	JLE   skip3396
 
-step3323:
+step3395:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3323
+	JL      step3395
 
-skip3324:
+skip3396:
 	VZEROUPPER
 	RET
 
@@ -46908,17 +47088,17 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3326
+	JLE   skip3398
 
-step3325:
+step3397:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3325
+	JL      step3397
 
-skip3326:
+skip3398:
 	VZEROUPPER
 	RET
 
@@ -46931,17 +47111,17 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3328
+	JLE   skip3400
 
-step3327:
+step3399:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3327
+	JL      step3399
 
-skip3328:
+skip3400:
 	VZEROUPPER
 	RET
 
@@ -46954,9 +47134,9 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3330
+	JLE   skip3402
 
-step3329:
+step3401:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -46964,9 +47144,9 @@ step3329:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3329
+	JL        step3401
 
-skip3330:
+skip3402:
 	VZEROUPPER
 	RET
 
@@ -46979,9 +47159,9 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3332
+	JLE   skip3404
 
-step3331:
+step3403:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -46989,9 +47169,9 @@ step3331:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3331
+	JL        step3403
 
-skip3332:
+skip3404:
 	VZEROUPPER
 	RET
 
@@ -47004,18 +47184,18 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3334
+	JLE   skip3406
 
-step3333:
+step3405:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3333
+	JL           step3405
 
-skip3334:
+skip3406:
 	VZEROUPPER
 	RET
 
@@ -47028,18 +47208,18 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3336
+	JLE   skip3408
 
-step3335:
+step3407:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3335
+	JL           step3407
 
-skip3336:
+skip3408:
 	VZEROUPPER
 	RET
 
@@ -47052,17 +47232,17 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3338
+	JLE   skip3410
 
-step3337:
+step3409:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3337
+	JL      step3409
 
-skip3338:
+skip3410:
 	VZEROUPPER
 	RET
 
@@ -47075,17 +47255,17 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3340
+	JLE   skip3412
 
-step3339:
+step3411:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3339
+	JL          step3411
 
-skip3340:
+skip3412:
 	VZEROUPPER
 	RET
 
@@ -47098,17 +47278,17 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3342
+	JLE   skip3414
 
-step3341:
+step3413:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3341
+	JL          step3413
 
-skip3342:
+skip3414:
 	VZEROUPPER
 	RET
 
@@ -47121,17 +47301,17 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3344
+	JLE   skip3416
 
-step3343:
+step3415:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3343
+	JL          step3415
 
-skip3344:
+skip3416:
 	VZEROUPPER
 	RET
 
@@ -47144,9 +47324,9 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3346
+	JLE   skip3418
 
-step3345:
+step3417:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -47192,9 +47372,9 @@ step3345:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3345
+	JL           step3417
 
-skip3346:
+skip3418:
 	VZEROUPPER
 	RET
 
@@ -47207,9 +47387,9 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3348
+	JLE   skip3420
 
-step3347:
+step3419:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -47280,9 +47460,9 @@ step3347:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3347
+	JL           step3419
 
-skip3348:
+skip3420:
 	VZEROUPPER
 	RET
 
@@ -47295,9 +47475,9 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3350
+	JLE   skip3422
 
-step3349:
+step3421:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -47378,9 +47558,9 @@ step3349:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3349
+	JL           step3421
 
-skip3350:
+skip3422:
 	VZEROUPPER
 	RET
 
@@ -47393,9 +47573,9 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3352
+	JLE   skip3424
 
-step3351:
+step3423:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -47453,9 +47633,9 @@ step3351:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3351
+	JL           step3423
 
-skip3352:
+skip3424:
 	VZEROUPPER
 	RET
 
@@ -47471,9 +47651,9 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3354
+	JLE          skip3426
 
-step3353:
+step3425:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47501,9 +47681,9 @@ step3353:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3353
+	JL        step3425
 
-skip3354:
+skip3426:
 	VZEROUPPER
 	RET
 
@@ -47519,9 +47699,9 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3356
+	JLE          skip3428
 
-step3355:
+step3427:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47549,9 +47729,9 @@ step3355:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3355
+	JL        step3427
 
-skip3356:
+skip3428:
 	VZEROUPPER
 	RET
 
@@ -47567,9 +47747,9 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3358
+	JLE          skip3430
 
-step3357:
+step3429:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47597,9 +47777,9 @@ step3357:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3357
+	JL        step3429
 
-skip3358:
+skip3430:
 	VZEROUPPER
 	RET
 
@@ -47615,9 +47795,9 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3360
+	JLE          skip3432
 
-step3359:
+step3431:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47645,9 +47825,9 @@ step3359:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3359
+	JL        step3431
 
-skip3360:
+skip3432:
 	VZEROUPPER
 	RET
 
@@ -47660,9 +47840,9 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3362
+	JLE   skip3434
 
-step3361:
+step3433:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -47678,12 +47858,12 @@ step3361:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3363
+	JEQ          skip3435
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3363:
+skip3435:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -47704,9 +47884,9 @@ skip3363:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3361
+	JL           step3433
 
-skip3362:
+skip3434:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -47721,9 +47901,9 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3365
+	JLE   skip3437
 
-step3364:
+step3436:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -47739,12 +47919,12 @@ step3364:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3366
+	JEQ          skip3438
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3366:
+skip3438:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -47763,9 +47943,9 @@ skip3366:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3364
+	JL           step3436
 
-skip3365:
+skip3437:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -47780,49 +47960,49 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3368
+	JLE   skip3440
 
-step3367:
+step3439:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3370
+	JNE          skip3442
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3369
+	JMP          done3441
 
-skip3370:
+skip3442:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3371
+	JNE          skip3443
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3369
+	JMP          done3441
 
-skip3371:
+skip3443:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3372
+	JNE          skip3444
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3369
+	JMP          done3441
 
-skip3372:
+skip3444:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3373
+	JNE          skip3445
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -47832,9 +48012,9 @@ skip3372:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3369
+	JMP          done3441
 
-skip3373:
+skip3445:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -48046,39 +48226,39 @@ skip3373:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3374
+	JEQ          skip3446
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3374:
+skip3446:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3375
+	JEQ          skip3447
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3375:
+skip3447:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3376
+	JEQ          skip3448
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3376:
+skip3448:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3377
+	JEQ          skip3449
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -48090,15 +48270,15 @@ skip3376:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3377:
+skip3449:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3369:
+done3441:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3367
+	JL   step3439
 
-skip3368:
+skip3440:
 	VZEROUPPER
 	RET
 

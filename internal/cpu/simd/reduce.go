@@ -166,9 +166,15 @@ func sumPicked(dst, src, picks addr, words, cols, stride int) {
 
 // IsOneToOne reports whether each row of Src goes to the same row of Dst.
 func (p *Scan) IsOneToOne() bool {
-	ids, stride := p.IDs, p.IDStride
-	for id, end := p.Base, p.Base+uint32(p.Rows); id != end; id, ids = id+1, ids.Add(stride) {
-		if *At[uint32](ids) != id {
+	ids, stride, id, left := p.IDs, p.IDStride, p.Base, p.Rows
+	differs := func(row int) uint32 { return *At[uint32](ids.Add(row * stride)) - id - uint32(row) }
+	for ; left >= 4; ids, id, left = ids.Add(4*stride), id+4, left-4 { // a branch for each row would be the main cost
+		if differs(0)|differs(1)|differs(2)|differs(3) != 0 {
+			return false
+		}
+	}
+	for row := range left {
+		if differs(row) != 0 {
 			return false
 		}
 	}

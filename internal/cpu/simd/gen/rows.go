@@ -73,7 +73,7 @@ func move(size int, dst, src Mem) {
 
 // gather has a loop for each class of widths, in which two moves that overlap make a row.
 func (s isa) gather(name string, scattered bool) {
-	s.kernel("run"+name, "(dst, src, indices addr, n, rows, width, dstStride, srcStride int)", "k."+name+" = %s")
+	s.kernel("run"+name, "(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)", "k."+name+" = %s")
 	dst, src, indices, n := argument("dst"), argument("src"), argument("indices"), argument("n")
 	width, srcStride := argument("width"), argument("srcStride")
 	rowAt := func(i scalar) scalar {
@@ -83,15 +83,23 @@ func (s isa) gather(name string, scattered bool) {
 			ADDQ(row, fromEnd)
 			CMOVQCS(fromEnd, row) // only a negative index carries
 		}
-		IMULQ(srcStride, row)
 		return row
 	}
 	eachRow := func(body func(i, row scalar)) {
+		var done scalar
+		outside := newLabel("outside")
 		stepTo(n, 1, func(i scalar) {
-			body(i, rowAt(i))
+			row := rowAt(i)
+			if done = i; scattered {
+				CMPQ(row, parameter("rows"))
+				JCC(LabelRef(outside))
+			}
+			IMULQ(srcStride, row)
+			body(i, row)
 			ADDQ(parameter("dstStride"), dst)
 		})
-		finish()
+		Label(outside)
+		finishWith(done)
 	}
 	// withLater also gives the address of a later row, to prefetch.
 	withLater := func(ahead int, body func(row, later scalar)) {
@@ -101,6 +109,7 @@ func (s isa) gather(name string, scattered bool) {
 			CMPQ(later, n)
 			CMOVQGE(i, later)
 			later = rowAt(later)
+			IMULQ(srcStride, later)
 			ADDQ(src, row)
 			ADDQ(src, later)
 			body(row, later)
