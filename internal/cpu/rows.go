@@ -23,7 +23,7 @@ func (x *rowSource) hasPlainRows() bool {
 // isPlain reports whether the rows also follow one another.
 func (x *rowSource) isPlain() bool { return x.hasPlainRows() && x.isCompact() }
 
-// gather copies the given rows to dst, a compact table, from row at onwards. Negative ones count from the end.
+// gather copies the given rows to dst, a compact table, from row at onwards.
 func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
 	last := len(x.runs.Shape) - 1
 	if last < 0 {
@@ -35,7 +35,7 @@ func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
 	if table.len() >= largeTable {
 		for i, row := range indices {
 			for run := 0; run < x.runs.Size(); run += table.Rows {
-				table.Addr = x.runAt(row+row>>63&x.Rows, run)
+				table.Addr = x.runAt(row, run)
 				if place := compact(dst.at(at+i, run*x.Cols), x.DType, table.Rows, x.Cols); table.len() <= tileLen {
 					copyTile(s, place, table)
 				} else {
@@ -69,7 +69,7 @@ const (
 	leastBatch = 256
 )
 
-// gatherRows copies the given rows of x to a compact destination. Negative ones count from the end.
+// gatherRows copies the given rows of x to a compact destination.
 func gatherRows(s scratch, dst core.Addr, x matrix, indices []int) {
 	gatherInto(s, compact(dst, x.DType, len(indices), x.Cols), x, indices)
 }
@@ -80,7 +80,7 @@ func gatherInto(s scratch, dst, x matrix, indices []int) {
 	case len(indices) == 0:
 	case x.DType == core.String:
 		for i, row := range indices {
-			moveStrided[string](dst.at(i, 0), x.at(row+row>>63&x.Rows, 0), x.Cols, size, x.ColStride*size)
+			moveStrided[string](dst.at(i, 0), x.at(row, 0), x.Cols, size, x.ColStride*size)
 		}
 	case x.hasDenseRows():
 		simd.Active.Gather(dst.Addr, x.Addr, addrOf(indices), len(indices), x.Rows, x.rowBytes(), dst.pitch(), x.pitch())
@@ -101,7 +101,7 @@ func gatherStrided(s scratch, dst, x matrix, indices []int) {
 	list := core.Vector{Addr: addrOf(indices), DType: core.Int64, Len: len(indices), Stride: 1}
 	if x.RowStride == 1 && x.rowBytes() >= 16 && abs(indices[list.Len-1]-indices[0]) <= denseRows*list.Len {
 		found := integers[int64]{}.survey(list, 0, list.Len)
-		if first, rows := int(found.Min), int(found.Max-found.Min)+1; first >= 0 && rows <= denseRows*list.Len {
+		if first, rows := int(found.Min), int(found.Max-found.Min)+1; rows <= denseRows*list.Len {
 			for col, step := 0, max(8*tileLen/rows&^15, 16); col < x.Cols; col += step {
 				s := s
 				part := packed(&s, x.tile(first, col, rows, step), x.DType)
@@ -112,7 +112,7 @@ func gatherStrided(s scratch, dst, x matrix, indices []int) {
 		}
 	}
 	for col := range x.Cols {
-		simd.Active.Gather(dst.at(0, col), x.at(0, col), list.Addr, list.Len, x.Rows, x.DType.Size(), dst.pitch(), x.pitch())
+		simd.Active.GatherNear(dst.at(0, col), x.at(0, col), list.Addr, list.Len, x.Rows, x.DType.Size(), dst.pitch(), x.pitch())
 	}
 }
 

@@ -48,6 +48,11 @@ func (j takeJob) Run(s scratch, from, to int) {
 		indices := core.SliceAt[int](buffer.Addr, buffer.Cols)
 		switch low, high := extremesOf(indices); {
 		case j.lowest <= low && high < j.x.Rows:
+			if low < 0 {
+				for i, index := range indices {
+					indices[i] = index + index>>63&j.x.Rows
+				}
+			}
 			j.x.gather(s, &j.dst, from, indices)
 		case j.fill != 0:
 			j.gatherOrFill(s, from, indices)
