@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"gotensor/internal/core"
+	"gotensor/internal/expr"
 	"gotensor/pkg/tensor"
 )
 
@@ -21,6 +22,8 @@ type frame struct {
 	framework framework // its callbacks are nil unless this is a guest's call
 	dims      [2 * core.MaxRank]int
 	element   uint64 // the memory of a tensor that is one number
+	operands  []any  // of an expression: inputs, and pointers into numbers
+	numbers   []expr.Number
 }
 
 // input is a tensor that lasts for one call, on memory that the caller keeps alive.
@@ -42,7 +45,7 @@ func (f *frame) reset() {
 		in.array.Storage, in.fromFramework = nil, false
 	}
 	clear(f.options)
-	f.framework.callbacks = nil
+	f.framework.callbacks, f.operands = nil, f.operands[:0]
 	f.call, f.name, f.args, f.options, f.used = nil, "", nil, f.options[:0], 0
 }
 

@@ -60,7 +60,7 @@ typedef enum gt_kind {
     GT_KIND_BOOL,  /* 0 or 1, in integer */
     GT_KIND_HUGE,  /* an integer beyond 64 bits: number is the nearest double, or an infinity */
     GT_KIND_INTS,  /* count int64s at pointer */
-    GT_KIND_TEXT,  /* a result only, in the call's message */
+    GT_KIND_TEXT,  /* count bytes at pointer, or for a result the call's message */
     GT_KIND_ARRAY, /* a gt_array at pointer */
     /* Host memory, or a framework's in its guest's call, lent for this call alone, which saves importing it:
      * a DLManagedTensorVersioned at pointer, or a DLManagedTensor if integer is 0. Where that is not enough,
@@ -115,7 +115,7 @@ typedef enum gt_mode {
 /* The caller sets the first four fields, and need not initialise the rest. */
 typedef struct gt_call {
     gt_mode mode;
-    const char *operation; /* a name from operations.go, or an expression: see elementwise.go */
+    const char *operation; /* a name from operations.go */
     const gt_value *args;
     int64_t arg_count;
     gt_record *dropped; /* a list of records whose tickets Go releases before it runs the operation */

@@ -437,6 +437,61 @@ typedef struct gt_window_format {
 gt_err gt_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor tokens, gt_tensor offsets,
                   const gt_window_format *format, const gt_options *options);
 
+/* ---- Element-wise arithmetic ---- */
+
+enum { GT_OPERAND_TENSOR, GT_OPERAND_BOOL, GT_OPERAND_INT, GT_OPERAND_UINT, GT_OPERAND_FLOAT };
+
+/* A tensor or a number, for gt_evaluate. Make one with the functions below. A number has no type of its own:
+ * it takes that of the tensors beside it, unless it is a float beside integers, which gives GT_FLOAT64, or an
+ * integer beside bools, which gives GT_INT64. An integer that does not fit gives GT_ERR_OVERFLOW. */
+typedef struct gt_operand {
+    size_t size;  /* sizeof(gt_operand) */
+    int32_t kind; /* one of GT_OPERAND_*, which says which member is read */
+    union {
+        gt_tensor tensor;
+        bool truth;
+        int64_t integer;
+        uint64_t natural;
+        double real;
+    } as;
+} gt_operand;
+
+#define GT_OPERAND_MAKER(name, type, operand_kind, member)                                                   \
+    static inline gt_operand name(type value) {                                                              \
+        gt_operand operand = {sizeof(gt_operand), operand_kind, {NULL}};                                     \
+        operand.as.member = value;                                                                           \
+        return operand;                                                                                      \
+    }
+
+/* Each gives its one argument as a gt_operand, such as gt_operand_float(0.5). The operand owns nothing. */
+GT_OPERAND_MAKER(gt_operand_tensor, gt_tensor, GT_OPERAND_TENSOR, tensor)
+GT_OPERAND_MAKER(gt_operand_bool, bool, GT_OPERAND_BOOL, truth)
+GT_OPERAND_MAKER(gt_operand_int, int64_t, GT_OPERAND_INT, integer)
+GT_OPERAND_MAKER(gt_operand_uint, uint64_t, GT_OPERAND_UINT, natural)
+GT_OPERAND_MAKER(gt_operand_float, double, GT_OPERAND_FLOAT, real)
+#undef GT_OPERAND_MAKER
+
+/* Computes an element-wise function of count operands, with NumPy 2's broadcasting and result types. The
+ * result is on the GPU that any operand is on. options->out may be an operand, which then changes in place.
+ *
+ * expression is the name of a function:
+ *
+ *   of one    negative positive abs bitwise_invert logical_not isnan isfinite exp log log1p sqrt tanh sigmoid
+ * round floor ceil of two    add subtract multiply divide floor_divide remainder pow maximum minimum equal
+ * not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor logical_and logical_or
+ * logical_xor clip_min clip_max of three  where clip
+ *
+ * Or it is nested calls of them, on the operands x0, x1 and so on, numbers, true and false, and names that
+ * come before:
+ *
+ *   "y = divide(astype(x0, float32), 255); where(greater(y, x1), y, 0)"
+ *
+ * That runs in one pass with no temporaries, and gives the bits that the separate calls would. Its compiled
+ * form is kept, so pass a number that varies as an operand. GT_ERR_VALUE for more than 16 tensors, 64 numbers
+ * or 256 steps. */
+gt_err gt_evaluate(gt_tensor *result, const char *expression, int count, const gt_operand *operands,
+                   const gt_options *options);
+
 /* ---- Scattered tensors: one tensor over several host buffers, laid end to end ---- */
 
 /* size bytes of host memory. */

@@ -36,6 +36,8 @@ var operations = map[string]operation{
 	"share":      {2, func(f *frame) { f.check(f.tensor("the tensor").Share(f.stream())) }},
 	"wait":       {1, func(f *frame) { f.check(f.tensor("the tensor").Wait()) }},
 
+	"evaluate": {1 + orMore, evaluate},
+
 	"sigmoid":       unary(tensor.Sigmoid, "x"),
 	"softmax":       unary(tensor.Softmax, "x"),
 	"transpose":     unary(tensor.Transpose, "x"),

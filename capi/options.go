@@ -48,6 +48,8 @@ func (f *frame) takeOption(name string) {
 		add(true, f.fill())
 	case "dtype":
 		add(true, tensor.ResultType(f.dtype()))
+	case "in_place":
+		add(f.bool(name), tensor.InPlace())
 	case "check":
 		add(!f.bool(name), tensor.Unchecked())
 	case "by_row":

@@ -1,6 +1,8 @@
 /* The generic call: Python objects to gt_values, into Go, and results or an exception back. */
 #include "module.h"
 
+#include <math.h>
+
 static PyObject *exception_for(gt_err error) {
     switch (error) {
     case GT_ERR_SIZE:
@@ -114,6 +116,21 @@ bool convert_value(gt_value *value, PyObject *object) {
     return true;
 }
 
+/* An operand keeps its kind, and an integer may be of any size, since it may be compared or become a float.
+ */
+static void convert_number(gt_value *value, PyObject *number) {
+    if (PyBool_Check(number)) {
+        *value = (gt_value){.kind = GT_KIND_BOOL, .integer = number == Py_True};
+    } else if (!convert_value(value, number)) {
+        PyErr_Clear();
+        int sign;
+        PyLong_AsLongLongAndOverflow(number, &sign);
+        *value = (gt_value){.kind = GT_KIND_HUGE, .number = PyLong_AsDouble(number)};
+        if (PyErr_Occurred()) value->number = sign * HUGE_VAL;
+        PyErr_Clear();
+    }
+}
+
 void free_values(gt_value *values, Py_ssize_t count) {
     for (gt_value *value = values; value < values + count; value++) {
         if (value->kind == GT_KIND_INTS || value->kind == GT_KIND_OTHER) PyMem_Free((void *)value->pointer);
@@ -150,6 +167,9 @@ typedef struct {
     int64_t work; /* the elements of the arrays, each counted up to GT_LARGE_WORK */
     bool has_strings, has_loans, has_stream;
     Visit *visit;
+    /* For an element-wise operation, the longest of each axis, counted from the last. NULL for any other. */
+    int64_t *broadcast;
+    int rank; /* the entries that it has so far */
 } Arguments;
 
 /* FOREIGN means that an argument needs Python's ladder of protocols, so the call starts again in run_foreign.
@@ -166,6 +186,17 @@ static void add_work(Arguments *taken, int ndim, const int64_t *shape) {
     int64_t elements = 1;
     for (int axis = 0; axis < ndim; axis++) elements *= shape[axis];
     taken->work += elements < GT_LARGE_WORK ? elements : GT_LARGE_WORK;
+    for (int back = 0; taken->broadcast && back < ndim && back < GT_MAX_DIMS; back++) {
+        if (back == taken->rank) taken->broadcast[taken->rank++] = 0;
+        if (taken->broadcast[back] < shape[ndim - 1 - back]) taken->broadcast[back] = shape[ndim - 1 - back];
+    }
+}
+
+/* Small arrays may broadcast to a large result. */
+static bool is_small(const Arguments *taken) {
+    double result = 1;
+    for (int back = 0; back < taken->rank; back++) result *= taken->broadcast[back];
+    return taken->work + result < GT_LARGE_WORK;
 }
 
 /* A guest's call cannot order its work on such a tensor, which must first be exported to the framework. */
@@ -175,6 +206,11 @@ static bool is_tracked_in_visit(const Arguments *taken, PyObject *tensor) {
 
 static Readiness take_array(Arguments *taken, PyObject *array) {
     gt_value *value = &taken->values[taken->count];
+    if (taken->broadcast && is_number(array)) {
+        convert_number(value, array);
+        taken->count++;
+        return READY;
+    }
     bool is_ndarray = Py_TYPE(array) == hooks.ndarray_type;
     if (is_ndarray && !lend_ndarray(value, array)) return foreign_if_refused();
     if (is_ndarray || lend_torch_tensor(value, array, taken->visit && taken->visit->is_torch)) {
@@ -206,6 +242,8 @@ static Readiness take_option(Arguments *taken, PyObject *key, PyObject *option) 
     if (strcmp(name, "out") == 0) {
         if (Py_TYPE(taken->out = option) != hooks.tensor_type || is_tracked_in_visit(taken, option))
             return FOREIGN;
+        if (array_of(option)->device != GT_CPU)
+            taken->work += GT_LARGE_WORK; /* the operands may be numbers */
     } else if (strcmp(name, "stream") == 0) {
         if (!(taken->has_stream = PyLong_CheckExact(option))) return FOREIGN;
     }
@@ -236,7 +274,8 @@ static Readiness take_surroundings(Arguments *taken) {
 /* args are the operation's name, a tuple of its arrays, its other arguments, and its options. */
 static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *names, CallMode mode) {
     if (count < 2) return PyErr_Format(PyExc_TypeError, "run takes a name and a tuple of arrays");
-    const char *operation = PyUnicode_AsUTF8AndSize(args[0], NULL);
+    Py_ssize_t length;
+    const char *operation = PyUnicode_AsUTF8AndSize(args[0], &length);
     Py_ssize_t arrays = operation ? PyTuple_Size(args[1]) : -1, options = names ? PyTuple_Size(names) : 0;
     if (arrays < 0) return NULL;
     gt_value usual[USUAL_VALUES];
@@ -244,6 +283,14 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
     Arguments taken = {.values = room <= USUAL_VALUES ? usual : PyMem_New(gt_value, room),
                        .visit = current_visit};
     if (!taken.values) return PyErr_NoMemory();
+    int64_t broadcast[GT_MAX_DIMS];
+    bool elementwise = mode == ELEMENTWISE;
+    if (elementwise) {
+        taken.values[taken.count++] =
+            (gt_value){.kind = GT_KIND_TEXT, .pointer = operation, .integer = length};
+        taken.broadcast = broadcast;
+        operation = "evaluate";
+    }
 
     Readiness state = READY;
     for (Py_ssize_t i = 0; state == READY && i < arrays; i++)
@@ -255,7 +302,7 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
         state = take_option(&taken, PyTuple_GetItem(names, i), args[count + i]);
     }
 
-    bool small_on_cpu = mode == RELEASE_GIL_IF_LARGE && taken.work < GT_LARGE_WORK;
+    bool small_on_cpu = (mode == RELEASE_GIL_IF_LARGE || elementwise) && is_small(&taken);
     if (state == READY && (taken.visit || !small_on_cpu)) state = take_surroundings(&taken);
 
     /* A Go string is two words, so a race on one could crash. The GIL rules that out. */
@@ -269,7 +316,8 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
     if (taken.visit) release_made(taken.visit);
     free_values(taken.values, taken.count);
     if (taken.values != usual) PyMem_Free(taken.values);
-    return state == FOREIGN ? call_hook(hooks.run_foreign, NULL, args, count, names) : result;
+    if (state != FOREIGN) return result;
+    return call_hook(hooks.run_foreign, elementwise ? Py_True : Py_False, args, count, names);
 }
 
 PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -278,6 +326,10 @@ PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t cou
 
 PyObject *run_linear(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return run_in_mode(args, count, names, RELEASE_GIL_IF_LARGE);
+}
+
+PyObject *compute(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return run_in_mode(args, count, names, ELEMENTWISE);
 }
 
 PyObject *run_after_releases(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,

@@ -52,6 +52,7 @@ static PyMethodDef functions[] = {
     {"memory_file", memory_file, METH_NOARGS, NULL},
     {"run", METHOD(run), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_linear", METHOD(run_linear), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"compute", METHOD(compute), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"run_after_releases", METHOD(run_after_releases), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"from_dlpack", METHOD(from_dlpack), METH_FASTCALL | METH_KEYWORDS,
      "from_dlpack($module, x, /, *, device=None, copy=None)\n--\n\n"
@@ -74,7 +75,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gotensor._cor
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
-    PyObject *base = module ? PyType_FromSpec(&tensor_spec) : NULL;
+    PyObject *base = module ? new_tensor_type() : NULL;
     if (!base || PyModule_AddObjectRef(module, "TensorBase", base) < 0) Py_CLEAR(module);
     Py_XDECREF(base);
     return module;

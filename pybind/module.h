@@ -25,7 +25,7 @@ typedef struct {
     PyTypeObject *tensor_type, *ndarray_type;
     PyObject *cuda_error;
     PyObject *load;           /* () -> None: calls attach() */
-    PyObject *run_foreign;    /* run(), for arguments that are not yet tensors and stream handles */
+    PyObject *run_foreign;    /* run() or compute(), for arguments that are not yet tensors and streams */
     PyObject *default_stream; /* () -> the handle for a call that names no stream */
     PyObject *import_dlpack;  /* from_dlpack, for all but a plain NumPy array */
     PyObject *export_dlpack;  /* __dlpack__, for all but the plainest request */
@@ -40,21 +40,25 @@ bool load_runtime(void);
 static inline bool ensure_runtime(void) { return (runtime && !runtime->dead) || load_runtime(); }
 
 /* call.c */
-typedef enum { KEEP_GIL, RELEASE_GIL, RELEASE_GIL_IF_LARGE, AFTER_RELEASES } CallMode;
+typedef enum { KEEP_GIL, RELEASE_GIL, RELEASE_GIL_IF_LARGE, ELEMENTWISE, AFTER_RELEASES } CallMode;
 /* Calls Go, and gives None, the one result or a tuple of them; or sets an exception and gives NULL. */
 PyObject *invoke(const char *operation, const gt_value *args, Py_ssize_t count, CallMode mode);
 bool convert_value(gt_value *value, PyObject *object);
 void free_values(gt_value *values, Py_ssize_t count);
 PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *run_linear(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *compute(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *run_after_releases(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* tensor.c */
-extern PyType_Spec tensor_spec;
+PyObject *new_tensor_type(void);
 PyObject *tuple_of(const int64_t *values, int count);
 /* Takes over the array's count, even if it fails. */
 PyObject *new_tensor(const gt_array *array);
+
+/* operators.c */
+extern const PyType_Slot operator_slots[25];
 
 /* indexing.c */
 PyObject *tensor_get_item(PyObject *self, PyObject *key);
@@ -96,6 +100,12 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *const *args, Py_ssize_t count,
 PyObject *stop_releasing(PyObject *module, PyObject *unused);
 
 static inline gt_value integer(int64_t value) { return (gt_value){.kind = GT_KIND_INT, .integer = value}; }
+
+/* Whether it is one of Python's own numbers, which have no dtype. NumPy's float64 is a subclass, and has one.
+ */
+static inline bool is_number(PyObject *object) {
+    return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object);
+}
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 

@@ -82,7 +82,7 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyType_Slot slots[] = {
+static const PyType_Slot own_slots[] = {
     {Py_tp_dealloc, dealloc},
     {Py_tp_getset, attributes},
     {Py_tp_members, members},
@@ -93,10 +93,15 @@ static PyType_Slot slots[] = {
     {0},
 };
 
-PyType_Spec tensor_spec = {
-    .name = "gotensor.Tensor",
-    .basicsize = sizeof(TensorObject),
-    .itemsize = sizeof(int64_t),
-    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-    .slots = slots,
-};
+PyObject *new_tensor_type(void) {
+    PyType_Slot slots[(sizeof operator_slots + sizeof own_slots) / sizeof(PyType_Slot)];
+    memcpy(slots, operator_slots, sizeof operator_slots);
+    memcpy((char *)slots + sizeof operator_slots, own_slots, sizeof own_slots);
+    return PyType_FromSpec(&(PyType_Spec){
+        .name = "gotensor.Tensor",
+        .basicsize = sizeof(TensorObject),
+        .itemsize = sizeof(int64_t),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+        .slots = slots,
+    });
+}

@@ -3,6 +3,7 @@
 import inspect
 from pathlib import Path
 
+from gotensor import fuse
 from gotensor._guests import OPERATIONS
 
 PACKAGE = Path(__file__).resolve().parent.parent / "python" / "gotensor"
@@ -12,14 +13,17 @@ ARRAYS = {"cupy": "cupy.ndarray", "torch": "torch.Tensor"}
 def stub(framework: str) -> str:
     lines = [
         "# Written by scripts/write_stubs.py. Do not edit.",
-        "from collections.abc import Iterable",
+        "from collections.abc import Callable, Iterable",
         "from typing import Any",
         "",
         f"import {framework}",
     ]
-    for operation in sorted(OPERATIONS, key=lambda operation: operation.name):
-        summary = inspect.cleandoc(operation.function.__doc__ or "").partition("\n")[0]
-        lines += ["", operation.header(ARRAYS[framework]), f'    """{summary}"""']
+    array = ARRAYS[framework]
+    headers = {operation.header(array): operation.function for operation in OPERATIONS}
+    headers[f"def fuse(function: Callable[..., Any]) -> Callable[..., {array}]:"] = fuse
+    for header, function in sorted(headers.items()):
+        summary = inspect.cleandoc(function.__doc__ or "").partition("\n")[0]
+        lines += ["", header, f'    """{summary}"""']
     return "\n".join(lines) + "\n"
 
 

@@ -1,5 +1,6 @@
 """Chooses the CUDA driver that the tests run on, and runs snippets in a Python of their own."""
 
+import builtins
 import os
 import subprocess
 import sys
@@ -71,3 +72,8 @@ def run_python(code, *, cuda=False, timeout=120, check=True, env=None):
     )
     assert not check or done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
+
+
+def public_names(module):
+    """Gives `__all__`, and the names that it leaves out because they are also Python's builtins."""
+    return {*module.__all__, *(name for name in vars(module) if name[0] != "_" and hasattr(builtins, name))}

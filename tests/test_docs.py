@@ -8,25 +8,27 @@ import sys
 
 import gotensor as gt
 import pytest
-from environment import TESTS, child_environment
+from environment import TESTS, child_environment, public_names
 
 ROOT = TESTS.parent
-REFERENCE = ROOT / "docs/api.md"
+REFERENCE = [ROOT / "docs/api.md", ROOT / "docs/computing.md"]
 
 
-def test_reference_examples():
-    outcome = doctest.testfile(str(REFERENCE), module_relative=False)
-    assert outcome.attempted > 20
+@pytest.mark.parametrize("page", REFERENCE, ids=lambda page: page.name)
+def test_reference_examples(page):
+    outcome = doctest.testfile(str(page), module_relative=False)
+    assert outcome.attempted > 15
     assert outcome.failed == 0
 
 
 def test_reference_names_everything():
     members = [name for kind in (gt.Tensor, gt.ScatteredTensor) for name in dir(kind)]
     # A name has an entry if it is in the first cell of a table's row, or is the call that a paragraph begins with.
-    entries = re.findall(r"^\| (`.*?) \||^(`[^`]*`)", REFERENCE.read_text(), re.MULTILINE)
+    text = "".join(page.read_text() for page in REFERENCE)
+    entries = re.findall(r"^\| (`.*?) \||^(`[^`]*`)", text, re.MULTILINE)
     words = set(re.findall(r"`(?:t\.|with gt\.)?(\w+)", " ".join(map("".join, entries))))
     # The two classes are named by their sections.
-    unnamed = {name for name in gt.__all__ + members if not name.startswith("_")} - words
+    unnamed = {name for name in [*public_names(gt), *members] if not name.startswith("_")} - words
     assert unnamed == {"Tensor", "ScatteredTensor"}
 
 

@@ -3,12 +3,15 @@
 import gotensor as gt
 import numpy as np
 import pytest
+from environment import public_names
+from gotensor._guests import OPERATIONS
 
 torch = pytest.importorskip("torch")
 gtt = pytest.importorskip("gotensor.torch")
 
 X = torch.randn(12, 4, generator=torch.Generator().manual_seed(1)) - 1
 IDS = torch.arange(12) // 3
+ELEMENTWISE = [operation.name for operation in OPERATIONS if operation.is_elementwise]
 UNCHECKED = {"rows": 5, "first_id": 0, "check": False}
 REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
 
@@ -21,6 +24,8 @@ CALLS = [
     ("detect", (X, IDS, 0.5), {}),
     ("detect", (X.bfloat16(), None, 0.5), {"dtype": torch.float32}),
     ("detect_tensor", (X, IDS, X[0]), UNCHECKED),
+    ("evaluate", ("where", [X > 0, None, X[0].half()], [2]), {}),
+    ("evaluate", ("astype(add(x0, x1), x2)", [IDS[:, None], None, X[0]], [0.5]), {}),
     ("filter_rows", (X, IDS > 1), {}),
     ("filter_rows", (X, IDS > 1), {"size": 9, "fill": -1.5}),
     ("full", ([2, 3], 7, torch.int8), {}),
@@ -60,7 +65,8 @@ def test_every_operation_is_registered_and_has_calls_here():
         if "gotensor::" in name
     }
     assert registered == {name for name, _, _ in CALLS}
-    assert {name.removesuffix("_tensor") for name in registered} == set(gtt.__all__) - {"empty"}
+    offered = {name.removesuffix("_tensor") for name in registered - {"evaluate"}}
+    assert offered == public_names(gtt) - {"empty", "fuse", *ELEMENTWISE}
 
 
 @pytest.mark.parametrize(("name", "args", "options"), CALLS, ids=[call[0] for call in CALLS])
@@ -77,7 +83,7 @@ def test_every_function_compiles_into_one_graph():
     def everything(calls):
         return [getattr(gtt, name.removesuffix("_tensor"))(*args, **options) for name, args, options in calls]
 
-    calls = [call for call in CALLS if call[0] != "offset_seq_ids"]
+    calls = [call for call in CALLS if call[0] not in ("evaluate", "offset_seq_ids")]
     compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(calls), everything(calls), rtol=0, atol=0)
 
@@ -120,6 +126,51 @@ def test_other_forms_of_arguments_compile():
     torch.testing.assert_close(*outcomes)
 
 
+def test_every_elementwise_function_compiles_into_one_graph():
+    def everything(x, whole):
+        results = [gtt.clip(x, max=0), gtt.add(x, [1, 2, 3, 4]), gtt.exp(x, out=torch.empty_like(x))]
+        for function, count in functions:
+            results.append(function(*(whole, 3, x)[:count]))
+        return results
+
+    functions = [(f := getattr(gtt, name), f.__code__.co_argcount) for name in sorted(ELEMENTWISE)]
+    compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
+    arguments = X, IDS[:, None].short()
+    torch.testing.assert_close(compiled(*arguments), everything(*arguments), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("tracer", ["inductor", "export", "strict export", "make_fx"])
+def test_a_fused_function_is_traced_before_its_first_call(tracer):
+    inner = gtt.fuse(lambda x: gtt.sigmoid(x))
+    blend = gtt.fuse(lambda x, y, alpha: gt.where(x > 0, alpha * inner(x), (1 - alpha) * gtt.abs(y)))
+
+    class Blend(torch.nn.Module):
+        def forward(self, x):
+            return blend(x * 2, x[0], alpha=0.25) + inner(x)
+
+    if tracer == "inductor":
+        traced = torch.compile(Blend(), fullgraph=True)
+    elif tracer == "make_fx":
+        traced = torch.fx.experimental.proxy_tensor.make_fx(lambda x: Blend()(x))(X)
+    else:
+        traced = torch.export.export(Blend(), (X,), strict=tracer != "export").module()
+    x = X + 1
+    result = traced(x)
+    assert torch.equal(result, Blend()(x))
+    torch.testing.assert_close(
+        result, torch.where(x > 0, (x * 2).sigmoid() / 4, 0.75 * x[0].abs()) + x.sigmoid()
+    )
+
+
+def test_compiled_code_tells_fused_functions_and_numbers_apart():
+    scalings = [gtt.fuse(lambda x, k, factor=factor: x * (k + factor)) for factor in range(10)]
+    apply = torch.compile(lambda function, x, k: function(x, k), fullgraph=True, backend="aot_eager")
+    for factor, rows, k in [(1, 12, 1), (2, 12, 1), (2, 5, 7), (2, 6, 8), (2, 6, 0.5), (2, 6, 1.5)]:
+        assert torch.equal(apply(scalings[factor], X[:rows], k), X[:rows] * (k + factor))
+    for factor, function in enumerate(scalings):  # more than torch's limit for one function
+        assert torch.equal(torch.compile(function, fullgraph=True, backend="eager")(X, 1), X * (1 + factor))
+
+
 def test_a_gradient_is_refused_only_where_one_is_needed():
     x = torch.nn.Parameter(X.clone())
     for call in (
@@ -127,12 +178,17 @@ def test_a_gradient_is_refused_only_where_one_is_needed():
         torch.ops.gotensor.sigmoid,
         lambda x: gtt.sigmoid(X, out=x),
         lambda x: gtt.concat([X, x * 1]),
+        lambda x: gtt.add(1, x),
+        lambda x: gtt.add(X, 1, out=x),
+        gtt.fuse(lambda x: x * 2),
     ):
         with pytest.raises(BufferError, match="detach"):
             call(x)
-    with pytest.raises(Exception, match="detach"):
-        torch.compile(gtt.sigmoid, fullgraph=True, backend="eager")(x)
-    assert torch.equal(gtt.threshold(x, 0), x > 0)
+    for call in (gtt.sigmoid, gtt.exp):
+        with pytest.raises(Exception, match="detach"):
+            torch.compile(call, fullgraph=True, backend="eager")(x)
+    for call in (gtt.threshold, gtt.greater, gtt.fuse(lambda x, limit: x > limit)):
+        assert torch.equal(call(x, 0), x > 0)
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             assert torch.equal(gtt.transpose(x), X.T)

@@ -1,5 +1,6 @@
 """What gotensor.cupy and gotensor.torch have in common: every operation, on the framework's own arrays."""
 
+import builtins
 import importlib
 import inspect
 import runpy
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from arrays import assert_same, random_values
 from calls import NAMES, Operand, calls
-from environment import CUDA, TESTS
+from environment import CUDA, TESTS, public_names
 from gpu_peers import COUNT, CupyPeer
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,7 +50,7 @@ def guest_of(peer):
     return importlib.import_module(f"gotensor.{peer.module.__name__}")
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name in gt.__all__])
+@pytest.mark.parametrize("name", [name for name in NAMES if name in public_names(gt)])
 @settings(max_examples=settings().max_examples // 5)
 @given(drawn=st.data())
 def test_results_are_the_plain_ones(guest, name, drawn):
@@ -70,12 +71,13 @@ def test_results_are_the_plain_ones(guest, name, drawn):
 def test_every_operation_is_there_with_its_arguments_and_help(guest):
     takes_arrays = {
         name
-        for name in gt.__all__
+        for name in public_names(gt)
         if inspect.isfunction(plain := getattr(gt, name))
         and {"stream", "shape"} & {*inspect.signature(plain).parameters}
     }
-    assert set(guest.module.__all__) == takes_arrays - NOT_OPERATIONS > {"detect", "zeros"}
-    for name in guest.module.__all__:
+    assert public_names(guest.module) == takes_arrays - NOT_OPERATIONS | {"fuse"} > {"abs", "detect", "zeros"}
+    assert [name for name in [*gt.__all__, *guest.module.__all__] if hasattr(builtins, name)] == []
+    for name in public_names(guest.module):
         ours, plain = getattr(guest.module, name), getattr(gt, name)
         assert [*inspect.signature(ours).parameters] == [
             n for n in inspect.signature(plain).parameters if n != "stream"

@@ -148,14 +148,6 @@ def test_conversions_that_numpy_refuses(device, convert, shape, error):
         convert(gt.zeros(shape, device=device))
 
 
-@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
-def test_comparisons_point_elsewhere(device, name):
-    tensor = gt.zeros(2, device=device)
-    for pair in ((tensor, tensor), (tensor, 0), (0, tensor)):
-        with pytest.raises(TypeError, match=r"threshold.*to_numpy.*to_cupy"):
-            getattr(operator, name)(*pair)
-
-
 def test_a_tensor_is_made_only_by_the_functions_and_its_attributes_are_fixed():
     with pytest.raises(TypeError, match="cannot create"):
         gt.Tensor()

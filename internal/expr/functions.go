@@ -64,7 +64,7 @@ var functions = []*function{
 	{"clip_min", 2, clip(-1)},
 	{"clip_max", 2, clip(1)},
 	{"astype", 2, asType},
-	{"in_place", 2, func(b *builder, x []value) value { return b.inPlace(b.strong(x[0]), b.strong(x[1]).dtype) }},
+	{"in_place", 2, inPlace},
 }
 
 var functionsByName = func() map[string]*function {
@@ -223,4 +223,12 @@ func asType(b *builder, x []value) value {
 		v = b.strong(v)
 	}
 	return b.convert(v, dtype)
+}
+
+// inPlace gives what its second operand holds once Python's += has stored the first there. A number is only replaced.
+func inPlace(b *builder, x []value) value {
+	if x[1].isWeak() {
+		return x[0]
+	}
+	return b.inPlace(b.strong(x[0]), x[1].dtype)
 }

@@ -1,10 +1,53 @@
 """Zero-copy tensors with CUDA and SIMD kernels, for the work on either side of a model."""
 
+from typing import Any as _Any
+
 import numpy as _numpy
 
-from . import _core, _creation, _export, _foreign, _streams, _system
+from . import _arguments, _core, _creation, _export, _foreign, _streams, _system
 from ._creation import asarray, empty, from_cupy, from_dlpack, full, zeros
+from ._elementwise import abs as abs
+from ._elementwise import (
+    add,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_or,
+    bitwise_xor,
+    ceil,
+    clip,
+    divide,
+    equal,
+    exp,
+    floor,
+    floor_divide,
+    greater,
+    greater_equal,
+    isfinite,
+    isnan,
+    less,
+    less_equal,
+    log,
+    log1p,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    positive,
+    remainder,
+    sqrt,
+    subtract,
+    tanh,
+    where,
+)
+from ._elementwise import pow as pow
+from ._elementwise import round as round
 from ._errors import CudaError
+from ._fusion import fuse
 from ._operations import (
     concat,
     copy_rows,
@@ -40,48 +83,111 @@ from ._system import (
 )
 from ._tensor import Tensor
 
+bool = _numpy.dtype("bool")
+int8, int16, int32, int64 = (_numpy.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
+uint8, uint16, uint32, uint64 = (_numpy.dtype(f"uint{bits}") for bits in (8, 16, 32, 64))
+float16, float32, float64 = (_numpy.dtype(f"float{bits}") for bits in (16, 32, 64))
+bfloat16: "_numpy.dtype[_Any]"
+
+
+def __getattr__(name: str) -> "_numpy.dtype[_Any]":
+    """Give `bfloat16`, whose library is loaded only on demand."""
+    if name != "bfloat16":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _arguments.numpy_dtype(_arguments.BFLOAT16)
+
+
+# The names of Python's builtins are left out, so that `from gotensor import *` shadows none.
 __all__ = [
     "CudaError",
     "ScatteredTensor",
     "Tensor",
     "__version__",
+    "add",
     "asarray",
+    "bfloat16",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_or",
+    "bitwise_xor",
     "build_info",
+    "ceil",
+    "clip",
     "concat",
     "copy_rows",
     "create_seq_ids",
     "cuda_available",
     "cuda_devices",
     "detect",
+    "divide",
     "empty",
     "empty_cache",
+    "equal",
+    "exp",
     "filter_rows",
+    "float16",
+    "float32",
+    "float64",
+    "floor",
+    "floor_divide",
     "from_buffers",
     "from_cupy",
     "from_dlpack",
     "full",
+    "fuse",
     "get_include",
     "get_library",
     "get_num_threads",
+    "greater",
+    "greater_equal",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isfinite",
+    "isnan",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "maximum",
     "mean_pool",
     "memory_stats",
+    "minimum",
+    "multiply",
+    "negative",
+    "not_equal",
     "offset_seq_ids",
+    "positive",
     "reduce_argmax",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
     "reduce_sum",
+    "remainder",
     "row_ranges",
     "set_cache_limit",
     "set_num_threads",
     "sigmoid",
     "softmax",
+    "sqrt",
     "stream",
+    "subtract",
     "synchronize",
     "take_rows",
+    "tanh",
     "threshold",
     "topk",
     "transpose",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "where",
     "windows",
     "zeros",
 ]

@@ -14,12 +14,14 @@ Array: TypeAlias = np.ndarray[Any, Any]
 ArrayLike: TypeAlias = Any
 WrittenArray: TypeAlias = Any
 NumberOrArray: TypeAlias = Any
+Operand: TypeAlias = Any  # of an element-wise function: an array, or a number that has no dtype
 FillLike: TypeAlias = Any  # one value
 DTypeLike: TypeAlias = Any
 DeviceLike: TypeAlias = Any
 StreamLike: TypeAlias = Any
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
+PYTHON_NUMBERS = frozenset({bool, int, float})
 CPU = 0
 LEGACY_STREAM, PER_THREAD_STREAM = _peers.LEGACY_STREAM, _peers.PER_THREAD_STREAM
 

@@ -6,11 +6,12 @@ from typing import Any
 import cupy
 import numpy as np
 
-from . import _core, _foreign
-from ._arguments import CPU, STRING, device_code, dtype_code, numpy_dtype
+from . import _core, _foreign, _fusion
+from ._arguments import CPU, PYTHON_NUMBERS, STRING, device_code, dtype_code, numpy_dtype
 from ._errors import CudaError
 from ._framework import Framework
-from ._guests import Operation, guest_function
+from ._guests import Operation, guest_function, write_as_guest
+from ._tracing import Traced
 
 
 class _CuPy(Framework):
@@ -54,9 +55,13 @@ class _CuPy(Framework):
 _FRAMEWORK = _CuPy()
 
 
+def _needs_no_upload(data: Any) -> bool:
+    return isinstance(data, cupy.ndarray | Traced) or _foreign.is_on_gpu(data)
+
+
 def _on_gpu(data: Any) -> Any:
     """Upload the argument that decides a call's device, if it is on the host."""
-    if isinstance(data, cupy.ndarray) or _foreign.is_on_gpu(data):
+    if _needs_no_upload(data):
         return data
     tensor = _foreign.ingest(data, may_copy=True)
     if tensor._dtype == STRING:
@@ -69,10 +74,33 @@ def _on_gpu(data: Any) -> Any:
     return cupy.asarray(tensor.to_numpy())
 
 
+def _elementwise(function: Callable[..., Any], operands: tuple[Any, ...], out: Any) -> Any:
+    """Call a function whose result is on the GPU that any operand is on."""
+    arrays = [i for i, x in enumerate(operands) if x is not None and type(x) not in PYTHON_NUMBERS]
+    if arrays and not any(_needs_no_upload(operands[i]) for i in arrays):
+        operands = tuple(_on_gpu(x) if i == arrays[0] else x for i, x in enumerate(operands))
+    if out is None:  # numbers alone give a result on the host
+        return _on_gpu(_core.visit(_FRAMEWORK, False, function, *operands))
+    return write_as_guest(_FRAMEWORK, False, function, *operands, out=out)
+
+
+def _evaluate(expression: str, operands: tuple[Any, ...], out: Any, stream: Any) -> Any:
+    if stream is not None:
+        raise TypeError("a function of gotensor.cupy takes no stream=, and runs on CuPy's current one")
+    return _elementwise(lambda *given, **options: _core.compute(expression, given, **options), operands, out)
+
+
+def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _fusion.fused_with(_evaluate, function)
+
+
 def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., Any]:
     first, kind = operation.first, operation.kinds[operation.first]
 
     def carefully(**arguments: Any) -> Any:
+        if operation.is_elementwise:
+            out = arguments.pop("out")
+            return _elementwise(operation.function, tuple(arguments.values()), out)
         if kind == "ArrayLike":
             arguments[first] = _on_gpu(arguments[first])
         elif kind == "Iterable[ArrayLike]":
@@ -84,5 +112,5 @@ def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., 
             ]
         return operation.call(_FRAMEWORK, False, arguments)
 
-    condition = f"type({first}) is not _array" if kind == "ArrayLike" else "True"
+    condition = f"type({first}) is not _array" if kind in ("ArrayLike", "Operand") else "True"
     return guest_function(operation, module, _FRAMEWORK, False, carefully, condition, _array=cupy.ndarray)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _columns, _core, _export, _gpu_interface, _peers, _pressure, _strings, _values
-from ._arguments import CPU, LEGACY_STREAM, PER_THREAD_STREAM, STRING, Array, dtype_code
+from . import _columns, _core, _export, _gpu_interface, _peers, _pressure, _strings, _tracing, _values
+from ._arguments import CPU, LEGACY_STREAM, PER_THREAD_STREAM, PYTHON_NUMBERS, STRING, Array, dtype_code
 from ._core import TensorBase
 from ._errors import CudaError, ExchangeError
 from ._framework import Framework
@@ -32,14 +32,21 @@ class _ToBeStored:
 
 
 @_peers.never_traced
-def run_foreign(operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any) -> Any:
+def run_foreign(
+    elementwise: bool, operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any
+) -> Any:
     """Import an operation's arrays for the one call, and order their libraries' streams after it."""
+    if _tracing.Traced in map(type, arrays):
+        return _tracing.record_call(elementwise, operation, arrays, options)
     stream = options["stream"] = stream_handle(options.get("stream"))
     given = (*arrays, None if options.get("out") is None else Written(options["out"]))
-    tensors = [_import_argument(argument, stream) for argument in given]
+    tensors: list[Any] = [
+        argument if elementwise and type(argument) in PYTHON_NUMBERS else _import_argument(argument, stream)
+        for argument in given
+    ]
     options["out"] = tensors[-1]
     try:
-        return _core.run(operation, tuple(tensors[:-1]), *args, **options)
+        return (_core.compute if elementwise else _core.run)(operation, tuple(tensors[:-1]), *args, **options)
     finally:  # a call that fails may have queued work too
         for argument, tensor in zip(given, tensors, strict=True):
             if tensor is not argument and tensor._is_tracked:

@@ -4,11 +4,12 @@ A guest function calls its plain twin inside `_core.visit`, where every operatio
 the framework. All else that it needs to know is in the twin's signature, so a new operation needs no code here.
 """
 
+import builtins
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _creation, _operations, _reductions
+from . import _core, _creation, _elementwise, _fusion, _operations, _reductions
 from ._framework import Framework
 
 # How a guest's signature spells the annotations of a plain one. {} is the framework's array class.
@@ -18,6 +19,7 @@ _ANNOTATIONS = {
     "Iterable[ArrayLike]": "Iterable[{} | Any]",
     "WrittenArray": "{}",
     "NumberOrArray": "float | {} | Any",
+    "Operand": "float | {} | Any",
     "FillLike": "Any",
     "DTypeLike": "Any",
     "DeviceLike": "Any",
@@ -39,6 +41,7 @@ class Operation:
         ]
         self.kinds: dict[str, str] = {parameter.name: parameter.annotation for parameter in self.parameters}
         self.first = self.parameters[0].name
+        self.is_elementwise = function.__module__ == _elementwise.__name__
 
     def header(self, array_name: str) -> str:
         """Give the `def` line."""
@@ -68,11 +71,19 @@ class Operation:
             arguments["device"] = framework.device(getattr(out, "device", None) if given is None else given)
         if out is None:
             return _core.visit(framework, is_torch, self.function, **arguments)
-        _core.visit(framework, is_torch, self._for_its_effect, **arguments)
-        return out
+        return write_as_guest(framework, is_torch, self.function, **arguments)
 
-    def _for_its_effect(self, **arguments: Any) -> None:
-        self.function(**arguments)
+
+def write_as_guest(
+    framework: Framework, is_torch: bool, function: Callable[..., Any], /, *args: Any, **options: Any
+) -> Any:
+    """Make a call that has `out=`, and give that. The plain result is a view of it, which no framework's array is."""
+
+    def for_its_effect() -> None:
+        function(*args, **options)
+
+    _core.visit(framework, is_torch, for_its_effect)
+    return options["out"]
 
 
 _FUNCTIONS: list[Callable[..., Any]] = [
@@ -81,7 +92,7 @@ _FUNCTIONS: list[Callable[..., Any]] = [
     _creation.zeros,
     *(
         member
-        for module in (_operations, _reductions)
+        for module in (_elementwise, _operations, _reductions)
         for member in vars(module).values()
         if inspect.isfunction(member)
         and member.__module__ == module.__name__
@@ -139,3 +150,14 @@ def guest_function(
     function = scope["make"](framework, is_torch, operation.function, carefully, **helpers)
     function.__qualname__, function.__doc__ = operation.name, operation.function.__doc__
     return function
+
+
+def offer(
+    module: dict[str, Any],
+    function_for: Callable[[Operation, dict[str, Any]], Callable[..., Any]],
+    fuse: Callable[..., Any],
+) -> None:
+    """Fill in a guest's module. As in the plain one, `import *` shadows no builtin."""
+    fuse.__doc__, fuse.__module__ = _fusion.fuse.__doc__, module["__name__"]
+    functions = {operation.name: function_for(operation, module) for operation in OPERATIONS} | {"fuse": fuse}
+    module.update(functions, __all__=sorted(functions.keys() - vars(builtins).keys()))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from typing import Any, NoReturn, SupportsIndex, TypeVar, cast
+from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
-from . import _display, _export, _foreign, _pickling
+from . import _display, _export, _foreign, _operators, _pickling
 from ._arguments import (
     CPU,
     STRING,
@@ -23,7 +23,7 @@ from ._arguments import (
     integers,
     numpy_dtype,
 )
-from ._core import TensorBase, run, run_linear
+from ._core import TensorBase, compute, run, run_linear
 
 _COPY_MODES = {None: 0, True: 1, False: 2}
 _Class = TypeVar("_Class", bound=type)
@@ -207,10 +207,11 @@ class Tensor(TensorBase):
     def __reversed__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, reversed(range(len(self))))
 
-    def _refuse_comparison(self, other: object) -> NoReturn:
-        raise TypeError("tensors cannot be compared; use threshold, or compare their to_numpy() or to_cupy()")
+    def __contains__(self, value: Any) -> bool:
+        return self.size > 0 and bool(_export.to_numpy(compute("equal", (self, value))).any())
 
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
+    _operate = _operators.operate
+    __array_priority__ = property(_operators.array_priority)
 
     def __repr__(self) -> str:
         return _display.describe(self)

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import _core, _peers
@@ -11,6 +12,14 @@ from ._errors import ExchangeError
 from ._framework import Framework
 
 _core.know_torch(torch.Tensor)
+
+NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
+# Not 0 under make_fx, fake tensors and whatever else must see every operation.
+dispatch_modes = torch._C._len_torch_dispatch_stack
+
+
+def is_tracing() -> bool:
+    return bool(torch.compiler.is_compiling() or dispatch_modes() or torch.jit.is_tracing())
 
 
 @functools.cache
@@ -74,3 +83,21 @@ class Torch(Framework):
         if device is None:
             return torch.get_default_device()
         return torch.device(device) if isinstance(device, str | int) else device
+
+
+def as_tensor(array: Any, framework: Torch) -> Any:
+    """Give an argument as a traced call passes it."""
+    tensor = array if isinstance(array, torch.Tensor) else torch.as_tensor(np.asarray(array), device="cpu")
+    if framework.gives_floats:
+        refuse_gradient(tensor)
+    return tensor.detach() if tensor.requires_grad else tensor
+
+
+def written_to(out: Any, result: Any) -> Any:
+    """Do what `out=` does, in a traced call."""
+    if out.dtype != result.dtype:
+        raise TypeError(f"out is {out.dtype}, and the result is {result.dtype}")
+    torch._check(out.ndim == result.ndim)
+    for wanted, given in zip(result.shape, out.shape, strict=True):
+        torch._check(wanted == given)  # copy_ would broadcast
+    return out.copy_(result)

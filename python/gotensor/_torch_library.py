@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from . import _torch_elementwise
 from ._arguments import DTYPE_CODES, STRING
 from ._guests import Operation, guest_function
-from ._torch_guest import Torch, refuse_gradient, torch_dtype
+from ._torch_guest import NUMBERS, Torch, as_tensor, dispatch_modes, is_tracing, torch_dtype, written_to
 from ._torch_shapes import NEED_NO_GRADIENT, SHAPES
+from ._tracing import Traced
 
 _LIBRARY = torch.library.Library("gotensor", "DEF")
 
@@ -33,9 +35,6 @@ _SCHEMA_TYPES = {
     "bool": "bool",
 }
 _DTYPES = {name: torch_dtype(code) for name, code in DTYPE_CODES.items() if code != STRING}
-_NUMBERS = (bool, int, float, torch.SymInt, torch.SymFloat)
-# Not 0 under make_fx, fake tensors and whatever else must see every operation.
-_dispatch_modes = torch._C._len_torch_dispatch_stack
 
 
 def _schema(operation: Operation, types: dict[str, str]) -> str:
@@ -79,13 +78,6 @@ def _dtype(dtype: Any) -> Any:
     return _DTYPES[dtype if isinstance(dtype, str) and dtype in _DTYPES else np.dtype(dtype).name]
 
 
-def _tensor(array: Any, framework: Torch) -> Any:
-    tensor = array if isinstance(array, torch.Tensor) else torch.as_tensor(np.asarray(array), device="cpu")
-    if framework.gives_floats:
-        refuse_gradient(tensor)
-    return tensor.detach() if tensor.requires_grad else tensor
-
-
 def _for_schema(kind: str, value: Any, framework: Torch) -> Any:
     """Put an argument in the one form that a schema takes."""
     if kind == "DTypeLike":
@@ -93,25 +85,17 @@ def _for_schema(kind: str, value: Any, framework: Torch) -> Any:
     if kind == "DeviceLike":
         return torch.empty(0, device=value).device
     if kind in ("ShapeLike", "Iterable[int]"):
-        return [value] if isinstance(value, _NUMBERS) else list(value)
+        return [value] if isinstance(value, NUMBERS) else list(value)
     if kind == "Iterable[ArrayLike]":
-        return [_tensor(piece, framework) for piece in value]
-    if value is None or (kind == "NumberOrArray" and isinstance(value, _NUMBERS)):
+        return [as_tensor(piece, framework) for piece in value]
+    if value is None or (kind == "NumberOrArray" and isinstance(value, NUMBERS)):
         return value
-    return _tensor(value, framework) if "Array" in kind else value
+    return as_tensor(value, framework) if "Array" in kind else value
 
 
-def _written_to(out: Any, result: Any) -> Any:
-    if out.dtype != result.dtype:
-        raise TypeError(f"out is {out.dtype}, and the result is {result.dtype}")
-    torch._check(out.ndim == result.ndim)
-    for wanted, given in zip(result.shape, out.shape, strict=True):
-        torch._check(wanted == given)  # copy_ would broadcast
-    return out.copy_(result)
-
-
-def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., Any]:
-    framework, kinds = Torch(gives_floats=operation.name not in NEED_NO_GRADIENT), operation.kinds
+def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
+    """Register an operation, and give a function that makes any call of it, traced or not."""
+    kinds = operation.kinds
 
     def eager(**arguments: Any) -> Any:
         result = operation.call(framework, True, arguments)
@@ -132,7 +116,7 @@ def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., 
         with_tensors = _register(f"{operation.name}_tensor", operation, types, eager)
 
     def carefully(**arguments: Any) -> Any:
-        if not (torch.compiler.is_compiling() or _dispatch_modes() or torch.jit.is_tracing()):
+        if not is_tracing() or isinstance(arguments[operation.first], Traced):
             return eager(**arguments)
         out = arguments.pop("out", None)
         if out is not None and "device" in kinds and arguments["device"] is None:
@@ -142,16 +126,25 @@ def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., 
             with_tensors if either and isinstance(arguments[either[0]], torch.Tensor) else with_numbers
         )
         result = (torch.ops.gotensor.zeros if registered is None else registered)(**arguments)
-        return result if out is None else _written_to(out, result)
+        return result if out is None else written_to(out, result)
+
+    return carefully
+
+
+def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., Any]:
+    name, framework = operation.name, Torch(gives_floats=operation.name not in NEED_NO_GRADIENT)
+
+    def elementwise(**arguments: Any) -> Any:
+        return _torch_elementwise.call(name, **arguments)
 
     return guest_function(
         operation,
         module,
         framework,
         True,
-        carefully,
+        elementwise if operation.is_elementwise else _registered(operation, framework),
         "_is_compiling() or _dispatch_modes() or _is_tracing()",
         _is_compiling=torch.compiler.is_compiling,
-        _dispatch_modes=_dispatch_modes,
+        _dispatch_modes=dispatch_modes,
         _is_tracing=torch._C._is_tracing,
     )

@@ -82,4 +82,8 @@ SHAPES: dict[str, Callable[..., Any]] = {
 }
 
 # The operations that take floats and give none.
-NEED_NO_GRADIENT = ("reduce_argmax", "threshold")
+NEED_NO_GRADIENT = (
+    *("reduce_argmax", "threshold", "isnan", "isfinite"),
+    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+    *("logical_and", "logical_or", "logical_xor", "logical_not"),
+)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from . import _peers
-from ._arguments import STRING, Array, numpy_dtype
+from ._arguments import PYTHON_NUMBERS, STRING, Array, numpy_dtype
 
 PYTHON_VALUES = (str, int, float, list, tuple, range)
 
 _NESTING = frozenset({list, tuple, range})
-_PYTHON_NUMBERS = frozenset({bool, int, float})
 _SCALARS = (str, bytes, int, float, complex, np.generic)
 _MOST_AXES = 32
 _EXACT_IN_FLOAT64 = 2**53
@@ -43,7 +42,7 @@ def _read_member(member: Any, dtype: int | None) -> Array:
 def read(values: Any, dtype: int | None, read_member: MemberReader = _read_member) -> Array:
     """Give numbers in an array from which gotensor's own cast reaches the dtype, or strings as objects."""
     shape, items, kinds = _flatten(values)
-    if dtype != STRING and kinds and kinds <= _PYTHON_NUMBERS:
+    if dtype != STRING and kinds and kinds <= PYTHON_NUMBERS:
         array = _read_python_numbers(items, kinds, _integer_type(dtype), dtype is None)
         return array if len(shape) == 1 else array.reshape(shape)
     if dtype != STRING and len(kinds) == 1 and issubclass(kind := type(items[0]), np.floating):

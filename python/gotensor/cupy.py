@@ -10,7 +10,7 @@ from typing import Any  # noqa: F401
 import cupy  # noqa: F401
 
 from ._cupy_guest import function_for as _function_for
-from ._guests import OPERATIONS as _OPERATIONS
+from ._cupy_guest import fuse as _fuse
+from ._guests import offer as _offer
 
-__all__ = sorted(operation.name for operation in _OPERATIONS)
-globals().update({operation.name: _function_for(operation, globals()) for operation in _OPERATIONS})
+_offer(globals(), _function_for, _fuse)

@@ -9,8 +9,8 @@ from typing import Any  # noqa: F401
 
 import torch  # noqa: F401
 
-from ._guests import OPERATIONS as _OPERATIONS
+from ._guests import offer as _offer
+from ._torch_elementwise import fuse as _fuse
 from ._torch_library import function_for as _function_for
 
-__all__ = sorted(operation.name for operation in _OPERATIONS)
-globals().update({operation.name: _function_for(operation, globals()) for operation in _OPERATIONS})
+_offer(globals(), _function_for, _fuse)

@@ -1,8 +1,32 @@
 # Written by scripts/write_stubs.py. Do not edit.
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+
+def abs(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the absolute value."""
+
+def add(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 + x2`."""
+
+def bitwise_and(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 & x2`, for integers and bools."""
+
+def bitwise_invert(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `~x`, for integers and bools."""
+
+def bitwise_or(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 | x2`, for integers and bools."""
+
+def bitwise_xor(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 ^ x2`, for integers and bools."""
+
+def ceil(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the smallest whole number that is not below `x`."""
+
+def clip(x: float | torch.Tensor | Any, min: float | torch.Tensor | Any = None, max: float | torch.Tensor | Any = None, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x`, raised to `min` and then lowered to `max`. None is no bound, and NaN in any of them gives NaN."""
 
 def concat(tensors: Iterable[torch.Tensor | Any], *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Join arrays of one dtype, device and row shape along axis 0. An empty list joins anything."""
@@ -16,20 +40,95 @@ def create_seq_ids(rows: int, fea_len: int, dtype: Any = 'int32', *, start: int 
 def detect(logits: torch.Tensor | Any, seq_ids: torch.Tensor | Any | None, value: float | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[torch.Tensor, torch.Tensor]:
     """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`."""
 
+def divide(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 / x2`, in float64 if both are integers."""
+
 def empty(shape: int | Iterable[int], dtype: Any = 'float32', device: Any = None) -> torch.Tensor:
     """Make a tensor whose values are unspecified."""
+
+def equal(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 == x2`."""
+
+def exp(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give e to the power `x`."""
 
 def filter_rows(x: torch.Tensor | Any, mask: torch.Tensor | Any, *, size: int | None = None, fill: Any = 0, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `x[mask]` along axis 0."""
 
+def floor(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the largest whole number that is not above `x`."""
+
+def floor_divide(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 // x2`. An integer divided by 0 gives 0."""
+
 def full(shape: int | Iterable[int], value: float | torch.Tensor | Any, dtype: Any = 'float32', device: Any = None) -> torch.Tensor:
     """Make a tensor that holds `value` throughout."""
+
+def fuse(function: Callable[..., Any]) -> Callable[..., torch.Tensor]:
+    """Make one operation from a function of element-wise steps, `astype` and `sigmoid` included."""
+
+def greater(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 > x2`."""
+
+def greater_equal(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 >= x2`."""
+
+def isfinite(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give True where `x` is neither NaN nor infinite."""
+
+def isnan(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give True where `x` is NaN."""
+
+def less(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 < x2`."""
+
+def less_equal(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 <= x2`."""
+
+def log(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the natural logarithm."""
+
+def log1p(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `log(1 + x)`, accurately for small `x` too."""
+
+def logical_and(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give True where neither `x1` nor `x2` is 0."""
+
+def logical_not(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give True where `x` is 0."""
+
+def logical_or(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give True where `x1` or `x2` is not 0."""
+
+def logical_xor(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give True where just one of `x1` and `x2` is 0."""
+
+def maximum(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the larger of `x1` and `x2`, or NaN if either is NaN."""
 
 def mean_pool(hidden: torch.Tensor | Any, mask: torch.Tensor | Any, normalize: bool = False, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`: the mean of the tokens whose `mask` is not 0."""
 
+def minimum(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the smaller of `x1` and `x2`, or NaN if either is NaN."""
+
+def multiply(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 * x2`."""
+
+def negative(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `-x`."""
+
+def not_equal(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 != x2`."""
+
 def offset_seq_ids(ids: torch.Tensor, offset: int) -> None:
     """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
+
+def positive(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give a copy of `x`, as `+x` does."""
+
+def pow(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 ** x2`. A negative power of an integer other than 1 and -1 gives 0."""
 
 def reduce_argmax(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows."""
@@ -46,6 +145,12 @@ def reduce_min(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int 
 def reduce_sum(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the sum of each segment. Integers sum as int64, or uint64 if unsigned."""
 
+def remainder(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 % x2`, with the sign of `x2`. An integer modulo 0 gives 0."""
+
+def round(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the nearest whole number, and the even one of two."""
+
 def row_ranges(mask: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
 
@@ -55,8 +160,17 @@ def sigmoid(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.
 def softmax(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the softmax of floats along the last axis. It is stable for large values."""
 
+def sqrt(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the square root."""
+
+def subtract(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1 - x2`."""
+
 def take_rows(x: torch.Tensor | Any, indices: torch.Tensor | Any, *, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `x[indices]` along axis 0. Negative indices count from the end."""
+
+def tanh(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the hyperbolic tangent."""
 
 def threshold(x: torch.Tensor | Any, value: float | torch.Tensor | Any, by_row: bool = False, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the bools `x > value` for floats, with `value` first rounded to the dtype of `x`."""
@@ -66,6 +180,9 @@ def topk(x: torch.Tensor | Any, k: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 def transpose(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the compact transpose of a 2-D tensor."""
+
+def where(condition: float | torch.Tensor | Any, x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give `x1` where the condition is not 0, and `x2` elsewhere."""
 
 def windows(tokens: torch.Tensor | Any, offsets: torch.Tensor | Any, length: int, *, overlap: int = 0, pad: int = 0, prefix: Iterable[int] = (), suffix: Iterable[int] = ()) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Cut each document `d`, `tokens[offsets[d]:offsets[d + 1]]`, into overlapping model inputs."""

@@ -296,6 +296,31 @@ static void test_fill(void) {
     CHECK(gt_tensor_get_string(text, 8, &length, last(), 2) == GT_ERR_NONE && strcmp(text, "none") == 0);
 }
 
+static void test_evaluate(void) {
+    gt_tensor x = upload((uint8_t[]){1, 200}, GT_UINT8, 1, DIMS(2)), unused;
+    gt_operand operands[] = {gt_operand_tensor(x), gt_operand_int(100), gt_operand_float(0.5),
+                             gt_operand_bool(true)};
+    GIVES(gt_evaluate, (&result, "add", 2, operands, NULL), 101, 44);
+    GIVES(gt_evaluate, (&result, "y = less(x0, x1); where(y, x2, add(x0, x3))", 4, operands, NULL), 0.5f,
+          201);
+    OK(gt_evaluate(NULL, "subtract", 2, operands, &(gt_options){.out = x}));
+    HOLDS(x, 157, 100);
+    operands[1] = gt_operand_uint(UINT64_MAX);
+    GIVES(gt_evaluate, (&result, "less", 2, operands, NULL), 1, 1);
+    FAILS(gt_evaluate(&unused, "add", 2, operands, NULL), GT_ERR_OVERFLOW,
+          "18446744073709551615 does not fit uint8");
+    FAILS(gt_evaluate(&unused, "add", 1, operands, NULL), GT_ERR_TYPE, "add: it takes 2 operands");
+    FAILS(gt_evaluate(&unused, "zeros", 1, operands, NULL), GT_ERR_VALUE, "zeros");
+    FAILS(gt_evaluate(&unused, NULL, 1, operands, NULL), GT_ERR_VALUE, "expression is NULL");
+    FAILS(gt_evaluate(&unused, "abs", 1, NULL, NULL), GT_ERR_VALUE, "operands is NULL");
+    FAILS(gt_evaluate(&unused, "abs", -1, operands, NULL), GT_ERR_SIZE, "count is -1");
+    FAILS(gt_evaluate(&unused, "abs", 1, &(gt_operand){0}, NULL), GT_ERR_VALUE, "has size 0");
+    operands[0] = gt_operand_tensor(NULL);
+    FAILS(gt_evaluate(&unused, "abs", 1, operands, NULL), GT_ERR_HANDLE, "NULL");
+    operands[0].kind = 9;
+    FAILS(gt_evaluate(&unused, "abs", 1, operands, NULL), GT_ERR_VALUE, "unknown kind 9");
+}
+
 static void test_strings(void) {
     char text[8] = "intact";
     int64_t length;
@@ -464,6 +489,7 @@ int main(void) {
                              test_operations,
                              test_detect_in_another_type,
                              test_fill,
+                             test_evaluate,
                              test_strings,
                              test_scattered,
                              test_wrap_and_dlpack,

@@ -1,0 +1,38 @@
+/* gt_evaluate, which is every element-wise operation. */
+#include <stdlib.h>
+
+#include "handles.h"
+
+static gt_err convert_operand(gt_value *value, const gt_operand *operand, int position) {
+    if (operand->size != sizeof *operand) {
+        return gt_fail(GT_ERR_VALUE, "gt_evaluate: operand %d has size %zu, and must have %zu", position,
+                       operand->size, sizeof *operand);
+    }
+    switch (operand->kind) {
+    case GT_OPERAND_TENSOR: *value = TENSOR(operand->as.tensor); break;
+    case GT_OPERAND_BOOL: *value = (gt_value){.kind = GT_KIND_BOOL, .integer = operand->as.truth}; break;
+    case GT_OPERAND_INT: *value = INT(operand->as.integer); break;
+    case GT_OPERAND_UINT: *value = (gt_value){.kind = GT_KIND_UINT, .integer = operand->as.natural}; break;
+    case GT_OPERAND_FLOAT: *value = FLOAT(operand->as.real); break;
+    default:
+        return gt_fail(GT_ERR_VALUE, "gt_evaluate: operand %d has the unknown kind %d", position,
+                       operand->kind);
+    }
+    return GT_ERR_NONE;
+}
+
+gt_err gt_evaluate(gt_tensor *result, const char *expression, int count, const gt_operand *operands,
+                   const gt_options *options) {
+    GT_REQUIRE(expression);
+    if (count < 0) return gt_fail(GT_ERR_SIZE, "gt_evaluate: count is %d, and cannot be negative", count);
+    if (count > 0) GT_REQUIRE(operands);
+    gt_value *args = malloc((count + (size_t)1) * sizeof *args);
+    if (!args) return gt_fail(GT_ERR_MEMORY, "gt_evaluate: out of host memory");
+    args[0] = (gt_value){.kind = GT_KIND_TEXT, .pointer = expression, .integer = strlen(expression)};
+    gt_err error = GT_ERR_NONE;
+    for (int i = 0; error == GT_ERR_NONE && i < count; i++)
+        error = convert_operand(&args[i + 1], &operands[i], i);
+    if (error == GT_ERR_NONE) error = gt_run("evaluate", GIVES(result), options, args, count + (size_t)1);
+    free(args);
+    return error;
+}
