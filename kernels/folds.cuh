@@ -34,7 +34,7 @@ struct Order {
     }
 };
 
-enum FoldKind : i64 { kExtreme, kArgmax, kSum, kDetect };
+enum FoldKind : i64 { kExtreme, kArgmax, kSum, kIntegerMean, kDetect };
 
 struct FoldOptions {
     FoldKind kind;
@@ -42,12 +42,13 @@ struct FoldOptions {
     Order order;
     u64 sign_bit;  // of a signed integer
     i64 averages;
+    i64 tests;         // whether an extreme is written as a bool
     DType probs_type;  // of a detection
     Limit limit;
 };
 
 struct Fold {
-    static constexpr bool kDetects = false;
+    static constexpr bool kDetects = false, kCompares = false, kLocates = false;
     const FoldOptions &options;
 };
 
@@ -57,6 +58,7 @@ struct Extreme : Fold {
     using In = Word<Size>;
     using Acc = Word<Size == 8 ? 8 : 4>;
     using Out = In;
+    static constexpr bool kCompares = true;
 
     GT_DEVICE Acc zero() const { return 0; }
     GT_DEVICE Acc lift(In x, i64) const { return options.order.template key<false>(Acc(x), Size); }
@@ -83,6 +85,7 @@ struct Argmax : Fold {
         i64 row;
     };
     using Out = i64;
+    static constexpr bool kLocates = true;
 
     GT_DEVICE Acc zero() const { return {0, kMaxI64}; }
     GT_DEVICE Acc lift(In x, i64 row) const { return {options.order.template key<true>(Key(x), Size), row}; }
@@ -145,6 +148,22 @@ struct FloatSum : Fold {
     }
 };
 
+// It adds in floats, since a sum of integers could wrap.
+template <int Size>
+struct IntegerMean : Fold {
+    using In = Word<Size>;
+    using Acc = Total<double>;
+    using Out = double;
+
+    GT_DEVICE Acc zero() const { return Acc::of(0); }
+    GT_DEVICE Acc lift(In x, i64 row) const {
+        const u64 wide = IntegerSum<Size>{{options}}.lift(x, row);
+        return Acc::of(Size == 8 && options.sign_bit == 0 ? double(wide) : double(i64(wide)));
+    }
+    GT_DEVICE Acc merge(Acc a, Acc b) const { return a + b; }
+    GT_DEVICE Out finish(Acc total, i64 count) const { return total.value() / double(count); }
+};
+
 constexpr int kMaxAccBytes = 16;
 
 // Calls visit with a zero of a float type that is the same for the whole grid.
@@ -173,6 +192,7 @@ GT_DEVICE void with_fold(const FoldOptions &options, Visit visit) {
     };
     if (options.kind == kExtreme) visit(Extreme<Size>{base});
     else if (options.kind == kArgmax) visit(Argmax<Size>{base});
+    else if (options.kind == kIntegerMean) visit(IntegerMean<Size>{base});
     else if (options.order.negative_flip == 0) visit(IntegerSum<Size>{base});
     else if constexpr (Size == 8) visit_float(double{});
     else if constexpr (Size == 4) visit_float(float{});

@@ -10,5 +10,6 @@
 #include "reduce_chunks.cuh"
 #include "reduce_join.cuh"
 #include "select.cuh"
+#include "sequences.cuh"
 #include "softmax.cuh"
 #include "topk.cuh"

@@ -2,6 +2,7 @@
 // the ids are. The first launch folds each (chunk, slab) and writes the segments that lie within it. The
 // second joins the segments that cross chunks, and fills the rows that have no input.
 #pragma once
+#include "axes.cuh"
 #include "block.cuh"
 #include "folds.cuh"
 
@@ -12,7 +13,7 @@ constexpr int kLeastGroupBytes = 64;   // and this many bytes in each column
 constexpr int kSlabBytes = 256;
 constexpr i64 kNoSegment = -1;
 
-enum TileLoad : i64 { kFlatPacks, kRowPacks, kAlongRows, kDownColumns };
+enum TileLoad : i64 { kFlatPacks, kRowPacks, kAlongRows, kDownColumns, kByLayout };
 
 // The part of a segment that lies in one chunk.
 struct Piece {
@@ -30,8 +31,9 @@ struct ReduceParams {
     u8 *keep;  // null except in a detect
     i64 dst_rows, dst_size;
     Matrix x;
-    Integers ids;  // with no data, each row is its own segment
+    Integers ids;
     i64 first_id;
+    Divisor segment_rows;  // of every segment, if the ids have no data
     FoldOptions options;
     u64 empty;  // the bits of a result that has no input
 
@@ -41,13 +43,15 @@ struct ReduceParams {
     TileLoad tile_load;
     SmallDivisor load_width;
 
-    // Scratch: accumulators for each joint and column, the joints, and a flag for each chunk.
+    // Scratch: accumulators for each joint and column, the joints, and a flag for each chunk. They are null if no
+    // segment is empty or crosses a chunk.
     void *heads, *tails;
     Joint *joints;
     u8 *skips_ids;
 
     Divisor cols;
     i64 page_rows, fill_rows;  // that a filling block takes at a time, and in all
+    Axes layout;               // for kByLayout: where x's elements lie, if its two strides cannot say
 
     // Gives a row of the destination. Every write goes through this, which makes bad ids harmless.
     GT_DEVICE i64 segment_of(u64 id_bits) const {
@@ -69,6 +73,10 @@ GT_DEVICE void emit(const ReduceParams &p, const F &fold, i64 segment, i64 col, 
             static_cast<Prob *>(p.dst)[index] = prob;
             if (p.options.limit.is_below(prob, col)) p.keep[segment] = 1;
         });
+    } else if constexpr (F::kLocates) {
+        static_cast<i64 *>(p.dst)[index] = p.ids.data ? result : result - segment * p.segment_rows.value;
+    } else if (F::kCompares && p.options.tests) {
+        if constexpr (F::kCompares) static_cast<u8 *>(p.dst)[index] = result != 0;
     } else {
         static_cast<typename F::Out *>(p.dst)[index] = result;
     }

@@ -53,13 +53,20 @@ struct ChunkWalk {
                                      : Matrix{x.data, rows, cols / per_pack, x.row_stride / per_pack, 1};
             start_tile_copy(reinterpret_cast<u128 *>(values), int(p.load_width.value), 1, packs, p.load_width);
             if (rest < count) values[rest] = static_cast<const In *>(x.data)[rest];
+        } else if (p.tile_load == kByLayout) {
+            GT_UNROLL_BY(1)
+            for (int i = threadIdx.x; i < rows * width; i += kThreads) {
+                const auto at = split(i, p.slab_cols);
+                const i64 index = (top + at.row) * p.x.cols + left + at.col;
+                if (at.col < cols) values[i] = static_cast<const In *>(p.x.data)[p.layout.offsets(index).src];
+            }
         } else {
             const bool down = p.tile_load == kDownColumns;
             start_tile_copy(values, down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.load_width);
         }
         const auto exists = [&](int row) { return u64(top + row) < u64(p.x.rows); };
         const auto id_at = [&](int row) -> u64 {
-            return p.ids.data && exists(row) ? p.ids.bits(top + row) : top + row;
+            return p.ids.data && exists(row) ? p.ids.bits(top + row) : p.segment_rows.quotient(top + row);
         };
         const auto note = [&](int row, u64 id) { segments[row] = exists(row) ? p.segment_of(id) : kNoSegment; };
         block_for(-1, rows + 1, id_at, note);
@@ -166,7 +173,7 @@ struct ChunkWalk {
     }
 
     GT_DEVICE void run() {
-        const bool keeps_records = left == 0 && threadIdx.x == 0 && p.ids.data;
+        const bool keeps_records = left == 0 && threadIdx.x == 0 && p.skips_ids;
         if (keeps_records && chunk > 0) p.joints[chunk - 1].head = {kNoSegment, 0};
         if (keeps_records && chunk < p.chunks - 1) p.joints[chunk].tail = {kNoSegment, 0};
         bool skips_ids = false;

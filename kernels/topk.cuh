@@ -1,9 +1,10 @@
-// Top k, for any type. A block sorts pieces of rows in shared memory with a bitonic network that drops all but
+// Top k and sorting, for any type. A block sorts pieces of rows in shared memory with a bitonic network that drops all but
 // the best k as it goes. If a row has several pieces, further launches merge their lists in pairs.
 #pragma once
 #include "folds.cuh"
 
 constexpr int kSortTile = 2048;
+constexpr int kSampleGap = 64;
 
 struct __align__(16) Entry {
     u64 key;
@@ -15,16 +16,20 @@ struct __align__(16) Entry {
 };
 
 struct TopKParams {
-    void *values;
+    void *values;  // either of these may be null
     i64 *indices;
     Matrix x;
     i64 size, k;
     Order order;
+    u64 reverse;  // XORed into every key
     // Each list covers span columns and has up to list_length entries. They lie list_pitch apart in a row.
     Divisor lists, list_length;
     i64 span, list_pitch, row_pitch;
     const Entry *from;
     Entry *to;  // null when each row is down to one list
+    // Long lists take two launches. The first finds the rank of one entry in kSampleGap, and those bound the others'.
+    i64 *ranks;
+    i64 is_sampling;
 
     GT_DEVICE u64 bits(i64 row, i64 col) const {
         return load_bits(x.data, row * x.row_stride + col * x.col_stride, size);
@@ -36,8 +41,8 @@ struct TopKParams {
         if (to) {
             to[row * row_pitch + list_start + position] = entry;
         } else {
-            indices[row * k + position] = entry.col;
-            store_bits(values, row * k + position, size, bits(row, entry.col));
+            if (indices) indices[row * k + position] = entry.col;
+            if (values) store_bits(values, row * k + position, size, bits(row, entry.col));
         }
     }
 };
@@ -90,7 +95,7 @@ GT_KERNEL(sort_pieces, TopKParams, kThreads) {
         const auto key_at = [&](int i) -> u64 {
             const auto at = split(first + (i >> span_bits), p.lists);
             const i64 col = at.col * span + (i & (span - 1));
-            return col < p.x.cols ? p.order.key<true>(p.bits(at.row, col), int(p.size)) : 0;
+            return col < p.x.cols ? p.order.key<true>(p.bits(at.row, col), int(p.size)) ^ p.reverse : 0;
         };
         block_for(0, count * span, key_at, [&](int i, u64 key) {
             keys[i] = key;
@@ -107,20 +112,27 @@ GT_KERNEL(sort_pieces, TopKParams, kThreads) {
     }
 }
 
-// An entry's position in a pair of lists is its own, plus the number of entries in the other list that beat it.
+// An entry's position in a pair of lists is its own plus its rank: the number of entries in the other list that beat it.
 GT_KERNEL(merge_lists, TopKParams, kThreads) {
     const auto length_of = [&](i64 list) { return lesser(p.list_length.value, p.x.cols - list * p.span); };
-    grid_each(p.x.rows * p.lists.value * p.list_length.value, [&](i64 index) {
-        const auto own = split(index, p.list_length), at = split(own.row, p.lists);
+    const i64 entries = p.x.rows * p.lists.value * p.list_length.value;
+    grid_each(p.is_sampling ? (entries + kSampleGap - 1) / kSampleGap : entries, [&](i64 item) {
+        const auto own = split(p.is_sampling ? item * kSampleGap : item, p.list_length), at = split(own.row, p.lists);
         if (own.col >= length_of(at.col)) return;
         const Entry *const row = p.from + at.row * p.row_pitch;
         const Entry entry = row[at.col * p.list_pitch + own.col];
-        i64 low = 0;
-        for (i64 high = length_of(at.col ^ 1); low < high;) {
+        i64 low = 0, high = length_of(at.col ^ 1);
+        if (p.ranks && !p.is_sampling) {
+            const i64 sample = u64(item) / kSampleGap, sampled_col = own.col - u64(item) % kSampleGap;
+            if (sampled_col >= 0) low = p.ranks[sample];
+            if (sampled_col + kSampleGap < length_of(at.col)) high = p.ranks[sample + 1];
+        }
+        while (low < high) {
             const i64 middle = (low + high) / 2;
             if (row[(at.col ^ 1) * p.list_pitch + middle].beats(entry)) low = middle + 1;
             else high = middle;
         }
-        p.put(at.row, (at.col & ~1) * p.list_pitch, own.col + low, entry);
+        if (p.is_sampling) p.ranks[item] = low;
+        else p.put(at.row, (at.col & ~1) * p.list_pitch, own.col + low, entry);
     });
 }

@@ -83,6 +83,13 @@ type Operations interface {
 	// Add adds to a vector of integers in place, wrapping. It is not empty, and its stride is not 0.
 	Add(v Vector, addend uint64) error
 	Reduce(p ReducePlan) error
+	ReduceAxes(p AxesPlan) error
+	// CumulativeSum writes the running sums of each line, in the type and within the tolerance of ReduceSum.
+	CumulativeSum(l Lines) error
+	Sort(p SortPlan) error
+	Range(p RangePlan) error
+	// Nonzero writes each position at which the mask is true as an int64.
+	Nonzero(result Result, mask Mask) error
 	// RowRanges writes each maximal run of true values as a pair of int64s, [start, stop).
 	RowRanges(result Result, mask Mask) error
 	// CopyRows may fail with a BadRange.

@@ -11,6 +11,7 @@ var (
 	ErrType     = errors.New("unsupported dtype")
 	ErrValue    = errors.New("invalid value")
 	ErrSize     = fmt.Errorf("%w: wrong size", ErrValue)
+	ErrAxis     = fmt.Errorf("%w: no such axis", ErrSize)
 	ErrIndex    = errors.New("index out of range")
 	ErrOverflow = errors.New("value does not fit")
 	ErrBuffer   = errors.New("memory cannot be exchanged")

@@ -10,17 +10,27 @@ const (
 	ReduceSum
 	ReduceMean
 	ReduceArgmax
+	// The rest are only for an [AxesPlan], as is the mean of integers.
+	ReduceArgmin
+	ReduceAny
+	ReduceAll
 )
 
-// ReduceOps lists every reduction.
+// ReduceOps lists the reductions that a [ReducePlan] takes.
 var ReduceOps = [...]ReduceOp{ReduceMax, ReduceMin, ReduceSum, ReduceMean, ReduceArgmax}
 
 // ResultType is the dtype that op gives for input of the given dtype.
 func (op ReduceOp) ResultType(input DType) DType {
 	switch op {
-	case ReduceMax, ReduceMin, ReduceMean:
-	case ReduceArgmax:
+	case ReduceMax, ReduceMin:
+	case ReduceArgmax, ReduceArgmin:
 		return Int64
+	case ReduceAny, ReduceAll:
+		return Bool
+	case ReduceMean:
+		if !input.IsFloat() {
+			return Float64
+		}
 	case ReduceSum:
 		if input.IsUnsigned() {
 			return Uint64
@@ -30,6 +40,14 @@ func (op ReduceOp) ResultType(input DType) DType {
 		}
 	}
 	return input
+}
+
+// Locates reports whether op gives positions.
+func (op ReduceOp) Locates() bool { return op == ReduceArgmax || op == ReduceArgmin }
+
+// Rounds reports whether op adds floats, so that its result depends on the order of its steps.
+func (op ReduceOp) Rounds(input DType) bool {
+	return op == ReduceMean || op == ReduceSum && input.IsFloat()
 }
 
 // SegmentKind is a way to say which rows belong together.

@@ -44,6 +44,7 @@ func newFold(op core.ReduceOp, dtype core.DType) fold {
 		maximum := newExtreme(simd.Max, dtype, comparedType(dtype))
 		maximum.locates = true
 		return &argmaxFold{maximum, scannedType(dtype)}
+	case core.ReduceArgmin, core.ReduceAny, core.ReduceAll: // see newLineFold
 	}
 	panic("a reduction has no fold")
 }

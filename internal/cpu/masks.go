@@ -93,10 +93,20 @@ func (queue) RowRanges(result core.Result, mask core.Mask) error {
 
 func (queue) FilterRows(result core.Result, x core.RowSource, mask core.Mask) error {
 	j := markJob{marks: marks{Mask: mask}, dst: compact(0, x.DType, 0, x.Width()), x: sourceOf(x)}
+	return j.runInto(result)
+}
+
+// runInto writes a row of the result for each mark.
+func (j markJob) runInto(result core.Result) error {
 	return j.run(func(rows int) (core.Addr, int, error) {
 		dst, err := result(rows)
 		return dst, rows, err
 	})
+}
+
+func (queue) Nonzero(result core.Result, mask core.Mask) error {
+	j := markJob{marks: marks{Mask: mask}, dst: compact(0, core.Int64, 0, 1)}
+	return j.runInto(result)
 }
 
 func (queue) TruePositions(dst core.Addr, count int, mask core.Mask) error {

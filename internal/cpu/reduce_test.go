@@ -39,7 +39,7 @@ func (s *total) over(divisor float64, dtype core.DType) (want, tolerance float64
 func reductionJudge(op core.ReduceOp, x matrix, segments []int, rows int) judge {
 	cols, dtype, values := x.Cols, x.DType, x.all()
 	totals, sums := make([]total, rows*cols), make([]uint64, rows*cols)
-	best := slices.Repeat([]int{-1}, rows*cols)
+	best, lowest := slices.Repeat([]int{-1}, rows*cols), op == core.ReduceMin || op == core.ReduceArgmin
 	for i, bits := range values {
 		at := segments[i/cols]*cols + i%cols
 		switch {
@@ -47,9 +47,9 @@ func reductionJudge(op core.ReduceOp, x matrix, segments []int, rows int) judge 
 			totals[at].add(decode(dtype, bits))
 		case op == core.ReduceSum:
 			sums[at] += extend(dtype, bits)
-		case best[at] < 0, op != core.ReduceMin && above(dtype, bits, values[best[at]]):
+		case best[at] < 0, !lowest && above(dtype, bits, values[best[at]]):
 			best[at] = i
-		case op != core.ReduceMin || dtype.IsFloat() && math.IsNaN(decode(dtype, values[best[at]])):
+		case !lowest || dtype.IsFloat() && math.IsNaN(decode(dtype, values[best[at]])):
 		case above(dtype, values[best[at]], bits) || dtype.IsFloat() && math.IsNaN(decode(dtype, bits)):
 			best[at] = i
 		}
@@ -75,7 +75,7 @@ func reductionJudge(op core.ReduceOp, x matrix, segments []int, rows int) judge 
 	return func(i int, got uint64) bool {
 		want := empty
 		switch {
-		case op == core.ReduceArgmax:
+		case op.Locates():
 			return best[i] < 0 && int(got) == -1 || best[i] >= 0 && int(got) == best[i]/cols
 		case best[i] >= 0:
 			want = values[best[i]]

@@ -110,6 +110,18 @@ func keyAt(values core.Addr, dtype core.DType, index int) uint64 {
 	return 1<<63 - uint64((raw&math.MaxInt64^negative)-negative)
 }
 
+// rankAt is keyAt if the highest is best. If the lowest is, its keys rise with the values. NaN is best in both.
+func rankAt(values core.Addr, dtype core.DType, index int, best simd.Combine) uint64 {
+	switch key := keyAt(values, dtype, index); {
+	case best == simd.Max:
+		return key
+	case dtype.IsFloat():
+		return -key
+	default:
+		return ^key
+	}
+}
+
 func float32AtMost(x float64) float32 {
 	if rounded := float32(x); float64(rounded) > x {
 		return math.Nextafter32(rounded, float32(math.Inf(-1)))

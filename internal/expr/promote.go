@@ -35,6 +35,15 @@ func promote(values []value) core.DType {
 	return dtype
 }
 
+// Promote gives NumPy's result_type for arrays of numeric dtypes.
+func Promote(dtypes []core.DType) core.DType {
+	arrays := make([]value, len(dtypes))
+	for i, dtype := range dtypes {
+		arrays[i] = &node{recipe: recipe{dtype: dtype}}
+	}
+	return promote(arrays)
+}
+
 // A rule gives the dtype that a function works in, from that of its promoted operands, or 0 to refuse them.
 type rule func(promoted core.DType) core.DType
 

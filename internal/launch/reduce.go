@@ -56,10 +56,22 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 		accumulator, empty = keySize, highest
 	case core.ReduceArgmax:
 		f.kind, accumulator, empty = argmax, maxAccBytes, math.MaxUint64
+	case core.ReduceArgmin:
+		f.order.flip ^= math.MaxUint64
+		f.kind, accumulator = argmax, maxAccBytes
+	case core.ReduceAny, core.ReduceAll: // the greatest or least magnitude, among which NaN is nothing special
+		f.order.flip, f.order.infinity = 0, math.MaxUint64
+		f.order.negativeFlip, f.tests, accumulator = uint64(flag(dtype.IsFloat()))<<63, 1, keySize
+		if p.Op == core.ReduceAll {
+			f.order.flip = math.MaxUint64
+		}
 	case core.ReduceSum:
 		f.kind, accumulator, empty = sum, sumSize, 0
 	case core.ReduceMean:
 		f.kind, f.averages, accumulator, empty = sum, 1, sumSize, highest|highest>>1 // NaN
+		if !dtype.IsFloat() {
+			f.kind, accumulator = integerMean, maxAccBytes
+		}
 	}
 	if p.Detects() {
 		f.kind, f.probsType, f.limit = detect, int(p.Detection.DType), limitOf(p.Detection.Limit)
@@ -82,13 +94,7 @@ func extremeBits(dtype core.DType) (lowest, highest uint64) {
 // Reduce takes two launches at any segment length, and never waits. A detection wider than a slab takes a third.
 func (o Operations) Reduce(p core.ReducePlan) error {
 	size := p.X.DType.Size()
-	options, accumulator, empty := foldOf(&p)
-	r := &reduceParams{
-		dst: p.Dst, keep: p.Detection.Keep, dstRows: p.Segments.Count, dstSize: p.DstType().Size(),
-		x: matrixOf(p.X), options: options, empty: empty,
-	}
-	r.cut(p.X.Rows, p.X.Cols, size)
-	r.chooseLoad(p.X)
+	r, accumulator := newReduction(&p)
 	joins := true
 	switch p.Segments.Kind {
 	case core.SingleRows:
@@ -97,10 +103,7 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 		r.ids, r.firstID = integersOf(p.Segments.IDs), int(p.Segments.FirstID)
 	}
 	if joins && p.X.Rows > 0 {
-		partials := (r.chunks - 1) * p.X.Cols * accumulator
-		err := o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
-			part{&r.joints, (r.chunks - 1) * sizeOf[joint]()}, part{&r.skipsIDs, r.chunks})
-		if err != nil {
+		if err := o.scratchForJoins(r, accumulator); err != nil {
 			return err
 		}
 	}
@@ -115,6 +118,24 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 		}
 	}
 	return run(o, joinKernels[size], max(r.chunks-1, 0)*r.slabs.value+ceilDiv(r.dstRows, r.fillRows), r)
+}
+
+// newReduction makes a segment of each row. It also gives the size of the accumulator.
+func newReduction(p *core.ReducePlan) (r *reduceParams, accumulator int) {
+	r = &reduceParams{
+		dst: p.Dst, keep: p.Detection.Keep, dstRows: p.Segments.Count, dstSize: p.DstType().Size(),
+		x: matrixOf(p.X), segmentRows: divideBy(1),
+	}
+	r.options, accumulator, r.empty = foldOf(p)
+	r.cut(p.X.Rows, p.X.Cols, p.X.DType.Size())
+	r.chooseLoad(p.X)
+	return r, accumulator
+}
+
+func (o Operations) scratchForJoins(r *reduceParams, accumulator int) error {
+	partials := (r.chunks - 1) * r.x.cols * accumulator
+	return o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
+		part{&r.joints, (r.chunks - 1) * sizeOf[joint]()}, part{&r.skipsIDs, r.chunks})
 }
 
 // cut sizes the slabs, tiles, chunks and pages, from the shape alone.

@@ -72,13 +72,23 @@ func (o Operations) countMarks(m *marks) (counts []int64, total int, err error) 
 
 // RowRanges takes two launches and one wait.
 func (o Operations) RowRanges(result core.Result, mask core.Mask) error {
-	p := &placesParams{marks: marks{mask: mask.Addr, length: mask.Len, ofEdges: 1}}
-	_, edges, err := o.countMarks(&p.marks)
+	return o.listMarks(result, marks{mask: mask.Addr, length: mask.Len, ofEdges: 1}, 2)
+}
+
+// Nonzero takes two launches and one wait.
+func (o Operations) Nonzero(result core.Result, mask core.Mask) error {
+	return o.listMarks(result, marks{mask: mask.Addr, length: mask.Len}, 1)
+}
+
+// listMarks writes the places of the marks, so many in each row of the result.
+func (o Operations) listMarks(result core.Result, m marks, perRow int) error {
+	p := &placesParams{marks: m}
+	_, found, err := o.countMarks(&p.marks)
 	if err != nil {
 		return err
 	}
-	p.count = edges &^ 1 // they are odd only if the mask was rewritten
-	if p.dst, err = result(edges / 2); err != nil || p.count == 0 {
+	p.count = found / perRow * perRow // some are left over only if the mask was rewritten
+	if p.dst, err = result(found / perRow); err != nil || p.count == 0 {
 		return err
 	}
 	return run(o, "write_places", p.marks.chunks, p)

@@ -33,8 +33,10 @@ const (
 	noSegment       = -1
 	marksPerThread  = 16
 	marksPerStep    = marksPerThread * threads
+	scanSteps       = 32
 	heldPerThread   = 8
 	sortTile        = 2048
+	sampleGap       = 64
 )
 
 type flagPath int
@@ -48,10 +50,11 @@ const (
 type foldKind int
 
 const (
-	extreme foldKind = 0
-	argmax  foldKind = 1
-	sum     foldKind = 2
-	detect  foldKind = 3
+	extreme     foldKind = 0
+	argmax      foldKind = 1
+	sum         foldKind = 2
+	integerMean foldKind = 3
+	detect      foldKind = 4
 )
 
 // The kernels' codes must be those of core.Function.
@@ -189,6 +192,7 @@ const (
 	rowPacks    tileLoad = 1
 	alongRows   tileLoad = 2
 	downColumns tileLoad = 3
+	byLayout    tileLoad = 4
 )
 
 type softmaxPass int
@@ -459,6 +463,7 @@ type foldOptions struct {
 	order     order
 	signBit   uint64
 	averages  int
+	tests     int
 	probsType int
 	limit     limit
 }
@@ -474,29 +479,31 @@ type joint struct {
 }
 
 type reduceParams struct {
-	dst       core.Addr
-	keep      core.Addr
-	dstRows   int
-	dstSize   int
-	x         matrix
-	ids       integers
-	firstID   int
-	options   foldOptions
-	empty     uint64
-	chunks    int
-	chunkRows int
-	tileRows  int
-	slabs     divisor
-	slabCols  smallDivisor
-	tileLoad  tileLoad
-	loadWidth smallDivisor
-	heads     core.Addr
-	tails     core.Addr
-	joints    core.Addr
-	skipsIDs  core.Addr
-	cols      divisor
-	pageRows  int
-	fillRows  int
+	dst         core.Addr
+	keep        core.Addr
+	dstRows     int
+	dstSize     int
+	x           matrix
+	ids         integers
+	firstID     int
+	segmentRows divisor
+	options     foldOptions
+	empty       uint64
+	chunks      int
+	chunkRows   int
+	tileRows    int
+	slabs       divisor
+	slabCols    smallDivisor
+	tileLoad    tileLoad
+	loadWidth   smallDivisor
+	heads       core.Addr
+	tails       core.Addr
+	joints      core.Addr
+	skipsIDs    core.Addr
+	cols        divisor
+	pageRows    int
+	fillRows    int
+	layout      axes
 }
 
 type marks struct {
@@ -529,6 +536,36 @@ type filterParams struct {
 	sharers divisor
 }
 
+type scanParams struct {
+	dst         core.Addr
+	src         core.Addr
+	srcType     int
+	dstType     int
+	srcSize     int
+	signBit     uint64
+	highestByte uint64
+	isFloat     int
+	length      int
+	dstStride   int
+	srcStride   int
+	lanes       int
+	pieces      int
+	lines       divisor
+	totals      core.Addr
+	starts      axes
+}
+
+type arangeParams struct {
+	dst     core.Addr
+	dstType int
+	size    int
+	isFloat int
+	length  int
+	first   uint64
+	second  uint64
+	step    uint64
+}
+
 type measure struct {
 	peak float64
 	sum  float64
@@ -556,6 +593,7 @@ type topKParams struct {
 	size       int
 	k          int
 	order      order
+	reverse    uint64
 	lists      divisor
 	listLength divisor
 	span       int
@@ -563,4 +601,6 @@ type topKParams struct {
 	rowPitch   int
 	from       core.Addr
 	to         core.Addr
+	ranks      core.Addr
+	isSampling int
 }

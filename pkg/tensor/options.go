@@ -13,7 +13,7 @@ type Option struct {
 	kind   optionSet
 	number integer
 	out    *Tensor
-	value  any // an Allocator, or the value of Fill
+	value  any // an Allocator, or the value of Fill or of Axes
 }
 
 type optionSet uint
@@ -31,6 +31,12 @@ const (
 	normalizeOption
 	fillOption
 	resultTypeOption
+	axisOption
+	axesOption
+	keepDimsOption
+	flattenedOption
+	descendingOption
+	includeInitialOption
 )
 
 // Options that go together.
@@ -41,7 +47,7 @@ const (
 
 var optionNames = [...]string{
 	"OnStream", "WithAllocator", "Out", "InPlace", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
-	"Fill", "ResultType",
+	"Fill", "ResultType", "Axis", "Axes", "KeepDims", "Flattened", "Descending", "IncludeInitial",
 }
 
 func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
@@ -66,7 +72,7 @@ func Out(out *Tensor) Option { return Option{kind: outOption, out: out} }
 // signed, unsigned, bool.
 func InPlace() Option { return Option{kind: inPlaceOption} }
 
-// OnDevice sets where [Empty], [Zeros], [Full] and [CreateSeqIDs] make their tensor. The default is the CPU.
+// OnDevice sets where [Empty], [Zeros], [Full], [Arange] and [CreateSeqIDs] make their tensor. The default is the CPU.
 func OnDevice(device Device) Option {
 	return Option{kind: deviceOption, number: integerOf(int(device))}
 }
@@ -100,10 +106,29 @@ func hasOut(options []Option) bool {
 }
 
 // ResultType sets the float type of the probabilities that [Detect] gives, in which its threshold is compared.
-// The default is the type of the logits.
+// The default is the type of the logits. It also sets the type in which [CumulativeSum] adds.
 func ResultType(dtype DType) Option {
 	return Option{kind: resultTypeOption, number: integerOf(int(dtype))}
 }
+
+// Axis names the axis that an operation such as [Sum], [Sort] or [Concat] works along. A negative one counts from the
+// end, and one that does not exist gives [ErrAxis].
+func Axis(axis int) Option { return Option{kind: axisOption, number: integerOf(axis)} }
+
+// Axes is [Axis] for a reduction such as [Sum] along any number of axes, even none.
+func Axes(axes ...int) Option { return Option{kind: axesOption, value: axes} }
+
+// KeepDims leaves the axes that a reduction such as [Sum] folds in its result, with length 1.
+func KeepDims() Option { return Option{kind: keepDimsOption} }
+
+// Flattened makes [Sort], [Argsort] and [Concat] take each tensor as a vector, in row-major order.
+func Flattened() Option { return Option{kind: flattenedOption} }
+
+// Descending makes [Sort] and [Argsort] put the largest value first.
+func Descending() Option { return Option{kind: descendingOption} }
+
+// IncludeInitial makes [CumulativeSum] start each line with a 0, so that lengths become offsets.
+func IncludeInitial() Option { return Option{kind: includeInitialOption} }
 
 // settings are the options of one call.
 type settings struct {
@@ -117,6 +142,8 @@ type settings struct {
 	firstID    integer
 	fill       any
 	resultType DType
+	axis       int
+	namedAxes  []int
 }
 
 func (s *settings) has(options optionSet) bool { return s.given&options == options }
@@ -141,7 +168,12 @@ func (s *settings) apply(option Option) {
 		s.firstID = option.number
 	case resultTypeOption:
 		s.resultType = DType(option.number.bits)
+	case axisOption:
+		s.axis = int(option.number.bits)
+	case axesOption:
+		s.namedAxes, _ = option.value.([]int)
 	case inPlaceOption, uncheckedOption, byRowOption, normalizeOption: // being given is all that they say
+	case keepDimsOption, flattenedOption, descendingOption, includeInitialOption: // likewise
 	case commonOptions, segmentOptions: // no one option is a whole group
 	}
 }

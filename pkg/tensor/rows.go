@@ -83,28 +83,33 @@ func TakeRows(x, indices *Tensor, options ...Option) (*Tensor, error) {
 		rows := c.rowsOf(x)
 		picks := c.integers("indices", indices)
 		shape := append(append(make([]int, 0, 4), picks.Shape...), rows.Shape[1:]...)
-		plan := core.TakePlan{X: rows.RowSource()}
-		if picks.Size() > 0 {
-			picks = c.flattened(picks)
-		}
-		// The CPU checks the indices as it goes, which is too late only for out.
-		if c.has(fillOption) {
-			plan.Fill = c.fillValue(rows.DType)
-		} else if picks.Size() > 0 && (c.device != CPU || c.has(outOption) || rows.Size() == 0) {
-			c.requireIndices(picks, rows.Shape[0])
-		}
-		dst := c.result(shape, rows.DType)
-		if dst.Size() == 0 {
-			return
-		}
-		plan.Dst, plan.Indices = dst.Addr, c.local(picks).Column()
-		err := c.queue.TakeRows(plan)
-		if bad, ok := errors.AsType[core.BadIndex](err); ok {
-			c.requireIndices(picks, rows.Shape[0]) // which names the same index on every device and every run
-			c.requireIndex(integerIn(picks.DType, int64(bad)), rows.Shape[0])
-		}
-		c.check(err)
+		c.takeRows(rows, picks, func() operand { return c.result(shape, rows.DType) })
 	}))
+}
+
+// takeRows asks for its compact destination once the indices have had any check that must come first.
+func (c *call) takeRows(rows, picks operand, destination func() operand) {
+	plan := core.TakePlan{X: rows.RowSource()}
+	if picks.Size() > 0 {
+		picks = c.flattened(picks)
+	}
+	// The CPU checks the indices as it goes, which is too late only for out.
+	if c.has(fillOption) {
+		plan.Fill = c.fillValue(rows.DType)
+	} else if picks.Size() > 0 && (c.device != CPU || c.has(outOption) || rows.Size() == 0) {
+		c.requireIndices(picks, rows.Shape[0])
+	}
+	dst := destination()
+	if dst.Size() == 0 {
+		return
+	}
+	plan.Dst, plan.Indices = dst.Addr, c.local(picks).Column()
+	err := c.queue.TakeRows(plan)
+	if bad, ok := errors.AsType[core.BadIndex](err); ok {
+		c.requireIndices(picks, rows.Shape[0]) // which names the same index on every device and every run
+		c.requireIndex(integerIn(picks.DType, int64(bad)), rows.Shape[0])
+	}
+	c.check(err)
 }
 
 func (c *call) flattened(x operand) operand {

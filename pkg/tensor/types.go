@@ -106,6 +106,8 @@ var (
 	ErrValue = core.ErrValue
 	// ErrSize is a shape, number of axes or byte count that does not fit. It matches [ErrValue] too.
 	ErrSize = core.ErrSize
+	// ErrAxis is an axis that the tensor does not have. It matches [ErrSize] and [ErrValue] too.
+	ErrAxis = core.ErrAxis
 	// ErrIndex is an index, range or id that is out of bounds.
 	ErrIndex = core.ErrIndex
 	// ErrOverflow is an integer that its dtype cannot hold.

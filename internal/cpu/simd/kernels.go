@@ -67,8 +67,11 @@ type RunFolder func(acc, src addr, n int)
 // RunChains is the fewest sums that a RunFolder shares the elements between.
 const RunChains = 4
 
-// Matcher gives the position of the first of n elements that is their maximum, or 0 if none is.
-type Matcher func(src, maximum addr, n, stride int) int
+// SumLanes is the number of sums that Typed.SumRuns shares a run between.
+const SumLanes = 8
+
+// Matcher gives the position of the first of n elements that is NaN or equals their extreme, or 0 if none does.
+type Matcher func(src, extreme addr, n, stride int) int
 
 // Typed are the kernels for one element type. Reductions exist for the integers, float32 and float64, and
 // the other arithmetic for those two floats.
@@ -84,6 +87,12 @@ type Typed struct {
 	// KeepHigher replaces each of n values, and its int64 tag, with the later one if that is higher or the first NaN.
 	KeepHigher func(values, tags, laterValues, laterTags addr, n int)
 	FirstMatch Matcher
+	// MatchDown is FirstMatch for each column of a table. It is only for elements of 4 bytes or more, and writes
+	// integers of that size.
+	MatchDown func(dst, src, extremes addr, rows, cols, stride int)
+	// SumRuns writes the float64 sum of each of some runs of n floats. Element i is added to sum i % SumLanes, and then
+	// the second half of those sums to the first until one is left. Every instruction set keeps to that order.
+	SumRuns func(dst, src addr, runs, n, stride int)
 	// FirstHighest writes the int64 column of the first maximum, or first NaN, in each short row of a compact table.
 	// It is only for elements of 4 bytes or more.
 	FirstHighest func(dst, src addr, rows, cols int)

@@ -435,6 +435,12 @@ func (k *Kernels) installAVX2() {
 	withFallback(&k.Of[core.Float64].steps[core.FloorDivide], stepFloorDivideFloat64AVX2, 8)
 	withFallback(&k.Of[core.Float64].steps[core.Remainder], stepRemainderFloat64AVX2, 8)
 	k.Of[core.Float64].steps[core.Power] = Step{stepPowerFloat64AVX2, entryPoints[212]}
+	k.Of[core.Float32].SumRuns = sumRunsFloat32AVX2
+	k.Of[core.Float32].MatchDown = matchDownFloat32AVX2
+	k.Of[core.Float64].SumRuns = sumRunsFloat64AVX2
+	k.Of[core.Float64].MatchDown = matchDownFloat64AVX2
+	k.Of[core.Int32].MatchDown, k.Of[core.Uint32].MatchDown = matchDownInt32AVX2, matchDownInt32AVX2
+	k.Of[core.Int64].MatchDown, k.Of[core.Uint64].MatchDown = matchDownInt64AVX2, matchDownInt64AVX2
 }
 
 func (k *Kernels) installAVX512() {
@@ -810,43 +816,49 @@ func (k *Kernels) installAVX512() {
 	withFallback(&k.Of[core.Float64].steps[core.FloorDivide], stepFloorDivideFloat64AVX512, 8)
 	withFallback(&k.Of[core.Float64].steps[core.Remainder], stepRemainderFloat64AVX512, 8)
 	k.Of[core.Float64].steps[core.Power] = Step{stepPowerFloat64AVX512, entryPoints[428]}
+	k.Of[core.Float32].SumRuns = sumRunsFloat32AVX512
+	k.Of[core.Float32].MatchDown = matchDownFloat32AVX512
+	k.Of[core.Float64].SumRuns = sumRunsFloat64AVX512
+	k.Of[core.Float64].MatchDown = matchDownFloat64AVX512
+	k.Of[core.Int32].MatchDown, k.Of[core.Uint32].MatchDown = matchDownInt32AVX512, matchDownInt32AVX512
+	k.Of[core.Int64].MatchDown, k.Of[core.Uint64].MatchDown = matchDownInt64AVX512, matchDownInt64AVX512
 }
 
-func firstMatchBoolAVX2(src, maximum addr, n, stride int) int
+func firstMatchBoolAVX2(src, extreme addr, n, stride int) int
 func maxFoldRunInt8AVX2(dst, src addr, n int)
 func maxFoldInt8AVX2(acc, src addr, rows, cols, stride int)
 func minFoldRunInt8AVX2(dst, src addr, n int)
 func minFoldInt8AVX2(acc, src addr, rows, cols, stride int)
-func firstMatchInt8AVX2(src, maximum addr, n, stride int) int
+func firstMatchInt8AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunUint8AVX2(dst, src addr, n int)
 func maxFoldUint8AVX2(acc, src addr, rows, cols, stride int)
 func minFoldRunUint8AVX2(dst, src addr, n int)
 func minFoldUint8AVX2(acc, src addr, rows, cols, stride int)
-func firstMatchUint8AVX2(src, maximum addr, n, stride int) int
+func firstMatchUint8AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunInt16AVX2(dst, src addr, n int)
 func maxFoldInt16AVX2(acc, src addr, rows, cols, stride int)
 func minFoldRunInt16AVX2(dst, src addr, n int)
 func minFoldInt16AVX2(acc, src addr, rows, cols, stride int)
-func firstMatchInt16AVX2(src, maximum addr, n, stride int) int
+func firstMatchInt16AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunUint16AVX2(dst, src addr, n int)
 func maxFoldUint16AVX2(acc, src addr, rows, cols, stride int)
 func minFoldRunUint16AVX2(dst, src addr, n int)
 func minFoldUint16AVX2(acc, src addr, rows, cols, stride int)
-func firstMatchUint16AVX2(src, maximum addr, n, stride int) int
+func firstMatchUint16AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunInt32AVX2(dst, src addr, n int)
 func maxFoldInt32AVX2(acc, src addr, rows, cols, stride int)
 func maxScanInt32AVX2(p Scan)
 func minFoldRunInt32AVX2(dst, src addr, n int)
 func minFoldInt32AVX2(acc, src addr, rows, cols, stride int)
 func minScanInt32AVX2(p Scan)
-func firstMatchInt32AVX2(src, maximum addr, n, stride int) int
+func firstMatchInt32AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunUint32AVX2(dst, src addr, n int)
 func maxFoldUint32AVX2(acc, src addr, rows, cols, stride int)
 func maxScanUint32AVX2(p Scan)
 func minFoldRunUint32AVX2(dst, src addr, n int)
 func minFoldUint32AVX2(acc, src addr, rows, cols, stride int)
 func minScanUint32AVX2(p Scan)
-func firstMatchUint32AVX2(src, maximum addr, n, stride int) int
+func firstMatchUint32AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunInt64AVX2(dst, src addr, n int)
 func maxFoldInt64AVX2(acc, src addr, rows, cols, stride int)
 func maxScanInt64AVX2(p Scan)
@@ -856,7 +868,7 @@ func minScanInt64AVX2(p Scan)
 func sumFoldRunInt64AVX2(dst, src addr, n int)
 func sumFoldInt64AVX2(acc, src addr, rows, cols, stride int)
 func sumScanInt64AVX2(p Scan)
-func firstMatchInt64AVX2(src, maximum addr, n, stride int) int
+func firstMatchInt64AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunUint64AVX2(dst, src addr, n int)
 func maxFoldUint64AVX2(acc, src addr, rows, cols, stride int)
 func maxScanUint64AVX2(p Scan)
@@ -866,15 +878,15 @@ func minScanUint64AVX2(p Scan)
 func sumFoldRunUint64AVX2(dst, src addr, n int)
 func sumFoldUint64AVX2(acc, src addr, rows, cols, stride int)
 func sumScanUint64AVX2(p Scan)
-func firstMatchUint64AVX2(src, maximum addr, n, stride int) int
+func firstMatchUint64AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunFloat32AVX2(dst, src addr, n int)
 func minFoldRunFloat32AVX2(dst, src addr, n int)
 func sumFoldRunFloat32AVX2(dst, src addr, n int)
-func firstMatchFloat32AVX2(src, maximum addr, n, stride int) int
+func firstMatchFloat32AVX2(src, extreme addr, n, stride int) int
 func maxFoldRunFloat64AVX2(dst, src addr, n int)
 func minFoldRunFloat64AVX2(dst, src addr, n int)
 func sumFoldRunFloat64AVX2(dst, src addr, n int)
-func firstMatchFloat64AVX2(src, maximum addr, n, stride int) int
+func firstMatchFloat64AVX2(src, extreme addr, n, stride int) int
 func commonPrefixAVX2(a, b addr, n int) int
 func castBoolToFloat32AVX2(dst, src addr, n int)
 func castFloat32ToBoolAVX2(dst, src addr, n int)
@@ -1159,6 +1171,12 @@ func stepLessEqualFloat64AVX2(dst, a addr, n int, b, c addr)
 func stepFloorDivideFloat64AVX2(dst, a addr, n int, b, c addr) int
 func stepRemainderFloat64AVX2(dst, a addr, n int, b, c addr) int
 func stepPowerFloat64AVX2(dst, a addr, n int, b, c addr)
+func sumRunsFloat32AVX2(dst, src addr, runs, n, stride int)
+func matchDownFloat32AVX2(dst, src, extremes addr, rows, cols, stride int)
+func sumRunsFloat64AVX2(dst, src addr, runs, n, stride int)
+func matchDownFloat64AVX2(dst, src, extremes addr, rows, cols, stride int)
+func matchDownInt32AVX2(dst, src, extremes addr, rows, cols, stride int)
+func matchDownInt64AVX2(dst, src, extremes addr, rows, cols, stride int)
 func castBoolToFloat32AVX512(dst, src addr, n int)
 func castFloat32ToBoolAVX512(dst, src addr, n int)
 func castInt8ToFloat32AVX512(dst, src addr, n int)
@@ -1451,6 +1469,12 @@ func stepLessEqualFloat64AVX512(dst, a addr, n int, b, c addr)
 func stepFloorDivideFloat64AVX512(dst, a addr, n int, b, c addr) int
 func stepRemainderFloat64AVX512(dst, a addr, n int, b, c addr) int
 func stepPowerFloat64AVX512(dst, a addr, n int, b, c addr)
+func sumRunsFloat32AVX512(dst, src addr, runs, n, stride int)
+func matchDownFloat32AVX512(dst, src, extremes addr, rows, cols, stride int)
+func sumRunsFloat64AVX512(dst, src addr, runs, n, stride int)
+func matchDownFloat64AVX512(dst, src, extremes addr, rows, cols, stride int)
+func matchDownInt32AVX512(dst, src, extremes addr, rows, cols, stride int)
+func matchDownInt64AVX512(dst, src, extremes addr, rows, cols, stride int)
 func vendor() uint32
 
 var entryPoints [429]uintptr

@@ -2,11 +2,11 @@
 
 #include "textflag.h"
 
-// func firstMatchBoolAVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchBoolAVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTB (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -514,11 +514,11 @@ skip37:
 	VZEROUPPER
 	RET
 
-// func firstMatchInt8AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchInt8AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTB (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -1023,11 +1023,11 @@ skip76:
 	VZEROUPPER
 	RET
 
-// func firstMatchUint8AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchUint8AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTB (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -1520,11 +1520,11 @@ skip115:
 	VZEROUPPER
 	RET
 
-// func firstMatchInt16AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchInt16AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTW (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -2017,11 +2017,11 @@ skip154:
 	VZEROUPPER
 	RET
 
-// func firstMatchUint16AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchUint16AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTW (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -3148,11 +3148,11 @@ skip236:
 	VZEROUPPER
 	RET
 
-// func firstMatchInt32AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchInt32AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTD (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -4263,11 +4263,11 @@ skip317:
 	VZEROUPPER
 	RET
 
-// func firstMatchUint32AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchUint32AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTD (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -5870,11 +5870,11 @@ skip431:
 	VZEROUPPER
 	RET
 
-// func firstMatchInt64AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchInt64AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTQ (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -7619,11 +7619,11 @@ skip545:
 	VZEROUPPER
 	RET
 
-// func firstMatchUint64AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchUint64AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTQ (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -8129,11 +8129,11 @@ skip580:
 	VZEROUPPER
 	RET
 
-// func firstMatchFloat32AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchFloat32AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTD (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -8146,7 +8146,7 @@ step581:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
-	VCMPPS    $0x1d, Y0, Y1, Y2
+	VCMPPS    $0x00, Y0, Y1, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VORPS     Y1, Y2, Y1
 	VPMOVMSKB Y1, SI
@@ -8628,11 +8628,11 @@ skip614:
 	VZEROUPPER
 	RET
 
-// func firstMatchFloat64AVX2(src uintptr, maximum uintptr, n int, stride int) int
+// func firstMatchFloat64AVX2(src uintptr, extreme uintptr, n int, stride int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·firstMatchFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ         src+0(FP), AX
-	MOVQ         maximum+8(FP), CX
+	MOVQ         extreme+8(FP), CX
 	VPBROADCASTQ (CX), Y0
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
@@ -8645,7 +8645,7 @@ step615:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
-	VCMPPD    $0x1d, Y0, Y1, Y2
+	VCMPPD    $0x00, Y0, Y1, Y2
 	VCMPPD    $0x03, Y1, Y1, Y1
 	VORPS     Y1, Y2, Y1
 	VPMOVMSKB Y1, SI
@@ -27227,19 +27227,507 @@ DATA repeat3da93974a8c07c9d<>+16(SB)/8, $0x3da93974a8c07c9d
 DATA repeat3da93974a8c07c9d<>+24(SB)/8, $0x3da93974a8c07c9d
 GLOBL repeat3da93974a8c07c9d<>(SB), RODATA|NOPTR, $32
 
+// func sumRunsFloat32AVX2(dst uintptr, src uintptr, runs int, n int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sumRunsFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         stride+32(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         n+24(FP), SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	SUBQ         $0x04, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y2
+	VPMOVSXDQ    X2, Y0
+	SUBQ         $0x04, SI
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1931
+	MOVQ         runs+16(FP), SI
+
+repeat1932:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y3, Y3, Y3
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip1934
+
+step1933:
+	PREFETCHT0 2048(CX)(DI*4)
+	VCVTPS2PD  (CX)(DI*4), Y4
+	VADDPD     Y4, Y0, Y0
+	VCVTPS2PD  16(CX)(DI*4), Y4
+	VADDPD     Y4, Y3, Y3
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step1933
+
+skip1934:
+	CMPQ       BX, n+24(FP)
+	JEQ        skip1935
+	VMASKMOVPS (CX)(BX*4), X1, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y0, Y0
+	VMASKMOVPS 16(CX)(BX*4), X2, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y3, Y3
+
+skip1935:
+	VADDPD     Y3, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y3
+	VADDPD     Y3, Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y3
+	VADDPD     Y3, Y0, Y0
+	VMOVSD     X0, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat1932
+	VZEROUPPER
+	RET
+
+skip1931:
+	MOVQ runs+16(FP), SI
+
+repeat1936:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y3, Y3, Y3
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip1938
+
+step1937:
+	PREFETCHT1 16384(CX)(DI*4)
+	VCVTPS2PD  (CX)(DI*4), Y4
+	VADDPD     Y4, Y0, Y0
+	VCVTPS2PD  16(CX)(DI*4), Y4
+	VADDPD     Y4, Y3, Y3
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step1937
+
+skip1938:
+	CMPQ       BX, n+24(FP)
+	JEQ        skip1939
+	VMASKMOVPS (CX)(BX*4), X1, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y0, Y0
+	VMASKMOVPS 16(CX)(BX*4), X2, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y3, Y3
+
+skip1939:
+	VADDPD     Y3, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y3
+	VADDPD     Y3, Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y3
+	VADDPD     Y3, Y0, Y0
+	VMOVSD     X0, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat1936
+	VZEROUPPER
+	RET
+
+// func matchDownFloat32AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2
+TEXT ·matchDownFloat32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-8, DI
+	SUBQ         DI, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip1941
+
+step1940:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*4), Y1
+	VPBROADCASTD rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), R10
+
+repeat1942:
+	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
+	VMOVUPS   (R9)(R8*4), Y4
+	VCMPPS    $0x00, Y1, Y4, Y5
+	VCMPPS    $0x03, Y4, Y4, Y4
+	VORPS     Y4, Y5, Y5
+	VBLENDVPS Y5, Y2, Y3, Y3
+	VMOVAPS   Y3, Y3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat1942
+	VMOVUPS   Y3, (AX)(R8*4)
+	ADDQ      $+8, R8
+	CMPQ      R8, DI
+	JL        step1940
+
+skip1941:
+	CMPQ         DI, SI
+	JEQ          skip1943
+	VMASKMOVPS   (CX)(DI*4), Y0, Y1
+	VPBROADCASTD rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), CX
+
+repeat1944:
+	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
+	VMASKMOVPS (BX)(DI*4), Y0, Y4
+	VCMPPS     $0x00, Y1, Y4, Y5
+	VCMPPS     $0x03, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y3, Y3
+	VMOVAPS    Y3, Y3
+	SUBQ       DX, BX
+	DECQ       CX
+	JNZ        repeat1944
+	VMASKMOVPS Y3, Y0, (AX)(DI*4)
+
+skip1943:
+	VZEROUPPER
+	RET
+
+// func sumRunsFloat64AVX2(dst uintptr, src uintptr, runs int, n int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sumRunsFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         stride+32(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         n+24(FP), SI
+	ANDQ         $-8, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	SUBQ         $0x04, SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VPMOVSXDQ    X1, Y1
+	SUBQ         $0x04, SI
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip1945
+	MOVQ         runs+16(FP), SI
+
+repeat1946:
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip1948
+
+step1947:
+	PREFETCHT0 2048(CX)(DI*8)
+	VMOVUPS    (CX)(DI*8), Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVUPS    32(CX)(DI*8), Y4
+	VADDPD     Y4, Y3, Y3
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step1947
+
+skip1948:
+	CMPQ       BX, n+24(FP)
+	JEQ        skip1949
+	VMASKMOVPS (CX)(BX*8), Y0, Y4
+	VADDPD     Y4, Y2, Y2
+	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
+	VADDPD     Y4, Y3, Y3
+
+skip1949:
+	VADDPD     Y3, Y2, Y2
+	VPERM2F128 $0x01, Y2, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VPSHUFD    $0x4e, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     X2, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat1946
+	VZEROUPPER
+	RET
+
+skip1945:
+	MOVQ runs+16(FP), SI
+
+repeat1950:
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip1952
+
+step1951:
+	PREFETCHT1 16384(CX)(DI*8)
+	VMOVUPS    (CX)(DI*8), Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVUPS    32(CX)(DI*8), Y4
+	VADDPD     Y4, Y3, Y3
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step1951
+
+skip1952:
+	CMPQ       BX, n+24(FP)
+	JEQ        skip1953
+	VMASKMOVPS (CX)(BX*8), Y0, Y4
+	VADDPD     Y4, Y2, Y2
+	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
+	VADDPD     Y4, Y3, Y3
+
+skip1953:
+	VADDPD     Y3, Y2, Y2
+	VPERM2F128 $0x01, Y2, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VPSHUFD    $0x4e, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     X2, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat1950
+	VZEROUPPER
+	RET
+
+// func matchDownFloat64AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2
+TEXT ·matchDownFloat64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-4, DI
+	SUBQ         DI, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip1955
+
+step1954:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*8), Y1
+	VPBROADCASTQ rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), R10
+
+repeat1956:
+	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
+	VMOVUPS   (R9)(R8*8), Y4
+	VCMPPD    $0x00, Y1, Y4, Y5
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VORPS     Y4, Y5, Y5
+	VBLENDVPS Y5, Y2, Y3, Y3
+	VMOVAPS   Y3, Y3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat1956
+	VMOVUPS   Y3, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, DI
+	JL        step1954
+
+skip1955:
+	CMPQ         DI, SI
+	JEQ          skip1957
+	VMASKMOVPS   (CX)(DI*8), Y0, Y1
+	VPBROADCASTQ rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), CX
+
+repeat1958:
+	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
+	VMASKMOVPS (BX)(DI*8), Y0, Y4
+	VCMPPD     $0x00, Y1, Y4, Y5
+	VCMPPD     $0x03, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y3, Y3
+	VMOVAPS    Y3, Y3
+	SUBQ       DX, BX
+	DECQ       CX
+	JNZ        repeat1958
+	VMASKMOVPS Y3, Y0, (AX)(DI*8)
+
+skip1957:
+	VZEROUPPER
+	RET
+
+// func matchDownInt32AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2
+TEXT ·matchDownInt32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-8, DI
+	SUBQ         DI, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip1960
+
+step1959:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*4), Y1
+	VPBROADCASTD rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), R10
+
+repeat1961:
+	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
+	VMOVUPS   (R9)(R8*4), Y4
+	VPCMPEQD  Y1, Y4, Y4
+	VBLENDVPS Y4, Y2, Y3, Y3
+	VMOVAPS   Y3, Y3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat1961
+	VMOVUPS   Y3, (AX)(R8*4)
+	ADDQ      $+8, R8
+	CMPQ      R8, DI
+	JL        step1959
+
+skip1960:
+	CMPQ         DI, SI
+	JEQ          skip1962
+	VMASKMOVPS   (CX)(DI*4), Y0, Y1
+	VPBROADCASTD rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), CX
+
+repeat1963:
+	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
+	VMASKMOVPS (BX)(DI*4), Y0, Y4
+	VPCMPEQD   Y1, Y4, Y4
+	VBLENDVPS  Y4, Y2, Y3, Y3
+	VMOVAPS    Y3, Y3
+	SUBQ       DX, BX
+	DECQ       CX
+	JNZ        repeat1963
+	VMASKMOVPS Y3, Y0, (AX)(DI*4)
+
+skip1962:
+	VZEROUPPER
+	RET
+
+// func matchDownInt64AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2
+TEXT ·matchDownInt64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-4, DI
+	SUBQ         DI, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip1965
+
+step1964:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*8), Y1
+	VPBROADCASTQ rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), R10
+
+repeat1966:
+	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
+	VMOVUPS   (R9)(R8*8), Y4
+	VPCMPEQQ  Y1, Y4, Y4
+	VBLENDVPS Y4, Y2, Y3, Y3
+	VMOVAPS   Y3, Y3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat1966
+	VMOVUPS   Y3, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, DI
+	JL        step1964
+
+skip1965:
+	CMPQ         DI, SI
+	JEQ          skip1967
+	VMASKMOVPS   (CX)(DI*8), Y0, Y1
+	VPBROADCASTQ rows+24(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         rows+24(FP), CX
+
+repeat1968:
+	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
+	VMASKMOVPS (BX)(DI*8), Y0, Y4
+	VPCMPEQQ   Y1, Y4, Y4
+	VBLENDVPS  Y4, Y2, Y3, Y3
+	VMOVAPS    Y3, Y3
+	SUBQ       DX, BX
+	DECQ       CX
+	JNZ        repeat1968
+	VMASKMOVPS Y3, Y0, (AX)(DI*8)
+
+skip1967:
+	VZEROUPPER
+	RET
+
 // func castBoolToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1931
+	JEQ   skip1969
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1933
+	JLE   skip1971
 
-step1932:
+step1970:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -27249,19 +27737,19 @@ step1932:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1932
+	JL           step1970
 
-skip1933:
+skip1971:
 	VZEROUPPER
 	RET
 
-skip1931:
+skip1969:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1935
+	JLE   skip1973
 
-step1934:
+step1972:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -27269,9 +27757,9 @@ step1934:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1934
+	JL           step1972
 
-skip1935:
+skip1973:
 	VZEROUPPER
 	RET
 
@@ -27281,13 +27769,13 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1936
+	JEQ   skip1974
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1938
+	JLE   skip1976
 
-step1937:
+step1975:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27297,19 +27785,19 @@ step1937:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1937
+	JL         step1975
 
-skip1938:
+skip1976:
 	VZEROUPPER
 	RET
 
-skip1936:
+skip1974:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1940
+	JLE   skip1978
 
-step1939:
+step1977:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -27317,9 +27805,9 @@ step1939:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1939
+	JL         step1977
 
-skip1940:
+skip1978:
 	VZEROUPPER
 	RET
 
@@ -27333,13 +27821,13 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1941
+	JEQ   skip1979
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1943
+	JLE   skip1981
 
-step1942:
+step1980:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -27347,27 +27835,27 @@ step1942:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1942
+	JL         step1980
 
-skip1943:
+skip1981:
 	VZEROUPPER
 	RET
 
-skip1941:
+skip1979:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1945
+	JLE   skip1983
 
-step1944:
+step1982:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1944
+	JL        step1982
 
-skip1945:
+skip1983:
 	VZEROUPPER
 	RET
 
@@ -27377,13 +27865,13 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1946
+	JEQ   skip1984
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1948
+	JLE   skip1986
 
-step1947:
+step1985:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27398,19 +27886,19 @@ step1947:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1947
+	JL           step1985
 
-skip1948:
+skip1986:
 	VZEROUPPER
 	RET
 
-skip1946:
+skip1984:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1950
+	JLE   skip1988
 
-step1949:
+step1987:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27423,9 +27911,9 @@ step1949:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1949
+	JL           step1987
 
-skip1950:
+skip1988:
 	VZEROUPPER
 	RET
 
@@ -27435,13 +27923,13 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1951
+	JEQ   skip1989
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1953
+	JLE   skip1991
 
-step1952:
+step1990:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -27449,27 +27937,27 @@ step1952:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1952
+	JL         step1990
 
-skip1953:
+skip1991:
 	VZEROUPPER
 	RET
 
-skip1951:
+skip1989:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1955
+	JLE   skip1993
 
-step1954:
+step1992:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1954
+	JL        step1992
 
-skip1955:
+skip1993:
 	VZEROUPPER
 	RET
 
@@ -27479,13 +27967,13 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1956
+	JEQ   skip1994
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1958
+	JLE   skip1996
 
-step1957:
+step1995:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27500,19 +27988,19 @@ step1957:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1957
+	JL           step1995
 
-skip1958:
+skip1996:
 	VZEROUPPER
 	RET
 
-skip1956:
+skip1994:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1960
+	JLE   skip1998
 
-step1959:
+step1997:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27525,9 +28013,9 @@ step1959:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1959
+	JL           step1997
 
-skip1960:
+skip1998:
 	VZEROUPPER
 	RET
 
@@ -27537,13 +28025,13 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1961
+	JEQ   skip1999
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1963
+	JLE   skip2001
 
-step1962:
+step2000:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -27551,27 +28039,27 @@ step1962:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1962
+	JL         step2000
 
-skip1963:
+skip2001:
 	VZEROUPPER
 	RET
 
-skip1961:
+skip1999:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1965
+	JLE   skip2003
 
-step1964:
+step2002:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1964
+	JL        step2002
 
-skip1965:
+skip2003:
 	VZEROUPPER
 	RET
 
@@ -27581,13 +28069,13 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1966
+	JEQ   skip2004
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1968
+	JLE   skip2006
 
-step1967:
+step2005:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27602,396 +28090,28 @@ step1967:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1967
+	JL           step2005
 
-skip1968:
+skip2006:
 	VZEROUPPER
 	RET
 
-skip1966:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1970
-
-step1969:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1969
-
-skip1970:
-	VZEROUPPER
-	RET
-
-// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1971
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1973
-
-step1972:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1972
-
-skip1973:
-	VZEROUPPER
-	RET
-
-skip1971:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1975
-
-step1974:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1974
-
-skip1975:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1976
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1978
-
-step1977:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1977
-
-skip1978:
-	VZEROUPPER
-	RET
-
-skip1976:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1980
-
-step1979:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1979
-
-skip1980:
-	VZEROUPPER
-	RET
-
-// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1981
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1983
-
-step1982:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1982
-
-skip1983:
-	VZEROUPPER
-	RET
-
-skip1981:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1985
-
-step1984:
-	VCVTDQ2PS (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1984
-
-skip1985:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1986
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1988
-
-step1987:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*4)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1987
-
-skip1988:
-	VZEROUPPER
-	RET
-
-skip1986:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1990
-
-step1989:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCVTTPS2DQ   Z0, Z1
-	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
-	VCMPPS       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K1, Z3
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1989
-
-skip1990:
-	VZEROUPPER
-	RET
-
-// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1991
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1993
-
-step1992:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1992
-
-skip1993:
-	VZEROUPPER
-	RET
-
-skip1991:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1995
-
-step1994:
-	VCVTPH2PS (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1994
-
-skip1995:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1996
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1998
-
-step1997:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Z0
-	VCVTPS2PH  $0x00, Z0, Y0
-	VMOVUPS    Y0, (AX)(BX*2)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1997
-
-skip1998:
-	VZEROUPPER
-	RET
-
-skip1996:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2000
-
-step1999:
-	VMOVUPS   (CX)(BX*4), Z0
-	VCVTPS2PH $0x00, Z0, Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1999
-
-skip2000:
-	VZEROUPPER
-	RET
-
-// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2001
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2003
-
-step2002:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step2002
-
-skip2003:
-	VZEROUPPER
-	RET
-
-skip2001:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2005
-
-step2004:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step2004
-
-skip2005:
-	VZEROUPPER
-	RET
-
-// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2006
+skip2004:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
 	JLE   skip2008
 
 step2007:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
-	VPSRLD       $0x10, Z0, Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
-	VORPS        Z2, Z0, Z2
 	VCMPPS       $0x07, Z0, Z0, K1
-	VBLENDMPS    Z1, Z2, K1, Z3
-	VPSRLD       $0x10, Z3, Z0
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
@@ -28001,13 +28121,353 @@ skip2008:
 	VZEROUPPER
 	RET
 
-skip2006:
+// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2009
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2010
+	JLE   skip2011
 
-step2009:
+step2010:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2010
+
+skip2011:
+	VZEROUPPER
+	RET
+
+skip2009:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2013
+
+step2012:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2012
+
+skip2013:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2014
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2016
+
+step2015:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2015
+
+skip2016:
+	VZEROUPPER
+	RET
+
+skip2014:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2018
+
+step2017:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2017
+
+skip2018:
+	VZEROUPPER
+	RET
+
+// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2019
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2021
+
+step2020:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTDQ2PS  (CX)(BX*4), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2020
+
+skip2021:
+	VZEROUPPER
+	RET
+
+skip2019:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2023
+
+step2022:
+	VCVTDQ2PS (CX)(BX*4), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2022
+
+skip2023:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2024
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2026
+
+step2025:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*4)
+	VMOVUPS      (CX)(BX*4), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2025
+
+skip2026:
+	VZEROUPPER
+	RET
+
+skip2024:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2028
+
+step2027:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2027
+
+skip2028:
+	VZEROUPPER
+	RET
+
+// func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2029
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2031
+
+step2030:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTPH2PS  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2030
+
+skip2031:
+	VZEROUPPER
+	RET
+
+skip2029:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2033
+
+step2032:
+	VCVTPH2PS (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2032
+
+skip2033:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2034
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2036
+
+step2035:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Z0
+	VCVTPS2PH  $0x00, Z0, Y0
+	VMOVUPS    Y0, (AX)(BX*2)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2035
+
+skip2036:
+	VZEROUPPER
+	RET
+
+skip2034:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2038
+
+step2037:
+	VMOVUPS   (CX)(BX*4), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2037
+
+skip2038:
+	VZEROUPPER
+	RET
+
+// func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2039
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2041
+
+step2040:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step2040
+
+skip2041:
+	VZEROUPPER
+	RET
+
+skip2039:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2043
+
+step2042:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step2042
+
+skip2043:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2044
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2046
+
+step2045:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -28023,9 +28483,37 @@ step2009:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2009
+	JL           step2045
 
-skip2010:
+skip2046:
+	VZEROUPPER
+	RET
+
+skip2044:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2048
+
+step2047:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPSRLD       $0x10, Z0, Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
+	VORPS        Z2, Z0, Z2
+	VCMPPS       $0x07, Z0, Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2047
+
+skip2048:
 	VZEROUPPER
 	RET
 
@@ -28035,13 +28523,13 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2011
+	JEQ   skip2049
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2013
+	JLE   skip2051
 
-step2012:
+step2050:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -28051,28 +28539,28 @@ step2012:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2012
+	JL           step2050
 
-skip2013:
+skip2051:
 	VZEROUPPER
 	RET
 
-skip2011:
+skip2049:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2015
+	JLE   skip2053
 
-step2014:
+step2052:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2014
+	JL           step2052
 
-skip2015:
+skip2053:
 	VZEROUPPER
 	RET
 
@@ -28082,13 +28570,13 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2016
+	JEQ   skip2054
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2018
+	JLE   skip2056
 
-step2017:
+step2055:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -28100,19 +28588,19 @@ step2017:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2017
+	JL            step2055
 
-skip2018:
+skip2056:
 	VZEROUPPER
 	RET
 
-skip2016:
+skip2054:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2020
+	JLE   skip2058
 
-step2019:
+step2057:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -28121,9 +28609,9 @@ step2019:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2019
+	JL            step2057
 
-skip2020:
+skip2058:
 	VZEROUPPER
 	RET
 
@@ -28133,13 +28621,13 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2021
+	JEQ   skip2059
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2023
+	JLE   skip2061
 
-step2022:
+step2060:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28166,19 +28654,19 @@ step2022:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2022
+	JL           step2060
 
-skip2023:
+skip2061:
 	VZEROUPPER
 	RET
 
-skip2021:
+skip2059:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2025
+	JLE   skip2063
 
-step2024:
+step2062:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28202,9 +28690,9 @@ step2024:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2024
+	JL           step2062
 
-skip2025:
+skip2063:
 	VZEROUPPER
 	RET
 
@@ -28214,13 +28702,13 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2026
+	JEQ   skip2064
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2028
+	JLE   skip2066
 
-step2027:
+step2065:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28257,19 +28745,19 @@ step2027:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2027
+	JL           step2065
 
-skip2028:
+skip2066:
 	VZEROUPPER
 	RET
 
-skip2026:
+skip2064:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2030
+	JLE   skip2068
 
-step2029:
+step2067:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28303,9 +28791,9 @@ step2029:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2029
+	JL           step2067
 
-skip2030:
+skip2068:
 	VZEROUPPER
 	RET
 
@@ -28315,13 +28803,13 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2031
+	JEQ   skip2069
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2033
+	JLE   skip2071
 
-step2032:
+step2070:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -28341,19 +28829,19 @@ step2032:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2032
+	JL           step2070
 
-skip2033:
+skip2071:
 	VZEROUPPER
 	RET
 
-skip2031:
+skip2069:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2035
+	JLE   skip2073
 
-step2034:
+step2072:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -28370,9 +28858,9 @@ step2034:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2034
+	JL           step2072
 
-skip2035:
+skip2073:
 	VZEROUPPER
 	RET
 
@@ -28382,13 +28870,13 @@ TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2036
+	JEQ   skip2074
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2038
+	JLE   skip2076
 
-step2037:
+step2075:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -28399,19 +28887,19 @@ step2037:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2037
+	JL         step2075
 
-skip2038:
+skip2076:
 	VZEROUPPER
 	RET
 
-skip2036:
+skip2074:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2040
+	JLE   skip2078
 
-step2039:
+step2077:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -28420,9 +28908,9 @@ step2039:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2039
+	JL        step2077
 
-skip2040:
+skip2078:
 	VZEROUPPER
 	RET
 
@@ -28432,13 +28920,13 @@ TEXT ·castInt32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2041
+	JEQ   skip2079
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2043
+	JLE   skip2081
 
-step2042:
+step2080:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28457,19 +28945,19 @@ step2042:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2042
+	JL         step2080
 
-skip2043:
+skip2081:
 	VZEROUPPER
 	RET
 
-skip2041:
+skip2079:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2045
+	JLE   skip2083
 
-step2044:
+step2082:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28486,9 +28974,9 @@ step2044:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2044
+	JL        step2082
 
-skip2045:
+skip2083:
 	VZEROUPPER
 	RET
 
@@ -28498,13 +28986,13 @@ TEXT ·castInt64ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2046
+	JEQ   skip2084
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2048
+	JLE   skip2086
 
-step2047:
+step2085:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -28532,19 +29020,19 @@ step2047:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2047
+	JL         step2085
 
-skip2048:
+skip2086:
 	VZEROUPPER
 	RET
 
-skip2046:
+skip2084:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2050
+	JLE   skip2088
 
-step2049:
+step2087:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -28569,9 +29057,9 @@ step2049:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2049
+	JL        step2087
 
-skip2050:
+skip2088:
 	VZEROUPPER
 	RET
 
@@ -28581,13 +29069,13 @@ TEXT ·castBoolToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2051
+	JEQ   skip2089
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2053
+	JLE   skip2091
 
-step2052:
+step2090:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*1), X0
@@ -28596,28 +29084,28 @@ step2052:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2052
+	JL           step2090
 
-skip2053:
+skip2091:
 	VZEROUPPER
 	RET
 
-skip2051:
+skip2089:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2055
+	JLE   skip2093
 
-step2054:
+step2092:
 	VMOVUPS      (CX)(BX*1), X0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
 	VPMINUB      X1, X0, X0
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2054
+	JL           step2092
 
-skip2055:
+skip2093:
 	VZEROUPPER
 	RET
 
@@ -28627,39 +29115,39 @@ TEXT ·castInt8ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2056
+	JEQ   skip2094
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2058
+	JLE   skip2096
 
-step2057:
+step2095:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2057
+	JL         step2095
 
-skip2058:
+skip2096:
 	VZEROUPPER
 	RET
 
-skip2056:
+skip2094:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2060
+	JLE   skip2098
 
-step2059:
+step2097:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2059
+	JL        step2097
 
-skip2060:
+skip2098:
 	VZEROUPPER
 	RET
 
@@ -28669,39 +29157,39 @@ TEXT ·castUint8ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2061
+	JEQ   skip2099
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2063
+	JLE   skip2101
 
-step2062:
+step2100:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2062
+	JL         step2100
 
-skip2063:
+skip2101:
 	VZEROUPPER
 	RET
 
-skip2061:
+skip2099:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2065
+	JLE   skip2103
 
-step2064:
+step2102:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2064
+	JL        step2102
 
-skip2065:
+skip2103:
 	VZEROUPPER
 	RET
 
@@ -28711,13 +29199,13 @@ TEXT ·castInt32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2066
+	JEQ   skip2104
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2068
+	JLE   skip2106
 
-step2067:
+step2105:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28728,19 +29216,19 @@ step2067:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2067
+	JL         step2105
 
-skip2068:
+skip2106:
 	VZEROUPPER
 	RET
 
-skip2066:
+skip2104:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2070
+	JLE   skip2108
 
-step2069:
+step2107:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28749,9 +29237,9 @@ step2069:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2069
+	JL        step2107
 
-skip2070:
+skip2108:
 	VZEROUPPER
 	RET
 
@@ -28761,13 +29249,13 @@ TEXT ·castInt64ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2071
+	JEQ   skip2109
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2073
+	JLE   skip2111
 
-step2072:
+step2110:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -28782,19 +29270,19 @@ step2072:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2072
+	JL         step2110
 
-skip2073:
+skip2111:
 	VZEROUPPER
 	RET
 
-skip2071:
+skip2109:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2075
+	JLE   skip2113
 
-step2074:
+step2112:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -28807,9 +29295,9 @@ step2074:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2074
+	JL        step2112
 
-skip2075:
+skip2113:
 	VZEROUPPER
 	RET
 
@@ -28819,13 +29307,13 @@ TEXT ·castBoolToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2076
+	JEQ   skip2114
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2078
+	JLE   skip2116
 
-step2077:
+step2115:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXBW    (CX)(BX*1), Y0
@@ -28834,28 +29322,28 @@ step2077:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2077
+	JL           step2115
 
-skip2078:
+skip2116:
 	VZEROUPPER
 	RET
 
-skip2076:
+skip2114:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2080
+	JLE   skip2118
 
-step2079:
+step2117:
 	VPMOVZXBW    (CX)(BX*1), Y0
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
 	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2079
+	JL           step2117
 
-skip2080:
+skip2118:
 	VZEROUPPER
 	RET
 
@@ -28865,39 +29353,39 @@ TEXT ·castInt8ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2081
+	JEQ   skip2119
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2083
+	JLE   skip2121
 
-step2082:
+step2120:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2082
+	JL         step2120
 
-skip2083:
+skip2121:
 	VZEROUPPER
 	RET
 
-skip2081:
+skip2119:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2085
+	JLE   skip2123
 
-step2084:
+step2122:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2084
+	JL        step2122
 
-skip2085:
+skip2123:
 	VZEROUPPER
 	RET
 
@@ -28907,39 +29395,39 @@ TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2086
+	JEQ   skip2124
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2088
+	JLE   skip2126
 
-step2087:
+step2125:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2087
+	JL         step2125
 
-skip2088:
+skip2126:
 	VZEROUPPER
 	RET
 
-skip2086:
+skip2124:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2090
+	JLE   skip2128
 
-step2089:
+step2127:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2089
+	JL        step2127
 
-skip2090:
+skip2128:
 	VZEROUPPER
 	RET
 
@@ -28949,39 +29437,39 @@ TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2091
+	JEQ   skip2129
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2093
+	JLE   skip2131
 
-step2092:
+step2130:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2092
+	JL         step2130
 
-skip2093:
+skip2131:
 	VZEROUPPER
 	RET
 
-skip2091:
+skip2129:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2095
+	JLE   skip2133
 
-step2094:
+step2132:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2094
+	JL        step2132
 
-skip2095:
+skip2133:
 	VZEROUPPER
 	RET
 
@@ -28991,39 +29479,39 @@ TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2096
+	JEQ   skip2134
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2098
+	JLE   skip2136
 
-step2097:
+step2135:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2097
+	JL         step2135
 
-skip2098:
+skip2136:
 	VZEROUPPER
 	RET
 
-skip2096:
+skip2134:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2100
+	JLE   skip2138
 
-step2099:
+step2137:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2099
+	JL        step2137
 
-skip2100:
+skip2138:
 	VZEROUPPER
 	RET
 
@@ -29033,13 +29521,13 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2101
+	JEQ   skip2139
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2103
+	JLE   skip2141
 
-step2102:
+step2140:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -29048,28 +29536,28 @@ step2102:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2102
+	JL         step2140
 
-skip2103:
+skip2141:
 	VZEROUPPER
 	RET
 
-skip2101:
+skip2139:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2105
+	JLE   skip2143
 
-step2104:
+step2142:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2104
+	JL      step2142
 
-skip2105:
+skip2143:
 	VZEROUPPER
 	RET
 
@@ -29079,13 +29567,13 @@ TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2106
+	JEQ   skip2144
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2108
+	JLE   skip2146
 
-step2107:
+step2145:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -29094,28 +29582,28 @@ step2107:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2107
+	JL           step2145
 
-skip2108:
+skip2146:
 	VZEROUPPER
 	RET
 
-skip2106:
+skip2144:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2110
+	JLE   skip2148
 
-step2109:
+step2147:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2109
+	JL           step2147
 
-skip2110:
+skip2148:
 	VZEROUPPER
 	RET
 
@@ -29125,39 +29613,39 @@ TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2111
+	JEQ   skip2149
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2113
+	JLE   skip2151
 
-step2112:
+step2150:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2112
+	JL         step2150
 
-skip2113:
+skip2151:
 	VZEROUPPER
 	RET
 
-skip2111:
+skip2149:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2115
+	JLE   skip2153
 
-step2114:
+step2152:
 	VPMOVSXBQ (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2114
+	JL        step2152
 
-skip2115:
+skip2153:
 	VZEROUPPER
 	RET
 
@@ -29167,39 +29655,39 @@ TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2116
+	JEQ   skip2154
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2118
+	JLE   skip2156
 
-step2117:
+step2155:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2117
+	JL         step2155
 
-skip2118:
+skip2156:
 	VZEROUPPER
 	RET
 
-skip2116:
+skip2154:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2120
+	JLE   skip2158
 
-step2119:
+step2157:
 	VPMOVZXBQ (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2119
+	JL        step2157
 
-skip2120:
+skip2158:
 	VZEROUPPER
 	RET
 
@@ -29209,39 +29697,39 @@ TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2121
+	JEQ   skip2159
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2123
+	JLE   skip2161
 
-step2122:
+step2160:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2122
+	JL         step2160
 
-skip2123:
+skip2161:
 	VZEROUPPER
 	RET
 
-skip2121:
+skip2159:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2125
+	JLE   skip2163
 
-step2124:
+step2162:
 	VPMOVSXWQ (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2124
+	JL        step2162
 
-skip2125:
+skip2163:
 	VZEROUPPER
 	RET
 
@@ -29251,39 +29739,39 @@ TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2126
+	JEQ   skip2164
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2128
+	JLE   skip2166
 
-step2127:
+step2165:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2127
+	JL         step2165
 
-skip2128:
+skip2166:
 	VZEROUPPER
 	RET
 
-skip2126:
+skip2164:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2130
+	JLE   skip2168
 
-step2129:
+step2167:
 	VPMOVZXWQ (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2129
+	JL        step2167
 
-skip2130:
+skip2168:
 	VZEROUPPER
 	RET
 
@@ -29293,39 +29781,39 @@ TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2131
+	JEQ   skip2169
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2133
+	JLE   skip2171
 
-step2132:
+step2170:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2132
+	JL         step2170
 
-skip2133:
+skip2171:
 	VZEROUPPER
 	RET
 
-skip2131:
+skip2169:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2135
+	JLE   skip2173
 
-step2134:
+step2172:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2134
+	JL        step2172
 
-skip2135:
+skip2173:
 	VZEROUPPER
 	RET
 
@@ -29335,39 +29823,39 @@ TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2136
+	JEQ   skip2174
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2138
+	JLE   skip2176
 
-step2137:
+step2175:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2137
+	JL         step2175
 
-skip2138:
+skip2176:
 	VZEROUPPER
 	RET
 
-skip2136:
+skip2174:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2140
+	JLE   skip2178
 
-step2139:
+step2177:
 	VPMOVZXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2139
+	JL        step2177
 
-skip2140:
+skip2178:
 	VZEROUPPER
 	RET
 
@@ -29377,13 +29865,13 @@ TEXT ·castBoolToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2141
+	JEQ   skip2179
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2143
+	JLE   skip2181
 
-step2142:
+step2180:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXBQ    (CX)(BX*1), Z0
@@ -29392,439 +29880,22 @@ step2142:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2142
+	JL           step2180
 
-skip2143:
+skip2181:
 	VZEROUPPER
 	RET
 
-skip2141:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2145
-
-step2144:
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2144
-
-skip2145:
-	VZEROUPPER
-	RET
-
-// func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2146
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2148
-
-step2147:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2147
-
-skip2148:
-	VZEROUPPER
-	RET
-
-skip2146:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2150
-
-step2149:
-	VPMOVSXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2149
-
-skip2150:
-	VZEROUPPER
-	RET
-
-// func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2151
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2153
-
-step2152:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2152
-
-skip2153:
-	VZEROUPPER
-	RET
-
-skip2151:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2155
-
-step2154:
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2154
-
-skip2155:
-	VZEROUPPER
-	RET
-
-// func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2156
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2158
-
-step2157:
-	PREFETCHT0   2048(CX)(BX*2)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2157
-
-skip2158:
-	VZEROUPPER
-	RET
-
-skip2156:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2160
-
-step2159:
-	VPMOVSXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2159
-
-skip2160:
-	VZEROUPPER
-	RET
-
-// func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2161
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2163
-
-step2162:
-	PREFETCHT0   2048(CX)(BX*2)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2162
-
-skip2163:
-	VZEROUPPER
-	RET
-
-skip2161:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2165
-
-step2164:
-	VPMOVZXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2164
-
-skip2165:
-	VZEROUPPER
-	RET
-
-// func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2166
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2168
-
-step2167:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2167
-
-skip2168:
-	VZEROUPPER
-	RET
-
-skip2166:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2170
-
-step2169:
-	VPMOVSXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2169
-
-skip2170:
-	VZEROUPPER
-	RET
-
-// func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2171
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2173
-
-step2172:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2172
-
-skip2173:
-	VZEROUPPER
-	RET
-
-skip2171:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2175
-
-step2174:
-	VPMOVZXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2174
-
-skip2175:
-	VZEROUPPER
-	RET
-
-// func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2176
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2178
-
-step2177:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VPSUBQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2177
-
-skip2178:
-	VZEROUPPER
-	RET
-
-skip2176:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2180
-
-step2179:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VPSUBQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2179
-
-skip2180:
-	VZEROUPPER
-	RET
-
-// func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2181
+skip2179:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
 	JLE   skip2183
 
 step2182:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29834,13 +29905,399 @@ skip2183:
 	VZEROUPPER
 	RET
 
-skip2181:
+// func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2184
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2185
+	JLE   skip2186
 
-step2184:
+step2185:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2185
+
+skip2186:
+	VZEROUPPER
+	RET
+
+skip2184:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2188
+
+step2187:
+	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2187
+
+skip2188:
+	VZEROUPPER
+	RET
+
+// func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2189
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2191
+
+step2190:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2190
+
+skip2191:
+	VZEROUPPER
+	RET
+
+skip2189:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2193
+
+step2192:
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2192
+
+skip2193:
+	VZEROUPPER
+	RET
+
+// func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2194
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2196
+
+step2195:
+	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2195
+
+skip2196:
+	VZEROUPPER
+	RET
+
+skip2194:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2198
+
+step2197:
+	VPMOVSXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2197
+
+skip2198:
+	VZEROUPPER
+	RET
+
+// func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2199
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2201
+
+step2200:
+	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2200
+
+skip2201:
+	VZEROUPPER
+	RET
+
+skip2199:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2203
+
+step2202:
+	VPMOVZXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2202
+
+skip2203:
+	VZEROUPPER
+	RET
+
+// func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2204
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2206
+
+step2205:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2205
+
+skip2206:
+	VZEROUPPER
+	RET
+
+skip2204:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2208
+
+step2207:
+	VPMOVSXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2207
+
+skip2208:
+	VZEROUPPER
+	RET
+
+// func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2209
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2211
+
+step2210:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2210
+
+skip2211:
+	VZEROUPPER
+	RET
+
+skip2209:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2213
+
+step2212:
+	VPMOVZXDQ    (CX)(BX*4), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2212
+
+skip2213:
+	VZEROUPPER
+	RET
+
+// func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2214
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2216
+
+step2215:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VPSUBQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2215
+
+skip2216:
+	VZEROUPPER
+	RET
+
+skip2214:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2218
+
+step2217:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VPSUBQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2217
+
+skip2218:
+	VZEROUPPER
+	RET
+
+// func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2219
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2221
+
+step2220:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
 	VPSRLQ       $0x20, Z0, Z1
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -29859,9 +30316,40 @@ step2184:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2184
+	JL           step2220
 
-skip2185:
+skip2221:
+	VZEROUPPER
+	RET
+
+skip2219:
+	MOVQ  n+16(FP), DX
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2223
+
+step2222:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2222
+
+skip2223:
 	VZEROUPPER
 	RET
 
@@ -29871,13 +30359,13 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2186
+	JEQ   skip2224
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2188
+	JLE   skip2226
 
-step2187:
+step2225:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -29892,19 +30380,19 @@ step2187:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2187
+	JL           step2225
 
-skip2188:
+skip2226:
 	VZEROUPPER
 	RET
 
-skip2186:
+skip2224:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2190
+	JLE   skip2228
 
-step2189:
+step2227:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29917,9 +30405,9 @@ step2189:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2189
+	JL           step2227
 
-skip2190:
+skip2228:
 	VZEROUPPER
 	RET
 
@@ -29935,13 +30423,13 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2191
+	JEQ   skip2229
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2193
+	JLE   skip2231
 
-step2192:
+step2230:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -29956,19 +30444,19 @@ step2192:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2192
+	JL           step2230
 
-skip2193:
+skip2231:
 	VZEROUPPER
 	RET
 
-skip2191:
+skip2229:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2195
+	JLE   skip2233
 
-step2194:
+step2232:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29981,9 +30469,9 @@ step2194:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2194
+	JL           step2232
 
-skip2195:
+skip2233:
 	VZEROUPPER
 	RET
 
@@ -29993,39 +30481,39 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2196
+	JEQ   skip2234
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2198
+	JLE   skip2236
 
-step2197:
+step2235:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2197
+	JL         step2235
 
-skip2198:
+skip2236:
 	VZEROUPPER
 	RET
 
-skip2196:
+skip2234:
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2200
+	JLE   skip2238
 
-step2199:
+step2237:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2199
+	JL        step2237
 
-skip2200:
+skip2238:
 	VZEROUPPER
 	RET
 
@@ -30051,7 +30539,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2201
+	JEQ          skip2239
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30062,9 +30550,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2203
+	JLE          skip2241
 
-step2202:
+step2240:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -30088,11 +30576,11 @@ step2202:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2202
+	JL           step2240
 
-skip2203:
+skip2241:
 	CMPQ         BX, DX
-	JEQ          skip2204
+	JEQ          skip2242
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -30115,11 +30603,11 @@ skip2203:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2204:
+skip2242:
 	VZEROUPPER
 	RET
 
-skip2201:
+skip2239:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30130,9 +30618,9 @@ skip2201:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2206
+	JLE   skip2244
 
-step2205:
+step2243:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -30156,11 +30644,11 @@ step2205:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2205
+	JL           step2243
 
-skip2206:
+skip2244:
 	CMPQ         BX, DX
-	JEQ          skip2207
+	JEQ          skip2245
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -30183,7 +30671,7 @@ skip2206:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2207:
+skip2245:
 	VZEROUPPER
 	RET
 
@@ -30205,7 +30693,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2208
+	JEQ          skip2246
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30216,9 +30704,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2210
+	JLE          skip2248
 
-step2209:
+step2247:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -30243,11 +30731,11 @@ step2209:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2209
+	JL           step2247
 
-skip2210:
+skip2248:
 	CMPQ         BX, DX
-	JEQ          skip2211
+	JEQ          skip2249
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -30271,11 +30759,11 @@ skip2210:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2211:
+skip2249:
 	VZEROUPPER
 	RET
 
-skip2208:
+skip2246:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30286,9 +30774,9 @@ skip2208:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2213
+	JLE   skip2251
 
-step2212:
+step2250:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -30313,11 +30801,11 @@ step2212:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2212
+	JL           step2250
 
-skip2213:
+skip2251:
 	CMPQ         BX, DX
-	JEQ          skip2214
+	JEQ          skip2252
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -30341,7 +30829,7 @@ skip2213:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2214:
+skip2252:
 	VZEROUPPER
 	RET
 
@@ -30354,18 +30842,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2215
+	JEQ       skip2253
 	CMPQ      SI, $0x10
-	JGE       skip2216
+	JGE       skip2254
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2217
+	JGT       skip2255
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2218:
+repeat2256:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -30374,20 +30862,20 @@ repeat2218:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2218
+	JNZ        repeat2256
 	VZEROUPPER
 	RET
 
-skip2217:
+skip2255:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2219
+	JGT       skip2257
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2220:
+repeat2258:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -30396,18 +30884,18 @@ repeat2220:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2220
+	JNZ        repeat2258
 	VZEROUPPER
 	RET
 
-skip2219:
+skip2257:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2221:
+repeat2259:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -30416,53 +30904,53 @@ repeat2221:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2221
+	JNZ        repeat2259
 	VZEROUPPER
 	RET
 
-skip2216:
+skip2254:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2222:
+repeat2260:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2224
+	JLE        skip2262
 
-step2223:
+step2261:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2223
+	JL         step2261
 
-skip2224:
+skip2262:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2222
+	JNZ      repeat2260
 	VZEROUPPER
 	RET
 
-skip2215:
+skip2253:
 	CMPQ      SI, $0x10
-	JGE       skip2225
+	JGE       skip2263
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2226
+	JGT       skip2264
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2227:
+repeat2265:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30470,20 +30958,20 @@ repeat2227:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2227
+	JNZ       repeat2265
 	VZEROUPPER
 	RET
 
-skip2226:
+skip2264:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2228
+	JGT       skip2266
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2229:
+repeat2267:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30491,18 +30979,18 @@ repeat2229:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2229
+	JNZ       repeat2267
 	VZEROUPPER
 	RET
 
-skip2228:
+skip2266:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2230:
+repeat2268:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30510,36 +30998,36 @@ repeat2230:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2230
+	JNZ       repeat2268
 	VZEROUPPER
 	RET
 
-skip2225:
+skip2263:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2231:
+repeat2269:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2233
+	JLE     skip2271
 
-step2232:
+step2270:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2232
+	JL      step2270
 
-skip2233:
+skip2271:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2231
+	JNZ      repeat2269
 	VZEROUPPER
 	RET
 
@@ -30571,7 +31059,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2234
+	JEQ          skip2272
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30582,9 +31070,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2236
+	JLE          skip2274
 
-step2235:
+step2273:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30614,11 +31102,11 @@ step2235:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2235
+	JL           step2273
 
-skip2236:
+skip2274:
 	CMPQ         BX, DX
-	JEQ          skip2237
+	JEQ          skip2275
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30647,11 +31135,11 @@ skip2236:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2237:
+skip2275:
 	VZEROUPPER
 	RET
 
-skip2234:
+skip2272:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30662,9 +31150,9 @@ skip2234:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2239
+	JLE   skip2277
 
-step2238:
+step2276:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30694,11 +31182,11 @@ step2238:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2238
+	JL           step2276
 
-skip2239:
+skip2277:
 	CMPQ         BX, DX
-	JEQ          skip2240
+	JEQ          skip2278
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30727,7 +31215,7 @@ skip2239:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2240:
+skip2278:
 	VZEROUPPER
 	RET
 
@@ -30752,7 +31240,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2241
+	JEQ          skip2279
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30763,9 +31251,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2243
+	JLE          skip2281
 
-step2242:
+step2280:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30793,11 +31281,11 @@ step2242:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2242
+	JL           step2280
 
-skip2243:
+skip2281:
 	CMPQ         BX, DX
-	JEQ          skip2244
+	JEQ          skip2282
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30824,11 +31312,11 @@ skip2243:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2244:
+skip2282:
 	VZEROUPPER
 	RET
 
-skip2241:
+skip2279:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30839,9 +31327,9 @@ skip2241:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2246
+	JLE   skip2284
 
-step2245:
+step2283:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30869,11 +31357,11 @@ step2245:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2245
+	JL           step2283
 
-skip2246:
+skip2284:
 	CMPQ         BX, DX
-	JEQ          skip2247
+	JEQ          skip2285
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30900,7 +31388,7 @@ skip2246:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2247:
+skip2285:
 	VZEROUPPER
 	RET
 
@@ -30913,18 +31401,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2248
+	JEQ       skip2286
 	CMPQ      SI, $0x08
-	JGE       skip2249
+	JGE       skip2287
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2250
+	JGT       skip2288
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2251:
+repeat2289:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -30933,20 +31421,20 @@ repeat2251:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2251
+	JNZ        repeat2289
 	VZEROUPPER
 	RET
 
-skip2250:
+skip2288:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2252
+	JGT       skip2290
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2253:
+repeat2291:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -30955,18 +31443,18 @@ repeat2253:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2253
+	JNZ        repeat2291
 	VZEROUPPER
 	RET
 
-skip2252:
+skip2290:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2254:
+repeat2292:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -30975,53 +31463,53 @@ repeat2254:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2254
+	JNZ        repeat2292
 	VZEROUPPER
 	RET
 
-skip2249:
+skip2287:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2255:
+repeat2293:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2257
+	JLE        skip2295
 
-step2256:
+step2294:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2256
+	JL         step2294
 
-skip2257:
+skip2295:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2255
+	JNZ      repeat2293
 	VZEROUPPER
 	RET
 
-skip2248:
+skip2286:
 	CMPQ      SI, $0x08
-	JGE       skip2258
+	JGE       skip2296
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2259
+	JGT       skip2297
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2260:
+repeat2298:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -31029,20 +31517,20 @@ repeat2260:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2260
+	JNZ       repeat2298
 	VZEROUPPER
 	RET
 
-skip2259:
+skip2297:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2261
+	JGT       skip2299
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2262:
+repeat2300:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -31050,18 +31538,18 @@ repeat2262:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2262
+	JNZ       repeat2300
 	VZEROUPPER
 	RET
 
-skip2261:
+skip2299:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2263:
+repeat2301:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -31069,36 +31557,36 @@ repeat2263:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2263
+	JNZ       repeat2301
 	VZEROUPPER
 	RET
 
-skip2258:
+skip2296:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2264:
+repeat2302:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2266
+	JLE     skip2304
 
-step2265:
+step2303:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2265
+	JL      step2303
 
-skip2266:
+skip2304:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2264
+	JNZ      repeat2302
 	VZEROUPPER
 	RET
 
@@ -31123,12 +31611,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2267
+	JEQ          skip2305
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2269
+	JLE          skip2307
 
-step2268:
+step2306:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -31154,9 +31642,9 @@ step2268:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2268
+	JL           step2306
 
-skip2269:
+skip2307:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -31180,12 +31668,12 @@ skip2269:
 	VZEROUPPER
 	RET
 
-skip2267:
+skip2305:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2271
+	JLE   skip2309
 
-step2270:
+step2308:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -31209,9 +31697,9 @@ step2270:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2270
+	JL           step2308
 
-skip2271:
+skip2309:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -31257,12 +31745,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2272
+	JEQ          skip2310
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2274
+	JLE          skip2312
 
-step2273:
+step2311:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -31299,9 +31787,9 @@ step2273:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2273
+	JL           step2311
 
-skip2274:
+skip2312:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31335,12 +31823,12 @@ skip2274:
 	VZEROUPPER
 	RET
 
-skip2272:
+skip2310:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2276
+	JLE   skip2314
 
-step2275:
+step2313:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -31375,9 +31863,9 @@ step2275:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2275
+	JL           step2313
 
-skip2276:
+skip2314:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31421,14 +31909,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip2277
+	JEQ    skip2315
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip2279
+	JLE    skip2317
 
-step2278:
+step2316:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -31455,9 +31943,9 @@ step2278:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step2278
+	JL         step2316
 
-skip2279:
+skip2317:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -31465,9 +31953,9 @@ skip2279:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2281
+	JLE   skip2319
 
-step2280:
+step2318:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -31476,23 +31964,23 @@ step2280:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step2280
+	JL         step2318
 
-skip2281:
+skip2319:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip2277:
+skip2315:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2283
+	JLE   skip2321
 
-step2282:
+step2320:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -31515,9 +32003,9 @@ step2282:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step2282
+	JL         step2320
 
-skip2283:
+skip2321:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -31525,9 +32013,9 @@ skip2283:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2285
+	JLE   skip2323
 
-step2284:
+step2322:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -31535,9 +32023,9 @@ step2284:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step2284
+	JL         step2322
 
-skip2285:
+skip2323:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -31577,24 +32065,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2287
+	JLE          skip2325
 
-step2286:
+step2324:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2288:
+repeat2326:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2288
+	JNZ     repeat2326
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2289:
+repeat2327:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -31618,40 +32106,40 @@ repeat2289:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2289
+	JNZ          repeat2327
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2290:
+repeat2328:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2290
+	JNZ     repeat2328
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2286
+	JL      step2324
 
-skip2287:
+skip2325:
 	CMPQ      BX, DX
-	JEQ       skip2291
+	JEQ       skip2329
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2292:
+repeat2330:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2292
+	JNZ       repeat2330
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2293:
+repeat2331:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -31675,20 +32163,20 @@ repeat2293:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2293
+	JNZ          repeat2331
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2294:
+repeat2332:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2294
+	JNZ       repeat2332
 
-skip2291:
+skip2329:
 	VZEROUPPER
 	RET
 
@@ -31707,33 +32195,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2295
+	JEQ          skip2333
 	MOVQ         rows+16(FP), SI
 
-repeat2296:
+repeat2334:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2298
+	JLE     skip2336
 
-step2297:
+step2335:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2297
+	JL         step2335
 
-skip2298:
+skip2336:
 	CMPQ       BX, DX
-	JEQ        skip2299
+	JEQ        skip2337
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2299:
+skip2337:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31744,56 +32232,56 @@ skip2299:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2301
+	JLE        skip2339
 
-step2300:
+step2338:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2300
+	JL      step2338
 
-skip2301:
+skip2339:
 	CMPQ      BX, DX
-	JEQ       skip2302
+	JEQ       skip2340
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2302:
+skip2340:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2296
+	JNZ  repeat2334
 	VZEROUPPER
 	RET
 
-skip2295:
+skip2333:
 	MOVQ rows+16(FP), SI
 
-repeat2303:
+repeat2341:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2305
+	JLE     skip2343
 
-step2304:
+step2342:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2304
+	JL      step2342
 
-skip2305:
+skip2343:
 	CMPQ      BX, DX
-	JEQ       skip2306
+	JEQ       skip2344
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2306:
+skip2344:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31804,28 +32292,28 @@ skip2306:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2308
+	JLE        skip2346
 
-step2307:
+step2345:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2307
+	JL      step2345
 
-skip2308:
+skip2346:
 	CMPQ      BX, DX
-	JEQ       skip2309
+	JEQ       skip2347
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2309:
+skip2347:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2303
+	JNZ  repeat2341
 	VZEROUPPER
 	RET
 
@@ -31846,13 +32334,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2310:
+repeat2348:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2312
+	JLE    skip2350
 
-step2311:
+step2349:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -31860,18 +32348,18 @@ step2311:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2311
+	JL            step2349
 
-skip2312:
+skip2350:
 	CMPQ          BX, DX
-	JEQ           skip2313
+	JEQ           skip2351
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2313:
+skip2351:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -31883,28 +32371,28 @@ skip2313:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2315
+	JLE          skip2353
 
-step2314:
+step2352:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2314
+	JL      step2352
 
-skip2315:
+skip2353:
 	CMPQ      BX, DX
-	JEQ       skip2316
+	JEQ       skip2354
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2316:
+skip2354:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2310
+	JNZ  repeat2348
 	VZEROUPPER
 	RET
 
@@ -31926,34 +32414,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2317:
+repeat2355:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2319
+	JLE          skip2357
 
-step2318:
+step2356:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2318
+	JL      step2356
 
-skip2319:
+skip2357:
 	CMPQ      SI, BX
-	JEQ       skip2320
+	JEQ       skip2358
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2320:
+skip2358:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2317
+	JNZ  repeat2355
 	VZEROUPPER
 	RET
 
@@ -31972,15 +32460,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2321
+	JEQ   skip2359
 	MOVQ  rows+16(FP), DI
 
-repeat2322:
+repeat2360:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2324
+	JLE   skip2362
 
-step2323:
+step2361:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -31989,11 +32477,11 @@ step2323:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2323
+	JL         step2361
 
-skip2324:
+skip2362:
 	CMPQ       SI, BX
-	JEQ        skip2325
+	JEQ        skip2363
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -32001,22 +32489,22 @@ skip2324:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2325:
+skip2363:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2322
+	JNZ  repeat2360
 	VZEROUPPER
 	RET
 
-skip2321:
+skip2359:
 	MOVQ rows+16(FP), DI
 
-repeat2326:
+repeat2364:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2328
+	JLE   skip2366
 
-step2327:
+step2365:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -32024,21 +32512,21 @@ step2327:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2327
+	JL      step2365
 
-skip2328:
+skip2366:
 	CMPQ      SI, BX
-	JEQ       skip2329
+	JEQ       skip2367
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2329:
+skip2367:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2326
+	JNZ  repeat2364
 	VZEROUPPER
 	RET
 
@@ -32046,9 +32534,9 @@ skip2329:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2330
+	JLT          skip2368
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2331
+	JEQ          skip2369
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32065,7 +32553,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2332:
+repeat2370:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32077,9 +32565,9 @@ repeat2332:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2334
+	JLE          skip2372
 
-step2333:
+step2371:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32088,11 +32576,11 @@ step2333:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2333
+	JL         step2371
 
-skip2334:
+skip2372:
 	CMPQ       DX, CX
-	JEQ        skip2335
+	JEQ        skip2373
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32100,15 +32588,15 @@ skip2334:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2335:
+skip2373:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2332
+	JNZ  repeat2370
 	VZEROUPPER
 	RET
 
-skip2331:
+skip2369:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32125,7 +32613,7 @@ skip2331:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2336:
+repeat2374:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32137,9 +32625,9 @@ repeat2336:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2338
+	JLE          skip2376
 
-step2337:
+step2375:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32148,11 +32636,11 @@ step2337:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2337
+	JL         step2375
 
-skip2338:
+skip2376:
 	CMPQ       DX, CX
-	JEQ        skip2339
+	JEQ        skip2377
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32160,17 +32648,17 @@ skip2338:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2339:
+skip2377:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2336
+	JNZ  repeat2374
 	VZEROUPPER
 	RET
 
-skip2330:
+skip2368:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2340
+	JGT   skip2378
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32182,9 +32670,9 @@ skip2330:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2342
+	JLE   skip2380
 
-step2341:
+step2379:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32197,7 +32685,7 @@ step2341:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2343:
+repeat2381:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32215,14 +32703,14 @@ repeat2343:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2343
+	JNZ          repeat2381
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2341
+	JL           step2379
 
-skip2342:
+skip2380:
 	CMPQ         DX, CX
-	JEQ          skip2344
+	JEQ          skip2382
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32235,7 +32723,7 @@ skip2342:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2345:
+repeat2383:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32253,15 +32741,15 @@ repeat2345:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2345
+	JNZ          repeat2383
 
-skip2344:
+skip2382:
 	VZEROUPPER
 	RET
 
-skip2340:
+skip2378:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2346
+	JGT   skip2384
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32273,9 +32761,9 @@ skip2340:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2348
+	JLE   skip2386
 
-step2347:
+step2385:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32288,7 +32776,7 @@ step2347:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2349:
+repeat2387:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32306,14 +32794,14 @@ repeat2349:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2349
+	JNZ          repeat2387
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2347
+	JL           step2385
 
-skip2348:
+skip2386:
 	CMPQ         DX, CX
-	JEQ          skip2350
+	JEQ          skip2388
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32326,7 +32814,7 @@ skip2348:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2351:
+repeat2389:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32344,13 +32832,13 @@ repeat2351:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2351
+	JNZ          repeat2389
 
-skip2350:
+skip2388:
 	VZEROUPPER
 	RET
 
-skip2346:
+skip2384:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32362,9 +32850,9 @@ skip2346:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2353
+	JLE   skip2391
 
-step2352:
+step2390:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32377,7 +32865,7 @@ step2352:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2354:
+repeat2392:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32395,14 +32883,14 @@ repeat2354:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2354
+	JNZ          repeat2392
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2352
+	JL           step2390
 
-skip2353:
+skip2391:
 	CMPQ         DX, CX
-	JEQ          skip2355
+	JEQ          skip2393
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32415,7 +32903,7 @@ skip2353:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2356:
+repeat2394:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32433,9 +32921,9 @@ repeat2356:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2356
+	JNZ          repeat2394
 
-skip2355:
+skip2393:
 	VZEROUPPER
 	RET
 
@@ -32454,15 +32942,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2357
+	JEQ   skip2395
 	MOVQ  rows+16(FP), DI
 
-repeat2358:
+repeat2396:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2360
+	JLE   skip2398
 
-step2359:
+step2397:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -32471,11 +32959,11 @@ step2359:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2359
+	JL         step2397
 
-skip2360:
+skip2398:
 	CMPQ       SI, BX
-	JEQ        skip2361
+	JEQ        skip2399
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -32483,22 +32971,22 @@ skip2360:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2361:
+skip2399:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2358
+	JNZ  repeat2396
 	VZEROUPPER
 	RET
 
-skip2357:
+skip2395:
 	MOVQ rows+16(FP), DI
 
-repeat2362:
+repeat2400:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2364
+	JLE   skip2402
 
-step2363:
+step2401:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -32506,21 +32994,21 @@ step2363:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2363
+	JL      step2401
 
-skip2364:
+skip2402:
 	CMPQ      SI, BX
-	JEQ       skip2365
+	JEQ       skip2403
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2365:
+skip2403:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2362
+	JNZ  repeat2400
 	VZEROUPPER
 	RET
 
@@ -32528,9 +33016,9 @@ skip2365:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2366
+	JLT          skip2404
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2367
+	JEQ          skip2405
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32547,7 +33035,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2368:
+repeat2406:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32559,9 +33047,9 @@ repeat2368:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2370
+	JLE          skip2408
 
-step2369:
+step2407:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32570,11 +33058,11 @@ step2369:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2369
+	JL         step2407
 
-skip2370:
+skip2408:
 	CMPQ       DX, CX
-	JEQ        skip2371
+	JEQ        skip2409
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32582,15 +33070,15 @@ skip2370:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2371:
+skip2409:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2368
+	JNZ  repeat2406
 	VZEROUPPER
 	RET
 
-skip2367:
+skip2405:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32607,7 +33095,7 @@ skip2367:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2372:
+repeat2410:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32619,9 +33107,9 @@ repeat2372:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2374
+	JLE          skip2412
 
-step2373:
+step2411:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32630,11 +33118,11 @@ step2373:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2373
+	JL         step2411
 
-skip2374:
+skip2412:
 	CMPQ       DX, CX
-	JEQ        skip2375
+	JEQ        skip2413
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32642,17 +33130,17 @@ skip2374:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2375:
+skip2413:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2372
+	JNZ  repeat2410
 	VZEROUPPER
 	RET
 
-skip2366:
+skip2404:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2376
+	JGT   skip2414
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32664,9 +33152,9 @@ skip2366:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2378
+	JLE   skip2416
 
-step2377:
+step2415:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32679,7 +33167,7 @@ step2377:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2379:
+repeat2417:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32697,14 +33185,14 @@ repeat2379:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2379
+	JNZ          repeat2417
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2377
+	JL           step2415
 
-skip2378:
+skip2416:
 	CMPQ         DX, CX
-	JEQ          skip2380
+	JEQ          skip2418
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32717,7 +33205,7 @@ skip2378:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2381:
+repeat2419:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32735,15 +33223,15 @@ repeat2381:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2381
+	JNZ          repeat2419
 
-skip2380:
+skip2418:
 	VZEROUPPER
 	RET
 
-skip2376:
+skip2414:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2382
+	JGT   skip2420
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32755,9 +33243,9 @@ skip2376:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2384
+	JLE   skip2422
 
-step2383:
+step2421:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32770,7 +33258,7 @@ step2383:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2385:
+repeat2423:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32788,14 +33276,14 @@ repeat2385:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2385
+	JNZ          repeat2423
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2383
+	JL           step2421
 
-skip2384:
+skip2422:
 	CMPQ         DX, CX
-	JEQ          skip2386
+	JEQ          skip2424
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32808,7 +33296,7 @@ skip2384:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2387:
+repeat2425:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32826,13 +33314,13 @@ repeat2387:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2387
+	JNZ          repeat2425
 
-skip2386:
+skip2424:
 	VZEROUPPER
 	RET
 
-skip2382:
+skip2420:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32844,9 +33332,9 @@ skip2382:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2389
+	JLE   skip2427
 
-step2388:
+step2426:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32859,7 +33347,7 @@ step2388:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2390:
+repeat2428:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32877,14 +33365,14 @@ repeat2390:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2390
+	JNZ          repeat2428
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2388
+	JL           step2426
 
-skip2389:
+skip2427:
 	CMPQ         DX, CX
-	JEQ          skip2391
+	JEQ          skip2429
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32897,7 +33385,7 @@ skip2389:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2392:
+repeat2430:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32915,9 +33403,9 @@ repeat2392:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2392
+	JNZ          repeat2430
 
-skip2391:
+skip2429:
 	VZEROUPPER
 	RET
 
@@ -32936,15 +33424,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2393
+	JEQ   skip2431
 	MOVQ  rows+16(FP), DI
 
-repeat2394:
+repeat2432:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2396
+	JLE   skip2434
 
-step2395:
+step2433:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32952,33 +33440,33 @@ step2395:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2395
+	JL         step2433
 
-skip2396:
+skip2434:
 	CMPQ        SI, BX
-	JEQ         skip2397
+	JEQ         skip2435
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2397:
+skip2435:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2394
+	JNZ  repeat2432
 	VZEROUPPER
 	RET
 
-skip2393:
+skip2431:
 	MOVQ rows+16(FP), DI
 
-repeat2398:
+repeat2436:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2400
+	JLE   skip2438
 
-step2399:
+step2437:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32986,21 +33474,21 @@ step2399:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2399
+	JL         step2437
 
-skip2400:
+skip2438:
 	CMPQ        SI, BX
-	JEQ         skip2401
+	JEQ         skip2439
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2401:
+skip2439:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2398
+	JNZ  repeat2436
 	VZEROUPPER
 	RET
 
@@ -33008,9 +33496,9 @@ skip2401:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2402
+	JLT          skip2440
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2403
+	JEQ          skip2441
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33027,7 +33515,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2404:
+repeat2442:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33039,9 +33527,9 @@ repeat2404:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2406
+	JLE          skip2444
 
-step2405:
+step2443:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -33049,26 +33537,26 @@ step2405:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2405
+	JL         step2443
 
-skip2406:
+skip2444:
 	CMPQ        DX, CX
-	JEQ         skip2407
+	JEQ         skip2445
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2407:
+skip2445:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2404
+	JNZ  repeat2442
 	VZEROUPPER
 	RET
 
-skip2403:
+skip2441:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33085,7 +33573,7 @@ skip2403:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2408:
+repeat2446:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33097,9 +33585,9 @@ repeat2408:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2410
+	JLE          skip2448
 
-step2409:
+step2447:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -33107,28 +33595,28 @@ step2409:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2409
+	JL         step2447
 
-skip2410:
+skip2448:
 	CMPQ        DX, CX
-	JEQ         skip2411
+	JEQ         skip2449
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2411:
+skip2449:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2408
+	JNZ  repeat2446
 	VZEROUPPER
 	RET
 
-skip2402:
+skip2440:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2412
+	JGT   skip2450
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33140,9 +33628,9 @@ skip2402:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2414
+	JLE   skip2452
 
-step2413:
+step2451:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33155,7 +33643,7 @@ step2413:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2415:
+repeat2453:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33172,14 +33660,14 @@ repeat2415:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2415
+	JNZ          repeat2453
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2413
+	JL           step2451
 
-skip2414:
+skip2452:
 	CMPQ         DX, CX
-	JEQ          skip2416
+	JEQ          skip2454
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33192,7 +33680,7 @@ skip2414:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2417:
+repeat2455:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33209,15 +33697,15 @@ repeat2417:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2417
+	JNZ          repeat2455
 
-skip2416:
+skip2454:
 	VZEROUPPER
 	RET
 
-skip2412:
+skip2450:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2418
+	JGT   skip2456
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33229,9 +33717,9 @@ skip2412:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2420
+	JLE   skip2458
 
-step2419:
+step2457:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33244,7 +33732,7 @@ step2419:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2421:
+repeat2459:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33261,14 +33749,14 @@ repeat2421:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2421
+	JNZ          repeat2459
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2419
+	JL           step2457
 
-skip2420:
+skip2458:
 	CMPQ         DX, CX
-	JEQ          skip2422
+	JEQ          skip2460
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33281,7 +33769,7 @@ skip2420:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2423:
+repeat2461:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33298,13 +33786,13 @@ repeat2423:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2423
+	JNZ          repeat2461
 
-skip2422:
+skip2460:
 	VZEROUPPER
 	RET
 
-skip2418:
+skip2456:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33316,9 +33804,9 @@ skip2418:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2425
+	JLE   skip2463
 
-step2424:
+step2462:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33331,7 +33819,7 @@ step2424:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2426:
+repeat2464:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33348,14 +33836,14 @@ repeat2426:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2426
+	JNZ          repeat2464
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2424
+	JL           step2462
 
-skip2425:
+skip2463:
 	CMPQ         DX, CX
-	JEQ          skip2427
+	JEQ          skip2465
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33368,7 +33856,7 @@ skip2425:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2428:
+repeat2466:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33385,9 +33873,9 @@ repeat2428:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2428
+	JNZ          repeat2466
 
-skip2427:
+skip2465:
 	VZEROUPPER
 	RET
 
@@ -33406,15 +33894,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2429
+	JEQ   skip2467
 	MOVQ  rows+16(FP), DI
 
-repeat2430:
+repeat2468:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2432
+	JLE   skip2470
 
-step2431:
+step2469:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33423,11 +33911,11 @@ step2431:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2431
+	JL         step2469
 
-skip2432:
+skip2470:
 	CMPQ       SI, BX
-	JEQ        skip2433
+	JEQ        skip2471
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33435,22 +33923,22 @@ skip2432:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2433:
+skip2471:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2430
+	JNZ  repeat2468
 	VZEROUPPER
 	RET
 
-skip2429:
+skip2467:
 	MOVQ rows+16(FP), DI
 
-repeat2434:
+repeat2472:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2436
+	JLE   skip2474
 
-step2435:
+step2473:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33458,21 +33946,21 @@ step2435:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2435
+	JL      step2473
 
-skip2436:
+skip2474:
 	CMPQ      SI, BX
-	JEQ       skip2437
+	JEQ       skip2475
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2437:
+skip2475:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2434
+	JNZ  repeat2472
 	VZEROUPPER
 	RET
 
@@ -33480,9 +33968,9 @@ skip2437:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2438
+	JLT          skip2476
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2439
+	JEQ          skip2477
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33499,7 +33987,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2440:
+repeat2478:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33511,9 +33999,9 @@ repeat2440:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2442
+	JLE          skip2480
 
-step2441:
+step2479:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33522,11 +34010,11 @@ step2441:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2441
+	JL         step2479
 
-skip2442:
+skip2480:
 	CMPQ       DX, CX
-	JEQ        skip2443
+	JEQ        skip2481
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33534,15 +34022,15 @@ skip2442:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2443:
+skip2481:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2440
+	JNZ  repeat2478
 	VZEROUPPER
 	RET
 
-skip2439:
+skip2477:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33559,7 +34047,7 @@ skip2439:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2444:
+repeat2482:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33571,9 +34059,9 @@ repeat2444:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2446
+	JLE          skip2484
 
-step2445:
+step2483:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33582,11 +34070,11 @@ step2445:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2445
+	JL         step2483
 
-skip2446:
+skip2484:
 	CMPQ       DX, CX
-	JEQ        skip2447
+	JEQ        skip2485
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33594,17 +34082,17 @@ skip2446:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2447:
+skip2485:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2444
+	JNZ  repeat2482
 	VZEROUPPER
 	RET
 
-skip2438:
+skip2476:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2448
+	JGT   skip2486
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33616,9 +34104,9 @@ skip2438:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2450
+	JLE   skip2488
 
-step2449:
+step2487:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33631,7 +34119,7 @@ step2449:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2451:
+repeat2489:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33649,14 +34137,14 @@ repeat2451:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2451
+	JNZ          repeat2489
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2449
+	JL           step2487
 
-skip2450:
+skip2488:
 	CMPQ         DX, CX
-	JEQ          skip2452
+	JEQ          skip2490
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33669,7 +34157,7 @@ skip2450:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2453:
+repeat2491:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33687,15 +34175,15 @@ repeat2453:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2453
+	JNZ          repeat2491
 
-skip2452:
+skip2490:
 	VZEROUPPER
 	RET
 
-skip2448:
+skip2486:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2454
+	JGT   skip2492
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33707,9 +34195,9 @@ skip2448:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2456
+	JLE   skip2494
 
-step2455:
+step2493:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33722,7 +34210,7 @@ step2455:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2457:
+repeat2495:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33740,14 +34228,14 @@ repeat2457:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2457
+	JNZ          repeat2495
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2455
+	JL           step2493
 
-skip2456:
+skip2494:
 	CMPQ         DX, CX
-	JEQ          skip2458
+	JEQ          skip2496
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33760,7 +34248,7 @@ skip2456:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2459:
+repeat2497:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33778,13 +34266,13 @@ repeat2459:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2459
+	JNZ          repeat2497
 
-skip2458:
+skip2496:
 	VZEROUPPER
 	RET
 
-skip2454:
+skip2492:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33796,9 +34284,9 @@ skip2454:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2461
+	JLE   skip2499
 
-step2460:
+step2498:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33811,7 +34299,7 @@ step2460:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2462:
+repeat2500:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33829,14 +34317,14 @@ repeat2462:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2462
+	JNZ          repeat2500
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2460
+	JL           step2498
 
-skip2461:
+skip2499:
 	CMPQ         DX, CX
-	JEQ          skip2463
+	JEQ          skip2501
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33849,7 +34337,7 @@ skip2461:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2464:
+repeat2502:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33867,9 +34355,9 @@ repeat2464:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2464
+	JNZ          repeat2502
 
-skip2463:
+skip2501:
 	VZEROUPPER
 	RET
 
@@ -33888,15 +34376,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2465
+	JEQ   skip2503
 	MOVQ  rows+16(FP), DI
 
-repeat2466:
+repeat2504:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2468
+	JLE   skip2506
 
-step2467:
+step2505:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33905,11 +34393,11 @@ step2467:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2467
+	JL         step2505
 
-skip2468:
+skip2506:
 	CMPQ       SI, BX
-	JEQ        skip2469
+	JEQ        skip2507
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33917,22 +34405,22 @@ skip2468:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2469:
+skip2507:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2466
+	JNZ  repeat2504
 	VZEROUPPER
 	RET
 
-skip2465:
+skip2503:
 	MOVQ rows+16(FP), DI
 
-repeat2470:
+repeat2508:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2472
+	JLE   skip2510
 
-step2471:
+step2509:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33940,21 +34428,21 @@ step2471:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2471
+	JL      step2509
 
-skip2472:
+skip2510:
 	CMPQ      SI, BX
-	JEQ       skip2473
+	JEQ       skip2511
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2473:
+skip2511:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2470
+	JNZ  repeat2508
 	VZEROUPPER
 	RET
 
@@ -33962,9 +34450,9 @@ skip2473:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2474
+	JLT          skip2512
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2475
+	JEQ          skip2513
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33981,7 +34469,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2476:
+repeat2514:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33993,9 +34481,9 @@ repeat2476:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2478
+	JLE          skip2516
 
-step2477:
+step2515:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34004,11 +34492,11 @@ step2477:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2477
+	JL         step2515
 
-skip2478:
+skip2516:
 	CMPQ       DX, CX
-	JEQ        skip2479
+	JEQ        skip2517
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -34016,15 +34504,15 @@ skip2478:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2479:
+skip2517:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2476
+	JNZ  repeat2514
 	VZEROUPPER
 	RET
 
-skip2475:
+skip2513:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34041,7 +34529,7 @@ skip2475:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2480:
+repeat2518:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34053,9 +34541,9 @@ repeat2480:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2482
+	JLE          skip2520
 
-step2481:
+step2519:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34064,11 +34552,11 @@ step2481:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2481
+	JL         step2519
 
-skip2482:
+skip2520:
 	CMPQ       DX, CX
-	JEQ        skip2483
+	JEQ        skip2521
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -34076,17 +34564,17 @@ skip2482:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2483:
+skip2521:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2480
+	JNZ  repeat2518
 	VZEROUPPER
 	RET
 
-skip2474:
+skip2512:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2484
+	JGT   skip2522
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34098,9 +34586,9 @@ skip2474:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2486
+	JLE   skip2524
 
-step2485:
+step2523:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34113,7 +34601,7 @@ step2485:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2487:
+repeat2525:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34131,14 +34619,14 @@ repeat2487:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2487
+	JNZ          repeat2525
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2485
+	JL           step2523
 
-skip2486:
+skip2524:
 	CMPQ         DX, CX
-	JEQ          skip2488
+	JEQ          skip2526
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34151,7 +34639,7 @@ skip2486:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2489:
+repeat2527:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34169,15 +34657,15 @@ repeat2489:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2489
+	JNZ          repeat2527
 
-skip2488:
+skip2526:
 	VZEROUPPER
 	RET
 
-skip2484:
+skip2522:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2490
+	JGT   skip2528
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34189,9 +34677,9 @@ skip2484:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2492
+	JLE   skip2530
 
-step2491:
+step2529:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34204,7 +34692,7 @@ step2491:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2493:
+repeat2531:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34222,14 +34710,14 @@ repeat2493:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2493
+	JNZ          repeat2531
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2491
+	JL           step2529
 
-skip2492:
+skip2530:
 	CMPQ         DX, CX
-	JEQ          skip2494
+	JEQ          skip2532
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34242,7 +34730,7 @@ skip2492:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2495:
+repeat2533:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34260,13 +34748,13 @@ repeat2495:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2495
+	JNZ          repeat2533
 
-skip2494:
+skip2532:
 	VZEROUPPER
 	RET
 
-skip2490:
+skip2528:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34278,9 +34766,9 @@ skip2490:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2497
+	JLE   skip2535
 
-step2496:
+step2534:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34293,7 +34781,7 @@ step2496:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2498:
+repeat2536:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34311,14 +34799,14 @@ repeat2498:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2498
+	JNZ          repeat2536
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2496
+	JL           step2534
 
-skip2497:
+skip2535:
 	CMPQ         DX, CX
-	JEQ          skip2499
+	JEQ          skip2537
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34331,7 +34819,7 @@ skip2497:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2500:
+repeat2538:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34349,9 +34837,9 @@ repeat2500:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2500
+	JNZ          repeat2538
 
-skip2499:
+skip2537:
 	VZEROUPPER
 	RET
 
@@ -34370,15 +34858,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2501
+	JEQ   skip2539
 	MOVQ  rows+16(FP), DI
 
-repeat2502:
+repeat2540:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2504
+	JLE   skip2542
 
-step2503:
+step2541:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -34386,53 +34874,53 @@ step2503:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2503
+	JL         step2541
 
-skip2504:
+skip2542:
 	CMPQ       SI, BX
-	JEQ        skip2505
+	JEQ        skip2543
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2505:
+skip2543:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2502
+	JNZ  repeat2540
 	VZEROUPPER
 	RET
 
-skip2501:
+skip2539:
 	MOVQ rows+16(FP), DI
 
-repeat2506:
+repeat2544:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2508
+	JLE   skip2546
 
-step2507:
+step2545:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2507
+	JL      step2545
 
-skip2508:
+skip2546:
 	CMPQ      SI, BX
-	JEQ       skip2509
+	JEQ       skip2547
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2509:
+skip2547:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2506
+	JNZ  repeat2544
 	VZEROUPPER
 	RET
 
@@ -34440,9 +34928,9 @@ skip2509:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2510
+	JLT          skip2548
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2511
+	JEQ          skip2549
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34459,7 +34947,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2512:
+repeat2550:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34471,9 +34959,9 @@ repeat2512:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2514
+	JLE          skip2552
 
-step2513:
+step2551:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34481,26 +34969,26 @@ step2513:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2513
+	JL         step2551
 
-skip2514:
+skip2552:
 	CMPQ       DX, CX
-	JEQ        skip2515
+	JEQ        skip2553
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2515:
+skip2553:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2512
+	JNZ  repeat2550
 	VZEROUPPER
 	RET
 
-skip2511:
+skip2549:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34517,7 +35005,7 @@ skip2511:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2516:
+repeat2554:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34529,9 +35017,9 @@ repeat2516:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2518
+	JLE          skip2556
 
-step2517:
+step2555:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34539,28 +35027,28 @@ step2517:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2517
+	JL         step2555
 
-skip2518:
+skip2556:
 	CMPQ       DX, CX
-	JEQ        skip2519
+	JEQ        skip2557
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2519:
+skip2557:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2516
+	JNZ  repeat2554
 	VZEROUPPER
 	RET
 
-skip2510:
+skip2548:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2520
+	JGT   skip2558
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34572,9 +35060,9 @@ skip2510:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2522
+	JLE   skip2560
 
-step2521:
+step2559:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34587,7 +35075,7 @@ step2521:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2523:
+repeat2561:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34604,14 +35092,14 @@ repeat2523:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2523
+	JNZ          repeat2561
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2521
+	JL           step2559
 
-skip2522:
+skip2560:
 	CMPQ         DX, CX
-	JEQ          skip2524
+	JEQ          skip2562
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34624,7 +35112,7 @@ skip2522:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2525:
+repeat2563:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34641,15 +35129,15 @@ repeat2525:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2525
+	JNZ          repeat2563
 
-skip2524:
+skip2562:
 	VZEROUPPER
 	RET
 
-skip2520:
+skip2558:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2526
+	JGT   skip2564
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34661,9 +35149,9 @@ skip2520:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2528
+	JLE   skip2566
 
-step2527:
+step2565:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34676,7 +35164,7 @@ step2527:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2529:
+repeat2567:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34693,14 +35181,14 @@ repeat2529:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2529
+	JNZ          repeat2567
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2527
+	JL           step2565
 
-skip2528:
+skip2566:
 	CMPQ         DX, CX
-	JEQ          skip2530
+	JEQ          skip2568
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34713,7 +35201,7 @@ skip2528:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2531:
+repeat2569:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34730,13 +35218,13 @@ repeat2531:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2531
+	JNZ          repeat2569
 
-skip2530:
+skip2568:
 	VZEROUPPER
 	RET
 
-skip2526:
+skip2564:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34748,9 +35236,9 @@ skip2526:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2533
+	JLE   skip2571
 
-step2532:
+step2570:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34763,7 +35251,7 @@ step2532:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2534:
+repeat2572:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34780,14 +35268,14 @@ repeat2534:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2534
+	JNZ          repeat2572
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2532
+	JL           step2570
 
-skip2533:
+skip2571:
 	CMPQ         DX, CX
-	JEQ          skip2535
+	JEQ          skip2573
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34800,7 +35288,7 @@ skip2533:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2536:
+repeat2574:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34817,9 +35305,9 @@ repeat2536:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2536
+	JNZ          repeat2574
 
-skip2535:
+skip2573:
 	VZEROUPPER
 	RET
 
@@ -34827,9 +35315,9 @@ skip2535:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2537
+	JLT          skip2575
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2538
+	JEQ          skip2576
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34846,7 +35334,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2539:
+repeat2577:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34859,9 +35347,9 @@ repeat2539:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2541
+	JLE          skip2579
 
-step2540:
+step2578:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34871,11 +35359,11 @@ step2540:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2540
+	JL         step2578
 
-skip2541:
+skip2579:
 	CMPQ        DX, CX
-	JEQ         skip2542
+	JEQ         skip2580
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34884,15 +35372,15 @@ skip2541:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2542:
+skip2580:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2539
+	JNZ  repeat2577
 	VZEROUPPER
 	RET
 
-skip2538:
+skip2576:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34909,7 +35397,7 @@ skip2538:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2543:
+repeat2581:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34922,9 +35410,9 @@ repeat2543:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2545
+	JLE          skip2583
 
-step2544:
+step2582:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34934,11 +35422,11 @@ step2544:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2544
+	JL         step2582
 
-skip2545:
+skip2583:
 	CMPQ        DX, CX
-	JEQ         skip2546
+	JEQ         skip2584
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34947,17 +35435,17 @@ skip2545:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2546:
+skip2584:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2543
+	JNZ  repeat2581
 	VZEROUPPER
 	RET
 
-skip2537:
+skip2575:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2547
+	JGT   skip2585
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34969,9 +35457,9 @@ skip2537:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2549
+	JLE   skip2587
 
-step2548:
+step2586:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34984,7 +35472,7 @@ step2548:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2550:
+repeat2588:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35002,14 +35490,14 @@ repeat2550:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2550
+	JNZ          repeat2588
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2548
+	JL           step2586
 
-skip2549:
+skip2587:
 	CMPQ         DX, CX
-	JEQ          skip2551
+	JEQ          skip2589
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -35022,7 +35510,7 @@ skip2549:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2552:
+repeat2590:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35040,15 +35528,15 @@ repeat2552:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2552
+	JNZ          repeat2590
 
-skip2551:
+skip2589:
 	VZEROUPPER
 	RET
 
-skip2547:
+skip2585:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2553
+	JGT   skip2591
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35060,9 +35548,9 @@ skip2547:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2555
+	JLE   skip2593
 
-step2554:
+step2592:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -35075,7 +35563,7 @@ step2554:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2556:
+repeat2594:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35093,14 +35581,14 @@ repeat2556:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2556
+	JNZ          repeat2594
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2554
+	JL           step2592
 
-skip2555:
+skip2593:
 	CMPQ         DX, CX
-	JEQ          skip2557
+	JEQ          skip2595
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -35113,7 +35601,7 @@ skip2555:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2558:
+repeat2596:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35131,13 +35619,13 @@ repeat2558:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2558
+	JNZ          repeat2596
 
-skip2557:
+skip2595:
 	VZEROUPPER
 	RET
 
-skip2553:
+skip2591:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35149,9 +35637,9 @@ skip2553:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2560
+	JLE   skip2598
 
-step2559:
+step2597:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -35164,7 +35652,7 @@ step2559:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2561:
+repeat2599:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35182,14 +35670,14 @@ repeat2561:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2561
+	JNZ          repeat2599
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2559
+	JL           step2597
 
-skip2560:
+skip2598:
 	CMPQ         DX, CX
-	JEQ          skip2562
+	JEQ          skip2600
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -35202,7 +35690,7 @@ skip2560:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2563:
+repeat2601:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35220,9 +35708,9 @@ repeat2563:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2563
+	JNZ          repeat2601
 
-skip2562:
+skip2600:
 	VZEROUPPER
 	RET
 
@@ -35230,7 +35718,7 @@ skip2562:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2564
+	JGT   skip2602
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35242,9 +35730,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2566
+	JLE   skip2604
 
-step2565:
+step2603:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -35263,7 +35751,7 @@ step2565:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2567:
+repeat2605:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35287,14 +35775,14 @@ repeat2567:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2567
+	JNZ          repeat2605
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2565
+	JL           step2603
 
-skip2566:
+skip2604:
 	CMPQ         DX, CX
-	JEQ          skip2568
+	JEQ          skip2606
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -35313,7 +35801,7 @@ skip2566:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2569:
+repeat2607:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35337,15 +35825,15 @@ repeat2569:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2569
+	JNZ          repeat2607
 
-skip2568:
+skip2606:
 	VZEROUPPER
 	RET
 
-skip2564:
+skip2602:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2570
+	JGT   skip2608
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35357,9 +35845,9 @@ skip2564:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2572
+	JLE   skip2610
 
-step2571:
+step2609:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35378,7 +35866,7 @@ step2571:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2573:
+repeat2611:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35402,14 +35890,14 @@ repeat2573:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2573
+	JNZ          repeat2611
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2571
+	JL           step2609
 
-skip2572:
+skip2610:
 	CMPQ         DX, CX
-	JEQ          skip2574
+	JEQ          skip2612
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35428,7 +35916,7 @@ skip2572:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2575:
+repeat2613:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35452,13 +35940,13 @@ repeat2575:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2575
+	JNZ          repeat2613
 
-skip2574:
+skip2612:
 	VZEROUPPER
 	RET
 
-skip2570:
+skip2608:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35470,9 +35958,9 @@ skip2570:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2577
+	JLE   skip2615
 
-step2576:
+step2614:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35491,7 +35979,7 @@ step2576:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2578:
+repeat2616:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35515,14 +36003,14 @@ repeat2578:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2578
+	JNZ          repeat2616
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2576
+	JL           step2614
 
-skip2577:
+skip2615:
 	CMPQ         DX, CX
-	JEQ          skip2579
+	JEQ          skip2617
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35541,7 +36029,7 @@ skip2577:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2580:
+repeat2618:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35565,9 +36053,9 @@ repeat2580:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2580
+	JNZ          repeat2618
 
-skip2579:
+skip2617:
 	VZEROUPPER
 	RET
 
@@ -35575,9 +36063,9 @@ skip2579:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2581
+	JEQ   skip2619
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2582
+	JGT   skip2620
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35589,9 +36077,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2583:
+count2621:
 	CMPQ   BX, $+4
-	JLT    skip2584
+	JLT    skip2622
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -35600,12 +36088,12 @@ count2583:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2585:
+repeat2623:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2587
+	JEQ   skip2625
 
-pick2586:
+pick2624:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35614,412 +36102,24 @@ pick2586:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2586
-
-skip2587:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2585
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count2583
-
-skip2584:
-	TESTQ  BX, BX
-	JEQ    skip2588
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2589:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2591
-
-pick2590:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick2590
-
-skip2591:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2589
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2588:
-	CMPQ   DX, CX
-	JEQ    skip2592
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2593:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2595
-
-pick2594:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick2594
-
-skip2595:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2593
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip2592:
-	VZEROUPPER
-	RET
-
-skip2582:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip2596
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count2597:
-	CMPQ   BX, $+8
-	JLT    skip2598
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat2599:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip2601
-
-pick2600:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick2600
-
-skip2601:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2599
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count2597
-
-skip2598:
-	TESTQ  BX, BX
-	JEQ    skip2602
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2603:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2605
-
-pick2604:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick2604
-
-skip2605:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2603
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2602:
-	CMPQ   DX, CX
-	JEQ    skip2606
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2607:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2609
-
-pick2608:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick2608
-
-skip2609:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2607
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip2606:
-	VZEROUPPER
-	RET
-
-skip2596:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count2610:
-	CMPQ   BX, $+16
-	JLT    skip2611
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat2612:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip2614
-
-pick2613:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick2613
-
-skip2614:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2612
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count2610
-
-skip2611:
-	TESTQ  BX, BX
-	JEQ    skip2615
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2616:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2618
-
-pick2617:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick2617
-
-skip2618:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2616
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2615:
-	CMPQ   DX, CX
-	JEQ    skip2619
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2620:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2622
-
-pick2621:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick2621
-
-skip2622:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2620
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip2619:
-	VZEROUPPER
-	RET
-
-skip2581:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip2623
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count2624:
-	CMPQ   BX, $+4
-	JLT    skip2625
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat2626:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip2628
-
-pick2627:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick2627
-
-skip2628:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2626
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count2624
+	JNZ        pick2624
 
 skip2625:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2623
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count2621
+
+skip2622:
 	TESTQ  BX, BX
-	JEQ    skip2629
+	JEQ    skip2626
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -36028,37 +36128,37 @@ skip2625:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2630:
+repeat2627:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2632
+	JEQ   skip2629
 
-pick2631:
+pick2628:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), X2
 	VADDPD      X2, X0, X0
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2631
+	JNZ         pick2628
 
-skip2632:
+skip2629:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2630
+	JNZ     repeat2627
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2629:
+skip2626:
 	CMPQ   DX, CX
-	JEQ    skip2633
+	JEQ    skip2630
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36066,36 +36166,36 @@ skip2629:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2634:
+repeat2631:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2636
+	JEQ   skip2633
 
-pick2635:
+pick2632:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2635
+	JNZ         pick2632
 
-skip2636:
+skip2633:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2634
+	JNZ     repeat2631
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2633:
+skip2630:
 	VZEROUPPER
 	RET
 
-skip2623:
+skip2620:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2637
+	JGT   skip2634
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36107,9 +36207,9 @@ skip2623:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2638:
+count2635:
 	CMPQ   BX, $+8
-	JLT    skip2639
+	JLT    skip2636
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -36118,38 +36218,38 @@ count2638:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2640:
+repeat2637:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2642
+	JEQ   skip2639
 
-pick2641:
+pick2638:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Y2
 	VADDPD     Y2, Y0, Y0
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2641
+	JNZ        pick2638
 
-skip2642:
+skip2639:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2640
+	JNZ     repeat2637
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2638
+	JMP     count2635
 
-skip2639:
+skip2636:
 	TESTQ  BX, BX
-	JEQ    skip2643
+	JEQ    skip2640
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -36158,37 +36258,37 @@ skip2639:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2644:
+repeat2641:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2646
+	JEQ   skip2643
 
-pick2645:
+pick2642:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), Y2
 	VADDPD      Y2, Y0, Y0
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2645
+	JNZ         pick2642
 
-skip2646:
+skip2643:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2644
+	JNZ     repeat2641
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2643:
+skip2640:
 	CMPQ   DX, CX
-	JEQ    skip2647
+	JEQ    skip2644
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36196,34 +36296,34 @@ skip2643:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2648:
+repeat2645:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2650
+	JEQ   skip2647
 
-pick2649:
+pick2646:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2649
+	JNZ         pick2646
 
-skip2650:
+skip2647:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2648
+	JNZ     repeat2645
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2647:
+skip2644:
 	VZEROUPPER
 	RET
 
-skip2637:
+skip2634:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36235,9 +36335,9 @@ skip2637:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2651:
+count2648:
 	CMPQ   BX, $+16
-	JLT    skip2652
+	JLT    skip2649
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -36246,38 +36346,38 @@ count2651:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2653:
+repeat2650:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2655
+	JEQ   skip2652
 
-pick2654:
+pick2651:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2654
+	JNZ        pick2651
 
-skip2655:
+skip2652:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2653
+	JNZ     repeat2650
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2651
+	JMP     count2648
 
-skip2652:
+skip2649:
 	TESTQ  BX, BX
-	JEQ    skip2656
+	JEQ    skip2653
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -36286,12 +36386,400 @@ skip2652:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2657:
+repeat2654:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2659
+	JEQ   skip2656
 
-pick2658:
+pick2655:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick2655
+
+skip2656:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2654
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2653:
+	CMPQ   DX, CX
+	JEQ    skip2657
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2658:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2660
+
+pick2659:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick2659
+
+skip2660:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2658
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip2657:
+	VZEROUPPER
+	RET
+
+skip2619:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip2661
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count2662:
+	CMPQ   BX, $+4
+	JLT    skip2663
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat2664:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip2666
+
+pick2665:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick2665
+
+skip2666:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2664
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count2662
+
+skip2663:
+	TESTQ  BX, BX
+	JEQ    skip2667
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2668:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2670
+
+pick2669:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick2669
+
+skip2670:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2668
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2667:
+	CMPQ   DX, CX
+	JEQ    skip2671
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2672:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2674
+
+pick2673:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick2673
+
+skip2674:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2672
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip2671:
+	VZEROUPPER
+	RET
+
+skip2661:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip2675
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count2676:
+	CMPQ   BX, $+8
+	JLT    skip2677
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat2678:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip2680
+
+pick2679:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick2679
+
+skip2680:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2678
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count2676
+
+skip2677:
+	TESTQ  BX, BX
+	JEQ    skip2681
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2682:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2684
+
+pick2683:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick2683
+
+skip2684:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2682
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2681:
+	CMPQ   DX, CX
+	JEQ    skip2685
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2686:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2688
+
+pick2687:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick2687
+
+skip2688:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2686
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip2685:
+	VZEROUPPER
+	RET
+
+skip2675:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count2689:
+	CMPQ   BX, $+16
+	JLT    skip2690
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat2691:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip2693
+
+pick2692:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick2692
+
+skip2693:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2691
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count2689
+
+skip2690:
+	TESTQ  BX, BX
+	JEQ    skip2694
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2695:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2697
+
+pick2696:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -36300,23 +36788,23 @@ pick2658:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2658
+	JNZ         pick2696
 
-skip2659:
+skip2697:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2657
+	JNZ     repeat2695
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2656:
+skip2694:
 	CMPQ   DX, CX
-	JEQ    skip2660
+	JEQ    skip2698
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36324,30 +36812,30 @@ skip2656:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2661:
+repeat2699:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2663
+	JEQ   skip2701
 
-pick2662:
+pick2700:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2662
+	JNZ         pick2700
 
-skip2663:
+skip2701:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2661
+	JNZ     repeat2699
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2660:
+skip2698:
 	VZEROUPPER
 	RET
 
@@ -36362,9 +36850,9 @@ TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2665
+	JLE   skip2703
 
-step2664:
+step2702:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36382,9 +36870,9 @@ step2664:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2667
+	JLE     skip2705
 
-step2666:
+step2704:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36393,7 +36881,7 @@ step2666:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*1), R11
 	TESTQ      $0x0000003f, R10
-	JNE        skip2668
+	JNE        skip2706
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -36428,7 +36916,7 @@ step2666:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2668:
+skip2706:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -36565,14 +37053,14 @@ skip2668:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, DX
-	JL         step2666
+	JL         step2704
 
-skip2667:
+skip2705:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2664
+	JL   step2702
 
-skip2665:
+skip2703:
 	VZEROUPPER
 	RET
 
@@ -36583,15 +37071,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2669
+	JEQ   skip2707
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2671
+	JLE   skip2709
 
-step2670:
+step2708:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -36603,21 +37091,21 @@ step2670:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2670
+	JL         step2708
 
-skip2671:
+skip2709:
 	VZEROUPPER
 	RET
 
-skip2669:
+skip2707:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2673
+	JLE   skip2711
 
-step2672:
+step2710:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -36627,9 +37115,9 @@ step2672:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2672
+	JL        step2710
 
-skip2673:
+skip2711:
 	VZEROUPPER
 	RET
 
@@ -36640,15 +37128,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2674
+	JEQ   skip2712
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2676
+	JLE   skip2714
 
-step2675:
+step2713:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36669,21 +37157,21 @@ step2675:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2675
+	JL             step2713
 
-skip2676:
+skip2714:
 	VZEROUPPER
 	RET
 
-skip2674:
+skip2712:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2678
+	JLE   skip2716
 
-step2677:
+step2715:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36703,9 +37191,9 @@ step2677:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2677
+	JL             step2715
 
-skip2678:
+skip2716:
 	VZEROUPPER
 	RET
 
@@ -36717,86 +37205,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2679
+	JGT  skip2717
 	MOVQ rows+16(FP), SI
 
-repeat2680:
+repeat2718:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2680
+	JNZ          repeat2718
 	VZEROUPPER
 	RET
 
-skip2679:
+skip2717:
 	CMPQ DX, $0x20
-	JGT  skip2681
+	JGT  skip2719
 	MOVQ rows+16(FP), SI
 
-repeat2682:
+repeat2720:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2682
+	JNZ          repeat2720
 	VZEROUPPER
 	RET
 
-skip2681:
+skip2719:
 	CMPQ DX, $0x30
-	JGT  skip2683
+	JGT  skip2721
 	MOVQ rows+16(FP), SI
 
-repeat2684:
+repeat2722:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2684
+	JNZ          repeat2722
 	VZEROUPPER
 	RET
 
-skip2683:
+skip2721:
 	CMPQ DX, $0x40
-	JGT  skip2685
+	JGT  skip2723
 	MOVQ rows+16(FP), SI
 
-repeat2686:
+repeat2724:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2686
+	JNZ          repeat2724
 	VZEROUPPER
 	RET
 
-skip2685:
+skip2723:
 	MOVQ rows+16(FP), SI
 
-repeat2687:
+repeat2725:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2689
+	JLE          skip2727
 
-step2688:
+step2726:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2688
+	JL      step2726
 
-skip2689:
+skip2727:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2687
+	JNZ  repeat2725
 	VZEROUPPER
 	RET
 
@@ -36811,9 +37299,9 @@ TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2691
+	JLE   skip2729
 
-step2690:
+step2728:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36831,9 +37319,9 @@ step2690:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2693
+	JLE     skip2731
 
-step2692:
+step2730:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36842,7 +37330,7 @@ step2692:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip2694
+	JNE        skip2732
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -36861,7 +37349,7 @@ step2692:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2694:
+skip2732:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -36926,14 +37414,14 @@ skip2694:
 	ADDQ       AX, R11
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2692
+	JL         step2730
 
-skip2693:
+skip2731:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2690
+	JL   step2728
 
-skip2691:
+skip2729:
 	VZEROUPPER
 	RET
 
@@ -36948,9 +37436,9 @@ TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2696
+	JLE   skip2734
 
-step2695:
+step2733:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36968,9 +37456,9 @@ step2695:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2698
+	JLE     skip2736
 
-step2697:
+step2735:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36979,7 +37467,7 @@ step2697:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip2699
+	JNE        skip2737
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37014,7 +37502,7 @@ step2697:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2699:
+skip2737:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -37095,14 +37583,14 @@ skip2699:
 	ADDQ           AX, R11
 	ADDQ           $+8, R10
 	CMPQ           R10, DX
-	JL             step2697
+	JL             step2735
 
-skip2698:
+skip2736:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2695
+	JL   step2733
 
-skip2696:
+skip2734:
 	VZEROUPPER
 	RET
 
@@ -37117,9 +37605,9 @@ TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2701
+	JLE   skip2739
 
-step2700:
+step2738:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37137,9 +37625,9 @@ step2700:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2703
+	JLE     skip2741
 
-step2702:
+step2740:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37148,7 +37636,7 @@ step2702:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*2), R11
 	TESTQ      $0x0000001f, R10
-	JNE        skip2704
+	JNE        skip2742
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37215,7 +37703,7 @@ step2702:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2704:
+skip2742:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -37335,14 +37823,14 @@ skip2704:
 	ADDQ            AX, R11
 	ADDQ            $+8, R10
 	CMPQ            R10, DX
-	JL              step2702
+	JL              step2740
 
-skip2703:
+skip2741:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JL   step2700
+	JL   step2738
 
-skip2701:
+skip2739:
 	VZEROUPPER
 	RET
 
@@ -37353,15 +37841,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2705
+	JEQ   skip2743
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2707
+	JLE   skip2745
 
-step2706:
+step2744:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -37373,21 +37861,21 @@ step2706:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2706
+	JL         step2744
 
-skip2707:
+skip2745:
 	VZEROUPPER
 	RET
 
-skip2705:
+skip2743:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2709
+	JLE   skip2747
 
-step2708:
+step2746:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -37397,9 +37885,9 @@ step2708:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2708
+	JL        step2746
 
-skip2709:
+skip2747:
 	VZEROUPPER
 	RET
 
@@ -37410,15 +37898,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2710
+	JEQ   skip2748
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2712
+	JLE   skip2750
 
-step2711:
+step2749:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37437,21 +37925,21 @@ step2711:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2711
+	JL             step2749
 
-skip2712:
+skip2750:
 	VZEROUPPER
 	RET
 
-skip2710:
+skip2748:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2714
+	JLE   skip2752
 
-step2713:
+step2751:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37469,9 +37957,9 @@ step2713:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2713
+	JL             step2751
 
-skip2714:
+skip2752:
 	VZEROUPPER
 	RET
 
@@ -37483,86 +37971,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2715
+	JGT  skip2753
 	MOVQ rows+16(FP), SI
 
-repeat2716:
+repeat2754:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2716
+	JNZ          repeat2754
 	VZEROUPPER
 	RET
 
-skip2715:
+skip2753:
 	CMPQ DX, $0x20
-	JGT  skip2717
+	JGT  skip2755
 	MOVQ rows+16(FP), SI
 
-repeat2718:
+repeat2756:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2718
+	JNZ          repeat2756
 	VZEROUPPER
 	RET
 
-skip2717:
+skip2755:
 	CMPQ DX, $0x30
-	JGT  skip2719
+	JGT  skip2757
 	MOVQ rows+16(FP), SI
 
-repeat2720:
+repeat2758:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2720
+	JNZ          repeat2758
 	VZEROUPPER
 	RET
 
-skip2719:
+skip2757:
 	CMPQ DX, $0x40
-	JGT  skip2721
+	JGT  skip2759
 	MOVQ rows+16(FP), SI
 
-repeat2722:
+repeat2760:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2722
+	JNZ          repeat2760
 	VZEROUPPER
 	RET
 
-skip2721:
+skip2759:
 	MOVQ rows+16(FP), SI
 
-repeat2723:
+repeat2761:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2725
+	JLE          skip2763
 
-step2724:
+step2762:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2724
+	JL      step2762
 
-skip2725:
+skip2763:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2723
+	JNZ  repeat2761
 	VZEROUPPER
 	RET
 
@@ -37577,9 +38065,9 @@ TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2727
+	JLE   skip2765
 
-step2726:
+step2764:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37597,9 +38085,9 @@ step2726:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2729
+	JLE     skip2767
 
-step2728:
+step2766:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37608,7 +38096,7 @@ step2728:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2730
+	JNE        skip2768
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37619,7 +38107,7 @@ step2728:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2730:
+skip2768:
 	VMOVUPS    (R11), X0
 	ADDQ       CX, R11
 	VMOVUPS    (R11), X1
@@ -37652,14 +38140,14 @@ skip2730:
 	ADDQ       AX, R11
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2728
+	JL         step2766
 
-skip2729:
+skip2767:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step2726
+	JL   step2764
 
-skip2727:
+skip2765:
 	VZEROUPPER
 	RET
 
@@ -37674,9 +38162,9 @@ TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2732
+	JLE   skip2770
 
-step2731:
+step2769:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37694,9 +38182,9 @@ step2731:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2734
+	JLE     skip2772
 
-step2733:
+step2771:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37705,7 +38193,7 @@ step2733:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2735
+	JNE        skip2773
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37724,7 +38212,7 @@ step2733:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2735:
+skip2773:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -37765,14 +38253,14 @@ skip2735:
 	ADDQ           AX, R11
 	ADDQ           $+4, R10
 	CMPQ           R10, DX
-	JL             step2733
+	JL             step2771
 
-skip2734:
+skip2772:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2731
+	JL   step2769
 
-skip2732:
+skip2770:
 	VZEROUPPER
 	RET
 
@@ -37787,9 +38275,9 @@ TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2737
+	JLE   skip2775
 
-step2736:
+step2774:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37807,9 +38295,9 @@ step2736:
 	SUBQ    $+4, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2739
+	JLE     skip2777
 
-step2738:
+step2776:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37818,7 +38306,7 @@ step2738:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*4), R11
 	TESTQ      $0x0000000f, R10
-	JNE        skip2740
+	JNE        skip2778
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -37853,7 +38341,7 @@ step2738:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2740:
+skip2778:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -37913,14 +38401,14 @@ skip2740:
 	ADDQ            AX, R11
 	ADDQ            $+4, R10
 	CMPQ            R10, DX
-	JL              step2738
+	JL              step2776
 
-skip2739:
+skip2777:
 	ADDQ $+16, DI
 	CMPQ DI, BX
-	JL   step2736
+	JL   step2774
 
-skip2737:
+skip2775:
 	VZEROUPPER
 	RET
 
@@ -37935,7 +38423,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2741
+	JGE     skip2779
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -37945,9 +38433,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2743
+	JLE     skip2781
 
-step2742:
+step2780:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -38122,20 +38610,20 @@ step2742:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2742
+	JL         step2780
 
-skip2743:
+skip2781:
 	VZEROUPPER
 	RET
 
-skip2741:
+skip2779:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2745
+	JLE   skip2783
 
-step2744:
+step2782:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -38143,9 +38631,9 @@ step2744:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2747
+	JLE     skip2785
 
-step2746:
+step2784:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38304,14 +38792,14 @@ step2746:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2746
+	JL         step2784
 
-skip2747:
+skip2785:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2744
+	JL   step2782
 
-skip2745:
+skip2783:
 	VZEROUPPER
 	RET
 
@@ -38322,15 +38810,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2748
+	JEQ   skip2786
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2750
+	JLE   skip2788
 
-step2749:
+step2787:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -38342,21 +38830,21 @@ step2749:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2749
+	JL         step2787
 
-skip2750:
+skip2788:
 	VZEROUPPER
 	RET
 
-skip2748:
+skip2786:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2752
+	JLE   skip2790
 
-step2751:
+step2789:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -38366,9 +38854,9 @@ step2751:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2751
+	JL        step2789
 
-skip2752:
+skip2790:
 	VZEROUPPER
 	RET
 
@@ -38379,15 +38867,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2753
+	JEQ   skip2791
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2755
+	JLE   skip2793
 
-step2754:
+step2792:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -38404,21 +38892,21 @@ step2754:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2754
+	JL             step2792
 
-skip2755:
+skip2793:
 	VZEROUPPER
 	RET
 
-skip2753:
+skip2791:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2757
+	JLE   skip2795
 
-step2756:
+step2794:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -38434,9 +38922,9 @@ step2756:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2756
+	JL             step2794
 
-skip2757:
+skip2795:
 	VZEROUPPER
 	RET
 
@@ -38448,86 +38936,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2758
+	JGT  skip2796
 	MOVQ rows+16(FP), SI
 
-repeat2759:
+repeat2797:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2759
+	JNZ          repeat2797
 	VZEROUPPER
 	RET
 
-skip2758:
+skip2796:
 	CMPQ DX, $0x20
-	JGT  skip2760
+	JGT  skip2798
 	MOVQ rows+16(FP), SI
 
-repeat2761:
+repeat2799:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2761
+	JNZ          repeat2799
 	VZEROUPPER
 	RET
 
-skip2760:
+skip2798:
 	CMPQ DX, $0x30
-	JGT  skip2762
+	JGT  skip2800
 	MOVQ rows+16(FP), SI
 
-repeat2763:
+repeat2801:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2763
+	JNZ          repeat2801
 	VZEROUPPER
 	RET
 
-skip2762:
+skip2800:
 	CMPQ DX, $0x40
-	JGT  skip2764
+	JGT  skip2802
 	MOVQ rows+16(FP), SI
 
-repeat2765:
+repeat2803:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2765
+	JNZ          repeat2803
 	VZEROUPPER
 	RET
 
-skip2764:
+skip2802:
 	MOVQ rows+16(FP), SI
 
-repeat2766:
+repeat2804:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2768
+	JLE          skip2806
 
-step2767:
+step2805:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2767
+	JL      step2805
 
-skip2768:
+skip2806:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2766
+	JNZ  repeat2804
 	VZEROUPPER
 	RET
 
@@ -38542,9 +39030,9 @@ TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2770
+	JLE   skip2808
 
-step2769:
+step2807:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -38562,9 +39050,9 @@ step2769:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2772
+	JLE     skip2810
 
-step2771:
+step2809:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38573,14 +39061,14 @@ step2771:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2773
+	JNE        skip2811
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2773:
+skip2811:
 	VMOVUPS     (R11), X0
 	ADDQ        CX, R11
 	VMOVUPS     (R11), X1
@@ -38599,14 +39087,14 @@ skip2773:
 	ADDQ        AX, R11
 	ADDQ        $+2, R10
 	CMPQ        R10, DX
-	JL          step2771
+	JL          step2809
 
-skip2772:
+skip2810:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2769
+	JL   step2807
 
-skip2770:
+skip2808:
 	VZEROUPPER
 	RET
 
@@ -38621,9 +39109,9 @@ TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2775
+	JLE   skip2813
 
-step2774:
+step2812:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -38641,9 +39129,9 @@ step2774:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2777
+	JLE     skip2815
 
-step2776:
+step2814:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38652,7 +39140,7 @@ step2776:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2778
+	JNE        skip2816
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -38663,7 +39151,7 @@ step2776:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2778:
+skip2816:
 	VBROADCASTF128 (R11), Y0
 	ADDQ           CX, R11
 	VBROADCASTF128 (R11), Y1
@@ -38686,14 +39174,14 @@ skip2778:
 	ADDQ           AX, R11
 	ADDQ           $+2, R10
 	CMPQ           R10, DX
-	JL             step2776
+	JL             step2814
 
-skip2777:
+skip2815:
 	ADDQ $+4, DI
 	CMPQ DI, BX
-	JL   step2774
+	JL   step2812
 
-skip2775:
+skip2813:
 	VZEROUPPER
 	RET
 
@@ -38708,9 +39196,9 @@ TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2780
+	JLE   skip2818
 
-step2779:
+step2817:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -38728,9 +39216,9 @@ step2779:
 	SUBQ    $+2, R9
 	MOVQ    $+0, R10
 	TESTQ   DX, DX
-	JLE     skip2782
+	JLE     skip2820
 
-step2781:
+step2819:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -38739,7 +39227,7 @@ step2781:
 	ADDQ       R12, R11
 	LEAQ       (R11)(R10*8), R11
 	TESTQ      $0x00000007, R10
-	JNE        skip2783
+	JNE        skip2821
 	MOVQ       R11, R12
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
@@ -38758,7 +39246,7 @@ step2781:
 	PREFETCHT1 (R12)(R8*1)
 	ADDQ       CX, R12
 
-skip2783:
+skip2821:
 	VBROADCASTF32X4 (R11), Z0
 	ADDQ            CX, R11
 	VBROADCASTF32X4 (R11), Z1
@@ -38790,14 +39278,14 @@ skip2783:
 	ADDQ            AX, R11
 	ADDQ            $+2, R10
 	CMPQ            R10, DX
-	JL              step2781
+	JL              step2819
 
-skip2782:
+skip2820:
 	ADDQ $+8, DI
 	CMPQ DI, BX
-	JL   step2779
+	JL   step2817
 
-skip2780:
+skip2818:
 	VZEROUPPER
 	RET
 
@@ -38812,7 +39300,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2784
+	JGE     skip2822
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -38822,9 +39310,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2786
+	JLE     skip2824
 
-step2785:
+step2823:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -38911,20 +39399,20 @@ step2785:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2785
+	JL          step2823
 
-skip2786:
+skip2824:
 	VZEROUPPER
 	RET
 
-skip2784:
+skip2822:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2788
+	JLE   skip2826
 
-step2787:
+step2825:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -38932,9 +39420,9 @@ step2787:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2790
+	JLE     skip2828
 
-step2789:
+step2827:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -39013,14 +39501,14 @@ step2789:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2789
+	JL          step2827
 
-skip2790:
+skip2828:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2787
+	JL   step2825
 
-skip2788:
+skip2826:
 	VZEROUPPER
 	RET
 
@@ -39031,15 +39519,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2791
+	JEQ   skip2829
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2793
+	JLE   skip2831
 
-step2792:
+step2830:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -39054,21 +39542,21 @@ step2792:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2792
+	JL             step2830
 
-skip2793:
+skip2831:
 	VZEROUPPER
 	RET
 
-skip2791:
+skip2829:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2795
+	JLE   skip2833
 
-step2794:
+step2832:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -39082,9 +39570,9 @@ step2794:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2794
+	JL             step2832
 
-skip2795:
+skip2833:
 	VZEROUPPER
 	RET
 
@@ -39096,86 +39584,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2796
+	JGT  skip2834
 	MOVQ rows+16(FP), SI
 
-repeat2797:
+repeat2835:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2797
+	JNZ          repeat2835
 	VZEROUPPER
 	RET
 
-skip2796:
+skip2834:
 	CMPQ DX, $0x20
-	JGT  skip2798
+	JGT  skip2836
 	MOVQ rows+16(FP), SI
 
-repeat2799:
+repeat2837:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2799
+	JNZ          repeat2837
 	VZEROUPPER
 	RET
 
-skip2798:
+skip2836:
 	CMPQ DX, $0x30
-	JGT  skip2800
+	JGT  skip2838
 	MOVQ rows+16(FP), SI
 
-repeat2801:
+repeat2839:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2801
+	JNZ          repeat2839
 	VZEROUPPER
 	RET
 
-skip2800:
+skip2838:
 	CMPQ DX, $0x40
-	JGT  skip2802
+	JGT  skip2840
 	MOVQ rows+16(FP), SI
 
-repeat2803:
+repeat2841:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2803
+	JNZ          repeat2841
 	VZEROUPPER
 	RET
 
-skip2802:
+skip2840:
 	MOVQ rows+16(FP), SI
 
-repeat2804:
+repeat2842:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2806
+	JLE          skip2844
 
-step2805:
+step2843:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2805
+	JL      step2843
 
-skip2806:
+skip2844:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2804
+	JNZ  repeat2842
 	VZEROUPPER
 	RET
 
@@ -39190,9 +39678,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2808
+	JLE            skip2846
 
-step2807:
+step2845:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -39204,9 +39692,9 @@ step2807:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2807
+	JL             step2845
 
-skip2808:
+skip2846:
 	VZEROUPPER
 	RET
 
@@ -39222,9 +39710,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2810
+	JLE            skip2848
 
-step2809:
+step2847:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -39240,9 +39728,9 @@ step2809:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2809
+	JL             step2847
 
-skip2810:
+skip2848:
 	VZEROUPPER
 	RET
 
@@ -39259,9 +39747,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2812
+	JLE            skip2850
 
-step2811:
+step2849:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -39281,9 +39769,9 @@ step2811:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2811
+	JL             step2849
 
-skip2812:
+skip2850:
 	VZEROUPPER
 	RET
 
@@ -39293,44 +39781,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2813
+	JEQ          skip2851
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2815
+	JLE          skip2853
 
-step2814:
+step2852:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2814
+	JL         step2852
 
-skip2815:
+skip2853:
 	VZEROUPPER
 	RET
 
-skip2813:
+skip2851:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2817
+	JLE   skip2855
 
-step2816:
+step2854:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2816
+	JL      step2854
 
-skip2817:
+skip2855:
 	VZEROUPPER
 	RET
 
@@ -39340,15 +39828,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2818
+	JEQ   skip2856
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2820
+	JLE   skip2858
 
-step2819:
+step2857:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -39369,21 +39857,21 @@ step2819:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2819
+	JL         step2857
 
-skip2820:
+skip2858:
 	VZEROUPPER
 	RET
 
-skip2818:
+skip2856:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2822
+	JLE   skip2860
 
-step2821:
+step2859:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -39396,9 +39884,9 @@ step2821:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2821
+	JL      step2859
 
-skip2822:
+skip2860:
 	VZEROUPPER
 	RET
 
@@ -39410,9 +39898,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2824
+	JLE   skip2862
 
-step2823:
+step2861:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -39420,9 +39908,9 @@ step2823:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2823
+	JL       step2861
 
-skip2824:
+skip2862:
 	VZEROUPPER
 	RET
 
@@ -39441,26 +39929,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2826
+	JLE   skip2864
 
-step2825:
+step2863:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2825
+	JL      step2863
 
-skip2826:
+skip2864:
 	CMPQ      BX, DX
-	JEQ       skip2827
+	JEQ       skip2865
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip2827:
+skip2865:
 	VZEROUPPER
 	RET
 
@@ -39483,40 +39971,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2828
+	JEQ  skip2866
 
-compare2829:
+compare2867:
 	CMPQ       R8, DI
-	JGE        done2830
+	JGE        done2868
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2830
+	JNE        done2868
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2829
+	JMP        compare2867
 
-done2830:
+done2868:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2828:
-compare2831:
+skip2866:
+compare2869:
 	CMPQ     R8, DI
-	JGE      done2832
+	JGE      done2870
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2832
+	JNE      done2870
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2831
+	JMP      compare2869
 
-done2832:
+done2870:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -39528,15 +40016,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2833
+	JEQ     skip2871
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2835
+	JLE     skip2873
 
-step2834:
+step2872:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -39545,9 +40033,9 @@ step2834:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2834
+	JL         step2872
 
-skip2835:
+skip2873:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39573,15 +40061,15 @@ skip2835:
 	VZEROUPPER
 	RET
 
-skip2833:
+skip2871:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2837
+	JLE   skip2875
 
-step2836:
+step2874:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -39589,9 +40077,9 @@ step2836:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2836
+	JL      step2874
 
-skip2837:
+skip2875:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39624,7 +40112,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2838
+	JEQ          skip2876
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -39635,30 +40123,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2840
+	JLE          skip2878
 
-step2839:
+step2877:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2839
+	JL         step2877
 
-skip2840:
+skip2878:
 	CMPQ       DX, CX
-	JEQ        skip2841
+	JEQ        skip2879
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2841:
+skip2879:
 	VZEROUPPER
 	RET
 
-skip2838:
+skip2876:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -39669,24 +40157,24 @@ skip2838:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2843
+	JLE   skip2881
 
-step2842:
+step2880:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2842
+	JL      step2880
 
-skip2843:
+skip2881:
 	CMPQ      DX, CX
-	JEQ       skip2844
+	JEQ       skip2882
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2844:
+skip2882:
 	VZEROUPPER
 	RET
 
@@ -39709,40 +40197,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2845
+	JEQ  skip2883
 
-compare2846:
+compare2884:
 	CMPQ       R8, DI
-	JGE        done2847
+	JGE        done2885
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2847
+	JNE        done2885
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2846
+	JMP        compare2884
 
-done2847:
+done2885:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2845:
-compare2848:
+skip2883:
+compare2886:
 	CMPQ     R8, DI
-	JGE      done2849
+	JGE      done2887
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2849
+	JNE      done2887
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2848
+	JMP      compare2886
 
-done2849:
+done2887:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -39754,15 +40242,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2850
+	JEQ     skip2888
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2852
+	JLE     skip2890
 
-step2851:
+step2889:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -39771,9 +40259,9 @@ step2851:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2851
+	JL         step2889
 
-skip2852:
+skip2890:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39793,15 +40281,15 @@ skip2852:
 	VZEROUPPER
 	RET
 
-skip2850:
+skip2888:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2854
+	JLE   skip2892
 
-step2853:
+step2891:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -39809,9 +40297,9 @@ step2853:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2853
+	JL      step2891
 
-skip2854:
+skip2892:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39838,7 +40326,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2855
+	JEQ          skip2893
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -39849,30 +40337,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2857
+	JLE          skip2895
 
-step2856:
+step2894:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2856
+	JL         step2894
 
-skip2857:
+skip2895:
 	CMPQ       DX, CX
-	JEQ        skip2858
+	JEQ        skip2896
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2858:
+skip2896:
 	VZEROUPPER
 	RET
 
-skip2855:
+skip2893:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -39883,24 +40371,24 @@ skip2855:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2860
+	JLE   skip2898
 
-step2859:
+step2897:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2859
+	JL      step2897
 
-skip2860:
+skip2898:
 	CMPQ      DX, CX
-	JEQ       skip2861
+	JEQ       skip2899
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2861:
+skip2899:
 	VZEROUPPER
 	RET
 
@@ -39917,11 +40405,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2863
+	JLE          skip2901
 
-step2862:
+step2900:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2864
+	JEQ       skip2902
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -39980,13 +40468,13 @@ step2862:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2864:
+skip2902:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2862
+	JL     step2900
 
-skip2863:
+skip2901:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -40001,160 +40489,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2865
+	JNE   skip2903
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2868
+	JLE   skip2906
 
-step2867:
+step2905:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2866
+	JCC     outside2904
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2867
+	JL      step2905
 
-skip2868:
-outside2866:
+skip2906:
+outside2904:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2865:
+skip2903:
 	CMPQ  SI, $+2
-	JNE   skip2869
+	JNE   skip2907
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2872
+	JLE   skip2910
 
-step2871:
+step2909:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2870
+	JCC     outside2908
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2871
+	JL      step2909
 
-skip2872:
-outside2870:
+skip2910:
+outside2908:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2869:
+skip2907:
 	CMPQ  SI, $+4
-	JNE   skip2873
+	JNE   skip2911
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2876
+	JLE   skip2914
 
-step2875:
+step2913:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2874
+	JCC     outside2912
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2875
+	JL      step2913
 
-skip2876:
-outside2874:
+skip2914:
+outside2912:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2873:
+skip2911:
 	CMPQ  SI, $+8
-	JNE   skip2877
+	JNE   skip2915
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2880
+	JLE   skip2918
 
-step2879:
+step2917:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2878
+	JCC     outside2916
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2879
+	JL      step2917
 
-skip2880:
-outside2878:
+skip2918:
+outside2916:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2877:
+skip2915:
 	CMPQ  SI, $+16
-	JNE   skip2881
+	JNE   skip2919
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2884
+	JLE   skip2922
 
-step2883:
+step2921:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2882
+	JCC     outside2920
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2883
+	JL      step2921
 
-skip2884:
-outside2882:
+skip2922:
+outside2920:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2881:
+skip2919:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2885
+	JEQ   skip2923
 	CMPQ  SI, $+4
-	JGE   skip2886
+	JGE   skip2924
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2889
+	JLE   skip2927
 
-step2888:
+step2926:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2887
+	JCC        outside2925
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40174,28 +40662,28 @@ step2888:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2888
+	JL         step2926
 
-skip2889:
-outside2887:
+skip2927:
+outside2925:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2886:
+skip2924:
 	CMPQ  SI, $+8
-	JGE   skip2890
+	JGE   skip2928
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2893
+	JLE   skip2931
 
-step2892:
+step2930:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2891
+	JCC        outside2929
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40215,28 +40703,28 @@ step2892:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2892
+	JL         step2930
 
-skip2893:
-outside2891:
+skip2931:
+outside2929:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2890:
+skip2928:
 	CMPQ  SI, $+16
-	JGE   skip2894
+	JGE   skip2932
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2897
+	JLE   skip2935
 
-step2896:
+step2934:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2895
+	JCC        outside2933
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40256,28 +40744,28 @@ step2896:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2896
+	JL         step2934
 
-skip2897:
-outside2895:
+skip2935:
+outside2933:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2894:
+skip2932:
 	CMPQ  SI, $+32
-	JGE   skip2898
+	JGE   skip2936
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2901
+	JLE   skip2939
 
-step2900:
+step2938:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2899
+	JCC        outside2937
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40299,28 +40787,28 @@ step2900:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2900
+	JL         step2938
 
-skip2901:
-outside2899:
+skip2939:
+outside2937:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2898:
+skip2936:
 	CMPQ  SI, $+64
-	JGE   skip2902
+	JGE   skip2940
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2905
+	JLE   skip2943
 
-step2904:
+step2942:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2903
+	JCC        outside2941
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40342,28 +40830,28 @@ step2904:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2904
+	JL         step2942
 
-skip2905:
-outside2903:
+skip2943:
+outside2941:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2902:
+skip2940:
 	CMPQ  SI, $+128
-	JGE   skip2906
+	JGE   skip2944
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2909
+	JLE   skip2947
 
-step2908:
+step2946:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2907
+	JCC        outside2945
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40385,26 +40873,26 @@ step2908:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2908
+	JL         step2946
 
-skip2909:
-outside2907:
+skip2947:
+outside2945:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2906:
+skip2944:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2912
+	JLE   skip2950
 
-step2911:
+step2949:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2910
+	JCC     outside2948
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -40420,9 +40908,9 @@ step2911:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2914
+	JLE     skip2952
 
-step2913:
+step2951:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40431,34 +40919,34 @@ step2913:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2913
+	JL         step2951
 
-skip2914:
+skip2952:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2911
+	JL   step2949
 
-skip2912:
-outside2910:
+skip2950:
+outside2948:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2885:
+skip2923:
 	CMPQ  SI, $+4
-	JGE   skip2915
+	JGE   skip2953
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2918
+	JLE   skip2956
 
-step2917:
+step2955:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2916
+	JCC        outside2954
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40478,28 +40966,28 @@ step2917:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2917
+	JL         step2955
 
-skip2918:
-outside2916:
+skip2956:
+outside2954:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2915:
+skip2953:
 	CMPQ  SI, $+8
-	JGE   skip2919
+	JGE   skip2957
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2922
+	JLE   skip2960
 
-step2921:
+step2959:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2920
+	JCC        outside2958
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40519,28 +41007,28 @@ step2921:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2921
+	JL         step2959
 
-skip2922:
-outside2920:
+skip2960:
+outside2958:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2919:
+skip2957:
 	CMPQ  SI, $+16
-	JGE   skip2923
+	JGE   skip2961
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2926
+	JLE   skip2964
 
-step2925:
+step2963:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2924
+	JCC        outside2962
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40560,28 +41048,28 @@ step2925:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2925
+	JL         step2963
 
-skip2926:
-outside2924:
+skip2964:
+outside2962:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2923:
+skip2961:
 	CMPQ  SI, $+32
-	JGE   skip2927
+	JGE   skip2965
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2930
+	JLE   skip2968
 
-step2929:
+step2967:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2928
+	JCC        outside2966
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40603,28 +41091,28 @@ step2929:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2929
+	JL         step2967
 
-skip2930:
-outside2928:
+skip2968:
+outside2966:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2927:
+skip2965:
 	CMPQ  SI, $+64
-	JGE   skip2931
+	JGE   skip2969
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2934
+	JLE   skip2972
 
-step2933:
+step2971:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2932
+	JCC        outside2970
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40646,28 +41134,28 @@ step2933:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2933
+	JL         step2971
 
-skip2934:
-outside2932:
+skip2972:
+outside2970:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2931:
+skip2969:
 	CMPQ  SI, $+128
-	JGE   skip2935
+	JGE   skip2973
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2938
+	JLE   skip2976
 
-step2937:
+step2975:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2936
+	JCC        outside2974
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40689,26 +41177,26 @@ step2937:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2937
+	JL         step2975
 
-skip2938:
-outside2936:
+skip2976:
+outside2974:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2935:
+skip2973:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2941
+	JLE   skip2979
 
-step2940:
+step2978:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2939
+	JCC     outside2977
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -40724,9 +41212,9 @@ step2940:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2943
+	JLE     skip2981
 
-step2942:
+step2980:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40734,16 +41222,16 @@ step2942:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2942
+	JL         step2980
 
-skip2943:
+skip2981:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2940
+	JL   step2978
 
-skip2941:
-outside2939:
+skip2979:
+outside2977:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -40758,12 +41246,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2944
+	JNE   skip2982
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2947
+	JLE   skip2985
 
-step2946:
+step2984:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -40771,21 +41259,21 @@ step2946:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2946
+	JL      step2984
 
-skip2947:
+skip2985:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2944:
+skip2982:
 	CMPQ  SI, $+2
-	JNE   skip2948
+	JNE   skip2986
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2951
+	JLE   skip2989
 
-step2950:
+step2988:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -40793,21 +41281,21 @@ step2950:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2950
+	JL      step2988
 
-skip2951:
+skip2989:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2948:
+skip2986:
 	CMPQ  SI, $+4
-	JNE   skip2952
+	JNE   skip2990
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2955
+	JLE   skip2993
 
-step2954:
+step2992:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -40815,21 +41303,21 @@ step2954:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2954
+	JL    step2992
 
-skip2955:
+skip2993:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2952:
+skip2990:
 	CMPQ  SI, $+8
-	JNE   skip2956
+	JNE   skip2994
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2959
+	JLE   skip2997
 
-step2958:
+step2996:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -40837,21 +41325,21 @@ step2958:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2958
+	JL    step2996
 
-skip2959:
+skip2997:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2956:
+skip2994:
 	CMPQ  SI, $+16
-	JNE   skip2960
+	JNE   skip2998
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2963
+	JLE   skip3001
 
-step2962:
+step3000:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -40859,23 +41347,23 @@ step2962:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2962
+	JL      step3000
 
-skip2963:
+skip3001:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2960:
+skip2998:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2964
+	JEQ   skip3002
 	CMPQ  SI, $+4
-	JGE   skip2965
+	JGE   skip3003
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2968
+	JLE   skip3006
 
-step2967:
+step3005:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40887,21 +41375,21 @@ step2967:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2967
+	JL         step3005
 
-skip2968:
+skip3006:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2965:
+skip3003:
 	CMPQ  SI, $+8
-	JGE   skip2969
+	JGE   skip3007
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2972
+	JLE   skip3010
 
-step2971:
+step3009:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40913,21 +41401,21 @@ step2971:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2971
+	JL         step3009
 
-skip2972:
+skip3010:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2969:
+skip3007:
 	CMPQ  SI, $+16
-	JGE   skip2973
+	JGE   skip3011
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2976
+	JLE   skip3014
 
-step2975:
+step3013:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40939,21 +41427,21 @@ step2975:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2975
+	JL         step3013
 
-skip2976:
+skip3014:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2973:
+skip3011:
 	CMPQ  SI, $+32
-	JGE   skip2977
+	JGE   skip3015
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2980
+	JLE   skip3018
 
-step2979:
+step3017:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40966,21 +41454,21 @@ step2979:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2979
+	JL         step3017
 
-skip2980:
+skip3018:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2977:
+skip3015:
 	CMPQ  SI, $+64
-	JGE   skip2981
+	JGE   skip3019
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2984
+	JLE   skip3022
 
-step2983:
+step3021:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40993,21 +41481,21 @@ step2983:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2983
+	JL         step3021
 
-skip2984:
+skip3022:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2981:
+skip3019:
 	CMPQ  SI, $+128
-	JGE   skip2985
+	JGE   skip3023
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2988
+	JLE   skip3026
 
-step2987:
+step3025:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41020,19 +41508,19 @@ step2987:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2987
+	JL         step3025
 
-skip2988:
+skip3026:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2985:
+skip3023:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2991
+	JLE   skip3029
 
-step2990:
+step3028:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -41046,9 +41534,9 @@ step2990:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2993
+	JLE     skip3031
 
-step2992:
+step3030:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -41057,27 +41545,27 @@ step2992:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2992
+	JL         step3030
 
-skip2993:
+skip3031:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2990
+	JL   step3028
 
-skip2991:
+skip3029:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2964:
+skip3002:
 	CMPQ  SI, $+4
-	JGE   skip2994
+	JGE   skip3032
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2997
+	JLE   skip3035
 
-step2996:
+step3034:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -41088,21 +41576,21 @@ step2996:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2996
+	JL      step3034
 
-skip2997:
+skip3035:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2994:
+skip3032:
 	CMPQ  SI, $+8
-	JGE   skip2998
+	JGE   skip3036
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3001
+	JLE   skip3039
 
-step3000:
+step3038:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -41113,21 +41601,21 @@ step3000:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3000
+	JL    step3038
 
-skip3001:
+skip3039:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2998:
+skip3036:
 	CMPQ  SI, $+16
-	JGE   skip3002
+	JGE   skip3040
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3005
+	JLE   skip3043
 
-step3004:
+step3042:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -41138,21 +41626,21 @@ step3004:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3004
+	JL    step3042
 
-skip3005:
+skip3043:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3002:
+skip3040:
 	CMPQ  SI, $+32
-	JGE   skip3006
+	JGE   skip3044
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3009
+	JLE   skip3047
 
-step3008:
+step3046:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41164,21 +41652,21 @@ step3008:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3008
+	JL         step3046
 
-skip3009:
+skip3047:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3006:
+skip3044:
 	CMPQ  SI, $+64
-	JGE   skip3010
+	JGE   skip3048
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3013
+	JLE   skip3051
 
-step3012:
+step3050:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41190,21 +41678,21 @@ step3012:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3012
+	JL         step3050
 
-skip3013:
+skip3051:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3010:
+skip3048:
 	CMPQ  SI, $+128
-	JGE   skip3014
+	JGE   skip3052
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3017
+	JLE   skip3055
 
-step3016:
+step3054:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41216,19 +41704,19 @@ step3016:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3016
+	JL         step3054
 
-skip3017:
+skip3055:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3014:
+skip3052:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3020
+	JLE   skip3058
 
-step3019:
+step3057:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -41242,9 +41730,9 @@ step3019:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3022
+	JLE     skip3060
 
-step3021:
+step3059:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -41252,15 +41740,15 @@ step3021:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3021
+	JL         step3059
 
-skip3022:
+skip3060:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3019
+	JL   step3057
 
-skip3020:
+skip3058:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -41269,86 +41757,86 @@ skip3020:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3023
+	JEQ  skip3061
 	CMPQ width+56(FP), $0x08
-	JGT  skip3024
+	JGT  skip3062
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3026:
+repeat3064:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3025
+	JHI   stop3063
 	SUBQ  DI, R8
-	JCS   stop3025
+	JCS   stop3063
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3025
+	JHI   stop3063
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3025
+	JHI   stop3063
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3028
+	JLE   skip3066
 
-step3027:
+step3065:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3027
+	JL         step3065
 
-skip3028:
+skip3066:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3026
+	JNZ  repeat3064
 
-stop3025:
+stop3063:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3024:
+skip3062:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3030:
+repeat3068:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3029
+	JHI   stop3067
 	SUBQ  DI, R8
-	JCS   stop3029
+	JCS   stop3067
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3029
+	JHI   stop3067
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3029
+	JHI   stop3067
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3032
+	JLE   skip3070
 
-step3031:
+step3069:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -41359,116 +41847,116 @@ step3031:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3031
+	JL         step3069
 
-skip3032:
+skip3070:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3030
+	JNZ  repeat3068
 
-stop3029:
+stop3067:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3023:
+skip3061:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3033
+	JGT  skip3071
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3035:
+repeat3073:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3034
+	JHI   stop3072
 	SUBQ  DI, R8
-	JCS   stop3034
+	JCS   stop3072
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3034
+	JHI   stop3072
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3034
+	JHI   stop3072
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3037
+	JLE   skip3075
 
-step3036:
+step3074:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3036
+	JL      step3074
 
-skip3037:
+skip3075:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3035
+	JNZ  repeat3073
 
-stop3034:
+stop3072:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3033:
+skip3071:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3039:
+repeat3077:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3038
+	JHI   stop3076
 	SUBQ  DI, R8
-	JCS   stop3038
+	JCS   stop3076
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3038
+	JHI   stop3076
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3038
+	JHI   stop3076
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3041
+	JLE   skip3079
 
-step3040:
+step3078:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3040
+	JL      step3078
 
-skip3041:
+skip3079:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3039
+	JNZ  repeat3077
 
-stop3038:
+stop3076:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -41483,7 +41971,7 @@ TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	MOVQ rows+16(FP), BX
 
-repeat3042:
+repeat3080:
 	MOVQ  AX, SI
 	MOVQ  AX, DI
 	NEGQ  DI
@@ -41492,20 +41980,20 @@ repeat3042:
 	ADDQ  CX, DI
 	MOVQ  $+0, R8
 	TESTQ DX, DX
-	JLE   skip3044
+	JLE   skip3082
 
-step3043:
+step3081:
 	VMOVUPS  (DI)(R8*1), Z0
 	VMOVNTPS Z0, (SI)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step3043
+	JL       step3081
 
-skip3044:
+skip3082:
 	ADDQ dstStride+32(FP), AX
 	ADDQ srcStride+40(FP), CX
 	DECQ BX
-	JNZ  repeat3042
+	JNZ  repeat3080
 	SFENCE
 	VZEROUPPER
 	RET
@@ -41519,7 +42007,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3045
+	JEQ          skip3083
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -41530,9 +42018,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3047
+	JLE          skip3085
 
-step3046:
+step3084:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -41545,11 +42033,11 @@ step3046:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3046
+	JL         step3084
 
-skip3047:
+skip3085:
 	CMPQ       BX, DX
-	JEQ        skip3048
+	JEQ        skip3086
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -41561,11 +42049,11 @@ skip3047:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip3048:
+skip3086:
 	VZEROUPPER
 	RET
 
-skip3045:
+skip3083:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -41576,9 +42064,9 @@ skip3045:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3050
+	JLE   skip3088
 
-step3049:
+step3087:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -41591,11 +42079,11 @@ step3049:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3049
+	JL         step3087
 
-skip3050:
+skip3088:
 	CMPQ       BX, DX
-	JEQ        skip3051
+	JEQ        skip3089
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -41607,7 +42095,7 @@ skip3050:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip3051:
+skip3089:
 	VZEROUPPER
 	RET
 
@@ -41615,7 +42103,7 @@ skip3051:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip3052
+	JGT          skip3090
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41633,15 +42121,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat3053:
+repeat3091:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3055
+	JLE     skip3093
 
-step3054:
+step3092:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -41650,11 +42138,11 @@ step3054:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step3054
+	JL        step3092
 
-skip3055:
+skip3093:
 	CMPQ      SI, BX
-	JEQ       skip3056
+	JEQ       skip3094
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -41664,7 +42152,7 @@ skip3055:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip3056:
+skip3094:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -41680,24 +42168,24 @@ skip3056:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat3053
+	JNZ       repeat3091
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat3057:
+repeat3095:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3057
+	JNZ  repeat3095
 	VZEROUPPER
 	RET
 
-skip3052:
+skip3090:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip3058
+	JGT          skip3096
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41715,15 +42203,15 @@ skip3052:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat3059:
+repeat3097:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3061
+	JLE     skip3099
 
-step3060:
+step3098:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -41732,11 +42220,11 @@ step3060:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3060
+	JL        step3098
 
-skip3061:
+skip3099:
 	CMPQ      SI, BX
-	JEQ       skip3062
+	JEQ       skip3100
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -41746,7 +42234,7 @@ skip3061:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip3062:
+skip3100:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -41766,22 +42254,22 @@ skip3062:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3059
+	JNZ        repeat3097
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3063:
+repeat3101:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3063
+	JNZ  repeat3101
 	VZEROUPPER
 	RET
 
-skip3058:
+skip3096:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41799,15 +42287,15 @@ skip3058:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat3064:
+repeat3102:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3066
+	JLE     skip3104
 
-step3065:
+step3103:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -41816,11 +42304,11 @@ step3065:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step3065
+	JL        step3103
 
-skip3066:
+skip3104:
 	CMPQ      SI, BX
-	JEQ       skip3067
+	JEQ       skip3105
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -41830,7 +42318,7 @@ skip3066:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip3067:
+skip3105:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -41854,18 +42342,18 @@ skip3067:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3064
+	JNZ        repeat3102
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3068:
+repeat3106:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3068
+	JNZ  repeat3106
 	VZEROUPPER
 	RET
 
@@ -41889,7 +42377,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3069
+	JEQ          skip3107
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -41900,9 +42388,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3071
+	JLE          skip3109
 
-step3070:
+step3108:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -41911,11 +42399,11 @@ step3070:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3070
+	JL         step3108
 
-skip3071:
+skip3109:
 	CMPQ       BX, DX
-	JEQ        skip3072
+	JEQ        skip3110
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -41925,11 +42413,11 @@ skip3071:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3072:
+skip3110:
 	VZEROUPPER
 	RET
 
-skip3069:
+skip3107:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -41940,9 +42428,9 @@ skip3069:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3074
+	JLE   skip3112
 
-step3073:
+step3111:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -41950,11 +42438,11 @@ step3073:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3073
+	JL      step3111
 
-skip3074:
+skip3112:
 	CMPQ      BX, DX
-	JEQ       skip3075
+	JEQ       skip3113
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -41963,7 +42451,7 @@ skip3074:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3075:
+skip3113:
 	VZEROUPPER
 	RET
 
@@ -41978,9 +42466,9 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3077
+	JLE    skip3115
 
-step3076:
+step3114:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -41988,9 +42476,9 @@ step3076:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3076
+	JL        step3114
 
-skip3077:
+skip3115:
 	VZEROUPPER
 	RET
 
@@ -42003,16 +42491,16 @@ TEXT ·moveStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3079
+	JLE   skip3117
 
-step3078:
+step3116:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3078
+	JL      step3116
 
-skip3079:
+skip3117:
 	VZEROUPPER
 	RET
 
@@ -42025,16 +42513,16 @@ TEXT ·StreamStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3081
+	JLE   skip3119
 
-step3080:
+step3118:
 	VMOVUPS  (CX)(BX*1), Z0
 	VMOVNTPS Z0, (AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3080
+	JL       step3118
 
-skip3081:
+skip3119:
 	VZEROUPPER
 	RET
 
@@ -42047,15 +42535,15 @@ TEXT ·PrefetchStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3083
+	JLE   skip3121
 
-step3082:
+step3120:
 	PREFETCHT0 2048(AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step3082
+	JL         step3120
 
-skip3083:
+skip3121:
 	VZEROUPPER
 	RET
 
@@ -42068,17 +42556,17 @@ TEXT ·stepAddInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3085
+	JLE   skip3123
 
-step3084:
+step3122:
 	VMOVUPS (CX)(SI*1), Z0
 	VPADDB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3084
+	JL      step3122
 
-skip3085:
+skip3123:
 	VZEROUPPER
 	RET
 
@@ -42091,17 +42579,17 @@ TEXT ·stepSubtractInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3087
+	JLE   skip3125
 
-step3086:
+step3124:
 	VMOVUPS (CX)(SI*1), Z0
 	VPSUBB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3086
+	JL      step3124
 
-skip3087:
+skip3125:
 	VZEROUPPER
 	RET
 
@@ -42114,17 +42602,17 @@ TEXT ·stepAndInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3089
+	JLE   skip3127
 
-step3088:
+step3126:
 	VMOVUPS (CX)(SI*1), Z0
 	VANDPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3088
+	JL      step3126
 
-skip3089:
+skip3127:
 	VZEROUPPER
 	RET
 
@@ -42137,17 +42625,17 @@ TEXT ·stepOrInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3091
+	JLE   skip3129
 
-step3090:
+step3128:
 	VMOVUPS (CX)(SI*1), Z0
 	VORPS   (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3090
+	JL      step3128
 
-skip3091:
+skip3129:
 	VZEROUPPER
 	RET
 
@@ -42160,17 +42648,17 @@ TEXT ·stepXorInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3093
+	JLE   skip3131
 
-step3092:
+step3130:
 	VMOVUPS (CX)(SI*1), Z0
 	VXORPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3092
+	JL      step3130
 
-skip3093:
+skip3131:
 	VZEROUPPER
 	RET
 
@@ -42183,9 +42671,9 @@ TEXT ·stepMultiplyInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3095
+	JLE   skip3133
 
-step3094:
+step3132:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPSRLW       $0x08, Z0, Z2
@@ -42199,9 +42687,9 @@ step3094:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3094
+	JL           step3132
 
-skip3095:
+skip3133:
 	VZEROUPPER
 	RET
 
@@ -42214,18 +42702,18 @@ TEXT ·stepNegativeInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3097
+	JLE   skip3135
 
-step3096:
+step3134:
 	VMOVUPS (CX)(BX*1), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBB  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3096
+	JL      step3134
 
-skip3097:
+skip3135:
 	VZEROUPPER
 	RET
 
@@ -42238,18 +42726,18 @@ TEXT ·stepInvertInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3099
+	JLE   skip3137
 
-step3098:
+step3136:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step3098
+	JL           step3136
 
-skip3099:
+skip3137:
 	VZEROUPPER
 	RET
 
@@ -42262,17 +42750,17 @@ TEXT ·stepAbsInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3101
+	JLE   skip3139
 
-step3100:
+step3138:
 	VMOVUPS (CX)(BX*1), Z0
 	VPABSB  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3100
+	JL      step3138
 
-skip3101:
+skip3139:
 	VZEROUPPER
 	RET
 
@@ -42288,18 +42776,18 @@ TEXT ·stepEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3103
+	JLE          skip3141
 
-step3102:
+step3140:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z0, Z2, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3102
+	JL        step3140
 
-skip3103:
+skip3141:
 	VZEROUPPER
 	RET
 
@@ -42315,18 +42803,18 @@ TEXT ·stepNotEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3105
+	JLE          skip3143
 
-step3104:
+step3142:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z2, Z0, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3104
+	JL        step3142
 
-skip3105:
+skip3143:
 	VZEROUPPER
 	RET
 
@@ -42342,9 +42830,9 @@ TEXT ·stepLessInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3107
+	JLE          skip3145
 
-step3106:
+step3144:
 	VMOVUPS   (DX)(SI*1), Z3
 	VMOVUPS   (CX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -42352,9 +42840,9 @@ step3106:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3106
+	JL        step3144
 
-skip3107:
+skip3145:
 	VZEROUPPER
 	RET
 
@@ -42370,9 +42858,9 @@ TEXT ·stepLessEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3109
+	JLE          skip3147
 
-step3108:
+step3146:
 	VMOVUPS   (CX)(SI*1), Z3
 	VMOVUPS   (DX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -42380,9 +42868,9 @@ step3108:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3108
+	JL        step3146
 
-skip3109:
+skip3147:
 	VZEROUPPER
 	RET
 
@@ -42395,18 +42883,18 @@ TEXT ·stepMaximumInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3111
+	JLE   skip3149
 
-step3110:
+step3148:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3110
+	JL      step3148
 
-skip3111:
+skip3149:
 	VZEROUPPER
 	RET
 
@@ -42419,18 +42907,18 @@ TEXT ·stepMinimumInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3113
+	JLE   skip3151
 
-step3112:
+step3150:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3112
+	JL      step3150
 
-skip3113:
+skip3151:
 	VZEROUPPER
 	RET
 
@@ -42443,9 +42931,9 @@ TEXT ·stepPowerInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3115
+	JLE   skip3153
 
-step3114:
+step3152:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -42460,7 +42948,7 @@ step3114:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMB    Z8, Z1, K1, Z5
 
-bit3116:
+bit3154:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQB     Z7, Z1, K1
 	VPSRLW       $0x08, Z4, Z1
@@ -42479,7 +42967,7 @@ bit3116:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3117
+	JEQ          done3155
 	VPSRLW       $0x08, Z0, Z1
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
 	VANDPS       Z8, Z0, Z8
@@ -42489,15 +42977,15 @@ bit3116:
 	VANDPS       Z8, Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3116
+	JMP          bit3154
 
-done3117:
+done3155:
 	VMOVUPS Z4, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3114
+	JL      step3152
 
-skip3115:
+skip3153:
 	VZEROUPPER
 	RET
 
@@ -42510,9 +42998,9 @@ TEXT ·stepFloorDivideInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3119
+	JLE   skip3157
 
-step3118:
+step3156:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42538,9 +43026,9 @@ step3118:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3118
+	JL           step3156
 
-skip3119:
+skip3157:
 	VZEROUPPER
 	RET
 
@@ -42553,9 +43041,9 @@ TEXT ·stepRemainderInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3121
+	JLE   skip3159
 
-step3120:
+step3158:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42583,9 +43071,9 @@ step3120:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3120
+	JL           step3158
 
-skip3121:
+skip3159:
 	VZEROUPPER
 	RET
 
@@ -42601,9 +43089,9 @@ TEXT ·stepLessUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3123
+	JLE          skip3161
 
-step3122:
+step3160:
 	VMOVUPS      (DX)(SI*1), Z3
 	VMOVUPS      (CX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -42615,9 +43103,9 @@ step3122:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3122
+	JL           step3160
 
-skip3123:
+skip3161:
 	VZEROUPPER
 	RET
 
@@ -42633,9 +43121,9 @@ TEXT ·stepLessEqualUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3125
+	JLE          skip3163
 
-step3124:
+step3162:
 	VMOVUPS      (CX)(SI*1), Z3
 	VMOVUPS      (DX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -42647,9 +43135,9 @@ step3124:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3124
+	JL           step3162
 
-skip3125:
+skip3163:
 	VZEROUPPER
 	RET
 
@@ -42662,18 +43150,18 @@ TEXT ·stepMaximumUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3127
+	JLE   skip3165
 
-step3126:
+step3164:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3126
+	JL      step3164
 
-skip3127:
+skip3165:
 	VZEROUPPER
 	RET
 
@@ -42686,18 +43174,18 @@ TEXT ·stepMinimumUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3129
+	JLE   skip3167
 
-step3128:
+step3166:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3128
+	JL      step3166
 
-skip3129:
+skip3167:
 	VZEROUPPER
 	RET
 
@@ -42710,9 +43198,9 @@ TEXT ·stepPowerUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3131
+	JLE   skip3169
 
-step3130:
+step3168:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -42720,7 +43208,7 @@ step3130:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3132:
+bit3170:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQB     Z4, Z6, K1
 	VPSRLW       $0x08, Z5, Z6
@@ -42739,7 +43227,7 @@ bit3132:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3133
+	JEQ          done3171
 	VPSRLW       $0x08, Z0, Z6
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
 	VANDPS       Z7, Z0, Z7
@@ -42749,15 +43237,15 @@ bit3132:
 	VANDPS       Z7, Z0, Z0
 	VORPS        Z0, Z6, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3132
+	JMP          bit3170
 
-done3133:
+done3171:
 	VMOVUPS Z5, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3130
+	JL      step3168
 
-skip3131:
+skip3169:
 	VZEROUPPER
 	RET
 
@@ -42770,9 +43258,9 @@ TEXT ·stepFloorDivideUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3135
+	JLE   skip3173
 
-step3134:
+step3172:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42798,9 +43286,9 @@ step3134:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3134
+	JL           step3172
 
-skip3135:
+skip3173:
 	VZEROUPPER
 	RET
 
@@ -42813,9 +43301,9 @@ TEXT ·stepRemainderUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3137
+	JLE   skip3175
 
-step3136:
+step3174:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42843,9 +43331,9 @@ step3136:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3136
+	JL           step3174
 
-skip3137:
+skip3175:
 	VZEROUPPER
 	RET
 
@@ -42860,9 +43348,9 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3139
+	JLE    skip3177
 
-step3138:
+step3176:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -42870,9 +43358,9 @@ step3138:
 	VMOVUPS   Z2, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3138
+	JL        step3176
 
-skip3139:
+skip3177:
 	VZEROUPPER
 	RET
 
@@ -42885,16 +43373,16 @@ TEXT ·moveStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3141
+	JLE   skip3179
 
-step3140:
+step3178:
 	VMOVUPS (CX)(BX*2), Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3140
+	JL      step3178
 
-skip3141:
+skip3179:
 	VZEROUPPER
 	RET
 
@@ -42907,16 +43395,16 @@ TEXT ·StreamStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3143
+	JLE   skip3181
 
-step3142:
+step3180:
 	VMOVUPS  (CX)(BX*2), Z0
 	VMOVNTPS Z0, (AX)(BX*2)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step3142
+	JL       step3180
 
-skip3143:
+skip3181:
 	VZEROUPPER
 	RET
 
@@ -42929,15 +43417,15 @@ TEXT ·PrefetchStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3145
+	JLE   skip3183
 
-step3144:
+step3182:
 	PREFETCHT0 2048(AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step3144
+	JL         step3182
 
-skip3145:
+skip3183:
 	VZEROUPPER
 	RET
 
@@ -42950,17 +43438,17 @@ TEXT ·stepAddInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3147
+	JLE   skip3185
 
-step3146:
+step3184:
 	VMOVUPS (CX)(SI*2), Z0
 	VPADDW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3146
+	JL      step3184
 
-skip3147:
+skip3185:
 	VZEROUPPER
 	RET
 
@@ -42973,17 +43461,17 @@ TEXT ·stepSubtractInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3149
+	JLE   skip3187
 
-step3148:
+step3186:
 	VMOVUPS (CX)(SI*2), Z0
 	VPSUBW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3148
+	JL      step3186
 
-skip3149:
+skip3187:
 	VZEROUPPER
 	RET
 
@@ -42996,17 +43484,17 @@ TEXT ·stepAndInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3151
+	JLE   skip3189
 
-step3150:
+step3188:
 	VMOVUPS (CX)(SI*2), Z0
 	VANDPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3150
+	JL      step3188
 
-skip3151:
+skip3189:
 	VZEROUPPER
 	RET
 
@@ -43019,17 +43507,17 @@ TEXT ·stepOrInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3153
+	JLE   skip3191
 
-step3152:
+step3190:
 	VMOVUPS (CX)(SI*2), Z0
 	VORPS   (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3152
+	JL      step3190
 
-skip3153:
+skip3191:
 	VZEROUPPER
 	RET
 
@@ -43042,17 +43530,17 @@ TEXT ·stepXorInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3155
+	JLE   skip3193
 
-step3154:
+step3192:
 	VMOVUPS (CX)(SI*2), Z0
 	VXORPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3154
+	JL      step3192
 
-skip3155:
+skip3193:
 	VZEROUPPER
 	RET
 
@@ -43065,18 +43553,18 @@ TEXT ·stepMultiplyInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3157
+	JLE   skip3195
 
-step3156:
+step3194:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMULLW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3156
+	JL      step3194
 
-skip3157:
+skip3195:
 	VZEROUPPER
 	RET
 
@@ -43089,18 +43577,18 @@ TEXT ·stepNegativeInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3159
+	JLE   skip3197
 
-step3158:
+step3196:
 	VMOVUPS (CX)(BX*2), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBW  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3158
+	JL      step3196
 
-skip3159:
+skip3197:
 	VZEROUPPER
 	RET
 
@@ -43113,18 +43601,18 @@ TEXT ·stepInvertInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3161
+	JLE   skip3199
 
-step3160:
+step3198:
 	VMOVUPS      (CX)(BX*2), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*2)
 	ADDQ         $+32, BX
 	CMPQ         BX, DX
-	JL           step3160
+	JL           step3198
 
-skip3161:
+skip3199:
 	VZEROUPPER
 	RET
 
@@ -43137,17 +43625,17 @@ TEXT ·stepAbsInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3163
+	JLE   skip3201
 
-step3162:
+step3200:
 	VMOVUPS (CX)(BX*2), Z0
 	VPABSW  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3162
+	JL      step3200
 
-skip3163:
+skip3201:
 	VZEROUPPER
 	RET
 
@@ -43163,9 +43651,9 @@ TEXT ·stepEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3165
+	JLE          skip3203
 
-step3164:
+step3202:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -43175,9 +43663,9 @@ step3164:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3164
+	JL        step3202
 
-skip3165:
+skip3203:
 	VZEROUPPER
 	RET
 
@@ -43193,9 +43681,9 @@ TEXT ·stepNotEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3167
+	JLE          skip3205
 
-step3166:
+step3204:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -43205,9 +43693,9 @@ step3166:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3166
+	JL        step3204
 
-skip3167:
+skip3205:
 	VZEROUPPER
 	RET
 
@@ -43223,9 +43711,9 @@ TEXT ·stepLessInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3169
+	JLE          skip3207
 
-step3168:
+step3206:
 	VMOVUPS   (DX)(SI*2), Z3
 	VMOVUPS   (CX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -43237,9 +43725,9 @@ step3168:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3168
+	JL        step3206
 
-skip3169:
+skip3207:
 	VZEROUPPER
 	RET
 
@@ -43255,9 +43743,9 @@ TEXT ·stepLessEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3171
+	JLE          skip3209
 
-step3170:
+step3208:
 	VMOVUPS   (CX)(SI*2), Z3
 	VMOVUPS   (DX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -43269,9 +43757,9 @@ step3170:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3170
+	JL        step3208
 
-skip3171:
+skip3209:
 	VZEROUPPER
 	RET
 
@@ -43284,18 +43772,18 @@ TEXT ·stepMaximumInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3173
+	JLE   skip3211
 
-step3172:
+step3210:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3172
+	JL      step3210
 
-skip3173:
+skip3211:
 	VZEROUPPER
 	RET
 
@@ -43308,18 +43796,18 @@ TEXT ·stepMinimumInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3175
+	JLE   skip3213
 
-step3174:
+step3212:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3174
+	JL      step3212
 
-skip3175:
+skip3213:
 	VZEROUPPER
 	RET
 
@@ -43332,9 +43820,9 @@ TEXT ·stepPowerInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3177
+	JLE   skip3215
 
-step3176:
+step3214:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -43349,7 +43837,7 @@ step3176:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMW    Z8, Z1, K1, Z5
 
-bit3178:
+bit3216:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQW     Z7, Z1, K1
 	VPMULLW      Z0, Z4, Z1
@@ -43361,18 +43849,18 @@ bit3178:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3179
+	JEQ          done3217
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3178
+	JMP          bit3216
 
-done3179:
+done3217:
 	VMOVUPS Z4, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3176
+	JL      step3214
 
-skip3177:
+skip3215:
 	VZEROUPPER
 	RET
 
@@ -43385,9 +43873,9 @@ TEXT ·stepFloorDivideInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3181
+	JLE   skip3219
 
-step3180:
+step3218:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43413,9 +43901,9 @@ step3180:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3180
+	JL           step3218
 
-skip3181:
+skip3219:
 	VZEROUPPER
 	RET
 
@@ -43428,9 +43916,9 @@ TEXT ·stepRemainderInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3183
+	JLE   skip3221
 
-step3182:
+step3220:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43458,9 +43946,9 @@ step3182:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3182
+	JL           step3220
 
-skip3183:
+skip3221:
 	VZEROUPPER
 	RET
 
@@ -43476,9 +43964,9 @@ TEXT ·stepLessUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3185
+	JLE          skip3223
 
-step3184:
+step3222:
 	VMOVUPS      (DX)(SI*2), Z3
 	VMOVUPS      (CX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -43498,9 +43986,9 @@ step3184:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3184
+	JL           step3222
 
-skip3185:
+skip3223:
 	VZEROUPPER
 	RET
 
@@ -43516,9 +44004,9 @@ TEXT ·stepLessEqualUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3187
+	JLE          skip3225
 
-step3186:
+step3224:
 	VMOVUPS      (CX)(SI*2), Z3
 	VMOVUPS      (DX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -43538,9 +44026,9 @@ step3186:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3186
+	JL           step3224
 
-skip3187:
+skip3225:
 	VZEROUPPER
 	RET
 
@@ -43553,18 +44041,18 @@ TEXT ·stepMaximumUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3189
+	JLE   skip3227
 
-step3188:
+step3226:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3188
+	JL      step3226
 
-skip3189:
+skip3227:
 	VZEROUPPER
 	RET
 
@@ -43577,18 +44065,18 @@ TEXT ·stepMinimumUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3191
+	JLE   skip3229
 
-step3190:
+step3228:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3190
+	JL      step3228
 
-skip3191:
+skip3229:
 	VZEROUPPER
 	RET
 
@@ -43601,9 +44089,9 @@ TEXT ·stepPowerUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3193
+	JLE   skip3231
 
-step3192:
+step3230:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -43611,7 +44099,7 @@ step3192:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3194:
+bit3232:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQW     Z4, Z6, K1
 	VPMULLW      Z0, Z5, Z6
@@ -43623,18 +44111,18 @@ bit3194:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3195
+	JEQ          done3233
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3194
+	JMP          bit3232
 
-done3195:
+done3233:
 	VMOVUPS Z5, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3192
+	JL      step3230
 
-skip3193:
+skip3231:
 	VZEROUPPER
 	RET
 
@@ -43647,9 +44135,9 @@ TEXT ·stepFloorDivideUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3197
+	JLE   skip3235
 
-step3196:
+step3234:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43675,9 +44163,9 @@ step3196:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3196
+	JL           step3234
 
-skip3197:
+skip3235:
 	VZEROUPPER
 	RET
 
@@ -43690,9 +44178,9 @@ TEXT ·stepRemainderUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3199
+	JLE   skip3237
 
-step3198:
+step3236:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43720,9 +44208,9 @@ step3198:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3198
+	JL           step3236
 
-skip3199:
+skip3237:
 	VZEROUPPER
 	RET
 
@@ -43737,9 +44225,9 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3201
+	JLE    skip3239
 
-step3200:
+step3238:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -43747,9 +44235,9 @@ step3200:
 	VMOVUPS   Z2, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3200
+	JL        step3238
 
-skip3201:
+skip3239:
 	VZEROUPPER
 	RET
 
@@ -43762,16 +44250,16 @@ TEXT ·moveStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3203
+	JLE   skip3241
 
-step3202:
+step3240:
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3202
+	JL      step3240
 
-skip3203:
+skip3241:
 	VZEROUPPER
 	RET
 
@@ -43784,16 +44272,16 @@ TEXT ·StreamStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3205
+	JLE   skip3243
 
-step3204:
+step3242:
 	VMOVUPS  (CX)(BX*4), Z0
 	VMOVNTPS Z0, (AX)(BX*4)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step3204
+	JL       step3242
 
-skip3205:
+skip3243:
 	VZEROUPPER
 	RET
 
@@ -43806,15 +44294,15 @@ TEXT ·PrefetchStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3207
+	JLE   skip3245
 
-step3206:
+step3244:
 	PREFETCHT0 2048(AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step3206
+	JL         step3244
 
-skip3207:
+skip3245:
 	VZEROUPPER
 	RET
 
@@ -43827,17 +44315,17 @@ TEXT ·stepAddInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3209
+	JLE   skip3247
 
-step3208:
+step3246:
 	VMOVUPS (CX)(SI*4), Z0
 	VPADDD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3208
+	JL      step3246
 
-skip3209:
+skip3247:
 	VZEROUPPER
 	RET
 
@@ -43850,17 +44338,17 @@ TEXT ·stepSubtractInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3211
+	JLE   skip3249
 
-step3210:
+step3248:
 	VMOVUPS (CX)(SI*4), Z0
 	VPSUBD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3210
+	JL      step3248
 
-skip3211:
+skip3249:
 	VZEROUPPER
 	RET
 
@@ -43873,17 +44361,17 @@ TEXT ·stepAndInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3213
+	JLE   skip3251
 
-step3212:
+step3250:
 	VMOVUPS (CX)(SI*4), Z0
 	VANDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3212
+	JL      step3250
 
-skip3213:
+skip3251:
 	VZEROUPPER
 	RET
 
@@ -43896,17 +44384,17 @@ TEXT ·stepOrInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3215
+	JLE   skip3253
 
-step3214:
+step3252:
 	VMOVUPS (CX)(SI*4), Z0
 	VORPS   (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3214
+	JL      step3252
 
-skip3215:
+skip3253:
 	VZEROUPPER
 	RET
 
@@ -43919,17 +44407,17 @@ TEXT ·stepXorInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3217
+	JLE   skip3255
 
-step3216:
+step3254:
 	VMOVUPS (CX)(SI*4), Z0
 	VXORPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3216
+	JL      step3254
 
-skip3217:
+skip3255:
 	VZEROUPPER
 	RET
 
@@ -43942,18 +44430,18 @@ TEXT ·stepMultiplyInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3219
+	JLE   skip3257
 
-step3218:
+step3256:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMULLD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3218
+	JL      step3256
 
-skip3219:
+skip3257:
 	VZEROUPPER
 	RET
 
@@ -43966,18 +44454,18 @@ TEXT ·stepNegativeInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3221
+	JLE   skip3259
 
-step3220:
+step3258:
 	VMOVUPS (CX)(BX*4), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBD  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3220
+	JL      step3258
 
-skip3221:
+skip3259:
 	VZEROUPPER
 	RET
 
@@ -43990,18 +44478,18 @@ TEXT ·stepInvertInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3223
+	JLE   skip3261
 
-step3222:
+step3260:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3222
+	JL           step3260
 
-skip3223:
+skip3261:
 	VZEROUPPER
 	RET
 
@@ -44014,17 +44502,17 @@ TEXT ·stepAbsInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3225
+	JLE   skip3263
 
-step3224:
+step3262:
 	VMOVUPS (CX)(BX*4), Z0
 	VPABSD  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3224
+	JL      step3262
 
-skip3225:
+skip3263:
 	VZEROUPPER
 	RET
 
@@ -44040,9 +44528,9 @@ TEXT ·stepEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3227
+	JLE          skip3265
 
-step3226:
+step3264:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -44058,9 +44546,9 @@ step3226:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3226
+	JL        step3264
 
-skip3227:
+skip3265:
 	VZEROUPPER
 	RET
 
@@ -44076,9 +44564,9 @@ TEXT ·stepNotEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3229
+	JLE          skip3267
 
-step3228:
+step3266:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -44094,9 +44582,9 @@ step3228:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3228
+	JL        step3266
 
-skip3229:
+skip3267:
 	VZEROUPPER
 	RET
 
@@ -44112,9 +44600,9 @@ TEXT ·stepLessInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3231
+	JLE          skip3269
 
-step3230:
+step3268:
 	VMOVUPS   (DX)(SI*4), Z3
 	VMOVUPS   (CX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -44134,9 +44622,9 @@ step3230:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3230
+	JL        step3268
 
-skip3231:
+skip3269:
 	VZEROUPPER
 	RET
 
@@ -44152,9 +44640,9 @@ TEXT ·stepLessEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3233
+	JLE          skip3271
 
-step3232:
+step3270:
 	VMOVUPS   (CX)(SI*4), Z3
 	VMOVUPS   (DX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -44174,9 +44662,9 @@ step3232:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3232
+	JL        step3270
 
-skip3233:
+skip3271:
 	VZEROUPPER
 	RET
 
@@ -44189,18 +44677,18 @@ TEXT ·stepMaximumInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3235
+	JLE   skip3273
 
-step3234:
+step3272:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3234
+	JL      step3272
 
-skip3235:
+skip3273:
 	VZEROUPPER
 	RET
 
@@ -44213,18 +44701,18 @@ TEXT ·stepMinimumInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3237
+	JLE   skip3275
 
-step3236:
+step3274:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3236
+	JL      step3274
 
-skip3237:
+skip3275:
 	VZEROUPPER
 	RET
 
@@ -44237,9 +44725,9 @@ TEXT ·stepPowerInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3239
+	JLE   skip3277
 
-step3238:
+step3276:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -44254,7 +44742,7 @@ step3238:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPS    Z8, Z1, K1, Z5
 
-bit3240:
+bit3278:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQD     Z7, Z1, K1
 	VPMULLD      Z0, Z4, Z1
@@ -44266,18 +44754,18 @@ bit3240:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3241
+	JEQ          done3279
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3240
+	JMP          bit3278
 
-done3241:
+done3279:
 	VMOVUPS Z4, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3238
+	JL      step3276
 
-skip3239:
+skip3277:
 	VZEROUPPER
 	RET
 
@@ -44290,9 +44778,9 @@ TEXT ·stepFloorDivideInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3243
+	JLE   skip3281
 
-step3242:
+step3280:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44319,9 +44807,9 @@ step3242:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3242
+	JL           step3280
 
-skip3243:
+skip3281:
 	VZEROUPPER
 	RET
 
@@ -44334,9 +44822,9 @@ TEXT ·stepRemainderInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3245
+	JLE   skip3283
 
-step3244:
+step3282:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44365,9 +44853,9 @@ step3244:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3244
+	JL           step3282
 
-skip3245:
+skip3283:
 	VZEROUPPER
 	RET
 
@@ -44383,9 +44871,9 @@ TEXT ·stepLessUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3247
+	JLE          skip3285
 
-step3246:
+step3284:
 	VMOVUPS      (DX)(SI*4), Z3
 	VMOVUPS      (CX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -44421,9 +44909,9 @@ step3246:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3246
+	JL           step3284
 
-skip3247:
+skip3285:
 	VZEROUPPER
 	RET
 
@@ -44439,9 +44927,9 @@ TEXT ·stepLessEqualUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3249
+	JLE          skip3287
 
-step3248:
+step3286:
 	VMOVUPS      (CX)(SI*4), Z3
 	VMOVUPS      (DX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -44477,9 +44965,9 @@ step3248:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3248
+	JL           step3286
 
-skip3249:
+skip3287:
 	VZEROUPPER
 	RET
 
@@ -44492,18 +44980,18 @@ TEXT ·stepMaximumUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3251
+	JLE   skip3289
 
-step3250:
+step3288:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3250
+	JL      step3288
 
-skip3251:
+skip3289:
 	VZEROUPPER
 	RET
 
@@ -44516,18 +45004,18 @@ TEXT ·stepMinimumUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3253
+	JLE   skip3291
 
-step3252:
+step3290:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3252
+	JL      step3290
 
-skip3253:
+skip3291:
 	VZEROUPPER
 	RET
 
@@ -44540,9 +45028,9 @@ TEXT ·stepPowerUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3255
+	JLE   skip3293
 
-step3254:
+step3292:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -44550,7 +45038,7 @@ step3254:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3256:
+bit3294:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQD     Z4, Z6, K1
 	VPMULLD      Z0, Z5, Z6
@@ -44562,18 +45050,18 @@ bit3256:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3257
+	JEQ          done3295
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3256
+	JMP          bit3294
 
-done3257:
+done3295:
 	VMOVUPS Z5, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3254
+	JL      step3292
 
-skip3255:
+skip3293:
 	VZEROUPPER
 	RET
 
@@ -44586,9 +45074,9 @@ TEXT ·stepFloorDivideUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3259
+	JLE   skip3297
 
-step3258:
+step3296:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44615,9 +45103,9 @@ step3258:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3258
+	JL           step3296
 
-skip3259:
+skip3297:
 	VZEROUPPER
 	RET
 
@@ -44630,9 +45118,9 @@ TEXT ·stepRemainderUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3261
+	JLE   skip3299
 
-step3260:
+step3298:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44661,9 +45149,9 @@ step3260:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3260
+	JL           step3298
 
-skip3261:
+skip3299:
 	VZEROUPPER
 	RET
 
@@ -44678,9 +45166,9 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ   n+16(FP), SI
 	MOVQ   $+0, DI
 	TESTQ  SI, SI
-	JLE    skip3263
+	JLE    skip3301
 
-step3262:
+step3300:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -44688,9 +45176,9 @@ step3262:
 	VMOVUPS   Z2, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step3262
+	JL        step3300
 
-skip3263:
+skip3301:
 	VZEROUPPER
 	RET
 
@@ -44703,16 +45191,16 @@ TEXT ·moveStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3265
+	JLE   skip3303
 
-step3264:
+step3302:
 	VMOVUPS (CX)(BX*8), Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3264
+	JL      step3302
 
-skip3265:
+skip3303:
 	VZEROUPPER
 	RET
 
@@ -44725,16 +45213,16 @@ TEXT ·StreamStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3267
+	JLE   skip3305
 
-step3266:
+step3304:
 	VMOVUPS  (CX)(BX*8), Z0
 	VMOVNTPS Z0, (AX)(BX*8)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3266
+	JL       step3304
 
-skip3267:
+skip3305:
 	VZEROUPPER
 	RET
 
@@ -44747,15 +45235,15 @@ TEXT ·PrefetchStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), CX
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3269
+	JLE   skip3307
 
-step3268:
+step3306:
 	PREFETCHT0 2048(AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step3268
+	JL         step3306
 
-skip3269:
+skip3307:
 	VZEROUPPER
 	RET
 
@@ -44768,17 +45256,17 @@ TEXT ·stepAddInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3271
+	JLE   skip3309
 
-step3270:
+step3308:
 	VMOVUPS (CX)(SI*8), Z0
 	VPADDQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3270
+	JL      step3308
 
-skip3271:
+skip3309:
 	VZEROUPPER
 	RET
 
@@ -44791,17 +45279,17 @@ TEXT ·stepSubtractInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3273
+	JLE   skip3311
 
-step3272:
+step3310:
 	VMOVUPS (CX)(SI*8), Z0
 	VPSUBQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3272
+	JL      step3310
 
-skip3273:
+skip3311:
 	VZEROUPPER
 	RET
 
@@ -44814,17 +45302,17 @@ TEXT ·stepAndInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3275
+	JLE   skip3313
 
-step3274:
+step3312:
 	VMOVUPS (CX)(SI*8), Z0
 	VANDPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3274
+	JL      step3312
 
-skip3275:
+skip3313:
 	VZEROUPPER
 	RET
 
@@ -44837,17 +45325,17 @@ TEXT ·stepOrInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3277
+	JLE   skip3315
 
-step3276:
+step3314:
 	VMOVUPS (CX)(SI*8), Z0
 	VORPS   (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3276
+	JL      step3314
 
-skip3277:
+skip3315:
 	VZEROUPPER
 	RET
 
@@ -44860,17 +45348,17 @@ TEXT ·stepXorInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3279
+	JLE   skip3317
 
-step3278:
+step3316:
 	VMOVUPS (CX)(SI*8), Z0
 	VXORPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3278
+	JL      step3316
 
-skip3279:
+skip3317:
 	VZEROUPPER
 	RET
 
@@ -44883,18 +45371,18 @@ TEXT ·stepMultiplyInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3281
+	JLE   skip3319
 
-step3280:
+step3318:
 	VMOVUPS (CX)(SI*8), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3280
+	JL      step3318
 
-skip3281:
+skip3319:
 	VZEROUPPER
 	RET
 
@@ -44907,18 +45395,18 @@ TEXT ·stepNegativeInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3283
+	JLE   skip3321
 
-step3282:
+step3320:
 	VMOVUPS (CX)(BX*8), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBQ  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3282
+	JL      step3320
 
-skip3283:
+skip3321:
 	VZEROUPPER
 	RET
 
@@ -44931,18 +45419,18 @@ TEXT ·stepInvertInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3285
+	JLE   skip3323
 
-step3284:
+step3322:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3284
+	JL           step3322
 
-skip3285:
+skip3323:
 	VZEROUPPER
 	RET
 
@@ -44955,17 +45443,17 @@ TEXT ·stepAbsInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3287
+	JLE   skip3325
 
-step3286:
+step3324:
 	VMOVUPS (CX)(BX*8), Z0
 	VPABSQ  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3286
+	JL      step3324
 
-skip3287:
+skip3325:
 	VZEROUPPER
 	RET
 
@@ -44981,9 +45469,9 @@ TEXT ·stepEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3289
+	JLE          skip3327
 
-step3288:
+step3326:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -45011,9 +45499,9 @@ step3288:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3288
+	JL        step3326
 
-skip3289:
+skip3327:
 	VZEROUPPER
 	RET
 
@@ -45029,9 +45517,9 @@ TEXT ·stepNotEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3291
+	JLE          skip3329
 
-step3290:
+step3328:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -45059,9 +45547,9 @@ step3290:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3290
+	JL        step3328
 
-skip3291:
+skip3329:
 	VZEROUPPER
 	RET
 
@@ -45077,9 +45565,9 @@ TEXT ·stepLessInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3293
+	JLE          skip3331
 
-step3292:
+step3330:
 	VMOVUPS   (DX)(SI*8), Z3
 	VMOVUPS   (CX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -45115,9 +45603,9 @@ step3292:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3292
+	JL        step3330
 
-skip3293:
+skip3331:
 	VZEROUPPER
 	RET
 
@@ -45133,9 +45621,9 @@ TEXT ·stepLessEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3295
+	JLE          skip3333
 
-step3294:
+step3332:
 	VMOVUPS   (CX)(SI*8), Z3
 	VMOVUPS   (DX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -45171,9 +45659,9 @@ step3294:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3294
+	JL        step3332
 
-skip3295:
+skip3333:
 	VZEROUPPER
 	RET
 
@@ -45186,9 +45674,9 @@ TEXT ·stepMaximumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3297
+	JLE   skip3335
 
-step3296:
+step3334:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z1, Z0, K1
@@ -45196,9 +45684,9 @@ step3296:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3296
+	JL        step3334
 
-skip3297:
+skip3335:
 	VZEROUPPER
 	RET
 
@@ -45211,9 +45699,9 @@ TEXT ·stepMinimumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3299
+	JLE   skip3337
 
-step3298:
+step3336:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z0, Z1, K1
@@ -45221,9 +45709,9 @@ step3298:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3298
+	JL        step3336
 
-skip3299:
+skip3337:
 	VZEROUPPER
 	RET
 
@@ -45236,9 +45724,9 @@ TEXT ·stepPowerInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3301
+	JLE   skip3339
 
-step3300:
+step3338:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -45253,7 +45741,7 @@ step3300:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPD    Z8, Z1, K1, Z5
 
-bit3302:
+bit3340:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQQ     Z7, Z1, K1
 	VPMULLQ      Z0, Z4, Z1
@@ -45265,18 +45753,18 @@ bit3302:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3303
+	JEQ          done3341
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3302
+	JMP          bit3340
 
-done3303:
+done3341:
 	VMOVUPS Z4, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3300
+	JL      step3338
 
-skip3301:
+skip3339:
 	VZEROUPPER
 	RET
 
@@ -45289,9 +45777,9 @@ TEXT ·stepFloorDivideInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3305
+	JLE   skip3343
 
-step3304:
+step3342:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -45305,12 +45793,12 @@ step3304:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3306
+	JEQ          skip3344
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3306:
+skip3344:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45332,9 +45820,9 @@ skip3306:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3304
+	JL           step3342
 
-skip3305:
+skip3343:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45349,9 +45837,9 @@ TEXT ·stepRemainderInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3308
+	JLE   skip3346
 
-step3307:
+step3345:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -45365,12 +45853,12 @@ step3307:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3309
+	JEQ          skip3347
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3309:
+skip3347:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45394,9 +45882,9 @@ skip3309:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3307
+	JL           step3345
 
-skip3308:
+skip3346:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45414,9 +45902,9 @@ TEXT ·stepLessUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3311
+	JLE          skip3349
 
-step3310:
+step3348:
 	VMOVUPS      (DX)(SI*8), Z3
 	VMOVUPS      (CX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -45484,9 +45972,9 @@ step3310:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3310
+	JL           step3348
 
-skip3311:
+skip3349:
 	VZEROUPPER
 	RET
 
@@ -45502,9 +45990,9 @@ TEXT ·stepLessEqualUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3313
+	JLE          skip3351
 
-step3312:
+step3350:
 	VMOVUPS      (CX)(SI*8), Z3
 	VMOVUPS      (DX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -45572,9 +46060,9 @@ step3312:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3312
+	JL           step3350
 
-skip3313:
+skip3351:
 	VZEROUPPER
 	RET
 
@@ -45587,9 +46075,9 @@ TEXT ·stepMaximumUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3315
+	JLE   skip3353
 
-step3314:
+step3352:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -45601,9 +46089,9 @@ step3314:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3314
+	JL           step3352
 
-skip3315:
+skip3353:
 	VZEROUPPER
 	RET
 
@@ -45616,9 +46104,9 @@ TEXT ·stepMinimumUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3317
+	JLE   skip3355
 
-step3316:
+step3354:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -45630,9 +46118,9 @@ step3316:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3316
+	JL           step3354
 
-skip3317:
+skip3355:
 	VZEROUPPER
 	RET
 
@@ -45645,9 +46133,9 @@ TEXT ·stepPowerUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3319
+	JLE   skip3357
 
-step3318:
+step3356:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -45655,7 +46143,7 @@ step3318:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3320:
+bit3358:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQQ     Z4, Z6, K1
 	VPMULLQ      Z0, Z5, Z6
@@ -45667,18 +46155,18 @@ bit3320:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3321
+	JEQ          done3359
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3320
+	JMP          bit3358
 
-done3321:
+done3359:
 	VMOVUPS Z5, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3318
+	JL      step3356
 
-skip3319:
+skip3357:
 	VZEROUPPER
 	RET
 
@@ -45691,9 +46179,9 @@ TEXT ·stepFloorDivideUint64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3323
+	JLE   skip3361
 
-step3322:
+step3360:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -45702,12 +46190,12 @@ step3322:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip3324
+	JEQ      skip3362
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3324:
+skip3362:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45729,9 +46217,9 @@ skip3324:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3322
+	JL           step3360
 
-skip3323:
+skip3361:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45746,9 +46234,9 @@ TEXT ·stepRemainderUint64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3326
+	JLE   skip3364
 
-step3325:
+step3363:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -45757,12 +46245,12 @@ step3325:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip3327
+	JEQ      skip3365
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3327:
+skip3365:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45786,9 +46274,9 @@ skip3327:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3325
+	JL           step3363
 
-skip3326:
+skip3364:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -45803,9 +46291,9 @@ TEXT ·stepAndBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3329
+	JLE   skip3367
 
-step3328:
+step3366:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPMINUB      (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -45814,9 +46302,9 @@ step3328:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3328
+	JL           step3366
 
-skip3329:
+skip3367:
 	VZEROUPPER
 	RET
 
@@ -45829,9 +46317,9 @@ TEXT ·stepOrBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3331
+	JLE   skip3369
 
-step3330:
+step3368:
 	VMOVUPS      (CX)(SI*1), Z0
 	VORPS        (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -45840,9 +46328,9 @@ step3330:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3330
+	JL           step3368
 
-skip3331:
+skip3369:
 	VZEROUPPER
 	RET
 
@@ -45855,9 +46343,9 @@ TEXT ·stepXorBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3333
+	JLE   skip3371
 
-step3332:
+step3370:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -45869,9 +46357,9 @@ step3332:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3332
+	JL           step3370
 
-skip3333:
+skip3371:
 	VZEROUPPER
 	RET
 
@@ -45884,9 +46372,9 @@ TEXT ·stepInvertBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3335
+	JLE   skip3373
 
-step3334:
+step3372:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -45896,9 +46384,9 @@ step3334:
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step3334
+	JL           step3372
 
-skip3335:
+skip3373:
 	VZEROUPPER
 	RET
 
@@ -45911,17 +46399,17 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3337
+	JLE   skip3375
 
-step3336:
+step3374:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3336
+	JL      step3374
 
-skip3337:
+skip3375:
 	VZEROUPPER
 	RET
 
@@ -45934,17 +46422,17 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3339
+	JLE   skip3377
 
-step3338:
+step3376:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3338
+	JL      step3376
 
-skip3339:
+skip3377:
 	VZEROUPPER
 	RET
 
@@ -45957,17 +46445,17 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3341
+	JLE   skip3379
 
-step3340:
+step3378:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3340
+	JL      step3378
 
-skip3341:
+skip3379:
 	VZEROUPPER
 	RET
 
@@ -45980,17 +46468,17 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3343
+	JLE   skip3381
 
-step3342:
+step3380:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3342
+	JL      step3380
 
-skip3343:
+skip3381:
 	VZEROUPPER
 	RET
 
@@ -46003,9 +46491,9 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3345
+	JLE   skip3383
 
-step3344:
+step3382:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -46013,9 +46501,9 @@ step3344:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3344
+	JL        step3382
 
-skip3345:
+skip3383:
 	VZEROUPPER
 	RET
 
@@ -46028,9 +46516,9 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3347
+	JLE   skip3385
 
-step3346:
+step3384:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -46038,9 +46526,9 @@ step3346:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3346
+	JL        step3384
 
-skip3347:
+skip3385:
 	VZEROUPPER
 	RET
 
@@ -46053,18 +46541,18 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3349
+	JLE   skip3387
 
-step3348:
+step3386:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3348
+	JL           step3386
 
-skip3349:
+skip3387:
 	VZEROUPPER
 	RET
 
@@ -46077,18 +46565,18 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3351
+	JLE   skip3389
 
-step3350:
+step3388:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3350
+	JL           step3388
 
-skip3351:
+skip3389:
 	VZEROUPPER
 	RET
 
@@ -46101,17 +46589,17 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3353
+	JLE   skip3391
 
-step3352:
+step3390:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3352
+	JL      step3390
 
-skip3353:
+skip3391:
 	VZEROUPPER
 	RET
 
@@ -46124,17 +46612,17 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3355
+	JLE   skip3393
 
-step3354:
+step3392:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3354
+	JL          step3392
 
-skip3355:
+skip3393:
 	VZEROUPPER
 	RET
 
@@ -46147,17 +46635,17 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3357
+	JLE   skip3395
 
-step3356:
+step3394:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3356
+	JL          step3394
 
-skip3357:
+skip3395:
 	VZEROUPPER
 	RET
 
@@ -46170,17 +46658,17 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3359
+	JLE   skip3397
 
-step3358:
+step3396:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3358
+	JL          step3396
 
-skip3359:
+skip3397:
 	VZEROUPPER
 	RET
 
@@ -46193,9 +46681,9 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3361
+	JLE   skip3399
 
-step3360:
+step3398:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -46229,9 +46717,9 @@ step3360:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3360
+	JL           step3398
 
-skip3361:
+skip3399:
 	VZEROUPPER
 	RET
 
@@ -46244,9 +46732,9 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3363
+	JLE   skip3401
 
-step3362:
+step3400:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -46305,9 +46793,9 @@ step3362:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3362
+	JL           step3400
 
-skip3363:
+skip3401:
 	VZEROUPPER
 	RET
 
@@ -46320,9 +46808,9 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3365
+	JLE   skip3403
 
-step3364:
+step3402:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -46391,9 +46879,9 @@ step3364:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3364
+	JL           step3402
 
-skip3365:
+skip3403:
 	VZEROUPPER
 	RET
 
@@ -46406,9 +46894,9 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3367
+	JLE   skip3405
 
-step3366:
+step3404:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -46456,9 +46944,9 @@ step3366:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3366
+	JL           step3404
 
-skip3367:
+skip3405:
 	VZEROUPPER
 	RET
 
@@ -46474,9 +46962,9 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3369
+	JLE          skip3407
 
-step3368:
+step3406:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46492,9 +46980,9 @@ step3368:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3368
+	JL        step3406
 
-skip3369:
+skip3407:
 	VZEROUPPER
 	RET
 
@@ -46510,9 +46998,9 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3371
+	JLE          skip3409
 
-step3370:
+step3408:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46528,9 +47016,9 @@ step3370:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3370
+	JL        step3408
 
-skip3371:
+skip3409:
 	VZEROUPPER
 	RET
 
@@ -46546,9 +47034,9 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3373
+	JLE          skip3411
 
-step3372:
+step3410:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46564,9 +47052,9 @@ step3372:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3372
+	JL        step3410
 
-skip3373:
+skip3411:
 	VZEROUPPER
 	RET
 
@@ -46582,9 +47070,9 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3375
+	JLE          skip3413
 
-step3374:
+step3412:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46600,9 +47088,9 @@ step3374:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3374
+	JL        step3412
 
-skip3375:
+skip3413:
 	VZEROUPPER
 	RET
 
@@ -46615,9 +47103,9 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3377
+	JLE   skip3415
 
-step3376:
+step3414:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46633,12 +47121,12 @@ step3376:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3378
+	JEQ          skip3416
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3378:
+skip3416:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -46659,9 +47147,9 @@ skip3378:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3376
+	JL           step3414
 
-skip3377:
+skip3415:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -46676,9 +47164,9 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3380
+	JLE   skip3418
 
-step3379:
+step3417:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46694,12 +47182,12 @@ step3379:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3381
+	JEQ          skip3419
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3381:
+skip3419:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -46718,9 +47206,9 @@ skip3381:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3379
+	JL           step3417
 
-skip3380:
+skip3418:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -46735,49 +47223,49 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3383
+	JLE   skip3421
 
-step3382:
+step3420:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3385
+	JNE          skip3423
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3384
+	JMP          done3422
 
-skip3385:
+skip3423:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3386
+	JNE          skip3424
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3384
+	JMP          done3422
 
-skip3386:
+skip3424:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3387
+	JNE          skip3425
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3384
+	JMP          done3422
 
-skip3387:
+skip3425:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3388
+	JNE          skip3426
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -46787,9 +47275,9 @@ skip3387:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3384
+	JMP          done3422
 
-skip3388:
+skip3426:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -46977,39 +47465,39 @@ skip3388:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3389
+	JEQ          skip3427
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3389:
+skip3427:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3390
+	JEQ          skip3428
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3390:
+skip3428:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3391
+	JEQ          skip3429
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3391:
+skip3429:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3392
+	JEQ          skip3430
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -47021,15 +47509,15 @@ skip3391:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3392:
+skip3430:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3384:
+done3422:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3382
+	JL   step3420
 
-skip3383:
+skip3421:
 	VZEROUPPER
 	RET
 
@@ -47042,17 +47530,17 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3394
+	JLE   skip3432
 
-step3393:
+step3431:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3393
+	JL      step3431
 
-skip3394:
+skip3432:
 	VZEROUPPER
 	RET
 
@@ -47065,17 +47553,17 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3396
+	JLE   skip3434
 
-step3395:
+step3433:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3395
+	JL      step3433
 
-skip3396:
+skip3434:
 	VZEROUPPER
 	RET
 
@@ -47088,17 +47576,17 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3398
+	JLE   skip3436
 
-step3397:
+step3435:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3397
+	JL      step3435
 
-skip3398:
+skip3436:
 	VZEROUPPER
 	RET
 
@@ -47111,17 +47599,17 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3400
+	JLE   skip3438
 
-step3399:
+step3437:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3399
+	JL      step3437
 
-skip3400:
+skip3438:
 	VZEROUPPER
 	RET
 
@@ -47134,9 +47622,9 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3402
+	JLE   skip3440
 
-step3401:
+step3439:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -47144,9 +47632,9 @@ step3401:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3401
+	JL        step3439
 
-skip3402:
+skip3440:
 	VZEROUPPER
 	RET
 
@@ -47159,9 +47647,9 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3404
+	JLE   skip3442
 
-step3403:
+step3441:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -47169,9 +47657,9 @@ step3403:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3403
+	JL        step3441
 
-skip3404:
+skip3442:
 	VZEROUPPER
 	RET
 
@@ -47184,18 +47672,18 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3406
+	JLE   skip3444
 
-step3405:
+step3443:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3405
+	JL           step3443
 
-skip3406:
+skip3444:
 	VZEROUPPER
 	RET
 
@@ -47208,18 +47696,18 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3408
+	JLE   skip3446
 
-step3407:
+step3445:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3407
+	JL           step3445
 
-skip3408:
+skip3446:
 	VZEROUPPER
 	RET
 
@@ -47232,17 +47720,17 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3410
+	JLE   skip3448
 
-step3409:
+step3447:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3409
+	JL      step3447
 
-skip3410:
+skip3448:
 	VZEROUPPER
 	RET
 
@@ -47255,17 +47743,17 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3412
+	JLE   skip3450
 
-step3411:
+step3449:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3411
+	JL          step3449
 
-skip3412:
+skip3450:
 	VZEROUPPER
 	RET
 
@@ -47278,17 +47766,17 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3414
+	JLE   skip3452
 
-step3413:
+step3451:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3413
+	JL          step3451
 
-skip3414:
+skip3452:
 	VZEROUPPER
 	RET
 
@@ -47301,17 +47789,17 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3416
+	JLE   skip3454
 
-step3415:
+step3453:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3415
+	JL          step3453
 
-skip3416:
+skip3454:
 	VZEROUPPER
 	RET
 
@@ -47324,9 +47812,9 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3418
+	JLE   skip3456
 
-step3417:
+step3455:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -47372,9 +47860,9 @@ step3417:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3417
+	JL           step3455
 
-skip3418:
+skip3456:
 	VZEROUPPER
 	RET
 
@@ -47387,9 +47875,9 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3420
+	JLE   skip3458
 
-step3419:
+step3457:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -47460,9 +47948,9 @@ step3419:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3419
+	JL           step3457
 
-skip3420:
+skip3458:
 	VZEROUPPER
 	RET
 
@@ -47475,9 +47963,9 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3422
+	JLE   skip3460
 
-step3421:
+step3459:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -47558,9 +48046,9 @@ step3421:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3421
+	JL           step3459
 
-skip3422:
+skip3460:
 	VZEROUPPER
 	RET
 
@@ -47573,9 +48061,9 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3424
+	JLE   skip3462
 
-step3423:
+step3461:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -47633,9 +48121,9 @@ step3423:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3423
+	JL           step3461
 
-skip3424:
+skip3462:
 	VZEROUPPER
 	RET
 
@@ -47651,9 +48139,9 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3426
+	JLE          skip3464
 
-step3425:
+step3463:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47681,9 +48169,9 @@ step3425:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3425
+	JL        step3463
 
-skip3426:
+skip3464:
 	VZEROUPPER
 	RET
 
@@ -47699,9 +48187,9 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3428
+	JLE          skip3466
 
-step3427:
+step3465:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47729,9 +48217,9 @@ step3427:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3427
+	JL        step3465
 
-skip3428:
+skip3466:
 	VZEROUPPER
 	RET
 
@@ -47747,9 +48235,9 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3430
+	JLE          skip3468
 
-step3429:
+step3467:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47777,9 +48265,9 @@ step3429:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3429
+	JL        step3467
 
-skip3430:
+skip3468:
 	VZEROUPPER
 	RET
 
@@ -47795,9 +48283,9 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3432
+	JLE          skip3470
 
-step3431:
+step3469:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -47825,9 +48313,9 @@ step3431:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3431
+	JL        step3469
 
-skip3432:
+skip3470:
 	VZEROUPPER
 	RET
 
@@ -47840,9 +48328,9 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3434
+	JLE   skip3472
 
-step3433:
+step3471:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -47858,12 +48346,12 @@ step3433:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3435
+	JEQ          skip3473
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3435:
+skip3473:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -47884,9 +48372,9 @@ skip3435:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3433
+	JL           step3471
 
-skip3434:
+skip3472:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -47901,9 +48389,9 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3437
+	JLE   skip3475
 
-step3436:
+step3474:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -47919,12 +48407,12 @@ step3436:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3438
+	JEQ          skip3476
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3438:
+skip3476:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -47943,9 +48431,9 @@ skip3438:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3436
+	JL           step3474
 
-skip3437:
+skip3475:
 	MOVQ n+16(FP), AX
 	MOVQ AX, ret+40(FP)
 	VZEROUPPER
@@ -47960,49 +48448,49 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+16(FP), BX
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3440
+	JLE   skip3478
 
-step3439:
+step3477:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3442
+	JNE          skip3480
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3441
+	JMP          done3479
 
-skip3442:
+skip3480:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3443
+	JNE          skip3481
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3441
+	JMP          done3479
 
-skip3443:
+skip3481:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3444
+	JNE          skip3482
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3441
+	JMP          done3479
 
-skip3444:
+skip3482:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3445
+	JNE          skip3483
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -48012,9 +48500,9 @@ skip3444:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3441
+	JMP          done3479
 
-skip3445:
+skip3483:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -48226,39 +48714,39 @@ skip3445:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3446
+	JEQ          skip3484
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3446:
+skip3484:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3447
+	JEQ          skip3485
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3447:
+skip3485:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3448
+	JEQ          skip3486
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3448:
+skip3486:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3449
+	JEQ          skip3487
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -48270,15 +48758,473 @@ skip3448:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3449:
+skip3487:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3441:
+done3479:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3439
+	JL   step3477
 
-skip3440:
+skip3478:
+	VZEROUPPER
+	RET
+
+// func sumRunsFloat32AVX512(dst uintptr, src uintptr, runs int, n int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·sumRunsFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  n+24(FP), SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	SUBQ  $0x08, SI
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip3488
+	MOVQ  runs+16(FP), SI
+
+repeat3489:
+	VXORPS Z0, Z0, Z0
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip3491
+
+step3490:
+	PREFETCHT0 2048(CX)(DI*4)
+	VCVTPS2PD  (CX)(DI*4), Z1
+	VADDPD     Z1, Z0, Z0
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step3490
+
+skip3491:
+	CMPQ        BX, n+24(FP)
+	JEQ         skip3492
+	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
+	VADDPD      Z1, Z0, Z0
+
+skip3492:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     X0, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat3489
+	VZEROUPPER
+	RET
+
+skip3488:
+	MOVQ runs+16(FP), SI
+
+repeat3493:
+	VXORPS Z0, Z0, Z0
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip3495
+
+step3494:
+	PREFETCHT1 16384(CX)(DI*4)
+	VCVTPS2PD  (CX)(DI*4), Z1
+	VADDPD     Z1, Z0, Z0
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step3494
+
+skip3495:
+	CMPQ        BX, n+24(FP)
+	JEQ         skip3496
+	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
+	VADDPD      Z1, Z0, Z0
+
+skip3496:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     X0, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat3493
+	VZEROUPPER
+	RET
+
+// func matchDownFloat32AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·matchDownFloat32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z0
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-16, DI
+	SUBQ         DI, R8
+	MOVQ         $-1, R9
+	BZHIQ        R8, R9, R9
+	KMOVW        R9, K1
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip3498
+
+step3497:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*4), Z1
+	VPBROADCASTD rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), R10
+
+repeat3499:
+	VPSUBD    Z0, Z2, Z2
+	VMOVUPS   (R9)(R8*4), Z4
+	VCMPPS    $0x00, Z1, Z4, K2
+	VCMPPS    $0x03, Z4, Z4, K3
+	KORW      K3, K2, K2
+	VBLENDMPS Z2, Z3, K2, Z5
+	VMOVAPS   Z5, Z3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat3499
+	VMOVUPS   Z3, (AX)(R8*4)
+	ADDQ      $+16, R8
+	CMPQ      R8, DI
+	JL        step3497
+
+skip3498:
+	CMPQ         DI, SI
+	JEQ          skip3500
+	VMOVUPS.Z    (CX)(DI*4), K1, Z1
+	VPBROADCASTD rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), CX
+
+repeat3501:
+	VPSUBD    Z0, Z2, Z2
+	VMOVUPS.Z (BX)(DI*4), K1, Z4
+	VCMPPS    $0x00, Z1, Z4, K2
+	VCMPPS    $0x03, Z4, Z4, K3
+	KORW      K3, K2, K2
+	VBLENDMPS Z2, Z3, K2, Z6
+	VMOVAPS   Z6, Z3
+	SUBQ      DX, BX
+	DECQ      CX
+	JNZ       repeat3501
+	VMOVUPS   Z3, K1, (AX)(DI*4)
+
+skip3500:
+	VZEROUPPER
+	RET
+
+// func sumRunsFloat64AVX512(dst uintptr, src uintptr, runs int, n int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·sumRunsFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  n+24(FP), SI
+	ANDQ  $-8, BX
+	SUBQ  BX, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	SUBQ  $0x08, SI
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip3502
+	MOVQ  runs+16(FP), SI
+
+repeat3503:
+	VXORPS Z0, Z0, Z0
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip3505
+
+step3504:
+	PREFETCHT0 2048(CX)(DI*8)
+	VMOVUPS    (CX)(DI*8), Z1
+	VADDPD     Z1, Z0, Z0
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step3504
+
+skip3505:
+	CMPQ      BX, n+24(FP)
+	JEQ       skip3506
+	VMOVUPD.Z (CX)(BX*8), K1, Z1
+	VADDPD    Z1, Z0, Z0
+
+skip3506:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     X0, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat3503
+	VZEROUPPER
+	RET
+
+skip3502:
+	MOVQ runs+16(FP), SI
+
+repeat3507:
+	VXORPS Z0, Z0, Z0
+	MOVQ   $+0, DI
+	TESTQ  BX, BX
+	JLE    skip3509
+
+step3508:
+	PREFETCHT1 16384(CX)(DI*8)
+	VMOVUPS    (CX)(DI*8), Z1
+	VADDPD     Z1, Z0, Z0
+	ADDQ       $+8, DI
+	CMPQ       DI, BX
+	JL         step3508
+
+skip3509:
+	CMPQ      BX, n+24(FP)
+	JEQ       skip3510
+	VMOVUPD.Z (CX)(BX*8), K1, Z1
+	VADDPD    Z1, Z0, Z0
+
+skip3510:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VPSHUFD    $0x4e, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     X0, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       DX, CX
+	DECQ       SI
+	JNZ        repeat3507
+	VZEROUPPER
+	RET
+
+// func matchDownFloat64AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·matchDownFloat64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z0
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-8, DI
+	SUBQ         DI, R8
+	MOVQ         $-1, R9
+	BZHIQ        R8, R9, R9
+	KMOVW        R9, K1
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip3512
+
+step3511:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*8), Z1
+	VPBROADCASTQ rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), R10
+
+repeat3513:
+	VPSUBQ    Z0, Z2, Z2
+	VMOVUPS   (R9)(R8*8), Z4
+	VCMPPD    $0x00, Z1, Z4, K2
+	VCMPPD    $0x03, Z4, Z4, K3
+	KORW      K3, K2, K2
+	VBLENDMPD Z2, Z3, K2, Z5
+	VMOVAPS   Z5, Z3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat3513
+	VMOVUPS   Z3, (AX)(R8*8)
+	ADDQ      $+8, R8
+	CMPQ      R8, DI
+	JL        step3511
+
+skip3512:
+	CMPQ         DI, SI
+	JEQ          skip3514
+	VMOVUPD.Z    (CX)(DI*8), K1, Z1
+	VPBROADCASTQ rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), CX
+
+repeat3515:
+	VPSUBQ    Z0, Z2, Z2
+	VMOVUPD.Z (BX)(DI*8), K1, Z4
+	VCMPPD    $0x00, Z1, Z4, K2
+	VCMPPD    $0x03, Z4, Z4, K3
+	KORW      K3, K2, K2
+	VBLENDMPD Z2, Z3, K2, Z6
+	VMOVAPS   Z6, Z3
+	SUBQ      DX, BX
+	DECQ      CX
+	JNZ       repeat3515
+	VMOVUPD   Z3, K1, (AX)(DI*8)
+
+skip3514:
+	VZEROUPPER
+	RET
+
+// func matchDownInt32AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·matchDownInt32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z0
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-16, DI
+	SUBQ         DI, R8
+	MOVQ         $-1, R9
+	BZHIQ        R8, R9, R9
+	KMOVW        R9, K1
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip3517
+
+step3516:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*4), Z1
+	VPBROADCASTD rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), R10
+
+repeat3518:
+	VPSUBD    Z0, Z2, Z2
+	VMOVUPS   (R9)(R8*4), Z4
+	VPCMPEQD  Z1, Z4, K2
+	VBLENDMPS Z2, Z3, K2, Z5
+	VMOVAPS   Z5, Z3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat3518
+	VMOVUPS   Z3, (AX)(R8*4)
+	ADDQ      $+16, R8
+	CMPQ      R8, DI
+	JL        step3516
+
+skip3517:
+	CMPQ         DI, SI
+	JEQ          skip3519
+	VMOVUPS.Z    (CX)(DI*4), K1, Z1
+	VPBROADCASTD rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), CX
+
+repeat3520:
+	VPSUBD    Z0, Z2, Z2
+	VMOVUPS.Z (BX)(DI*4), K1, Z4
+	VPCMPEQD  Z1, Z4, K2
+	VBLENDMPS Z2, Z3, K2, Z6
+	VMOVAPS   Z6, Z3
+	SUBQ      DX, BX
+	DECQ      CX
+	JNZ       repeat3520
+	VMOVUPS   Z3, K1, (AX)(DI*4)
+
+skip3519:
+	VZEROUPPER
+	RET
+
+// func matchDownInt64AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·matchDownInt64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         extremes+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	MOVQ         rows+24(FP), BX
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         src+8(FP), BX
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z0
+	MOVQ         cols+32(FP), SI
+	MOVQ         SI, DI
+	MOVQ         SI, R8
+	ANDQ         $-8, DI
+	SUBQ         DI, R8
+	MOVQ         $-1, R9
+	BZHIQ        R8, R9, R9
+	KMOVW        R9, K1
+	MOVQ         $+0, R8
+	TESTQ        DI, DI
+	JLE          skip3522
+
+step3521:
+	MOVQ         BX, R9
+	VMOVUPS      (CX)(R8*8), Z1
+	VPBROADCASTQ rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), R10
+
+repeat3523:
+	VPSUBQ    Z0, Z2, Z2
+	VMOVUPS   (R9)(R8*8), Z4
+	VPCMPEQQ  Z1, Z4, K2
+	VBLENDMPD Z2, Z3, K2, Z5
+	VMOVAPS   Z5, Z3
+	SUBQ      DX, R9
+	DECQ      R10
+	JNZ       repeat3523
+	VMOVUPS   Z3, (AX)(R8*8)
+	ADDQ      $+8, R8
+	CMPQ      R8, DI
+	JL        step3521
+
+skip3522:
+	CMPQ         DI, SI
+	JEQ          skip3524
+	VMOVUPD.Z    (CX)(DI*8), K1, Z1
+	VPBROADCASTQ rows+24(FP), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         rows+24(FP), CX
+
+repeat3525:
+	VPSUBQ    Z0, Z2, Z2
+	VMOVUPD.Z (BX)(DI*8), K1, Z4
+	VPCMPEQQ  Z1, Z4, K2
+	VBLENDMPD Z2, Z3, K2, Z6
+	VMOVAPS   Z6, Z3
+	SUBQ      DX, BX
+	DECQ      CX
+	JNZ       repeat3525
+	VMOVUPD   Z3, K1, (AX)(DI*8)
+
+skip3524:
 	VZEROUPPER
 	RET
 

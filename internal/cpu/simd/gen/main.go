@@ -70,6 +70,7 @@ func generate(dir string) {
 		set.rowMovers()
 		set.topKKernels()
 		set.steps()
+		set.lineKernels()
 		installers.WriteString("}\n")
 	}
 	vendor()

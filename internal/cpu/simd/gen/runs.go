@@ -84,20 +84,20 @@ func (r reducer) combineNumbers(a, b vector) vector {
 }
 
 func (l lanes) firstMatch(t elementType) {
-	l.kernel("firstMatch"+t.name, "(src, maximum addr, n, stride int) int",
+	l.kernel("firstMatch"+t.name, "(src, extreme addr, n, stride int) int",
 		fmt.Sprintf("denseMatches(&k.Of[core.%s].FirstMatch, %%s, %d, %d)", t.name, t.size, l.count()))
-	src, highest := argument("src"), l.vector()
-	map[int]func(...Op){1: VPBROADCASTB, 2: VPBROADCASTW, 4: VPBROADCASTD, 8: VPBROADCASTQ}[t.size](at(argument("maximum")), highest)
+	src, wanted := argument("src"), l.vector()
+	map[int]func(...Op){1: VPBROADCASTB, 2: VPBROADCASTW, 4: VPBROADCASTD, 8: VPBROADCASTQ}[t.size](at(argument("extreme")), wanted)
 	stepOverlapping(argument("n"), l.count(), func(i scalar) {
 		x := l.loadAll(element(src, i, t.size))
 		var matches reg.Register
 		switch {
-		case t.isFloat(): // if any element is NaN, so is the maximum
-			matches = l.apply(VORPS, l.compare(atLeast, x, highest), l.compare(unordered, x, x))
+		case t.isFloat(): // if any element is NaN, so is the extreme
+			matches = l.apply(VORPS, l.compare(equalTo, x, wanted), l.compare(unordered, x, x))
 		case t == boolType:
 			matches = l.apply(VPCMPEQB, l.apply(VPCMPEQB, x, l.zero()), l.zero())
 		default:
-			matches = l.test(map[int]func(...Op){1: VPCMPEQB, 2: VPCMPEQW, 4: VPCMPEQD, 8: VPCMPEQQ}[t.size], x, highest)
+			matches = l.test(map[int]func(...Op){1: VPCMPEQB, 2: VPCMPEQW, 4: VPCMPEQD, 8: VPCMPEQQ}[t.size], x, wanted)
 		}
 		l.finishAtFirst(matches, i)
 	})
