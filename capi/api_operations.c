@@ -1,6 +1,4 @@
 /* The functions of gotensor.h that only name an operation and its arguments. */
-#include <stdlib.h>
-
 #include "handles.h"
 
 gt_err gt_tensor_index(gt_tensor *view, gt_tensor t, int count, const gt_selector *selectors) {
@@ -152,17 +150,6 @@ gt_err gt_create_seq_ids(gt_tensor *result, int64_t rows, int64_t fea_len, gt_dt
 
 gt_err gt_offset_seq_ids(gt_tensor ids, int64_t offset, const gt_options *options) {
     return RUN("offset_seq_ids", GIVES_NOTHING, options, TENSOR(ids), INT(offset));
-}
-
-gt_err gt_concat(gt_tensor *result, int count, const gt_tensor *tensors, const gt_options *options) {
-    if (count <= 0) return gt_run("concat", GIVES(result), options, NULL, 0);
-    GT_REQUIRE(tensors);
-    gt_value *args = malloc(count * sizeof *args);
-    if (!args) return gt_fail(GT_ERR_MEMORY, "concat: out of host memory");
-    for (int i = 0; i < count; i++) args[i] = TENSOR(tensors[i]);
-    gt_err error = gt_run("concat", GIVES(result), options, args, count);
-    free(args);
-    return error;
 }
 
 gt_err gt_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor tokens, gt_tensor offsets,

@@ -129,11 +129,12 @@ func (f *frame) failf(kind error, format string, args ...any) {
 
 var errFork = errors.New("inherited through fork")
 
-// ErrSize comes before ErrValue, which it also matches.
+// Each kind comes before the wider ones that it also matches.
 var errorCodes = []struct {
 	kind error
 	code C.gt_err
 }{
+	{core.ErrAxis, C.GT_ERR_AXIS},
 	{core.ErrSize, C.GT_ERR_SIZE},
 	{core.ErrType, C.GT_ERR_TYPE},
 	{core.ErrValue, C.GT_ERR_VALUE},

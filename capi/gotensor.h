@@ -42,7 +42,8 @@ typedef enum gt_err {
     GT_ERR_CUDA = 1008,     /* no driver, no such device, or a failure of the driver */
     GT_ERR_HANDLE = 1009,   /* a NULL or deleted handle */
     GT_ERR_FORK = 1010,     /* a call in a forked child */
-    GT_ERR_INTERNAL = 1011  /* a bug in gotensor */
+    GT_ERR_INTERNAL = 1011, /* a bug in gotensor */
+    GT_ERR_AXIS = 1012      /* an operation was to work along an axis that the tensor does not have */
 } gt_err;
 
 /* Gives the message of the calling thread's last failure, or "" if it has had none. The text is valid until
@@ -273,6 +274,16 @@ gt_err gt_tensor_to(gt_tensor *result, gt_tensor t, gt_device device, const gt_o
  * any device, and may overlap t. */
 gt_err gt_tensor_assign(gt_tensor t, gt_tensor value, const gt_options *options);
 
+/* Gives a compact copy of what NumPy's t[key] selects, where the key is the selectors with picks put in
+ * before selectors[position], or after them all if position is count. picks is a bool mask, with the shape of
+ * the axes that it covers, or integer indices of any shape. GT_ERR_INDEX if the key does not suit t. */
+gt_err gt_tensor_pick(gt_tensor *result, gt_tensor t, int count, const gt_selector *selectors, int position,
+                      gt_tensor picks, const gt_options *options);
+
+/* Writes value, which has no axes and is cast as by gt_tensor_astype, wherever a bool mask is true. The mask
+ * has the shape of t, or of its first axes. Any other mask or value gives GT_ERR_INDEX. */
+gt_err gt_tensor_assign_where(gt_tensor t, gt_tensor mask, gt_tensor value, const gt_options *options);
+
 /* ---- DLPack. Include dlpack.h to look inside these. ---- */
 
 struct DLManagedTensor;
@@ -491,6 +502,81 @@ GT_OPERAND_MAKER(gt_operand_float, double, GT_OPERAND_FLOAT, real)
  * or 256 steps. */
 gt_err gt_evaluate(gt_tensor *result, const char *expression, int count, const gt_operand *operands,
                    const gt_options *options);
+
+/* ---- Along axes ----
+ * A negative axis counts from the end, and one that does not exist gives GT_ERR_AXIS. */
+
+/* In place of an axis, where a function allows it: take each tensor as one vector, in row-major order. */
+#define GT_NO_AXIS INT32_MIN
+
+/* Adds up x along count axes, or along all if axes is NULL. Those axes are dropped, or with keep_dims get
+ * length 1. Integers and bools sum as int64, or as uint64 if they are unsigned. The sum of nothing is 0. */
+gt_err gt_sum(gt_tensor *result, gt_tensor x, int count, const int64_t *axes, bool keep_dims,
+              const gt_options *options);
+
+/* Averages x along the axes, which are as in gt_sum. Integers and bools give float64, and nothing gives NaN.
+ */
+gt_err gt_mean(gt_tensor *result, gt_tensor x, int count, const int64_t *axes, bool keep_dims,
+               const gt_options *options);
+
+/* Gives the largest of x along the axes, which are as in gt_sum, or NaN if any is NaN. An empty axis gives
+ * GT_ERR_VALUE. */
+gt_err gt_max(gt_tensor *result, gt_tensor x, int count, const int64_t *axes, bool keep_dims,
+              const gt_options *options);
+
+/* Gives the smallest of x along the axes, which are as in gt_sum, or NaN if any is NaN. An empty axis gives
+ * GT_ERR_VALUE. */
+gt_err gt_min(gt_tensor *result, gt_tensor x, int count, const int64_t *axes, bool keep_dims,
+              const gt_options *options);
+
+/* Gives bools: whether any element of x along the axes, which are as in gt_sum, is not 0. */
+gt_err gt_any(gt_tensor *result, gt_tensor x, int count, const int64_t *axes, bool keep_dims,
+              const gt_options *options);
+
+/* Gives bools: whether no element of x along the axes, which are as in gt_sum, is 0. */
+gt_err gt_all(gt_tensor *result, gt_tensor x, int count, const int64_t *axes, bool keep_dims,
+              const gt_options *options);
+
+/* Gives the int64 position of the first maximum, or the first NaN, along an axis or GT_NO_AXIS. The axis is
+ * dropped, or with keep_dims gets length 1. An empty axis gives GT_ERR_VALUE. */
+gt_err gt_argmax(gt_tensor *result, gt_tensor x, int axis, bool keep_dims, const gt_options *options);
+
+/* gt_argmax for the first minimum, or the first NaN. */
+gt_err gt_argmin(gt_tensor *result, gt_tensor x, int axis, bool keep_dims, const gt_options *options);
+
+/* Gives the running sums of x along an axis, in the type that gt_sum gives. With include_initial each line
+ * starts with an extra 0, so that lengths become offsets. */
+gt_err gt_cumulative_sum(gt_tensor *result, gt_tensor x, int axis, bool include_initial,
+                         const gt_options *options);
+
+/* Gives x sorted along an axis or GT_NO_AXIS. Equal values keep their order, and NaNs come last in either
+ * direction. */
+gt_err gt_sort(gt_tensor *result, gt_tensor x, int axis, bool descending, const gt_options *options);
+
+/* Gives the int64 positions along the axis from which gt_sort takes its values. */
+gt_err gt_argsort(gt_tensor *result, gt_tensor x, int axis, bool descending, const gt_options *options);
+
+/* Gives where the elements of x that are not 0 lie, in row-major order: an int64 table with a column for
+ * each, and a row for each axis of x. It waits for a GPU to count them. */
+gt_err gt_nonzero(gt_tensor *result, gt_tensor x, const gt_options *options);
+
+/* Joins count tensors along an axis or GT_NO_AXIS. They have one type and device, and the same lengths on the
+ * other axes. */
+gt_err gt_concat_along(gt_tensor *result, int count, const gt_tensor *tensors, int axis,
+                       const gt_options *options);
+
+/* Joins count tensors of one shape and device along a new axis of the result, in the type that NumPy promotes
+ * theirs to. */
+gt_err gt_stack(gt_tensor *result, int count, const gt_tensor *tensors, int axis, const gt_options *options);
+
+/* Makes the vector start, start + step, and so on up to but not including stop, on the device. A value that
+ * an integer type cannot hold gives GT_ERR_OVERFLOW. */
+gt_err gt_arange(gt_tensor *result, int64_t start, int64_t stop, int64_t step, gt_dtype type,
+                 gt_device device, const gt_options *options);
+
+/* gt_arange for bounds and a step that need not be whole. The values round as those of NumPy's arange do. */
+gt_err gt_arange_float(gt_tensor *result, double start, double stop, double step, gt_dtype type,
+                       gt_device device, const gt_options *options);
 
 /* ---- Scattered tensors: one tensor over several host buffers, laid end to end ---- */
 

@@ -12,12 +12,15 @@ import (
 
 // Python's t[key] and t[key] = number, which are called in loops and so avoid making tensors.
 
+func (f *frame) selectors() []core.Selector {
+	words := f.ints("selectors")
+	return unsafe.Slice((*core.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
+}
+
 // narrow applies the next argument, a list of selectors, to a view.
 func (f *frame) narrow(view *core.View) {
-	words := f.ints("selectors")
-	selectors := unsafe.Slice((*core.Selector)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/4)
 	var err error
-	*view, err = view.Index(selectors, f.dims[:])
+	*view, err = view.Index(f.selectors(), f.dims[:])
 	f.checkNamed(err)
 }
 
@@ -28,6 +31,18 @@ func index(f *frame) {
 	readView(&view, parent)
 	f.narrow(&view)
 	f.describe(&view, core.Device(parent.device), bool(parent.read_only)).shared_record = addressOf(parent.record)
+}
+
+func pick(f *frame) {
+	t, picks, selectors, position := f.tensor("the tensor"), f.tensor("the index"), f.selectors(), f.int("position")
+	if position < 0 || position > len(selectors) {
+		f.failf(core.ErrSize, "position is %d, and there are %d selectors", position, len(selectors))
+	}
+	f.give(t.Pick(selectors[:position], picks, selectors[position:], f.options...))
+}
+
+func assignWhere(f *frame) {
+	f.check(f.tensor("the tensor").AssignWhere(f.tensor("the index"), f.tensor("the value"), f.options...))
 }
 
 // assignNumber writes a float or an int64 to a small part of a CPU tensor, and says whether it did. It leaves to

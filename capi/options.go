@@ -50,6 +50,16 @@ func (f *frame) takeOption(name string) {
 		add(true, tensor.ResultType(f.dtype()))
 	case "in_place":
 		add(f.bool(name), tensor.InPlace())
+	case "axis":
+		add(true, f.axis())
+	case "keepdims":
+		add(f.bool(name), tensor.KeepDims())
+	case "flattened":
+		add(f.bool(name), tensor.Flattened())
+	case "descending":
+		add(f.bool(name), tensor.Descending())
+	case "include_initial":
+		add(f.bool(name), tensor.IncludeInitial())
 	case "check":
 		add(!f.bool(name), tensor.Unchecked())
 	case "by_row":

@@ -7,6 +7,7 @@ static PyObject *exception_for(gt_err error) {
     switch (error) {
     case GT_ERR_SIZE:
     case GT_ERR_VALUE: return PyExc_ValueError;
+    case GT_ERR_AXIS: return hooks.axis_error;
     case GT_ERR_TYPE: return PyExc_TypeError;
     case GT_ERR_INDEX: return PyExc_IndexError;
     case GT_ERR_OVERFLOW: return PyExc_OverflowError;

@@ -6,12 +6,17 @@
 static bool refuse_index(PyObject *key) {
     PyObject *type = PyType_GetName(Py_TYPE(key));
     if (!type) return false;
-    PyErr_Format(PyExc_IndexError,
-                 "an index takes integers, slices, ... and None, and got a %U; "
-                 "to pick rows with an array, use filter_rows or take_rows",
+    PyErr_Format(PyExc_IndexError, "an index takes integers, slices, ..., None and one array, and got a %U",
                  type);
     Py_DECREF(type);
     return false;
+}
+
+/* Arrays of one element have __index__ too, so this is asked first. */
+static bool is_array(PyObject *item) {
+    if (PyLong_CheckExact(item) || PySlice_Check(item) || item == Py_None || item == Py_Ellipsis)
+        return false;
+    return !PyUnicode_Check(item) && !PyBytes_Check(item) && PyObject_HasAttrString(item, "__len__");
 }
 
 static bool convert_selector(gt_selector *selector, PyObject *key) {
@@ -21,11 +26,7 @@ static bool convert_selector(gt_selector *selector, PyObject *key) {
         return PySlice_Unpack(key, &selector->start, &selector->stop, &selector->step) == 0;
     }
     if (key == Py_None || key == Py_Ellipsis) return true;
-    /* Arrays of one element have __index__ too, and would be taken for their value. */
-    if (!PyLong_CheckExact(key) &&
-        (!PyIndex_Check(key) || PyBool_Check(key) || PyObject_HasAttrString(key, "__len__"))) {
-        return refuse_index(key);
-    }
+    if (!PyLong_CheckExact(key) && (!PyIndex_Check(key) || PyBool_Check(key))) return refuse_index(key);
     selector->kind = GT_SELECT_ONE;
     selector->start = PyNumber_AsSsize_t(key, PyExc_IndexError);
     return selector->start != -1 || !PyErr_Occurred();
@@ -33,23 +34,49 @@ static bool convert_selector(gt_selector *selector, PyObject *key) {
 
 enum { MOST_SELECTORS = 2 * GT_MAX_DIMS + 1 }; /* drop every axis, add as many, and an ellipsis */
 
-/* Fills in the first two arguments of "index" and "assign_number". The second points into selectors. */
-static bool convert_key(gt_value *args, gt_selector *selectors, PyObject *self, PyObject *key) {
+typedef struct {
+    PyObject *array;     /* borrowed; NULL for a basic index */
+    int count, position; /* of the selectors, and of the array among them */
+    gt_selector selectors[MOST_SELECTORS];
+} Key;
+
+static bool convert_key(Key *parts, PyObject *key) {
     bool several = !PySlice_Check(key) && PyTuple_Check(key);
     Py_ssize_t count = several ? PyTuple_Size(key) : 1;
     if (count > MOST_SELECTORS) return PyErr_Format(PyExc_IndexError, "too many indices: %zd", count) != NULL;
+    parts->array = NULL;
+    parts->count = parts->position = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
-        if (!convert_selector(&selectors[i], several ? PyTuple_GetItem(key, i) : key)) return false;
+        PyObject *item = several ? PyTuple_GetItem(key, i) : key;
+        if (!is_array(item)) {
+            if (!convert_selector(&parts->selectors[parts->count++], item)) return false;
+        } else if (parts->array) {
+            return PyErr_Format(PyExc_IndexError, "an index can have only one mask or array of indices") !=
+                   NULL;
+        } else {
+            parts->array = item;
+            parts->position = parts->count;
+        }
     }
-    args[0] = (gt_value){.kind = GT_KIND_ARRAY, .pointer = array_of(self)};
-    args[1] = (gt_value){.kind = GT_KIND_INTS, .pointer = selectors, .integer = 4 * count};
     return true;
 }
 
+/* Fills in the first two arguments of "index" and "assign_number". The second points into the key. */
+static void describe_view(gt_value *args, PyObject *self, const Key *parts) {
+    args[0] = (gt_value){.kind = GT_KIND_ARRAY, .pointer = array_of(self)};
+    args[1] = (gt_value){.kind = GT_KIND_INTS, .pointer = parts->selectors, .integer = 4 * parts->count};
+}
+
 PyObject *tensor_get_item(PyObject *self, PyObject *key) {
-    gt_selector selectors[MOST_SELECTORS];
+    Key parts;
+    if (!convert_key(&parts, key)) return NULL;
+    if (parts.array) {
+        PyObject *words = tuple_of((const int64_t *)parts.selectors, 4 * parts.count);
+        return PyObject_CallMethod(self, "_pick", "ONi", parts.array, words, parts.position);
+    }
     gt_value args[2];
-    return convert_key(args, selectors, self, key) ? invoke("index", args, 2, KEEP_GIL) : NULL;
+    describe_view(args, self, &parts);
+    return invoke("index", args, 2, KEEP_GIL);
 }
 
 /* Whether the object is a Python float, or an int or a bool that fits int64. It sets no exception. */
@@ -101,24 +128,36 @@ static bool store_element(const gt_array *array, PyObject *key, const gt_value *
     return true;
 }
 
-/* A number goes straight to Go, which may decline it. Everything else is for Tensor._assign. */
+static int call_to_assign(PyObject *self, const char *method, PyObject *key, PyObject *value) {
+    PyObject *outcome = PyObject_CallMethod(self, method, "OO", key, value);
+    Py_XDECREF(outcome);
+    return outcome ? 0 : -1;
+}
+
+/* A number under a basic key goes straight to Go, which may decline it. Everything else is for _tensor.py. */
 int tensor_set_item(PyObject *self, PyObject *key, PyObject *value) {
     if (!value) {
         PyErr_SetString(PyExc_TypeError, "a tensor's elements cannot be deleted");
         return -1;
     }
-    gt_selector selectors[MOST_SELECTORS];
+    Key parts;
     gt_value args[3];
-    if (convert_number(&args[2], value)) {
-        if (store_element(array_of(self), key, &args[2])) return 0;
-        PyObject *answer =
-            convert_key(args, selectors, self, key) ? invoke("assign_number", args, 3, KEEP_GIL) : NULL;
+    bool is_number = convert_number(&args[2], value);
+    if (is_number && store_element(array_of(self), key, &args[2])) return 0;
+    if (!convert_key(&parts, key)) return -1;
+    if (parts.array && parts.count > 0) {
+        PyErr_SetString(PyExc_IndexError,
+                        "to assign through a mask, it must be the whole index: t[mask] = number");
+        return -1;
+    }
+    if (parts.array) return call_to_assign(self, "_assign_where", parts.array, value);
+    if (is_number) {
+        describe_view(args, self, &parts);
+        PyObject *answer = invoke("assign_number", args, 3, KEEP_GIL);
         if (!answer) return -1;
         bool done = PyLong_AsLong(answer);
         Py_DECREF(answer);
         if (done) return 0;
     }
-    PyObject *outcome = PyObject_CallMethod(self, "_assign", "OO", key, value);
-    Py_XDECREF(outcome);
-    return outcome ? 0 : -1;
+    return call_to_assign(self, "_assign", key, value);
 }

@@ -37,9 +37,10 @@ static PyObject *memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
-    if (!PyArg_ParseTuple(args, "O!O!OOOOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
-                          &hooks.ndarray_type, &hooks.cuda_error, &hooks.load, &hooks.run_foreign,
-                          &hooks.default_stream, &hooks.import_dlpack, &hooks.export_dlpack)) {
+    if (!PyArg_ParseTuple(args, "O!O!OOOOOOO", &PyType_Type, &hooks.tensor_type, &PyType_Type,
+                          &hooks.ndarray_type, &hooks.cuda_error, &hooks.axis_error, &hooks.load,
+                          &hooks.run_foreign, &hooks.default_stream, &hooks.import_dlpack,
+                          &hooks.export_dlpack)) {
         return NULL;
     }
     Py_INCREF(args); /* keeps the hooks alive for good */

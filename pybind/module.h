@@ -23,7 +23,7 @@ static inline bool is_tracked(const gt_array *array) {
 /* What the Python package supplies through configure(). */
 typedef struct {
     PyTypeObject *tensor_type, *ndarray_type;
-    PyObject *cuda_error;
+    PyObject *cuda_error, *axis_error;
     PyObject *load;           /* () -> None: calls attach() */
     PyObject *run_foreign;    /* run() or compute(), for arguments that are not yet tensors and streams */
     PyObject *default_stream; /* () -> the handle for a call that names no stream */

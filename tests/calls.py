@@ -63,7 +63,8 @@ class Call:
 
     @np.errstate(all="ignore")
     def expected(self):
-        return getattr(reference, self.name)(*self._convert(lambda operand: operand.values), **self.options)
+        function = reference.ALONG_AXES.get(self.name) or getattr(reference, self.name)
+        return function(*self._convert(lambda operand: operand.values), **self.options)
 
 
 @st.composite
@@ -175,11 +176,56 @@ def _take_rows(draw):
     return [x, draw(guides(indices))], {}
 
 
+def _axis(rank):
+    return st.integers(-rank, rank - 1) if rank else st.nothing()
+
+
 def _concat(draw):
-    dtype, row = draw(one_of(DTYPES)), draw(shapes(1, 3))[1:]
-    return [
-        [draw(data([dtype], (rows, *row))) for rows in draw(st.lists(lengths, min_size=1, max_size=6))]
-    ], {}
+    dtype, shape = draw(one_of(DTYPES)), list(draw(shapes(1, 3)))
+    axis, pieces = draw(_axis(len(shape))), []
+    for length in draw(st.lists(lengths if np.prod(shape) < 2000 else short_lengths, min_size=1, max_size=6)):
+        shape[axis] = length
+        pieces.append(draw(data([dtype], tuple(shape))))
+    return [pieces], {} if axis == 0 else {"axis": draw(one_of([axis, axis, axis, None]))}
+
+
+def _stack(draw):
+    dtype, shape = draw(one_of(DTYPES)), draw(shapes(0, 3))
+    pieces = [draw(data([dtype], shape)) for _ in range(draw(st.integers(1, 4)))]
+    return [pieces], {"axis": draw(_axis(len(shape) + 1))}
+
+
+def _addends(draw):
+    dtype = draw(one_of([*FLOATS, *DTYPES]))
+    return draw(data([dtype], shapes(), ["plain", "ties"] + ([] if dtype in FLOATS else ["bits"])))
+
+
+def _along_axes(name):
+    def build(draw):
+        x = _addends(draw) if name in ("sum", "mean") else draw(data([*FLOATS, *DTYPES], shapes()))
+        if name.endswith(("max", "min")) and x.values.size == 0:  # whose refusal has its own test
+            x = draw(data([x.values.dtype], tuple(length or 4 for length in x.values.shape)))
+        rank, axes = x.values.ndim, st.none()
+        if not name.startswith("arg"):
+            axes |= (
+                st.lists(_axis(rank), unique_by=lambda axis: axis % rank).map(tuple) if rank else st.just(())
+            )
+        return [x], {"axis": draw(_axis(rank) | axes), "keepdims": draw(st.booleans())}
+
+    return build
+
+
+def _cumulative_sum(draw):
+    x = _addends(draw)
+    options = {"axis": draw(_axis(x.values.ndim) | (st.none() if x.values.ndim < 2 else st.nothing()))}
+    if draw(st.integers(0, 3)) == 3:
+        options["dtype"] = draw(one_of(DTYPES))
+    return [x], options | {"include_initial": draw(st.booleans())}
+
+
+def _sort(draw):
+    x = draw(data([*FLOATS, *DTYPES], shapes()))
+    return [x], {"axis": draw(_axis(x.values.ndim) | st.none()), "descending": draw(st.booleans())}
 
 
 def _topk(draw):
@@ -221,10 +267,17 @@ _BUILDERS = {
     "filter_rows": _filter_rows,
     "take_rows": _take_rows,
     "concat": _concat,
+    "stack": _stack,
+    "cumulative_sum": _cumulative_sum,
+    "sort": _sort,
+    "argsort": _sort,
+    "nonzero": lambda draw: ([draw(data(DTYPES, shapes(1)))], {}),
     "topk": _topk,
     "mean_pool": _mean_pool,
     "windows": _windows,
-} | {name: _reduction(name) for name in REDUCTIONS}
+}
+_BUILDERS |= {name: _reduction(name) for name in REDUCTIONS}
+_BUILDERS |= {name: _along_axes(name) for name in reference.ALONG_AXES}
 NAMES = list(_BUILDERS)
 
 

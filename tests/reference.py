@@ -162,8 +162,73 @@ def take_rows(x, indices, fill=None):
     return extended[np.where((indices >= 0) & (indices < len(x)), indices.astype(np.int64), len(x))]
 
 
-def concat(tensors):
-    return np.concatenate(tensors)
+def concat(tensors, axis=0):
+    return np.concatenate(tensors, axis)
+
+
+def stack(tensors, axis=0):
+    return np.stack(tensors, axis)
+
+
+def _comparable(x):
+    """NumPy's own bfloat16 loops do not all give NaN its place."""
+    return x.astype(np.float32) if x.dtype == BFLOAT16 else x
+
+
+def _added(add, x, dtype, **options):
+    if dtype not in FLOATS:
+        return np.asarray(add(x, **options))
+    true, magnitude = (np.asarray(add(terms, **options)) for terms in (wide(x), np.abs(wide(x))))
+    return _near(true, dtype, magnitude * _sum_error(dtype))
+
+
+def _mean(x, **options):
+    return np.sum(x, **options) / np.sum(np.ones_like(x), **options)  # np.mean warns of an empty axis
+
+
+def _best(pick, x, **options):
+    if x.dtype not in FLOATS:
+        return np.asarray(pick(x, **options))
+    true = np.asarray(pick(wide(x), **options))
+    return Near(true, x.dtype, np.zeros_like(true))
+
+
+# In a table, since some are the names of builtins.
+ALONG_AXES = {
+    "sum": lambda x, **options: _added(np.sum, x, x.dtype, **options),
+    "mean": lambda x, **options: _added(_mean, x, x.dtype if x.dtype in FLOATS else FLOATS[1], **options),
+    "max": lambda x, **options: _best(np.max, x, **options),
+    "min": lambda x, **options: _best(np.min, x, **options),
+    "argmax": lambda x, **options: np.argmax(_comparable(x), **options),
+    "argmin": lambda x, **options: np.argmin(_comparable(x), **options),
+    "any": lambda x, **options: np.any(wide(x) != 0, **options),
+    "all": lambda x, **options: np.all(wide(x) != 0, **options),
+}
+
+
+def cumulative_sum(x, axis=None, dtype=None, include_initial=False):
+    def running(terms):
+        sums = np.cumsum(terms, axis or 0)
+        return np.insert(sums, 0, 0, axis or 0) if include_initial else sums
+
+    x = np.atleast_1d(x if dtype is None else astype(x, dtype))
+    sums = _added(running, x, x.dtype)
+    return sums if dtype is None or dtype in FLOATS else sums.astype(dtype)
+
+
+def argsort(x, axis=-1, descending=False):
+    keys = _comparable(x)
+    if descending:
+        keys = -keys if x.dtype in FLOATS else ~keys
+    return np.argsort(keys, axis, kind="stable")
+
+
+def sort(x, axis=-1, descending=False):
+    return np.take_along_axis(x.ravel() if axis is None else x, argsort(x, axis, descending), axis or 0)
+
+
+def nonzero(x):
+    return np.nonzero(wide(x) != 0)
 
 
 def softmax(x):

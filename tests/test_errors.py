@@ -56,6 +56,15 @@ REFUSALS = {
         ("gt.filter_rows(x, mask, size=2.0)", "size is a float"),
         ("gt.detect(x, ids, 0.5, dtype='int32')", "dtype is int32"),
         ("gt.concat([x[0], ids])", "tensor 1 is int32"),
+        ("x.sum(1.0)", "axis is a float"),
+        ("x.sum(True)", "axis is True"),
+        ("x.sum(0, np.float64)", "keepdims is a type"),
+        ("x.argmax((0, 1))", r"axis is \(0, 1\), and must be one integer"),
+        ("gt.sort(['b', 'a'])", "x is string"),
+        ("gt.stack([['a'], [1]])", "int64 cannot be cast to string"),
+        ("gt.arange('3')", "must be real numbers"),
+        ("gt.arange(2, dtype=bool)", "dtype is bool"),
+        ("x[mask] = 'a'", "string cannot be cast to float32"),
         ("gt.topk(x, 1.0)", "k is a float"),
         ("gt.mean_pool(table[None], [[1, 1]])", "hidden is int8"),
         ("gt.windows(x[0], [0, 3], 2)", "tokens is float32"),
@@ -68,6 +77,23 @@ REFUSALS = {
         ("gt.from_cupy(np.ones(2))", "not on a GPU; use asarray"),
     ],
     ValueError: [
+        *(
+            (
+                f"x[:0].{name}(0)",
+                rf"{name}: x has shape \(0, 3\), and an empty axis has no maximum or minimum",
+            )
+            for name in ("max", "min", "argmax", "argmin")
+        ),
+        ("gt.max(x[:0, None], 0, out=out[:1])", "an empty axis has no maximum"),
+        ("x.sum((1, -1))", r"axis is \(1, -1\), which names axis 1 twice"),
+        ("gt.cumulative_sum(x, out=out)", r"shape \(4, 3\), so an axis is needed"),
+        ("gt.concat([x, x[1:]], 1)", "only axis 1 may differ"),
+        ("gt.stack([x, x[1:]])", r"tensor 1 has shape \(3, 3\)"),
+        ("gt.stack([])", "at least one is needed"),
+        ("gt.nonzero(x[0, 0])", "x is 0-D"),
+        ("gt.arange(0, 5, 0)", "step cannot be zero"),
+        ("gt.arange(np.inf)", "is not finite"),
+        ("gt.arange(1e30)", r"more than 2\^63 elements"),
         ("gt.zeros((2, -1), device=x.device)", r"shape \(2, -1\) has a negative length"),
         ("gt.zeros((1,) * 33)", "at most 32 axes, got 33"),
         ("gt.asarray(np.zeros((1,) * 33))", "at most 32 axes, got 33"),
@@ -138,11 +164,19 @@ REFUSALS = {
         ("x[..., ...]", "an index can have only one ellipsis"),
         ("x[0.5]", r"index takes integers.*got a float"),
         ("x[True]", r"index takes integers.*got a bool"),
-        *(
-            (f"x[{key}]", "filter_rows.*take_rows")
-            for key in ("mask", "ids", "[0, 1]", "np.array([0])", "ids[:1]")
-        ),
-        ("x[mask] = 0", "filter_rows.*take_rows"),
+        ("x['a']", r"index takes integers.*got a str"),
+        ("x[mask, ids]", "only one mask or array of indices"),
+        ("x[x[0]]", "must hold bools or integers, and this holds float32"),
+        ("x[:, mask]", r"the mask has shape \(4,\), and the axes that it covers have shape \(3,\)"),
+        ("x[0, 0, mask]", "too many indices: 3 for a tensor of 2 axes"),
+        ("x[:, ids]", "holds 3, which is out of bounds"),
+        ("x[ids] = 0", "holds int32, and only a mask of bools can be assigned through"),
+        ("x[mask] = x[:3]", r"only one number .* shape \(3, 3\)"),
+        ("x[mask] = [1]", r"only one number .* shape \(1,\)"),
+        ("x[mask] += 1", "only one number"),
+        ("x[mask, 0] = 0", "it must be the whole index"),
+        ("x[mask[1:]] = 0", r"the mask has shape \(3,\)"),
+        ("mask[mask[:, None]] = 0", r"the mask has shape \(4, 1\)"),
         ("x.slice((0, 0), (5, 3))", r"axis 0 has bounds \[0, 5\)"),
         ("x.slice((-1, 0), (2, 3))", r"axis 0 has bounds \[-1, 2\)"),
         ("x.slice((2, 0), (1, 3))", r"axis 0 has bounds \[2, 1\)"),
@@ -161,7 +195,20 @@ REFUSALS = {
         ("gt.windows(ids, [0, 5], 2)", "offsets run from 0 to 5"),
         ("gt.windows(ids, [-1, 2], 2)", "offsets run from -1 to 2"),
     ],
+    np.exceptions.AxisError: [
+        *(
+            (f"gt.{name}(x, {axis})", f"{name}: axis {axis} is out of bounds for 2 axes")
+            for name, axis in [("sum", 2), ("argmin", -3), ("cumulative_sum", 2), ("sort", 2**63 - 1)]
+        ),
+        ("x.max((0, 2))", "axis 2 is out of bounds for 2 axes"),
+        ("x[0, 0].mean(0)", "axis 0 is out of bounds for 0 axes"),
+        ("gt.concat([x[:2], x[2:]], 2, out=out)", "axis 2 is out of bounds for 2 axes"),
+        ("gt.stack(x, -3, out=out)", "axis -3 is out of bounds for 2 axes"),
+    ],
     OverflowError: [
+        ("gt.arange(129, dtype='int8', device=x.device)", "would reach 128, and int8 holds -128 to 127"),
+        ("gt.arange(-1, 2**63)", "start is -1, and another argument needs uint64"),
+        ("table[[True, False]] = 128", "128 does not fit int8"),
         ("gt.create_seq_ids(129, 1, 'int8', device=x.device)", "the last id would be 128"),
         ("gt.create_seq_ids(2, 129, 'int8', out=table, device=x.device)", "fea_len - 1 would be 128"),
         ("gt.create_seq_ids(1, 1, 'uint8', start=-1)", "the first id would be -1"),

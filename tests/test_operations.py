@@ -29,7 +29,7 @@ def test_matches_the_reference_whatever_the_strides(device, name, drawn):
     assert_same(result, call.run(call.compact_on(device)))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("topk", "windows")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("nonzero", "topk", "windows")])
 @fewer_examples
 @given(drawn=st.data(), layout=one_of(WRITABLE_LAYOUTS))
 def test_out_gets_the_result_and_nothing_beside_it_is_touched(device, name, drawn, layout):
@@ -41,7 +41,16 @@ def test_out_gets_the_result_and_nothing_beside_it_is_touched(device, name, draw
     out.assert_holds(expected)
 
 
-HAS_A_TOLERANCE = ("sigmoid", "softmax", "mean_pool", "reduce_sum", "reduce_mean")
+HAS_A_TOLERANCE = (
+    "sigmoid",
+    "softmax",
+    "mean_pool",
+    "reduce_sum",
+    "reduce_mean",
+    "sum",
+    "mean",
+    "cumulative_sum",
+)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name not in HAS_A_TOLERANCE])
@@ -50,7 +59,7 @@ HAS_A_TOLERANCE = ("sigmoid", "softmax", "mean_pool", "reduce_sum", "reduce_mean
 def test_cuda_gives_the_bits_that_the_cpu_gives(cuda, name, drawn):
     call = drawn.draw(calls(name))
     on_gpu, on_cpu = (call.run(call.on(device)) for device in (cuda, "cpu"))
-    if name in ("reduce_max", "reduce_min"):  # which zero they give is unspecified
+    if name in ("reduce_max", "reduce_min", "max", "min"):  # which zero they give is unspecified
         with np.errstate(invalid="ignore"):
             on_gpu, on_cpu = (t.to_numpy() + t.dtype.type(0) for t in (on_gpu, on_cpu))
     assert_same(on_gpu, on_cpu)
@@ -64,6 +73,10 @@ SAME_SHAPE = {
     "copy": lambda x, **out: x.copy(**out),
     "astype": lambda x, **out: x.astype("float32", **out),
     "concat": lambda x, **out: gt.concat([x[7:], x[:7]], **out),
+    "stack": lambda x, **out: gt.stack(list(x), 1, **out),
+    "sum": lambda x, **out: gt.sum(x[..., None], -1, **out),
+    "cumulative_sum": lambda x, **out: gt.cumulative_sum(x, 0, **out),
+    "sort": lambda x, **out: gt.sort(x, **out),
     "copy_rows": lambda x, **out: gt.copy_rows(x, [[7, SIDE], [0, 7]], **out),
     "take_rows": lambda x, **out: gt.take_rows(x, np.arange(SIDE)[::-1], **out),
     "filter_rows": lambda x, **out: gt.filter_rows(x, [True] * SIDE, **out),

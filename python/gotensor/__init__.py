@@ -5,7 +5,13 @@ from typing import Any as _Any
 import numpy as _numpy
 
 from . import _arguments, _core, _creation, _export, _foreign, _streams, _system
-from ._creation import asarray, empty, from_cupy, from_dlpack, full, zeros
+from ._axes import all as all
+from ._axes import any as any
+from ._axes import argmax, argmin, argsort, concat, cumulative_sum, mean, nonzero, sort, stack
+from ._axes import max as max
+from ._axes import min as min
+from ._axes import sum as sum
+from ._creation import arange, asarray, empty, from_cupy, from_dlpack, full, zeros
 from ._elementwise import abs as abs
 from ._elementwise import (
     add,
@@ -49,7 +55,6 @@ from ._elementwise import round as round
 from ._errors import CudaError
 from ._fusion import fuse
 from ._operations import (
-    concat,
     copy_rows,
     create_seq_ids,
     filter_rows,
@@ -104,6 +109,10 @@ __all__ = [
     "Tensor",
     "__version__",
     "add",
+    "arange",
+    "argmax",
+    "argmin",
+    "argsort",
     "asarray",
     "bfloat16",
     "bitwise_and",
@@ -118,6 +127,7 @@ __all__ = [
     "create_seq_ids",
     "cuda_available",
     "cuda_devices",
+    "cumulative_sum",
     "detect",
     "divide",
     "empty",
@@ -155,11 +165,13 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "maximum",
+    "mean",
     "mean_pool",
     "memory_stats",
     "minimum",
     "multiply",
     "negative",
+    "nonzero",
     "not_equal",
     "offset_seq_ids",
     "positive",
@@ -174,7 +186,9 @@ __all__ = [
     "set_num_threads",
     "sigmoid",
     "softmax",
+    "sort",
     "sqrt",
+    "stack",
     "stream",
     "subtract",
     "synchronize",
@@ -196,6 +210,7 @@ _core.configure(
     Tensor,
     _numpy.ndarray,
     CudaError,
+    _numpy.exceptions.AxisError,
     _system.load_library,
     _foreign.run_foreign,
     _streams.default_stream,

@@ -20,6 +20,7 @@ DTypeLike: TypeAlias = Any
 DeviceLike: TypeAlias = Any
 StreamLike: TypeAlias = Any
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+AxesLike: TypeAlias = ShapeLike | None
 
 PYTHON_NUMBERS = frozenset({bool, int, float})
 CPU = 0
@@ -118,3 +119,17 @@ def integers(name: str, values: ShapeLike) -> tuple[int, ...]:
         )
     except TypeError as error:
         raise TypeError(f"{name} is {values!r}, and must be an integer or a sequence of them") from error
+
+
+def axes(axis: AxesLike) -> int | tuple[int, ...] | None:
+    """Take one axis, several, or None."""
+    if axis is None or type(axis) is int:
+        return axis
+    return integers("axis", axis) if isinstance(axis, tuple | list) else one_axis(axis)
+
+
+def one_axis(axis: Any) -> Any:
+    """Take one axis, or None."""
+    if isinstance(axis, tuple | bool):
+        raise TypeError(f"axis is {axis!r}, and must be one integer")
+    return integer(axis)

@@ -71,6 +71,7 @@ def configure(
     tensor_type: type,
     ndarray_type: type,
     cuda_error: type,
+    axis_error: type,
     load: Callable[[], None],
     run_foreign: Callable[..., Any],
     default_stream: Callable[[], int],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy import ndarray
 
-from . import _core, _foreign
+from . import _core, _foreign, _peers
 from ._arguments import (
     CPU,
     ArrayLike,
@@ -14,6 +14,7 @@ from ._arguments import (
     DTypeLike,
     NumberOrArray,
     ShapeLike,
+    StreamLike,
     device_code,
     dtype_code,
     integers,
@@ -95,6 +96,34 @@ def full(
     return run(
         "full", (_foreign.value_for(value, code),), integers("shape", shape), code, device_code(device)
     )
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike = None,
+    *,
+    device: DeviceLike = "cpu",
+    out: ArrayLike = None,
+    stream: StreamLike = None,
+) -> Tensor:
+    """Make `start`, `start + step` and so on, up to but not including `stop`. One number alone is `stop`.
+
+    The dtype is int64 by default, or float64 if any of the three is a float.
+    """
+    bounds = [_number(value) for value in ((0, start, step) if stop is None else (start, stop, step))]
+    if has_floats := any(isinstance(bound, float) for bound in bounds):
+        bounds = [float(bound) for bound in bounds]
+    code = dtype_code(("float64" if has_floats else "int64") if dtype is None else dtype)
+    return run("arange", (), *bounds, code, device=device_code(device), out=out, stream=stream)
+
+
+def _number(value: Any) -> float:
+    number = _peers.screened(value, may_copy=True).item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(number, int | float):
+        raise TypeError(f"arange: start, stop and step must be real numbers, and one is {value!r}")
+    return number
 
 
 def _default_dtype(dtype: DTypeLike) -> int:

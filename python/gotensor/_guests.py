@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _creation, _elementwise, _fusion, _operations, _reductions
+from . import _axes, _core, _creation, _elementwise, _fusion, _operations, _reductions
 from ._framework import Framework
 
 # How a guest's signature spells the annotations of a plain one. {} is the framework's array class.
@@ -24,6 +24,7 @@ _ANNOTATIONS = {
     "DTypeLike": "Any",
     "DeviceLike": "Any",
     "ShapeLike": "int | Iterable[int]",
+    "AxesLike": "int | tuple[int, ...] | None",
 }
 
 
@@ -87,15 +88,17 @@ def write_as_guest(
 
 
 _FUNCTIONS: list[Callable[..., Any]] = [
+    _creation.arange,
     _creation.empty,
     _creation.full,
     _creation.zeros,
     *(
         member
-        for module in (_elementwise, _operations, _reductions)
+        for module in (_axes, _elementwise, _operations, _reductions)
         for member in vars(module).values()
         if inspect.isfunction(member)
         and member.__module__ == module.__name__
+        and not member.__name__.startswith("_")
         and "stream" in inspect.signature(member).parameters
     ),
 ]

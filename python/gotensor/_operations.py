@@ -172,8 +172,3 @@ def take_rows(
     if fill is None:
         return run("take_rows", (x, indices), out=out, stream=stream)
     return run("take_rows", (x, indices), fill=fill_value(fill), out=out, stream=stream)
-
-
-def concat(tensors: Iterable[ArrayLike], *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
-    """Join arrays of one dtype, device and row shape along axis 0. An empty list joins anything."""
-    return run_linear("concat", tuple(tensors), out=out, stream=stream)

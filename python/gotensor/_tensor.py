@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
@@ -13,15 +15,18 @@ from ._arguments import (
     CPU,
     STRING,
     ArrayLike,
+    AxesLike,
     DeviceLike,
     DTypeLike,
     ShapeLike,
     StreamLike,
+    axes,
     device_code,
     device_name,
     dtype_code,
     integers,
     numpy_dtype,
+    one_axis,
 )
 from ._core import TensorBase, compute, run, run_linear
 
@@ -36,11 +41,42 @@ def _merged_into_base(members: _Class) -> _Class:
     return cast(_Class, TensorBase)
 
 
+def _reduction(name: str, read_axis: Callable[[Any], Any]) -> Callable[..., Tensor]:
+    """Make the method that is `gotensor.<name>`.
+
+    NumPy's and CuPy's functions of that name call the method of any object that has one, with their own arguments.
+    They get their own library's result, as they do for a list.
+    """
+
+    def reduce(
+        self: Tensor,
+        axis: AxesLike = None,
+        keepdims: bool = False,
+        *,
+        out: ArrayLike = None,
+        stream: StreamLike = None,
+    ) -> Tensor:
+        return run_linear(name, (self,), axis=read_axis(axis), keepdims=keepdims, out=out, stream=stream)
+
+    reduce.__name__, reduce.__qualname__ = name, f"Tensor.{name}"
+    reduce.__doc__ = f"Give `gotensor.{name}` of this tensor."
+
+    @functools.wraps(reduce)
+    def method(self: Tensor, /, *args: Any, **options: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__") or ""
+        if not caller.startswith(("numpy._", "cupy._")):
+            return reduce(self, *args, **options)
+        array = np.asarray(self) if caller.startswith("numpy") else self.to_cupy()
+        return getattr(array, name)(*args, **options)
+
+    return method
+
+
 @_merged_into_base
 class Tensor(TensorBase):
     """A typed, strided array on the CPU or a GPU. Make one with `asarray`, `from_cupy`, `zeros` and so on.
 
-    Indexing follows NumPy's basic rules, and always gives a view.
+    Indexing follows NumPy's rules. It gives a view, or a copy if the key holds a mask or an array of indices.
     """
 
     __module__ = "gotensor"
@@ -132,8 +168,25 @@ class Tensor(TensorBase):
         code = device_code(device)
         return self if code == self._device else run("to", (self,), code, stream=stream)
 
+    sum = _reduction("sum", axes)
+    mean = _reduction("mean", axes)
+    max = _reduction("max", axes)
+    min = _reduction("min", axes)
+    argmax = _reduction("argmax", one_axis)
+    argmin = _reduction("argmin", one_axis)
+    any = _reduction("any", axes)
+    all = _reduction("all", axes)
+
+    def _pick(self, picks: ArrayLike, selectors: tuple[int, ...], position: int) -> Tensor:
+        """`__getitem__` for a key that holds an array, which stood at a position among the selectors."""
+        return run("pick", (self, picks), selectors, position)
+
+    def _assign_where(self, mask: ArrayLike, value: ArrayLike) -> None:
+        """`__setitem__` for a key that is one array."""
+        run_linear("assign_where", (self, mask, _foreign.value_for(value, self._dtype)))
+
     def _assign(self, key: Any, value: ArrayLike) -> None:
-        """All of `__setitem__` but its shortcut for a number, which is in C."""
+        """`__setitem__` for a basic key, but for its shortcut for a number, which is in C."""
         run_linear("assign", (self[key], _foreign.value_for(value, self._dtype)))
 
     @staticmethod

@@ -30,6 +30,9 @@ _SCHEMA_TYPES = {
     "DeviceLike": "Device?",
     "ShapeLike": "SymInt[]",
     "Iterable[int]": "SymInt[]",
+    "AxesLike": "int[]?",
+    "float": "Scalar",
+    "float | None": "Scalar?",
     "int": "SymInt",
     "int | None": "SymInt?",
     "bool": "bool",
@@ -47,7 +50,8 @@ def _schema(operation: Operation, types: dict[str, str]) -> str:
         kind, default = types[parameter.annotation], parameter.default
         default = None if kind == "ScalarType?" else [] if default == () else default
         words.append(f"{kind} {parameter.name}" + ("" if default is parameter.empty else f"={default}"))
-    return f"({', '.join(words)}) -> ({', '.join(['Tensor'] * operation.returns.count('Tensor'))})"
+    results = ["Tensor[]"] if "..." in operation.returns else ["Tensor"] * operation.returns.count("Tensor")
+    return f"({', '.join(words)}) -> ({', '.join(results)})"
 
 
 def _register(name: str, operation: Operation, types: dict[str, str], eager: Callable[..., Any]) -> Any:
@@ -84,7 +88,7 @@ def _for_schema(kind: str, value: Any, framework: Torch) -> Any:
         return _dtype(value)
     if kind == "DeviceLike":
         return torch.empty(0, device=value).device
-    if kind in ("ShapeLike", "Iterable[int]"):
+    if kind in ("ShapeLike", "Iterable[int]") or (kind == "AxesLike" and value is not None):
         return [value] if isinstance(value, NUMBERS) else list(value)
     if kind == "Iterable[ArrayLike]":
         return [as_tensor(piece, framework) for piece in value]
@@ -126,6 +130,8 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
             with_tensors if either and isinstance(arguments[either[0]], torch.Tensor) else with_numbers
         )
         result = (torch.ops.gotensor.zeros if registered is None else registered)(**arguments)
+        if isinstance(result, list):
+            return tuple(result)
         return result if out is None else written_to(out, result)
 
     return carefully

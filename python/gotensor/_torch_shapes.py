@@ -3,10 +3,15 @@
 Each function takes the arguments of its operation that it needs, by name. The operation itself checks them, later.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from . import _axes, _creation
+from ._torch_guest import torch_dtype
 
 _UNSIGNED = (torch.uint8, torch.uint16, torch.uint32, torch.uint64)
 
@@ -42,9 +47,67 @@ def _reduce(x: Any, rows: Any, **_: Any) -> Any:
     return _rows_of(x, rows)
 
 
-def _reduce_sum(x: Any, rows: Any, **_: Any) -> Any:
+def _sum_type(x: Any) -> Any:
     widest = torch.uint64 if x.dtype in _UNSIGNED else torch.int64
-    return _rows_of(x, rows, x.dtype if x.is_floating_point() else widest)
+    return x.dtype if x.is_floating_point() else widest
+
+
+def _along_axes(dtype_of: Callable[[Any], Any]) -> Callable[..., Any]:
+    def reduction(x: Any, axis: Any, keepdims: bool) -> Any:
+        named = range(x.ndim) if axis is None else axis if isinstance(axis, list | tuple) else [axis]
+        folded = {int(position) % max(x.ndim, 1) for position in named}
+        shape = [
+            1 if at in folded else length for at, length in enumerate(x.shape) if keepdims or at not in folded
+        ]
+        return x.new_empty(shape, dtype=dtype_of(x))
+
+    return reduction
+
+
+def _cumulative_sum(x: Any, axis: Any, dtype: Any, include_initial: bool) -> Any:
+    shape = list(x.shape) or [1]
+    shape[axis or 0] += int(include_initial)
+    return x.new_empty(shape, dtype=dtype or _sum_type(x))
+
+
+def _sort(x: Any, axis: Any, dtype: Any = None, **_: Any) -> Any:
+    return x.new_empty((x.numel(),) if axis is None or x.ndim == 0 else x.shape, dtype=dtype)
+
+
+def _nonzero(x: Any) -> Any:
+    count = _or_data_dependent(None)
+    return [x.new_empty((count,), dtype=torch.int64) for _ in x.shape]
+
+
+def _is_empty(x: Any, axis: Any) -> bool:
+    return statically_known_true(x.shape[axis] == 0)
+
+
+def _concat(tensors: Any, axis: Any) -> Any:
+    if axis is None:
+        tensors, axis = [piece.new_empty((piece.numel(),)) for piece in tensors], 0
+    # An empty list joins anything, and a piece that adds nothing does not decide the dtype.
+    pieces = [piece for piece in tensors if not (piece.ndim == 1 and _is_empty(piece, 0))] or tensors
+    model = next((piece for piece in pieces if not _is_empty(piece, axis)), pieces[0])
+    shape = list(model.shape)
+    shape[axis] = sum(piece.shape[axis] for piece in pieces)
+    return model.new_empty(shape)
+
+
+def _stack(tensors: Any, axis: Any) -> Any:
+    shape = list(tensors[0].shape)
+    shape.insert(axis % (len(shape) + 1), len(tensors))
+    promoted = _axes.stack([_creation.empty(0, piece.dtype) for piece in tensors])
+    return tensors[0].new_empty(shape, dtype=torch_dtype(promoted._dtype))
+
+
+def _arange(start: Any, stop: Any, step: Any, dtype: Any, device: Any) -> Any:
+    start, stop = (0, start) if stop is None else (start, stop)
+    if any(isinstance(bound, float | torch.SymFloat) for bound in (start, stop, step)):
+        length, dtype = math.ceil((stop - start) / step), dtype or torch.float64
+    else:
+        length, dtype = -((start - stop) // step), dtype or torch.int64
+    return _constructed((torch.sym_max(length, 0),), dtype, device)
 
 
 def _detect(logits: Any, seq_ids: Any, rows: Any, dtype: Any, **_: Any) -> Any:
@@ -57,22 +120,36 @@ def _constructed(shape: Any, dtype: Any, device: Any, **_: Any) -> Any:
 
 
 SHAPES: dict[str, Callable[..., Any]] = {
-    "concat": lambda tensors: _rows_of(tensors[0], sum(piece.shape[0] for piece in tensors)),
+    "all": _along_axes(lambda x: torch.bool),
+    "any": _along_axes(lambda x: torch.bool),
+    "arange": _arange,
+    "argmax": _along_axes(lambda x: torch.int64),
+    "argmin": _along_axes(lambda x: torch.int64),
+    "argsort": lambda x, axis, **_: _sort(x, axis, torch.int64),
+    "concat": _concat,
     "copy_rows": lambda x, ranges: _rows_of(x, None),
     "create_seq_ids": lambda rows, dtype, device, **_: _constructed((rows, 3), dtype or torch.int32, device),
+    "cumulative_sum": _cumulative_sum,
     "detect": _detect,
     "filter_rows": lambda x, size, **_: _rows_of(x, size),
     "full": _constructed,
+    "max": _along_axes(lambda x: x.dtype),
+    "mean": _along_axes(lambda x: x.dtype if x.is_floating_point() else torch.float64),
     "mean_pool": lambda hidden, **_: hidden.new_empty((hidden.shape[0], hidden.shape[2])),
+    "min": _along_axes(lambda x: x.dtype),
+    "nonzero": _nonzero,
     "offset_seq_ids": lambda **_: None,
     "reduce_argmax": lambda x, rows, **_: _rows_of(x, rows, torch.int64),
     "reduce_max": _reduce,
     "reduce_mean": _reduce,
     "reduce_min": _reduce,
-    "reduce_sum": _reduce_sum,
+    "reduce_sum": lambda x, rows, **_: _rows_of(x, rows, _sum_type(x)),
     "row_ranges": lambda mask: mask.new_empty((_or_data_dependent(None), 2), dtype=torch.int64),
     "sigmoid": _same,
     "softmax": _same,
+    "sort": _sort,
+    "stack": _stack,
+    "sum": _along_axes(_sum_type),
     "take_rows": lambda x, indices, **_: x.new_empty((*indices.shape, *x.shape[1:])),
     "threshold": _threshold,
     "topk": _topk,
@@ -84,6 +161,7 @@ SHAPES: dict[str, Callable[..., Any]] = {
 # The operations that take floats and give none.
 NEED_NO_GRADIENT = (
     *("reduce_argmax", "threshold", "isnan", "isfinite"),
+    *("all", "any", "argmax", "argmin", "argsort", "nonzero"),
     *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
     *("logical_and", "logical_or", "logical_xor", "logical_not"),
 )

@@ -10,6 +10,24 @@ def abs(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cu
 def add(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x1 + x2`."""
 
+def all(x: cupy.ndarray | Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Say whether no element along one axis, several or all is 0."""
+
+def any(x: cupy.ndarray | Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Say whether any element along one axis, several or all is not 0."""
+
+def arange(start: float, stop: float | None = None, step: float = 1, dtype: Any = None, *, device: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Make `start`, `start + step` and so on, up to but not including `stop`. One number alone is `stop`."""
+
+def argmax(x: cupy.ndarray | Any, axis: int | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the int64 position of the first maximum, or first NaN, along an axis or in row-major order."""
+
+def argmin(x: cupy.ndarray | Any, axis: int | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the int64 position of the first minimum, or first NaN, along an axis or in row-major order."""
+
+def argsort(x: cupy.ndarray | Any, axis: int | None = -1, *, descending: bool = False, stable: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the int64 positions along the axis from which `sort` takes its values."""
+
 def bitwise_and(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x1 & x2`, for integers and bools."""
 
@@ -28,14 +46,17 @@ def ceil(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> c
 def clip(x: float | cupy.ndarray | Any, min: float | cupy.ndarray | Any = None, max: float | cupy.ndarray | Any = None, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x`, raised to `min` and then lowered to `max`. None is no bound, and NaN in any of them gives NaN."""
 
-def concat(tensors: Iterable[cupy.ndarray | Any], *, out: cupy.ndarray | None = None) -> cupy.ndarray:
-    """Join arrays of one dtype, device and row shape along axis 0. An empty list joins anything."""
+def concat(tensors: Iterable[cupy.ndarray | Any], axis: int | None = 0, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Join arrays of one dtype and device along an axis, or flattened if that is None."""
 
 def copy_rows(x: cupy.ndarray | Any, ranges: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Join the rows of `x` in each `[start, stop)` of `ranges`, in the order given."""
 
 def create_seq_ids(rows: int, fea_len: int, dtype: Any = 'int32', *, start: int = 0, device: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Make a `(rows, 3)` table of integers whose row `i` is `(start + i, 0, fea_len - 1)`."""
+
+def cumulative_sum(x: cupy.ndarray | Any, axis: int | None = None, *, dtype: Any = None, include_initial: bool = False, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the running sums along an axis, which only a vector can do without, in the types of `sum`."""
 
 def detect(logits: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any | None, value: float | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[cupy.ndarray, cupy.ndarray]:
     """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`."""
@@ -103,11 +124,20 @@ def logical_or(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *
 def logical_xor(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give True where just one of `x1` and `x2` is 0."""
 
+def max(x: cupy.ndarray | Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the maximum along one axis, several or all, or NaN if there is one. An empty axis raises."""
+
 def maximum(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the larger of `x1` and `x2`, or NaN if either is NaN."""
 
+def mean(x: cupy.ndarray | Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Average `x` along one axis, several or all. Integers and bools give float64, and nothing gives NaN."""
+
 def mean_pool(hidden: cupy.ndarray | Any, mask: cupy.ndarray | Any, normalize: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`: the mean of the tokens whose `mask` is not 0."""
+
+def min(x: cupy.ndarray | Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the minimum along one axis, several or all, or NaN if there is one. An empty axis raises."""
 
 def minimum(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the smaller of `x1` and `x2`, or NaN if either is NaN."""
@@ -117,6 +147,9 @@ def multiply(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, 
 
 def negative(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `-x`."""
+
+def nonzero(x: cupy.ndarray | Any) -> tuple[cupy.ndarray, ...]:
+    """Give where the elements that are not 0 lie, in row-major order: an int64 vector for each axis."""
 
 def not_equal(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x1 != x2`."""
@@ -160,11 +193,20 @@ def sigmoid(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.n
 def softmax(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the softmax of floats along the last axis. It is stable for large values."""
 
+def sort(x: cupy.ndarray | Any, axis: int | None = -1, *, descending: bool = False, stable: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give `x` sorted along an axis, or flattened if that is None."""
+
 def sqrt(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the square root."""
 
+def stack(tensors: Iterable[cupy.ndarray | Any], axis: int = 0, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Join arrays of one shape and device along a new axis of the result. Their dtypes are promoted."""
+
 def subtract(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x1 - x2`."""
+
+def sum(x: cupy.ndarray | Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Add up `x` along one axis, several or all."""
 
 def take_rows(x: cupy.ndarray | Any, indices: cupy.ndarray | Any, *, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x[indices]` along axis 0. Negative indices count from the end."""

@@ -470,6 +470,59 @@ static void test_threads(void) {
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
 }
 
+static void test_along_axes(void) {
+    gt_tensor x = upload(FLOATS(3, 0, 4, -2, 7, 4), GT_FLOAT32, 2, DIMS(2, 3)), untouched = NULL;
+    OK(gt_sum(fresh(), x, 0, NULL, false, NULL));
+    CHECK(holds(last(), 1, FLOATS(16)));
+    OK(gt_mean(fresh(), x, 1, DIMS(0), false, NULL));
+    CHECK(holds(last(), 3, FLOATS(0.5f, 3.5f, 4)));
+    OK(gt_max(fresh(), x, 2, DIMS(1, 0), true, NULL));
+    int ndims;
+    OK(gt_tensor_get_num_dims(&ndims, last()));
+    CHECK(ndims == 2 && holds(last(), 1, FLOATS(7)));
+    OK(gt_min(fresh(), x, 1, DIMS(-1), false, NULL));
+    CHECK(holds(last(), 2, FLOATS(0, -2)));
+    OK(gt_any(fresh(), x, 0, DIMS(0), false, NULL));
+    CHECK(holds(last(), 6, FLOATS(1, 0, 1, 1, 1, 1)));
+    OK(gt_all(fresh(), x, 1, DIMS(1), false, NULL));
+    CHECK(holds(last(), 2, FLOATS(0, 1)));
+    OK(gt_argmax(fresh(), x, GT_NO_AXIS, false, NULL));
+    CHECK(holds(last(), 1, FLOATS(4)));
+    OK(gt_argmin(fresh(), x, 0, false, NULL));
+    CHECK(holds(last(), 3, FLOATS(1, 0, 0)));
+    OK(gt_cumulative_sum(fresh(), x, 1, true, NULL));
+    CHECK(holds(last(), 8, FLOATS(0, 3, 3, 7, 0, -2, 5, 9)));
+    OK(gt_sort(fresh(), x, 0, false, NULL));
+    CHECK(holds(last(), 6, FLOATS(-2, 0, 4, 3, 7, 4)));
+    OK(gt_argsort(fresh(), x, GT_NO_AXIS, true, NULL));
+    CHECK(holds(last(), 6, FLOATS(4, 2, 5, 0, 1, 3)));
+    OK(gt_nonzero(fresh(), x, NULL));
+    CHECK(holds(last(), 10, FLOATS(0, 0, 1, 1, 1, 0, 2, 0, 1, 2)));
+    FAILS(gt_sum(&untouched, x, 1, DIMS(2), false, NULL), GT_ERR_AXIS, "axis 2 is out of bounds");
+    FAILS(gt_sum(&untouched, x, 1, NULL, false, NULL), GT_ERR_VALUE, "axis is NULL");
+    CHECK(untouched == NULL);
+}
+
+static void test_ranges_joins_and_keys(void) {
+    OK(gt_arange(fresh(), 2, -1, -2, GT_INT8, device, NULL));
+    gt_tensor down = last(), untouched = NULL;
+    OK(gt_arange_float(fresh(), 0.5, 2, 1, GT_FLOAT32, device, NULL));
+    const gt_tensor vectors[] = {down, last()};
+    OK(gt_stack(fresh(), 2, vectors, 1, NULL));
+    const gt_tensor table = last(), tables[] = {table, table};
+    CHECK(holds(table, 4, FLOATS(2, 0.5f, 0, 1.5f)));
+    OK(gt_concat_along(fresh(), 2, tables, 1, NULL));
+    CHECK(holds(last(), 8, FLOATS(2, 0.5f, 2, 0.5f, 0, 1.5f, 0, 1.5f)));
+
+    const gt_selector rest = {.kind = GT_SELECT_ELLIPSIS};
+    gt_tensor mask = upload((const bool[]){false, true}, GT_BOOL, 1, DIMS(2));
+    OK(gt_tensor_pick(fresh(), table, 1, &rest, 1, mask, NULL));
+    CHECK(holds(last(), 2, FLOATS(0.5f, 1.5f)));
+    FAILS(gt_tensor_pick(&untouched, table, 1, &rest, 2, mask, NULL), GT_ERR_SIZE, "position is 2");
+    OK(gt_tensor_assign_where(table, mask, upload(FLOATS(9), GT_FLOAT32, 0, NULL), NULL));
+    CHECK(holds(table, 4, FLOATS(2, 0.5f, 9, 9)));
+}
+
 static void test_fork(void) {
     pid_t child = fork();
     if (child == 0) _exit(gt_synchronize() == GT_ERR_FORK ? 42 : 1);
@@ -490,6 +543,8 @@ int main(void) {
                              test_detect_in_another_type,
                              test_fill,
                              test_evaluate,
+                             test_along_axes,
+                             test_ranges_joins_and_keys,
                              test_strings,
                              test_scattered,
                              test_wrap_and_dlpack,
