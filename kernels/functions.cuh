@@ -19,18 +19,18 @@ enum Trait {
 
 template <int Code>
 struct Arithmetic {
-    static constexpr int kTraits = 0;
+    static constexpr int kOperands = 0, kTraits = 0;
 };
 
 // Defines a function by an expression of a, and of b if it has two operands.
-#define GT_FUNCTION(code, traits, ...)                    \
-    template <>                                           \
-    struct Arithmetic<code> {                             \
-        static constexpr int kTraits = traits;            \
-        template <class T>                                \
-        static GT_DEVICE auto of(T a, [[maybe_unused]] T b) { \
-            return __VA_ARGS__;                           \
-        }                                                 \
+#define GT_FUNCTION(code, operands, traits, ...)                     \
+    template <>                                                      \
+    struct Arithmetic<code> {                                        \
+        static constexpr int kOperands = operands, kTraits = traits; \
+        template <class T>                                           \
+        static GT_DEVICE auto of(T a, [[maybe_unused]] T b) {        \
+            return __VA_ARGS__;                                      \
+        }                                                            \
     };
 
 template <class T> constexpr bool kIsSigned = T(-1) < T(0);
@@ -94,31 +94,31 @@ GT_DEVICE T power(T a, T b) {
     }
 }
 
-GT_FUNCTION(kAdd, kOnFloats | kOnBits, a + b)
-GT_FUNCTION(kSubtract, kOnFloats | kOnBits, a - b)
-GT_FUNCTION(kMultiply, kOnFloats | kOnBits, a * b)
-GT_FUNCTION(kNegative, kOnFloats | kOnBits, negative(a))
-GT_FUNCTION(kAbs, kOnFloats | kOnIntegers, magnitude(a))
-GT_FUNCTION(kMaximum, kOnFloats | kOnIntegers, a > b || a != a ? bits_of(a) : bits_of(b))
-GT_FUNCTION(kMinimum, kOnFloats | kOnIntegers, a < b || a != a ? bits_of(a) : bits_of(b))
-GT_FUNCTION(kFloorDivide, kOnFloats | kOnIntegers | kLengthy, divide_down(a, b).quotient)
-GT_FUNCTION(kRemainder, kOnFloats | kOnIntegers | kLengthy, divide_down(a, b).remainder)
-GT_FUNCTION(kPower, kOnFloats | kOnIntegers | kLengthy, power(a, b))
-GT_FUNCTION(kEqual, kOnFloats | kOnBits, a == b)
-GT_FUNCTION(kNotEqual, kOnFloats | kOnBits, a != b)
-GT_FUNCTION(kLess, kOnFloats | kOnIntegers, a < b)
-GT_FUNCTION(kLessEqual, kOnFloats | kOnIntegers, a <= b)
-GT_FUNCTION(kAnd, kOnBits, a & b)
-GT_FUNCTION(kOr, kOnBits, a | b)
-GT_FUNCTION(kXor, kOnBits, a ^ b)
-GT_FUNCTION(kInvert, kOnBits, ~a)
-GT_FUNCTION(kDivide, kOnFloats | kLengthy, a / b)
-GT_FUNCTION(kSqrt, kOnFloats | kLengthy, sqrt(a))
-GT_FUNCTION(kRound, kOnFloats, rint(a))
-GT_FUNCTION(kFloor, kOnFloats, floor(a))
-GT_FUNCTION(kCeil, kOnFloats, ceil(a))
-GT_FUNCTION(kExp, kOnFloats | kLengthy, exp(a))
-GT_FUNCTION(kLog, kOnFloats | kLengthy, log(a))
-GT_FUNCTION(kLog1p, kOnFloats | kLengthy, log1p(a))
-GT_FUNCTION(kTanh, kOnFloats | kLengthy, tanh(a))
-GT_FUNCTION(kSigmoid, kOnFloats | kLengthy, sigmoid(a))
+GT_FUNCTION(kAdd, 2, kOnFloats | kOnBits, a + b)
+GT_FUNCTION(kSubtract, 2, kOnFloats | kOnBits, a - b)
+GT_FUNCTION(kMultiply, 2, kOnFloats | kOnBits, a * b)
+GT_FUNCTION(kNegative, 1, kOnFloats | kOnBits, negative(a))
+GT_FUNCTION(kAbs, 1, kOnFloats | kOnIntegers, magnitude(a))
+GT_FUNCTION(kMaximum, 2, kOnFloats | kOnIntegers, a > b || a != a ? bits_of(a) : bits_of(b))
+GT_FUNCTION(kMinimum, 2, kOnFloats | kOnIntegers, a < b || a != a ? bits_of(a) : bits_of(b))
+GT_FUNCTION(kFloorDivide, 2, kOnFloats | kOnIntegers | kLengthy, divide_down(a, b).quotient)
+GT_FUNCTION(kRemainder, 2, kOnFloats | kOnIntegers | kLengthy, divide_down(a, b).remainder)
+GT_FUNCTION(kPower, 2, kOnFloats | kOnIntegers | kLengthy, power(a, b))
+GT_FUNCTION(kEqual, 2, kOnFloats | kOnBits, a == b)
+GT_FUNCTION(kNotEqual, 2, kOnFloats | kOnBits, a != b)
+GT_FUNCTION(kLess, 2, kOnFloats | kOnIntegers, a < b)
+GT_FUNCTION(kLessEqual, 2, kOnFloats | kOnIntegers, a <= b)
+GT_FUNCTION(kAnd, 2, kOnBits, a & b)
+GT_FUNCTION(kOr, 2, kOnBits, a | b)
+GT_FUNCTION(kXor, 2, kOnBits, a ^ b)
+GT_FUNCTION(kInvert, 1, kOnBits, ~a)
+GT_FUNCTION(kDivide, 2, kOnFloats | kLengthy, a / b)
+GT_FUNCTION(kSqrt, 1, kOnFloats | kLengthy, sqrt(a))
+GT_FUNCTION(kRound, 1, kOnFloats, rint(a))
+GT_FUNCTION(kFloor, 1, kOnFloats, floor(a))
+GT_FUNCTION(kCeil, 1, kOnFloats, ceil(a))
+GT_FUNCTION(kExp, 1, kOnFloats | kLengthy, exp(a))
+GT_FUNCTION(kLog, 1, kOnFloats | kLengthy, log(a))
+GT_FUNCTION(kLog1p, 1, kOnFloats | kLengthy, log1p(a))
+GT_FUNCTION(kTanh, 1, kOnFloats | kLengthy, tanh(a))
+GT_FUNCTION(kSigmoid, 1, kOnFloats | kLengthy, sigmoid(a))

@@ -55,6 +55,7 @@ struct Tiling {
 struct Tile {
     char *corner[kProgramOperands];
     int extents[kTileAxes];
+    bool is_whole;
 };
 
 GT_DEVICE void find_tile(Tile &tile, const Tiling &t, const Operand *operands, int operand_count, i64 index) {
@@ -67,12 +68,15 @@ GT_DEVICE void find_tile(Tile &tile, const Tiling &t, const Operand *operands, i
             rest = here < tiles ? 0 : here / tiles;
             return i64(here - rest * tiles);
         };
+        bool is_whole = true;
         GT_UNROLL
         for (int axis = 0; axis < kTileAxes; axis++) {
             const i64 start = next(axis) * t.extents[axis];
             corner += start * operands[i].strides[axis];
             if (i == 0) tile.extents[axis] = int(lesser<i64>(t.lengths[axis] - start, t.extents[axis]));
+            is_whole &= t.lengths[axis] - start >= t.extents[axis];
         }
+        if (i == 0) tile.is_whole = is_whole;
         GT_UNROLL_BY(1)
         for (int axis = kTileAxes; axis < t.axes; axis++) corner += next(axis) * operands[i].strides[axis];
         tile.corner[i] = corner;
@@ -93,7 +97,7 @@ struct Share {
     GT_DEVICE Share(const Tiling &t, const Tile &tile, u128 *room, int pack_pitch, int across, int y, int z)
         : t(t), tile(tile), x(across * t.neighbours), y(y), z(z), count(kCount), pack_pitch(pack_pitch) {
         slots = room + ((z * int(t.threads_y.value) + y) * (int(t.threads_x.value) + t.row_pitch_pad) + across);
-        if (tile.extents[0] == t.extents[0] && tile.extents[1] == t.extents[1] && tile.extents[2] == t.extents[2]) return;
+        if (tile.is_whole) return;
         const int left_x = tile.extents[0] - x, left_y = tile.extents[1] - y, left_z = tile.extents[2] - z;
         const int left = t.repeat_axis == 0 ? left_x : t.repeat_axis == 1 ? left_y : left_z;
         const auto last = split(left - 1, t.spacing);
@@ -135,15 +139,21 @@ struct Share {
         else visit(u32{});
     }
 
-    // Calls visit(k, address) for each element.
-    template <class Visit>
-    GT_DEVICE void each_element(const Operand &operand, char *at, Visit visit) const {
+    // Calls visit(k, address) for each element that is inside the array, and skip(k) for the others.
+    template <class Visit, class Skip>
+    GT_DEVICE void each_element(const Operand &operand, char *at, Visit visit, Skip skip) const {
         const bool alone = t.neighbours == 1;
+        if (alone && count == kCount) {  // the usual case, in half the instructions
+            GT_UNROLL
+            for (int k = 0; k < kCount; k++, at += operand.repeat_stride) visit(k, at);
+            return;
+        }
         const i64 near = alone ? operand.repeat_stride : operand.strides[0];
         const i64 far = alone ? near : operand.repeat_stride - (kWidth - 1) * near;
         GT_UNROLL
         for (int k = 0; k < kCount; k++) {
             if (k < count) visit(k, at);
+            else skip(k);
             at += k % kWidth == kWidth - 1 ? far : near;
         }
     }
@@ -151,9 +161,9 @@ struct Share {
     GT_DEVICE bool moves_packs(const Operand &operand) const { return operand.reach == kInPacks && count % kWidth == 0; }
 
     GT_DEVICE void gather(const Operand &operand, char *at, Held<W> &held) const {
-        held.fill(0);
         with_word(operand, [&](auto word) {
-            each_element(operand, at, [&](int k, char *from) { held.item[k] = *reinterpret_cast<decltype(word) *>(from); });
+            const auto read = [&](int k, char *from) { held.item[k] = *reinterpret_cast<decltype(word) *>(from); };
+            each_element(operand, at, read, [&](int k) { held.item[k] = 0; });
         });
     }
 
@@ -170,6 +180,14 @@ struct Share {
         });
     }
 
+    static GT_DEVICE W sign_of(const Operand &operand) { return W(operand.is_signed) << (8 * operand.size - 1); }
+
+    GT_DEVICE W load_one(const Operand &operand, int index) const {
+        const char *at = first(operand, index);
+        if (operand.size == sizeof(W)) return *reinterpret_cast<const W *>(at);
+        return (W(load_bits(at, 0, operand.size)) ^ sign_of(operand)) - sign_of(operand);
+    }
+
     GT_DEVICE void load(const Operand &operand, int index, Held<W> &held) const {
         if (operand.reach == kStaged) {
             restore(operand.slot, held);
@@ -179,16 +197,15 @@ struct Share {
             else if (operand.reach == kJustOnce) held.fill(W(load_bits(at, 0, operand.size)));
             else gather(operand, at, held);
         }
-        if (operand.is_signed) held.extend(~W(0), W(1) << (8 * operand.size - 1));
+        if (operand.is_signed) held.extend(~W(0), sign_of(operand));
     }
 
     GT_DEVICE void store(const Operand &operand, const Held<W> &held) const {
         char *at = first(operand, 0);
         with_word(operand, [&](auto word) {
             using T = decltype(word);
-            if (!moves_packs(operand)) {
-                return each_element(operand, at, [&](int k, char *to) { *reinterpret_cast<T *>(to) = T(held.item[k]); });
-            }
+            const auto write = [&](int k, char *to) { *reinterpret_cast<T *>(to) = T(held.item[k]); };
+            if (!moves_packs(operand)) return each_element(operand, at, write, [](int) {});
             GT_UNROLL
             for (int g = 0; g < kHeldPacks; g++, at += operand.repeat_stride) {
                 Pack<T, kWidth> pack;

@@ -20,7 +20,7 @@ func (o Operations) Map(plan core.MapPlan) error {
 		plan.Program.ForGPU.Store(code)
 	}
 	p := &programParams{operandCount: uint8(1 + len(plan.Inputs))}
-	p.stepCount = int32(copy(p.steps[:], code.steps))
+	copy(p.steps[:], code.steps)
 	for i, bits := range plan.Numbers {
 		sign := signBit(plan.Program.Numbers[i])
 		p.numbers[i] = bits ^ sign - sign
@@ -36,6 +36,11 @@ func (o Operations) Map(plan core.MapPlan) error {
 		p.operands[1+i] = operandOf(input, len(plan.Shape), plan.Program.Inputs[i], code.wordSize)
 	}
 	blockSize := p.layOut(plan.Shape, code)
+	for i := range code.steps {
+		if s := &p.steps[i]; s.sources&uint8(inputAsB) != 0 && p.operands[s.b].reach == uint8(justOnce) {
+			s.sources ^= uint8(inputAsB | elementAsB)
+		}
+	}
 	return runOn(o, programKernels[code.wordSize], o.grid(p.tiling.count, 1), blockSize, p)
 }
 

@@ -44,6 +44,7 @@ func compileProgram(p *core.Program) *programCode {
 		}
 		c.emit(value, next)
 	}
+	c.steps[len(c.steps)-1].slot = destination
 	return &c.programCode
 }
 
@@ -87,8 +88,8 @@ func (c *programCompiler) schedule() (order []core.Value) {
 	return order
 }
 
-// inRegisters gives the operands that a step can take from the step before it.
-func inRegisters(step core.Step) []core.Value {
+// arguments gives a step's a, which it can take from the registers, and its b if it has one.
+func arguments(step core.Step) []core.Value {
 	if step.Function == core.Where {
 		return step.Operands[1:]
 	}
@@ -101,15 +102,11 @@ func (c *programCompiler) emit(value core.Value, next core.Step) {
 	if c.isInput(value) {
 		s.sources, s.a = uint8(inputAsA), uint8(1+value)
 	}
-	for i, from := range inRegisters(step) {
-		kind, index := c.locate(from)
-		switch {
-		case i == 0 && from != c.last:
-			s.sources, s.a = uint8(kind), index
-		case i == 1 && from != c.last:
+	for i, from := range arguments(step) {
+		if kind, index := c.locate(from); i == 1 {
 			s.sources, s.b = s.sources|uint8(kind*(slotAsB/slotAsA)), index
-		case i == 1:
-			s.sources |= uint8(lastAsB)
+		} else if from != c.last {
+			s.sources, s.a = uint8(kind), index
 		}
 	}
 	if step.Function == core.Where {
@@ -124,11 +121,8 @@ func (c *programCompiler) emit(value core.Value, next core.Step) {
 		}
 	}
 
-	laterUses := c.uses[value]
-	for _, from := range inRegisters(next) {
-		laterUses -= flag(from == value)
-	}
-	if laterUses > 0 {
+	isNextA := len(next.Operands) > 0 && arguments(next)[0] == value
+	if c.uses[value] > flag(isNextA) {
 		c.slotOf[value] = c.takeSlot()
 	}
 	s.slot, c.last = c.slotOf[value], value
@@ -163,6 +157,8 @@ func (s *programStep) absorb(next programStep) bool {
 	if s.slot != noSlot || s.nextOp != 0 || next.sources != 0 || next.nextOp != 0 || next.detail != 0 {
 		return false
 	}
-	s.nextOp, s.slot = next.op, next.slot
+	if s.nextOp, s.slot = next.op, next.slot; s.op == 0 {
+		s.op, s.nextOp = next.op, 0
+	}
 	return true
 }

@@ -19,6 +19,7 @@ type tiler struct {
 	width    int // words in a pack
 	slots    int
 	staged   int
+	spansY   bool // an input is dense along y, so a tile needs its part of that axis
 }
 
 // layOut fills in the tiling and how each operand is reached, and gives the number of threads in a block.
@@ -59,12 +60,13 @@ func (o *operand) isDenser(axis, than int) bool {
 }
 
 // stageTransposed makes y the densest axis of the first transposed input, and stages the inputs that are dense
-// along it, while there is room for their slots. A warp spans several small matrices, so those need no staging.
+// along it, while there is room for their slots. Two kinds need no staging, since a block uses all of each sector
+// that it touches anyway: small matrices, and a few interleaved channels.
 func (t *tiler) stageTransposed() {
 	const fewestThreads, fewestElements = 2 * warp, 2 * warp
 	for i := range t.operands {
 		o, densest := &t.operands[i], 0
-		for axis := 1; axis < t.axes && t.staged == 0; axis++ {
+		for axis := 1; axis < t.axes && !t.spansY; axis++ {
 			if o.isDenser(axis, densest) {
 				densest = axis
 			}
@@ -73,7 +75,11 @@ func (t *tiler) stageTransposed() {
 			t.swapAxes(densest, 1)
 		}
 		hasRoom := (t.slots+1)*heldPacks*fewestThreads <= slotRoom
-		if o.isDenser(1, 0) && hasRoom && (densest > 1 || t.staged > 0 || t.lengths[0]*t.lengths[1] >= fewestElements) {
+		isSmall := densest <= 1 && !t.spansY && t.lengths[0]*t.lengths[1] < fewestElements
+		if !o.isDenser(1, 0) || !hasRoom || isSmall {
+			continue
+		}
+		if t.spansY = true; abs(o.strides[0]) > packSize {
 			o.reach, o.slot = uint8(staged), uint8(t.slots)
 			t.slots++
 			t.staged++
@@ -96,8 +102,7 @@ func (t *tiler) allowsPacks() bool {
 			return false
 		}
 	}
-	// The destination's strides have now shown that x is a whole number of packs, or the only axis.
-	return true
+	return t.lengths[0]%t.width == 0 || t.lengths[1]*t.lengths[2] == 1
 }
 
 func (t *tiler) bestBox() (best box) {
@@ -115,11 +120,15 @@ func (t *tiler) bestBox() (best box) {
 		if most > warp {
 			most -= most % warp
 		}
-		for t.fill(&b, most); b.packPitch() > room; t.fill(&b, most) {
-			most -= min(warp, most/2)
-		}
-		if cost := t.cost(b); cost < least {
-			best, least = b, cost
+		// A somewhat smaller block may leave fewer threads idle.
+		for fewest, fits := most-most/4, false; most >= fewest || !fits; most -= warp {
+			t.fill(&b, most)
+			if b.packPitch() > room {
+				continue
+			}
+			if fits = true; t.cost(b) < least {
+				best, least = b, t.cost(b)
+			}
 		}
 	}
 	return best
@@ -147,10 +156,10 @@ func (b box) spacing() int { return b.extent(b.repeatAxis) / b.repeats }
 func (b box) rowPad() int    { return flag(b.isStaged && b.threads[0]%2 == 0) }
 func (b box) packPitch() int { return (b.threads[0] + b.rowPad()) * b.threads[1] * b.threads[2] }
 
-// fill shares out at most a number of threads. x comes first, unless an input is staged and y needs its part.
+// fill shares out at most a number of threads. x comes first, unless y needs its part.
 func (t *tiler) fill(b *box, most int) {
 	wanted := func(axis int) int { return ceilDiv(t.lengths[axis], b.share(axis)) }
-	if b.isStaged {
+	if t.spansY {
 		across := min(wanted(0), warp/max(b.neighbours, 2))
 		b.threads[1] = evenPart(wanted(1), most/across)
 		b.threads[0] = evenPart(wanted(0), most/b.threads[1])
@@ -175,7 +184,8 @@ func evenPart(number, most int) int {
 
 // cost counts the warps that will run, and weighs against short runs of memory.
 func (t *tiler) cost(b box) float64 {
-	warps, run := float64(ceilDiv(b.size(), warp)), b.neighbours
+	const findingTheTile = 0.5 // in warps
+	warps, run := float64(ceilDiv(b.size(), warp))+findingTheTile, b.neighbours
 	for axis := range tileAxes {
 		warps *= float64(ceilDiv(t.lengths[axis], b.extent(axis)))
 	}
@@ -186,7 +196,7 @@ func (t *tiler) cost(b box) float64 {
 	}
 	const shortRun = 8.0
 	weight := 1 + shortRun/float64(run)
-	if b.isStaged && b.threads[1] < t.lengths[1] {
+	if t.spansY && b.threads[1] < t.lengths[1] {
 		weight += shortRun / float64(b.threads[1])
 	}
 	return warps * weight

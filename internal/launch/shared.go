@@ -20,6 +20,7 @@ const (
 	programNumbers  = 64
 	programSteps    = 256 + programOperands - 1
 	noSlot          = 255
+	destination     = 254
 	programAxes     = 8
 	programOperands = 17
 	tileAxes        = 3
@@ -117,6 +118,19 @@ var (
 	_ = [1]int{}[core.BFloat16-(14)]
 )
 
+type source int
+
+const (
+	slotAsA           source = 1
+	numberAsA         source = 2
+	inputAsA          source = 4
+	slotAsB           source = 8
+	numberAsB         source = 16
+	inputAsB          source = 32
+	elementAsB        source = 64
+	numberAsCondition source = 128
+)
+
 type domain int
 
 const (
@@ -161,19 +175,6 @@ const (
 	opHalfSigmoid      op = 28
 	opBrainSigmoid     op = 29
 	opFunctions        op = 30
-)
-
-type source int
-
-const (
-	slotAsA           source = 1
-	numberAsA         source = 2
-	inputAsA          source = 4
-	slotAsB           source = 8
-	numberAsB         source = 16
-	inputAsB          source = 32
-	lastAsB           source = 64
-	numberAsCondition source = 128
 )
 
 type reach int
@@ -443,7 +444,6 @@ type programParams struct {
 	tiling       tiling
 	operands     [programOperands]operand
 	numbers      [programNumbers]uint64
-	stepCount    int32
 	packPitch    int32
 	operandCount uint8
 	stagedCount  uint8

@@ -30,7 +30,7 @@ const (
 // Contraction is off so that an expression rounds alike in every kernel that it is inlined into.
 var options = []string{
 	"--std=c++17", "--fmad=false", "--include-path=.", "--ptxas-options=-v", "--no-cache", "-default-device",
-	"--jump-table-density=40",
+	"--jump-table-density=15",
 }
 
 func main() {
