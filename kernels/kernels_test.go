@@ -74,7 +74,7 @@ func TestNoKernelUsesLocalMemory(t *testing.T) {
 func TestTwoFloat32BlocksFitAMultiprocessor(t *testing.T) {
 	for _, arch := range Archs() {
 		log := readBuilt(t, arch+".log")
-		for _, name := range []string{"fold_chunks_4", "copy_4", "sigmoid_float32"} {
+		for _, name := range []string{"fold_chunks_4", "transpose_4", "program_4", "program_8"} {
 			found := regexp.MustCompile(`(?s)properties for ` + name + `\n.*?(\d+) bytes smem`).FindStringSubmatch(log)
 			if size, _ := strconv.Atoi(found[1]); size > 32<<10 {
 				t.Errorf("%s on %s has %d bytes of shared memory", name, arch, size)
@@ -104,11 +104,11 @@ func TestCompactPathsMove16Bytes(t *testing.T) {
 		}
 	}
 	// A cast moves 16 bytes on its wider side.
-	for _, both := range []string{`copy_\d+`, `copy_rows_\d+`, `sigmoid_.*`, `(take|filter)_rows_16`} {
+	for _, both := range []string{`copy_\d+`, `copy_rows_\d+`, `sigmoid_.*`, `program_\d`, `(take|filter)_rows_16`} {
 		expect(`ld`+wide, both)
 		expect(`st`+wide, both)
 	}
-	expect(`ld`+wide, `threshold_.*|flag_rows_.*|sum_tokens_.*|count_marks|cast_float32_(b?float16|u?int8|int32)`)
+	expect(`ld`+wide, `flag_rows_.*|sum_tokens_.*|count_marks|cast_float32_(b?float16|u?int8|int32)`)
 	expect(`st`+wide, `cast_(b?float16|uint8|int32)_float32|cast_.*64`)
 	expect(load, `fold_chunks_\d`)
 }

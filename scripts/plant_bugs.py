@@ -25,7 +25,8 @@ class Bug:
     wrong: str
     tests: str  # a pattern for `go test -run`
     symptom: str  # a pattern, so that a failure for another reason does not count
-    header: str = "map.cuh"  # for a bug in a kernel: only this is compiled, since the tests launch no other
+    # For a bug in a kernel, only these are compiled, since the tests launch no other.
+    headers: str = "map.cuh program.cuh"
 
 
 BUGS = {
@@ -38,7 +39,7 @@ BUGS = {
         "col});\n        }\n",
         "KernelTopK$",
         "race on shared memory",
-        header="topk.cuh",
+        headers="topk.cuh",
     ),
     "grid-stride": Bug(
         "kernels/common.cuh",
@@ -53,17 +54,17 @@ BUGS = {
         "+ int(row * row_stride + col * col_stride)",
         "KernelSoftmax$",
         f"{WRONG_VALUE}|outside every live allocation",
-        header="softmax.cuh",
+        headers="softmax.cuh",
     ),
     "copy-wait": Bug(
         "kernels/intrinsics.cuh", "cp.async.wait_all;", "", "KernelCopy$", "before the wait for a cp.async"
     ),
-    "copy-16": Bug(
-        "kernels/map.cuh",
-        "GT_COPY(16)",
-        "GT_KERNEL(copy_16, MapParams, kThreads) { map<u128>(p, [](u128 x, i64) { return u128{x.low, 0}; }); }",
-        "KernelCopy$",
-        WRONG_VALUE,
+    "staging-barrier": Bug(
+        "kernels/program.cuh",
+        "        left--;\n    }\n    __syncthreads();\n",
+        "        left--;\n    }\n",
+        "KernelProgramLayouts$",
+        "race on shared memory",
     ),
     "fence-forgets-a-peer": Bug(
         "pkg/cuda/fence.go",
@@ -93,7 +94,9 @@ def plant(bug: Bug) -> None:
         sys.exit(f"{bug.file} must hold {bug.right!r} once: bring this script up to date")
     (COPY / bug.file).write_text(source.replace(bug.right, bug.wrong))
     if bug.file.startswith("kernels/"):
-        (COPY / "kernels/kernels.cu").write_text(f'#include "{bug.header}"\n')
+        (COPY / "kernels/kernels.cu").write_text(
+            "".join(f'#include "{name}"\n' for name in bug.headers.split())
+        )
         subprocess.run(["go", "generate", "-tags", "cuda", "./kernels"], cwd=COPY, env=VARIABLES, check=True)
 
 

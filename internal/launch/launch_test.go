@@ -101,31 +101,34 @@ func TestDivisorsAreExact(t *testing.T) {
 	}
 }
 
-func TestCopyPicksItsPath(t *testing.T) {
+func TestCopyPicksItsKernel(t *testing.T) {
 	for _, c := range []struct {
 		name           string
 		shape, strides []int
 		offset         int
+		dtype          core.DType
 		kernel         string
-		path           mapPath
 	}{
-		{"compact", []int{1001}, []int{1}, 0, "copy_4", packed},
-		{"fill", []int{1001}, []int{0}, 4, "copy_4", packed},
-		{"misaligned", []int{1000}, []int{1}, 4, "copy_4", strided},
-		{"half aligned", []int{1000}, []int{1}, 8, "copy_8", strided},
-		{"padded rows", []int{100, 8}, []int{12, 1}, 0, "copy_16", strided},
-		{"transpose", []int{1 << 20, 13}, []int{1, 1 << 20}, 0, "copy_4", tiled},
-		{"outer axis transposed", []int{40, 3, 50}, []int{1, 40, 120}, 0, "copy_4", tiled},
-		{"many tiny transposes", []int{1000, 2, 2}, []int{4, 1, 2}, 0, "copy_4", strided},
-		{"four axes", []int{2, 3, 4, 5}, []int{1, 2, 6, 24}, 0, "copy_any", 0},
+		{"compact", []int{1001}, []int{1}, 0, core.Float32, "copy_4"},
+		{"fill", []int{1001}, []int{0}, 4, core.Float32, "copy_4"},
+		{"misaligned", []int{1000}, []int{1}, 4, core.Float32, "program_4"},
+		{"padded rows", []int{100, 8}, []int{12, 1}, 0, core.Float32, "program_4"},
+		{"transpose", []int{1 << 20, 13}, []int{1, 1 << 20}, 0, core.Float32, "transpose_4"},
+		{"outer axis transposed", []int{40, 3, 50}, []int{1, 40, 120}, 0, core.Float32, "transpose_4"},
+		{"many tiny transposes", []int{1000, 2, 2}, []int{4, 1, 2}, 0, core.Float32, "program_4"},
+		{"four axes", []int{2, 3, 4, 5}, []int{1, 2, 6, 24}, 0, core.Float32, "program_4"},
+		{"nine axes", slices.Repeat([]int{2}, 9), []int{1, 2, 4, 8, 16, 32, 64, 128, 256}, 0, core.Float32, "copy_any"},
+		{"common cast", []int{1001}, []int{1}, 0, core.Float16, "cast_float32_float16"},
+		{"rare cast", []int{1001}, []int{1}, 0, core.Uint64, "program_8"},
+		{"transposing cast", []int{1 << 20, 13}, []int{1, 1 << 20}, 0, core.Float16, "program_4"},
 	} {
-		dst := core.View{Addr: aligned, DType: core.Float32, Layout: core.RowMajor(c.shape, nil)}
+		dst := core.View{Addr: aligned, DType: c.dtype, Layout: core.RowMajor(c.shape, nil)}
 		src := core.View{Addr: aligned.Add(c.offset), DType: core.Float32}
 		src.Shape, src.Strides = c.shape, c.strides
 		plan := core.PlanCopy(dst, src, nil)
 		got := record(t, 100, func(o Operations) error { return o.Copy(plan) }).launches[0]
-		if got.kernel != c.kernel || c.kernel != "copy_any" && paramsOf[mapParams](got).path != c.path {
-			t.Errorf("%s: got %s on path %d", c.name, got.kernel, paramsOf[mapParams](got).path)
+		if got.kernel != c.kernel {
+			t.Errorf("%s: got %s, want %s", c.name, got.kernel, c.kernel)
 		}
 	}
 }
@@ -133,11 +136,12 @@ func TestCopyPicksItsPath(t *testing.T) {
 func TestTransposeTilesFitAndAreHalfFull(t *testing.T) {
 	for short := 2; short < 300; short++ {
 		for _, shape := range [][2]int{{short, 1 << 20}, {1 << 20, short}} {
-			x := core.Matrix{Rows: shape[0], Cols: shape[1], RowStride: 1, ColStride: shape[0]}
-			m := mapMatrix(aligned, x, core.Limit{})
-			tiles := m.tile()
+			m := planTranspose(core.CopyPlan{
+				DstType: core.Float32, SrcType: core.Float32,
+				Shape: shape[:], DstStrides: []int{shape[1], 1}, SrcStrides: []int{1, shape[0]},
+			})
 			height, width := m.tileRows.value, m.tileCols.value
-			if !tiles || height*(width|1) > tileRoom || height*width < tileRoom/2 {
+			if height*(width|1) > tileRoom || height*width < tileRoom/2 {
 				t.Fatalf("%v gets tiles of %d x %d", shape, height, width)
 			}
 		}

@@ -1,14 +1,17 @@
 package launch
 
 import (
+	"math"
+
 	"gotensor/internal/core"
 )
 
+// Copies, casts, sigmoid and threshold run as element-wise programs, unless a kernel of kernels/map.cuh is cheaper.
+
 var (
-	copyKernels      = bySize("copy")
-	sigmoidKernels   = byType("sigmoid")
-	thresholdKernels = byType("threshold")
-	// castKernels holds the common casts, by source and destination. The rest go to copy_any.
+	copyKernels    = bySize("copy")
+	sigmoidKernels = byType("sigmoid")
+	// castKernels holds the common casts, by source and destination.
 	castKernels = map[[2]core.DType]string{
 		{core.Float32, core.Float16}:  "cast_float32_float16",
 		{core.Float16, core.Float32}:  "cast_float16_float32",
@@ -27,6 +30,93 @@ var (
 	}
 )
 
+// Copy copies or casts in one launch, except for a cast over more axes than a program takes.
+func (o Operations) Copy(p core.CopyPlan) error {
+	size, kernel := max(p.SrcType.Size(), p.DstType.Size()), castKernels[[2]core.DType{p.SrcType, p.DstType}]
+	if p.SrcType == p.DstType {
+		kernel = copyKernels[size]
+	}
+	if kernel != "" && len(p.Shape) == 1 && p.DstStrides[0] == 1 && isPacked(p.Dst, p.Src, p.SrcStrides[0]) {
+		return o.runPacked(kernel, size, &packedParams{dst: p.Dst, src: p.Src, count: p.Shape[0], srcStride: p.SrcStrides[0]})
+	}
+	if t := planTranspose(p); t != nil {
+		return run(o, transposeKernels[size], o.grid(t.tiles, 1), t)
+	}
+	switch {
+	case len(p.Shape) <= core.MaxMapAxes:
+		return o.copyAsProgram(p)
+	case p.SrcType != p.DstType:
+		return o.castThroughScratch(p)
+	}
+	params := &copyAnyParams{dst: p.Dst, src: p.Src, size: size, count: core.Count(p.Shape)}
+	params.axes.set(p)
+	return run(o, "copy_any", o.grid(params.count, threads), params)
+}
+
+// isPacked reports whether packs can go to a compact destination from a source of one axis.
+func isPacked(dst, src core.Addr, srcStride int) bool {
+	return isAligned(dst) && (srcStride == 0 || srcStride == 1 && isAligned(src))
+}
+
+// runPacked takes the size of the wider of the two element types.
+func (o Operations) runPacked(kernel string, size int, p *packedParams) error {
+	return run(o, kernel, o.grid(p.count, batch*threads*packSize/size), p)
+}
+
+func (o Operations) copyAsProgram(p core.CopyPlan) error {
+	var room [core.MaxMapAxes]int
+	dst, src, shape := core.MapInput{Addr: p.Dst}, core.MapInput{Addr: p.Src}, append(room[:0], p.Shape...)
+	copy(dst.Strides[:], p.DstStrides)
+	copy(src.Strides[:], p.SrcStrides)
+	from, to := p.SrcType, p.DstType
+	if from == to {
+		from = widen(from, shape, &dst, &src)
+		to = from
+	}
+	return o.runProgram(castPrograms[from][to], shape, dst, []core.MapInput{src}, nil)
+}
+
+// widen regroups contiguous runs of narrow elements into words of up to 4 bytes, and gives the type to copy them as.
+func widen(dtype core.DType, shape []int, dst, src *core.MapInput) core.DType {
+	size, last := dtype.Size(), len(shape)-1
+	combined := int(dst.Addr|src.Addr) | shape[last]*size | core.Uint32.Size()
+	for axis := range last {
+		combined |= (dst.Strides[axis] | src.Strides[axis]) * size
+	}
+	word := widestWord(combined)
+	if dst.Strides[last] != 1 || src.Strides[last] != 1 || word <= size {
+		return dtype
+	}
+	shape[last] /= word / size
+	for axis := range last {
+		dst.Strides[axis] /= word / size
+		src.Strides[axis] /= word / size
+	}
+	return [...]core.DType{2: core.Uint16, 4: core.Uint32}[word]
+}
+
+// castThroughScratch gathers the elements, casts them where they are compact, and scatters them.
+func (o Operations) castThroughScratch(p core.CopyPlan) error {
+	var before, after core.Addr
+	count, compact := core.Count(p.Shape), core.RowMajor(p.Shape, nil)
+	if err := o.scratch(part{&before, count * p.SrcType.Size()}, part{&after, count * p.DstType.Size()}); err != nil {
+		return err
+	}
+	view := func(addr core.Addr, dtype core.DType, strides []int) core.View {
+		return core.View{Addr: addr, DType: dtype, Layout: core.Layout{Shape: p.Shape, Strides: strides}}
+	}
+	stages := []core.View{
+		view(p.Src, p.SrcType, p.SrcStrides), view(before, p.SrcType, compact.Strides),
+		view(after, p.DstType, compact.Strides), view(p.Dst, p.DstType, p.DstStrides),
+	}
+	for i, dst := range stages[1:] {
+		if err := o.Copy(core.PlanCopy(dst, stages[i], nil)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (a *axes) set(p core.CopyPlan) {
 	a.count = len(p.Shape)
 	for i := range p.Shape {
@@ -34,127 +124,48 @@ func (a *axes) set(p core.CopyPlan) {
 	}
 }
 
-var unitAxis = axis{length: divideBy(1)}
-
-// Copy copies or casts in one launch.
-func (o Operations) Copy(p core.CopyPlan) error {
-	kernel := castKernels[[2]core.DType{p.SrcType, p.DstType}]
-	if len(p.Shape) > 3 || kernel == "" && p.SrcType != p.DstType {
-		return o.copyAny(p)
-	}
-	m := &mapParams{dst: p.Dst, src: p.Src, batch: unitAxis, rows: unitAxis}
-	for i, to := range []*axis{&m.cols, &m.rows, &m.batch}[:len(p.Shape)] {
-		*to = innerAxis(p, i)
-	}
-	size := max(p.SrcType.Size(), p.DstType.Size())
-	if p.SrcType == p.DstType {
-		size = m.widen(size)
-		kernel = copyKernels[size]
-	}
-	return o.runMap(kernel, m, size)
-}
-
 // innerAxis counts from the innermost axis.
 func innerAxis(p core.CopyPlan, i int) axis {
 	i = len(p.Shape) - 1 - i
-	return axisOf(p.Shape[i], p.DstStrides[i], p.SrcStrides[i])
-}
-
-func axisOf(length, dstStride, srcStride int) axis {
-	return axis{length: divideBy(length), dstStride: dstStride, srcStride: srcStride}
-}
-
-func (o Operations) copyAny(p core.CopyPlan) error {
-	params := &copyAnyParams{
-		dst: p.Dst, src: p.Src, dstType: int(p.DstType), srcType: int(p.SrcType),
-		size: p.SrcType.Size(), count: core.Count(p.Shape),
-	}
-	params.axes.set(p)
-	return run(o, "copy_any", o.grid(params.count, threads), params)
+	return axis{length: divideBy(p.Shape[i]), dstStride: p.DstStrides[i], srcStride: p.SrcStrides[i]}
 }
 
 // Sigmoid takes one launch.
 func (o Operations) Sigmoid(dst core.Addr, x core.Matrix) error {
-	return o.runMap(sigmoidKernels[x.DType], mapMatrix(dst, x, core.Limit{}), x.DType.Size())
+	plan := overMatrix(sigmoidPrograms[x.DType], dst, x, 0)
+	if stride := plan.Inputs[0].Strides[0]; len(plan.Shape) == 1 && isPacked(dst, x.Addr, stride) {
+		params := &packedParams{dst: dst, src: x.Addr, count: plan.Shape[0], srcStride: stride}
+		return o.runPacked(sigmoidKernels[x.DType], x.DType.Size(), params)
+	}
+	return o.Map(plan)
 }
 
 // Threshold takes one launch, or two for very wide rows.
 func (o Operations) Threshold(p core.ThresholdPlan) error {
-	if p.ByRow && p.X.Cols != 1 {
+	switch {
+	case p.ByRow && p.X.Cols != 1:
 		return o.thresholdRows(p)
+	case p.Limit.PerColumn != 0:
+		return o.Map(overMatrix(aboveColumnPrograms[p.X.DType], p.Dst, p.X, p.Limit.PerColumn))
 	}
-	return o.runMap(thresholdKernels[p.X.DType], mapMatrix(p.Dst, p.X, p.Limit), p.X.DType.Size())
+	plan := overMatrix(aboveNumberPrograms[p.X.DType], p.Dst, p.X, 0)
+	plan.Numbers = []uint64{uint64(math.Float32bits(float32(p.Limit.Value)))}
+	if p.X.DType == core.Float64 {
+		plan.Numbers[0] = math.Float64bits(p.Limit.Value)
+	}
+	return o.Map(plan)
 }
 
-func mapMatrix(dst core.Addr, x core.Matrix, limit core.Limit) *mapParams {
-	m := &mapParams{dst: dst, src: x.Addr, batch: unitAxis, rows: unitAxis, limit: limitOf(limit)}
-	if x.RowStride == x.Cols*x.ColStride && limit.PerColumn == 0 {
-		m.cols = axisOf(x.Rows*x.Cols, 1, x.ColStride)
-	} else {
-		m.rows, m.cols = axisOf(x.Rows, x.Cols, x.RowStride), axisOf(x.Cols, 1, x.ColStride)
+// overMatrix plans a program whose inputs are x and, unless perColumn is 0, a value for each of its columns.
+func overMatrix(program *core.Program, dst core.Addr, x core.Matrix, perColumn core.Addr) core.MapPlan {
+	shape, src, columns := []int{x.Rows, x.Cols}, core.MapInput{Addr: x.Addr}, core.MapInput{Addr: perColumn}
+	switch {
+	case x.Cols == 1:
+		shape, src.Strides[0] = shape[:1], x.RowStride
+	case x.Rows == 1 || x.RowStride == x.Cols*x.ColStride && perColumn == 0:
+		shape, src.Strides[0], columns.Strides[0] = []int{x.Rows * x.Cols}, x.ColStride, 1
+	default:
+		src.Strides[0], src.Strides[1], columns.Strides[1] = x.RowStride, x.ColStride, 1
 	}
-	return m
-}
-
-// widen regroups contiguous runs of elements into the widest words that fit them, and gives the word's size.
-func (m *mapParams) widen(size int) int {
-	if m.cols.dstStride != 1 || m.cols.srcStride != 1 || m.isPacked() {
-		return size
-	}
-	strides := []*int{&m.rows.dstStride, &m.rows.srcStride, &m.batch.dstStride, &m.batch.srcStride}
-	combined := int(m.dst|m.src) | m.cols.length.value*size
-	for _, stride := range strides {
-		combined |= *stride * size
-	}
-	word := widestWord(combined)
-	for _, stride := range strides {
-		*stride /= word / size
-	}
-	m.cols.length = divideBy(m.cols.length.value / (word / size))
-	return word
-}
-
-func (m *mapParams) isPacked() bool {
-	cols, step := m.cols.length.value, m.cols.srcStride
-	flat := m.rows.length.value == 1 || m.rows.dstStride == cols && m.rows.srcStride == cols*step
-	return flat && m.batch.length.value == 1 && m.cols.dstStride == 1 && isAligned(m.dst) &&
-		(step == 0 || step == 1 && isAligned(m.src))
-}
-
-// crossesSource reports whether the source is denser along a than along the columns.
-func (m *mapParams) crossesSource(a axis) bool {
-	return a.length.value > 1 && a.srcStride != 0 && abs(a.srcStride) < abs(m.cols.srcStride)
-}
-
-// tile picks a square tile, or a long one that spans a short axis. It declines if a tile would be nearly empty.
-func (m *mapParams) tile() bool {
-	if m.crossesSource(m.batch) && (!m.crossesSource(m.rows) || abs(m.batch.srcStride) < abs(m.rows.srcStride)) {
-		m.batch, m.rows = m.rows, m.batch
-	}
-	rows, cols := m.rows.length.value, m.cols.length.value
-	if !m.crossesSource(m.rows) || cols == 1 || rows*cols < threads {
-		return false
-	}
-	height, width := tileSide, tileSide
-	if cols < tileSide {
-		height, width = min(rows, tileRoom/(cols|1)/warp*warp), cols
-	} else if rows < tileSide {
-		height, width = rows, min(cols, (tileRoom/rows-1)/warp*warp)
-	}
-	m.tileRows, m.tileCols = divideBySmall(height), divideBySmall(width)
-	m.tilesDown, m.tilesAcross = divideBy(ceilDiv(rows, height)), divideBy(ceilDiv(cols, width))
-	return true
-}
-
-// runMap picks the path. size is that of the wider of the two element types.
-func (o Operations) runMap(kernel string, m *mapParams, size int) error {
-	m.count = m.batch.length.value * m.rows.length.value * m.cols.length.value
-	perBlock := batch * threads
-	if m.isPacked() {
-		m.path, perBlock = packed, perBlock*packSize/size
-	} else if size < packSize && m.tile() {
-		m.path, perBlock = tiled, 1
-		m.count = m.batch.length.value * m.tilesDown.value * m.tilesAcross.value
-	}
-	return run(o, kernel, o.grid(m.count, perBlock), m)
+	return core.MapPlan{Program: program, Dst: dst, Shape: shape, Inputs: []core.MapInput{src, columns}[:len(program.Inputs)]}
 }

@@ -4,6 +4,7 @@ package launch
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -32,9 +33,11 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 			add(func(o Operations) error { return o.MeanPool(core.MeanPoolPlan{Hidden: x, Items: 1}) })
 		}
 		for _, to := range core.NumericTypes {
-			p := core.CopyPlan{SrcType: dtype, DstType: to, Shape: []int{2, cols}}
-			p.DstStrides, p.SrcStrides = []int{cols, 1}, []int{2 * cols, 1}
-			add(func(o Operations) error { return o.Copy(p) })
+			for _, shape := range [][]int{{cols}, {20, cols}, slices.Repeat([]int{2}, core.MaxMapAxes+1)} {
+				p := core.CopyPlan{SrcType: dtype, DstType: to, Shape: shape, DstStrides: core.RowMajor(shape, nil).Strides}
+				p.SrcStrides = []int{1, 20, 1, 1, 1, 1, 1, 1, 1}[:len(shape)]
+				add(func(o Operations) error { return o.Copy(p) })
+			}
 		}
 	}
 	add(func(o Operations) error { return o.SeqIDs(core.SeqIDsPlan{DType: core.Int32, Rows: 1}) })

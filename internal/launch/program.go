@@ -14,28 +14,31 @@ var (
 
 // Map takes one launch, whose parameter holds the whole program.
 func (o Operations) Map(plan core.MapPlan) error {
-	code, isCompiled := plan.Program.ForGPU.Load().(*programCode)
-	if !isCompiled {
-		code = compileProgram(plan.Program)
-		plan.Program.ForGPU.Store(code)
-	}
-	p := &programParams{operandCount: uint8(1 + len(plan.Inputs))}
-	copy(p.steps[:], code.steps)
-	for i, bits := range plan.Numbers {
-		sign := signBit(plan.Program.Numbers[i])
-		p.numbers[i] = bits ^ sign - sign
-	}
-
-	var dst core.MapInput
-	dst.Addr = plan.Dst
+	dst := core.MapInput{Addr: plan.Dst}
 	for axis, stride := len(plan.Shape)-1, 1; axis >= 0; axis-- {
 		dst.Strides[axis], stride = stride, stride*plan.Shape[axis]
 	}
-	p.operands[0] = operandOf(dst, len(plan.Shape), plan.Program.Result(), code.wordSize)
-	for i, input := range plan.Inputs {
-		p.operands[1+i] = operandOf(input, len(plan.Shape), plan.Program.Inputs[i], code.wordSize)
+	return o.runProgram(plan.Program, plan.Shape, dst, plan.Inputs, plan.Numbers)
+}
+
+// runProgram is Map for any destination whose strides are positive and falling.
+func (o Operations) runProgram(program *core.Program, shape []int, dst core.MapInput, inputs []core.MapInput, numbers []uint64) error {
+	code, isCompiled := program.ForGPU.Load().(*programCode)
+	if !isCompiled {
+		code = compileProgram(program)
+		program.ForGPU.Store(code)
 	}
-	blockSize := p.layOut(plan.Shape, code)
+	p := &programParams{operandCount: uint8(1 + len(inputs))}
+	copy(p.steps[:], code.steps)
+	for i, bits := range numbers {
+		sign := signBit(program.Numbers[i])
+		p.numbers[i] = bits ^ sign - sign
+	}
+	p.operands[0] = operandOf(dst, len(shape), program.Result(), code.wordSize)
+	for i, input := range inputs {
+		p.operands[1+i] = operandOf(input, len(shape), program.Inputs[i], code.wordSize)
+	}
+	blockSize := p.layOut(shape, code)
 	for i := range code.steps {
 		if s := &p.steps[i]; s.sources&uint8(inputAsB) != 0 && p.operands[s.b].reach == uint8(justOnce) {
 			s.sources ^= uint8(inputAsB | elementAsB)

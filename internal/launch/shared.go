@@ -93,14 +93,6 @@ var (
 	_ = [1]int{}[core.FunctionCount-(30)]
 )
 
-type mapPath int
-
-const (
-	strided mapPath = 0
-	packed  mapPath = 1
-	tiled   mapPath = 2
-)
-
 // The kernels' codes must be those of core.DType.
 var (
 	_ = [1]int{}[core.Float32-(1)]
@@ -361,16 +353,22 @@ type surveyParams struct {
 	ids     integers
 }
 
+type packedParams struct {
+	dst       core.Addr
+	src       core.Addr
+	count     int
+	srcStride int
+}
+
 type smallDivisor struct {
 	value int
 	magic uint64
 }
 
-type mapParams struct {
+type transposeParams struct {
 	dst         core.Addr
 	src         core.Addr
-	count       int
-	path        mapPath
+	tiles       int
 	batch       axis
 	rows        axis
 	cols        axis
@@ -378,17 +376,14 @@ type mapParams struct {
 	tileCols    smallDivisor
 	tilesDown   divisor
 	tilesAcross divisor
-	limit       limit
 }
 
 type copyAnyParams struct {
-	dst     core.Addr
-	src     core.Addr
-	dstType int
-	srcType int
-	size    int
-	count   int
-	axes    axes
+	dst   core.Addr
+	src   core.Addr
+	size  int
+	count int
+	axes  axes
 }
 
 type meanPoolParams struct {

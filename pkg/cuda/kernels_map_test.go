@@ -14,16 +14,28 @@ func copying(dst, src array) func(*side) error {
 }
 
 func TestKernelCopy(t *testing.T) {
-	property(t, 250, func(t trial) {
+	property(t, 300, func(t trial) {
 		rows, cols := t.shape(12000)
 		shape := pick(t, "shape", []int{rows * cols}, []int{rows, cols}, []int{rows, cols},
-			[]int{3, rows/2 + 1, cols}, []int{2, 3, min(rows, 5), 2, min(cols, 9)})
+			[]int{3, rows/2 + 1, cols}, []int{2, 3, min(rows, 5), 2, min(cols, 9)}, []int{2, 2, 3, 2, 2, 2, 2, 2, 2, 3})
 		from := pick(t, "from", append(floatTypes, core.NumericTypes...)...)
 		to, same := from, judge(exactly)
 		if t.IntN(3) == 0 {
 			to, same = pick(t, "to", append(floatTypes, core.Int32, core.Int64, core.Uint8)...), upToNaN
 		}
 		t.matchesCPU(same, copying(t.strided(to, t.anyBits, shape...), t.input(from, t.anyBits, shape...)))
+	})
+}
+
+func TestKernelCopyOfNarrowRows(t *testing.T) {
+	property(t, 40, func(t trial) {
+		dtype, shape := pick(t, "dtype", core.Int8, core.Float16), []int{3, 50, pick(t, "cols", 2, 4, 6, 64)}
+		padded := func() array {
+			pitch := shape[2] + pick(t, "pad", 0, 1, 2, 4, 8)
+			layout := core.Layout{Shape: shape, Strides: []int{52 * pitch, pitch, 1}}
+			return layOut(dtype, layout, pick(t, "lead", 0, 0, 0, 1, 2), t.anyBits)
+		}
+		t.matchesCPU(exactly, copying(padded(), padded()))
 	})
 }
 

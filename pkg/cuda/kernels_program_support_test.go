@@ -121,7 +121,7 @@ func (x *term) plan(dst core.Addr, shape []int, place func(*term) core.View) cor
 func mapping(x *term, shape ...int) func(*side) error {
 	return func(s *side) error {
 		dst := s.result(x.dtype, core.Count(shape))
-		return s.Map(x.plan(dst, shape, func(a *term) core.View { return s.view(*a.array) }))
+		return s.Map(x.plan(dst, shape, func(a *term) core.View { return s.stretched(*a.array) }))
 	}
 }
 

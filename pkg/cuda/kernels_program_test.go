@@ -21,7 +21,7 @@ func widened(x *term) *term {
 func (t trial) checkBothKernels(same judge, x *term, shape ...int) {
 	t.Helper()
 	got := t.onGPU(mapping(x, shape...))
-	t.expectSame(got, t.runOn(core.CPU, 0, mapping(x, shape...)), same)
+	t.expectSame(got, t.runOn(core.CPU, variant{}, mapping(x, shape...)), same)
 	t.expectSame(t.onGPU(mapping(widened(x), shape...)), got, exactly)
 }
 
@@ -142,7 +142,7 @@ func TestKernelDivisionByOneNumber(t *testing.T) {
 		single := t.onGPU(mapping(applied(core.Divide, x, numberTerm(f32, by)), count))
 		each := mapping(applied(core.Divide, x, arrayTerm(compact(f32, constant(by), count))), count)
 		t.expectSame(single, t.onGPU(each), exactly)
-		t.expectSame(single, t.runOn(core.CPU, 0, each), upToNaN)
+		t.expectSame(single, t.runOn(core.CPU, variant{}, each), upToNaN)
 	})
 }
 
