@@ -28,8 +28,6 @@ func (x *term) cast(to core.DType) *term {
 	return &term{dtype: to, function: core.Cast, operands: []*term{x}}
 }
 
-func (x *term) constant(value float64) *term { return numberTerm(x.dtype, encode(x.dtype, value)) }
-
 func applied(f core.Function, operands ...*term) *term {
 	x := &term{dtype: operands[len(operands)-1].dtype, function: f, operands: operands}
 	if f >= core.Equal && f <= core.LessEqual {
