@@ -22,8 +22,8 @@ enum Source : i64 {
 struct ProgramStep {
     u8 sources, a, b;
     u8 op, next_op;  // only the first may take a b
-    u8 detail;  // where's condition; or an integer result's bits, plus 1 if it wraps to a signed type
-    u8 slot;    // for the result
+    u8 detail;       // where's condition; or an integer result's bits, plus 1 if it wraps to a signed type
+    u8 slot;         // for the result
 };
 
 struct ProgramParams {
