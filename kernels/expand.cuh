@@ -136,7 +136,8 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
     expand(p.expansion, p.move.cols, rows_of, write, [&](i64 i) { dst[i] = *x.at<T>(0, 0); });
 }
 
-#define GT_COPY_ROWS(size) GT_KERNEL(copy_rows_##size, CopyRowsParams, kThreads) { copy_rows<Word<size>>(p); }
+#define GT_COPY_ROWS(size) \
+    GT_KERNEL(copy_rows_##size, CopyRowsParams, GT_ROOMY(kThreads)) { copy_rows<Word<size>>(p); }
 GT_EACH_SIZE(GT_COPY_ROWS)
 GT_COPY_ROWS(16)
 
