@@ -23,9 +23,6 @@ const (
 	streamedRows, streamedCols, streamedBytes = 256, 128, 8 * cacheLine
 )
 
-// streamSize is the size from which a table is taken not to fit the cache. Tests lower it.
-var streamSize = 8 << 20
-
 func (queue) Copy(p core.CopyPlan) error {
 	last := len(p.Shape) - 1
 	if last == 0 && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 && p.SrcType != core.String {
@@ -88,7 +85,7 @@ func (j copyJob) start(tables int) error {
 	j.grid = gridOver(j.src, copyTileLen)
 	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= minStreamedRows &&
 		j.dst.rowBytes() >= minStreamedBytes && j.dst.Rows*j.dst.rowBytes() >= streamSize &&
-		j.dst.DType != core.String && simd.Active.StreamRows != nil
+		j.dst.DType != core.String && simd.Active.CanStream()
 	switch {
 	case j.streams && j.dst.isCompact() && j.dst.Cols <= wideTile:
 		j.grid = gridOf(j.src, min(j.src.Rows, streamedBand), j.src.Cols)
@@ -120,35 +117,16 @@ func (j copyJob) Run(s scratch, from, to int) {
 			copyTile(s, dst, src)
 		}
 	}
+	if j.streams {
+		simd.Fence()
+	}
 }
 
-// stream transposes a tile into scratch memory, and writes it past the cache. That pays only for whole cache
-// lines, so each row is shifted right to a line boundary, and the table's two edges are written as usual.
 func (j *copyJob) stream(s scratch, dst, src matrix, tile int) {
-	if j.grid.across == 1 { // the rows follow one another, so they are one long row
-		dst, src = flattened(dst, packed(&s, src, dst.DType))
-		body := (dst.rowBytes() - cacheLine) &^ (cacheLine - 1)
-		simd.MoveBytes(dst.Addr, src.Addr, int(-dst.Addr%cacheLine))
-		simd.Active.StreamRows(dst.Addr, src.Addr, 1, body, 0, 0)
-		simd.MoveBytes(dst.Addr.Add(body), src.Addr.Add(body), dst.rowBytes()-body)
-		return
-	}
 	_, col := j.grid.corner(tile)
-	width, shift := dst.rowBytes(), 0
-	if (int(dst.Addr)|dst.pitch())%cacheLine != 0 {
-		shift = cacheLine / dst.DType.Size()
-	}
-	if col+j.grid.cols+shift > j.dst.Cols {
-		copyTile(s, dst, src)
-		return
-	}
-	src.Cols += shift
-	computed := temporary(&s, dst.DType, src.Rows, src.Cols)
-	copyTile(s, computed, src)
-	if col == 0 && shift > 0 {
-		move(dst.tile(0, 0, dst.Rows, shift), computed.tile(0, 0, dst.Rows, shift))
-	}
-	simd.Active.StreamRows(dst.Addr, computed.Addr, dst.Rows, width, dst.pitch(), computed.pitch())
+	dst.Cols = min(dst.Cols+j.grid.shiftOf(&dst), j.dst.Cols-col)
+	src.Cols = dst.Cols
+	j.grid.streamTile(dst, packed(&s, src, dst.DType), col)
 }
 
 // copyInTiles is copyTile for tables of any size.

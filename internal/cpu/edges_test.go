@@ -17,10 +17,10 @@ var (
 	columnEdges = around(append(vectorEdges,
 		narrowTile, wideScan, longRow, narrowCols, groupedCols, tileLen/minTileRows, panelCols, wideTile, meanPoolCols, tileLen,
 		longAxis, minInterleaved, vectorLanes, narrowSoftmax, shortSoftmax, prefetchedColumns,
-		searchedBytes, searchedBytes/8, skipLen, insertionSorted, stripBytes/4, longRun)...)
+		searchedBytes, searchedBytes/8, skipLen, insertionSorted, minSlotBytes/4, maxSlotBytes/4, longRun)...)
 	rowEdges = around(append(vectorEdges,
 		minTileRows, transposedTileRows, maxTileRows, tallColumn, walkedIDs, wideLeaf, narrowLeaf, rowBlock, tileLen,
-		longAxis, minInterleaved, lineRows, longRow, mapGrain)...)
+		longAxis, minInterleaved, lineRows, longRow, mapGrain, minTurnedRows, turnedRows)...)
 )
 
 // around gives each size with the one below and the one above.

@@ -31,6 +31,9 @@ func temporary(s *scratch, dtype core.DType, rows, cols int) matrix {
 	return compact(s.Take(rows*cols*dtype.Size()), dtype, rows, cols)
 }
 
+// takeSlice is for a type that holds no Go pointers.
+func takeSlice[T any](s *scratch, n int) []T { return core.SliceAt[T](s.Take(n*simd.SizeOf[T]()), n) }
+
 // asRow views a vector as one row.
 func asRow(v core.Vector) matrix {
 	return matrix{Addr: v.Addr, DType: v.DType, Rows: 1, Cols: v.Len, RowStride: v.Len, ColStride: v.Stride}

@@ -18,31 +18,30 @@ func (queue) Map(p core.MapPlan) error {
 	if !dense {
 		return mapInTiles(c, &p)
 	}
-	j := denseJob{c, p.Dst, p.Shape[0], p.Inputs, p.Numbers, streams(c, &p)}
+	_, streams := trafficOf(c, &p)
+	j := denseJob{c, p.Dst, p.Shape[0], p.Inputs, p.Numbers, streams}
 	return workers.Split(j, ceilDiv(j.n, simd.StepBlock), simd.StepBlock*c.cost)
 }
 
-// streams reports whether to write the result past the cache, which spares reading it first. One that is computed in
-// place has been read anyway.
-func streams(c *code, p *core.MapPlan) bool {
-	n := core.Count(p.Shape)
-	if !c.canStream || n*c.resultSize < streamSize/2 {
-		return false
+// trafficOf reports whether the operands are too large for the cache, and whether to stream the result. One that is
+// computed in place has been read anyway. Neither holds for kernels that could do nothing about it.
+func trafficOf(c *code, p *core.MapPlan) (large, streams bool) {
+	written := core.Count(p.Shape) * c.resultSize
+	if c.forMemory == nil || written < streamSize/2 {
+		return false, false
 	}
-	bytes := n * c.resultSize
+	bytes, inPlace := written, false
 	for i := range p.Inputs {
-		if p.Inputs[i].Addr == p.Dst {
-			return false
-		}
 		size := p.Program.Inputs[i].Size()
 		for axis, length := range p.Shape {
 			if p.Inputs[i].Strides[axis] != 0 {
 				size *= length
 			}
 		}
-		bytes += size
+		bytes, inPlace = bytes+size, inPlace || p.Inputs[i].Addr == p.Dst
 	}
-	return bytes >= 4*streamSize
+	large = bytes >= 4*streamSize
+	return large, large && !inPlace
 }
 
 // denseJob runs a program whose inputs are all compact or one element, which needs no tiles. Its items are blocks.
@@ -57,14 +56,15 @@ type denseJob struct {
 
 func (j denseJob) Run(s scratch, from, to int) {
 	from, to = from*simd.StepBlock, min(to*simd.StepBlock, j.n)
-	var repeating uint
+	var repeating inputSet
 	for i := range j.inputs {
-		repeating |= uint(1-j.inputs[i].Strides[0]) << i
+		repeating.addIf(j.inputs[i].Strides[0] == 0, i)
 	}
 	var e evaluator
-	e.init(&s, j.code, j.numbers, repeating, to-from)
+	e.init(&s, j.code, j.numbers, repeating, 0, to-from)
+	e.prefetches = j.streams && simd.PrefetchesStreams
 	for i := range j.inputs {
-		e.bind(i, j.inputs[i].Addr.Add(from*e.strideOf(i)))
+		e.bind(i, j.inputs[i].Addr.Add(from*e.cursors[i].stride), prefetchDistance)
 	}
 	e.run(j.dst.Add(from*e.resultSize), to-from, j.streams)
 	if j.streams {

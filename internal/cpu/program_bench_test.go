@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gotensor/internal/core"
@@ -33,13 +34,6 @@ func (b bench) program(p *core.Program, numbers []float64, shape []int, strides 
 		plan.Numbers = append(plan.Numbers, cast(dtype, core.Float64, encode(core.Float64, numbers[i])))
 	}
 	b.race(bytes, func() error { return q.Map(plan) })
-}
-
-// oneStep takes numbers for the operands after the inputs.
-func oneStep(f core.Function, dtype core.DType, inputs int) *core.Program {
-	step := stepOf(f, dtype, dtype)
-	dtypes := operandTypes(step)
-	return &core.Program{Inputs: dtypes[:inputs], Numbers: dtypes[inputs:], Steps: []core.Step{step}}
 }
 
 func floatStepOf(f core.Function, operands ...core.Value) core.Step {
@@ -97,6 +91,42 @@ func BenchmarkPrograms(b *testing.B) {
 		}
 		b.program(p, []float64{255}, []int{64, 3, pixels}, []int{3 * pixels, 1, 3}, []int{0, 1, 0}, []int{0, 1, 0})
 	})
+}
+
+// widened is oneStep for a 16-bit float, as internal/expr spells it.
+func widened(f core.Function, dtype core.DType, inputs int) *core.Program {
+	p := oneStep(f, core.Float32, inputs)
+	step, next := p.Steps[0], p.FirstStep()
+	step.Operands, p.Steps = slices.Clone(step.Operands), nil
+	for i := range inputs {
+		p.Steps = append(p.Steps, core.Step{DType: dtype, Result: core.Float32, Operands: []core.Value{core.Value(i)}})
+		p.Inputs[i], step.Operands[i], next = dtype, next, next+1
+	}
+	if p.Steps = append(p.Steps, step); step.Result != core.Bool {
+		p.Steps = append(p.Steps, core.Step{DType: core.Float32, Result: dtype, Operands: []core.Value{next}})
+	}
+	return p
+}
+
+func BenchmarkOperators(b *testing.B) {
+	for _, dtype := range core.NumericTypes {
+		for _, op := range []struct {
+			name   string
+			f      core.Function
+			inputs int
+		}{{"scale", core.Multiply, 1}, {"add", core.Add, 2}, {"less", core.Less, 1}, {"and", core.And, 2}} {
+			p := oneStep(op.f, dtype, op.inputs)
+			if dtype.IsFloat() && dtype.Size() == 2 && takes(op.f, core.Float32) {
+				p = widened(op.f, dtype, op.inputs)
+			} else if !takes(op.f, dtype) || op.f == core.And && dtype != core.Bool {
+				continue
+			}
+			const cols = 384
+			rows, name := 48_000_000/dtype.Size()/cols, fmt.Sprint(op.name, "/", dtype)
+			run(b, name+"/rows", func(b bench) { b.program(p, []float64{2}, []int{rows * cols}, []int{1}, []int{1}) })
+			run(b, name+"/columns", func(b bench) { b.program(p, []float64{2}, []int{rows, cols}, []int{1, rows}, []int{1, rows}) })
+		}
+	}
 }
 
 func BenchmarkFunctions(b *testing.B) {

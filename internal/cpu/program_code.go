@@ -7,22 +7,28 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// A strip is the elements that go through all the steps together: stripBytes of the widest type. That is so few
-// that the processor overlaps one step's wait for memory with the others' arithmetic.
-const stripBytes = 8 * simd.StepBlock
+// A strip is the elements that go through all the steps together. A slot of scratch memory holds a strip of one value.
+const (
+	// A slot is as large as lets them all fit in allSlotBytes, within these bounds.
+	minSlotBytes, maxSlotBytes, allSlotBytes = 8 * simd.StepBlock, 32 * simd.StepBlock, 16 << 10
+	// A strip reads at most about stripReads bytes from memory. That is so few that the processor overlaps one step's
+	// wait for them with the others' arithmetic.
+	stripReads = 1536
+)
 
 // code is a program with its kernels chosen and its temporaries placed. Its values are numbered as the program's
-// are, but a step may have become several instructions, and one more value is the streamed result.
+// are, but a step may have become several instructions. After them come the streamed result, and what is prefetched
+// of each input.
 type code struct {
 	kernels *simd.Kernels
-	// setup has the steps that depend on numbers alone, and body the rest. forMemory is the body for a result too
-	// large for the cache: it prefetches first, and streams last.
-	setup, body, forMemory []simd.Instruction
-	values                 []valueCode
-	inputs, slots          int
-	resultSize, strip      int
-	cost                   int // of an element, as bytes copied
-	canStream              bool
+	// setup has the steps that depend on numbers alone, and body the rest. forMemory is the body for operands too
+	// large for the cache: it prefetches each input first, and streams last. It is nil if the kernels cannot.
+	setup, body, forMemory      []simd.Instruction
+	values                      []valueCode
+	inputs, resultSize          int
+	slots, slotBytes            int
+	shortestStrip, longestStrip int
+	cost                        int // of an element, as bytes copied
 }
 
 type valueCode struct {
@@ -105,7 +111,6 @@ func (c *code) placeValues() {
 			c.cost += v.size
 		}
 	}
-	c.strip = stripBytes / widest
 
 	lastUse := make([]int, len(c.values))
 	for i, in := range c.body {
@@ -125,16 +130,29 @@ func (c *code) placeValues() {
 			}
 		}
 	}
+	for c.slotBytes = maxSlotBytes; c.slotBytes > minSlotBytes && c.slots*c.slotBytes > allSlotBytes; {
+		c.slotBytes /= 2
+	}
+	c.shortestStrip, c.longestStrip = minSlotBytes/widest, c.slotBytes/widest
+}
+
+// stripFor takes the bytes that the steps read from memory for each element.
+func (c *code) stripFor(reads int) int {
+	strip := c.longestStrip
+	for strip > c.shortestStrip && strip*reads > stripReads {
+		strip /= 2
+	}
+	return strip
 }
 
 func (c *code) addStreaming() {
-	stream := c.kernels.Sized[c.resultSize].Stream
-	if c.canStream = stream.Exists(); !c.canStream {
+	if !c.kernels.CanStream() {
 		return
 	}
 	for i, input := range c.values[:c.inputs] {
-		c.forMemory = append(c.forMemory, simd.Instruction{Step: c.kernels.Sized[input.size].Prefetch, Operands: [3]int{i}})
+		prefetch := simd.Instruction{Step: c.kernels.Sized[input.size].Prefetch, Operands: [3]int{len(c.values) + 1 + i}}
+		c.forMemory = append(c.forMemory, prefetch)
 	}
-	last := simd.Instruction{Step: stream, Result: len(c.values), Operands: [3]int{len(c.values) - 1}}
+	last := simd.Instruction{Step: c.kernels.Sized[c.resultSize].Stream, Result: len(c.values), Operands: [3]int{len(c.values) - 1}}
 	c.forMemory = append(append(c.forMemory, c.body...), last)
 }

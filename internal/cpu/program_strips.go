@@ -5,23 +5,52 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
+// prefetchDistance is far enough ahead, in bytes, to cover the latency of memory.
+const prefetchDistance = 2048
+
 // An evaluator runs code over dense runs of elements on one thread.
 type evaluator struct {
 	*code
-	places    []simd.Value // of each value
-	starts    []core.Addr  // of each input, in the next run
-	memory    core.Addr    // the slots
-	repeating uint         // a bit for each input of which one element stands for a whole run
-	filled    int          // the elements that such an input, or a number, is repeated for
+	places     []simd.Value // of each value
+	cursors    []cursor     // of each input
+	memory     core.Addr    // the slots
+	strip      int
+	filled     int  // the elements that a number, or an input that repeats, fills of its slot
+	usesSlots  bool // whole blocks too need them
+	prefetches bool // it may be set only if the kernels can stream
 }
 
-// init is for runs of up to longest elements.
-func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating uint, longest int) {
-	count := len(c.values) + 1
-	e.code, e.repeating, e.filled = c, repeating, min(c.strip, (longest+simd.StepBlock-1)&^(simd.StepBlock-1))
-	e.memory = s.Take(c.slots*stripBytes + count*simd.SizeOf[simd.Value]() + 8*c.inputs)
-	e.places = core.SliceAt[simd.Value](e.memory.Add(c.slots*stripBytes), count)
-	e.starts = core.SliceAt[core.Addr](e.memory.Add(c.slots*stripBytes+count*simd.SizeOf[simd.Value]()), c.inputs)
+// A cursor is where an input lies in the next run. Its distances are in bytes.
+type cursor struct {
+	start  core.Addr
+	stride int // 0 if one element stands for the whole run
+	ahead  int // of what is prefetched
+}
+
+// An inputSet has a bit for each input.
+type inputSet uint
+
+func (set inputSet) has(input int) bool { return set>>input&1 != 0 }
+
+func (set *inputSet) addIf(condition bool, input int) { *set |= inputSet(simd.Bit(condition)) << input }
+
+// init is for runs of up to longest elements. It takes the inputs of which one element stands for a whole run, and
+// those that are in the cache.
+func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating, cached inputSet, longest int) {
+	e.code, e.usesSlots = c, len(c.values) > c.inputs+1 || repeating != 0
+	e.memory, e.cursors = s.Take(c.slots*c.slotBytes), takeSlice[cursor](s, c.inputs)
+	e.places = takeSlice[simd.Value](s, len(c.values)+1+c.inputs)
+	reads := 0
+	for i := range e.cursors {
+		if e.cursors[i] = (cursor{}); !repeating.has(i) {
+			e.cursors[i].stride = c.values[i].size
+		}
+		if !cached.has(i) {
+			reads += e.cursors[i].stride
+		}
+	}
+	e.strip = c.stripFor(reads)
+	e.filled = min(e.strip, (longest+simd.StepBlock-1)&^(simd.StepBlock-1))
 	for i := range c.values {
 		e.places[i] = simd.Value{Addr: e.slotOf(i)}
 	}
@@ -29,16 +58,13 @@ func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating uint, 
 		e.repeat(c.inputs+i, number)
 	}
 	if len(c.setup) > 0 {
-		simd.Run(c.setup, e.places, min(longest, c.strip), c.strip)
+		simd.Run(c.setup, e.places, min(longest, e.strip), e.strip)
 	}
 }
 
 func (e *evaluator) slotOf(value int) core.Addr {
-	return e.memory.Add(e.values[value].slot * stripBytes)
+	return e.memory.Add(e.values[value].slot * e.slotBytes)
 }
-
-// strideOf is the distance in bytes between the elements of an input's run.
-func (e *evaluator) strideOf(input int) int { return e.values[input].size * int(^e.repeating>>input&1) }
 
 func (e *evaluator) repeat(value int, bits uint64) {
 	size := e.values[value].size
@@ -46,10 +72,12 @@ func (e *evaluator) repeat(value int, bits uint64) {
 }
 
 // bind says where an input starts, for the runs that follow.
-func (e *evaluator) bind(input int, addr core.Addr) {
-	if e.starts[input] = addr; e.strideOf(input) == 0 {
+func (e *evaluator) bind(input int, addr core.Addr, ahead int) {
+	c := &e.cursors[input]
+	if c.stride == 0 && c.start != addr {
 		e.repeat(input, uint64(integerAt(addr, unsignedOfSize[e.values[input].size])))
 	}
+	c.start, c.ahead = addr, ahead
 }
 
 var unsignedOfSize = [...]core.DType{1: core.Uint8, 2: core.Uint16, 4: core.Uint32, 8: core.Uint64}
@@ -71,33 +99,35 @@ func (e *evaluator) run(dst core.Addr, n int, streams bool) {
 }
 
 func (e *evaluator) runBlocks(dst core.Addr, from, n int, streams bool) {
-	for i, start := range e.starts {
-		if stride := e.strideOf(i); stride != 0 {
-			e.places[i] = simd.Value{Addr: start.Add(from * stride), Stride: stride}
+	result := len(e.values) - 1
+	for i, c := range e.cursors {
+		start := c.start.Add(from * c.stride)
+		if e.places[result+2+i] = (simd.Value{Addr: start.Add(c.ahead), Stride: c.stride}); c.stride != 0 {
+			e.places[i] = simd.Value{Addr: start, Stride: c.stride}
 		}
 	}
-	result, target := len(e.values)-1, simd.Value{Addr: dst.Add(from * e.resultSize), Stride: e.resultSize}
+	e.places[result] = simd.Value{Addr: dst.Add(from * e.resultSize), Stride: e.resultSize}
 	instructions, strip := e.body, e.strip
 	switch {
 	case streams:
-		e.places[result], e.places[result+1] = simd.Value{Addr: e.slotOf(result)}, target
-		if instructions = e.forMemory; !simd.PrefetchesStreams {
+		e.places[result], e.places[result+1] = simd.Value{Addr: e.slotOf(result)}, e.places[result]
+		if instructions = e.forMemory; !e.prefetches {
 			instructions = instructions[e.inputs:]
 		}
-	case len(e.values) == e.inputs+1 && e.repeating == 0: // nothing lies in a slot
-		e.places[result], strip = target, n
-	default:
-		e.places[result] = target
+	case e.prefetches:
+		instructions = e.forMemory[:len(e.forMemory)-1]
+	case !e.usesSlots:
+		strip = n
 	}
 	simd.Run(instructions, e.places, n, strip)
 }
 
 // runPart computes less than a block in the slots, where the kernels may go past its end.
 func (e *evaluator) runPart(dst core.Addr, from, n int) {
-	for i, start := range e.starts {
-		if stride := e.strideOf(i); stride != 0 {
+	for i, c := range e.cursors {
+		if c.stride != 0 {
 			e.places[i] = simd.Value{Addr: e.slotOf(i)}
-			simd.MoveBytes(e.slotOf(i), start.Add(from*stride), n*stride)
+			simd.MoveBytes(e.slotOf(i), c.start.Add(from*c.stride), n*c.stride)
 		}
 	}
 	result := len(e.values) - 1

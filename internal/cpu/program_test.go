@@ -27,6 +27,13 @@ func operandTypes(step core.Step) []core.DType {
 	return dtypes
 }
 
+// oneStep takes numbers for the operands after the inputs.
+func oneStep(f core.Function, dtype core.DType, inputs int) *core.Program {
+	step := stepOf(f, dtype, dtype)
+	dtypes := operandTypes(step)
+	return &core.Program{Inputs: dtypes[:inputs], Numbers: dtypes[inputs:], Steps: []core.Step{step}}
+}
+
 // alone plans one step over compact operands.
 func alone(step core.Step, dst matrix, operands []matrix) core.MapPlan {
 	step = stepOf(step.Function, step.DType, step.Result)
@@ -286,6 +293,56 @@ func TestProgramsEqualTheirSteps(t *testing.T) {
 		t.verifyProgram(t.program(inputs, max(t.random.IntN(3), 1-inputs), pick(t, "steps", 1, 1, 2, 6)),
 			pick(t, "shape", []int{rows, cols}, []int{rows, cols}, []int{cols, rows}, []int{rows * cols},
 				[]int{rows/6 + 1, 3, cols, 2}, []int{3, rows/3 + 1, cols}, []int{rows*cols/12 + 1, 3, 4}))
+	})
+}
+
+// Large column-major inputs have tiles of their own, whose rows are shifted to whole cache lines.
+func TestProgramsOfTransposedInputs(t *testing.T) {
+	sizes := []core.DType{core.Int8, core.Int16, core.Float32, core.Float64}
+	for i, shape := range [][]int{
+		{turnedRows + 65, 2}, {minTurnedRows, 3}, {turnedRows + 7, 15}, {minTurnedRows + 1, 17}, {2, minTurnedRows + 3, 70},
+		{minTurnedRows, wideTile + 3}, {minTurnedRows - 1, wideTile + 64}, {35, 2*wideTile + 5},
+	} {
+		for _, dtype := range sizes {
+			t.Run(fmt.Sprint(shape, dtype), func(t *testing.T) {
+				at := seeded(t, i+dtype.Size())
+				rows, cols := shape[len(shape)-2], shape[len(shape)-1]
+				layout := func(strides ...int) []int { return append([]int{rows * cols}, strides...)[3-len(shape):] }
+				byColumn := layout(1, rows)
+				others := [][]int{byColumn, layout(cols, 1), layout(0, 1), layout(1, 0)}
+				at.verifyLayouts(oneStep(core.Less, dtype, 2), shape, byColumn, others[[]int{0, 2, 3}[at.random.IntN(3)]])
+				at.verifyLayouts(oneStep(core.Subtract, dtype, 2), shape, byColumn, others[at.random.IntN(4)])
+			})
+		}
+	}
+}
+
+// verifyLayouts checks that a streamed result is that of compact copies of the inputs.
+func (t trial) verifyLayouts(p *core.Program, shape []int, strides ...[]int) {
+	n := core.Count(shape)
+	dst, want := t.output(p.Result(), 1, n), t.output(p.Result(), 1, n)
+	plan := core.MapPlan{Program: p, Dst: dst.Addr, Shape: shape}
+	var copies []matrix
+	for i, dtype := range p.Inputs {
+		view := core.View{DType: dtype, Layout: core.Layout{Shape: shape, Strides: strides[i]}}
+		_, size, _ := view.Span(dtype.Size())
+		view.Addr = t.guarded(size)
+		for i := range size {
+			*simd.At[byte](view.Addr.Add(i)) = byte(t.random.Uint32())
+		}
+		copies = append(copies, t.output(dtype, 1, n))
+		t.must(q.Copy(core.PlanCopy(core.View{Addr: copies[i].Addr, DType: dtype, Layout: core.RowMajor(shape, nil)}, view, nil)))
+		plan.Inputs = append(plan.Inputs, core.MapInput{Addr: view.Addr})
+		copy(plan.Inputs[i].Strides[:], strides[i])
+	}
+	defer func(size int) { streamSize = size }(streamSize)
+	streamSize = 0
+	everywhere(t, func(int) {
+		scribble(dst.Addr, len(dst.bytes()))
+		t.must(q.Map(alone(p.Steps[0], want, copies)))
+		if t.must(q.Map(plan)); string(dst.bytes()) != string(want.bytes()) {
+			t.Fatalf("strides %v give another result than compact inputs", strides)
+		}
 	})
 }
 

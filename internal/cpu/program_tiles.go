@@ -3,113 +3,83 @@ package cpu
 import (
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
-	"gotensor/internal/cpu/workers"
 )
 
 const (
 	// From longRun elements, a row is worth a run of its own even if it ends within a block.
 	longRun = 1024
-	// packedBytes bounds the scratch memory for one tile of all the inputs and the result.
-	packedBytes = 512 << 10
+	// packedBytes bounds the scratch memory for one tile of all the inputs and the result, before it is widened.
+	packedBytes = 640 << 10
+	// A large input that is transposed is read in runs of about columnBytes.
+	columnBytes = 8 * cacheLine
+	// Rows of a multiple of crowdedPitch bytes would share a few sets of the cache.
+	crowdedPitch = 8 * cacheLine
 )
 
-// tiledJob runs a program over any layout. It sees the plan as a table for each position along the other axes:
-// the columns are the axes from colAxis on, and the rows are rowAxis. An input whose tile is neither dense nor
-// one element is packed first.
+// tiledJob computes tiles along their rows. An input whose tile is neither dense nor one element is packed first.
 type tiledJob struct {
-	code             *code
-	plan             core.MapPlan
-	rowAxis, colAxis int
-	dst              matrix // the first table
-	grid             grid
-	streams          bool
-	byRow            bool // each row of a tile is a run, and not the whole tile
+	tiling
+	byRow bool // each row of a tile is a run, and not the whole tile
 }
 
-func mapInTiles(c *code, p *core.MapPlan) error {
-	j := tiledJob{code: c, plan: *p, streams: streams(c, p)}
-	j.chooseAxes()
-	j.dst = compact(p.Dst, p.Program.Result(), 1, core.Count(p.Shape[j.colAxis:]))
-	if j.rowAxis >= 0 {
-		j.dst.Rows, j.dst.RowStride = p.Shape[j.rowAxis], core.Count(p.Shape[j.rowAxis+1:])
-	}
-	j.chooseTiles()
-	return workers.Split(j, core.Count(p.Shape)/j.dst.len()*j.grid.count(), j.grid.rows*j.grid.cols*c.cost)
-}
-
-// chooseAxes takes for the rows the axis along which a transposed input is densest, or else the last but one.
-// If that makes a small table, the last few axes together are the columns.
-func (j *tiledJob) chooseAxes() {
-	shape := j.plan.Shape
-	last := len(shape) - 1
-	j.rowAxis, j.colAxis = last-1, last
-	for i := range j.plan.Inputs {
-		strides := &j.plan.Inputs[i].Strides
-		densest := abs(strides[last])
-		for axis, stride := range strides[:last] {
-			if stride != 0 && abs(stride) < densest {
-				j.rowAxis, densest = axis, abs(stride)
-			}
+func newTiledJob(t *tiling) tiledJob {
+	leader, size, width := t.dst, tileLen, t.code.resultSize
+	for i := range t.plan.Inputs {
+		m, _ := t.table(i)
+		if width += m.DType.Size(); m.isByColumn() {
+			leader, size = m, copyTileLen
 		}
 	}
-	if last > 1 && shape[j.rowAxis]*shape[last] < smallTable {
-		for j.colAxis > 1 && core.Count(shape[j.colAxis-1:]) < smallTable {
-			j.colAxis--
-		}
-		j.rowAxis = j.colAxis - 1
+	g := gridOver(leader, size)
+	if t.large && g.byColumn && g.cols > prefetchedColumns {
+		g.rows = max(g.rows, columnBytes/leader.DType.Size())
 	}
-}
-
-func (j *tiledJob) chooseTiles() {
-	leader, width := j.dst, j.code.resultSize
-	for i := range j.plan.Inputs {
-		if m, _ := j.table(i); m.isByColumn() {
-			leader = m
-		}
-		width += j.plan.Program.Inputs[i].Size()
-	}
-	g := gridOver(leader, tileLen)
 	if g.across > 1 {
 		g.cols &^= simd.StepBlock - 1
 	}
-	j.grid = gridOf(leader, min(g.rows, packedBytes/width/g.cols), g.cols)
-	j.byRow = g.rows == 1 || g.cols >= longRun || g.cols > simd.StepBlock && g.cols%simd.StepBlock == 0
-}
-
-// table views an input's first table. If no one stride walks its columns, only its rows are right.
-func (j *tiledJob) table(input int) (m matrix, strided bool) {
-	in := &j.plan.Inputs[input]
-	layout := core.Layout{Shape: j.plan.Shape, Strides: in.Strides[:]}
-	m = matrix{Addr: in.Addr, DType: j.plan.Program.Inputs[input], Rows: j.dst.Rows, Cols: j.dst.Cols}
-	if j.rowAxis >= 0 {
-		m.RowStride = in.Strides[j.rowAxis]
+	if most := packedBytes / width / g.cols; min(g.rows, leader.Rows) > most {
+		if g.rows = most; most > lineRows {
+			g.rows &^= lineRows - 1
+		}
 	}
-	m.ColStride, strided = layout.FlatStride(j.colAxis, len(layout.Shape))
-	return m, strided
+	t.cut(leader, max(g.rows, 1), g.cols)
+	return tiledJob{*t, t.grid.rows == 1 || g.cols >= longRun || g.cols > simd.StepBlock && g.cols%simd.StepBlock == 0}
 }
 
 // A source gives the tiles of one input.
 type source struct {
 	matrix
+	tile    matrix    // the current one, as the kernels read it
 	offsets core.Addr // of each column in bytes, if they have no stride
 	buffer  core.Addr // 0 if tiles are read where they lie
 	held    matrix    // the tile that is in the buffer
+	padding int       // the elements after each row in the buffer
+	ahead   int       // as in a cursor
 }
 
 func (j *tiledJob) newSource(s *scratch, input int) (src source, repeats bool) {
 	var strided bool
 	src.matrix, strided = j.table(input)
+	size, cols := src.DType.Size(), j.grid.cols+j.shift
 	switch {
 	case !strided:
 		src.offsets = addrOf(offsetsOf(s, src.Cols, j.plan.Shape, j.plan.Inputs[input].Strides[:], src.DType))
 	case src.ColStride == 0 && (j.byRow || src.RowStride == 0):
 		return src, true
-	case src.ColStride == 1 && (j.byRow || src.RowStride == j.grid.cols && j.grid.across == 1):
+	case src.ColStride == 1 && (j.byRow || src.RowStride == cols && j.grid.across == 1):
+		if src.ahead = prefetchDistance; j.skipsAlongRows() {
+			src.ahead = ceilDiv(prefetchDistance, cols*size) * src.pitch()
+		}
 		return src, false
+	case j.byRow && src.isByColumn() && cols*size%crowdedPitch == 0:
+		src.padding = cacheLine / size
 	}
-	src.buffer = s.Take(j.grid.rows * j.grid.cols * src.DType.Size())
+	src.buffer = s.Take(j.grid.rows * (cols + src.padding) * size)
 	return src, false
 }
+
+// skipsAlongRows reports whether a row-major input is read in short pieces, which no processor prefetches by itself.
+func (j *tiledJob) skipsAlongRows() bool { return j.grid.byColumn && j.grid.across > 1 }
 
 // load packs a tile if it must. One that is broadcast is often in the buffer already.
 func (src *source) load(s scratch, tile matrix) matrix {
@@ -117,6 +87,7 @@ func (src *source) load(s scratch, tile matrix) matrix {
 		return tile
 	}
 	dense := compact(src.buffer, tile.DType, tile.Rows, tile.Cols)
+	dense.RowStride += src.padding
 	switch spread := simd.Active.Spread[tile.DType.Size()]; {
 	case tile == src.held:
 	case src.offsets != 0:
@@ -132,49 +103,47 @@ func (src *source) load(s scratch, tile matrix) matrix {
 }
 
 func (j tiledJob) Run(s scratch, from, to int) {
-	sources := core.SliceAt[source](s.Take(len(j.plan.Inputs)*simd.SizeOf[source]()), len(j.plan.Inputs))
-	tiles := core.SliceAt[matrix](s.Take(len(j.plan.Inputs)*simd.SizeOf[matrix]()), len(j.plan.Inputs))
-	var repeating uint
+	sources := takeSlice[source](&s, len(j.plan.Inputs))
+	var repeating, buffered inputSet
+	var e evaluator
 	for i := range sources {
 		var repeats bool
 		sources[i], repeats = j.newSource(&s, i)
-		repeating |= uint(simd.Bit(repeats)) << i
+		repeating.addIf(repeats, i)
+		buffered.addIf(sources[i].buffer != 0, i)
+		e.prefetches = e.prefetches || j.large && sources[i].ahead != 0 && (simd.PrefetchesStreams || j.skipsAlongRows())
 	}
-	var e evaluator
-	e.init(&s, j.code, j.plan.Numbers, repeating, j.grid.rows*j.grid.cols)
-	for index := from; index < to; index++ {
-		position, tile := j.positionOf(index/j.grid.count()), index%j.grid.count()
+	longest := j.grid.cols + j.shift
+	if !j.byRow {
+		longest *= j.grid.rows
+	}
+	e.init(&s, j.code, j.plan.Numbers, repeating, buffered, longest)
+	for item := from; item < to; item++ {
+		at := j.spotOf(item)
 		for i := range sources {
-			src := &sources[i]
-			m := j.grid.tile(&src.matrix, tile)
-			m.Addr = m.Addr.Add(offsetOf(position, j.plan.Shape, j.plan.Inputs[i].Strides[:]) * m.DType.Size())
-			tiles[i] = src.load(s, m)
+			sources[i].tile = sources[i].load(s, j.inputTile(i, &sources[i].matrix, at))
 		}
-		dst := j.grid.tile(&j.dst, tile)
-		dst.Addr = dst.Addr.Add(position * dst.DType.Size())
-		j.write(s, &e, dst, tiles)
+		j.write(s, &e, sources, at)
 	}
 	if j.streams {
 		simd.Fence()
 	}
 }
 
-// positionOf counts the elements of the result that come before a table's first.
-func (j *tiledJob) positionOf(table int) int {
-	between := j.dst.RowStride / j.dst.Cols // the tables that start within one step along the rows
-	return table/between*j.dst.Rows*j.dst.RowStride + table%between*j.dst.Cols
-}
-
-func (j *tiledJob) write(s scratch, e *evaluator, dst matrix, tiles []matrix) {
-	out, runs, n := dst, dst.Rows, dst.Cols
+func (j *tiledJob) write(s scratch, e *evaluator, sources []source, at spot) {
+	dst := j.resultTile(at)
+	out, runs, from, to := dst, dst.Rows, 0, dst.Cols
 	if !j.byRow {
-		out, runs, n = workspaceFor(&s, dst, dst.DType), 1, dst.len()
+		out, runs, to = workspaceFor(&s, dst, dst.DType), 1, dst.len()
 	}
 	for row := range runs {
-		for i := range tiles {
-			e.bind(i, tiles[i].at(row, 0))
+		if j.shift > 0 {
+			from, to = j.grid.shifted(&dst, row, at.col)
 		}
-		e.run(out.at(row, 0), n, j.streams && out.Addr == dst.Addr)
+		for i := range sources {
+			e.bind(i, sources[i].tile.at(row, from), sources[i].ahead)
+		}
+		e.run(out.at(row, from), to-from, j.streams && out.Addr == dst.Addr)
 	}
 	store(s, dst, out)
 }

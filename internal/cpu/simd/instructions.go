@@ -2,7 +2,7 @@ package simd
 
 import "gotensor/internal/core"
 
-// A Step applies one [core.Function] to n elements of up to three operands. dst may equal an operand of its own
+// A Step applies one [core.Function] to n elements, at least one, of up to three operands. dst may equal an operand of its own
 // element size.
 //
 // Unlike other kernels it has no code for a tail, so an element's bits cannot depend on where it lies. Instead it
@@ -28,9 +28,15 @@ type Sized struct {
 	where, move Step
 	// Stream moves elements past the cache, to an address that 64 divides. [Fence] must follow. It may not exist.
 	Stream Step
-	// Prefetch fetches what comes some way after its first operand. It may not exist.
+	// Prefetch brings its first operand into the cache, and never faults. It may not exist.
 	Prefetch Step
 }
+
+// CanStream reports whether the kernels can write past the cache, and prefetch.
+func (k *Kernels) CanStream() bool { return k.Sized[1].Stream.Exists() }
+
+// Stream is [Sized.Stream] for the bytes of one or more whole cache lines.
+func (k *Kernels) Stream(dst, src addr, size int) { k.Sized[1].Stream.run(dst, src, size, 0, 0) }
 
 // Step finds a function's kernel. A cast or a sigmoid that has none goes through float32.
 func (k *Kernels) Step(f core.Function, dtype, result core.DType) Step {

@@ -172,10 +172,6 @@ type Kernels struct {
 	// the bytes that it has done.
 	JoinRanges func(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 
-	// StreamRows copies width bytes, a multiple of 64, from the first cache line boundary in each row of dst.
-	// It bypasses the cache. It may be nil.
-	StreamRows func(dst, src addr, rows, width, dstStride, srcStride int)
-
 	// OrderKeys maps float32s to int32s above the lowest, in the same order, with every NaN highest.
 	OrderKeys Map
 	// PopHighest writes the first column of each row's highest key as an int64, and makes that key the lowest.

@@ -191,21 +191,23 @@ func (k *Kernels) installAVX2() {
 	k.ScanRoundedSum = scanRoundedSumAVX2
 	k.Of[core.Float32].Argmax = scanArgmaxAVX2
 	k.SumPicked = sumPickedAVX2
+	k.preferTransposer(1, Transposer{16, 8, transpose16RowsOf8AVX2})
+	k.preferTransposer(1, Transposer{32, 8, transpose32RowsOf8AVX2})
 	k.Interleave[1] = interleave8AVX2
 	k.Deinterleave[1] = deinterleave8AVX2
 	k.Spread[1] = spread8AVX2
-	k.preferTransposer(2, Transposer{8, 8, transpose8By8AVX2})
-	k.preferTransposer(2, Transposer{16, 8, transpose16By8AVX2})
+	k.preferTransposer(2, Transposer{8, 8, transpose8RowsOf16AVX2})
+	k.preferTransposer(2, Transposer{16, 8, transpose16RowsOf16AVX2})
 	k.Interleave[2] = interleave16AVX2
 	k.Deinterleave[2] = deinterleave16AVX2
 	k.Spread[2] = spread16AVX2
-	k.preferTransposer(4, Transposer{4, 4, transpose4By4AVX2})
-	k.preferTransposer(4, Transposer{8, 4, transpose8By4AVX2})
+	k.preferTransposer(4, Transposer{4, 4, transpose4RowsOf32AVX2})
+	k.preferTransposer(4, Transposer{8, 4, transpose8RowsOf32AVX2})
 	k.Interleave[4] = interleave32AVX2
 	k.Deinterleave[4] = deinterleave32AVX2
 	k.Spread[4] = spread32AVX2
-	k.preferTransposer(8, Transposer{2, 2, transpose2By2AVX2})
-	k.preferTransposer(8, Transposer{4, 2, transpose4By2AVX2})
+	k.preferTransposer(8, Transposer{2, 2, transpose2RowsOf64AVX2})
+	k.preferTransposer(8, Transposer{4, 2, transpose4RowsOf64AVX2})
 	k.Deinterleave[8] = deinterleave64AVX2
 	k.Spread[8] = spread64AVX2
 	k.pick[2] = pickEvery2AVX2
@@ -225,7 +227,6 @@ func (k *Kernels) installAVX2() {
 	k.Gather = runGatherAVX2
 	k.GatherNear = runGatherNearAVX2
 	k.JoinRanges = joinRangesAVX2
-	k.StreamRows = streamRowsAVX2
 	k.OrderKeys = orderKeysAVX2
 	k.PopHighest = popHighestAVX2
 	k.Exceeding = exceedingAVX2
@@ -566,26 +567,26 @@ func (k *Kernels) installAVX512() {
 	k.ScanRoundedSum = scanRoundedSumAVX512
 	k.Of[core.Float32].Argmax = scanArgmaxAVX512
 	k.SumPicked = sumPickedAVX512
-	k.preferTransposer(1, Transposer{16, 16, transpose16By16AVX512})
+	k.preferTransposer(1, Transposer{16, 16, transpose16RowsOf8AVX512})
 	k.Interleave[1] = interleave8AVX512
 	k.Deinterleave[1] = deinterleave8AVX512
 	k.Spread[1] = spread8AVX512
-	k.preferTransposer(2, Transposer{8, 8, transpose8By8AVX512})
-	k.preferTransposer(2, Transposer{16, 8, transpose16By8AVX512})
-	k.preferTransposer(2, Transposer{32, 8, transpose32By8AVX512})
+	k.preferTransposer(2, Transposer{8, 8, transpose8RowsOf16AVX512})
+	k.preferTransposer(2, Transposer{16, 8, transpose16RowsOf16AVX512})
+	k.preferTransposer(2, Transposer{32, 8, transpose32RowsOf16AVX512})
 	k.Interleave[2] = interleave16AVX512
 	k.Deinterleave[2] = deinterleave16AVX512
 	k.Spread[2] = spread16AVX512
-	k.preferTransposer(4, Transposer{4, 4, transpose4By4AVX512})
-	k.preferTransposer(4, Transposer{8, 4, transpose8By4AVX512})
-	k.preferTransposer(4, Transposer{16, 4, transpose16By4AVX512})
+	k.preferTransposer(4, Transposer{4, 4, transpose4RowsOf32AVX512})
+	k.preferTransposer(4, Transposer{8, 4, transpose8RowsOf32AVX512})
+	k.preferTransposer(4, Transposer{16, 4, transpose16RowsOf32AVX512})
 	k.preferTransposer(4, Transposer{9, 16, transposeSquare16AVX512})
 	k.Interleave[4] = interleave32AVX512
 	k.Deinterleave[4] = deinterleave32AVX512
 	k.Spread[4] = spread32AVX512
-	k.preferTransposer(8, Transposer{2, 2, transpose2By2AVX512})
-	k.preferTransposer(8, Transposer{4, 2, transpose4By2AVX512})
-	k.preferTransposer(8, Transposer{8, 2, transpose8By2AVX512})
+	k.preferTransposer(8, Transposer{2, 2, transpose2RowsOf64AVX512})
+	k.preferTransposer(8, Transposer{4, 2, transpose4RowsOf64AVX512})
+	k.preferTransposer(8, Transposer{8, 2, transpose8RowsOf64AVX512})
 	k.preferTransposer(8, Transposer{5, 8, transposeSquare8AVX512})
 	k.Deinterleave[8] = deinterleave64AVX512
 	k.Spread[8] = spread64AVX512
@@ -606,7 +607,6 @@ func (k *Kernels) installAVX512() {
 	k.Gather = runGatherAVX512
 	k.GatherNear = runGatherNearAVX512
 	k.JoinRanges = joinRangesAVX512
-	k.StreamRows = streamRowsAVX512
 	k.OrderKeys = orderKeysAVX512
 	k.PopHighest = popHighestAVX512
 	k.Exceeding = exceedingAVX512
@@ -967,21 +967,23 @@ func sumScanFloat64AVX2(p Scan)
 func scanRoundedSumAVX2(p Scan)
 func scanArgmaxAVX2(p Scan)
 func sumPickedAVX2(dst, src, picks addr, words, cols, stride int)
+func transpose16RowsOf8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose32RowsOf8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave8AVX2(dst, first, second addr, n int)
 func deinterleave8AVX2(first, second, src addr, n int)
 func spread8AVX2(dst, src addr, rows, width, srcStride int)
-func transpose8By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose16By8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose8RowsOf16AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose16RowsOf16AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave16AVX2(dst, first, second addr, n int)
 func deinterleave16AVX2(first, second, src addr, n int)
 func spread16AVX2(dst, src addr, rows, width, srcStride int)
-func transpose4By4AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose8By4AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose4RowsOf32AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose8RowsOf32AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave32AVX2(dst, first, second addr, n int)
 func deinterleave32AVX2(first, second, src addr, n int)
 func spread32AVX2(dst, src addr, rows, width, srcStride int)
-func transpose2By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose4By2AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose2RowsOf64AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose4RowsOf64AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func deinterleave64AVX2(first, second, src addr, n int)
 func spread64AVX2(dst, src addr, rows, width, srcStride int)
 func pickEvery2AVX2(dst, src, shuffles addr, size int)
@@ -1001,7 +1003,6 @@ func setBitsAVX2(dst, words addr, n, base int) int
 func runGatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func runGatherNearAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func joinRangesAVX2(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
-func streamRowsAVX2(dst, src addr, rows, width, dstStride, srcStride int)
 func orderKeysAVX2(dst, src addr, n int)
 func popHighestAVX2(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX2(dst, src addr, n int, bound float32)
@@ -1259,26 +1260,26 @@ func sumScanFloat64AVX512(p Scan)
 func scanRoundedSumAVX512(p Scan)
 func scanArgmaxAVX512(p Scan)
 func sumPickedAVX512(dst, src, picks addr, words, cols, stride int)
-func transpose16By16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose16RowsOf8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave8AVX512(dst, first, second addr, n int)
 func deinterleave8AVX512(first, second, src addr, n int)
 func spread8AVX512(dst, src addr, rows, width, srcStride int)
-func transpose8By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose16By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose32By8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose8RowsOf16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose16RowsOf16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose32RowsOf16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave16AVX512(dst, first, second addr, n int)
 func deinterleave16AVX512(first, second, src addr, n int)
 func spread16AVX512(dst, src addr, rows, width, srcStride int)
-func transpose4By4AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose8By4AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose16By4AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose4RowsOf32AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose8RowsOf32AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose16RowsOf32AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transposeSquare16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func interleave32AVX512(dst, first, second addr, n int)
 func deinterleave32AVX512(first, second, src addr, n int)
 func spread32AVX512(dst, src addr, rows, width, srcStride int)
-func transpose2By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose4By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func transpose8By2AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose2RowsOf64AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose4RowsOf64AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
+func transpose8RowsOf64AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transposeSquare8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func deinterleave64AVX512(first, second, src addr, n int)
 func spread64AVX512(dst, src addr, rows, width, srcStride int)
@@ -1299,7 +1300,6 @@ func setBitsAVX512(dst, words addr, n, base int) int
 func runGatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func runGatherNearAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func joinRangesAVX512(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
-func streamRowsAVX512(dst, src addr, rows, width, dstStride, srcStride int)
 func orderKeysAVX512(dst, src addr, n int)
 func popHighestAVX512(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX512(dst, src addr, n int, bound float32)

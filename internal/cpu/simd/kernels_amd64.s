@@ -13,9 +13,9 @@ TEXT ·firstMatchBoolAVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2
+	JLE          skip1
 
-step1:
+step2:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*1), Y0
@@ -36,9 +36,9 @@ step1:
 skip3:
 	ADDQ $+32, BX
 	CMPQ BX, CX
-	JL   step1
+	JL   step2
 
-skip2:
+skip1:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -200,9 +200,9 @@ TEXT ·maxFoldInt8AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip13
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip15
+	JLE   skip14
 
-step14:
+step15:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -212,9 +212,9 @@ step14:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip17
+	JLE     skip16
 
-step16:
+step17:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -227,24 +227,24 @@ step16:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step16
+	JL         step17
 
-skip17:
+skip16:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step14
+	JL   step15
 
-skip15:
+skip14:
 	VZEROUPPER
 	RET
 
 skip13:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip19
+	JLE   skip18
 
-step18:
+step19:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -254,9 +254,9 @@ step18:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip21
+	JLE     skip20
 
-step20:
+step21:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -267,15 +267,15 @@ step20:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step20
+	JL      step21
 
-skip21:
+skip20:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step18
+	JL   step19
 
-skip19:
+skip18:
 	VZEROUPPER
 	RET
 
@@ -435,9 +435,9 @@ TEXT ·minFoldInt8AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip31
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip33
+	JLE   skip32
 
-step32:
+step33:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -447,9 +447,9 @@ step32:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip35
+	JLE     skip34
 
-step34:
+step35:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -462,24 +462,24 @@ step34:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step34
+	JL         step35
 
-skip35:
+skip34:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step32
+	JL   step33
 
-skip33:
+skip32:
 	VZEROUPPER
 	RET
 
 skip31:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip37
+	JLE   skip36
 
-step36:
+step37:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -489,9 +489,9 @@ step36:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip39
+	JLE     skip38
 
-step38:
+step39:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -502,15 +502,15 @@ step38:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step38
+	JL      step39
 
-skip39:
+skip38:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step36
+	JL   step37
 
-skip37:
+skip36:
 	VZEROUPPER
 	RET
 
@@ -525,9 +525,9 @@ TEXT ·firstMatchInt8AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip41
+	JLE          skip40
 
-step40:
+step41:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*1), Y1
@@ -545,9 +545,9 @@ step40:
 skip42:
 	ADDQ $+32, BX
 	CMPQ BX, CX
-	JL   step40
+	JL   step41
 
-skip41:
+skip40:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -709,9 +709,9 @@ TEXT ·maxFoldUint8AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip52
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip54
+	JLE   skip53
 
-step53:
+step54:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -721,9 +721,9 @@ step53:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip56
+	JLE     skip55
 
-step55:
+step56:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -736,24 +736,24 @@ step55:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step55
+	JL         step56
 
-skip56:
+skip55:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step53
+	JL   step54
 
-skip54:
+skip53:
 	VZEROUPPER
 	RET
 
 skip52:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip58
+	JLE   skip57
 
-step57:
+step58:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -763,9 +763,9 @@ step57:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip60
+	JLE     skip59
 
-step59:
+step60:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -776,15 +776,15 @@ step59:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step59
+	JL      step60
 
-skip60:
+skip59:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step57
+	JL   step58
 
-skip58:
+skip57:
 	VZEROUPPER
 	RET
 
@@ -944,9 +944,9 @@ TEXT ·minFoldUint8AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip70
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip72
+	JLE   skip71
 
-step71:
+step72:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -956,9 +956,9 @@ step71:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip74
+	JLE     skip73
 
-step73:
+step74:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*1)
@@ -971,24 +971,24 @@ step73:
 	VMOVUPS    Y0, (AX)(R10*1)
 	ADDQ       $+32, R10
 	CMPQ       R10, BX
-	JL         step73
+	JL         step74
 
-skip74:
+skip73:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step71
+	JL   step72
 
-skip72:
+skip71:
 	VZEROUPPER
 	RET
 
 skip70:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip76
+	JLE   skip75
 
-step75:
+step76:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -998,9 +998,9 @@ step75:
 	SUBQ    $+32, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip78
+	JLE     skip77
 
-step77:
+step78:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*1), Y0
@@ -1011,15 +1011,15 @@ step77:
 	VMOVUPS Y0, (AX)(R10*1)
 	ADDQ    $+32, R10
 	CMPQ    R10, BX
-	JL      step77
+	JL      step78
 
-skip78:
+skip77:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step75
+	JL   step76
 
-skip76:
+skip75:
 	VZEROUPPER
 	RET
 
@@ -1034,9 +1034,9 @@ TEXT ·firstMatchUint8AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip80
+	JLE          skip79
 
-step79:
+step80:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*1), Y1
@@ -1054,9 +1054,9 @@ step79:
 skip81:
 	ADDQ $+32, BX
 	CMPQ BX, CX
-	JL   step79
+	JL   step80
 
-skip80:
+skip79:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -1212,9 +1212,9 @@ TEXT ·maxFoldInt16AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip91
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip93
+	JLE   skip92
 
-step92:
+step93:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1224,9 +1224,9 @@ step92:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip95
+	JLE     skip94
 
-step94:
+step95:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -1239,24 +1239,24 @@ step94:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step94
+	JL         step95
 
-skip95:
+skip94:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step92
+	JL   step93
 
-skip93:
+skip92:
 	VZEROUPPER
 	RET
 
 skip91:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip97
+	JLE   skip96
 
-step96:
+step97:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1266,9 +1266,9 @@ step96:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip99
+	JLE     skip98
 
-step98:
+step99:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -1279,15 +1279,15 @@ step98:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step98
+	JL      step99
 
-skip99:
+skip98:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step96
+	JL   step97
 
-skip97:
+skip96:
 	VZEROUPPER
 	RET
 
@@ -1441,9 +1441,9 @@ TEXT ·minFoldInt16AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip109
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip111
+	JLE   skip110
 
-step110:
+step111:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1453,9 +1453,9 @@ step110:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip113
+	JLE     skip112
 
-step112:
+step113:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -1468,24 +1468,24 @@ step112:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step112
+	JL         step113
 
-skip113:
+skip112:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step110
+	JL   step111
 
-skip111:
+skip110:
 	VZEROUPPER
 	RET
 
 skip109:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip115
+	JLE   skip114
 
-step114:
+step115:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1495,9 +1495,9 @@ step114:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip117
+	JLE     skip116
 
-step116:
+step117:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -1508,15 +1508,15 @@ step116:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step116
+	JL      step117
 
-skip117:
+skip116:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step114
+	JL   step115
 
-skip115:
+skip114:
 	VZEROUPPER
 	RET
 
@@ -1531,9 +1531,9 @@ TEXT ·firstMatchInt16AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+16, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip119
+	JLE          skip118
 
-step118:
+step119:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*2), Y1
@@ -1551,9 +1551,9 @@ step118:
 skip120:
 	ADDQ $+16, BX
 	CMPQ BX, CX
-	JL   step118
+	JL   step119
 
-skip119:
+skip118:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -1709,9 +1709,9 @@ TEXT ·maxFoldUint16AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip130
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip132
+	JLE   skip131
 
-step131:
+step132:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1721,9 +1721,9 @@ step131:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip134
+	JLE     skip133
 
-step133:
+step134:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -1736,24 +1736,24 @@ step133:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step133
+	JL         step134
 
-skip134:
+skip133:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step131
+	JL   step132
 
-skip132:
+skip131:
 	VZEROUPPER
 	RET
 
 skip130:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip136
+	JLE   skip135
 
-step135:
+step136:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1763,9 +1763,9 @@ step135:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip138
+	JLE     skip137
 
-step137:
+step138:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -1776,15 +1776,15 @@ step137:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step137
+	JL      step138
 
-skip138:
+skip137:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step135
+	JL   step136
 
-skip136:
+skip135:
 	VZEROUPPER
 	RET
 
@@ -1938,9 +1938,9 @@ TEXT ·minFoldUint16AVX2(SB), NOSPLIT, $0-40
 	JEQ   skip148
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip150
+	JLE   skip149
 
-step149:
+step150:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1950,9 +1950,9 @@ step149:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip152
+	JLE     skip151
 
-step151:
+step152:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	PREFETCHT0 2048(CX)(R10*2)
@@ -1965,24 +1965,24 @@ step151:
 	VMOVUPS    Y0, (AX)(R10*2)
 	ADDQ       $+16, R10
 	CMPQ       R10, BX
-	JL         step151
+	JL         step152
 
-skip152:
+skip151:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step149
+	JL   step150
 
-skip150:
+skip149:
 	VZEROUPPER
 	RET
 
 skip148:
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip154
+	JLE   skip153
 
-step153:
+step154:
 	MOVQ    DI, R9
 	LEAQ    (CX)(DX*1), R8
 	INCQ    R9
@@ -1992,9 +1992,9 @@ step153:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   BX, BX
-	JLE     skip156
+	JLE     skip155
 
-step155:
+step156:
 	CMPQ    R10, R9
 	CMOVQGT R9, R10
 	VMOVUPS (CX)(R10*2), Y0
@@ -2005,15 +2005,15 @@ step155:
 	VMOVUPS Y0, (AX)(R10*2)
 	ADDQ    $+16, R10
 	CMPQ    R10, BX
-	JL      step155
+	JL      step156
 
-skip156:
+skip155:
 	LEAQ (R8)(DX*1), CX
 	ADDQ $+2, DI
 	CMPQ DI, SI
-	JL   step153
+	JL   step154
 
-skip154:
+skip153:
 	VZEROUPPER
 	RET
 
@@ -2028,9 +2028,9 @@ TEXT ·firstMatchUint16AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+16, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip158
+	JLE          skip157
 
-step157:
+step158:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*2), Y1
@@ -2048,9 +2048,9 @@ step157:
 skip159:
 	ADDQ $+16, BX
 	CMPQ BX, CX
-	JL   step157
+	JL   step158
 
-skip158:
+skip157:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -2209,9 +2209,9 @@ TEXT ·maxFoldInt32AVX2(SB), NOSPLIT, $0-40
 repeat170:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip172
+	JLE   skip171
 
-step171:
+step172:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -2219,9 +2219,9 @@ step171:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step171
+	JL         step172
 
-skip172:
+skip171:
 	CMPQ       SI, BX
 	JEQ        skip173
 	PREFETCHT0 2048(CX)(SI*4)
@@ -2243,18 +2243,18 @@ skip169:
 repeat174:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip176
+	JLE   skip175
 
-step175:
+step176:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMAXSD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step175
+	JL      step176
 
-skip176:
+skip175:
 	CMPQ       SI, BX
 	JEQ        skip177
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
@@ -2313,9 +2313,9 @@ repeat180:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip182
+	JLE          skip181
 
-step181:
+step182:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -2324,9 +2324,9 @@ step181:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step181
+	JL         step182
 
-skip182:
+skip181:
 	CMPQ       DX, CX
 	JEQ        skip183
 	PREFETCHT0 2048(AX)(DX*4)
@@ -2372,9 +2372,9 @@ repeat184:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip186
+	JLE          skip185
 
-step185:
+step186:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -2383,9 +2383,9 @@ step185:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step185
+	JL         step186
 
-skip186:
+skip185:
 	CMPQ       DX, CX
 	JEQ        skip187
 	PREFETCHT1 16384(AX)(DX*4)
@@ -2529,9 +2529,9 @@ skip192:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip195
+	JLE          skip194
 
-step194:
+step195:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -2564,9 +2564,9 @@ repeat196:
 	JNZ          repeat196
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step194
+	JL           step195
 
-skip195:
+skip194:
 	CMPQ         DX, CX
 	JEQ          skip197
 	MOVQ         p_Dst+0(FP), CX
@@ -2763,9 +2763,9 @@ TEXT ·minFoldInt32AVX2(SB), NOSPLIT, $0-40
 repeat209:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip211
+	JLE   skip210
 
-step210:
+step211:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -2773,9 +2773,9 @@ step210:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step210
+	JL         step211
 
-skip211:
+skip210:
 	CMPQ       SI, BX
 	JEQ        skip212
 	PREFETCHT0 2048(CX)(SI*4)
@@ -2797,18 +2797,18 @@ skip208:
 repeat213:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip215
+	JLE   skip214
 
-step214:
+step215:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMINSD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step214
+	JL      step215
 
-skip215:
+skip214:
 	CMPQ       SI, BX
 	JEQ        skip216
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
@@ -2857,9 +2857,9 @@ repeat219:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip221
+	JLE          skip220
 
-step220:
+step221:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -2868,9 +2868,9 @@ step220:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step220
+	JL         step221
 
-skip221:
+skip220:
 	CMPQ       DX, CX
 	JEQ        skip222
 	PREFETCHT0 2048(AX)(DX*4)
@@ -2916,9 +2916,9 @@ repeat223:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip225
+	JLE          skip224
 
-step224:
+step225:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -2927,9 +2927,9 @@ step224:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step224
+	JL         step225
 
-skip225:
+skip224:
 	CMPQ       DX, CX
 	JEQ        skip226
 	PREFETCHT1 16384(AX)(DX*4)
@@ -3073,9 +3073,9 @@ skip231:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip234
+	JLE          skip233
 
-step233:
+step234:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -3108,9 +3108,9 @@ repeat235:
 	JNZ          repeat235
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step233
+	JL           step234
 
-skip234:
+skip233:
 	CMPQ         DX, CX
 	JEQ          skip236
 	MOVQ         p_Dst+0(FP), CX
@@ -3159,9 +3159,9 @@ TEXT ·firstMatchInt32AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+8, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip239
+	JLE          skip238
 
-step238:
+step239:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
@@ -3179,9 +3179,9 @@ step238:
 skip240:
 	ADDQ $+8, BX
 	CMPQ BX, CX
-	JL   step238
+	JL   step239
 
-skip239:
+skip238:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -3340,9 +3340,9 @@ TEXT ·maxFoldUint32AVX2(SB), NOSPLIT, $0-40
 repeat251:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip253
+	JLE   skip252
 
-step252:
+step253:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -3350,9 +3350,9 @@ step252:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step252
+	JL         step253
 
-skip253:
+skip252:
 	CMPQ       SI, BX
 	JEQ        skip254
 	PREFETCHT0 2048(CX)(SI*4)
@@ -3374,18 +3374,18 @@ skip250:
 repeat255:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip257
+	JLE   skip256
 
-step256:
+step257:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMAXUD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step256
+	JL      step257
 
-skip257:
+skip256:
 	CMPQ       SI, BX
 	JEQ        skip258
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
@@ -3434,9 +3434,9 @@ repeat261:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip263
+	JLE          skip262
 
-step262:
+step263:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3445,9 +3445,9 @@ step262:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step262
+	JL         step263
 
-skip263:
+skip262:
 	CMPQ       DX, CX
 	JEQ        skip264
 	PREFETCHT0 2048(AX)(DX*4)
@@ -3493,9 +3493,9 @@ repeat265:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip267
+	JLE          skip266
 
-step266:
+step267:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3504,9 +3504,9 @@ step266:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step266
+	JL         step267
 
-skip267:
+skip266:
 	CMPQ       DX, CX
 	JEQ        skip268
 	PREFETCHT1 16384(AX)(DX*4)
@@ -3650,9 +3650,9 @@ skip273:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip276
+	JLE          skip275
 
-step275:
+step276:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -3685,9 +3685,9 @@ repeat277:
 	JNZ          repeat277
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step275
+	JL           step276
 
-skip276:
+skip275:
 	CMPQ         DX, CX
 	JEQ          skip278
 	MOVQ         p_Dst+0(FP), CX
@@ -3878,9 +3878,9 @@ TEXT ·minFoldUint32AVX2(SB), NOSPLIT, $0-40
 repeat290:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip292
+	JLE   skip291
 
-step291:
+step292:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -3888,9 +3888,9 @@ step291:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step291
+	JL         step292
 
-skip292:
+skip291:
 	CMPQ       SI, BX
 	JEQ        skip293
 	PREFETCHT0 2048(CX)(SI*4)
@@ -3912,18 +3912,18 @@ skip289:
 repeat294:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip296
+	JLE   skip295
 
-step295:
+step296:
 	VMOVUPS (AX)(R8*4), Y1
 	VMOVUPS (CX)(R8*4), Y2
 	VPMINUD Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step295
+	JL      step296
 
-skip296:
+skip295:
 	CMPQ       SI, BX
 	JEQ        skip297
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
@@ -3972,9 +3972,9 @@ repeat300:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip302
+	JLE          skip301
 
-step301:
+step302:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -3983,9 +3983,9 @@ step301:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step301
+	JL         step302
 
-skip302:
+skip301:
 	CMPQ       DX, CX
 	JEQ        skip303
 	PREFETCHT0 2048(AX)(DX*4)
@@ -4031,9 +4031,9 @@ repeat304:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip306
+	JLE          skip305
 
-step305:
+step306:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -4042,9 +4042,9 @@ step305:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step305
+	JL         step306
 
-skip306:
+skip305:
 	CMPQ       DX, CX
 	JEQ        skip307
 	PREFETCHT1 16384(AX)(DX*4)
@@ -4188,9 +4188,9 @@ skip312:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip315
+	JLE          skip314
 
-step314:
+step315:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -4223,9 +4223,9 @@ repeat316:
 	JNZ          repeat316
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step314
+	JL           step315
 
-skip315:
+skip314:
 	CMPQ         DX, CX
 	JEQ          skip317
 	MOVQ         p_Dst+0(FP), CX
@@ -4274,9 +4274,9 @@ TEXT ·firstMatchUint32AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+8, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip320
+	JLE          skip319
 
-step319:
+step320:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
@@ -4294,9 +4294,9 @@ step319:
 skip321:
 	ADDQ $+8, BX
 	CMPQ BX, CX
-	JL   step319
+	JL   step320
 
-skip320:
+skip319:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -4472,9 +4472,9 @@ TEXT ·maxFoldInt64AVX2(SB), NOSPLIT, $0-40
 repeat332:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip334
+	JLE   skip333
 
-step333:
+step334:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -4483,9 +4483,9 @@ step333:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step333
+	JL         step334
 
-skip334:
+skip333:
 	CMPQ       SI, BX
 	JEQ        skip335
 	PREFETCHT0 2048(CX)(SI*8)
@@ -4508,9 +4508,9 @@ skip331:
 repeat336:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip338
+	JLE   skip337
 
-step337:
+step338:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VPCMPGTQ  Y2, Y1, Y3
@@ -4518,9 +4518,9 @@ step337:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step337
+	JL        step338
 
-skip338:
+skip337:
 	CMPQ       SI, BX
 	JEQ        skip339
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
@@ -4571,9 +4571,9 @@ repeat342:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip344
+	JLE          skip343
 
-step343:
+step344:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -4583,9 +4583,9 @@ step343:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step343
+	JL         step344
 
-skip344:
+skip343:
 	CMPQ       DX, CX
 	JEQ        skip345
 	PREFETCHT0 2048(AX)(DX*8)
@@ -4633,9 +4633,9 @@ repeat346:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip348
+	JLE          skip347
 
-step347:
+step348:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -4645,9 +4645,9 @@ step347:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step347
+	JL         step348
 
-skip348:
+skip347:
 	CMPQ       DX, CX
 	JEQ        skip349
 	PREFETCHT1 16384(AX)(DX*8)
@@ -4757,9 +4757,9 @@ skip352:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip355
+	JLE          skip354
 
-step354:
+step355:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -4793,9 +4793,9 @@ repeat356:
 	JNZ          repeat356
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step354
+	JL           step355
 
-skip355:
+skip354:
 	CMPQ         DX, CX
 	JEQ          skip357
 	MOVQ         p_Dst+0(FP), CX
@@ -5004,9 +5004,9 @@ TEXT ·minFoldInt64AVX2(SB), NOSPLIT, $0-40
 repeat369:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip371
+	JLE   skip370
 
-step370:
+step371:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -5015,9 +5015,9 @@ step370:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step370
+	JL         step371
 
-skip371:
+skip370:
 	CMPQ       SI, BX
 	JEQ        skip372
 	PREFETCHT0 2048(CX)(SI*8)
@@ -5040,9 +5040,9 @@ skip368:
 repeat373:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip375
+	JLE   skip374
 
-step374:
+step375:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VPCMPGTQ  Y1, Y2, Y3
@@ -5050,9 +5050,9 @@ step374:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step374
+	JL        step375
 
-skip375:
+skip374:
 	CMPQ       SI, BX
 	JEQ        skip376
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
@@ -5103,9 +5103,9 @@ repeat379:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip381
+	JLE          skip380
 
-step380:
+step381:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5115,9 +5115,9 @@ step380:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step380
+	JL         step381
 
-skip381:
+skip380:
 	CMPQ       DX, CX
 	JEQ        skip382
 	PREFETCHT0 2048(AX)(DX*8)
@@ -5165,9 +5165,9 @@ repeat383:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip385
+	JLE          skip384
 
-step384:
+step385:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5177,9 +5177,9 @@ step384:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step384
+	JL         step385
 
-skip385:
+skip384:
 	CMPQ       DX, CX
 	JEQ        skip386
 	PREFETCHT1 16384(AX)(DX*8)
@@ -5289,9 +5289,9 @@ skip389:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip392
+	JLE          skip391
 
-step391:
+step392:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -5325,9 +5325,9 @@ repeat393:
 	JNZ          repeat393
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step391
+	JL           step392
 
-skip392:
+skip391:
 	CMPQ         DX, CX
 	JEQ          skip394
 	MOVQ         p_Dst+0(FP), CX
@@ -5520,9 +5520,9 @@ TEXT ·sumFoldInt64AVX2(SB), NOSPLIT, $0-40
 repeat406:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip408
+	JLE   skip407
 
-step407:
+step408:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -5530,9 +5530,9 @@ step407:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step407
+	JL         step408
 
-skip408:
+skip407:
 	CMPQ       SI, BX
 	JEQ        skip409
 	PREFETCHT0 2048(CX)(SI*8)
@@ -5554,18 +5554,18 @@ skip405:
 repeat410:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip412
+	JLE   skip411
 
-step411:
+step412:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VPADDQ  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step411
+	JL      step412
 
-skip412:
+skip411:
 	CMPQ       SI, BX
 	JEQ        skip413
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
@@ -5615,9 +5615,9 @@ repeat416:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip418
+	JLE          skip417
 
-step417:
+step418:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5626,9 +5626,9 @@ step417:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step417
+	JL         step418
 
-skip418:
+skip417:
 	CMPQ       DX, CX
 	JEQ        skip419
 	PREFETCHT0 2048(AX)(DX*8)
@@ -5675,9 +5675,9 @@ repeat420:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip422
+	JLE          skip421
 
-step421:
+step422:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -5686,9 +5686,9 @@ step421:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step421
+	JL         step422
 
-skip422:
+skip421:
 	CMPQ       DX, CX
 	JEQ        skip423
 	PREFETCHT1 16384(AX)(DX*8)
@@ -5795,9 +5795,9 @@ skip426:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip429
+	JLE          skip428
 
-step428:
+step429:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -5830,9 +5830,9 @@ repeat430:
 	JNZ          repeat430
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step428
+	JL           step429
 
-skip429:
+skip428:
 	CMPQ         DX, CX
 	JEQ          skip431
 	MOVQ         p_Dst+0(FP), CX
@@ -5881,9 +5881,9 @@ TEXT ·firstMatchInt64AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+4, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip434
+	JLE          skip433
 
-step433:
+step434:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
@@ -5901,9 +5901,9 @@ step433:
 skip435:
 	ADDQ $+4, BX
 	CMPQ BX, CX
-	JL   step433
+	JL   step434
 
-skip434:
+skip433:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -6129,9 +6129,9 @@ TEXT ·maxFoldUint64AVX2(SB), NOSPLIT, $0-40
 repeat446:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip448
+	JLE   skip447
 
-step447:
+step448:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -6142,9 +6142,9 @@ step447:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step447
+	JL         step448
 
-skip448:
+skip447:
 	CMPQ       SI, BX
 	JEQ        skip449
 	PREFETCHT0 2048(CX)(SI*8)
@@ -6169,9 +6169,9 @@ skip445:
 repeat450:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip452
+	JLE   skip451
 
-step451:
+step452:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
@@ -6181,9 +6181,9 @@ step451:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step451
+	JL        step452
 
-skip452:
+skip451:
 	CMPQ       SI, BX
 	JEQ        skip453
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
@@ -6236,9 +6236,9 @@ repeat456:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip458
+	JLE          skip457
 
-step457:
+step458:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -6250,9 +6250,9 @@ step457:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step457
+	JL         step458
 
-skip458:
+skip457:
 	CMPQ       DX, CX
 	JEQ        skip459
 	PREFETCHT0 2048(AX)(DX*8)
@@ -6302,9 +6302,9 @@ repeat460:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip462
+	JLE          skip461
 
-step461:
+step462:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -6316,9 +6316,9 @@ step461:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step461
+	JL         step462
 
-skip462:
+skip461:
 	CMPQ       DX, CX
 	JEQ        skip463
 	PREFETCHT1 16384(AX)(DX*8)
@@ -6434,9 +6434,9 @@ skip466:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip469
+	JLE          skip468
 
-step468:
+step469:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -6472,9 +6472,9 @@ repeat470:
 	JNZ          repeat470
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step468
+	JL           step469
 
-skip469:
+skip468:
 	CMPQ         DX, CX
 	JEQ          skip471
 	MOVQ         p_Dst+0(FP), CX
@@ -6729,9 +6729,9 @@ TEXT ·minFoldUint64AVX2(SB), NOSPLIT, $0-40
 repeat483:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip485
+	JLE   skip484
 
-step484:
+step485:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -6742,9 +6742,9 @@ step484:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step484
+	JL         step485
 
-skip485:
+skip484:
 	CMPQ       SI, BX
 	JEQ        skip486
 	PREFETCHT0 2048(CX)(SI*8)
@@ -6769,9 +6769,9 @@ skip482:
 repeat487:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip489
+	JLE   skip488
 
-step488:
+step489:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
@@ -6781,9 +6781,9 @@ step488:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step488
+	JL        step489
 
-skip489:
+skip488:
 	CMPQ       SI, BX
 	JEQ        skip490
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
@@ -6836,9 +6836,9 @@ repeat493:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip495
+	JLE          skip494
 
-step494:
+step495:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -6850,9 +6850,9 @@ step494:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step494
+	JL         step495
 
-skip495:
+skip494:
 	CMPQ       DX, CX
 	JEQ        skip496
 	PREFETCHT0 2048(AX)(DX*8)
@@ -6902,9 +6902,9 @@ repeat497:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip499
+	JLE          skip498
 
-step498:
+step499:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -6916,9 +6916,9 @@ step498:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step498
+	JL         step499
 
-skip499:
+skip498:
 	CMPQ       DX, CX
 	JEQ        skip500
 	PREFETCHT1 16384(AX)(DX*8)
@@ -7034,9 +7034,9 @@ skip503:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip506
+	JLE          skip505
 
-step505:
+step506:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -7072,9 +7072,9 @@ repeat507:
 	JNZ          repeat507
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step505
+	JL           step506
 
-skip506:
+skip505:
 	CMPQ         DX, CX
 	JEQ          skip508
 	MOVQ         p_Dst+0(FP), CX
@@ -7269,9 +7269,9 @@ TEXT ·sumFoldUint64AVX2(SB), NOSPLIT, $0-40
 repeat520:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip522
+	JLE   skip521
 
-step521:
+step522:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -7279,9 +7279,9 @@ step521:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step521
+	JL         step522
 
-skip522:
+skip521:
 	CMPQ       SI, BX
 	JEQ        skip523
 	PREFETCHT0 2048(CX)(SI*8)
@@ -7303,18 +7303,18 @@ skip519:
 repeat524:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip526
+	JLE   skip525
 
-step525:
+step526:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VPADDQ  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step525
+	JL      step526
 
-skip526:
+skip525:
 	CMPQ       SI, BX
 	JEQ        skip527
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
@@ -7364,9 +7364,9 @@ repeat530:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip532
+	JLE          skip531
 
-step531:
+step532:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -7375,9 +7375,9 @@ step531:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step531
+	JL         step532
 
-skip532:
+skip531:
 	CMPQ       DX, CX
 	JEQ        skip533
 	PREFETCHT0 2048(AX)(DX*8)
@@ -7424,9 +7424,9 @@ repeat534:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip536
+	JLE          skip535
 
-step535:
+step536:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -7435,9 +7435,9 @@ step535:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step535
+	JL         step536
 
-skip536:
+skip535:
 	CMPQ       DX, CX
 	JEQ        skip537
 	PREFETCHT1 16384(AX)(DX*8)
@@ -7544,9 +7544,9 @@ skip540:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip543
+	JLE          skip542
 
-step542:
+step543:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -7579,9 +7579,9 @@ repeat544:
 	JNZ          repeat544
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step542
+	JL           step543
 
-skip543:
+skip542:
 	CMPQ         DX, CX
 	JEQ          skip545
 	MOVQ         p_Dst+0(FP), CX
@@ -7630,9 +7630,9 @@ TEXT ·firstMatchUint64AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+4, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip548
+	JLE          skip547
 
-step547:
+step548:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
@@ -7650,9 +7650,9 @@ step547:
 skip549:
 	ADDQ $+4, BX
 	CMPQ BX, CX
-	JL   step547
+	JL   step548
 
-skip548:
+skip547:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -8140,9 +8140,9 @@ TEXT ·firstMatchFloat32AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+8, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip582
+	JLE          skip581
 
-step581:
+step582:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*4), Y1
@@ -8162,9 +8162,9 @@ step581:
 skip583:
 	ADDQ $+8, BX
 	CMPQ BX, CX
-	JL   step581
+	JL   step582
 
-skip582:
+skip581:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -8639,9 +8639,9 @@ TEXT ·firstMatchFloat64AVX2(SB), NOSPLIT, $0-40
 	SUBQ         $+4, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip616
+	JLE          skip615
 
-step615:
+step616:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y1
@@ -8661,9 +8661,9 @@ step615:
 skip617:
 	ADDQ $+4, BX
 	CMPQ BX, CX
-	JL   step615
+	JL   step616
 
-skip616:
+skip615:
 	MOVQ $+0, AX
 	MOVQ AX, ret+32(FP)
 	VZEROUPPER
@@ -8679,9 +8679,9 @@ TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+32, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip619
+	JLE   skip618
 
-step618:
+step619:
 	CMPQ      SI, BX
 	CMOVQGT   BX, SI
 	VMOVUPS   (AX)(SI*1), Y0
@@ -8701,9 +8701,9 @@ step618:
 skip620:
 	ADDQ $+32, SI
 	CMPQ SI, DX
-	JL   step618
+	JL   step619
 
-skip619:
+skip618:
 	MOVQ DX, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -8711,14 +8711,13 @@ skip619:
 // func castBoolToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip621
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip623
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip621
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
 step622:
 	PREFETCHT0 2048(CX)(BX*1)
@@ -8730,43 +8729,37 @@ step622:
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
 	JL         step622
-
-skip623:
 	VZEROUPPER
 	RET
 
 skip621:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip625
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step624:
+step623:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step624
-
-skip625:
+	JL        step623
 	VZEROUPPER
 	RET
 
 // func castFloat32ToBoolAVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip626
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip628
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip624
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step627:
+step625:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -8779,19 +8772,16 @@ step627:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step627
-
-skip628:
+	JL           step625
 	VZEROUPPER
 	RET
 
-skip626:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip630
+skip624:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step629:
+step626:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -8802,25 +8792,22 @@ step629:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step629
-
-skip630:
+	JL           step626
 	VZEROUPPER
 	RET
 
 // func castInt8ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip631
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip633
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip627
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step632:
+step628:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -8828,43 +8815,37 @@ step632:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step632
-
-skip633:
+	JL         step628
 	VZEROUPPER
 	RET
 
-skip631:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip635
+skip627:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step634:
+step629:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step634
-
-skip635:
+	JL        step629
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip636
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip638
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip630
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step637:
+step631:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -8880,19 +8861,16 @@ step637:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step637
-
-skip638:
+	JL           step631
 	VZEROUPPER
 	RET
 
-skip636:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip640
+skip630:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step639:
+step632:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -8906,9 +8884,7 @@ step639:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step639
-
-skip640:
+	JL           step632
 	VZEROUPPER
 	RET
 
@@ -8927,16 +8903,15 @@ GLOBL repeat42fe000042fe0000<>(SB), RODATA|NOPTR, $32
 // func castUint8ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip641
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip643
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip633
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step642:
+step634:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -8944,43 +8919,37 @@ step642:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step642
-
-skip643:
+	JL         step634
 	VZEROUPPER
 	RET
 
-skip641:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip645
+skip633:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step644:
+step635:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step644
-
-skip645:
+	JL        step635
 	VZEROUPPER
 	RET
 
 // func castFloat32ToUint8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip646
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip648
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip636
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step647:
+step637:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -8996,19 +8965,16 @@ step647:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step647
-
-skip648:
+	JL           step637
 	VZEROUPPER
 	RET
 
-skip646:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip650
+skip636:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step649:
+step638:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9022,9 +8988,7 @@ step649:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step649
-
-skip650:
+	JL           step638
 	VZEROUPPER
 	RET
 
@@ -9043,16 +9007,15 @@ GLOBL repeat437f0000437f0000<>(SB), RODATA|NOPTR, $32
 // func castInt16ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip651
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip653
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip639
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step652:
+step640:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -9060,43 +9023,37 @@ step652:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step652
-
-skip653:
+	JL         step640
 	VZEROUPPER
 	RET
 
-skip651:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip655
+skip639:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step654:
+step641:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step654
-
-skip655:
+	JL        step641
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip656
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip658
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip642
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step657:
+step643:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9111,19 +9068,16 @@ step657:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step657
-
-skip658:
+	JL           step643
 	VZEROUPPER
 	RET
 
-skip656:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip660
+skip642:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step659:
+step644:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9136,9 +9090,7 @@ step659:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step659
-
-skip660:
+	JL           step644
 	VZEROUPPER
 	RET
 
@@ -9157,16 +9109,15 @@ GLOBL repeat46fffe0046fffe00<>(SB), RODATA|NOPTR, $32
 // func castUint16ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip661
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip663
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip645
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step662:
+step646:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -9174,43 +9125,37 @@ step662:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step662
-
-skip663:
+	JL         step646
 	VZEROUPPER
 	RET
 
-skip661:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip665
+skip645:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step664:
+step647:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step664
-
-skip665:
+	JL        step647
 	VZEROUPPER
 	RET
 
 // func castFloat32ToUint16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip666
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip668
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip648
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step667:
+step649:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9225,19 +9170,16 @@ step667:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step667
-
-skip668:
+	JL           step649
 	VZEROUPPER
 	RET
 
-skip666:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip670
+skip648:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step669:
+step650:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -9250,9 +9192,7 @@ step669:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step669
-
-skip670:
+	JL           step650
 	VZEROUPPER
 	RET
 
@@ -9265,58 +9205,51 @@ GLOBL repeat477fff00477fff00<>(SB), RODATA|NOPTR, $32
 // func castInt32ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip671
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip673
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip651
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step672:
+step652:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step672
-
-skip673:
+	JL         step652
 	VZEROUPPER
 	RET
 
-skip671:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip675
+skip651:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step674:
+step653:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step674
-
-skip675:
+	JL        step653
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip676
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip678
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip654
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step677:
+step655:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -9329,19 +9262,16 @@ step677:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step677
-
-skip678:
+	JL         step655
 	VZEROUPPER
 	RET
 
-skip676:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip680
+skip654:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step679:
+step656:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -9352,9 +9282,7 @@ step679:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step679
-
-skip680:
+	JL         step656
 	VZEROUPPER
 	RET
 
@@ -9373,58 +9301,51 @@ GLOBL repeat7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 // func castFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, F16C, MMX+
 TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip681
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip683
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip657
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step682:
+step658:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step682
-
-skip683:
+	JL         step658
 	VZEROUPPER
 	RET
 
-skip681:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip685
+skip657:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step684:
+step659:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step684
-
-skip685:
+	JL        step659
 	VZEROUPPER
 	RET
 
 // func castFloat32ToFloat16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, F16C, MMX+
 TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip686
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip688
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip660
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step687:
+step661:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -9432,43 +9353,37 @@ step687:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step687
-
-skip688:
+	JL         step661
 	VZEROUPPER
 	RET
 
-skip686:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip690
+skip660:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step689:
+step662:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step689
-
-skip690:
+	JL        step662
 	VZEROUPPER
 	RET
 
 // func castBFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip691
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip693
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip663
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step692:
+step664:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -9476,89 +9391,144 @@ step692:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step692
-
-skip693:
+	JL         step664
 	VZEROUPPER
 	RET
 
-skip691:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip695
+skip663:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step694:
+step665:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step694
-
-skip695:
+	JL        step665
 	VZEROUPPER
 	RET
 
 // func castFloat32ToBFloat16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip696
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip698
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip666
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step697:
+step667:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
-	VPSRLD       $0x10, Y0, Y1
-	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y2
-	VPADDD       Y1, Y2, Y1
-	VORPS        repeat0040000000400000<>+0(SB), Y0, Y2
+	VMOVUPS      32(CX)(BX*4), Y1
+	VCMPPS       $0x03, Y1, Y0, Y2
+	VTESTPS      Y2, Y2
+	JEQ          skip669
+	VPSRLD       $0x10, Y0, Y2
+	VANDPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y3
+	VPADDD       Y2, Y3, Y2
+	VORPS        repeat0040000000400000<>+0(SB), Y0, Y3
 	VCMPPS       $0x07, Y0, Y0, Y0
-	VBLENDVPS    Y0, Y1, Y2, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPACKUSDW    X2, X0, X2
+	VMOVUPS      X2, (AX)(BX*2)
+	VPSRLD       $0x10, Y1, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y1, Y2
+	VPADDD       Y0, Y2, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y1, Y2
+	VCMPPS       $0x07, Y1, Y1, Y1
+	VBLENDVPS    Y1, Y0, Y2, Y0
 	VPSRLD       $0x10, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step697
+	VMOVUPS      X1, 16(AX)(BX*2)
+	JMP          done668
 
-skip698:
+skip669:
+	VPSRLD    $0x10, Y0, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
+	VPADDD    Y2, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y1, Y1
+	VPADDD    Y2, Y1, Y1
+	VPSRLD    $0x10, Y1, Y1
+	VPACKUSDW Y1, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+
+done668:
+	ADDQ $+16, BX
+	CMPQ BX, DX
+	JL   step667
 	VZEROUPPER
 	RET
 
-skip696:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip700
+skip666:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step699:
+step670:
 	VMOVUPS      (CX)(BX*4), Y0
-	VPSRLD       $0x10, Y0, Y1
-	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y2
-	VPADDD       Y1, Y2, Y1
-	VORPS        repeat0040000000400000<>+0(SB), Y0, Y2
+	VMOVUPS      32(CX)(BX*4), Y1
+	VCMPPS       $0x03, Y1, Y0, Y2
+	VTESTPS      Y2, Y2
+	JEQ          skip672
+	VPSRLD       $0x10, Y0, Y2
+	VANDPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y3
+	VPADDD       Y2, Y3, Y2
+	VORPS        repeat0040000000400000<>+0(SB), Y0, Y3
 	VCMPPS       $0x07, Y0, Y0, Y0
-	VBLENDVPS    Y0, Y1, Y2, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPACKUSDW    X2, X0, X2
+	VMOVUPS      X2, (AX)(BX*2)
+	VPSRLD       $0x10, Y1, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y1, Y2
+	VPADDD       Y0, Y2, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y1, Y2
+	VCMPPS       $0x07, Y1, Y1, Y1
+	VBLENDVPS    Y1, Y0, Y2, Y0
 	VPSRLD       $0x10, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step699
+	VMOVUPS      X1, 16(AX)(BX*2)
+	JMP          done671
 
-skip700:
+skip672:
+	VPSRLD    $0x10, Y0, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
+	VPADDD    Y2, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y1, Y1
+	VPADDD    Y2, Y1, Y1
+	VPSRLD    $0x10, Y1, Y1
+	VPACKUSDW Y1, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+
+done671:
+	ADDQ $+16, BX
+	CMPQ BX, DX
+	JL   step670
 	VZEROUPPER
 	RET
 
@@ -9577,16 +9547,15 @@ GLOBL repeat0040000000400000<>(SB), RODATA|NOPTR, $32
 // func castFloat64ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip701
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip703
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip673
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step702:
+step674:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -9595,44 +9564,38 @@ step702:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step702
-
-skip703:
+	JL          step674
 	VZEROUPPER
 	RET
 
-skip701:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip705
+skip673:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step704:
+step675:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step704
-
-skip705:
+	JL          step675
 	VZEROUPPER
 	RET
 
 // func castFloat32ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip706
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip708
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip676
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step707:
+step677:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -9643,19 +9606,16 @@ step707:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step707
-
-skip708:
+	JL           step677
 	VZEROUPPER
 	RET
 
-skip706:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip710
+skip676:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step709:
+step678:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -9664,25 +9624,22 @@ step709:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step709
-
-skip710:
+	JL           step678
 	VZEROUPPER
 	RET
 
 // func castFloat64ToFloat16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip711
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip713
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip679
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step712:
+step680:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -9702,19 +9659,16 @@ step712:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step712
-
-skip713:
+	JL          step680
 	VZEROUPPER
 	RET
 
-skip711:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip715
+skip679:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step714:
+step681:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -9732,9 +9686,7 @@ step714:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step714
-
-skip715:
+	JL          step681
 	VZEROUPPER
 	RET
 
@@ -9753,16 +9705,15 @@ GLOBL repeatffffff8000000000<>(SB), RODATA|NOPTR, $32
 // func castFloat64ToBFloat16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip716
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip718
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip682
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step717:
+step683:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -9791,19 +9742,16 @@ step717:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step717
-
-skip718:
+	JL           step683
 	VZEROUPPER
 	RET
 
-skip716:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip720
+skip682:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step719:
+step684:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -9830,25 +9778,22 @@ step719:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step719
-
-skip720:
+	JL           step684
 	VZEROUPPER
 	RET
 
 // func castInt64ToBoolAVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip721
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip723
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip685
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step722:
+step686:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -9869,19 +9814,16 @@ step722:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step722
-
-skip723:
+	JL           step686
 	VZEROUPPER
 	RET
 
-skip721:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip725
+skip685:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step724:
+step687:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -9900,9 +9842,7 @@ step724:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step724
-
-skip725:
+	JL           step687
 	VZEROUPPER
 	RET
 
@@ -9915,16 +9855,15 @@ GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 // func castInt16ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip726
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip728
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip688
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step727:
+step689:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -9935,19 +9874,16 @@ step727:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step727
-
-skip728:
+	JL         step689
 	VZEROUPPER
 	RET
 
-skip726:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip730
+skip688:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step729:
+step690:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -9956,9 +9892,7 @@ step729:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step729
-
-skip730:
+	JL        step690
 	VZEROUPPER
 	RET
 
@@ -9971,16 +9905,15 @@ GLOBL repeat00ff00ff00ff00ff<>(SB), RODATA|NOPTR, $32
 // func castInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip731
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip733
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip691
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step732:
+step692:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -9999,19 +9932,16 @@ step732:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step732
-
-skip733:
+	JL         step692
 	VZEROUPPER
 	RET
 
-skip731:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip735
+skip691:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step734:
+step693:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -10028,9 +9958,7 @@ step734:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step734
-
-skip735:
+	JL        step693
 	VZEROUPPER
 	RET
 
@@ -10043,16 +9971,15 @@ GLOBL repeat0000ffff0000ffff<>(SB), RODATA|NOPTR, $32
 // func castInt64ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip736
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip738
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip694
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step737:
+step695:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -10080,19 +10007,16 @@ step737:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step737
-
-skip738:
+	JL         step695
 	VZEROUPPER
 	RET
 
-skip736:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip740
+skip694:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step739:
+step696:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -10117,25 +10041,22 @@ step739:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step739
-
-skip740:
+	JL        step696
 	VZEROUPPER
 	RET
 
 // func castBoolToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip741
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip743
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip697
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step742:
+step698:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -10143,27 +10064,22 @@ step742:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step742
-
-skip743:
+	JL         step698
 	VZEROUPPER
 	RET
 
-skip741:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip745
+skip697:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step744:
+step699:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step744
-
-skip745:
+	JL      step699
 	VZEROUPPER
 	RET
 
@@ -10176,100 +10092,87 @@ GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
 // func castInt8ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip746
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip748
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip700
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step747:
+step701:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step747
-
-skip748:
+	JL         step701
 	VZEROUPPER
 	RET
 
-skip746:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip750
+skip700:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step749:
+step702:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step749
-
-skip750:
+	JL        step702
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip751
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip753
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip703
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step752:
+step704:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step752
-
-skip753:
+	JL         step704
 	VZEROUPPER
 	RET
 
-skip751:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip755
+skip703:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step754:
+step705:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step754
-
-skip755:
+	JL        step705
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip756
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip758
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip706
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step757:
+step707:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -10280,19 +10183,16 @@ step757:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step757
-
-skip758:
+	JL         step707
 	VZEROUPPER
 	RET
 
-skip756:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip760
+skip706:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step759:
+step708:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -10301,25 +10201,22 @@ step759:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step759
-
-skip760:
+	JL        step708
 	VZEROUPPER
 	RET
 
 // func castInt64ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip761
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip763
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip709
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step762:
+step710:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -10334,19 +10231,16 @@ step762:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step762
-
-skip763:
+	JL         step710
 	VZEROUPPER
 	RET
 
-skip761:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip765
+skip709:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step764:
+step711:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -10359,25 +10253,22 @@ step764:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step764
-
-skip765:
+	JL        step711
 	VZEROUPPER
 	RET
 
 // func castBoolToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip766
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip768
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip712
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step767:
+step713:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -10385,27 +10276,22 @@ step767:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step767
-
-skip768:
+	JL         step713
 	VZEROUPPER
 	RET
 
-skip766:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip770
+skip712:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step769:
+step714:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step769
-
-skip770:
+	JL        step714
 	VZEROUPPER
 	RET
 
@@ -10418,184 +10304,159 @@ GLOBL repeat0001000100010001<>(SB), RODATA|NOPTR, $32
 // func castInt8ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip771
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip773
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip715
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step772:
+step716:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step772
-
-skip773:
+	JL         step716
 	VZEROUPPER
 	RET
 
-skip771:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip775
+skip715:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step774:
+step717:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step774
-
-skip775:
+	JL        step717
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip776
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip778
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip718
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step777:
+step719:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step777
-
-skip778:
+	JL         step719
 	VZEROUPPER
 	RET
 
-skip776:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip780
+skip718:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step779:
+step720:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step779
-
-skip780:
+	JL        step720
 	VZEROUPPER
 	RET
 
 // func castInt16ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip781
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip783
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip721
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step782:
+step722:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step782
-
-skip783:
+	JL         step722
 	VZEROUPPER
 	RET
 
-skip781:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip785
+skip721:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step784:
+step723:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step784
-
-skip785:
+	JL        step723
 	VZEROUPPER
 	RET
 
 // func castUint16ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip786
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip788
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip724
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step787:
+step725:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step787
-
-skip788:
+	JL         step725
 	VZEROUPPER
 	RET
 
-skip786:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip790
+skip724:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step789:
+step726:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step789
-
-skip790:
+	JL        step726
 	VZEROUPPER
 	RET
 
 // func castInt64ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip791
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip793
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip727
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step792:
+step728:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -10604,44 +10465,38 @@ step792:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step792
-
-skip793:
+	JL         step728
 	VZEROUPPER
 	RET
 
-skip791:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip795
+skip727:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step794:
+step729:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step794
-
-skip795:
+	JL      step729
 	VZEROUPPER
 	RET
 
 // func castBoolToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip796
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip798
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip730
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step797:
+step731:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -10649,295 +10504,253 @@ step797:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step797
-
-skip798:
+	JL         step731
 	VZEROUPPER
 	RET
 
-skip796:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip800
+skip730:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step799:
+step732:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step799
-
-skip800:
+	JL        step732
 	VZEROUPPER
 	RET
 
 // func castInt8ToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip801
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip803
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip733
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step802:
+step734:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step802
-
-skip803:
+	JL         step734
 	VZEROUPPER
 	RET
 
-skip801:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip805
+skip733:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step804:
+step735:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step804
-
-skip805:
+	JL        step735
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip806
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip808
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip736
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step807:
+step737:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step807
-
-skip808:
+	JL         step737
 	VZEROUPPER
 	RET
 
-skip806:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip810
+skip736:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step809:
+step738:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step809
-
-skip810:
+	JL        step738
 	VZEROUPPER
 	RET
 
 // func castInt16ToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip811
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip813
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip739
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step812:
+step740:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step812
-
-skip813:
+	JL         step740
 	VZEROUPPER
 	RET
 
-skip811:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip815
+skip739:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step814:
+step741:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step814
-
-skip815:
+	JL        step741
 	VZEROUPPER
 	RET
 
 // func castUint16ToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip816
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip818
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip742
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step817:
+step743:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step817
-
-skip818:
+	JL         step743
 	VZEROUPPER
 	RET
 
-skip816:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip820
+skip742:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step819:
+step744:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step819
-
-skip820:
+	JL        step744
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip821
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip823
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip745
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step822:
+step746:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step822
-
-skip823:
+	JL         step746
 	VZEROUPPER
 	RET
 
-skip821:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip825
+skip745:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step824:
+step747:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step824
-
-skip825:
+	JL        step747
 	VZEROUPPER
 	RET
 
 // func castUint32ToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip826
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip828
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip748
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step827:
+step749:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step827
-
-skip828:
+	JL         step749
 	VZEROUPPER
 	RET
 
-skip826:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip830
+skip748:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step829:
+step750:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step829
-
-skip830:
+	JL        step750
 	VZEROUPPER
 	RET
 
 // func castBoolToInt64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip831
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip833
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip751
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step832:
+step752:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -10945,27 +10758,22 @@ step832:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step832
-
-skip833:
+	JL         step752
 	VZEROUPPER
 	RET
 
-skip831:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip835
+skip751:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step834:
+step753:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step834
-
-skip835:
+	JL        step753
 	VZEROUPPER
 	RET
 
@@ -10978,16 +10786,15 @@ GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
 // func castInt8ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip836
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip838
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip754
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step837:
+step755:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -10996,28 +10803,23 @@ step837:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step837
-
-skip838:
+	JL         step755
 	VZEROUPPER
 	RET
 
-skip836:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip840
+skip754:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step839:
+step756:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step839
-
-skip840:
+	JL        step756
 	VZEROUPPER
 	RET
 
@@ -11030,16 +10832,15 @@ GLOBL repeat4338000000000000<>(SB), RODATA|NOPTR, $32
 // func castUint8ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip841
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip843
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip757
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step842:
+step758:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -11048,44 +10849,38 @@ step842:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step842
-
-skip843:
+	JL         step758
 	VZEROUPPER
 	RET
 
-skip841:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip845
+skip757:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step844:
+step759:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step844
-
-skip845:
+	JL        step759
 	VZEROUPPER
 	RET
 
 // func castInt16ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip846
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip848
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip760
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step847:
+step761:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -11094,44 +10889,38 @@ step847:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step847
-
-skip848:
+	JL         step761
 	VZEROUPPER
 	RET
 
-skip846:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip850
+skip760:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step849:
+step762:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step849
-
-skip850:
+	JL        step762
 	VZEROUPPER
 	RET
 
 // func castUint16ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip851
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip853
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip763
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step852:
+step764:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -11140,44 +10929,38 @@ step852:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step852
-
-skip853:
+	JL         step764
 	VZEROUPPER
 	RET
 
-skip851:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip855
+skip763:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step854:
+step765:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step854
-
-skip855:
+	JL        step765
 	VZEROUPPER
 	RET
 
 // func castInt32ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip856
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip858
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip766
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step857:
+step767:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -11186,44 +10969,38 @@ step857:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step857
-
-skip858:
+	JL         step767
 	VZEROUPPER
 	RET
 
-skip856:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip860
+skip766:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step859:
+step768:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step859
-
-skip860:
+	JL        step768
 	VZEROUPPER
 	RET
 
 // func castUint32ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip861
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip863
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip769
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step862:
+step770:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -11232,44 +11009,38 @@ step862:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step862
-
-skip863:
+	JL         step770
 	VZEROUPPER
 	RET
 
-skip861:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip865
+skip769:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step864:
+step771:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step864
-
-skip865:
+	JL        step771
 	VZEROUPPER
 	RET
 
 // func castInt64ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip866
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip868
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip772
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step867:
+step773:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -11286,19 +11057,16 @@ step867:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step867
-
-skip868:
+	JL          step773
 	VZEROUPPER
 	RET
 
-skip866:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip870
+skip772:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step869:
+step774:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -11313,9 +11081,7 @@ step869:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step869
-
-skip870:
+	JL          step774
 	VZEROUPPER
 	RET
 
@@ -11340,16 +11106,15 @@ GLOBL repeat00000000ffffffff<>(SB), RODATA|NOPTR, $32
 // func castUint64ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip871
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip873
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip775
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step872:
+step776:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -11364,19 +11129,16 @@ step872:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step872
-
-skip873:
+	JL          step776
 	VZEROUPPER
 	RET
 
-skip871:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip875
+skip775:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step874:
+step777:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -11389,9 +11151,7 @@ step874:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step874
-
-skip875:
+	JL          step777
 	VZEROUPPER
 	RET
 
@@ -11403,7 +11163,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip876
+	JEQ          skip778
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11414,9 +11174,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip878
+	JLE          skip779
 
-step877:
+step780:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11440,11 +11200,11 @@ step877:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step877
+	JL           step780
 
-skip878:
+skip779:
 	CMPQ         BX, DX
-	JEQ          skip879
+	JEQ          skip781
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11467,11 +11227,11 @@ skip878:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip879:
+skip781:
 	VZEROUPPER
 	RET
 
-skip876:
+skip778:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11482,9 +11242,9 @@ skip876:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip881
+	JLE          skip782
 
-step880:
+step783:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11508,11 +11268,11 @@ step880:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step880
+	JL           step783
 
-skip881:
+skip782:
 	CMPQ         BX, DX
-	JEQ          skip882
+	JEQ          skip784
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11535,7 +11295,7 @@ skip881:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip882:
+skip784:
 	VZEROUPPER
 	RET
 
@@ -11625,7 +11385,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip883
+	JEQ          skip785
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11636,9 +11396,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip885
+	JLE          skip786
 
-step884:
+step787:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11663,11 +11423,11 @@ step884:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step884
+	JL           step787
 
-skip885:
+skip786:
 	CMPQ         BX, DX
-	JEQ          skip886
+	JEQ          skip788
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11691,11 +11451,11 @@ skip885:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip886:
+skip788:
 	VZEROUPPER
 	RET
 
-skip883:
+skip785:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11706,9 +11466,9 @@ skip883:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip888
+	JLE          skip789
 
-step887:
+step790:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11733,11 +11493,11 @@ step887:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step887
+	JL           step790
 
-skip888:
+skip789:
 	CMPQ         BX, DX
-	JEQ          skip889
+	JEQ          skip791
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11761,7 +11521,7 @@ skip888:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip889:
+skip791:
 	VZEROUPPER
 	RET
 
@@ -11810,16 +11570,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip890
+	JEQ          skip792
 	CMPQ         SI, $0x08
-	JGE          skip891
+	JGE          skip793
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat892:
+repeat794:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -11828,51 +11588,51 @@ repeat892:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat892
+	JNZ        repeat794
 	VZEROUPPER
 	RET
 
-skip891:
+skip793:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat893:
+repeat795:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip895
+	JLE        skip796
 
-step894:
+step797:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step894
+	JL         step797
 
-skip895:
+skip796:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat893
+	JNZ     repeat795
 	VZEROUPPER
 	RET
 
-skip890:
+skip792:
 	CMPQ         SI, $0x08
-	JGE          skip896
+	JGE          skip798
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat897:
+repeat799:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -11880,36 +11640,36 @@ repeat897:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat897
+	JNZ        repeat799
 	VZEROUPPER
 	RET
 
-skip896:
+skip798:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat898:
+repeat800:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip900
+	JLE     skip801
 
-step899:
+step802:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step899
+	JL      step802
 
-skip900:
+skip801:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat898
+	JNZ     repeat800
 	VZEROUPPER
 	RET
 
@@ -11921,7 +11681,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip901
+	JEQ          skip803
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11933,9 +11693,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip903
+	JLE          skip804
 
-step902:
+step805:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -11965,11 +11725,11 @@ step902:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step902
+	JL           step805
 
-skip903:
+skip804:
 	CMPQ         BX, DX
-	JEQ          skip904
+	JEQ          skip806
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -11998,11 +11758,11 @@ skip903:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip904:
+skip806:
 	VZEROUPPER
 	RET
 
-skip901:
+skip803:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -12014,9 +11774,9 @@ skip901:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip906
+	JLE          skip807
 
-step905:
+step808:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -12046,11 +11806,11 @@ step905:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step905
+	JL           step808
 
-skip906:
+skip807:
 	CMPQ         BX, DX
-	JEQ          skip907
+	JEQ          skip809
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -12079,7 +11839,7 @@ skip906:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip907:
+skip809:
 	VZEROUPPER
 	RET
 
@@ -12199,7 +11959,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip908
+	JEQ          skip810
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -12211,9 +11971,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip910
+	JLE          skip811
 
-step909:
+step812:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -12241,11 +12001,11 @@ step909:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step909
+	JL           step812
 
-skip910:
+skip811:
 	CMPQ         BX, DX
-	JEQ          skip911
+	JEQ          skip813
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -12272,11 +12032,11 @@ skip910:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip911:
+skip813:
 	VZEROUPPER
 	RET
 
-skip908:
+skip810:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -12288,9 +12048,9 @@ skip908:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip913
+	JLE          skip814
 
-step912:
+step815:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -12318,11 +12078,11 @@ step912:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step912
+	JL           step815
 
-skip913:
+skip814:
 	CMPQ         BX, DX
-	JEQ          skip914
+	JEQ          skip816
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -12349,7 +12109,7 @@ skip913:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip914:
+skip816:
 	VZEROUPPER
 	RET
 
@@ -12422,9 +12182,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip915
+	JEQ          skip817
 	CMPQ         SI, $0x04
-	JGE          skip916
+	JGE          skip818
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -12432,7 +12192,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat917:
+repeat819:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -12441,44 +12201,44 @@ repeat917:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat917
+	JNZ        repeat819
 	VZEROUPPER
 	RET
 
-skip916:
+skip818:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat918:
+repeat820:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip920
+	JLE        skip821
 
-step919:
+step822:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step919
+	JL         step822
 
-skip920:
+skip821:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat918
+	JNZ     repeat820
 	VZEROUPPER
 	RET
 
-skip915:
+skip817:
 	CMPQ         SI, $0x04
-	JGE          skip921
+	JGE          skip823
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -12486,7 +12246,7 @@ skip915:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat922:
+repeat824:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -12494,36 +12254,36 @@ repeat922:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat922
+	JNZ        repeat824
 	VZEROUPPER
 	RET
 
-skip921:
+skip823:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat923:
+repeat825:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip925
+	JLE     skip826
 
-step924:
+step827:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step924
+	JL      step827
 
-skip925:
+skip826:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat923
+	JNZ     repeat825
 	VZEROUPPER
 	RET
 
@@ -12538,12 +12298,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip926
+	JEQ       skip828
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip928
+	JLE       skip829
 
-step927:
+step830:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -12569,9 +12329,9 @@ step927:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step927
+	JL           step830
 
-skip928:
+skip829:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12595,12 +12355,12 @@ skip928:
 	VZEROUPPER
 	RET
 
-skip926:
+skip828:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip930
+	JLE   skip831
 
-step929:
+step832:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -12624,9 +12384,9 @@ step929:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step929
+	JL           step832
 
-skip930:
+skip831:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12662,12 +12422,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip931
+	JEQ       skip833
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip933
+	JLE       skip834
 
-step932:
+step835:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -12703,9 +12463,9 @@ step932:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step932
+	JL           step835
 
-skip933:
+skip834:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12738,12 +12498,12 @@ skip933:
 	VZEROUPPER
 	RET
 
-skip931:
+skip833:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip935
+	JLE   skip836
 
-step934:
+step837:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -12777,9 +12537,9 @@ step934:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step934
+	JL           step837
 
-skip935:
+skip836:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12822,14 +12582,14 @@ TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
 	IMUL3Q $0x20, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip936
+	JEQ    skip838
 	MOVQ   SI, DI
 	ANDQ   $-32, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip938
+	JLE    skip839
 
-step937:
+step840:
 	PREFETCHT0   2048(CX)(R8*4)
 	PREFETCHT0   2112(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
@@ -12866,9 +12626,9 @@ step937:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step937
+	JL           step840
 
-skip938:
+skip839:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -12876,9 +12636,9 @@ skip938:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip940
+	JLE   skip841
 
-step939:
+step842:
 	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
@@ -12890,23 +12650,23 @@ step939:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step939
+	JL           step842
 
-skip940:
+skip841:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip936:
+skip838:
 	MOVQ  SI, DI
 	ANDQ  $-32, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip942
+	JLE   skip843
 
-step941:
+step844:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -12941,9 +12701,9 @@ step941:
 	ADDQ         BX, DX
 	ADDQ         $+32, R8
 	CMPQ         R8, DI
-	JL           step941
+	JL           step844
 
-skip942:
+skip843:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -12951,9 +12711,9 @@ skip942:
 	ANDQ  $-8, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip944
+	JLE   skip845
 
-step943:
+step846:
 	VMOVUPS      (CX)(R8*4), Y0
 	VCMPPS       $0x1e, (DX), Y0, Y0
 	VPSRLD       $0x1f, Y0, Y0
@@ -12964,9 +12724,9 @@ step943:
 	ADDQ         BX, DX
 	ADDQ         $+8, R8
 	CMPQ         R8, DI
-	JL           step943
+	JL           step846
 
-skip944:
+skip845:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -12991,24 +12751,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip946
+	JLE          skip847
 
-step945:
+step848:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat947:
+repeat849:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat947
+	JNZ     repeat849
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat948:
+repeat850:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -13032,40 +12792,40 @@ repeat948:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat948
+	JNZ          repeat850
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat949:
+repeat851:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat949
+	JNZ     repeat851
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step945
+	JL      step848
 
-skip946:
+skip847:
 	CMPQ       BX, DX
-	JEQ        skip950
+	JEQ        skip852
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat951:
+repeat853:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat951
+	JNZ        repeat853
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat952:
+repeat854:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -13089,20 +12849,20 @@ repeat952:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat952
+	JNZ          repeat854
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat953:
+repeat855:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat953
+	JNZ        repeat855
 
-skip950:
+skip852:
 	VZEROUPPER
 	RET
 
@@ -13120,33 +12880,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip954
+	JEQ          skip856
 	MOVQ         rows+16(FP), SI
 
-repeat955:
+repeat857:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip957
+	JLE     skip858
 
-step956:
+step859:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step956
+	JL         step859
 
-skip957:
+skip858:
 	CMPQ       BX, DX
-	JEQ        skip958
+	JEQ        skip860
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip958:
+skip860:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -13155,56 +12915,56 @@ skip958:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip960
+	JLE        skip861
 
-step959:
+step862:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step959
+	JL      step862
 
-skip960:
+skip861:
 	CMPQ       BX, DX
-	JEQ        skip961
+	JEQ        skip863
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip961:
+skip863:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat955
+	JNZ  repeat857
 	VZEROUPPER
 	RET
 
-skip954:
+skip856:
 	MOVQ rows+16(FP), SI
 
-repeat962:
+repeat864:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip964
+	JLE     skip865
 
-step963:
+step866:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step963
+	JL      step866
 
-skip964:
+skip865:
 	CMPQ       BX, DX
-	JEQ        skip965
+	JEQ        skip867
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip965:
+skip867:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -13213,28 +12973,28 @@ skip965:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip967
+	JLE        skip868
 
-step966:
+step869:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step966
+	JL      step869
 
-skip967:
+skip868:
 	CMPQ       BX, DX
-	JEQ        skip968
+	JEQ        skip870
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip968:
+skip870:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat962
+	JNZ  repeat864
 	VZEROUPPER
 	RET
 
@@ -13260,13 +13020,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat969:
+repeat871:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip971
+	JLE    skip872
 
-step970:
+step873:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -13274,18 +13034,18 @@ step970:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step970
+	JL           step873
 
-skip971:
+skip872:
 	CMPQ         BX, DX
-	JEQ          skip972
+	JEQ          skip874
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip972:
+skip874:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -13295,28 +13055,28 @@ skip972:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip974
+	JLE          skip875
 
-step973:
+step876:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step973
+	JL      step876
 
-skip974:
+skip875:
 	CMPQ       BX, DX
-	JEQ        skip975
+	JEQ        skip877
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip975:
+skip877:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat969
+	JNZ  repeat871
 	VZEROUPPER
 	RET
 
@@ -13338,34 +13098,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat976:
+repeat878:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip978
+	JLE          skip879
 
-step977:
+step880:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step977
+	JL      step880
 
-skip978:
+skip879:
 	CMPQ       SI, BX
-	JEQ        skip979
+	JEQ        skip881
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip979:
+skip881:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat976
+	JNZ  repeat878
 	VZEROUPPER
 	RET
 
@@ -13384,15 +13144,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip980
+	JEQ          skip882
 	MOVQ         rows+16(FP), DI
 
-repeat981:
+repeat883:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip983
+	JLE   skip884
 
-step982:
+step885:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -13402,11 +13162,11 @@ step982:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step982
+	JL         step885
 
-skip983:
+skip884:
 	CMPQ       SI, BX
-	JEQ        skip984
+	JEQ        skip886
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -13415,22 +13175,22 @@ skip983:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip984:
+skip886:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat981
+	JNZ  repeat883
 	VZEROUPPER
 	RET
 
-skip980:
+skip882:
 	MOVQ rows+16(FP), DI
 
-repeat985:
+repeat887:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip987
+	JLE   skip888
 
-step986:
+step889:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -13439,11 +13199,11 @@ step986:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step986
+	JL        step889
 
-skip987:
+skip888:
 	CMPQ       SI, BX
-	JEQ        skip988
+	JEQ        skip890
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -13451,10 +13211,10 @@ skip987:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip988:
+skip890:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat985
+	JNZ  repeat887
 	VZEROUPPER
 	RET
 
@@ -13462,9 +13222,9 @@ skip988:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip989
+	JLT          skip891
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip990
+	JEQ          skip892
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13480,7 +13240,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat991:
+repeat893:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13492,9 +13252,9 @@ repeat991:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip993
+	JLE          skip894
 
-step992:
+step895:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13505,11 +13265,11 @@ step992:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step992
+	JL         step895
 
-skip993:
+skip894:
 	CMPQ       DX, CX
-	JEQ        skip994
+	JEQ        skip896
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13519,15 +13279,15 @@ skip993:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip994:
+skip896:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat991
+	JNZ  repeat893
 	VZEROUPPER
 	RET
 
-skip990:
+skip892:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13543,7 +13303,7 @@ skip990:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat995:
+repeat897:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13555,9 +13315,9 @@ repeat995:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip997
+	JLE          skip898
 
-step996:
+step899:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13568,11 +13328,11 @@ step996:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step996
+	JL         step899
 
-skip997:
+skip898:
 	CMPQ       DX, CX
-	JEQ        skip998
+	JEQ        skip900
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13582,17 +13342,17 @@ skip997:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip998:
+skip900:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat995
+	JNZ  repeat897
 	VZEROUPPER
 	RET
 
-skip989:
+skip891:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip999
+	JNE          skip901
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13606,7 +13366,7 @@ skip989:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1000:
+repeat902:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13626,13 +13386,13 @@ repeat1000:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1000
+	JNZ          repeat902
 	VZEROUPPER
 	RET
 
-skip999:
+skip901:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1001
+	JNE          skip903
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13646,7 +13406,7 @@ skip999:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1002:
+repeat904:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13666,13 +13426,13 @@ repeat1002:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1002
+	JNZ          repeat904
 	VZEROUPPER
 	RET
 
-skip1001:
+skip903:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1003
+	JNE          skip905
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13686,7 +13446,7 @@ skip1001:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1004:
+repeat906:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13706,11 +13466,11 @@ repeat1004:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1004
+	JNZ            repeat906
 	VZEROUPPER
 	RET
 
-skip1003:
+skip905:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13722,9 +13482,9 @@ skip1003:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1006
+	JLE          skip907
 
-step1005:
+step908:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13736,7 +13496,7 @@ step1005:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1007:
+repeat909:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13756,14 +13516,14 @@ repeat1007:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1007
+	JNZ          repeat909
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1005
+	JL           step908
 
-skip1006:
+skip907:
 	CMPQ         DX, CX
-	JEQ          skip1008
+	JEQ          skip910
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13775,7 +13535,7 @@ skip1006:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1009:
+repeat911:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13795,9 +13555,9 @@ repeat1009:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1009
+	JNZ          repeat911
 
-skip1008:
+skip910:
 	VZEROUPPER
 	RET
 
@@ -13816,15 +13576,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1010
+	JEQ          skip912
 	MOVQ         rows+16(FP), DI
 
-repeat1011:
+repeat913:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1013
+	JLE   skip914
 
-step1012:
+step915:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -13834,11 +13594,11 @@ step1012:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1012
+	JL         step915
 
-skip1013:
+skip914:
 	CMPQ       SI, BX
-	JEQ        skip1014
+	JEQ        skip916
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -13847,22 +13607,22 @@ skip1013:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1014:
+skip916:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1011
+	JNZ  repeat913
 	VZEROUPPER
 	RET
 
-skip1010:
+skip912:
 	MOVQ rows+16(FP), DI
 
-repeat1015:
+repeat917:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1017
+	JLE   skip918
 
-step1016:
+step919:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -13871,11 +13631,11 @@ step1016:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1016
+	JL        step919
 
-skip1017:
+skip918:
 	CMPQ       SI, BX
-	JEQ        skip1018
+	JEQ        skip920
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -13883,10 +13643,10 @@ skip1017:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1018:
+skip920:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1015
+	JNZ  repeat917
 	VZEROUPPER
 	RET
 
@@ -13894,9 +13654,9 @@ skip1018:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1019
+	JLT          skip921
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1020
+	JEQ          skip922
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13912,7 +13672,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1021:
+repeat923:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13924,9 +13684,9 @@ repeat1021:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1023
+	JLE          skip924
 
-step1022:
+step925:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13937,11 +13697,11 @@ step1022:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1022
+	JL         step925
 
-skip1023:
+skip924:
 	CMPQ       DX, CX
-	JEQ        skip1024
+	JEQ        skip926
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13951,15 +13711,15 @@ skip1023:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1024:
+skip926:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1021
+	JNZ  repeat923
 	VZEROUPPER
 	RET
 
-skip1020:
+skip922:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13975,7 +13735,7 @@ skip1020:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1025:
+repeat927:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13987,9 +13747,9 @@ repeat1025:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1027
+	JLE          skip928
 
-step1026:
+step929:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -14000,11 +13760,11 @@ step1026:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1026
+	JL         step929
 
-skip1027:
+skip928:
 	CMPQ       DX, CX
-	JEQ        skip1028
+	JEQ        skip930
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -14014,17 +13774,17 @@ skip1027:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1028:
+skip930:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1025
+	JNZ  repeat927
 	VZEROUPPER
 	RET
 
-skip1019:
+skip921:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1029
+	JNE          skip931
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14038,7 +13798,7 @@ skip1019:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1030:
+repeat932:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14058,13 +13818,13 @@ repeat1030:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1030
+	JNZ          repeat932
 	VZEROUPPER
 	RET
 
-skip1029:
+skip931:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1031
+	JNE          skip933
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14078,7 +13838,7 @@ skip1029:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1032:
+repeat934:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14098,13 +13858,13 @@ repeat1032:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1032
+	JNZ          repeat934
 	VZEROUPPER
 	RET
 
-skip1031:
+skip933:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1033
+	JNE          skip935
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14118,7 +13878,7 @@ skip1031:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1034:
+repeat936:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14138,11 +13898,11 @@ repeat1034:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1034
+	JNZ            repeat936
 	VZEROUPPER
 	RET
 
-skip1033:
+skip935:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14154,9 +13914,9 @@ skip1033:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1036
+	JLE          skip937
 
-step1035:
+step938:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14168,7 +13928,7 @@ step1035:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1037:
+repeat939:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14188,14 +13948,14 @@ repeat1037:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1037
+	JNZ          repeat939
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1035
+	JL           step938
 
-skip1036:
+skip937:
 	CMPQ         DX, CX
-	JEQ          skip1038
+	JEQ          skip940
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14207,7 +13967,7 @@ skip1036:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1039:
+repeat941:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14227,9 +13987,9 @@ repeat1039:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1039
+	JNZ          repeat941
 
-skip1038:
+skip940:
 	VZEROUPPER
 	RET
 
@@ -14249,15 +14009,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1040
+	JEQ          skip942
 	MOVQ         rows+16(FP), DI
 
-repeat1041:
+repeat943:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1043
+	JLE   skip944
 
-step1042:
+step945:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -14265,11 +14025,11 @@ step1042:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1042
+	JL         step945
 
-skip1043:
+skip944:
 	CMPQ       SI, BX
-	JEQ        skip1044
+	JEQ        skip946
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -14277,22 +14037,22 @@ skip1043:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip1044:
+skip946:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1041
+	JNZ  repeat943
 	VZEROUPPER
 	RET
 
-skip1040:
+skip942:
 	MOVQ rows+16(FP), DI
 
-repeat1045:
+repeat947:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1047
+	JLE   skip948
 
-step1046:
+step949:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -14300,11 +14060,11 @@ step1046:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1046
+	JL         step949
 
-skip1047:
+skip948:
 	CMPQ       SI, BX
-	JEQ        skip1048
+	JEQ        skip950
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -14312,10 +14072,10 @@ skip1047:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip1048:
+skip950:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1045
+	JNZ  repeat947
 	VZEROUPPER
 	RET
 
@@ -14323,9 +14083,9 @@ skip1048:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1049
+	JLT          skip951
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1050
+	JEQ          skip952
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14342,7 +14102,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1051:
+repeat953:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14354,9 +14114,9 @@ repeat1051:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1053
+	JLE          skip954
 
-step1052:
+step955:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -14365,11 +14125,11 @@ step1052:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1052
+	JL         step955
 
-skip1053:
+skip954:
 	CMPQ       DX, CX
-	JEQ        skip1054
+	JEQ        skip956
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14378,15 +14138,15 @@ skip1053:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip1054:
+skip956:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1051
+	JNZ  repeat953
 	VZEROUPPER
 	RET
 
-skip1050:
+skip952:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14403,7 +14163,7 @@ skip1050:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1055:
+repeat957:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14415,9 +14175,9 @@ repeat1055:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1057
+	JLE          skip958
 
-step1056:
+step959:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -14426,11 +14186,11 @@ step1056:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1056
+	JL         step959
 
-skip1057:
+skip958:
 	CMPQ       DX, CX
-	JEQ        skip1058
+	JEQ        skip960
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14439,17 +14199,17 @@ skip1057:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip1058:
+skip960:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1055
+	JNZ  repeat957
 	VZEROUPPER
 	RET
 
-skip1049:
+skip951:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1059
+	JNE          skip961
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14463,7 +14223,7 @@ skip1049:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1060:
+repeat962:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14482,13 +14242,13 @@ repeat1060:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1060
+	JNZ          repeat962
 	VZEROUPPER
 	RET
 
-skip1059:
+skip961:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1061
+	JNE          skip963
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14502,7 +14262,7 @@ skip1059:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1062:
+repeat964:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14521,11 +14281,11 @@ repeat1062:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1062
+	JNZ          repeat964
 	VZEROUPPER
 	RET
 
-skip1061:
+skip963:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14538,9 +14298,9 @@ skip1061:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1064
+	JLE          skip965
 
-step1063:
+step966:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -14552,7 +14312,7 @@ step1063:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1065:
+repeat967:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14570,14 +14330,14 @@ repeat1065:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1065
+	JNZ          repeat967
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1063
+	JL           step966
 
-skip1064:
+skip965:
 	CMPQ         DX, CX
-	JEQ          skip1066
+	JEQ          skip968
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -14589,7 +14349,7 @@ skip1064:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1067:
+repeat969:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14608,9 +14368,9 @@ repeat1067:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1067
+	JNZ          repeat969
 
-skip1066:
+skip968:
 	VZEROUPPER
 	RET
 
@@ -14630,15 +14390,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1068
+	JEQ          skip970
 	MOVQ         rows+16(FP), DI
 
-repeat1069:
+repeat971:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1071
+	JLE   skip972
 
-step1070:
+step973:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -14648,11 +14408,11 @@ step1070:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1070
+	JL         step973
 
-skip1071:
+skip972:
 	CMPQ       SI, BX
-	JEQ        skip1072
+	JEQ        skip974
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -14661,22 +14421,22 @@ skip1071:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1072:
+skip974:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1069
+	JNZ  repeat971
 	VZEROUPPER
 	RET
 
-skip1068:
+skip970:
 	MOVQ rows+16(FP), DI
 
-repeat1073:
+repeat975:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1075
+	JLE   skip976
 
-step1074:
+step977:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -14685,11 +14445,11 @@ step1074:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1074
+	JL        step977
 
-skip1075:
+skip976:
 	CMPQ       SI, BX
-	JEQ        skip1076
+	JEQ        skip978
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -14697,10 +14457,10 @@ skip1075:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1076:
+skip978:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1073
+	JNZ  repeat975
 	VZEROUPPER
 	RET
 
@@ -14708,9 +14468,9 @@ skip1076:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1077
+	JLT          skip979
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1078
+	JEQ          skip980
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14727,7 +14487,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1079:
+repeat981:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14739,9 +14499,9 @@ repeat1079:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1081
+	JLE          skip982
 
-step1080:
+step983:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14752,11 +14512,11 @@ step1080:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1080
+	JL         step983
 
-skip1081:
+skip982:
 	CMPQ       DX, CX
-	JEQ        skip1082
+	JEQ        skip984
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14766,15 +14526,15 @@ skip1081:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1082:
+skip984:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1079
+	JNZ  repeat981
 	VZEROUPPER
 	RET
 
-skip1078:
+skip980:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14791,7 +14551,7 @@ skip1078:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1083:
+repeat985:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14803,9 +14563,9 @@ repeat1083:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1085
+	JLE          skip986
 
-step1084:
+step987:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14816,11 +14576,11 @@ step1084:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1084
+	JL         step987
 
-skip1085:
+skip986:
 	CMPQ       DX, CX
-	JEQ        skip1086
+	JEQ        skip988
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14830,17 +14590,17 @@ skip1085:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1086:
+skip988:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1083
+	JNZ  repeat985
 	VZEROUPPER
 	RET
 
-skip1077:
+skip979:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1087
+	JNE          skip989
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14854,7 +14614,7 @@ skip1077:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1088:
+repeat990:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14874,13 +14634,13 @@ repeat1088:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1088
+	JNZ          repeat990
 	VZEROUPPER
 	RET
 
-skip1087:
+skip989:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1089
+	JNE          skip991
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14894,7 +14654,7 @@ skip1087:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1090:
+repeat992:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14914,11 +14674,11 @@ repeat1090:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1090
+	JNZ            repeat992
 	VZEROUPPER
 	RET
 
-skip1089:
+skip991:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14931,9 +14691,9 @@ skip1089:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1092
+	JLE          skip993
 
-step1091:
+step994:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14945,7 +14705,7 @@ step1091:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1093:
+repeat995:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14965,14 +14725,14 @@ repeat1093:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1093
+	JNZ          repeat995
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1091
+	JL           step994
 
-skip1092:
+skip993:
 	CMPQ         DX, CX
-	JEQ          skip1094
+	JEQ          skip996
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14984,7 +14744,7 @@ skip1092:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1095:
+repeat997:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15004,9 +14764,9 @@ repeat1095:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1095
+	JNZ          repeat997
 
-skip1094:
+skip996:
 	VZEROUPPER
 	RET
 
@@ -15026,15 +14786,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1096
+	JEQ          skip998
 	MOVQ         rows+16(FP), DI
 
-repeat1097:
+repeat999:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1099
+	JLE   skip1000
 
-step1098:
+step1001:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -15044,11 +14804,11 @@ step1098:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1098
+	JL         step1001
 
-skip1099:
+skip1000:
 	CMPQ       SI, BX
-	JEQ        skip1100
+	JEQ        skip1002
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -15057,22 +14817,22 @@ skip1099:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1100:
+skip1002:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1097
+	JNZ  repeat999
 	VZEROUPPER
 	RET
 
-skip1096:
+skip998:
 	MOVQ rows+16(FP), DI
 
-repeat1101:
+repeat1003:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1103
+	JLE   skip1004
 
-step1102:
+step1005:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -15081,11 +14841,11 @@ step1102:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1102
+	JL        step1005
 
-skip1103:
+skip1004:
 	CMPQ       SI, BX
-	JEQ        skip1104
+	JEQ        skip1006
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -15093,10 +14853,10 @@ skip1103:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1104:
+skip1006:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1101
+	JNZ  repeat1003
 	VZEROUPPER
 	RET
 
@@ -15104,9 +14864,9 @@ skip1104:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1105
+	JLT          skip1007
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1106
+	JEQ          skip1008
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15123,7 +14883,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1107:
+repeat1009:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15135,9 +14895,9 @@ repeat1107:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1109
+	JLE          skip1010
 
-step1108:
+step1011:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15148,11 +14908,11 @@ step1108:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1108
+	JL         step1011
 
-skip1109:
+skip1010:
 	CMPQ       DX, CX
-	JEQ        skip1110
+	JEQ        skip1012
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15162,15 +14922,15 @@ skip1109:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1110:
+skip1012:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1107
+	JNZ  repeat1009
 	VZEROUPPER
 	RET
 
-skip1106:
+skip1008:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15187,7 +14947,7 @@ skip1106:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1111:
+repeat1013:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15199,9 +14959,9 @@ repeat1111:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1113
+	JLE          skip1014
 
-step1112:
+step1015:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15212,11 +14972,11 @@ step1112:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1112
+	JL         step1015
 
-skip1113:
+skip1014:
 	CMPQ       DX, CX
-	JEQ        skip1114
+	JEQ        skip1016
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15226,17 +14986,17 @@ skip1113:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1114:
+skip1016:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1111
+	JNZ  repeat1013
 	VZEROUPPER
 	RET
 
-skip1105:
+skip1007:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1115
+	JNE          skip1017
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15250,7 +15010,7 @@ skip1105:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1116:
+repeat1018:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15270,13 +15030,13 @@ repeat1116:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1116
+	JNZ          repeat1018
 	VZEROUPPER
 	RET
 
-skip1115:
+skip1017:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1117
+	JNE          skip1019
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15290,7 +15050,7 @@ skip1115:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1118:
+repeat1020:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -15310,11 +15070,11 @@ repeat1118:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1118
+	JNZ            repeat1020
 	VZEROUPPER
 	RET
 
-skip1117:
+skip1019:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15327,9 +15087,9 @@ skip1117:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1120
+	JLE          skip1021
 
-step1119:
+step1022:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -15341,7 +15101,7 @@ step1119:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1121:
+repeat1023:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15361,14 +15121,14 @@ repeat1121:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1121
+	JNZ          repeat1023
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1119
+	JL           step1022
 
-skip1120:
+skip1021:
 	CMPQ         DX, CX
-	JEQ          skip1122
+	JEQ          skip1024
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -15380,7 +15140,7 @@ skip1120:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1123:
+repeat1025:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15400,9 +15160,9 @@ repeat1123:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1123
+	JNZ          repeat1025
 
-skip1122:
+skip1024:
 	VZEROUPPER
 	RET
 
@@ -15422,15 +15182,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1124
+	JEQ          skip1026
 	MOVQ         rows+16(FP), DI
 
-repeat1125:
+repeat1027:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1127
+	JLE   skip1028
 
-step1126:
+step1029:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -15438,53 +15198,53 @@ step1126:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1126
+	JL         step1029
 
-skip1127:
+skip1028:
 	CMPQ       SI, BX
-	JEQ        skip1128
+	JEQ        skip1030
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1128:
+skip1030:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1125
+	JNZ  repeat1027
 	VZEROUPPER
 	RET
 
-skip1124:
+skip1026:
 	MOVQ rows+16(FP), DI
 
-repeat1129:
+repeat1031:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1131
+	JLE   skip1032
 
-step1130:
+step1033:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1130
+	JL      step1033
 
-skip1131:
+skip1032:
 	CMPQ       SI, BX
-	JEQ        skip1132
+	JEQ        skip1034
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1132:
+skip1034:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1129
+	JNZ  repeat1031
 	VZEROUPPER
 	RET
 
@@ -15492,9 +15252,9 @@ skip1132:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1133
+	JLT          skip1035
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1134
+	JEQ          skip1036
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15511,7 +15271,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1135:
+repeat1037:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15523,9 +15283,9 @@ repeat1135:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1137
+	JLE          skip1038
 
-step1136:
+step1039:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15534,11 +15294,11 @@ step1136:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1136
+	JL         step1039
 
-skip1137:
+skip1038:
 	CMPQ       DX, CX
-	JEQ        skip1138
+	JEQ        skip1040
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15546,15 +15306,15 @@ skip1137:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1138:
+skip1040:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1135
+	JNZ  repeat1037
 	VZEROUPPER
 	RET
 
-skip1134:
+skip1036:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15571,7 +15331,7 @@ skip1134:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1139:
+repeat1041:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15583,9 +15343,9 @@ repeat1139:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1141
+	JLE          skip1042
 
-step1140:
+step1043:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15594,11 +15354,11 @@ step1140:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1140
+	JL         step1043
 
-skip1141:
+skip1042:
 	CMPQ       DX, CX
-	JEQ        skip1142
+	JEQ        skip1044
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15606,17 +15366,17 @@ skip1141:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1142:
+skip1044:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1139
+	JNZ  repeat1041
 	VZEROUPPER
 	RET
 
-skip1133:
+skip1035:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1143
+	JNE          skip1045
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15630,7 +15390,7 @@ skip1133:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1144:
+repeat1046:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15648,13 +15408,13 @@ repeat1144:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1144
+	JNZ          repeat1046
 	VZEROUPPER
 	RET
 
-skip1143:
+skip1045:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1145
+	JNE          skip1047
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15668,7 +15428,7 @@ skip1143:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1146:
+repeat1048:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -15686,11 +15446,11 @@ repeat1146:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1146
+	JNZ            repeat1048
 	VZEROUPPER
 	RET
 
-skip1145:
+skip1047:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15703,9 +15463,9 @@ skip1145:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1148
+	JLE          skip1049
 
-step1147:
+step1050:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -15717,7 +15477,7 @@ step1147:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1149:
+repeat1051:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15735,14 +15495,14 @@ repeat1149:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1149
+	JNZ          repeat1051
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1147
+	JL           step1050
 
-skip1148:
+skip1049:
 	CMPQ         DX, CX
-	JEQ          skip1150
+	JEQ          skip1052
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -15754,7 +15514,7 @@ skip1148:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1151:
+repeat1053:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15772,9 +15532,9 @@ repeat1151:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1151
+	JNZ          repeat1053
 
-skip1150:
+skip1052:
 	VZEROUPPER
 	RET
 
@@ -15782,9 +15542,9 @@ skip1150:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1152
+	JLT          skip1054
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1153
+	JEQ          skip1055
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15801,7 +15561,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1154:
+repeat1056:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15814,9 +15574,9 @@ repeat1154:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1156
+	JLE          skip1057
 
-step1155:
+step1058:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -15827,11 +15587,11 @@ step1155:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1155
+	JL         step1058
 
-skip1156:
+skip1057:
 	CMPQ       DX, CX
-	JEQ        skip1157
+	JEQ        skip1059
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -15842,15 +15602,15 @@ skip1156:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1157:
+skip1059:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1154
+	JNZ  repeat1056
 	VZEROUPPER
 	RET
 
-skip1153:
+skip1055:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15867,7 +15627,7 @@ skip1153:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1158:
+repeat1060:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15880,9 +15640,9 @@ repeat1158:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1160
+	JLE          skip1061
 
-step1159:
+step1062:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -15893,11 +15653,11 @@ step1159:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1159
+	JL         step1062
 
-skip1160:
+skip1061:
 	CMPQ       DX, CX
-	JEQ        skip1161
+	JEQ        skip1063
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -15908,17 +15668,17 @@ skip1160:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1161:
+skip1063:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1158
+	JNZ  repeat1060
 	VZEROUPPER
 	RET
 
-skip1152:
+skip1054:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1162
+	JNE          skip1064
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15932,7 +15692,7 @@ skip1152:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1163:
+repeat1065:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15952,13 +15712,13 @@ repeat1163:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1163
+	JNZ          repeat1065
 	VZEROUPPER
 	RET
 
-skip1162:
+skip1064:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1164
+	JNE          skip1066
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15972,7 +15732,7 @@ skip1162:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1165:
+repeat1067:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15992,11 +15752,11 @@ repeat1165:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1165
+	JNZ          repeat1067
 	VZEROUPPER
 	RET
 
-skip1164:
+skip1066:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -16009,9 +15769,9 @@ skip1164:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1167
+	JLE          skip1068
 
-step1166:
+step1069:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -16023,7 +15783,7 @@ step1166:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1168:
+repeat1070:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -16042,14 +15802,14 @@ repeat1168:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1168
+	JNZ          repeat1070
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1166
+	JL           step1069
 
-skip1167:
+skip1068:
 	CMPQ         DX, CX
-	JEQ          skip1169
+	JEQ          skip1071
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -16061,7 +15821,7 @@ skip1167:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1170:
+repeat1072:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16081,9 +15841,9 @@ repeat1170:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1170
+	JNZ          repeat1072
 
-skip1169:
+skip1071:
 	VZEROUPPER
 	RET
 
@@ -16091,7 +15851,7 @@ skip1169:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1171
+	JNE          skip1073
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -16108,7 +15868,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1172:
+repeat1074:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16134,13 +15894,13 @@ repeat1172:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1172
+	JNZ          repeat1074
 	VZEROUPPER
 	RET
 
-skip1171:
+skip1073:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1173
+	JNE          skip1075
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -16157,7 +15917,7 @@ skip1171:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1174:
+repeat1076:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16183,11 +15943,11 @@ repeat1174:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1174
+	JNZ          repeat1076
 	VZEROUPPER
 	RET
 
-skip1173:
+skip1075:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -16200,9 +15960,9 @@ skip1173:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1176
+	JLE          skip1077
 
-step1175:
+step1078:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -16217,7 +15977,7 @@ step1175:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1177:
+repeat1079:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -16242,14 +16002,14 @@ repeat1177:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1177
+	JNZ          repeat1079
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1175
+	JL           step1078
 
-skip1176:
+skip1077:
 	CMPQ         DX, CX
-	JEQ          skip1178
+	JEQ          skip1080
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -16264,7 +16024,7 @@ skip1176:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1179:
+repeat1081:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16290,9 +16050,9 @@ repeat1179:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1179
+	JNZ          repeat1081
 
-skip1178:
+skip1080:
 	VZEROUPPER
 	RET
 
@@ -16312,7 +16072,7 @@ GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1180
+	JEQ          skip1082
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -16325,9 +16085,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1181:
+count1083:
 	CMPQ   BX, $+8
-	JLT    skip1182
+	JLT    skip1084
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -16336,12 +16096,12 @@ count1181:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1183:
+repeat1085:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1185
+	JEQ   skip1087
 
-pick1184:
+pick1086:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -16350,24 +16110,24 @@ pick1184:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1184
+	JNZ        pick1086
 
-skip1185:
+skip1087:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1183
+	JNZ     repeat1085
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1181
+	JMP     count1083
 
-skip1182:
+skip1084:
 	TESTQ  BX, BX
-	JEQ    skip1186
+	JEQ    skip1088
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -16376,12 +16136,12 @@ skip1182:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1187:
+repeat1089:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1189
+	JEQ   skip1091
 
-pick1188:
+pick1090:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -16391,23 +16151,23 @@ pick1188:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1188
+	JNZ        pick1090
 
-skip1189:
+skip1091:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1187
+	JNZ        repeat1089
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1186:
+skip1088:
 	CMPQ   DX, CX
-	JEQ    skip1190
+	JEQ    skip1092
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16415,12 +16175,12 @@ skip1186:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1191:
+repeat1093:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1193
+	JEQ   skip1095
 
-pick1192:
+pick1094:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -16428,22 +16188,22 @@ pick1192:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1192
+	JNZ        pick1094
 
-skip1193:
+skip1095:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1191
+	JNZ        repeat1093
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1190:
+skip1092:
 	VZEROUPPER
 	RET
 
-skip1180:
+skip1082:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -16456,9 +16216,9 @@ skip1180:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1194:
+count1096:
 	CMPQ   BX, $+8
-	JLT    skip1195
+	JLT    skip1097
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -16467,12 +16227,12 @@ count1194:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1196:
+repeat1098:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1198
+	JEQ   skip1100
 
-pick1197:
+pick1099:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -16481,24 +16241,24 @@ pick1197:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1197
+	JNZ        pick1099
 
-skip1198:
+skip1100:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1196
+	JNZ     repeat1098
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1194
+	JMP     count1096
 
-skip1195:
+skip1097:
 	TESTQ  BX, BX
-	JEQ    skip1199
+	JEQ    skip1101
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -16507,12 +16267,12 @@ skip1195:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1200:
+repeat1102:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1202
+	JEQ   skip1104
 
-pick1201:
+pick1103:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -16522,23 +16282,23 @@ pick1201:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1201
+	JNZ        pick1103
 
-skip1202:
+skip1104:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1200
+	JNZ        repeat1102
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1199:
+skip1101:
 	CMPQ   DX, CX
-	JEQ    skip1203
+	JEQ    skip1105
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16546,12 +16306,12 @@ skip1199:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1204:
+repeat1106:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1206
+	JEQ   skip1108
 
-pick1205:
+pick1107:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -16559,18 +16319,362 @@ pick1205:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1205
+	JNZ        pick1107
 
-skip1206:
+skip1108:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1204
+	JNZ        repeat1106
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1203:
+skip1105:
+	VZEROUPPER
+	RET
+
+// func transpose16RowsOf8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+16, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1109
+
+step1110:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
+	CMPQ    rows+16(FP), $+32
+	MOVQ    $+0, R10
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*1), R11
+	IMUL3Q  $0x10, DX, R10
+	LEAQ    32(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip1111
+
+step1112:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*1), R14
+	TESTQ      $0x0000003f, R13
+	JNE        skip1113
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+
+skip1113:
+	VPBROADCASTQ (R14), X0
+	VPBROADCASTQ (R14)(DX*1), X1
+	VPUNPCKLBW   X1, X0, X0
+	VPBROADCASTQ (R14)(DX*2), X1
+	VPBROADCASTQ (R14)(BX*1), X2
+	VPUNPCKLBW   X2, X1, X1
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), X2
+	VPBROADCASTQ (R14)(DX*1), X3
+	VPUNPCKLBW   X3, X2, X2
+	VPBROADCASTQ (R14)(DX*2), X3
+	VPBROADCASTQ (R14)(BX*1), X4
+	VPUNPCKLBW   X4, X3, X3
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), X4
+	VPBROADCASTQ (R14)(DX*1), X5
+	VPUNPCKLBW   X5, X4, X4
+	VPBROADCASTQ (R14)(DX*2), X5
+	VPBROADCASTQ (R14)(BX*1), X6
+	VPUNPCKLBW   X6, X5, X5
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), X6
+	VPBROADCASTQ (R14)(DX*1), X7
+	VPUNPCKLBW   X7, X6, X6
+	VPBROADCASTQ (R14)(DX*2), X7
+	VPBROADCASTQ (R14)(BX*1), X8
+	VPUNPCKLBW   X8, X7, X7
+	MOVQ         R13, R14
+	IMULQ        AX, R14
+	ADDQ         dst+0(FP), R14
+	LEAQ         (R14)(R9*1), R14
+	VPUNPCKLWD   X4, X0, X8
+	VPUNPCKHWD   X4, X0, X0
+	VPUNPCKLWD   X5, X1, X4
+	VPUNPCKHWD   X5, X1, X1
+	VPUNPCKLWD   X6, X2, X5
+	VPUNPCKHWD   X6, X2, X2
+	VPUNPCKLWD   X7, X3, X6
+	VPUNPCKHWD   X7, X3, X3
+	VPUNPCKLWD   X5, X8, X7
+	VPUNPCKHWD   X5, X8, X5
+	VPUNPCKLWD   X2, X0, X8
+	VPUNPCKHWD   X2, X0, X0
+	VPUNPCKLWD   X6, X4, X2
+	VPUNPCKHWD   X6, X4, X4
+	VPUNPCKLWD   X3, X1, X6
+	VPUNPCKHWD   X3, X1, X1
+	VPUNPCKLWD   X2, X7, X3
+	VPUNPCKHWD   X2, X7, X2
+	VPUNPCKLWD   X4, X5, X7
+	VPUNPCKHWD   X4, X5, X4
+	VPUNPCKLWD   X6, X8, X5
+	VPUNPCKHWD   X6, X8, X6
+	VPUNPCKLWD   X1, X0, X8
+	VPUNPCKHWD   X1, X0, X0
+	PREFETCHT0   128(R14)
+	VMOVUPS      X3, (R14)
+	VMOVUPS      X2, (R14)(AX*1)
+	VMOVUPS      X7, (R14)(AX*2)
+	VMOVUPS      X4, (R14)(CX*1)
+	LEAQ         (R14)(AX*4), R14
+	VMOVUPS      X5, (R14)
+	VMOVUPS      X6, (R14)(AX*1)
+	VMOVUPS      X8, (R14)(AX*2)
+	VMOVUPS      X0, (R14)(CX*1)
+	ADDQ         $+8, R13
+	CMPQ         R13, SI
+	JL           step1112
+
+skip1111:
+	ADDQ $+16, R9
+	CMPQ R9, DI
+	JL   step1110
+
+skip1109:
+	VZEROUPPER
+	RET
+
+// func transpose32RowsOf8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1114
+
+step1115:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
+	CMPQ    rows+16(FP), $+64
+	MOVQ    $+0, R10
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*1), R11
+	IMUL3Q  $0x20, DX, R10
+	LEAQ    64(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip1116
+
+step1117:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*1), R14
+	TESTQ      $0x0000003f, R13
+	JNE        skip1118
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+
+skip1118:
+	VPBROADCASTQ (R14), Y0
+	VPBROADCASTQ (R14)(DX*1), Y1
+	VPUNPCKLBW   Y1, Y0, Y0
+	VPBROADCASTQ (R14)(DX*2), Y1
+	VPBROADCASTQ (R14)(BX*1), Y2
+	VPUNPCKLBW   Y2, Y1, Y1
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y2
+	VPBROADCASTQ (R14)(DX*1), Y3
+	VPUNPCKLBW   Y3, Y2, Y2
+	VPBROADCASTQ (R14)(DX*2), Y3
+	VPBROADCASTQ (R14)(BX*1), Y4
+	VPUNPCKLBW   Y4, Y3, Y3
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y4
+	VPBROADCASTQ (R14)(DX*1), Y5
+	VPUNPCKLBW   Y5, Y4, Y4
+	VPBROADCASTQ (R14)(DX*2), Y5
+	VPBROADCASTQ (R14)(BX*1), Y6
+	VPUNPCKLBW   Y6, Y5, Y5
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y6
+	VPBROADCASTQ (R14)(DX*1), Y7
+	VPUNPCKLBW   Y7, Y6, Y6
+	VPBROADCASTQ (R14)(DX*2), Y7
+	VPBROADCASTQ (R14)(BX*1), Y8
+	VPUNPCKLBW   Y8, Y7, Y7
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y8
+	VPBROADCASTQ (R14)(DX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y0, Y0
+	VPBROADCASTQ (R14)(DX*2), Y8
+	VPBROADCASTQ (R14)(BX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y1, Y1
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y8
+	VPBROADCASTQ (R14)(DX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y2, Y2
+	VPBROADCASTQ (R14)(DX*2), Y8
+	VPBROADCASTQ (R14)(BX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y3, Y3
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y8
+	VPBROADCASTQ (R14)(DX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y4, Y4
+	VPBROADCASTQ (R14)(DX*2), Y8
+	VPBROADCASTQ (R14)(BX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y5, Y5
+	LEAQ         (R14)(DX*4), R14
+	VPBROADCASTQ (R14), Y8
+	VPBROADCASTQ (R14)(DX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y6, Y6
+	VPBROADCASTQ (R14)(DX*2), Y8
+	VPBROADCASTQ (R14)(BX*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y8
+	VPBLENDD     $0xf0, Y8, Y7, Y7
+	MOVQ         R13, R14
+	IMULQ        AX, R14
+	ADDQ         dst+0(FP), R14
+	LEAQ         (R14)(R9*1), R14
+	VPUNPCKLWD   Y4, Y0, Y8
+	VPUNPCKHWD   Y4, Y0, Y0
+	VPUNPCKLWD   Y5, Y1, Y4
+	VPUNPCKHWD   Y5, Y1, Y1
+	VPUNPCKLWD   Y6, Y2, Y5
+	VPUNPCKHWD   Y6, Y2, Y2
+	VPUNPCKLWD   Y7, Y3, Y6
+	VPUNPCKHWD   Y7, Y3, Y3
+	VPUNPCKLWD   Y5, Y8, Y7
+	VPUNPCKHWD   Y5, Y8, Y5
+	VPUNPCKLWD   Y2, Y0, Y8
+	VPUNPCKHWD   Y2, Y0, Y0
+	VPUNPCKLWD   Y6, Y4, Y2
+	VPUNPCKHWD   Y6, Y4, Y4
+	VPUNPCKLWD   Y3, Y1, Y6
+	VPUNPCKHWD   Y3, Y1, Y1
+	VPUNPCKLWD   Y2, Y7, Y3
+	VPUNPCKHWD   Y2, Y7, Y2
+	VPUNPCKLWD   Y4, Y5, Y7
+	VPUNPCKHWD   Y4, Y5, Y4
+	VPUNPCKLWD   Y6, Y8, Y5
+	VPUNPCKHWD   Y6, Y8, Y6
+	VPUNPCKLWD   Y1, Y0, Y8
+	VPUNPCKHWD   Y1, Y0, Y0
+	PREFETCHT0   128(R14)
+	VMOVUPS      Y3, (R14)
+	VMOVUPS      Y2, (R14)(AX*1)
+	VMOVUPS      Y7, (R14)(AX*2)
+	VMOVUPS      Y4, (R14)(CX*1)
+	LEAQ         (R14)(AX*4), R14
+	VMOVUPS      Y5, (R14)
+	VMOVUPS      Y6, (R14)(AX*1)
+	VMOVUPS      Y8, (R14)(AX*2)
+	VMOVUPS      Y0, (R14)(CX*1)
+	ADDQ         $+8, R13
+	CMPQ         R13, SI
+	JL           step1117
+
+skip1116:
+	ADDQ $+32, R9
+	CMPQ R9, DI
+	JL   step1115
+
+skip1114:
 	VZEROUPPER
 	RET
 
@@ -16581,15 +16685,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1207
+	JEQ   skip1119
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1209
+	JLE   skip1120
 
-step1208:
+step1121:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -16601,21 +16705,21 @@ step1208:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1208
+	JL         step1121
 
-skip1209:
+skip1120:
 	VZEROUPPER
 	RET
 
-skip1207:
+skip1119:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1211
+	JLE   skip1122
 
-step1210:
+step1123:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -16625,9 +16729,9 @@ step1210:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1210
+	JL        step1123
 
-skip1211:
+skip1122:
 	VZEROUPPER
 	RET
 
@@ -16638,15 +16742,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1212
+	JEQ   skip1124
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1214
+	JLE   skip1125
 
-step1213:
+step1126:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -16667,21 +16771,21 @@ step1213:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1213
+	JL             step1126
 
-skip1214:
+skip1125:
 	VZEROUPPER
 	RET
 
-skip1212:
+skip1124:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1216
+	JLE   skip1127
 
-step1215:
+step1128:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -16701,9 +16805,9 @@ step1215:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1215
+	JL             step1128
 
-skip1216:
+skip1127:
 	VZEROUPPER
 	RET
 
@@ -16715,172 +16819,158 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1217
+	JGT  skip1129
 	MOVQ rows+16(FP), SI
 
-repeat1218:
+repeat1130:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1218
+	JNZ          repeat1130
 	VZEROUPPER
 	RET
 
-skip1217:
+skip1129:
 	CMPQ DX, $0x20
-	JGT  skip1219
+	JGT  skip1131
 	MOVQ rows+16(FP), SI
 
-repeat1220:
+repeat1132:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1220
+	JNZ          repeat1132
 	VZEROUPPER
 	RET
 
-skip1219:
+skip1131:
 	CMPQ DX, $0x30
-	JGT  skip1221
+	JGT  skip1133
 	MOVQ rows+16(FP), SI
 
-repeat1222:
+repeat1134:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1222
+	JNZ          repeat1134
 	VZEROUPPER
 	RET
 
-skip1221:
+skip1133:
 	CMPQ DX, $0x40
-	JGT  skip1223
+	JGT  skip1135
 	MOVQ rows+16(FP), SI
 
-repeat1224:
+repeat1136:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1224
+	JNZ          repeat1136
 	VZEROUPPER
 	RET
 
-skip1223:
+skip1135:
 	MOVQ rows+16(FP), SI
 
-repeat1225:
+repeat1137:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1227
+	JLE          skip1138
 
-step1226:
+step1139:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1226
+	JL      step1139
 
-skip1227:
+skip1138:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1225
+	JNZ  repeat1137
 	VZEROUPPER
 	RET
 
-// func transpose8By8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose8RowsOf16AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose8By8AVX2(SB), NOSPLIT, $0-48
+TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+8, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip1229
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+8, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1140
 
-step1228:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step1141:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*2), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+8, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip1231
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*2), R11
+	IMUL3Q  $0x08, DX, R10
+	LEAQ    16(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip1142
 
-step1230:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*2), R11
-	TESTQ      $0x0000001f, R10
-	JNE        skip1232
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step1143:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*2), R14
+	TESTQ      $0x0000001f, R13
+	JNE        skip1144
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip1232:
-	VMOVUPS    (R11), X0
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X1
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X2
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X3
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X4
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X5
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X6
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X7
-	ADDQ       CX, R11
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*2), R11
+skip1144:
+	VMOVUPS    (R14), X0
+	VMOVUPS    (R14)(DX*1), X1
+	VMOVUPS    (R14)(DX*2), X2
+	VMOVUPS    (R14)(BX*1), X3
+	LEAQ       (R14)(DX*4), R14
+	VMOVUPS    (R14), X4
+	VMOVUPS    (R14)(DX*1), X5
+	VMOVUPS    (R14)(DX*2), X6
+	VMOVUPS    (R14)(BX*1), X7
+	MOVQ       R13, R14
+	IMULQ      AX, R14
+	ADDQ       dst+0(FP), R14
+	LEAQ       (R14)(R9*2), R14
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X0
 	VPUNPCKLWD X5, X1, X4
@@ -16905,151 +16995,118 @@ skip1232:
 	VPUNPCKHWD X6, X8, X6
 	VPUNPCKLWD X1, X0, X8
 	VPUNPCKHWD X1, X0, X0
-	PREFETCHT0 128(R11)
-	VMOVUPS    X3, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X2, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X7, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X4, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X5, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X6, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X8, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X0, (R11)
-	ADDQ       AX, R11
-	ADDQ       $+8, R10
-	CMPQ       R10, DX
-	JL         step1230
+	PREFETCHT0 128(R14)
+	VMOVUPS    X3, (R14)
+	VMOVUPS    X2, (R14)(AX*1)
+	VMOVUPS    X7, (R14)(AX*2)
+	VMOVUPS    X4, (R14)(CX*1)
+	LEAQ       (R14)(AX*4), R14
+	VMOVUPS    X5, (R14)
+	VMOVUPS    X6, (R14)(AX*1)
+	VMOVUPS    X8, (R14)(AX*2)
+	VMOVUPS    X0, (R14)(CX*1)
+	ADDQ       $+8, R13
+	CMPQ       R13, SI
+	JL         step1143
 
-skip1231:
-	ADDQ $+8, DI
-	CMPQ DI, BX
-	JL   step1228
+skip1142:
+	ADDQ $+8, R9
+	CMPQ R9, DI
+	JL   step1141
 
-skip1229:
+skip1140:
 	VZEROUPPER
 	RET
 
-// func transpose16By8AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose16RowsOf16AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·transpose16By8AVX2(SB), NOSPLIT, $0-48
+TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+16, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip1234
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+16, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1145
 
-step1233:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step1146:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+32
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*2), R9
-	IMUL3Q  $0x10, CX, R8
-	LEAQ    32(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+8, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip1236
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*2), R11
+	IMUL3Q  $0x10, DX, R10
+	LEAQ    32(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip1147
 
-step1235:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*2), R11
-	TESTQ      $0x0000001f, R10
-	JNE        skip1237
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step1148:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*2), R14
+	TESTQ      $0x0000001f, R13
+	JNE        skip1149
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip1237:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y2
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y3
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y4
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y5
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y6
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y7
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y2, Y2
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y3, Y3
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y4, Y4
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y5, Y5
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y6, Y6
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y7, Y7
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*2), R11
+skip1149:
+	VBROADCASTF128 (R14), Y0
+	VBROADCASTF128 (R14)(DX*1), Y1
+	VBROADCASTF128 (R14)(DX*2), Y2
+	VBROADCASTF128 (R14)(BX*1), Y3
+	LEAQ           (R14)(DX*4), R14
+	VBROADCASTF128 (R14), Y4
+	VBROADCASTF128 (R14)(DX*1), Y5
+	VBROADCASTF128 (R14)(DX*2), Y6
+	VBROADCASTF128 (R14)(BX*1), Y7
+	LEAQ           (R14)(DX*4), R14
+	VINSERTF128    $0x01, (R14), Y0, Y0
+	VINSERTF128    $0x01, (R14)(DX*1), Y1, Y1
+	VINSERTF128    $0x01, (R14)(DX*2), Y2, Y2
+	VINSERTF128    $0x01, (R14)(BX*1), Y3, Y3
+	LEAQ           (R14)(DX*4), R14
+	VINSERTF128    $0x01, (R14), Y4, Y4
+	VINSERTF128    $0x01, (R14)(DX*1), Y5, Y5
+	VINSERTF128    $0x01, (R14)(DX*2), Y6, Y6
+	VINSERTF128    $0x01, (R14)(BX*1), Y7, Y7
+	MOVQ           R13, R14
+	IMULQ          AX, R14
+	ADDQ           dst+0(FP), R14
+	LEAQ           (R14)(R9*2), R14
 	VPUNPCKLWD     Y4, Y0, Y8
 	VPUNPCKHWD     Y4, Y0, Y0
 	VPUNPCKLWD     Y5, Y1, Y4
@@ -17074,33 +17131,26 @@ skip1237:
 	VPUNPCKHWD     Y6, Y8, Y6
 	VPUNPCKLWD     Y1, Y0, Y8
 	VPUNPCKHWD     Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y3, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y7, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y4, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y5, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y6, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y8, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+8, R10
-	CMPQ           R10, DX
-	JL             step1235
+	PREFETCHT0     128(R14)
+	VMOVUPS        Y3, (R14)
+	VMOVUPS        Y2, (R14)(AX*1)
+	VMOVUPS        Y7, (R14)(AX*2)
+	VMOVUPS        Y4, (R14)(CX*1)
+	LEAQ           (R14)(AX*4), R14
+	VMOVUPS        Y5, (R14)
+	VMOVUPS        Y6, (R14)(AX*1)
+	VMOVUPS        Y8, (R14)(AX*2)
+	VMOVUPS        Y0, (R14)(CX*1)
+	ADDQ           $+8, R13
+	CMPQ           R13, SI
+	JL             step1148
 
-skip1236:
-	ADDQ $+16, DI
-	CMPQ DI, BX
-	JL   step1233
+skip1147:
+	ADDQ $+16, R9
+	CMPQ R9, DI
+	JL   step1146
 
-skip1234:
+skip1145:
 	VZEROUPPER
 	RET
 
@@ -17111,15 +17161,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1238
+	JEQ   skip1150
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1240
+	JLE   skip1151
 
-step1239:
+step1152:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -17131,21 +17181,21 @@ step1239:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1239
+	JL         step1152
 
-skip1240:
+skip1151:
 	VZEROUPPER
 	RET
 
-skip1238:
+skip1150:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1242
+	JLE   skip1153
 
-step1241:
+step1154:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -17155,9 +17205,9 @@ step1241:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1241
+	JL        step1154
 
-skip1242:
+skip1153:
 	VZEROUPPER
 	RET
 
@@ -17168,15 +17218,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1243
+	JEQ   skip1155
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1245
+	JLE   skip1156
 
-step1244:
+step1157:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -17195,21 +17245,21 @@ step1244:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1244
+	JL             step1157
 
-skip1245:
+skip1156:
 	VZEROUPPER
 	RET
 
-skip1243:
+skip1155:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1247
+	JLE   skip1158
 
-step1246:
+step1159:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -17227,9 +17277,9 @@ step1246:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1246
+	JL             step1159
 
-skip1247:
+skip1158:
 	VZEROUPPER
 	RET
 
@@ -17241,156 +17291,148 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1248
+	JGT  skip1160
 	MOVQ rows+16(FP), SI
 
-repeat1249:
+repeat1161:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1249
+	JNZ          repeat1161
 	VZEROUPPER
 	RET
 
-skip1248:
+skip1160:
 	CMPQ DX, $0x20
-	JGT  skip1250
+	JGT  skip1162
 	MOVQ rows+16(FP), SI
 
-repeat1251:
+repeat1163:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1251
+	JNZ          repeat1163
 	VZEROUPPER
 	RET
 
-skip1250:
+skip1162:
 	CMPQ DX, $0x30
-	JGT  skip1252
+	JGT  skip1164
 	MOVQ rows+16(FP), SI
 
-repeat1253:
+repeat1165:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1253
+	JNZ          repeat1165
 	VZEROUPPER
 	RET
 
-skip1252:
+skip1164:
 	CMPQ DX, $0x40
-	JGT  skip1254
+	JGT  skip1166
 	MOVQ rows+16(FP), SI
 
-repeat1255:
+repeat1167:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1255
+	JNZ          repeat1167
 	VZEROUPPER
 	RET
 
-skip1254:
+skip1166:
 	MOVQ rows+16(FP), SI
 
-repeat1256:
+repeat1168:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1258
+	JLE          skip1169
 
-step1257:
+step1170:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1257
+	JL      step1170
 
-skip1258:
+skip1169:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1256
+	JNZ  repeat1168
 	VZEROUPPER
 	RET
 
-// func transpose4By4AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose4RowsOf32AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose4By4AVX2(SB), NOSPLIT, $0-48
+TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+4, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip1260
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+4, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1171
 
-step1259:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step1172:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+8
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*4), R9
-	IMUL3Q  $0x04, CX, R8
-	LEAQ    8(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+4, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip1262
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*4), R11
+	IMUL3Q  $0x04, DX, R10
+	LEAQ    8(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+4, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip1173
 
-step1261:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*4), R11
-	TESTQ      $0x0000000f, R10
-	JNE        skip1263
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step1174:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*4), R14
+	TESTQ      $0x0000000f, R13
+	JNE        skip1175
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip1263:
-	VMOVUPS    (R11), X0
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X1
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X2
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X3
-	ADDQ       CX, R11
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*4), R11
+skip1175:
+	VMOVUPS    (R14), X0
+	VMOVUPS    (R14)(DX*1), X1
+	VMOVUPS    (R14)(DX*2), X2
+	VMOVUPS    (R14)(BX*1), X3
+	MOVQ       R13, R14
+	IMULQ      AX, R14
+	ADDQ       dst+0(FP), R14
+	LEAQ       (R14)(R9*4), R14
 	VPUNPCKLDQ X2, X0, X4
 	VPUNPCKHDQ X2, X0, X0
 	VPUNPCKLDQ X3, X1, X2
@@ -17399,111 +17441,93 @@ skip1263:
 	VPUNPCKHDQ X2, X4, X2
 	VPUNPCKLDQ X1, X0, X4
 	VPUNPCKHDQ X1, X0, X0
-	PREFETCHT0 128(R11)
-	VMOVUPS    X3, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X2, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X4, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X0, (R11)
-	ADDQ       AX, R11
-	ADDQ       $+4, R10
-	CMPQ       R10, DX
-	JL         step1261
+	PREFETCHT0 128(R14)
+	VMOVUPS    X3, (R14)
+	VMOVUPS    X2, (R14)(AX*1)
+	VMOVUPS    X4, (R14)(AX*2)
+	VMOVUPS    X0, (R14)(CX*1)
+	ADDQ       $+4, R13
+	CMPQ       R13, SI
+	JL         step1174
 
-skip1262:
-	ADDQ $+4, DI
-	CMPQ DI, BX
-	JL   step1259
+skip1173:
+	ADDQ $+4, R9
+	CMPQ R9, DI
+	JL   step1172
 
-skip1260:
+skip1171:
 	VZEROUPPER
 	RET
 
-// func transpose8By4AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose8RowsOf32AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·transpose8By4AVX2(SB), NOSPLIT, $0-48
+TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+8, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip1265
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+8, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1176
 
-step1264:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step1177:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*4), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+4, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip1267
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*4), R11
+	IMUL3Q  $0x08, DX, R10
+	LEAQ    16(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+4, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip1178
 
-step1266:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*4), R11
-	TESTQ      $0x0000000f, R10
-	JNE        skip1268
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step1179:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*4), R14
+	TESTQ      $0x0000000f, R13
+	JNE        skip1180
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip1268:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y2
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y3
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y2, Y2
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y3, Y3
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*4), R11
+skip1180:
+	VBROADCASTF128 (R14), Y0
+	VBROADCASTF128 (R14)(DX*1), Y1
+	VBROADCASTF128 (R14)(DX*2), Y2
+	VBROADCASTF128 (R14)(BX*1), Y3
+	LEAQ           (R14)(DX*4), R14
+	VINSERTF128    $0x01, (R14), Y0, Y0
+	VINSERTF128    $0x01, (R14)(DX*1), Y1, Y1
+	VINSERTF128    $0x01, (R14)(DX*2), Y2, Y2
+	VINSERTF128    $0x01, (R14)(BX*1), Y3, Y3
+	MOVQ           R13, R14
+	IMULQ          AX, R14
+	ADDQ           dst+0(FP), R14
+	LEAQ           (R14)(R9*4), R14
 	VPUNPCKLDQ     Y2, Y0, Y4
 	VPUNPCKHDQ     Y2, Y0, Y0
 	VPUNPCKLDQ     Y3, Y1, Y2
@@ -17512,25 +17536,21 @@ skip1268:
 	VPUNPCKHDQ     Y2, Y4, Y2
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKHDQ     Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y3, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y4, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+4, R10
-	CMPQ           R10, DX
-	JL             step1266
+	PREFETCHT0     128(R14)
+	VMOVUPS        Y3, (R14)
+	VMOVUPS        Y2, (R14)(AX*1)
+	VMOVUPS        Y4, (R14)(AX*2)
+	VMOVUPS        Y0, (R14)(CX*1)
+	ADDQ           $+4, R13
+	CMPQ           R13, SI
+	JL             step1179
 
-skip1267:
-	ADDQ $+8, DI
-	CMPQ DI, BX
-	JL   step1264
+skip1178:
+	ADDQ $+8, R9
+	CMPQ R9, DI
+	JL   step1177
 
-skip1265:
+skip1176:
 	VZEROUPPER
 	RET
 
@@ -17541,15 +17561,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1269
+	JEQ   skip1181
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1271
+	JLE   skip1182
 
-step1270:
+step1183:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -17561,21 +17581,21 @@ step1270:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1270
+	JL         step1183
 
-skip1271:
+skip1182:
 	VZEROUPPER
 	RET
 
-skip1269:
+skip1181:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1273
+	JLE   skip1184
 
-step1272:
+step1185:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -17585,9 +17605,9 @@ step1272:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step1272
+	JL        step1185
 
-skip1273:
+skip1184:
 	VZEROUPPER
 	RET
 
@@ -17598,15 +17618,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1274
+	JEQ   skip1186
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1276
+	JLE   skip1187
 
-step1275:
+step1188:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -17623,21 +17643,21 @@ step1275:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1275
+	JL             step1188
 
-skip1276:
+skip1187:
 	VZEROUPPER
 	RET
 
-skip1274:
+skip1186:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1278
+	JLE   skip1189
 
-step1277:
+step1190:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -17653,9 +17673,9 @@ step1277:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1277
+	JL             step1190
 
-skip1278:
+skip1189:
 	VZEROUPPER
 	RET
 
@@ -17667,103 +17687,105 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1279
+	JGT  skip1191
 	MOVQ rows+16(FP), SI
 
-repeat1280:
+repeat1192:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1280
+	JNZ          repeat1192
 	VZEROUPPER
 	RET
 
-skip1279:
+skip1191:
 	CMPQ DX, $0x20
-	JGT  skip1281
+	JGT  skip1193
 	MOVQ rows+16(FP), SI
 
-repeat1282:
+repeat1194:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1282
+	JNZ          repeat1194
 	VZEROUPPER
 	RET
 
-skip1281:
+skip1193:
 	CMPQ DX, $0x30
-	JGT  skip1283
+	JGT  skip1195
 	MOVQ rows+16(FP), SI
 
-repeat1284:
+repeat1196:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1284
+	JNZ          repeat1196
 	VZEROUPPER
 	RET
 
-skip1283:
+skip1195:
 	CMPQ DX, $0x40
-	JGT  skip1285
+	JGT  skip1197
 	MOVQ rows+16(FP), SI
 
-repeat1286:
+repeat1198:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1286
+	JNZ          repeat1198
 	VZEROUPPER
 	RET
 
-skip1285:
+skip1197:
 	MOVQ rows+16(FP), SI
 
-repeat1287:
+repeat1199:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1289
+	JLE          skip1200
 
-step1288:
+step1201:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1288
+	JL      step1201
 
-skip1289:
+skip1200:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1287
+	JNZ  repeat1199
 	VZEROUPPER
 	RET
 
-// func transpose2By2AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose2RowsOf64AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose2By2AVX2(SB), NOSPLIT, $0-48
+TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
 	MOVQ  srcStride+40(FP), CX
+	LEAQ  (CX)(CX*2), DX
 	MOVQ  cols+24(FP), DX
 	MOVQ  rows+16(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1291
+	JLE   skip1202
 
-step1290:
+step1203:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17777,142 +17799,124 @@ step1290:
 	LEAQ    4(DI), R10
 	CMPQ    R10, rows+16(FP)
 	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+2, R9
-	MOVQ    $+0, R10
+	MOVQ    DI, R9
+	IMULQ   CX, R9
+	ADDQ    src+8(FP), R9
+	MOVQ    DX, R10
+	SUBQ    $+2, R10
+	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip1293
+	JLE     skip1204
 
-step1292:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*8), R11
-	TESTQ      $0x00000007, R10
-	JNE        skip1294
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step1205:
+	CMPQ       R11, R10
+	CMOVQGT    R10, R11
+	LEAQ       (R9)(R11*8), R12
+	TESTQ      $0x00000007, R11
+	JNE        skip1206
+	LEAQ       (R12)(R8*1), R13
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(CX*1)
 
-skip1294:
-	VMOVUPS     (R11), X0
-	ADDQ        CX, R11
-	VMOVUPS     (R11), X1
-	ADDQ        CX, R11
-	MOVQ        R10, R11
-	IMULQ       AX, R11
-	MOVQ        dst+0(FP), R12
-	ADDQ        R12, R11
-	LEAQ        (R11)(DI*8), R11
+skip1206:
+	VMOVUPS     (R12), X0
+	VMOVUPS     (R12)(CX*1), X1
+	MOVQ        R11, R12
+	IMULQ       AX, R12
+	ADDQ        dst+0(FP), R12
+	LEAQ        (R12)(DI*8), R12
 	VPUNPCKLQDQ X1, X0, X2
 	VPUNPCKHQDQ X1, X0, X0
-	PREFETCHT0  128(R11)
-	VMOVUPS     X2, (R11)
-	ADDQ        AX, R11
-	VMOVUPS     X0, (R11)
-	ADDQ        AX, R11
-	ADDQ        $+2, R10
-	CMPQ        R10, DX
-	JL          step1292
+	PREFETCHT0  128(R12)
+	VMOVUPS     X2, (R12)
+	VMOVUPS     X0, (R12)(AX*1)
+	ADDQ        $+2, R11
+	CMPQ        R11, DX
+	JL          step1205
 
-skip1293:
+skip1204:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1290
+	JL   step1203
 
-skip1291:
+skip1202:
 	VZEROUPPER
 	RET
 
-// func transpose4By2AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose4RowsOf64AVX2(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·transpose4By2AVX2(SB), NOSPLIT, $0-48
+TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
 	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+4, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip1296
+	LEAQ  (CX)(CX*2), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  rows+16(FP), SI
+	MOVQ  SI, DI
+	SUBQ  $+4, DI
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip1207
 
-step1295:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step1208:
+	CMPQ    R8, DI
+	CMOVQGT DI, R8
+	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*8), R9
-	IMUL3Q  $0x04, CX, R8
-	LEAQ    8(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+2, R9
-	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip1298
+	MOVQ    $+0, R9
+	CMOVQLT R9, R10
+	IMULQ   CX, R10
+	NEGQ    R10
+	LEAQ    (R10)(BX*8), R10
+	IMUL3Q  $0x04, CX, R9
+	LEAQ    8(R8), R11
+	CMPQ    R11, rows+16(FP)
+	CMOVQGT R10, R9
+	MOVQ    R8, R10
+	IMULQ   CX, R10
+	ADDQ    src+8(FP), R10
+	MOVQ    BX, R11
+	SUBQ    $+2, R11
+	MOVQ    $+0, R12
+	TESTQ   BX, BX
+	JLE     skip1209
 
-step1297:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*8), R11
-	TESTQ      $0x00000007, R10
-	JNE        skip1299
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step1210:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	LEAQ       (R10)(R12*8), R13
+	TESTQ      $0x00000007, R12
+	JNE        skip1211
+	LEAQ       (R13)(R9*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 (R14)(CX*1)
+	PREFETCHT1 (R14)(CX*2)
+	PREFETCHT1 (R14)(DX*1)
 
-skip1299:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF128    $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*8), R11
+skip1211:
+	VBROADCASTF128 (R13), Y0
+	VBROADCASTF128 (R13)(CX*1), Y1
+	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
+	VINSERTF128    $0x01, (R13)(DX*1), Y1, Y1
+	MOVQ           R12, R13
+	IMULQ          AX, R13
+	ADDQ           dst+0(FP), R13
+	LEAQ           (R13)(R8*8), R13
 	VPUNPCKLQDQ    Y1, Y0, Y2
 	VPUNPCKHQDQ    Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+2, R10
-	CMPQ           R10, DX
-	JL             step1297
+	PREFETCHT0     128(R13)
+	VMOVUPS        Y2, (R13)
+	VMOVUPS        Y0, (R13)(AX*1)
+	ADDQ           $+2, R12
+	CMPQ           R12, BX
+	JL             step1210
 
-skip1298:
-	ADDQ $+4, DI
-	CMPQ DI, BX
-	JL   step1295
+skip1209:
+	ADDQ $+4, R8
+	CMPQ R8, SI
+	JL   step1208
 
-skip1296:
+skip1207:
 	VZEROUPPER
 	RET
 
@@ -17923,15 +17927,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1300
+	JEQ   skip1212
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1302
+	JLE   skip1213
 
-step1301:
+step1214:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -17946,21 +17950,21 @@ step1301:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1301
+	JL             step1214
 
-skip1302:
+skip1213:
 	VZEROUPPER
 	RET
 
-skip1300:
+skip1212:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1304
+	JLE   skip1215
 
-step1303:
+step1216:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -17974,9 +17978,9 @@ step1303:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1303
+	JL             step1216
 
-skip1304:
+skip1215:
 	VZEROUPPER
 	RET
 
@@ -17988,86 +17992,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1305
+	JGT  skip1217
 	MOVQ rows+16(FP), SI
 
-repeat1306:
+repeat1218:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1306
+	JNZ          repeat1218
 	VZEROUPPER
 	RET
 
-skip1305:
+skip1217:
 	CMPQ DX, $0x20
-	JGT  skip1307
+	JGT  skip1219
 	MOVQ rows+16(FP), SI
 
-repeat1308:
+repeat1220:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1308
+	JNZ          repeat1220
 	VZEROUPPER
 	RET
 
-skip1307:
+skip1219:
 	CMPQ DX, $0x30
-	JGT  skip1309
+	JGT  skip1221
 	MOVQ rows+16(FP), SI
 
-repeat1310:
+repeat1222:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1310
+	JNZ          repeat1222
 	VZEROUPPER
 	RET
 
-skip1309:
+skip1221:
 	CMPQ DX, $0x40
-	JGT  skip1311
+	JGT  skip1223
 	MOVQ rows+16(FP), SI
 
-repeat1312:
+repeat1224:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1312
+	JNZ          repeat1224
 	VZEROUPPER
 	RET
 
-skip1311:
+skip1223:
 	MOVQ rows+16(FP), SI
 
-repeat1313:
+repeat1225:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1315
+	JLE          skip1226
 
-step1314:
+step1227:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1314
+	JL      step1227
 
-skip1315:
+skip1226:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1313
+	JNZ  repeat1225
 	VZEROUPPER
 	RET
 
@@ -18082,9 +18086,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1317
+	JLE            skip1228
 
-step1316:
+step1229:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -18096,9 +18100,9 @@ step1316:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1316
+	JL             step1229
 
-skip1317:
+skip1228:
 	VZEROUPPER
 	RET
 
@@ -18114,9 +18118,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1319
+	JLE            skip1230
 
-step1318:
+step1231:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -18132,9 +18136,9 @@ step1318:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1318
+	JL             step1231
 
-skip1319:
+skip1230:
 	VZEROUPPER
 	RET
 
@@ -18151,9 +18155,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1321
+	JLE            skip1232
 
-step1320:
+step1233:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -18173,9 +18177,9 @@ step1320:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1320
+	JL             step1233
 
-skip1321:
+skip1232:
 	VZEROUPPER
 	RET
 
@@ -18185,44 +18189,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1322
+	JEQ          skip1234
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1324
+	JLE          skip1235
 
-step1323:
+step1236:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step1323
+	JL         step1236
 
-skip1324:
+skip1235:
 	VZEROUPPER
 	RET
 
-skip1322:
+skip1234:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1326
+	JLE   skip1237
 
-step1325:
+step1238:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step1325
+	JL      step1238
 
-skip1326:
+skip1237:
 	VZEROUPPER
 	RET
 
@@ -18232,15 +18236,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1327
+	JEQ   skip1239
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1329
+	JLE   skip1240
 
-step1328:
+step1241:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -18269,21 +18273,21 @@ step1328:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step1328
+	JL         step1241
 
-skip1329:
+skip1240:
 	VZEROUPPER
 	RET
 
-skip1327:
+skip1239:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1331
+	JLE   skip1242
 
-step1330:
+step1243:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -18304,9 +18308,9 @@ step1330:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step1330
+	JL      step1243
 
-skip1331:
+skip1242:
 	VZEROUPPER
 	RET
 
@@ -18318,9 +18322,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1333
+	JLE   skip1244
 
-step1332:
+step1245:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -18330,9 +18334,9 @@ step1332:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step1332
+	JL        step1245
 
-skip1333:
+skip1244:
 	VZEROUPPER
 	RET
 
@@ -18352,26 +18356,26 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1335
+	JLE          skip1246
 
-step1334:
+step1247:
 	VMOVUPS (AX)(SI*8), Y1
 	VMOVUPS (CX)(SI*8), Y2
 	VORPS   Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1334
+	JL      step1247
 
-skip1335:
+skip1246:
 	CMPQ       BX, DX
-	JEQ        skip1336
+	JEQ        skip1248
 	VMASKMOVPS (AX)(BX*8), Y0, Y1
 	VMASKMOVPS (CX)(BX*8), Y0, Y2
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-skip1336:
+skip1248:
 	VZEROUPPER
 	RET
 
@@ -18394,40 +18398,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1337
+	JEQ  skip1249
 
-compare1338:
+compare1250:
 	CMPQ       R8, DI
-	JGE        done1339
+	JGE        done1251
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1339
+	JNE        done1251
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1338
+	JMP        compare1250
 
-done1339:
+done1251:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1337:
-compare1340:
+skip1249:
+compare1252:
 	CMPQ      R8, DI
-	JGE       done1341
+	JGE       done1253
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done1341
+	JNE       done1253
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare1340
+	JMP       compare1252
 
-done1341:
+done1253:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18439,15 +18443,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1342
+	JEQ     skip1254
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1344
+	JLE     skip1255
 
-step1343:
+step1256:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -18456,9 +18460,9 @@ step1343:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1343
+	JL         step1256
 
-skip1344:
+skip1255:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -18480,15 +18484,15 @@ skip1344:
 	VZEROUPPER
 	RET
 
-skip1342:
+skip1254:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1346
+	JLE   skip1257
 
-step1345:
+step1258:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -18496,9 +18500,9 @@ step1345:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1345
+	JL      step1258
 
-skip1346:
+skip1257:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -18527,7 +18531,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1347
+	JEQ          skip1259
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18538,30 +18542,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1349
+	JLE          skip1260
 
-step1348:
+step1261:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1348
+	JL         step1261
 
-skip1349:
+skip1260:
 	CMPQ       DX, CX
-	JEQ        skip1350
+	JEQ        skip1262
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1350:
+skip1262:
 	VZEROUPPER
 	RET
 
-skip1347:
+skip1259:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18572,24 +18576,24 @@ skip1347:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1352
+	JLE          skip1263
 
-step1351:
+step1264:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1351
+	JL      step1264
 
-skip1352:
+skip1263:
 	CMPQ       DX, CX
-	JEQ        skip1353
+	JEQ        skip1265
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1353:
+skip1265:
 	VZEROUPPER
 	RET
 
@@ -18612,40 +18616,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1354
+	JEQ  skip1266
 
-compare1355:
+compare1267:
 	CMPQ       R8, DI
-	JGE        done1356
+	JGE        done1268
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1356
+	JNE        done1268
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1355
+	JMP        compare1267
 
-done1356:
+done1268:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1354:
-compare1357:
+skip1266:
+compare1269:
 	CMPQ      R8, DI
-	JGE       done1358
+	JGE       done1270
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done1358
+	JNE       done1270
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare1357
+	JMP       compare1269
 
-done1358:
+done1270:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18657,15 +18661,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1359
+	JEQ     skip1271
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1361
+	JLE     skip1272
 
-step1360:
+step1273:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -18676,9 +18680,9 @@ step1360:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step1360
+	JL         step1273
 
-skip1361:
+skip1272:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -18698,15 +18702,15 @@ skip1361:
 	VZEROUPPER
 	RET
 
-skip1359:
+skip1271:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1363
+	JLE   skip1274
 
-step1362:
+step1275:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -18716,9 +18720,9 @@ step1362:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step1362
+	JL        step1275
 
-skip1363:
+skip1274:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -18745,7 +18749,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1364
+	JEQ          skip1276
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18757,30 +18761,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1366
+	JLE          skip1277
 
-step1365:
+step1278:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1365
+	JL         step1278
 
-skip1366:
+skip1277:
 	CMPQ       DX, CX
-	JEQ        skip1367
+	JEQ        skip1279
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1367:
+skip1279:
 	VZEROUPPER
 	RET
 
-skip1364:
+skip1276:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18792,24 +18796,24 @@ skip1364:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1369
+	JLE          skip1280
 
-step1368:
+step1281:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1368
+	JL      step1281
 
-skip1369:
+skip1280:
 	CMPQ       DX, CX
-	JEQ        skip1370
+	JEQ        skip1282
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1370:
+skip1282:
 	VZEROUPPER
 	RET
 
@@ -18824,11 +18828,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1372
+	JLE          skip1283
 
-step1371:
+step1284:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1373
+	JEQ       skip1285
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -18911,13 +18915,13 @@ step1371:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip1373:
+skip1285:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1371
+	JL     step1284
 
-skip1372:
+skip1283:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -19202,160 +19206,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1374
+	JNE   skip1286
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1377
+	JLE   skip1288
 
-step1376:
+step1289:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1375
+	JCC     outside1287
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1376
+	JL      step1289
 
-skip1377:
-outside1375:
+skip1288:
+outside1287:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1374:
+skip1286:
 	CMPQ  SI, $+2
-	JNE   skip1378
+	JNE   skip1290
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1381
+	JLE   skip1292
 
-step1380:
+step1293:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1379
+	JCC     outside1291
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1380
+	JL      step1293
 
-skip1381:
-outside1379:
+skip1292:
+outside1291:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1378:
+skip1290:
 	CMPQ  SI, $+4
-	JNE   skip1382
+	JNE   skip1294
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1385
+	JLE   skip1296
 
-step1384:
+step1297:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1383
+	JCC     outside1295
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1384
+	JL      step1297
 
-skip1385:
-outside1383:
+skip1296:
+outside1295:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1382:
+skip1294:
 	CMPQ  SI, $+8
-	JNE   skip1386
+	JNE   skip1298
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1389
+	JLE   skip1300
 
-step1388:
+step1301:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1387
+	JCC     outside1299
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1388
+	JL      step1301
 
-skip1389:
-outside1387:
+skip1300:
+outside1299:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1386:
+skip1298:
 	CMPQ  SI, $+16
-	JNE   skip1390
+	JNE   skip1302
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1393
+	JLE   skip1304
 
-step1392:
+step1305:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1391
+	JCC     outside1303
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1392
+	JL      step1305
 
-skip1393:
-outside1391:
+skip1304:
+outside1303:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1390:
+skip1302:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1394
+	JEQ   skip1306
 	CMPQ  SI, $+4
-	JGE   skip1395
+	JGE   skip1307
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1398
+	JLE   skip1309
 
-step1397:
+step1310:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1396
+	JCC        outside1308
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19375,28 +19379,28 @@ step1397:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1397
+	JL         step1310
 
-skip1398:
-outside1396:
+skip1309:
+outside1308:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1395:
+skip1307:
 	CMPQ  SI, $+8
-	JGE   skip1399
+	JGE   skip1311
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1402
+	JLE   skip1313
 
-step1401:
+step1314:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1400
+	JCC        outside1312
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19416,28 +19420,28 @@ step1401:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1401
+	JL         step1314
 
-skip1402:
-outside1400:
+skip1313:
+outside1312:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1399:
+skip1311:
 	CMPQ  SI, $+16
-	JGE   skip1403
+	JGE   skip1315
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1406
+	JLE   skip1317
 
-step1405:
+step1318:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1404
+	JCC        outside1316
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19457,28 +19461,28 @@ step1405:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1405
+	JL         step1318
 
-skip1406:
-outside1404:
+skip1317:
+outside1316:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1403:
+skip1315:
 	CMPQ  SI, $+32
-	JGE   skip1407
+	JGE   skip1319
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1410
+	JLE   skip1321
 
-step1409:
+step1322:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1408
+	JCC        outside1320
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19500,28 +19504,28 @@ step1409:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1409
+	JL         step1322
 
-skip1410:
-outside1408:
+skip1321:
+outside1320:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1407:
+skip1319:
 	CMPQ  SI, $+64
-	JGE   skip1411
+	JGE   skip1323
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1414
+	JLE   skip1325
 
-step1413:
+step1326:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1412
+	JCC        outside1324
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19543,26 +19547,26 @@ step1413:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1413
+	JL         step1326
 
-skip1414:
-outside1412:
+skip1325:
+outside1324:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1411:
+skip1323:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1417
+	JLE   skip1328
 
-step1416:
+step1329:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1415
+	JCC     outside1327
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -19578,9 +19582,9 @@ step1416:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1419
+	JLE     skip1330
 
-step1418:
+step1331:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19589,34 +19593,34 @@ step1418:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1418
+	JL         step1331
 
-skip1419:
+skip1330:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1416
+	JL   step1329
 
-skip1417:
-outside1415:
+skip1328:
+outside1327:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1394:
+skip1306:
 	CMPQ  SI, $+4
-	JGE   skip1420
+	JGE   skip1332
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1423
+	JLE   skip1334
 
-step1422:
+step1335:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1421
+	JCC        outside1333
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19636,28 +19640,28 @@ step1422:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1422
+	JL         step1335
 
-skip1423:
-outside1421:
+skip1334:
+outside1333:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1420:
+skip1332:
 	CMPQ  SI, $+8
-	JGE   skip1424
+	JGE   skip1336
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1427
+	JLE   skip1338
 
-step1426:
+step1339:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1425
+	JCC        outside1337
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19677,28 +19681,28 @@ step1426:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1426
+	JL         step1339
 
-skip1427:
-outside1425:
+skip1338:
+outside1337:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1424:
+skip1336:
 	CMPQ  SI, $+16
-	JGE   skip1428
+	JGE   skip1340
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1431
+	JLE   skip1342
 
-step1430:
+step1343:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1429
+	JCC        outside1341
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19718,28 +19722,28 @@ step1430:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1430
+	JL         step1343
 
-skip1431:
-outside1429:
+skip1342:
+outside1341:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1428:
+skip1340:
 	CMPQ  SI, $+32
-	JGE   skip1432
+	JGE   skip1344
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1435
+	JLE   skip1346
 
-step1434:
+step1347:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1433
+	JCC        outside1345
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19761,28 +19765,28 @@ step1434:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1434
+	JL         step1347
 
-skip1435:
-outside1433:
+skip1346:
+outside1345:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1432:
+skip1344:
 	CMPQ  SI, $+64
-	JGE   skip1436
+	JGE   skip1348
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1439
+	JLE   skip1350
 
-step1438:
+step1351:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1437
+	JCC        outside1349
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19804,26 +19808,26 @@ step1438:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1438
+	JL         step1351
 
-skip1439:
-outside1437:
+skip1350:
+outside1349:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1436:
+skip1348:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1442
+	JLE   skip1353
 
-step1441:
+step1354:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1440
+	JCC     outside1352
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -19839,9 +19843,9 @@ step1441:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1444
+	JLE     skip1355
 
-step1443:
+step1356:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19849,16 +19853,16 @@ step1443:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1443
+	JL         step1356
 
-skip1444:
+skip1355:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1441
+	JL   step1354
 
-skip1442:
-outside1440:
+skip1353:
+outside1352:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -19873,12 +19877,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1445
+	JNE   skip1357
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1448
+	JLE   skip1359
 
-step1447:
+step1360:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -19886,21 +19890,21 @@ step1447:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1447
+	JL      step1360
 
-skip1448:
+skip1359:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1445:
+skip1357:
 	CMPQ  SI, $+2
-	JNE   skip1449
+	JNE   skip1361
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1452
+	JLE   skip1363
 
-step1451:
+step1364:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -19908,21 +19912,21 @@ step1451:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1451
+	JL      step1364
 
-skip1452:
+skip1363:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1449:
+skip1361:
 	CMPQ  SI, $+4
-	JNE   skip1453
+	JNE   skip1365
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1456
+	JLE   skip1367
 
-step1455:
+step1368:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -19930,21 +19934,21 @@ step1455:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1455
+	JL    step1368
 
-skip1456:
+skip1367:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1453:
+skip1365:
 	CMPQ  SI, $+8
-	JNE   skip1457
+	JNE   skip1369
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1460
+	JLE   skip1371
 
-step1459:
+step1372:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -19952,21 +19956,21 @@ step1459:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1459
+	JL    step1372
 
-skip1460:
+skip1371:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1457:
+skip1369:
 	CMPQ  SI, $+16
-	JNE   skip1461
+	JNE   skip1373
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1464
+	JLE   skip1375
 
-step1463:
+step1376:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -19974,23 +19978,23 @@ step1463:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1463
+	JL      step1376
 
-skip1464:
+skip1375:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1461:
+skip1373:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1465
+	JEQ   skip1377
 	CMPQ  SI, $+4
-	JGE   skip1466
+	JGE   skip1378
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1469
+	JLE   skip1380
 
-step1468:
+step1381:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20002,21 +20006,21 @@ step1468:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1468
+	JL         step1381
 
-skip1469:
+skip1380:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1466:
+skip1378:
 	CMPQ  SI, $+8
-	JGE   skip1470
+	JGE   skip1382
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1473
+	JLE   skip1384
 
-step1472:
+step1385:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20028,21 +20032,21 @@ step1472:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1472
+	JL         step1385
 
-skip1473:
+skip1384:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1470:
+skip1382:
 	CMPQ  SI, $+16
-	JGE   skip1474
+	JGE   skip1386
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1477
+	JLE   skip1388
 
-step1476:
+step1389:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20054,21 +20058,21 @@ step1476:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1476
+	JL         step1389
 
-skip1477:
+skip1388:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1474:
+skip1386:
 	CMPQ  SI, $+32
-	JGE   skip1478
+	JGE   skip1390
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1481
+	JLE   skip1392
 
-step1480:
+step1393:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20081,21 +20085,21 @@ step1480:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1480
+	JL         step1393
 
-skip1481:
+skip1392:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1478:
+skip1390:
 	CMPQ  SI, $+64
-	JGE   skip1482
+	JGE   skip1394
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1485
+	JLE   skip1396
 
-step1484:
+step1397:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20108,19 +20112,19 @@ step1484:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1484
+	JL         step1397
 
-skip1485:
+skip1396:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1482:
+skip1394:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1488
+	JLE   skip1399
 
-step1487:
+step1400:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20134,9 +20138,9 @@ step1487:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1490
+	JLE     skip1401
 
-step1489:
+step1402:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20145,27 +20149,27 @@ step1489:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1489
+	JL         step1402
 
-skip1490:
+skip1401:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1487
+	JL   step1400
 
-skip1488:
+skip1399:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1465:
+skip1377:
 	CMPQ  SI, $+4
-	JGE   skip1491
+	JGE   skip1403
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1494
+	JLE   skip1405
 
-step1493:
+step1406:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -20176,21 +20180,21 @@ step1493:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1493
+	JL      step1406
 
-skip1494:
+skip1405:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1491:
+skip1403:
 	CMPQ  SI, $+8
-	JGE   skip1495
+	JGE   skip1407
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1498
+	JLE   skip1409
 
-step1497:
+step1410:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20201,21 +20205,21 @@ step1497:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1497
+	JL    step1410
 
-skip1498:
+skip1409:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1495:
+skip1407:
 	CMPQ  SI, $+16
-	JGE   skip1499
+	JGE   skip1411
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1502
+	JLE   skip1413
 
-step1501:
+step1414:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20226,21 +20230,21 @@ step1501:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1501
+	JL    step1414
 
-skip1502:
+skip1413:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1499:
+skip1411:
 	CMPQ  SI, $+32
-	JGE   skip1503
+	JGE   skip1415
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1506
+	JLE   skip1417
 
-step1505:
+step1418:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20252,21 +20256,21 @@ step1505:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1505
+	JL         step1418
 
-skip1506:
+skip1417:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1503:
+skip1415:
 	CMPQ  SI, $+64
-	JGE   skip1507
+	JGE   skip1419
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1510
+	JLE   skip1421
 
-step1509:
+step1422:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20278,19 +20282,19 @@ step1509:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1509
+	JL         step1422
 
-skip1510:
+skip1421:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1507:
+skip1419:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1513
+	JLE   skip1424
 
-step1512:
+step1425:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20304,9 +20308,9 @@ step1512:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1515
+	JLE     skip1426
 
-step1514:
+step1427:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20314,15 +20318,15 @@ step1514:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1514
+	JL         step1427
 
-skip1515:
+skip1426:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1512
+	JL   step1425
 
-skip1513:
+skip1424:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -20331,86 +20335,86 @@ skip1513:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1516
+	JEQ  skip1428
 	CMPQ width+56(FP), $0x08
-	JGT  skip1517
+	JGT  skip1429
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1519:
+repeat1431:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1518
+	JHI   stop1430
 	SUBQ  DI, R8
-	JCS   stop1518
+	JCS   stop1430
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1518
+	JHI   stop1430
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1518
+	JHI   stop1430
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1521
+	JLE   skip1432
 
-step1520:
+step1433:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1520
+	JL         step1433
 
-skip1521:
+skip1432:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1519
+	JNZ  repeat1431
 
-stop1518:
+stop1430:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1517:
+skip1429:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1523:
+repeat1435:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1522
+	JHI   stop1434
 	SUBQ  DI, R8
-	JCS   stop1522
+	JCS   stop1434
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1522
+	JHI   stop1434
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1522
+	JHI   stop1434
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1525
+	JLE   skip1436
 
-step1524:
+step1437:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -20425,100 +20429,100 @@ step1524:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1524
+	JL         step1437
 
-skip1525:
+skip1436:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1523
+	JNZ  repeat1435
 
-stop1522:
+stop1434:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1516:
+skip1428:
 	CMPQ width+56(FP), $0x08
-	JGT  skip1526
+	JGT  skip1438
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1528:
+repeat1440:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1527
+	JHI   stop1439
 	SUBQ  DI, R8
-	JCS   stop1527
+	JCS   stop1439
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1527
+	JHI   stop1439
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1527
+	JHI   stop1439
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1530
+	JLE   skip1441
 
-step1529:
+step1442:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1529
+	JL      step1442
 
-skip1530:
+skip1441:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1528
+	JNZ  repeat1440
 
-stop1527:
+stop1439:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1526:
+skip1438:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1532:
+repeat1444:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1531
+	JHI   stop1443
 	SUBQ  DI, R8
-	JCS   stop1531
+	JCS   stop1443
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1531
+	JHI   stop1443
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1531
+	JHI   stop1443
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1534
+	JLE   skip1445
 
-step1533:
+step1446:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -20529,54 +20533,19 @@ step1533:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1533
+	JL      step1446
 
-skip1534:
+skip1445:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1532
+	JNZ  repeat1444
 
-stop1531:
+stop1443:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
-	VZEROUPPER
-	RET
-
-// func streamRowsAVX2(dst uintptr, src uintptr, rows int, width int, dstStride int, srcStride int)
-// Requires: AVX, MMX+
-TEXT ·streamRowsAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ width+24(FP), DX
-	MOVQ rows+16(FP), BX
-
-repeat1535:
-	MOVQ  AX, SI
-	MOVQ  AX, DI
-	NEGQ  DI
-	ANDQ  $0x3f, DI
-	ADDQ  DI, SI
-	ADDQ  CX, DI
-	MOVQ  $+0, R8
-	TESTQ DX, DX
-	JLE   skip1537
-
-step1536:
-	VMOVUPS  (DI)(R8*1), Y0
-	VMOVNTPS Y0, (SI)(R8*1)
-	ADDQ     $+32, R8
-	CMPQ     R8, DX
-	JL       step1536
-
-skip1537:
-	ADDQ dstStride+32(FP), AX
-	ADDQ srcStride+40(FP), CX
-	DECQ BX
-	JNZ  repeat1535
-	SFENCE
 	VZEROUPPER
 	RET
 
@@ -20588,7 +20557,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1538
+	JEQ          skip1447
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20599,9 +20568,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1540
+	JLE          skip1448
 
-step1539:
+step1449:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20614,11 +20583,11 @@ step1539:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1539
+	JL         step1449
 
-skip1540:
+skip1448:
 	CMPQ       BX, DX
-	JEQ        skip1541
+	JEQ        skip1450
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20630,11 +20599,11 @@ skip1540:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1541:
+skip1450:
 	VZEROUPPER
 	RET
 
-skip1538:
+skip1447:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20645,9 +20614,9 @@ skip1538:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1543
+	JLE          skip1451
 
-step1542:
+step1452:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20660,11 +20629,11 @@ step1542:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1542
+	JL         step1452
 
-skip1543:
+skip1451:
 	CMPQ       BX, DX
-	JEQ        skip1544
+	JEQ        skip1453
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20676,7 +20645,7 @@ skip1543:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1544:
+skip1453:
 	VZEROUPPER
 	RET
 
@@ -20698,15 +20667,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat1545:
+repeat1454:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1547
+	JLE     skip1455
 
-step1546:
+step1456:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -20715,11 +20684,11 @@ step1546:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1546
+	JL        step1456
 
-skip1547:
+skip1455:
 	CMPQ       SI, BX
-	JEQ        skip1548
+	JEQ        skip1457
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -20729,7 +20698,7 @@ skip1547:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip1548:
+skip1457:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -20749,18 +20718,18 @@ skip1548:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1545
+	JNZ        repeat1454
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1549:
+repeat1458:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1549
+	JNZ  repeat1458
 	VZEROUPPER
 	RET
 
@@ -20784,7 +20753,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1550
+	JEQ          skip1459
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20795,9 +20764,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1552
+	JLE          skip1460
 
-step1551:
+step1461:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -20806,11 +20775,11 @@ step1551:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1551
+	JL         step1461
 
-skip1552:
+skip1460:
 	CMPQ       BX, DX
-	JEQ        skip1553
+	JEQ        skip1462
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -20820,11 +20789,11 @@ skip1552:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1553:
+skip1462:
 	VZEROUPPER
 	RET
 
-skip1550:
+skip1459:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20835,9 +20804,9 @@ skip1550:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1555
+	JLE          skip1463
 
-step1554:
+step1464:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -20845,11 +20814,11 @@ step1554:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1554
+	JL        step1464
 
-skip1555:
+skip1463:
 	CMPQ       BX, DX
-	JEQ        skip1556
+	JEQ        skip1465
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -20858,24 +20827,23 @@ skip1555:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1556:
+skip1465:
 	VZEROUPPER
 	RET
 
 // func whereStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Y0, Y0, Y0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip1558
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Y0, Y0, Y0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step1557:
+step1466:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -20883,204 +20851,177 @@ step1557:
 	VMOVUPS   Y1, (AX)(DI*1)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step1557
-
-skip1558:
+	JL        step1466
 	VZEROUPPER
 	RET
 
 // func moveStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1560
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1559:
+step1467:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1559
-
-skip1560:
+	JL      step1467
 	VZEROUPPER
 	RET
 
 // func StreamStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1562
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1561:
+step1468:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step1561
-
-skip1562:
+	JL       step1468
 	VZEROUPPER
 	RET
 
 // func PrefetchStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip1564
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step1563:
-	PREFETCHT0 2048(AX)(DX*1)
+step1469:
+	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step1563
-
-skip1564:
+	JL         step1469
 	VZEROUPPER
 	RET
 
 // func stepAddInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1566
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1565:
+step1470:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1565
-
-skip1566:
+	JL      step1470
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1568
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1567:
+step1471:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1567
-
-skip1568:
+	JL      step1471
 	VZEROUPPER
 	RET
 
 // func stepAndInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1570
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1569:
+step1472:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1569
-
-skip1570:
+	JL      step1472
 	VZEROUPPER
 	RET
 
 // func stepOrInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1572
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1571:
+step1473:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1571
-
-skip1572:
+	JL      step1473
 	VZEROUPPER
 	RET
 
 // func stepXorInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1574
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1573:
+step1474:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1573
-
-skip1574:
+	JL      step1474
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1576
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1575:
+step1475:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -21092,9 +21033,7 @@ step1575:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1575
-
-skip1576:
+	JL      step1475
 	VZEROUPPER
 	RET
 
@@ -21107,47 +21046,41 @@ GLOBL repeatff00ff00ff00ff00<>(SB), RODATA|NOPTR, $32
 // func stepNegativeInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1578
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1577:
+step1476:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1577
-
-skip1578:
+	JL      step1476
 	VZEROUPPER
 	RET
 
 // func stepInvertInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1580
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1579:
+step1477:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1579
-
-skip1580:
+	JL      step1477
 	VZEROUPPER
 	RET
 
@@ -21160,23 +21093,20 @@ GLOBL repeatffffffffffffffff<>(SB), RODATA|NOPTR, $32
 // func stepAbsInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1582
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1581:
+step1478:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1581
-
-skip1582:
+	JL      step1478
 	VZEROUPPER
 	RET
 
@@ -21190,19 +21120,16 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1584
+	PCALIGN $0x20
 
-step1583:
+step1479:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1583
-
-skip1584:
+	JL        step1479
 	VZEROUPPER
 	RET
 
@@ -21216,19 +21143,16 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1586
+	PCALIGN $0x20
 
-step1585:
+step1480:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1585
-
-skip1586:
+	JL        step1480
 	VZEROUPPER
 	RET
 
@@ -21242,10 +21166,9 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1588
+	PCALIGN $0x20
 
-step1587:
+step1481:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -21253,9 +21176,7 @@ step1587:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1587
-
-skip1588:
+	JL        step1481
 	VZEROUPPER
 	RET
 
@@ -21269,10 +21190,9 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1590
+	PCALIGN $0x20
 
-step1589:
+step1482:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -21280,72 +21200,63 @@ step1589:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1589
-
-skip1590:
+	JL        step1482
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1592
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1591:
+step1483:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1591
-
-skip1592:
+	JL      step1483
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1594
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1593:
+step1484:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1593
-
-skip1594:
+	JL      step1484
 	VZEROUPPER
 	RET
 
 // func stepPowerInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1596
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1595:
+step1485:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -21359,7 +21270,7 @@ step1595:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1597:
+bit1486:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -21374,7 +21285,7 @@ bit1597:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1598
+	JEQ       done1487
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -21382,15 +21293,13 @@ bit1597:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1597
+	JMP       bit1486
 
-done1598:
+done1487:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1595
-
-skip1596:
+	JL      step1485
 	VZEROUPPER
 	RET
 
@@ -21403,15 +21312,14 @@ GLOBL repeatfefefefefefefefe<>(SB), RODATA|NOPTR, $32
 // func stepFloorDivideInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1600
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1599:
+step1488:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21433,9 +21341,7 @@ step1599:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1599
-
-skip1600:
+	JL           step1488
 	VZEROUPPER
 	RET
 
@@ -21454,15 +21360,14 @@ GLOBL repeat000000ff000000ff<>(SB), RODATA|NOPTR, $32
 // func stepRemainderInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1602
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1601:
+step1489:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21486,9 +21391,7 @@ step1601:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1601
-
-skip1602:
+	JL           step1489
 	VZEROUPPER
 	RET
 
@@ -21502,10 +21405,9 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1604
+	PCALIGN $0x20
 
-step1603:
+step1490:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -21515,9 +21417,7 @@ step1603:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1603
-
-skip1604:
+	JL        step1490
 	VZEROUPPER
 	RET
 
@@ -21537,10 +21437,9 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1606
+	PCALIGN $0x20
 
-step1605:
+step1491:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -21550,79 +21449,70 @@ step1605:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1605
-
-skip1606:
+	JL        step1491
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1608
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1607:
+step1492:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1607
-
-skip1608:
+	JL      step1492
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1610
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1609:
+step1493:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1609
-
-skip1610:
+	JL      step1493
 	VZEROUPPER
 	RET
 
 // func stepPowerUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1612
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1611:
+step1494:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1613:
+bit1495:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -21637,7 +21527,7 @@ bit1613:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1614
+	JEQ       done1496
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -21645,30 +21535,27 @@ bit1613:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1613
+	JMP       bit1495
 
-done1614:
+done1496:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1611
-
-skip1612:
+	JL      step1494
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1616
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1615:
+step1497:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21690,24 +21577,21 @@ step1615:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1615
-
-skip1616:
+	JL           step1497
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1618
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1617:
+step1498:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21731,26 +21615,23 @@ step1617:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1617
-
-skip1618:
+	JL           step1498
 	VZEROUPPER
 	RET
 
 // func whereStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Y0, Y0, Y0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip1620
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Y0, Y0, Y0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step1619:
+step1499:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -21758,283 +21639,245 @@ step1619:
 	VMOVUPS   Y1, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step1619
-
-skip1620:
+	JL        step1499
 	VZEROUPPER
 	RET
 
 // func moveStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1622
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1621:
+step1500:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1621
-
-skip1622:
+	JL      step1500
 	VZEROUPPER
 	RET
 
 // func StreamStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1624
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1623:
+step1501:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step1623
-
-skip1624:
+	JL       step1501
 	VZEROUPPER
 	RET
 
 // func PrefetchStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip1626
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step1625:
-	PREFETCHT0 2048(AX)(DX*2)
+step1502:
+	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step1625
-
-skip1626:
+	JL         step1502
 	VZEROUPPER
 	RET
 
 // func stepAddInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1628
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1627:
+step1503:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1627
-
-skip1628:
+	JL      step1503
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1630
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1629:
+step1504:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1629
-
-skip1630:
+	JL      step1504
 	VZEROUPPER
 	RET
 
 // func stepAndInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1632
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1631:
+step1505:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1631
-
-skip1632:
+	JL      step1505
 	VZEROUPPER
 	RET
 
 // func stepOrInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1634
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1633:
+step1506:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1633
-
-skip1634:
+	JL      step1506
 	VZEROUPPER
 	RET
 
 // func stepXorInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1636
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1635:
+step1507:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1635
-
-skip1636:
+	JL      step1507
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1638
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1637:
+step1508:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1637
-
-skip1638:
+	JL      step1508
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1640
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1639:
+step1509:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1639
-
-skip1640:
+	JL      step1509
 	VZEROUPPER
 	RET
 
 // func stepInvertInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1642
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1641:
+step1510:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1641
-
-skip1642:
+	JL      step1510
 	VZEROUPPER
 	RET
 
 // func stepAbsInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1644
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1643:
+step1511:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1643
-
-skip1644:
+	JL      step1511
 	VZEROUPPER
 	RET
 
@@ -22048,10 +21891,9 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1646
+	PCALIGN $0x20
 
-step1645:
+step1512:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -22062,9 +21904,7 @@ step1645:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1645
-
-skip1646:
+	JL        step1512
 	VZEROUPPER
 	RET
 
@@ -22078,10 +21918,9 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1648
+	PCALIGN $0x20
 
-step1647:
+step1513:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -22092,9 +21931,7 @@ step1647:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1647
-
-skip1648:
+	JL        step1513
 	VZEROUPPER
 	RET
 
@@ -22108,10 +21945,9 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1650
+	PCALIGN $0x20
 
-step1649:
+step1514:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -22124,9 +21960,7 @@ step1649:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1649
-
-skip1650:
+	JL        step1514
 	VZEROUPPER
 	RET
 
@@ -22140,10 +21974,9 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1652
+	PCALIGN $0x20
 
-step1651:
+step1515:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -22156,72 +21989,63 @@ step1651:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1651
-
-skip1652:
+	JL        step1515
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1654
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1653:
+step1516:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1653
-
-skip1654:
+	JL      step1516
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1656
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1655:
+step1517:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1655
-
-skip1656:
+	JL      step1517
 	VZEROUPPER
 	RET
 
 // func stepPowerInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1658
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1657:
+step1518:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -22235,7 +22059,7 @@ step1657:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1659:
+bit1519:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -22245,18 +22069,16 @@ bit1659:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1660
+	JEQ       done1520
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1659
+	JMP       bit1519
 
-done1660:
+done1520:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1657
-
-skip1658:
+	JL      step1518
 	VZEROUPPER
 	RET
 
@@ -22269,15 +22091,14 @@ GLOBL repeatfffefffefffefffe<>(SB), RODATA|NOPTR, $32
 // func stepFloorDivideInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1662
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1661:
+step1521:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22298,24 +22119,21 @@ step1661:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1661
-
-skip1662:
+	JL           step1521
 	VZEROUPPER
 	RET
 
 // func stepRemainderInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1664
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1663:
+step1522:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22338,9 +22156,7 @@ step1663:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1663
-
-skip1664:
+	JL           step1522
 	VZEROUPPER
 	RET
 
@@ -22354,10 +22170,9 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1666
+	PCALIGN $0x20
 
-step1665:
+step1523:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -22374,9 +22189,7 @@ step1665:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1665
-
-skip1666:
+	JL        step1523
 	VZEROUPPER
 	RET
 
@@ -22396,10 +22209,9 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1668
+	PCALIGN $0x20
 
-step1667:
+step1524:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -22416,79 +22228,70 @@ step1667:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1667
-
-skip1668:
+	JL        step1524
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1670
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1669:
+step1525:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1669
-
-skip1670:
+	JL      step1525
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1672
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1671:
+step1526:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1671
-
-skip1672:
+	JL      step1526
 	VZEROUPPER
 	RET
 
 // func stepPowerUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1674
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1673:
+step1527:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1675:
+bit1528:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -22498,33 +22301,30 @@ bit1675:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1676
+	JEQ       done1529
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1675
+	JMP       bit1528
 
-done1676:
+done1529:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1673
-
-skip1674:
+	JL      step1527
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1678
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1677:
+step1530:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22545,24 +22345,21 @@ step1677:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1677
-
-skip1678:
+	JL           step1530
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1680
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1679:
+step1531:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22585,26 +22382,23 @@ step1679:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1679
-
-skip1680:
+	JL           step1531
 	VZEROUPPER
 	RET
 
 // func whereStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Y0, Y0, Y0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip1682
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Y0, Y0, Y0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step1681:
+step1532:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -22612,283 +22406,245 @@ step1681:
 	VMOVUPS   Y1, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step1681
-
-skip1682:
+	JL        step1532
 	VZEROUPPER
 	RET
 
 // func moveStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1684
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1683:
+step1533:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1683
-
-skip1684:
+	JL      step1533
 	VZEROUPPER
 	RET
 
 // func StreamStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1686
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1685:
+step1534:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1685
-
-skip1686:
+	JL       step1534
 	VZEROUPPER
 	RET
 
 // func PrefetchStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip1688
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step1687:
-	PREFETCHT0 2048(AX)(DX*4)
+step1535:
+	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step1687
-
-skip1688:
+	JL         step1535
 	VZEROUPPER
 	RET
 
 // func stepAddInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1690
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1689:
+step1536:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1689
-
-skip1690:
+	JL      step1536
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1692
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1691:
+step1537:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1691
-
-skip1692:
+	JL      step1537
 	VZEROUPPER
 	RET
 
 // func stepAndInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1694
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1693:
+step1538:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1693
-
-skip1694:
+	JL      step1538
 	VZEROUPPER
 	RET
 
 // func stepOrInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1696
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1695:
+step1539:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1695
-
-skip1696:
+	JL      step1539
 	VZEROUPPER
 	RET
 
 // func stepXorInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1698
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1697:
+step1540:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1697
-
-skip1698:
+	JL      step1540
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1700
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1699:
+step1541:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1699
-
-skip1700:
+	JL      step1541
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1702
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1701:
+step1542:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1701
-
-skip1702:
+	JL      step1542
 	VZEROUPPER
 	RET
 
 // func stepInvertInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1704
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1703:
+step1543:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1703
-
-skip1704:
+	JL      step1543
 	VZEROUPPER
 	RET
 
 // func stepAbsInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1706
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1705:
+step1544:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1705
-
-skip1706:
+	JL      step1544
 	VZEROUPPER
 	RET
 
@@ -22902,10 +22658,9 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1708
+	PCALIGN $0x20
 
-step1707:
+step1545:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -22924,9 +22679,7 @@ step1707:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1707
-
-skip1708:
+	JL        step1545
 	VZEROUPPER
 	RET
 
@@ -22940,10 +22693,9 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1710
+	PCALIGN $0x20
 
-step1709:
+step1546:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -22962,9 +22714,7 @@ step1709:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1709
-
-skip1710:
+	JL        step1546
 	VZEROUPPER
 	RET
 
@@ -22978,10 +22728,9 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1712
+	PCALIGN $0x20
 
-step1711:
+step1547:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -23004,9 +22753,7 @@ step1711:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1711
-
-skip1712:
+	JL        step1547
 	VZEROUPPER
 	RET
 
@@ -23020,10 +22767,9 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1714
+	PCALIGN $0x20
 
-step1713:
+step1548:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -23046,72 +22792,63 @@ step1713:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1713
-
-skip1714:
+	JL        step1548
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1716
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1715:
+step1549:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1715
-
-skip1716:
+	JL      step1549
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1718
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1717:
+step1550:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1717
-
-skip1718:
+	JL      step1550
 	VZEROUPPER
 	RET
 
 // func stepPowerInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1720
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1719:
+step1551:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -23125,7 +22862,7 @@ step1719:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1721:
+bit1552:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -23135,18 +22872,16 @@ bit1721:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1722
+	JEQ       done1553
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1721
+	JMP       bit1552
 
-done1722:
+done1553:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1719
-
-skip1720:
+	JL      step1551
 	VZEROUPPER
 	RET
 
@@ -23159,15 +22894,14 @@ GLOBL repeatfffffffefffffffe<>(SB), RODATA|NOPTR, $32
 // func stepFloorDivideInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1724
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1723:
+step1554:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23188,24 +22922,21 @@ step1723:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1723
-
-skip1724:
+	JL        step1554
 	VZEROUPPER
 	RET
 
 // func stepRemainderInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1726
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1725:
+step1555:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23228,9 +22959,7 @@ step1725:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1725
-
-skip1726:
+	JL           step1555
 	VZEROUPPER
 	RET
 
@@ -23244,10 +22973,9 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1728
+	PCALIGN $0x20
 
-step1727:
+step1556:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -23278,9 +23006,7 @@ step1727:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1727
-
-skip1728:
+	JL        step1556
 	VZEROUPPER
 	RET
 
@@ -23294,10 +23020,9 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1730
+	PCALIGN $0x20
 
-step1729:
+step1557:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -23328,79 +23053,70 @@ step1729:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1729
-
-skip1730:
+	JL        step1557
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1732
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1731:
+step1558:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1731
-
-skip1732:
+	JL      step1558
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1734
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1733:
+step1559:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1733
-
-skip1734:
+	JL      step1559
 	VZEROUPPER
 	RET
 
 // func stepPowerUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1736
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1735:
+step1560:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1737:
+bit1561:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -23410,33 +23126,30 @@ bit1737:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1738
+	JEQ       done1562
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1737
+	JMP       bit1561
 
-done1738:
+done1562:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1735
-
-skip1736:
+	JL      step1560
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1740
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1739:
+step1563:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23457,24 +23170,21 @@ step1739:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1739
-
-skip1740:
+	JL        step1563
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1742
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1741:
+step1564:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23497,26 +23207,23 @@ step1741:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1741
-
-skip1742:
+	JL           step1564
 	VZEROUPPER
 	RET
 
 // func whereStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Y0, Y0, Y0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip1744
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Y0, Y0, Y0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step1743:
+step1565:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -23524,204 +23231,177 @@ step1743:
 	VMOVUPS   Y1, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, SI
-	JL        step1743
-
-skip1744:
+	JL        step1565
 	VZEROUPPER
 	RET
 
 // func moveStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1746
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1745:
+step1566:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1745
-
-skip1746:
+	JL      step1566
 	VZEROUPPER
 	RET
 
 // func StreamStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1748
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1747:
+step1567:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1747
-
-skip1748:
+	JL       step1567
 	VZEROUPPER
 	RET
 
 // func PrefetchStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip1750
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step1749:
-	PREFETCHT0 2048(AX)(DX*8)
+step1568:
+	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step1749
-
-skip1750:
+	JL         step1568
 	VZEROUPPER
 	RET
 
 // func stepAddInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1752
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1751:
+step1569:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1751
-
-skip1752:
+	JL      step1569
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1754
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1753:
+step1570:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1753
-
-skip1754:
+	JL      step1570
 	VZEROUPPER
 	RET
 
 // func stepAndInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1756
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1755:
+step1571:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1755
-
-skip1756:
+	JL      step1571
 	VZEROUPPER
 	RET
 
 // func stepOrInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1758
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1757:
+step1572:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1757
-
-skip1758:
+	JL      step1572
 	VZEROUPPER
 	RET
 
 // func stepXorInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1760
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1759:
+step1573:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1759
-
-skip1760:
+	JL      step1573
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1762
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1761:
+step1574:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -23735,71 +23415,62 @@ step1761:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step1761
-
-skip1762:
+	JL       step1574
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1764
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1763:
+step1575:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1763
-
-skip1764:
+	JL      step1575
 	VZEROUPPER
 	RET
 
 // func stepInvertInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1766
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1765:
+step1576:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1765
-
-skip1766:
+	JL      step1576
 	VZEROUPPER
 	RET
 
 // func stepAbsInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1768
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1767:
+step1577:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -23809,9 +23480,7 @@ step1767:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1767
-
-skip1768:
+	JL        step1577
 	VZEROUPPER
 	RET
 
@@ -23825,10 +23494,9 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1770
+	PCALIGN $0x20
 
-step1769:
+step1578:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -23863,9 +23531,7 @@ step1769:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1769
-
-skip1770:
+	JL        step1578
 	VZEROUPPER
 	RET
 
@@ -23879,10 +23545,9 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1772
+	PCALIGN $0x20
 
-step1771:
+step1579:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -23917,9 +23582,7 @@ step1771:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1771
-
-skip1772:
+	JL        step1579
 	VZEROUPPER
 	RET
 
@@ -23933,10 +23596,9 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1774
+	PCALIGN $0x20
 
-step1773:
+step1580:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -23979,9 +23641,7 @@ step1773:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1773
-
-skip1774:
+	JL        step1580
 	VZEROUPPER
 	RET
 
@@ -23995,10 +23655,9 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1776
+	PCALIGN $0x20
 
-step1775:
+step1581:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -24041,24 +23700,21 @@ step1775:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1775
-
-skip1776:
+	JL        step1581
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1778
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1777:
+step1582:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -24066,24 +23722,21 @@ step1777:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1777
-
-skip1778:
+	JL        step1582
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1780
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1779:
+step1583:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -24091,24 +23744,21 @@ step1779:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1779
-
-skip1780:
+	JL        step1583
 	VZEROUPPER
 	RET
 
 // func stepPowerInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1782
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1781:
+step1584:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -24126,7 +23776,7 @@ step1781:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1783:
+bit1585:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -24143,7 +23793,7 @@ bit1783:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1784
+	JEQ       done1586
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -24153,15 +23803,13 @@ bit1783:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1783
+	JMP       bit1585
 
-done1784:
+done1586:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1781
-
-skip1782:
+	JL      step1584
 	VZEROUPPER
 	RET
 
@@ -24174,15 +23822,14 @@ GLOBL repeatfffffffffffffffe<>(SB), RODATA|NOPTR, $32
 // func stepFloorDivideInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1786
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1785:
+step1587:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24194,12 +23841,12 @@ step1785:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1787
+	JEQ       skip1588
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1787:
+skip1588:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24215,11 +23862,9 @@ skip1787:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1785
-
-skip1786:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL        step1587
+	MOVQ      n+16(FP), AX
+	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -24232,15 +23877,14 @@ GLOBL repeat0004000000000000<>(SB), RODATA|NOPTR, $32
 // func stepRemainderInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1789
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1788:
+step1589:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24252,12 +23896,12 @@ step1788:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1790
+	JEQ       skip1590
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1790:
+skip1590:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24275,11 +23919,9 @@ skip1790:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1788
-
-skip1789:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step1589
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -24293,10 +23935,9 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1792
+	PCALIGN $0x20
 
-step1791:
+step1591:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -24355,9 +23996,7 @@ step1791:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1791
-
-skip1792:
+	JL        step1591
 	VZEROUPPER
 	RET
 
@@ -24371,10 +24010,9 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1794
+	PCALIGN $0x20
 
-step1793:
+step1592:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -24433,24 +24071,21 @@ step1793:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1793
-
-skip1794:
+	JL        step1592
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1796
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1795:
+step1593:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -24460,24 +24095,21 @@ step1795:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1795
-
-skip1796:
+	JL        step1593
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1798
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1797:
+step1594:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -24487,31 +24119,28 @@ step1797:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1797
-
-skip1798:
+	JL        step1594
 	VZEROUPPER
 	RET
 
 // func stepPowerUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1800
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1799:
+step1595:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1801:
+bit1596:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -24528,7 +24157,7 @@ bit1801:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1802
+	JEQ       done1597
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -24538,30 +24167,27 @@ bit1801:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1801
+	JMP       bit1596
 
-done1802:
+done1597:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1799
-
-skip1800:
+	JL      step1595
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX2
 TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1804
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1803:
+step1598:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24570,12 +24196,12 @@ step1803:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1805
+	JEQ       skip1599
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1805:
+skip1599:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24591,26 +24217,23 @@ skip1805:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1803
-
-skip1804:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL        step1598
+	MOVQ      n+16(FP), AX
+	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1807
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1806:
+step1600:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24619,12 +24242,12 @@ step1806:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1808
+	JEQ       skip1601
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1808:
+skip1601:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24642,26 +24265,23 @@ skip1808:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1806
-
-skip1807:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step1600
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepAndBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1810
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1809:
+step1602:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -24669,24 +24289,21 @@ step1809:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1809
-
-skip1810:
+	JL      step1602
 	VZEROUPPER
 	RET
 
 // func stepOrBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1812
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1811:
+step1603:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -24694,24 +24311,21 @@ step1811:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1811
-
-skip1812:
+	JL      step1603
 	VZEROUPPER
 	RET
 
 // func stepXorBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1814
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1813:
+step1604:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -24721,24 +24335,21 @@ step1813:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1813
-
-skip1814:
+	JL      step1604
 	VZEROUPPER
 	RET
 
 // func stepInvertBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
 TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1816
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1815:
+step1605:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -24746,116 +24357,101 @@ step1815:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1815
-
-skip1816:
+	JL      step1605
 	VZEROUPPER
 	RET
 
 // func stepAddFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1818
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1817:
+step1606:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1817
-
-skip1818:
+	JL      step1606
 	VZEROUPPER
 	RET
 
 // func stepSubtractFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1820
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1819:
+step1607:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1819
-
-skip1820:
+	JL      step1607
 	VZEROUPPER
 	RET
 
 // func stepMultiplyFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1822
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1821:
+step1608:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1821
-
-skip1822:
+	JL      step1608
 	VZEROUPPER
 	RET
 
 // func stepDivideFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1824
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1823:
+step1609:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1823
-
-skip1824:
+	JL      step1609
 	VZEROUPPER
 	RET
 
 // func stepMaximumFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1826
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1825:
+step1610:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -24863,24 +24459,21 @@ step1825:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1825
-
-skip1826:
+	JL        step1610
 	VZEROUPPER
 	RET
 
 // func stepMinimumFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1828
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1827:
+step1611:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -24888,162 +24481,141 @@ step1827:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1827
-
-skip1828:
+	JL        step1611
 	VZEROUPPER
 	RET
 
 // func stepNegativeFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1830
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1829:
+step1612:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1829
-
-skip1830:
+	JL      step1612
 	VZEROUPPER
 	RET
 
 // func stepAbsFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1832
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1831:
+step1613:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1831
-
-skip1832:
+	JL      step1613
 	VZEROUPPER
 	RET
 
 // func stepSqrtFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1834
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1833:
+step1614:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1833
-
-skip1834:
+	JL      step1614
 	VZEROUPPER
 	RET
 
 // func stepRoundFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1836
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1835:
+step1615:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1835
-
-skip1836:
+	JL       step1615
 	VZEROUPPER
 	RET
 
 // func stepFloorFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1838
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1837:
+step1616:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1837
-
-skip1838:
+	JL       step1616
 	VZEROUPPER
 	RET
 
 // func stepCeilFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1840
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1839:
+step1617:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1839
-
-skip1840:
+	JL       step1617
 	VZEROUPPER
 	RET
 
 // func stepExpFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1842
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1841:
+step1618:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -25075,9 +24647,7 @@ step1841:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1841
-
-skip1842:
+	JL           step1618
 	VZEROUPPER
 	RET
 
@@ -25096,15 +24666,14 @@ GLOBL repeatc2d20000c2d20000<>(SB), RODATA|NOPTR, $32
 // func stepLogFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1844
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1843:
+step1619:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -25145,9 +24714,7 @@ step1843:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1843
-
-skip1844:
+	JL           step1619
 	VZEROUPPER
 	RET
 
@@ -25220,15 +24787,14 @@ GLOBL repeat7f8000007f800000<>(SB), RODATA|NOPTR, $32
 // func stepLog1pFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1846
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1845:
+step1620:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -25276,24 +24842,21 @@ step1845:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1845
-
-skip1846:
+	JL           step1620
 	VZEROUPPER
 	RET
 
 // func stepTanhFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1848
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1847:
+step1621:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -25327,9 +24890,7 @@ step1847:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1847
-
-skip1848:
+	JL           step1621
 	VZEROUPPER
 	RET
 
@@ -25355,10 +24916,9 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1850
+	PCALIGN $0x20
 
-step1849:
+step1622:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25377,9 +24937,7 @@ step1849:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1849
-
-skip1850:
+	JL        step1622
 	VZEROUPPER
 	RET
 
@@ -25393,10 +24951,9 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1852
+	PCALIGN $0x20
 
-step1851:
+step1623:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25415,9 +24972,7 @@ step1851:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1851
-
-skip1852:
+	JL        step1623
 	VZEROUPPER
 	RET
 
@@ -25431,10 +24986,9 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1854
+	PCALIGN $0x20
 
-step1853:
+step1624:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25453,9 +25007,7 @@ step1853:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1853
-
-skip1854:
+	JL        step1624
 	VZEROUPPER
 	RET
 
@@ -25469,10 +25021,9 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1856
+	PCALIGN $0x20
 
-step1855:
+step1625:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25491,24 +25042,21 @@ step1855:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1855
-
-skip1856:
+	JL        step1625
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, FMA3
 TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1858
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1857:
+step1626:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25521,12 +25069,12 @@ step1857:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1859
+	JEQ       skip1627
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1859:
+skip1627:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -25544,11 +25092,9 @@ skip1859:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1857
-
-skip1858:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step1626
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -25561,15 +25107,14 @@ GLOBL repeat4a0000004a000000<>(SB), RODATA|NOPTR, $32
 // func stepRemainderFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, FMA3
 TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1861
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1860:
+step1628:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25582,12 +25127,12 @@ step1860:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1862
+	JEQ       skip1629
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1862:
+skip1629:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -25604,66 +25149,63 @@ skip1862:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1860
-
-skip1861:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step1628
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepPowerFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1864
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1863:
+step1630:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1866
+	JNE       skip1632
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1865
+	JMP       done1631
 
-skip1866:
+skip1632:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1867
+	JNE       skip1633
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1865
+	JMP       done1631
 
-skip1867:
+skip1633:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1868
+	JNE       skip1634
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1865
+	JMP       done1631
 
-skip1868:
+skip1634:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1869
+	JNE       skip1635
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -25671,9 +25213,9 @@ skip1868:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1865
+	JMP       done1631
 
-skip1869:
+skip1635:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -25829,39 +25371,39 @@ skip1869:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1870
+	JEQ          skip1636
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1870:
+skip1636:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1871
+	JEQ       skip1637
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1871:
+skip1637:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1872
+	JEQ       skip1638
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1872:
+skip1638:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1873
+	JEQ       skip1639
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -25871,15 +25413,13 @@ skip1872:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1873:
+skip1639:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done1865:
+done1631:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step1863
-
-skip1864:
+	JL   step1630
 	VZEROUPPER
 	RET
 
@@ -25916,107 +25456,94 @@ GLOBL repeatb2aaaaabb2aaaaab<>(SB), RODATA|NOPTR, $32
 // func stepAddFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1875
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1874:
+step1640:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1874
-
-skip1875:
+	JL      step1640
 	VZEROUPPER
 	RET
 
 // func stepSubtractFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1877
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1876:
+step1641:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1876
-
-skip1877:
+	JL      step1641
 	VZEROUPPER
 	RET
 
 // func stepMultiplyFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1879
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1878:
+step1642:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1878
-
-skip1879:
+	JL      step1642
 	VZEROUPPER
 	RET
 
 // func stepDivideFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1881
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1880:
+step1643:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1880
-
-skip1881:
+	JL      step1643
 	VZEROUPPER
 	RET
 
 // func stepMaximumFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1883
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1882:
+step1644:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -26024,24 +25551,21 @@ step1882:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1882
-
-skip1883:
+	JL        step1644
 	VZEROUPPER
 	RET
 
 // func stepMinimumFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1885
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1884:
+step1645:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -26049,55 +25573,47 @@ step1884:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1884
-
-skip1885:
+	JL        step1645
 	VZEROUPPER
 	RET
 
 // func stepNegativeFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1887
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1886:
+step1646:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1886
-
-skip1887:
+	JL      step1646
 	VZEROUPPER
 	RET
 
 // func stepAbsFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1889
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1888:
+step1647:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1888
-
-skip1889:
+	JL      step1647
 	VZEROUPPER
 	RET
 
@@ -26110,107 +25626,94 @@ GLOBL repeat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
 // func stepSqrtFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1891
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1890:
+step1648:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1890
-
-skip1891:
+	JL      step1648
 	VZEROUPPER
 	RET
 
 // func stepRoundFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1893
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1892:
+step1649:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1892
-
-skip1893:
+	JL       step1649
 	VZEROUPPER
 	RET
 
 // func stepFloorFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1895
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1894:
+step1650:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1894
-
-skip1895:
+	JL       step1650
 	VZEROUPPER
 	RET
 
 // func stepCeilFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
 TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1897
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1896:
+step1651:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1896
-
-skip1897:
+	JL       step1651
 	VZEROUPPER
 	RET
 
 // func stepExpFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1899
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1898:
+step1652:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -26248,9 +25751,7 @@ step1898:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1898
-
-skip1899:
+	JL           step1652
 	VZEROUPPER
 	RET
 
@@ -26281,15 +25782,14 @@ GLOBL repeat3dea39ef35793c76<>(SB), RODATA|NOPTR, $32
 // func stepLogFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1901
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1900:
+step1653:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -26336,9 +25836,7 @@ step1900:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1900
-
-skip1901:
+	JL           step1653
 	VZEROUPPER
 	RET
 
@@ -26447,15 +25945,14 @@ GLOBL repeatfff0000000000000<>(SB), RODATA|NOPTR, $32
 // func stepLog1pFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1903
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1902:
+step1654:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -26509,24 +26006,21 @@ step1902:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1902
-
-skip1903:
+	JL           step1654
 	VZEROUPPER
 	RET
 
 // func stepTanhFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1905
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1904:
+step1655:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -26565,9 +26059,7 @@ step1904:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1904
-
-skip1905:
+	JL           step1655
 	VZEROUPPER
 	RET
 
@@ -26587,10 +26079,9 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1907
+	PCALIGN $0x20
 
-step1906:
+step1656:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26625,9 +26116,7 @@ step1906:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1906
-
-skip1907:
+	JL        step1656
 	VZEROUPPER
 	RET
 
@@ -26641,10 +26130,9 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1909
+	PCALIGN $0x20
 
-step1908:
+step1657:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26679,9 +26167,7 @@ step1908:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1908
-
-skip1909:
+	JL        step1657
 	VZEROUPPER
 	RET
 
@@ -26695,10 +26181,9 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1911
+	PCALIGN $0x20
 
-step1910:
+step1658:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26733,9 +26218,7 @@ step1910:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1910
-
-skip1911:
+	JL        step1658
 	VZEROUPPER
 	RET
 
@@ -26749,10 +26232,9 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), BX
 	MOVQ    $+0, SI
-	TESTQ   BX, BX
-	JLE     skip1913
+	PCALIGN $0x20
 
-step1912:
+step1659:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26787,24 +26269,21 @@ step1912:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1912
-
-skip1913:
+	JL        step1659
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, FMA3
 TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1915
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1914:
+step1660:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26817,12 +26296,12 @@ step1914:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1916
+	JEQ       skip1661
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1916:
+skip1661:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -26840,11 +26319,9 @@ skip1916:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1914
-
-skip1915:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step1660
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -26857,15 +26334,14 @@ GLOBL repeat4310000000000000<>(SB), RODATA|NOPTR, $32
 // func stepRemainderFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, FMA3
 TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1918
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1917:
+step1662:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26878,12 +26354,12 @@ step1917:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1919
+	JEQ       skip1663
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1919:
+skip1663:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -26900,66 +26376,63 @@ skip1919:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1917
-
-skip1918:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step1662
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepPowerFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1921
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step1920:
+step1664:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1923
+	JNE       skip1666
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1922
+	JMP       done1665
 
-skip1923:
+skip1666:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1924
+	JNE       skip1667
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1922
+	JMP       done1665
 
-skip1924:
+skip1667:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1925
+	JNE       skip1668
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1922
+	JMP       done1665
 
-skip1925:
+skip1668:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1926
+	JNE       skip1669
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -26967,9 +26440,9 @@ skip1925:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1922
+	JMP       done1665
 
-skip1926:
+skip1669:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -27137,39 +26610,39 @@ skip1926:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1927
+	JEQ          skip1670
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1927:
+skip1670:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1928
+	JEQ       skip1671
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1928:
+skip1671:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1929
+	JEQ       skip1672
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1929:
+skip1672:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1930
+	JEQ       skip1673
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -27179,15 +26652,13 @@ skip1929:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1930:
+skip1673:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done1922:
+done1665:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step1920
-
-skip1921:
+	JL   step1664
 	VZEROUPPER
 	RET
 
@@ -27248,17 +26719,17 @@ TEXT ·sumRunsFloat32AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X2, Y0
 	SUBQ         $0x04, SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1931
+	JEQ          skip1674
 	MOVQ         runs+16(FP), SI
 
-repeat1932:
+repeat1675:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1934
+	JLE    skip1676
 
-step1933:
+step1677:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y4
 	VADDPD     Y4, Y0, Y0
@@ -27266,11 +26737,11 @@ step1933:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1933
+	JL         step1677
 
-skip1934:
+skip1676:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1935
+	JEQ        skip1678
 	VMASKMOVPS (CX)(BX*4), X1, X4
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y0, Y0
@@ -27278,7 +26749,7 @@ skip1934:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1935:
+skip1678:
 	VADDPD     Y3, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y3
 	VADDPD     Y3, Y0, Y0
@@ -27288,21 +26759,21 @@ skip1935:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1932
+	JNZ        repeat1675
 	VZEROUPPER
 	RET
 
-skip1931:
+skip1674:
 	MOVQ runs+16(FP), SI
 
-repeat1936:
+repeat1679:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1938
+	JLE    skip1680
 
-step1937:
+step1681:
 	PREFETCHT1 16384(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y4
 	VADDPD     Y4, Y0, Y0
@@ -27310,11 +26781,11 @@ step1937:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1937
+	JL         step1681
 
-skip1938:
+skip1680:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1939
+	JEQ        skip1682
 	VMASKMOVPS (CX)(BX*4), X1, X4
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y0, Y0
@@ -27322,7 +26793,7 @@ skip1938:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1939:
+skip1682:
 	VADDPD     Y3, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y3
 	VADDPD     Y3, Y0, Y0
@@ -27332,7 +26803,7 @@ skip1939:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1936
+	JNZ        repeat1679
 	VZEROUPPER
 	RET
 
@@ -27356,16 +26827,16 @@ TEXT ·matchDownFloat32AVX2(SB), NOSPLIT, $0-48
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1941
+	JLE          skip1683
 
-step1940:
+step1684:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1942:
+repeat1685:
 	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*4), Y4
 	VCMPPS    $0x00, Y1, Y4, Y5
@@ -27375,21 +26846,21 @@ repeat1942:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1942
+	JNZ       repeat1685
 	VMOVUPS   Y3, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step1940
+	JL        step1684
 
-skip1941:
+skip1683:
 	CMPQ         DI, SI
-	JEQ          skip1943
+	JEQ          skip1686
 	VMASKMOVPS   (CX)(DI*4), Y0, Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1944:
+repeat1687:
 	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*4), Y0, Y4
 	VCMPPS     $0x00, Y1, Y4, Y5
@@ -27399,10 +26870,10 @@ repeat1944:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1944
+	JNZ        repeat1687
 	VMASKMOVPS Y3, Y0, (AX)(DI*4)
 
-skip1943:
+skip1686:
 	VZEROUPPER
 	RET
 
@@ -27427,17 +26898,17 @@ TEXT ·sumRunsFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y1
 	SUBQ         $0x04, SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1945
+	JEQ          skip1688
 	MOVQ         runs+16(FP), SI
 
-repeat1946:
+repeat1689:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1948
+	JLE    skip1690
 
-step1947:
+step1691:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Y4
 	VADDPD     Y4, Y2, Y2
@@ -27445,17 +26916,17 @@ step1947:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1947
+	JL         step1691
 
-skip1948:
+skip1690:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1949
+	JEQ        skip1692
 	VMASKMOVPS (CX)(BX*8), Y0, Y4
 	VADDPD     Y4, Y2, Y2
 	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1949:
+skip1692:
 	VADDPD     Y3, Y2, Y2
 	VPERM2F128 $0x01, Y2, Y2, Y3
 	VADDPD     Y3, Y2, Y2
@@ -27465,21 +26936,21 @@ skip1949:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1946
+	JNZ        repeat1689
 	VZEROUPPER
 	RET
 
-skip1945:
+skip1688:
 	MOVQ runs+16(FP), SI
 
-repeat1950:
+repeat1693:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1952
+	JLE    skip1694
 
-step1951:
+step1695:
 	PREFETCHT1 16384(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Y4
 	VADDPD     Y4, Y2, Y2
@@ -27487,17 +26958,17 @@ step1951:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1951
+	JL         step1695
 
-skip1952:
+skip1694:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1953
+	JEQ        skip1696
 	VMASKMOVPS (CX)(BX*8), Y0, Y4
 	VADDPD     Y4, Y2, Y2
 	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1953:
+skip1696:
 	VADDPD     Y3, Y2, Y2
 	VPERM2F128 $0x01, Y2, Y2, Y3
 	VADDPD     Y3, Y2, Y2
@@ -27507,7 +26978,7 @@ skip1953:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1950
+	JNZ        repeat1693
 	VZEROUPPER
 	RET
 
@@ -27532,16 +27003,16 @@ TEXT ·matchDownFloat64AVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1955
+	JLE          skip1697
 
-step1954:
+step1698:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1956:
+repeat1699:
 	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*8), Y4
 	VCMPPD    $0x00, Y1, Y4, Y5
@@ -27551,21 +27022,21 @@ repeat1956:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1956
+	JNZ       repeat1699
 	VMOVUPS   Y3, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, DI
-	JL        step1954
+	JL        step1698
 
-skip1955:
+skip1697:
 	CMPQ         DI, SI
-	JEQ          skip1957
+	JEQ          skip1700
 	VMASKMOVPS   (CX)(DI*8), Y0, Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1958:
+repeat1701:
 	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*8), Y0, Y4
 	VCMPPD     $0x00, Y1, Y4, Y5
@@ -27575,10 +27046,10 @@ repeat1958:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1958
+	JNZ        repeat1701
 	VMASKMOVPS Y3, Y0, (AX)(DI*8)
 
-skip1957:
+skip1700:
 	VZEROUPPER
 	RET
 
@@ -27602,16 +27073,16 @@ TEXT ·matchDownInt32AVX2(SB), NOSPLIT, $0-48
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1960
+	JLE          skip1702
 
-step1959:
+step1703:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1961:
+repeat1704:
 	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*4), Y4
 	VPCMPEQD  Y1, Y4, Y4
@@ -27619,21 +27090,21 @@ repeat1961:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1961
+	JNZ       repeat1704
 	VMOVUPS   Y3, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step1959
+	JL        step1703
 
-skip1960:
+skip1702:
 	CMPQ         DI, SI
-	JEQ          skip1962
+	JEQ          skip1705
 	VMASKMOVPS   (CX)(DI*4), Y0, Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1963:
+repeat1706:
 	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*4), Y0, Y4
 	VPCMPEQD   Y1, Y4, Y4
@@ -27641,10 +27112,10 @@ repeat1963:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1963
+	JNZ        repeat1706
 	VMASKMOVPS Y3, Y0, (AX)(DI*4)
 
-skip1962:
+skip1705:
 	VZEROUPPER
 	RET
 
@@ -27669,16 +27140,16 @@ TEXT ·matchDownInt64AVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1965
+	JLE          skip1707
 
-step1964:
+step1708:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1966:
+repeat1709:
 	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*8), Y4
 	VPCMPEQQ  Y1, Y4, Y4
@@ -27686,21 +27157,21 @@ repeat1966:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1966
+	JNZ       repeat1709
 	VMOVUPS   Y3, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, DI
-	JL        step1964
+	JL        step1708
 
-skip1965:
+skip1707:
 	CMPQ         DI, SI
-	JEQ          skip1967
+	JEQ          skip1710
 	VMASKMOVPS   (CX)(DI*8), Y0, Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1968:
+repeat1711:
 	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*8), Y0, Y4
 	VPCMPEQQ   Y1, Y4, Y4
@@ -27708,26 +27179,25 @@ repeat1968:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1968
+	JNZ        repeat1711
 	VMASKMOVPS Y3, Y0, (AX)(DI*8)
 
-skip1967:
+skip1710:
 	VZEROUPPER
 	RET
 
 // func castBoolToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1969
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1971
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1712
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1970:
+step1713:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -27737,19 +27207,16 @@ step1970:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1970
-
-skip1971:
+	JL           step1713
 	VZEROUPPER
 	RET
 
-skip1969:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1973
+skip1712:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1972:
+step1714:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -27757,25 +27224,22 @@ step1972:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1972
-
-skip1973:
+	JL           step1714
 	VZEROUPPER
 	RET
 
 // func castFloat32ToBoolAVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1974
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1976
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1715
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1975:
+step1716:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27785,19 +27249,16 @@ step1975:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1975
-
-skip1976:
+	JL         step1716
 	VZEROUPPER
 	RET
 
-skip1974:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1978
+skip1715:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1977:
+step1717:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -27805,9 +27266,7 @@ step1977:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1977
-
-skip1978:
+	JL         step1717
 	VZEROUPPER
 	RET
 
@@ -27818,16 +27277,15 @@ GLOBL trues<>(SB), RODATA|NOPTR, $16
 // func castInt8ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1979
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1981
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1718
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1980:
+step1719:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -27835,43 +27293,37 @@ step1980:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1980
-
-skip1981:
+	JL         step1719
 	VZEROUPPER
 	RET
 
-skip1979:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1983
+skip1718:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1982:
+step1720:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1982
-
-skip1983:
+	JL        step1720
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1984
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1986
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1721
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1985:
+step1722:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27886,19 +27338,16 @@ step1985:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1985
-
-skip1986:
+	JL           step1722
 	VZEROUPPER
 	RET
 
-skip1984:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1988
+skip1721:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1987:
+step1723:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27911,25 +27360,22 @@ step1987:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1987
-
-skip1988:
+	JL           step1723
 	VZEROUPPER
 	RET
 
 // func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1989
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1991
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1724
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1990:
+step1725:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -27937,43 +27383,37 @@ step1990:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1990
-
-skip1991:
+	JL         step1725
 	VZEROUPPER
 	RET
 
-skip1989:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1993
+skip1724:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1992:
+step1726:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1992
-
-skip1993:
+	JL        step1726
 	VZEROUPPER
 	RET
 
 // func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1994
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1996
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1727
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1995:
+step1728:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27988,19 +27428,16 @@ step1995:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1995
-
-skip1996:
+	JL           step1728
 	VZEROUPPER
 	RET
 
-skip1994:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip1998
+skip1727:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step1997:
+step1729:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -28013,25 +27450,22 @@ step1997:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1997
-
-skip1998:
+	JL           step1729
 	VZEROUPPER
 	RET
 
 // func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1999
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2001
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1730
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2000:
+step1731:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -28039,43 +27473,37 @@ step2000:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2000
-
-skip2001:
+	JL         step1731
 	VZEROUPPER
 	RET
 
-skip1999:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2003
+skip1730:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2002:
+step1732:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2002
-
-skip2003:
+	JL        step1732
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2004
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2006
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1733
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2005:
+step1734:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -28090,19 +27518,16 @@ step2005:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2005
-
-skip2006:
+	JL           step1734
 	VZEROUPPER
 	RET
 
-skip2004:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2008
+skip1733:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2007:
+step1735:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -28115,25 +27540,22 @@ step2007:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2007
-
-skip2008:
+	JL           step1735
 	VZEROUPPER
 	RET
 
 // func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2009
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2011
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1736
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2010:
+step1737:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -28141,43 +27563,37 @@ step2010:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2010
-
-skip2011:
+	JL         step1737
 	VZEROUPPER
 	RET
 
-skip2009:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2013
+skip1736:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2012:
+step1738:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2012
-
-skip2013:
+	JL        step1738
 	VZEROUPPER
 	RET
 
 // func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2014
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2016
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1739
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2015:
+step1740:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -28192,19 +27608,16 @@ step2015:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2015
-
-skip2016:
+	JL           step1740
 	VZEROUPPER
 	RET
 
-skip2014:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2018
+skip1739:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2017:
+step1741:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -28217,67 +27630,58 @@ step2017:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2017
-
-skip2018:
+	JL           step1741
 	VZEROUPPER
 	RET
 
 // func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2019
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2021
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1742
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2020:
+step1743:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2020
-
-skip2021:
+	JL         step1743
 	VZEROUPPER
 	RET
 
-skip2019:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2023
+skip1742:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2022:
+step1744:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2022
-
-skip2023:
+	JL        step1744
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2024
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2026
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1745
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2025:
+step1746:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -28292,19 +27696,16 @@ step2025:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2025
-
-skip2026:
+	JL           step1746
 	VZEROUPPER
 	RET
 
-skip2024:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2028
+skip1745:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2027:
+step1747:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -28317,67 +27718,58 @@ step2027:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2027
-
-skip2028:
+	JL           step1747
 	VZEROUPPER
 	RET
 
 // func castFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2029
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2031
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1748
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2030:
+step1749:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2030
-
-skip2031:
+	JL         step1749
 	VZEROUPPER
 	RET
 
-skip2029:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2033
+skip1748:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2032:
+step1750:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2032
-
-skip2033:
+	JL        step1750
 	VZEROUPPER
 	RET
 
 // func castFloat32ToFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2034
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2036
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1751
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2035:
+step1752:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -28385,43 +27777,37 @@ step2035:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2035
-
-skip2036:
+	JL         step1752
 	VZEROUPPER
 	RET
 
-skip2034:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2038
+skip1751:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2037:
+step1753:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2037
-
-skip2038:
+	JL        step1753
 	VZEROUPPER
 	RET
 
 // func castBFloat16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2039
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2041
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1754
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2040:
+step1755:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -28429,43 +27815,37 @@ step2040:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2040
-
-skip2041:
+	JL         step1755
 	VZEROUPPER
 	RET
 
-skip2039:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2043
+skip1754:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2042:
+step1756:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2042
-
-skip2043:
+	JL        step1756
 	VZEROUPPER
 	RET
 
 // func castFloat32ToBFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2044
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2046
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1757
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2045:
+step1758:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -28483,19 +27863,16 @@ step2045:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2045
-
-skip2046:
+	JL           step1758
 	VZEROUPPER
 	RET
 
-skip2044:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2048
+skip1757:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2047:
+step1759:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -28511,25 +27888,22 @@ step2047:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2047
-
-skip2048:
+	JL           step1759
 	VZEROUPPER
 	RET
 
 // func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2049
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2051
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1760
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2050:
+step1761:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -28539,44 +27913,38 @@ step2050:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2050
-
-skip2051:
+	JL           step1761
 	VZEROUPPER
 	RET
 
-skip2049:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2053
+skip1760:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2052:
+step1762:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2052
-
-skip2053:
+	JL           step1762
 	VZEROUPPER
 	RET
 
 // func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2054
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2056
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1763
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2055:
+step1764:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -28588,19 +27956,16 @@ step2055:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2055
-
-skip2056:
+	JL            step1764
 	VZEROUPPER
 	RET
 
-skip2054:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2058
+skip1763:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2057:
+step1765:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -28609,25 +27974,22 @@ step2057:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2057
-
-skip2058:
+	JL            step1765
 	VZEROUPPER
 	RET
 
 // func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2059
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2061
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1766
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2060:
+step1767:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28654,19 +28016,16 @@ step2060:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2060
-
-skip2061:
+	JL           step1767
 	VZEROUPPER
 	RET
 
-skip2059:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2063
+skip1766:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2062:
+step1768:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28690,25 +28049,22 @@ step2062:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2062
-
-skip2063:
+	JL           step1768
 	VZEROUPPER
 	RET
 
 // func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2064
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2066
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1769
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2065:
+step1770:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28745,19 +28101,16 @@ step2065:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2065
-
-skip2066:
+	JL           step1770
 	VZEROUPPER
 	RET
 
-skip2064:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2068
+skip1769:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2067:
+step1771:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28791,25 +28144,22 @@ step2067:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2067
-
-skip2068:
+	JL           step1771
 	VZEROUPPER
 	RET
 
 // func castInt64ToBoolAVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2069
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2071
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1772
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2070:
+step1773:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -28829,19 +28179,16 @@ step2070:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2070
-
-skip2071:
+	JL           step1773
 	VZEROUPPER
 	RET
 
-skip2069:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2073
+skip1772:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2072:
+step1774:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -28858,25 +28205,22 @@ step2072:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2072
-
-skip2073:
+	JL           step1774
 	VZEROUPPER
 	RET
 
 // func castInt16ToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2074
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2076
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1775
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2075:
+step1776:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -28887,19 +28231,16 @@ step2075:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2075
-
-skip2076:
+	JL         step1776
 	VZEROUPPER
 	RET
 
-skip2074:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2078
+skip1775:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2077:
+step1777:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -28908,25 +28249,22 @@ step2077:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2077
-
-skip2078:
+	JL        step1777
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt32ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2079
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2081
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1778
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2080:
+step1779:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28945,19 +28283,16 @@ step2080:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2080
-
-skip2081:
+	JL         step1779
 	VZEROUPPER
 	RET
 
-skip2079:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2083
+skip1778:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2082:
+step1780:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28974,25 +28309,22 @@ step2082:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2082
-
-skip2083:
+	JL        step1780
 	VZEROUPPER
 	RET
 
 // func castInt64ToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt64ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2084
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2086
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1781
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2085:
+step1782:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -29020,19 +28352,16 @@ step2085:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2085
-
-skip2086:
+	JL         step1782
 	VZEROUPPER
 	RET
 
-skip2084:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2088
+skip1781:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2087:
+step1783:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -29057,25 +28386,22 @@ step2087:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2087
-
-skip2088:
+	JL        step1783
 	VZEROUPPER
 	RET
 
 // func castBoolToInt8AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2089
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2091
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1784
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2090:
+step1785:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*1), X0
@@ -29084,128 +28410,110 @@ step2090:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2090
-
-skip2091:
+	JL           step1785
 	VZEROUPPER
 	RET
 
-skip2089:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2093
+skip1784:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2092:
+step1786:
 	VMOVUPS      (CX)(BX*1), X0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
 	VPMINUB      X1, X0, X0
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2092
-
-skip2093:
+	JL           step1786
 	VZEROUPPER
 	RET
 
 // func castInt8ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castInt8ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2094
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2096
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1787
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2095:
+step1788:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2095
-
-skip2096:
+	JL         step1788
 	VZEROUPPER
 	RET
 
-skip2094:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2098
+skip1787:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2097:
+step1789:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2097
-
-skip2098:
+	JL        step1789
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castUint8ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2099
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2101
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1790
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2100:
+step1791:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2100
-
-skip2101:
+	JL         step1791
 	VZEROUPPER
 	RET
 
-skip2099:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2103
+skip1790:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2102:
+step1792:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2102
-
-skip2103:
+	JL        step1792
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt32ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2104
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2106
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1793
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2105:
+step1794:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -29216,19 +28524,16 @@ step2105:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2105
-
-skip2106:
+	JL         step1794
 	VZEROUPPER
 	RET
 
-skip2104:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2108
+skip1793:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2107:
+step1795:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -29237,25 +28542,22 @@ step2107:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2107
-
-skip2108:
+	JL        step1795
 	VZEROUPPER
 	RET
 
 // func castInt64ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt64ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2109
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2111
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1796
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2110:
+step1797:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -29270,19 +28572,16 @@ step2110:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2110
-
-skip2111:
+	JL         step1797
 	VZEROUPPER
 	RET
 
-skip2109:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2113
+skip1796:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2112:
+step1798:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -29295,25 +28594,22 @@ step2112:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2112
-
-skip2113:
+	JL        step1798
 	VZEROUPPER
 	RET
 
 // func castBoolToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2114
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2116
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1799
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2115:
+step1800:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXBW    (CX)(BX*1), Y0
@@ -29322,212 +28618,182 @@ step2115:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2115
-
-skip2116:
+	JL           step1800
 	VZEROUPPER
 	RET
 
-skip2114:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2118
+skip1799:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2117:
+step1801:
 	VPMOVZXBW    (CX)(BX*1), Y0
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
 	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2117
-
-skip2118:
+	JL           step1801
 	VZEROUPPER
 	RET
 
 // func castInt8ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt8ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2119
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2121
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1802
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2120:
+step1803:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2120
-
-skip2121:
+	JL         step1803
 	VZEROUPPER
 	RET
 
-skip2119:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2123
+skip1802:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2122:
+step1804:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2122
-
-skip2123:
+	JL        step1804
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2124
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2126
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1805
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2125:
+step1806:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2125
-
-skip2126:
+	JL         step1806
 	VZEROUPPER
 	RET
 
-skip2124:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2128
+skip1805:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2127:
+step1807:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2127
-
-skip2128:
+	JL        step1807
 	VZEROUPPER
 	RET
 
 // func castInt16ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2129
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2131
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1808
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2130:
+step1809:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2130
-
-skip2131:
+	JL         step1809
 	VZEROUPPER
 	RET
 
-skip2129:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2133
+skip1808:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2132:
+step1810:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2132
-
-skip2133:
+	JL        step1810
 	VZEROUPPER
 	RET
 
 // func castUint16ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2134
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2136
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1811
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2135:
+step1812:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2135
-
-skip2136:
+	JL         step1812
 	VZEROUPPER
 	RET
 
-skip2134:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2138
+skip1811:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2137:
+step1813:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2137
-
-skip2138:
+	JL        step1813
 	VZEROUPPER
 	RET
 
 // func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2139
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2141
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1814
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2140:
+step1815:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -29536,44 +28802,38 @@ step2140:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2140
-
-skip2141:
+	JL         step1815
 	VZEROUPPER
 	RET
 
-skip2139:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2143
+skip1814:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2142:
+step1816:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2142
-
-skip2143:
+	JL      step1816
 	VZEROUPPER
 	RET
 
 // func castBoolToInt32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2144
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2146
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1817
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2145:
+step1818:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -29582,296 +28842,254 @@ step2145:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2145
-
-skip2146:
+	JL           step1818
 	VZEROUPPER
 	RET
 
-skip2144:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2148
+skip1817:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2147:
+step1819:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2147
-
-skip2148:
+	JL           step1819
 	VZEROUPPER
 	RET
 
 // func castInt8ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2149
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2151
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1820
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2150:
+step1821:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2150
-
-skip2151:
+	JL         step1821
 	VZEROUPPER
 	RET
 
-skip2149:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2153
+skip1820:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2152:
+step1822:
 	VPMOVSXBQ (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2152
-
-skip2153:
+	JL        step1822
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2154
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2156
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1823
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2155:
+step1824:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2155
-
-skip2156:
+	JL         step1824
 	VZEROUPPER
 	RET
 
-skip2154:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2158
+skip1823:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2157:
+step1825:
 	VPMOVZXBQ (CX)(BX*1), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2157
-
-skip2158:
+	JL        step1825
 	VZEROUPPER
 	RET
 
 // func castInt16ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2159
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2161
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1826
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2160:
+step1827:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2160
-
-skip2161:
+	JL         step1827
 	VZEROUPPER
 	RET
 
-skip2159:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2163
+skip1826:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2162:
+step1828:
 	VPMOVSXWQ (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2162
-
-skip2163:
+	JL        step1828
 	VZEROUPPER
 	RET
 
 // func castUint16ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2164
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2166
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1829
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2165:
+step1830:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2165
-
-skip2166:
+	JL         step1830
 	VZEROUPPER
 	RET
 
-skip2164:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2168
+skip1829:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2167:
+step1831:
 	VPMOVZXWQ (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2167
-
-skip2168:
+	JL        step1831
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2169
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2171
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1832
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2170:
+step1833:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2170
-
-skip2171:
+	JL         step1833
 	VZEROUPPER
 	RET
 
-skip2169:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2173
+skip1832:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2172:
+step1834:
 	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2172
-
-skip2173:
+	JL        step1834
 	VZEROUPPER
 	RET
 
 // func castUint32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2174
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2176
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1835
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2175:
+step1836:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2175
-
-skip2176:
+	JL         step1836
 	VZEROUPPER
 	RET
 
-skip2174:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2178
+skip1835:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2177:
+step1837:
 	VPMOVZXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2177
-
-skip2178:
+	JL        step1837
 	VZEROUPPER
 	RET
 
 // func castBoolToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·castBoolToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2179
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2181
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1838
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2180:
+step1839:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXBQ    (CX)(BX*1), Z0
@@ -29880,44 +29098,38 @@ step2180:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2180
-
-skip2181:
+	JL           step1839
 	VZEROUPPER
 	RET
 
-skip2179:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2183
+skip1838:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2182:
+step1840:
 	VPMOVZXBQ    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
 	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2182
-
-skip2183:
+	JL           step1840
 	VZEROUPPER
 	RET
 
 // func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2184
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2186
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1841
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2185:
+step1842:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVSXBQ    (CX)(BX*1), Z0
@@ -29928,19 +29140,16 @@ step2185:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2185
-
-skip2186:
+	JL           step1842
 	VZEROUPPER
 	RET
 
-skip2184:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2188
+skip1841:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2187:
+step1843:
 	VPMOVSXBQ    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29949,25 +29158,22 @@ step2187:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2187
-
-skip2188:
+	JL           step1843
 	VZEROUPPER
 	RET
 
 // func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2189
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2191
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1844
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2190:
+step1845:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXBQ    (CX)(BX*1), Z0
@@ -29978,19 +29184,16 @@ step2190:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2190
-
-skip2191:
+	JL           step1845
 	VZEROUPPER
 	RET
 
-skip2189:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2193
+skip1844:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2192:
+step1846:
 	VPMOVZXBQ    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29999,25 +29202,22 @@ step2192:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2192
-
-skip2193:
+	JL           step1846
 	VZEROUPPER
 	RET
 
 // func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2194
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2196
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1847
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2195:
+step1848:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVSXWQ    (CX)(BX*2), Z0
@@ -30028,19 +29228,16 @@ step2195:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2195
-
-skip2196:
+	JL           step1848
 	VZEROUPPER
 	RET
 
-skip2194:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2198
+skip1847:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2197:
+step1849:
 	VPMOVSXWQ    (CX)(BX*2), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -30049,25 +29246,22 @@ step2197:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2197
-
-skip2198:
+	JL           step1849
 	VZEROUPPER
 	RET
 
 // func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2199
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2201
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1850
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2200:
+step1851:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXWQ    (CX)(BX*2), Z0
@@ -30078,19 +29272,16 @@ step2200:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2200
-
-skip2201:
+	JL           step1851
 	VZEROUPPER
 	RET
 
-skip2199:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2203
+skip1850:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2202:
+step1852:
 	VPMOVZXWQ    (CX)(BX*2), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -30099,25 +29290,22 @@ step2202:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2202
-
-skip2203:
+	JL           step1852
 	VZEROUPPER
 	RET
 
 // func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2204
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2206
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1853
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2205:
+step1854:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVSXDQ    (CX)(BX*4), Z0
@@ -30128,19 +29316,16 @@ step2205:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2205
-
-skip2206:
+	JL           step1854
 	VZEROUPPER
 	RET
 
-skip2204:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2208
+skip1853:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2207:
+step1855:
 	VPMOVSXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -30149,25 +29334,22 @@ step2207:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2207
-
-skip2208:
+	JL           step1855
 	VZEROUPPER
 	RET
 
 // func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2209
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2211
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1856
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2210:
+step1857:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VPMOVZXDQ    (CX)(BX*4), Z0
@@ -30178,19 +29360,16 @@ step2210:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2210
-
-skip2211:
+	JL           step1857
 	VZEROUPPER
 	RET
 
-skip2209:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2213
+skip1856:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2212:
+step1858:
 	VPMOVZXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -30199,25 +29378,22 @@ step2212:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2212
-
-skip2213:
+	JL           step1858
 	VZEROUPPER
 	RET
 
 // func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2214
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2216
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1859
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2215:
+step1860:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -30242,19 +29418,16 @@ step2215:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2215
-
-skip2216:
+	JL           step1860
 	VZEROUPPER
 	RET
 
-skip2214:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2218
+skip1859:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2217:
+step1861:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPSRLQ       $0x20, Z0, Z1
 	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
@@ -30277,25 +29450,22 @@ step2217:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2217
-
-skip2218:
+	JL           step1861
 	VZEROUPPER
 	RET
 
 // func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2219
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2221
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1862
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2220:
+step1863:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -30316,19 +29486,16 @@ step2220:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2220
-
-skip2221:
+	JL           step1863
 	VZEROUPPER
 	RET
 
-skip2219:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2223
+skip1862:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2222:
+step1864:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPSRLQ       $0x20, Z0, Z1
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -30347,25 +29514,22 @@ step2222:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2222
-
-skip2223:
+	JL           step1864
 	VZEROUPPER
 	RET
 
 // func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2224
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2226
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1865
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2225:
+step1866:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -30380,19 +29544,16 @@ step2225:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2225
-
-skip2226:
+	JL           step1866
 	VZEROUPPER
 	RET
 
-skip2224:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2228
+skip1865:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2227:
+step1867:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -30405,9 +29566,7 @@ step2227:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2227
-
-skip2228:
+	JL           step1867
 	VZEROUPPER
 	RET
 
@@ -30420,16 +29579,15 @@ GLOBL repeat43e0000000000000<>(SB), RODATA|NOPTR, $32
 // func castFloat64ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2229
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2231
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1868
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2230:
+step1869:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -30444,19 +29602,16 @@ step2230:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2230
-
-skip2231:
+	JL           step1869
 	VZEROUPPER
 	RET
 
-skip2229:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2233
+skip1868:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2232:
+step1870:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -30469,51 +29624,43 @@ step2232:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2232
-
-skip2233:
+	JL           step1870
 	VZEROUPPER
 	RET
 
 // func castInt64ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, MMX+
 TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2234
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2236
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1871
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2235:
+step1872:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2235
-
-skip2236:
+	JL         step1872
 	VZEROUPPER
 	RET
 
-skip2234:
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2238
+skip1871:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step2237:
+step1873:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2237
-
-skip2238:
+	JL        step1873
 	VZEROUPPER
 	RET
 
@@ -30539,7 +29686,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2239
+	JEQ          skip1874
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30550,9 +29697,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2241
+	JLE          skip1875
 
-step2240:
+step1876:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -30576,11 +29723,11 @@ step2240:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2240
+	JL           step1876
 
-skip2241:
+skip1875:
 	CMPQ         BX, DX
-	JEQ          skip2242
+	JEQ          skip1877
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -30603,11 +29750,11 @@ skip2241:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2242:
+skip1877:
 	VZEROUPPER
 	RET
 
-skip2239:
+skip1874:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30618,9 +29765,9 @@ skip2239:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2244
+	JLE   skip1878
 
-step2243:
+step1879:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -30644,11 +29791,11 @@ step2243:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2243
+	JL           step1879
 
-skip2244:
+skip1878:
 	CMPQ         BX, DX
-	JEQ          skip2245
+	JEQ          skip1880
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -30671,7 +29818,7 @@ skip2244:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2245:
+skip1880:
 	VZEROUPPER
 	RET
 
@@ -30693,7 +29840,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2246
+	JEQ          skip1881
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30704,9 +29851,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2248
+	JLE          skip1882
 
-step2247:
+step1883:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -30731,11 +29878,11 @@ step2247:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2247
+	JL           step1883
 
-skip2248:
+skip1882:
 	CMPQ         BX, DX
-	JEQ          skip2249
+	JEQ          skip1884
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -30759,11 +29906,11 @@ skip2248:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2249:
+skip1884:
 	VZEROUPPER
 	RET
 
-skip2246:
+skip1881:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30774,9 +29921,9 @@ skip2246:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2251
+	JLE   skip1885
 
-step2250:
+step1886:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -30801,11 +29948,11 @@ step2250:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2250
+	JL           step1886
 
-skip2251:
+skip1885:
 	CMPQ         BX, DX
-	JEQ          skip2252
+	JEQ          skip1887
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -30829,7 +29976,7 @@ skip2251:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2252:
+skip1887:
 	VZEROUPPER
 	RET
 
@@ -30842,18 +29989,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2253
+	JEQ       skip1888
 	CMPQ      SI, $0x10
-	JGE       skip2254
+	JGE       skip1889
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2255
+	JGT       skip1890
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2256:
+repeat1891:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -30862,20 +30009,20 @@ repeat2256:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2256
+	JNZ        repeat1891
 	VZEROUPPER
 	RET
 
-skip2255:
+skip1890:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2257
+	JGT       skip1892
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2258:
+repeat1893:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -30884,18 +30031,18 @@ repeat2258:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2258
+	JNZ        repeat1893
 	VZEROUPPER
 	RET
 
-skip2257:
+skip1892:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2259:
+repeat1894:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -30904,53 +30051,53 @@ repeat2259:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2259
+	JNZ        repeat1894
 	VZEROUPPER
 	RET
 
-skip2254:
+skip1889:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2260:
+repeat1895:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2262
+	JLE        skip1896
 
-step2261:
+step1897:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2261
+	JL         step1897
 
-skip2262:
+skip1896:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2260
+	JNZ      repeat1895
 	VZEROUPPER
 	RET
 
-skip2253:
+skip1888:
 	CMPQ      SI, $0x10
-	JGE       skip2263
+	JGE       skip1898
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2264
+	JGT       skip1899
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2265:
+repeat1900:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30958,20 +30105,20 @@ repeat2265:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2265
+	JNZ       repeat1900
 	VZEROUPPER
 	RET
 
-skip2264:
+skip1899:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2266
+	JGT       skip1901
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2267:
+repeat1902:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30979,18 +30126,18 @@ repeat2267:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2267
+	JNZ       repeat1902
 	VZEROUPPER
 	RET
 
-skip2266:
+skip1901:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2268:
+repeat1903:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30998,36 +30145,36 @@ repeat2268:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2268
+	JNZ       repeat1903
 	VZEROUPPER
 	RET
 
-skip2263:
+skip1898:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2269:
+repeat1904:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2271
+	JLE     skip1905
 
-step2270:
+step1906:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2270
+	JL      step1906
 
-skip2271:
+skip1905:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2269
+	JNZ      repeat1904
 	VZEROUPPER
 	RET
 
@@ -31059,7 +30206,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2272
+	JEQ          skip1907
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31070,9 +30217,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2274
+	JLE          skip1908
 
-step2273:
+step1909:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -31102,11 +30249,11 @@ step2273:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2273
+	JL           step1909
 
-skip2274:
+skip1908:
 	CMPQ         BX, DX
-	JEQ          skip2275
+	JEQ          skip1910
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -31135,11 +30282,11 @@ skip2274:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2275:
+skip1910:
 	VZEROUPPER
 	RET
 
-skip2272:
+skip1907:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -31150,9 +30297,9 @@ skip2272:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2277
+	JLE   skip1911
 
-step2276:
+step1912:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -31182,11 +30329,11 @@ step2276:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2276
+	JL           step1912
 
-skip2277:
+skip1911:
 	CMPQ         BX, DX
-	JEQ          skip2278
+	JEQ          skip1913
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -31215,7 +30362,7 @@ skip2277:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2278:
+skip1913:
 	VZEROUPPER
 	RET
 
@@ -31240,7 +30387,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2279
+	JEQ          skip1914
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31251,9 +30398,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2281
+	JLE          skip1915
 
-step2280:
+step1916:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -31281,11 +30428,11 @@ step2280:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2280
+	JL           step1916
 
-skip2281:
+skip1915:
 	CMPQ         BX, DX
-	JEQ          skip2282
+	JEQ          skip1917
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -31312,11 +30459,11 @@ skip2281:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2282:
+skip1917:
 	VZEROUPPER
 	RET
 
-skip2279:
+skip1914:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -31327,9 +30474,9 @@ skip2279:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2284
+	JLE   skip1918
 
-step2283:
+step1919:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -31357,11 +30504,11 @@ step2283:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2283
+	JL           step1919
 
-skip2284:
+skip1918:
 	CMPQ         BX, DX
-	JEQ          skip2285
+	JEQ          skip1920
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -31388,7 +30535,7 @@ skip2284:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2285:
+skip1920:
 	VZEROUPPER
 	RET
 
@@ -31401,18 +30548,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2286
+	JEQ       skip1921
 	CMPQ      SI, $0x08
-	JGE       skip2287
+	JGE       skip1922
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2288
+	JGT       skip1923
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2289:
+repeat1924:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -31421,20 +30568,20 @@ repeat2289:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2289
+	JNZ        repeat1924
 	VZEROUPPER
 	RET
 
-skip2288:
+skip1923:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2290
+	JGT       skip1925
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2291:
+repeat1926:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -31443,18 +30590,18 @@ repeat2291:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2291
+	JNZ        repeat1926
 	VZEROUPPER
 	RET
 
-skip2290:
+skip1925:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2292:
+repeat1927:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -31463,53 +30610,53 @@ repeat2292:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2292
+	JNZ        repeat1927
 	VZEROUPPER
 	RET
 
-skip2287:
+skip1922:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2293:
+repeat1928:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2295
+	JLE        skip1929
 
-step2294:
+step1930:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2294
+	JL         step1930
 
-skip2295:
+skip1929:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2293
+	JNZ      repeat1928
 	VZEROUPPER
 	RET
 
-skip2286:
+skip1921:
 	CMPQ      SI, $0x08
-	JGE       skip2296
+	JGE       skip1931
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2297
+	JGT       skip1932
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2298:
+repeat1933:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -31517,20 +30664,20 @@ repeat2298:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2298
+	JNZ       repeat1933
 	VZEROUPPER
 	RET
 
-skip2297:
+skip1932:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2299
+	JGT       skip1934
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2300:
+repeat1935:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -31538,18 +30685,18 @@ repeat2300:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2300
+	JNZ       repeat1935
 	VZEROUPPER
 	RET
 
-skip2299:
+skip1934:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2301:
+repeat1936:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -31557,36 +30704,36 @@ repeat2301:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2301
+	JNZ       repeat1936
 	VZEROUPPER
 	RET
 
-skip2296:
+skip1931:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2302:
+repeat1937:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2304
+	JLE     skip1938
 
-step2303:
+step1939:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2303
+	JL      step1939
 
-skip2304:
+skip1938:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2302
+	JNZ      repeat1937
 	VZEROUPPER
 	RET
 
@@ -31611,12 +30758,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2305
+	JEQ          skip1940
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2307
+	JLE          skip1941
 
-step2306:
+step1942:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -31642,9 +30789,9 @@ step2306:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2306
+	JL           step1942
 
-skip2307:
+skip1941:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -31668,12 +30815,12 @@ skip2307:
 	VZEROUPPER
 	RET
 
-skip2305:
+skip1940:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2309
+	JLE   skip1943
 
-step2308:
+step1944:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -31697,9 +30844,9 @@ step2308:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2308
+	JL           step1944
 
-skip2309:
+skip1943:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -31745,12 +30892,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2310
+	JEQ          skip1945
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2312
+	JLE          skip1946
 
-step2311:
+step1947:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -31787,9 +30934,9 @@ step2311:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2311
+	JL           step1947
 
-skip2312:
+skip1946:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31823,12 +30970,12 @@ skip2312:
 	VZEROUPPER
 	RET
 
-skip2310:
+skip1945:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2314
+	JLE   skip1948
 
-step2313:
+step1949:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -31863,9 +31010,9 @@ step2313:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2313
+	JL           step1949
 
-skip2314:
+skip1948:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31909,14 +31056,14 @@ TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q $0x40, BX, BX
 	MOVQ   n+24(FP), SI
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip2315
+	JEQ    skip1950
 	MOVQ   SI, DI
 	ANDQ   $-64, DI
 	MOVQ   $+0, R8
 	TESTQ  DI, DI
-	JLE    skip2317
+	JLE    skip1951
 
-step2316:
+step1952:
 	PREFETCHT0 2048(CX)(R8*4)
 	PREFETCHT0 2112(CX)(R8*4)
 	PREFETCHT0 2176(CX)(R8*4)
@@ -31943,9 +31090,9 @@ step2316:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step2316
+	JL         step1952
 
-skip2317:
+skip1951:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -31953,9 +31100,9 @@ skip2317:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2319
+	JLE   skip1953
 
-step2318:
+step1954:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
@@ -31964,23 +31111,23 @@ step2318:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step2318
+	JL         step1954
 
-skip2319:
+skip1953:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
-skip2315:
+skip1950:
 	MOVQ  SI, DI
 	ANDQ  $-64, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2321
+	JLE   skip1955
 
-step2320:
+step1956:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -32003,9 +31150,9 @@ step2320:
 	ADDQ       BX, DX
 	ADDQ       $+64, R8
 	CMPQ       R8, DI
-	JL         step2320
+	JL         step1956
 
-skip2321:
+skip1955:
 	SUBQ  DI, SI
 	ADDQ  DI, AX
 	LEAQ  (CX)(DI*4), CX
@@ -32013,9 +31160,9 @@ skip2321:
 	ANDQ  $-16, DI
 	MOVQ  $+0, R8
 	TESTQ DI, DI
-	JLE   skip2323
+	JLE   skip1957
 
-step2322:
+step1958:
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX), Z0, K1
 	VMOVDQU8.Z trues<>+0(SB), K1, X0
@@ -32023,9 +31170,9 @@ step2322:
 	ADDQ       BX, DX
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step2322
+	JL         step1958
 
-skip2323:
+skip1957:
 	SUBQ DI, SI
 	ADDQ DI, AX
 	LEAQ (CX)(DI*4), CX
@@ -32065,24 +31212,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2325
+	JLE          skip1959
 
-step2324:
+step1960:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2326:
+repeat1961:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2326
+	JNZ     repeat1961
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2327:
+repeat1962:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -32106,40 +31253,40 @@ repeat2327:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2327
+	JNZ          repeat1962
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2328:
+repeat1963:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2328
+	JNZ     repeat1963
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2324
+	JL      step1960
 
-skip2325:
+skip1959:
 	CMPQ      BX, DX
-	JEQ       skip2329
+	JEQ       skip1964
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2330:
+repeat1965:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2330
+	JNZ       repeat1965
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2331:
+repeat1966:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -32163,20 +31310,20 @@ repeat2331:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2331
+	JNZ          repeat1966
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2332:
+repeat1967:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2332
+	JNZ       repeat1967
 
-skip2329:
+skip1964:
 	VZEROUPPER
 	RET
 
@@ -32195,33 +31342,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2333
+	JEQ          skip1968
 	MOVQ         rows+16(FP), SI
 
-repeat2334:
+repeat1969:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2336
+	JLE     skip1970
 
-step2335:
+step1971:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2335
+	JL         step1971
 
-skip2336:
+skip1970:
 	CMPQ       BX, DX
-	JEQ        skip2337
+	JEQ        skip1972
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2337:
+skip1972:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -32232,56 +31379,56 @@ skip2337:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2339
+	JLE        skip1973
 
-step2338:
+step1974:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2338
+	JL      step1974
 
-skip2339:
+skip1973:
 	CMPQ      BX, DX
-	JEQ       skip2340
+	JEQ       skip1975
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2340:
+skip1975:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2334
+	JNZ  repeat1969
 	VZEROUPPER
 	RET
 
-skip2333:
+skip1968:
 	MOVQ rows+16(FP), SI
 
-repeat2341:
+repeat1976:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2343
+	JLE     skip1977
 
-step2342:
+step1978:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2342
+	JL      step1978
 
-skip2343:
+skip1977:
 	CMPQ      BX, DX
-	JEQ       skip2344
+	JEQ       skip1979
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2344:
+skip1979:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -32292,28 +31439,28 @@ skip2344:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2346
+	JLE        skip1980
 
-step2345:
+step1981:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2345
+	JL      step1981
 
-skip2346:
+skip1980:
 	CMPQ      BX, DX
-	JEQ       skip2347
+	JEQ       skip1982
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2347:
+skip1982:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2341
+	JNZ  repeat1976
 	VZEROUPPER
 	RET
 
@@ -32334,13 +31481,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2348:
+repeat1983:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2350
+	JLE    skip1984
 
-step2349:
+step1985:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -32348,18 +31495,18 @@ step2349:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2349
+	JL            step1985
 
-skip2350:
+skip1984:
 	CMPQ          BX, DX
-	JEQ           skip2351
+	JEQ           skip1986
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2351:
+skip1986:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -32371,28 +31518,28 @@ skip2351:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2353
+	JLE          skip1987
 
-step2352:
+step1988:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2352
+	JL      step1988
 
-skip2353:
+skip1987:
 	CMPQ      BX, DX
-	JEQ       skip2354
+	JEQ       skip1989
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2354:
+skip1989:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2348
+	JNZ  repeat1983
 	VZEROUPPER
 	RET
 
@@ -32414,34 +31561,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2355:
+repeat1990:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2357
+	JLE          skip1991
 
-step2356:
+step1992:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2356
+	JL      step1992
 
-skip2357:
+skip1991:
 	CMPQ      SI, BX
-	JEQ       skip2358
+	JEQ       skip1993
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2358:
+skip1993:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2355
+	JNZ  repeat1990
 	VZEROUPPER
 	RET
 
@@ -32460,15 +31607,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2359
+	JEQ   skip1994
 	MOVQ  rows+16(FP), DI
 
-repeat2360:
+repeat1995:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2362
+	JLE   skip1996
 
-step2361:
+step1997:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -32477,11 +31624,11 @@ step2361:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2361
+	JL         step1997
 
-skip2362:
+skip1996:
 	CMPQ       SI, BX
-	JEQ        skip2363
+	JEQ        skip1998
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -32489,22 +31636,22 @@ skip2362:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2363:
+skip1998:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2360
+	JNZ  repeat1995
 	VZEROUPPER
 	RET
 
-skip2359:
+skip1994:
 	MOVQ rows+16(FP), DI
 
-repeat2364:
+repeat1999:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2366
+	JLE   skip2000
 
-step2365:
+step2001:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -32512,21 +31659,21 @@ step2365:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2365
+	JL      step2001
 
-skip2366:
+skip2000:
 	CMPQ      SI, BX
-	JEQ       skip2367
+	JEQ       skip2002
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2367:
+skip2002:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2364
+	JNZ  repeat1999
 	VZEROUPPER
 	RET
 
@@ -32534,9 +31681,9 @@ skip2367:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2368
+	JLT          skip2003
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2369
+	JEQ          skip2004
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32553,7 +31700,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2370:
+repeat2005:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32565,9 +31712,9 @@ repeat2370:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2372
+	JLE          skip2006
 
-step2371:
+step2007:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32576,11 +31723,11 @@ step2371:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2371
+	JL         step2007
 
-skip2372:
+skip2006:
 	CMPQ       DX, CX
-	JEQ        skip2373
+	JEQ        skip2008
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32588,15 +31735,15 @@ skip2372:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2373:
+skip2008:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2370
+	JNZ  repeat2005
 	VZEROUPPER
 	RET
 
-skip2369:
+skip2004:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32613,7 +31760,7 @@ skip2369:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2374:
+repeat2009:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32625,9 +31772,9 @@ repeat2374:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2376
+	JLE          skip2010
 
-step2375:
+step2011:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32636,11 +31783,11 @@ step2375:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2375
+	JL         step2011
 
-skip2376:
+skip2010:
 	CMPQ       DX, CX
-	JEQ        skip2377
+	JEQ        skip2012
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32648,17 +31795,17 @@ skip2376:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2377:
+skip2012:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2374
+	JNZ  repeat2009
 	VZEROUPPER
 	RET
 
-skip2368:
+skip2003:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2378
+	JGT   skip2013
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32670,9 +31817,9 @@ skip2368:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2380
+	JLE   skip2014
 
-step2379:
+step2015:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32685,7 +31832,7 @@ step2379:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2381:
+repeat2016:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32703,14 +31850,14 @@ repeat2381:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2381
+	JNZ          repeat2016
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2379
+	JL           step2015
 
-skip2380:
+skip2014:
 	CMPQ         DX, CX
-	JEQ          skip2382
+	JEQ          skip2017
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32723,7 +31870,7 @@ skip2380:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2383:
+repeat2018:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32741,15 +31888,15 @@ repeat2383:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2383
+	JNZ          repeat2018
 
-skip2382:
+skip2017:
 	VZEROUPPER
 	RET
 
-skip2378:
+skip2013:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2384
+	JGT   skip2019
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32761,9 +31908,9 @@ skip2378:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2386
+	JLE   skip2020
 
-step2385:
+step2021:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32776,7 +31923,7 @@ step2385:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2387:
+repeat2022:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32794,14 +31941,14 @@ repeat2387:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2387
+	JNZ          repeat2022
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2385
+	JL           step2021
 
-skip2386:
+skip2020:
 	CMPQ         DX, CX
-	JEQ          skip2388
+	JEQ          skip2023
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32814,7 +31961,7 @@ skip2386:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2389:
+repeat2024:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32832,13 +31979,13 @@ repeat2389:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2389
+	JNZ          repeat2024
 
-skip2388:
+skip2023:
 	VZEROUPPER
 	RET
 
-skip2384:
+skip2019:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32850,9 +31997,9 @@ skip2384:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2391
+	JLE   skip2025
 
-step2390:
+step2026:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32865,7 +32012,7 @@ step2390:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2392:
+repeat2027:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32883,14 +32030,14 @@ repeat2392:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2392
+	JNZ          repeat2027
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2390
+	JL           step2026
 
-skip2391:
+skip2025:
 	CMPQ         DX, CX
-	JEQ          skip2393
+	JEQ          skip2028
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32903,7 +32050,7 @@ skip2391:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2394:
+repeat2029:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32921,9 +32068,9 @@ repeat2394:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2394
+	JNZ          repeat2029
 
-skip2393:
+skip2028:
 	VZEROUPPER
 	RET
 
@@ -32942,15 +32089,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2395
+	JEQ   skip2030
 	MOVQ  rows+16(FP), DI
 
-repeat2396:
+repeat2031:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2398
+	JLE   skip2032
 
-step2397:
+step2033:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -32959,11 +32106,11 @@ step2397:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2397
+	JL         step2033
 
-skip2398:
+skip2032:
 	CMPQ       SI, BX
-	JEQ        skip2399
+	JEQ        skip2034
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -32971,22 +32118,22 @@ skip2398:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2399:
+skip2034:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2396
+	JNZ  repeat2031
 	VZEROUPPER
 	RET
 
-skip2395:
+skip2030:
 	MOVQ rows+16(FP), DI
 
-repeat2400:
+repeat2035:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2402
+	JLE   skip2036
 
-step2401:
+step2037:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -32994,21 +32141,21 @@ step2401:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2401
+	JL      step2037
 
-skip2402:
+skip2036:
 	CMPQ      SI, BX
-	JEQ       skip2403
+	JEQ       skip2038
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2403:
+skip2038:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2400
+	JNZ  repeat2035
 	VZEROUPPER
 	RET
 
@@ -33016,9 +32163,9 @@ skip2403:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2404
+	JLT          skip2039
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2405
+	JEQ          skip2040
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33035,7 +32182,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2406:
+repeat2041:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33047,9 +32194,9 @@ repeat2406:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2408
+	JLE          skip2042
 
-step2407:
+step2043:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -33058,11 +32205,11 @@ step2407:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2407
+	JL         step2043
 
-skip2408:
+skip2042:
 	CMPQ       DX, CX
-	JEQ        skip2409
+	JEQ        skip2044
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -33070,15 +32217,15 @@ skip2408:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2409:
+skip2044:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2406
+	JNZ  repeat2041
 	VZEROUPPER
 	RET
 
-skip2405:
+skip2040:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33095,7 +32242,7 @@ skip2405:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2410:
+repeat2045:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33107,9 +32254,9 @@ repeat2410:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2412
+	JLE          skip2046
 
-step2411:
+step2047:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -33118,11 +32265,11 @@ step2411:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2411
+	JL         step2047
 
-skip2412:
+skip2046:
 	CMPQ       DX, CX
-	JEQ        skip2413
+	JEQ        skip2048
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -33130,17 +32277,17 @@ skip2412:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2413:
+skip2048:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2410
+	JNZ  repeat2045
 	VZEROUPPER
 	RET
 
-skip2404:
+skip2039:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2414
+	JGT   skip2049
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33152,9 +32299,9 @@ skip2404:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2416
+	JLE   skip2050
 
-step2415:
+step2051:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33167,7 +32314,7 @@ step2415:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2417:
+repeat2052:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33185,14 +32332,14 @@ repeat2417:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2417
+	JNZ          repeat2052
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2415
+	JL           step2051
 
-skip2416:
+skip2050:
 	CMPQ         DX, CX
-	JEQ          skip2418
+	JEQ          skip2053
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33205,7 +32352,7 @@ skip2416:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2419:
+repeat2054:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33223,15 +32370,15 @@ repeat2419:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2419
+	JNZ          repeat2054
 
-skip2418:
+skip2053:
 	VZEROUPPER
 	RET
 
-skip2414:
+skip2049:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2420
+	JGT   skip2055
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33243,9 +32390,9 @@ skip2414:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2422
+	JLE   skip2056
 
-step2421:
+step2057:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33258,7 +32405,7 @@ step2421:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2423:
+repeat2058:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33276,14 +32423,14 @@ repeat2423:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2423
+	JNZ          repeat2058
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2421
+	JL           step2057
 
-skip2422:
+skip2056:
 	CMPQ         DX, CX
-	JEQ          skip2424
+	JEQ          skip2059
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33296,7 +32443,7 @@ skip2422:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2425:
+repeat2060:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33314,13 +32461,13 @@ repeat2425:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2425
+	JNZ          repeat2060
 
-skip2424:
+skip2059:
 	VZEROUPPER
 	RET
 
-skip2420:
+skip2055:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33332,9 +32479,9 @@ skip2420:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2427
+	JLE   skip2061
 
-step2426:
+step2062:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33347,7 +32494,7 @@ step2426:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2428:
+repeat2063:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33365,14 +32512,14 @@ repeat2428:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2428
+	JNZ          repeat2063
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2426
+	JL           step2062
 
-skip2427:
+skip2061:
 	CMPQ         DX, CX
-	JEQ          skip2429
+	JEQ          skip2064
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33385,7 +32532,7 @@ skip2427:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2430:
+repeat2065:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33403,9 +32550,9 @@ repeat2430:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2430
+	JNZ          repeat2065
 
-skip2429:
+skip2064:
 	VZEROUPPER
 	RET
 
@@ -33424,15 +32571,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2431
+	JEQ   skip2066
 	MOVQ  rows+16(FP), DI
 
-repeat2432:
+repeat2067:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2434
+	JLE   skip2068
 
-step2433:
+step2069:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -33440,33 +32587,33 @@ step2433:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2433
+	JL         step2069
 
-skip2434:
+skip2068:
 	CMPQ        SI, BX
-	JEQ         skip2435
+	JEQ         skip2070
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2435:
+skip2070:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2432
+	JNZ  repeat2067
 	VZEROUPPER
 	RET
 
-skip2431:
+skip2066:
 	MOVQ rows+16(FP), DI
 
-repeat2436:
+repeat2071:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2438
+	JLE   skip2072
 
-step2437:
+step2073:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -33474,21 +32621,21 @@ step2437:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2437
+	JL         step2073
 
-skip2438:
+skip2072:
 	CMPQ        SI, BX
-	JEQ         skip2439
+	JEQ         skip2074
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2439:
+skip2074:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2436
+	JNZ  repeat2071
 	VZEROUPPER
 	RET
 
@@ -33496,9 +32643,9 @@ skip2439:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2440
+	JLT          skip2075
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2441
+	JEQ          skip2076
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33515,7 +32662,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2442:
+repeat2077:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33527,9 +32674,9 @@ repeat2442:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2444
+	JLE          skip2078
 
-step2443:
+step2079:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -33537,26 +32684,26 @@ step2443:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2443
+	JL         step2079
 
-skip2444:
+skip2078:
 	CMPQ        DX, CX
-	JEQ         skip2445
+	JEQ         skip2080
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2445:
+skip2080:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2442
+	JNZ  repeat2077
 	VZEROUPPER
 	RET
 
-skip2441:
+skip2076:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33573,7 +32720,7 @@ skip2441:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2446:
+repeat2081:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33585,9 +32732,9 @@ repeat2446:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2448
+	JLE          skip2082
 
-step2447:
+step2083:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -33595,28 +32742,28 @@ step2447:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2447
+	JL         step2083
 
-skip2448:
+skip2082:
 	CMPQ        DX, CX
-	JEQ         skip2449
+	JEQ         skip2084
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2449:
+skip2084:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2446
+	JNZ  repeat2081
 	VZEROUPPER
 	RET
 
-skip2440:
+skip2075:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2450
+	JGT   skip2085
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33628,9 +32775,9 @@ skip2440:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2452
+	JLE   skip2086
 
-step2451:
+step2087:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33643,7 +32790,7 @@ step2451:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2453:
+repeat2088:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33660,14 +32807,14 @@ repeat2453:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2453
+	JNZ          repeat2088
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2451
+	JL           step2087
 
-skip2452:
+skip2086:
 	CMPQ         DX, CX
-	JEQ          skip2454
+	JEQ          skip2089
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33680,7 +32827,7 @@ skip2452:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2455:
+repeat2090:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33697,15 +32844,15 @@ repeat2455:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2455
+	JNZ          repeat2090
 
-skip2454:
+skip2089:
 	VZEROUPPER
 	RET
 
-skip2450:
+skip2085:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2456
+	JGT   skip2091
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33717,9 +32864,9 @@ skip2450:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2458
+	JLE   skip2092
 
-step2457:
+step2093:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33732,7 +32879,7 @@ step2457:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2459:
+repeat2094:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33749,14 +32896,14 @@ repeat2459:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2459
+	JNZ          repeat2094
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2457
+	JL           step2093
 
-skip2458:
+skip2092:
 	CMPQ         DX, CX
-	JEQ          skip2460
+	JEQ          skip2095
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33769,7 +32916,7 @@ skip2458:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2461:
+repeat2096:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33786,13 +32933,13 @@ repeat2461:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2461
+	JNZ          repeat2096
 
-skip2460:
+skip2095:
 	VZEROUPPER
 	RET
 
-skip2456:
+skip2091:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33804,9 +32951,9 @@ skip2456:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2463
+	JLE   skip2097
 
-step2462:
+step2098:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33819,7 +32966,7 @@ step2462:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2464:
+repeat2099:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33836,14 +32983,14 @@ repeat2464:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2464
+	JNZ          repeat2099
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2462
+	JL           step2098
 
-skip2463:
+skip2097:
 	CMPQ         DX, CX
-	JEQ          skip2465
+	JEQ          skip2100
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33856,7 +33003,7 @@ skip2463:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2466:
+repeat2101:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33873,9 +33020,9 @@ repeat2466:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2466
+	JNZ          repeat2101
 
-skip2465:
+skip2100:
 	VZEROUPPER
 	RET
 
@@ -33894,15 +33041,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2467
+	JEQ   skip2102
 	MOVQ  rows+16(FP), DI
 
-repeat2468:
+repeat2103:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2470
+	JLE   skip2104
 
-step2469:
+step2105:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33911,11 +33058,11 @@ step2469:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2469
+	JL         step2105
 
-skip2470:
+skip2104:
 	CMPQ       SI, BX
-	JEQ        skip2471
+	JEQ        skip2106
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33923,22 +33070,22 @@ skip2470:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2471:
+skip2106:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2468
+	JNZ  repeat2103
 	VZEROUPPER
 	RET
 
-skip2467:
+skip2102:
 	MOVQ rows+16(FP), DI
 
-repeat2472:
+repeat2107:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2474
+	JLE   skip2108
 
-step2473:
+step2109:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33946,21 +33093,21 @@ step2473:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2473
+	JL      step2109
 
-skip2474:
+skip2108:
 	CMPQ      SI, BX
-	JEQ       skip2475
+	JEQ       skip2110
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2475:
+skip2110:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2472
+	JNZ  repeat2107
 	VZEROUPPER
 	RET
 
@@ -33968,9 +33115,9 @@ skip2475:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2476
+	JLT          skip2111
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2477
+	JEQ          skip2112
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33987,7 +33134,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2478:
+repeat2113:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33999,9 +33146,9 @@ repeat2478:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2480
+	JLE          skip2114
 
-step2479:
+step2115:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34010,11 +33157,11 @@ step2479:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2479
+	JL         step2115
 
-skip2480:
+skip2114:
 	CMPQ       DX, CX
-	JEQ        skip2481
+	JEQ        skip2116
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -34022,15 +33169,15 @@ skip2480:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2481:
+skip2116:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2478
+	JNZ  repeat2113
 	VZEROUPPER
 	RET
 
-skip2477:
+skip2112:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34047,7 +33194,7 @@ skip2477:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2482:
+repeat2117:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34059,9 +33206,9 @@ repeat2482:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2484
+	JLE          skip2118
 
-step2483:
+step2119:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34070,11 +33217,11 @@ step2483:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2483
+	JL         step2119
 
-skip2484:
+skip2118:
 	CMPQ       DX, CX
-	JEQ        skip2485
+	JEQ        skip2120
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -34082,17 +33229,17 @@ skip2484:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2485:
+skip2120:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2482
+	JNZ  repeat2117
 	VZEROUPPER
 	RET
 
-skip2476:
+skip2111:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2486
+	JGT   skip2121
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34104,9 +33251,9 @@ skip2476:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2488
+	JLE   skip2122
 
-step2487:
+step2123:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34119,7 +33266,7 @@ step2487:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2489:
+repeat2124:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34137,14 +33284,14 @@ repeat2489:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2489
+	JNZ          repeat2124
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2487
+	JL           step2123
 
-skip2488:
+skip2122:
 	CMPQ         DX, CX
-	JEQ          skip2490
+	JEQ          skip2125
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34157,7 +33304,7 @@ skip2488:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2491:
+repeat2126:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34175,15 +33322,15 @@ repeat2491:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2491
+	JNZ          repeat2126
 
-skip2490:
+skip2125:
 	VZEROUPPER
 	RET
 
-skip2486:
+skip2121:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2492
+	JGT   skip2127
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34195,9 +33342,9 @@ skip2486:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2494
+	JLE   skip2128
 
-step2493:
+step2129:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34210,7 +33357,7 @@ step2493:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2495:
+repeat2130:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34228,14 +33375,14 @@ repeat2495:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2495
+	JNZ          repeat2130
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2493
+	JL           step2129
 
-skip2494:
+skip2128:
 	CMPQ         DX, CX
-	JEQ          skip2496
+	JEQ          skip2131
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34248,7 +33395,7 @@ skip2494:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2497:
+repeat2132:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34266,13 +33413,13 @@ repeat2497:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2497
+	JNZ          repeat2132
 
-skip2496:
+skip2131:
 	VZEROUPPER
 	RET
 
-skip2492:
+skip2127:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34284,9 +33431,9 @@ skip2492:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2499
+	JLE   skip2133
 
-step2498:
+step2134:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34299,7 +33446,7 @@ step2498:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2500:
+repeat2135:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34317,14 +33464,14 @@ repeat2500:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2500
+	JNZ          repeat2135
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2498
+	JL           step2134
 
-skip2499:
+skip2133:
 	CMPQ         DX, CX
-	JEQ          skip2501
+	JEQ          skip2136
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34337,7 +33484,7 @@ skip2499:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2502:
+repeat2137:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34355,9 +33502,9 @@ repeat2502:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2502
+	JNZ          repeat2137
 
-skip2501:
+skip2136:
 	VZEROUPPER
 	RET
 
@@ -34376,15 +33523,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2503
+	JEQ   skip2138
 	MOVQ  rows+16(FP), DI
 
-repeat2504:
+repeat2139:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2506
+	JLE   skip2140
 
-step2505:
+step2141:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -34393,11 +33540,11 @@ step2505:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2505
+	JL         step2141
 
-skip2506:
+skip2140:
 	CMPQ       SI, BX
-	JEQ        skip2507
+	JEQ        skip2142
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -34405,22 +33552,22 @@ skip2506:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2507:
+skip2142:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2504
+	JNZ  repeat2139
 	VZEROUPPER
 	RET
 
-skip2503:
+skip2138:
 	MOVQ rows+16(FP), DI
 
-repeat2508:
+repeat2143:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2510
+	JLE   skip2144
 
-step2509:
+step2145:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -34428,21 +33575,21 @@ step2509:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2509
+	JL      step2145
 
-skip2510:
+skip2144:
 	CMPQ      SI, BX
-	JEQ       skip2511
+	JEQ       skip2146
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2511:
+skip2146:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2508
+	JNZ  repeat2143
 	VZEROUPPER
 	RET
 
@@ -34450,9 +33597,9 @@ skip2511:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2512
+	JLT          skip2147
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2513
+	JEQ          skip2148
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34469,7 +33616,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2514:
+repeat2149:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34481,9 +33628,9 @@ repeat2514:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2516
+	JLE          skip2150
 
-step2515:
+step2151:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34492,11 +33639,11 @@ step2515:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2515
+	JL         step2151
 
-skip2516:
+skip2150:
 	CMPQ       DX, CX
-	JEQ        skip2517
+	JEQ        skip2152
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -34504,15 +33651,15 @@ skip2516:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2517:
+skip2152:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2514
+	JNZ  repeat2149
 	VZEROUPPER
 	RET
 
-skip2513:
+skip2148:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34529,7 +33676,7 @@ skip2513:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2518:
+repeat2153:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34541,9 +33688,9 @@ repeat2518:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2520
+	JLE          skip2154
 
-step2519:
+step2155:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34552,11 +33699,11 @@ step2519:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2519
+	JL         step2155
 
-skip2520:
+skip2154:
 	CMPQ       DX, CX
-	JEQ        skip2521
+	JEQ        skip2156
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -34564,17 +33711,17 @@ skip2520:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2521:
+skip2156:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2518
+	JNZ  repeat2153
 	VZEROUPPER
 	RET
 
-skip2512:
+skip2147:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2522
+	JGT   skip2157
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34586,9 +33733,9 @@ skip2512:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2524
+	JLE   skip2158
 
-step2523:
+step2159:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34601,7 +33748,7 @@ step2523:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2525:
+repeat2160:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34619,14 +33766,14 @@ repeat2525:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2525
+	JNZ          repeat2160
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2523
+	JL           step2159
 
-skip2524:
+skip2158:
 	CMPQ         DX, CX
-	JEQ          skip2526
+	JEQ          skip2161
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34639,7 +33786,7 @@ skip2524:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2527:
+repeat2162:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34657,15 +33804,15 @@ repeat2527:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2527
+	JNZ          repeat2162
 
-skip2526:
+skip2161:
 	VZEROUPPER
 	RET
 
-skip2522:
+skip2157:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2528
+	JGT   skip2163
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34677,9 +33824,9 @@ skip2522:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2530
+	JLE   skip2164
 
-step2529:
+step2165:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34692,7 +33839,7 @@ step2529:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2531:
+repeat2166:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34710,14 +33857,14 @@ repeat2531:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2531
+	JNZ          repeat2166
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2529
+	JL           step2165
 
-skip2530:
+skip2164:
 	CMPQ         DX, CX
-	JEQ          skip2532
+	JEQ          skip2167
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34730,7 +33877,7 @@ skip2530:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2533:
+repeat2168:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34748,13 +33895,13 @@ repeat2533:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2533
+	JNZ          repeat2168
 
-skip2532:
+skip2167:
 	VZEROUPPER
 	RET
 
-skip2528:
+skip2163:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34766,9 +33913,9 @@ skip2528:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2535
+	JLE   skip2169
 
-step2534:
+step2170:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34781,7 +33928,7 @@ step2534:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2536:
+repeat2171:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34799,14 +33946,14 @@ repeat2536:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2536
+	JNZ          repeat2171
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2534
+	JL           step2170
 
-skip2535:
+skip2169:
 	CMPQ         DX, CX
-	JEQ          skip2537
+	JEQ          skip2172
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34819,7 +33966,7 @@ skip2535:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2538:
+repeat2173:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34837,9 +33984,9 @@ repeat2538:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2538
+	JNZ          repeat2173
 
-skip2537:
+skip2172:
 	VZEROUPPER
 	RET
 
@@ -34858,15 +34005,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2539
+	JEQ   skip2174
 	MOVQ  rows+16(FP), DI
 
-repeat2540:
+repeat2175:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2542
+	JLE   skip2176
 
-step2541:
+step2177:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -34874,53 +34021,53 @@ step2541:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2541
+	JL         step2177
 
-skip2542:
+skip2176:
 	CMPQ       SI, BX
-	JEQ        skip2543
+	JEQ        skip2178
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2543:
+skip2178:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2540
+	JNZ  repeat2175
 	VZEROUPPER
 	RET
 
-skip2539:
+skip2174:
 	MOVQ rows+16(FP), DI
 
-repeat2544:
+repeat2179:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2546
+	JLE   skip2180
 
-step2545:
+step2181:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2545
+	JL      step2181
 
-skip2546:
+skip2180:
 	CMPQ      SI, BX
-	JEQ       skip2547
+	JEQ       skip2182
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2547:
+skip2182:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2544
+	JNZ  repeat2179
 	VZEROUPPER
 	RET
 
@@ -34928,9 +34075,9 @@ skip2547:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2548
+	JLT          skip2183
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2549
+	JEQ          skip2184
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34947,7 +34094,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2550:
+repeat2185:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34959,9 +34106,9 @@ repeat2550:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2552
+	JLE          skip2186
 
-step2551:
+step2187:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34969,26 +34116,26 @@ step2551:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2551
+	JL         step2187
 
-skip2552:
+skip2186:
 	CMPQ       DX, CX
-	JEQ        skip2553
+	JEQ        skip2188
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2553:
+skip2188:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2550
+	JNZ  repeat2185
 	VZEROUPPER
 	RET
 
-skip2549:
+skip2184:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35005,7 +34152,7 @@ skip2549:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2554:
+repeat2189:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35017,9 +34164,9 @@ repeat2554:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2556
+	JLE          skip2190
 
-step2555:
+step2191:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -35027,28 +34174,28 @@ step2555:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2555
+	JL         step2191
 
-skip2556:
+skip2190:
 	CMPQ       DX, CX
-	JEQ        skip2557
+	JEQ        skip2192
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2557:
+skip2192:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2554
+	JNZ  repeat2189
 	VZEROUPPER
 	RET
 
-skip2548:
+skip2183:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2558
+	JGT   skip2193
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35060,9 +34207,9 @@ skip2548:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2560
+	JLE   skip2194
 
-step2559:
+step2195:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -35075,7 +34222,7 @@ step2559:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2561:
+repeat2196:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35092,14 +34239,14 @@ repeat2561:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2561
+	JNZ          repeat2196
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2559
+	JL           step2195
 
-skip2560:
+skip2194:
 	CMPQ         DX, CX
-	JEQ          skip2562
+	JEQ          skip2197
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -35112,7 +34259,7 @@ skip2560:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2563:
+repeat2198:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35129,15 +34276,15 @@ repeat2563:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2563
+	JNZ          repeat2198
 
-skip2562:
+skip2197:
 	VZEROUPPER
 	RET
 
-skip2558:
+skip2193:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2564
+	JGT   skip2199
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35149,9 +34296,9 @@ skip2558:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2566
+	JLE   skip2200
 
-step2565:
+step2201:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -35164,7 +34311,7 @@ step2565:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2567:
+repeat2202:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35181,14 +34328,14 @@ repeat2567:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2567
+	JNZ          repeat2202
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2565
+	JL           step2201
 
-skip2566:
+skip2200:
 	CMPQ         DX, CX
-	JEQ          skip2568
+	JEQ          skip2203
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -35201,7 +34348,7 @@ skip2566:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2569:
+repeat2204:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35218,13 +34365,13 @@ repeat2569:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2569
+	JNZ          repeat2204
 
-skip2568:
+skip2203:
 	VZEROUPPER
 	RET
 
-skip2564:
+skip2199:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35236,9 +34383,9 @@ skip2564:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2571
+	JLE   skip2205
 
-step2570:
+step2206:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -35251,7 +34398,7 @@ step2570:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2572:
+repeat2207:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35268,14 +34415,14 @@ repeat2572:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2572
+	JNZ          repeat2207
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2570
+	JL           step2206
 
-skip2571:
+skip2205:
 	CMPQ         DX, CX
-	JEQ          skip2573
+	JEQ          skip2208
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -35288,7 +34435,7 @@ skip2571:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2574:
+repeat2209:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35305,9 +34452,9 @@ repeat2574:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2574
+	JNZ          repeat2209
 
-skip2573:
+skip2208:
 	VZEROUPPER
 	RET
 
@@ -35315,9 +34462,9 @@ skip2573:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2575
+	JLT          skip2210
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2576
+	JEQ          skip2211
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35334,7 +34481,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2577:
+repeat2212:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35347,9 +34494,9 @@ repeat2577:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2579
+	JLE          skip2213
 
-step2578:
+step2214:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -35359,11 +34506,11 @@ step2578:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2578
+	JL         step2214
 
-skip2579:
+skip2213:
 	CMPQ        DX, CX
-	JEQ         skip2580
+	JEQ         skip2215
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -35372,15 +34519,15 @@ skip2579:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2580:
+skip2215:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2577
+	JNZ  repeat2212
 	VZEROUPPER
 	RET
 
-skip2576:
+skip2211:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35397,7 +34544,7 @@ skip2576:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2581:
+repeat2216:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35410,9 +34557,9 @@ repeat2581:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2583
+	JLE          skip2217
 
-step2582:
+step2218:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -35422,11 +34569,11 @@ step2582:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2582
+	JL         step2218
 
-skip2583:
+skip2217:
 	CMPQ        DX, CX
-	JEQ         skip2584
+	JEQ         skip2219
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -35435,17 +34582,17 @@ skip2583:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2584:
+skip2219:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2581
+	JNZ  repeat2216
 	VZEROUPPER
 	RET
 
-skip2575:
+skip2210:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2585
+	JGT   skip2220
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35457,9 +34604,9 @@ skip2575:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2587
+	JLE   skip2221
 
-step2586:
+step2222:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -35472,7 +34619,7 @@ step2586:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2588:
+repeat2223:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35490,14 +34637,14 @@ repeat2588:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2588
+	JNZ          repeat2223
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2586
+	JL           step2222
 
-skip2587:
+skip2221:
 	CMPQ         DX, CX
-	JEQ          skip2589
+	JEQ          skip2224
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -35510,7 +34657,7 @@ skip2587:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2590:
+repeat2225:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35528,15 +34675,15 @@ repeat2590:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2590
+	JNZ          repeat2225
 
-skip2589:
+skip2224:
 	VZEROUPPER
 	RET
 
-skip2585:
+skip2220:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2591
+	JGT   skip2226
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35548,9 +34695,9 @@ skip2585:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2593
+	JLE   skip2227
 
-step2592:
+step2228:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -35563,7 +34710,7 @@ step2592:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2594:
+repeat2229:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35581,14 +34728,14 @@ repeat2594:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2594
+	JNZ          repeat2229
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2592
+	JL           step2228
 
-skip2593:
+skip2227:
 	CMPQ         DX, CX
-	JEQ          skip2595
+	JEQ          skip2230
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -35601,7 +34748,7 @@ skip2593:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2596:
+repeat2231:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35619,13 +34766,13 @@ repeat2596:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2596
+	JNZ          repeat2231
 
-skip2595:
+skip2230:
 	VZEROUPPER
 	RET
 
-skip2591:
+skip2226:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35637,9 +34784,9 @@ skip2591:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2598
+	JLE   skip2232
 
-step2597:
+step2233:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -35652,7 +34799,7 @@ step2597:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2599:
+repeat2234:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35670,14 +34817,14 @@ repeat2599:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2599
+	JNZ          repeat2234
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2597
+	JL           step2233
 
-skip2598:
+skip2232:
 	CMPQ         DX, CX
-	JEQ          skip2600
+	JEQ          skip2235
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -35690,7 +34837,7 @@ skip2598:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2601:
+repeat2236:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35708,9 +34855,9 @@ repeat2601:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2601
+	JNZ          repeat2236
 
-skip2600:
+skip2235:
 	VZEROUPPER
 	RET
 
@@ -35718,7 +34865,7 @@ skip2600:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2602
+	JGT   skip2237
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35730,9 +34877,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2604
+	JLE   skip2238
 
-step2603:
+step2239:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -35751,7 +34898,7 @@ step2603:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2605:
+repeat2240:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35775,14 +34922,14 @@ repeat2605:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2605
+	JNZ          repeat2240
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2603
+	JL           step2239
 
-skip2604:
+skip2238:
 	CMPQ         DX, CX
-	JEQ          skip2606
+	JEQ          skip2241
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -35801,7 +34948,7 @@ skip2604:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2607:
+repeat2242:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35825,15 +34972,15 @@ repeat2607:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2607
+	JNZ          repeat2242
 
-skip2606:
+skip2241:
 	VZEROUPPER
 	RET
 
-skip2602:
+skip2237:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2608
+	JGT   skip2243
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35845,9 +34992,9 @@ skip2602:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2610
+	JLE   skip2244
 
-step2609:
+step2245:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35866,7 +35013,7 @@ step2609:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2611:
+repeat2246:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35890,14 +35037,14 @@ repeat2611:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2611
+	JNZ          repeat2246
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2609
+	JL           step2245
 
-skip2610:
+skip2244:
 	CMPQ         DX, CX
-	JEQ          skip2612
+	JEQ          skip2247
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35916,7 +35063,7 @@ skip2610:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2613:
+repeat2248:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35940,13 +35087,13 @@ repeat2613:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2613
+	JNZ          repeat2248
 
-skip2612:
+skip2247:
 	VZEROUPPER
 	RET
 
-skip2608:
+skip2243:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35958,9 +35105,9 @@ skip2608:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2615
+	JLE   skip2249
 
-step2614:
+step2250:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35979,7 +35126,7 @@ step2614:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2616:
+repeat2251:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -36003,14 +35150,14 @@ repeat2616:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2616
+	JNZ          repeat2251
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2614
+	JL           step2250
 
-skip2615:
+skip2249:
 	CMPQ         DX, CX
-	JEQ          skip2617
+	JEQ          skip2252
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -36029,7 +35176,7 @@ skip2615:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2618:
+repeat2253:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36053,9 +35200,9 @@ repeat2618:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2618
+	JNZ          repeat2253
 
-skip2617:
+skip2252:
 	VZEROUPPER
 	RET
 
@@ -36063,9 +35210,9 @@ skip2617:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2619
+	JEQ   skip2254
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2620
+	JGT   skip2255
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36077,9 +35224,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2621:
+count2256:
 	CMPQ   BX, $+4
-	JLT    skip2622
+	JLT    skip2257
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -36088,12 +35235,12 @@ count2621:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2623:
+repeat2258:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2625
+	JEQ   skip2260
 
-pick2624:
+pick2259:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -36102,24 +35249,24 @@ pick2624:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2624
+	JNZ        pick2259
 
-skip2625:
+skip2260:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2623
+	JNZ     repeat2258
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2621
+	JMP     count2256
 
-skip2622:
+skip2257:
 	TESTQ  BX, BX
-	JEQ    skip2626
+	JEQ    skip2261
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -36128,12 +35275,12 @@ skip2622:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2627:
+repeat2262:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2629
+	JEQ   skip2264
 
-pick2628:
+pick2263:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -36142,23 +35289,23 @@ pick2628:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2628
+	JNZ         pick2263
 
-skip2629:
+skip2264:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2627
+	JNZ     repeat2262
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2626:
+skip2261:
 	CMPQ   DX, CX
-	JEQ    skip2630
+	JEQ    skip2265
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36166,36 +35313,36 @@ skip2626:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2631:
+repeat2266:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2633
+	JEQ   skip2268
 
-pick2632:
+pick2267:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2632
+	JNZ         pick2267
 
-skip2633:
+skip2268:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2631
+	JNZ     repeat2266
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2630:
+skip2265:
 	VZEROUPPER
 	RET
 
-skip2620:
+skip2255:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2634
+	JGT   skip2269
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36207,9 +35354,9 @@ skip2620:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2635:
+count2270:
 	CMPQ   BX, $+8
-	JLT    skip2636
+	JLT    skip2271
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -36218,12 +35365,12 @@ count2635:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2637:
+repeat2272:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2639
+	JEQ   skip2274
 
-pick2638:
+pick2273:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -36232,24 +35379,24 @@ pick2638:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2638
+	JNZ        pick2273
 
-skip2639:
+skip2274:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2637
+	JNZ     repeat2272
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2635
+	JMP     count2270
 
-skip2636:
+skip2271:
 	TESTQ  BX, BX
-	JEQ    skip2640
+	JEQ    skip2275
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -36258,12 +35405,12 @@ skip2636:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2641:
+repeat2276:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2643
+	JEQ   skip2278
 
-pick2642:
+pick2277:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -36272,23 +35419,23 @@ pick2642:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2642
+	JNZ         pick2277
 
-skip2643:
+skip2278:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2641
+	JNZ     repeat2276
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2640:
+skip2275:
 	CMPQ   DX, CX
-	JEQ    skip2644
+	JEQ    skip2279
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36296,34 +35443,34 @@ skip2640:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2645:
+repeat2280:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2647
+	JEQ   skip2282
 
-pick2646:
+pick2281:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2646
+	JNZ         pick2281
 
-skip2647:
+skip2282:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2645
+	JNZ     repeat2280
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2644:
+skip2279:
 	VZEROUPPER
 	RET
 
-skip2634:
+skip2269:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36335,9 +35482,9 @@ skip2634:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2648:
+count2283:
 	CMPQ   BX, $+16
-	JLT    skip2649
+	JLT    skip2284
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -36346,12 +35493,12 @@ count2648:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2650:
+repeat2285:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2652
+	JEQ   skip2287
 
-pick2651:
+pick2286:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -36360,24 +35507,24 @@ pick2651:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2651
+	JNZ        pick2286
 
-skip2652:
+skip2287:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2650
+	JNZ     repeat2285
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2648
+	JMP     count2283
 
-skip2649:
+skip2284:
 	TESTQ  BX, BX
-	JEQ    skip2653
+	JEQ    skip2288
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -36386,12 +35533,12 @@ skip2649:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2654:
+repeat2289:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2656
+	JEQ   skip2291
 
-pick2655:
+pick2290:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -36400,23 +35547,23 @@ pick2655:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2655
+	JNZ         pick2290
 
-skip2656:
+skip2291:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2654
+	JNZ     repeat2289
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2653:
+skip2288:
 	CMPQ   DX, CX
-	JEQ    skip2657
+	JEQ    skip2292
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36424,36 +35571,36 @@ skip2653:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2658:
+repeat2293:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2660
+	JEQ   skip2295
 
-pick2659:
+pick2294:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2659
+	JNZ         pick2294
 
-skip2660:
+skip2295:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2658
+	JNZ     repeat2293
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2657:
+skip2292:
 	VZEROUPPER
 	RET
 
-skip2619:
+skip2254:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2661
+	JGT   skip2296
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36465,9 +35612,9 @@ skip2619:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2662:
+count2297:
 	CMPQ   BX, $+4
-	JLT    skip2663
+	JLT    skip2298
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -36476,12 +35623,12 @@ count2662:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2664:
+repeat2299:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2666
+	JEQ   skip2301
 
-pick2665:
+pick2300:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -36490,24 +35637,24 @@ pick2665:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2665
+	JNZ        pick2300
 
-skip2666:
+skip2301:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2664
+	JNZ     repeat2299
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2662
+	JMP     count2297
 
-skip2663:
+skip2298:
 	TESTQ  BX, BX
-	JEQ    skip2667
+	JEQ    skip2302
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -36516,12 +35663,12 @@ skip2663:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2668:
+repeat2303:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2670
+	JEQ   skip2305
 
-pick2669:
+pick2304:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -36530,23 +35677,23 @@ pick2669:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2669
+	JNZ         pick2304
 
-skip2670:
+skip2305:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2668
+	JNZ     repeat2303
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2667:
+skip2302:
 	CMPQ   DX, CX
-	JEQ    skip2671
+	JEQ    skip2306
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36554,36 +35701,36 @@ skip2667:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2672:
+repeat2307:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2674
+	JEQ   skip2309
 
-pick2673:
+pick2308:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2673
+	JNZ         pick2308
 
-skip2674:
+skip2309:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2672
+	JNZ     repeat2307
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2671:
+skip2306:
 	VZEROUPPER
 	RET
 
-skip2661:
+skip2296:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2675
+	JGT   skip2310
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36595,9 +35742,9 @@ skip2661:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2676:
+count2311:
 	CMPQ   BX, $+8
-	JLT    skip2677
+	JLT    skip2312
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -36606,12 +35753,12 @@ count2676:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2678:
+repeat2313:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2680
+	JEQ   skip2315
 
-pick2679:
+pick2314:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -36620,24 +35767,24 @@ pick2679:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2679
+	JNZ        pick2314
 
-skip2680:
+skip2315:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2678
+	JNZ     repeat2313
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2676
+	JMP     count2311
 
-skip2677:
+skip2312:
 	TESTQ  BX, BX
-	JEQ    skip2681
+	JEQ    skip2316
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -36646,12 +35793,12 @@ skip2677:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2682:
+repeat2317:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2684
+	JEQ   skip2319
 
-pick2683:
+pick2318:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -36660,23 +35807,23 @@ pick2683:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2683
+	JNZ         pick2318
 
-skip2684:
+skip2319:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2682
+	JNZ     repeat2317
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2681:
+skip2316:
 	CMPQ   DX, CX
-	JEQ    skip2685
+	JEQ    skip2320
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36684,34 +35831,34 @@ skip2681:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2686:
+repeat2321:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2688
+	JEQ   skip2323
 
-pick2687:
+pick2322:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2687
+	JNZ         pick2322
 
-skip2688:
+skip2323:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2686
+	JNZ     repeat2321
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2685:
+skip2320:
 	VZEROUPPER
 	RET
 
-skip2675:
+skip2310:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -36723,9 +35870,9 @@ skip2675:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2689:
+count2324:
 	CMPQ   BX, $+16
-	JLT    skip2690
+	JLT    skip2325
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -36734,12 +35881,12 @@ count2689:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2691:
+repeat2326:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2693
+	JEQ   skip2328
 
-pick2692:
+pick2327:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -36748,24 +35895,24 @@ pick2692:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2692
+	JNZ        pick2327
 
-skip2693:
+skip2328:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2691
+	JNZ     repeat2326
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2689
+	JMP     count2324
 
-skip2690:
+skip2325:
 	TESTQ  BX, BX
-	JEQ    skip2694
+	JEQ    skip2329
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -36774,12 +35921,12 @@ skip2690:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2695:
+repeat2330:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2697
+	JEQ   skip2332
 
-pick2696:
+pick2331:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -36788,23 +35935,23 @@ pick2696:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2696
+	JNZ         pick2331
 
-skip2697:
+skip2332:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2695
+	JNZ     repeat2330
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2694:
+skip2329:
 	CMPQ   DX, CX
-	JEQ    skip2698
+	JEQ    skip2333
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36812,148 +35959,122 @@ skip2694:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2699:
+repeat2334:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2701
+	JEQ   skip2336
 
-pick2700:
+pick2335:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2700
+	JNZ         pick2335
 
-skip2701:
+skip2336:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2699
+	JNZ     repeat2334
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2698:
+skip2333:
 	VZEROUPPER
 	RET
 
-// func transpose16By16AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose16RowsOf8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose16By16AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+16, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2703
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+16, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2337
 
-step2702:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2338:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+32
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*1), R9
-	IMUL3Q  $0x10, CX, R8
-	LEAQ    32(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+16, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2705
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*1), R11
+	IMUL3Q  $0x10, DX, R10
+	LEAQ    32(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+16, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2339
 
-step2704:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*1), R11
-	TESTQ      $0x0000003f, R10
-	JNE        skip2706
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2340:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*1), R14
+	TESTQ      $0x0000003f, R13
+	JNE        skip2341
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2706:
-	VMOVUPS    (R11), X0
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X1
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X2
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X3
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X4
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X5
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X6
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X7
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X8
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X9
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X10
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X11
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X12
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X13
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X14
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X15
-	ADDQ       CX, R11
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*1), R11
+skip2341:
+	VMOVUPS    (R14), X0
+	VMOVUPS    (R14)(DX*1), X1
+	VMOVUPS    (R14)(DX*2), X2
+	VMOVUPS    (R14)(BX*1), X3
+	LEAQ       (R14)(DX*4), R14
+	VMOVUPS    (R14), X4
+	VMOVUPS    (R14)(DX*1), X5
+	VMOVUPS    (R14)(DX*2), X6
+	VMOVUPS    (R14)(BX*1), X7
+	LEAQ       (R14)(DX*4), R14
+	VMOVUPS    (R14), X8
+	VMOVUPS    (R14)(DX*1), X9
+	VMOVUPS    (R14)(DX*2), X10
+	VMOVUPS    (R14)(BX*1), X11
+	LEAQ       (R14)(DX*4), R14
+	VMOVUPS    (R14), X12
+	VMOVUPS    (R14)(DX*1), X13
+	VMOVUPS    (R14)(DX*2), X14
+	VMOVUPS    (R14)(BX*1), X15
+	MOVQ       R13, R14
+	IMULQ      AX, R14
+	ADDQ       dst+0(FP), R14
+	LEAQ       (R14)(R9*1), R14
 	VPUNPCKLBW X8, X0, X16
 	VPUNPCKHBW X8, X0, X0
 	VPUNPCKLBW X9, X1, X8
@@ -37018,49 +36139,36 @@ skip2706:
 	VPUNPCKHBW X14, X16, X14
 	VPUNPCKLBW X1, X0, X16
 	VPUNPCKHBW X1, X0, X0
-	PREFETCHT0 128(R11)
-	VMOVUPS    X3, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X2, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X7, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X4, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X5, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X6, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X15, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X8, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X9, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X10, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X11, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X12, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X13, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X14, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X16, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X0, (R11)
-	ADDQ       AX, R11
-	ADDQ       $+16, R10
-	CMPQ       R10, DX
-	JL         step2704
+	PREFETCHT0 128(R14)
+	VMOVUPS    X3, (R14)
+	VMOVUPS    X2, (R14)(AX*1)
+	VMOVUPS    X7, (R14)(AX*2)
+	VMOVUPS    X4, (R14)(CX*1)
+	LEAQ       (R14)(AX*4), R14
+	VMOVUPS    X5, (R14)
+	VMOVUPS    X6, (R14)(AX*1)
+	VMOVUPS    X15, (R14)(AX*2)
+	VMOVUPS    X8, (R14)(CX*1)
+	LEAQ       (R14)(AX*4), R14
+	VMOVUPS    X9, (R14)
+	VMOVUPS    X10, (R14)(AX*1)
+	VMOVUPS    X11, (R14)(AX*2)
+	VMOVUPS    X12, (R14)(CX*1)
+	LEAQ       (R14)(AX*4), R14
+	VMOVUPS    X13, (R14)
+	VMOVUPS    X14, (R14)(AX*1)
+	VMOVUPS    X16, (R14)(AX*2)
+	VMOVUPS    X0, (R14)(CX*1)
+	ADDQ       $+16, R13
+	CMPQ       R13, SI
+	JL         step2340
 
-skip2705:
-	ADDQ $+16, DI
-	CMPQ DI, BX
-	JL   step2702
+skip2339:
+	ADDQ $+16, R9
+	CMPQ R9, DI
+	JL   step2338
 
-skip2703:
+skip2337:
 	VZEROUPPER
 	RET
 
@@ -37071,15 +36179,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2707
+	JEQ   skip2342
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2709
+	JLE   skip2343
 
-step2708:
+step2344:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -37091,21 +36199,21 @@ step2708:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2708
+	JL         step2344
 
-skip2709:
+skip2343:
 	VZEROUPPER
 	RET
 
-skip2707:
+skip2342:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2711
+	JLE   skip2345
 
-step2710:
+step2346:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -37115,9 +36223,9 @@ step2710:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2710
+	JL        step2346
 
-skip2711:
+skip2345:
 	VZEROUPPER
 	RET
 
@@ -37128,15 +36236,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2712
+	JEQ   skip2347
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2714
+	JLE   skip2348
 
-step2713:
+step2349:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -37157,21 +36265,21 @@ step2713:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2713
+	JL             step2349
 
-skip2714:
+skip2348:
 	VZEROUPPER
 	RET
 
-skip2712:
+skip2347:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2716
+	JLE   skip2350
 
-step2715:
+step2351:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -37191,9 +36299,9 @@ step2715:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2715
+	JL             step2351
 
-skip2716:
+skip2350:
 	VZEROUPPER
 	RET
 
@@ -37205,172 +36313,158 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2717
+	JGT  skip2352
 	MOVQ rows+16(FP), SI
 
-repeat2718:
+repeat2353:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2718
+	JNZ          repeat2353
 	VZEROUPPER
 	RET
 
-skip2717:
+skip2352:
 	CMPQ DX, $0x20
-	JGT  skip2719
+	JGT  skip2354
 	MOVQ rows+16(FP), SI
 
-repeat2720:
+repeat2355:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2720
+	JNZ          repeat2355
 	VZEROUPPER
 	RET
 
-skip2719:
+skip2354:
 	CMPQ DX, $0x30
-	JGT  skip2721
+	JGT  skip2356
 	MOVQ rows+16(FP), SI
 
-repeat2722:
+repeat2357:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2722
+	JNZ          repeat2357
 	VZEROUPPER
 	RET
 
-skip2721:
+skip2356:
 	CMPQ DX, $0x40
-	JGT  skip2723
+	JGT  skip2358
 	MOVQ rows+16(FP), SI
 
-repeat2724:
+repeat2359:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2724
+	JNZ          repeat2359
 	VZEROUPPER
 	RET
 
-skip2723:
+skip2358:
 	MOVQ rows+16(FP), SI
 
-repeat2725:
+repeat2360:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2727
+	JLE          skip2361
 
-step2726:
+step2362:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2726
+	JL      step2362
 
-skip2727:
+skip2361:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2725
+	JNZ  repeat2360
 	VZEROUPPER
 	RET
 
-// func transpose8By8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose8RowsOf16AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose8By8AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+8, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2729
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+8, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2363
 
-step2728:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2364:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*2), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+8, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2731
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*2), R11
+	IMUL3Q  $0x08, DX, R10
+	LEAQ    16(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2365
 
-step2730:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*2), R11
-	TESTQ      $0x0000001f, R10
-	JNE        skip2732
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2366:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*2), R14
+	TESTQ      $0x0000001f, R13
+	JNE        skip2367
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2732:
-	VMOVUPS    (R11), X0
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X1
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X2
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X3
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X4
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X5
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X6
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X7
-	ADDQ       CX, R11
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*2), R11
+skip2367:
+	VMOVUPS    (R14), X0
+	VMOVUPS    (R14)(DX*1), X1
+	VMOVUPS    (R14)(DX*2), X2
+	VMOVUPS    (R14)(BX*1), X3
+	LEAQ       (R14)(DX*4), R14
+	VMOVUPS    (R14), X4
+	VMOVUPS    (R14)(DX*1), X5
+	VMOVUPS    (R14)(DX*2), X6
+	VMOVUPS    (R14)(BX*1), X7
+	MOVQ       R13, R14
+	IMULQ      AX, R14
+	ADDQ       dst+0(FP), R14
+	LEAQ       (R14)(R9*2), R14
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X0
 	VPUNPCKLWD X5, X1, X4
@@ -37395,151 +36489,118 @@ skip2732:
 	VPUNPCKHWD X6, X8, X6
 	VPUNPCKLWD X1, X0, X8
 	VPUNPCKHWD X1, X0, X0
-	PREFETCHT0 128(R11)
-	VMOVUPS    X3, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X2, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X7, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X4, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X5, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X6, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X8, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X0, (R11)
-	ADDQ       AX, R11
-	ADDQ       $+8, R10
-	CMPQ       R10, DX
-	JL         step2730
+	PREFETCHT0 128(R14)
+	VMOVUPS    X3, (R14)
+	VMOVUPS    X2, (R14)(AX*1)
+	VMOVUPS    X7, (R14)(AX*2)
+	VMOVUPS    X4, (R14)(CX*1)
+	LEAQ       (R14)(AX*4), R14
+	VMOVUPS    X5, (R14)
+	VMOVUPS    X6, (R14)(AX*1)
+	VMOVUPS    X8, (R14)(AX*2)
+	VMOVUPS    X0, (R14)(CX*1)
+	ADDQ       $+8, R13
+	CMPQ       R13, SI
+	JL         step2366
 
-skip2731:
-	ADDQ $+8, DI
-	CMPQ DI, BX
-	JL   step2728
+skip2365:
+	ADDQ $+8, R9
+	CMPQ R9, DI
+	JL   step2364
 
-skip2729:
+skip2363:
 	VZEROUPPER
 	RET
 
-// func transpose16By8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose16RowsOf16AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
-TEXT ·transpose16By8AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+16, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2734
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+16, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2368
 
-step2733:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2369:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+32
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*2), R9
-	IMUL3Q  $0x10, CX, R8
-	LEAQ    32(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+8, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2736
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*2), R11
+	IMUL3Q  $0x10, DX, R10
+	LEAQ    32(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2370
 
-step2735:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*2), R11
-	TESTQ      $0x0000001f, R10
-	JNE        skip2737
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2371:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*2), R14
+	TESTQ      $0x0000001f, R13
+	JNE        skip2372
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2737:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y2
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y3
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y4
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y5
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y6
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y7
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y2, Y2
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y3, Y3
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y4, Y4
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y5, Y5
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y6, Y6
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y7, Y7
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*2), R11
+skip2372:
+	VBROADCASTF128 (R14), Y0
+	VBROADCASTF128 (R14)(DX*1), Y1
+	VBROADCASTF128 (R14)(DX*2), Y2
+	VBROADCASTF128 (R14)(BX*1), Y3
+	LEAQ           (R14)(DX*4), R14
+	VBROADCASTF128 (R14), Y4
+	VBROADCASTF128 (R14)(DX*1), Y5
+	VBROADCASTF128 (R14)(DX*2), Y6
+	VBROADCASTF128 (R14)(BX*1), Y7
+	LEAQ           (R14)(DX*4), R14
+	VINSERTF32X4   $0x01, (R14), Y0, Y0
+	VINSERTF32X4   $0x01, (R14)(DX*1), Y1, Y1
+	VINSERTF32X4   $0x01, (R14)(DX*2), Y2, Y2
+	VINSERTF32X4   $0x01, (R14)(BX*1), Y3, Y3
+	LEAQ           (R14)(DX*4), R14
+	VINSERTF32X4   $0x01, (R14), Y4, Y4
+	VINSERTF32X4   $0x01, (R14)(DX*1), Y5, Y5
+	VINSERTF32X4   $0x01, (R14)(DX*2), Y6, Y6
+	VINSERTF32X4   $0x01, (R14)(BX*1), Y7, Y7
+	MOVQ           R13, R14
+	IMULQ          AX, R14
+	ADDQ           dst+0(FP), R14
+	LEAQ           (R14)(R9*2), R14
 	VPUNPCKLWD     Y4, Y0, Y8
 	VPUNPCKHWD     Y4, Y0, Y0
 	VPUNPCKLWD     Y5, Y1, Y4
@@ -37564,215 +36625,158 @@ skip2737:
 	VPUNPCKHWD     Y6, Y8, Y6
 	VPUNPCKLWD     Y1, Y0, Y8
 	VPUNPCKHWD     Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y3, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y7, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y4, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y5, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y6, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y8, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+8, R10
-	CMPQ           R10, DX
-	JL             step2735
+	PREFETCHT0     128(R14)
+	VMOVUPS        Y3, (R14)
+	VMOVUPS        Y2, (R14)(AX*1)
+	VMOVUPS        Y7, (R14)(AX*2)
+	VMOVUPS        Y4, (R14)(CX*1)
+	LEAQ           (R14)(AX*4), R14
+	VMOVUPS        Y5, (R14)
+	VMOVUPS        Y6, (R14)(AX*1)
+	VMOVUPS        Y8, (R14)(AX*2)
+	VMOVUPS        Y0, (R14)(CX*1)
+	ADDQ           $+8, R13
+	CMPQ           R13, SI
+	JL             step2371
 
-skip2736:
-	ADDQ $+16, DI
-	CMPQ DI, BX
-	JL   step2733
+skip2370:
+	ADDQ $+16, R9
+	CMPQ R9, DI
+	JL   step2369
 
-skip2734:
+skip2368:
 	VZEROUPPER
 	RET
 
-// func transpose32By8AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose32RowsOf16AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX512BW, AVX512F, CMOV, MMX+
-TEXT ·transpose32By8AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+32, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2739
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2373
 
-step2738:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2374:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+64
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*2), R9
-	IMUL3Q  $0x20, CX, R8
-	LEAQ    64(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+8, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2741
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*2), R11
+	IMUL3Q  $0x20, DX, R10
+	LEAQ    64(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+8, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2375
 
-step2740:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*2), R11
-	TESTQ      $0x0000001f, R10
-	JNE        skip2742
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2376:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*2), R14
+	TESTQ      $0x0000001f, R13
+	JNE        skip2377
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2742:
-	VBROADCASTF32X4 (R11), Z0
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z1
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z2
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z3
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z4
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z5
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z6
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z7
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z2, Z2
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z3, Z3
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z4, Z4
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z5, Z5
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z6, Z6
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z7, Z7
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z2, Z2
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z3, Z3
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z4, Z4
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z5, Z5
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z6, Z6
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z7, Z7
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z2, Z2
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z3, Z3
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z4, Z4
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z5, Z5
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z6, Z6
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z7, Z7
-	ADDQ            CX, R11
-	MOVQ            R10, R11
-	IMULQ           AX, R11
-	MOVQ            dst+0(FP), R12
-	ADDQ            R12, R11
-	LEAQ            (R11)(DI*2), R11
+skip2377:
+	VBROADCASTF32X4 (R14), Z0
+	VBROADCASTF32X4 (R14)(DX*1), Z1
+	VBROADCASTF32X4 (R14)(DX*2), Z2
+	VBROADCASTF32X4 (R14)(BX*1), Z3
+	LEAQ            (R14)(DX*4), R14
+	VBROADCASTF32X4 (R14), Z4
+	VBROADCASTF32X4 (R14)(DX*1), Z5
+	VBROADCASTF32X4 (R14)(DX*2), Z6
+	VBROADCASTF32X4 (R14)(BX*1), Z7
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x01, (R14), Z0, Z0
+	VINSERTF32X4    $0x01, (R14)(DX*1), Z1, Z1
+	VINSERTF32X4    $0x01, (R14)(DX*2), Z2, Z2
+	VINSERTF32X4    $0x01, (R14)(BX*1), Z3, Z3
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x01, (R14), Z4, Z4
+	VINSERTF32X4    $0x01, (R14)(DX*1), Z5, Z5
+	VINSERTF32X4    $0x01, (R14)(DX*2), Z6, Z6
+	VINSERTF32X4    $0x01, (R14)(BX*1), Z7, Z7
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x02, (R14), Z0, Z0
+	VINSERTF32X4    $0x02, (R14)(DX*1), Z1, Z1
+	VINSERTF32X4    $0x02, (R14)(DX*2), Z2, Z2
+	VINSERTF32X4    $0x02, (R14)(BX*1), Z3, Z3
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x02, (R14), Z4, Z4
+	VINSERTF32X4    $0x02, (R14)(DX*1), Z5, Z5
+	VINSERTF32X4    $0x02, (R14)(DX*2), Z6, Z6
+	VINSERTF32X4    $0x02, (R14)(BX*1), Z7, Z7
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x03, (R14), Z0, Z0
+	VINSERTF32X4    $0x03, (R14)(DX*1), Z1, Z1
+	VINSERTF32X4    $0x03, (R14)(DX*2), Z2, Z2
+	VINSERTF32X4    $0x03, (R14)(BX*1), Z3, Z3
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x03, (R14), Z4, Z4
+	VINSERTF32X4    $0x03, (R14)(DX*1), Z5, Z5
+	VINSERTF32X4    $0x03, (R14)(DX*2), Z6, Z6
+	VINSERTF32X4    $0x03, (R14)(BX*1), Z7, Z7
+	MOVQ            R13, R14
+	IMULQ           AX, R14
+	ADDQ            dst+0(FP), R14
+	LEAQ            (R14)(R9*2), R14
 	VPUNPCKLWD      Z4, Z0, Z8
 	VPUNPCKHWD      Z4, Z0, Z0
 	VPUNPCKLWD      Z5, Z1, Z4
@@ -37797,40 +36801,33 @@ skip2742:
 	VPUNPCKHWD      Z6, Z8, Z6
 	VPUNPCKLWD      Z1, Z0, Z8
 	VPUNPCKHWD      Z1, Z0, Z0
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z3, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z2, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z7, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z4, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z5, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z6, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z8, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z0, (R11)
-	ADDQ            AX, R11
-	ADDQ            $+8, R10
-	CMPQ            R10, DX
-	JL              step2740
+	PREFETCHT0      128(R14)
+	VMOVUPS         Z3, (R14)
+	PREFETCHT0      128(R14)(AX*1)
+	VMOVUPS         Z2, (R14)(AX*1)
+	PREFETCHT0      128(R14)(AX*2)
+	VMOVUPS         Z7, (R14)(AX*2)
+	PREFETCHT0      128(R14)(CX*1)
+	VMOVUPS         Z4, (R14)(CX*1)
+	LEAQ            (R14)(AX*4), R14
+	PREFETCHT0      128(R14)
+	VMOVUPS         Z5, (R14)
+	PREFETCHT0      128(R14)(AX*1)
+	VMOVUPS         Z6, (R14)(AX*1)
+	PREFETCHT0      128(R14)(AX*2)
+	VMOVUPS         Z8, (R14)(AX*2)
+	PREFETCHT0      128(R14)(CX*1)
+	VMOVUPS         Z0, (R14)(CX*1)
+	ADDQ            $+8, R13
+	CMPQ            R13, SI
+	JL              step2376
 
-skip2741:
-	ADDQ $+32, DI
-	CMPQ DI, BX
-	JL   step2738
+skip2375:
+	ADDQ $+32, R9
+	CMPQ R9, DI
+	JL   step2374
 
-skip2739:
+skip2373:
 	VZEROUPPER
 	RET
 
@@ -37841,15 +36838,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2743
+	JEQ   skip2378
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2745
+	JLE   skip2379
 
-step2744:
+step2380:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -37861,21 +36858,21 @@ step2744:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2744
+	JL         step2380
 
-skip2745:
+skip2379:
 	VZEROUPPER
 	RET
 
-skip2743:
+skip2378:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2747
+	JLE   skip2381
 
-step2746:
+step2382:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -37885,9 +36882,9 @@ step2746:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2746
+	JL        step2382
 
-skip2747:
+skip2381:
 	VZEROUPPER
 	RET
 
@@ -37898,15 +36895,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2748
+	JEQ   skip2383
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2750
+	JLE   skip2384
 
-step2749:
+step2385:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37925,21 +36922,21 @@ step2749:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2749
+	JL             step2385
 
-skip2750:
+skip2384:
 	VZEROUPPER
 	RET
 
-skip2748:
+skip2383:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2752
+	JLE   skip2386
 
-step2751:
+step2387:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37957,9 +36954,9 @@ step2751:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2751
+	JL             step2387
 
-skip2752:
+skip2386:
 	VZEROUPPER
 	RET
 
@@ -37971,156 +36968,148 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2753
+	JGT  skip2388
 	MOVQ rows+16(FP), SI
 
-repeat2754:
+repeat2389:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2754
+	JNZ          repeat2389
 	VZEROUPPER
 	RET
 
-skip2753:
+skip2388:
 	CMPQ DX, $0x20
-	JGT  skip2755
+	JGT  skip2390
 	MOVQ rows+16(FP), SI
 
-repeat2756:
+repeat2391:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2756
+	JNZ          repeat2391
 	VZEROUPPER
 	RET
 
-skip2755:
+skip2390:
 	CMPQ DX, $0x30
-	JGT  skip2757
+	JGT  skip2392
 	MOVQ rows+16(FP), SI
 
-repeat2758:
+repeat2393:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2758
+	JNZ          repeat2393
 	VZEROUPPER
 	RET
 
-skip2757:
+skip2392:
 	CMPQ DX, $0x40
-	JGT  skip2759
+	JGT  skip2394
 	MOVQ rows+16(FP), SI
 
-repeat2760:
+repeat2395:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2760
+	JNZ          repeat2395
 	VZEROUPPER
 	RET
 
-skip2759:
+skip2394:
 	MOVQ rows+16(FP), SI
 
-repeat2761:
+repeat2396:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2763
+	JLE          skip2397
 
-step2762:
+step2398:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2762
+	JL      step2398
 
-skip2763:
+skip2397:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2761
+	JNZ  repeat2396
 	VZEROUPPER
 	RET
 
-// func transpose4By4AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose4RowsOf32AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose4By4AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+4, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2765
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+4, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2399
 
-step2764:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2400:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+8
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*4), R9
-	IMUL3Q  $0x04, CX, R8
-	LEAQ    8(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+4, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2767
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*4), R11
+	IMUL3Q  $0x04, DX, R10
+	LEAQ    8(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+4, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2401
 
-step2766:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*4), R11
-	TESTQ      $0x0000000f, R10
-	JNE        skip2768
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2402:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*4), R14
+	TESTQ      $0x0000000f, R13
+	JNE        skip2403
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2768:
-	VMOVUPS    (R11), X0
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X1
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X2
-	ADDQ       CX, R11
-	VMOVUPS    (R11), X3
-	ADDQ       CX, R11
-	MOVQ       R10, R11
-	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(DI*4), R11
+skip2403:
+	VMOVUPS    (R14), X0
+	VMOVUPS    (R14)(DX*1), X1
+	VMOVUPS    (R14)(DX*2), X2
+	VMOVUPS    (R14)(BX*1), X3
+	MOVQ       R13, R14
+	IMULQ      AX, R14
+	ADDQ       dst+0(FP), R14
+	LEAQ       (R14)(R9*4), R14
 	VPUNPCKLDQ X2, X0, X4
 	VPUNPCKHDQ X2, X0, X0
 	VPUNPCKLDQ X3, X1, X2
@@ -38129,111 +37118,93 @@ skip2768:
 	VPUNPCKHDQ X2, X4, X2
 	VPUNPCKLDQ X1, X0, X4
 	VPUNPCKHDQ X1, X0, X0
-	PREFETCHT0 128(R11)
-	VMOVUPS    X3, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X2, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X4, (R11)
-	ADDQ       AX, R11
-	VMOVUPS    X0, (R11)
-	ADDQ       AX, R11
-	ADDQ       $+4, R10
-	CMPQ       R10, DX
-	JL         step2766
+	PREFETCHT0 128(R14)
+	VMOVUPS    X3, (R14)
+	VMOVUPS    X2, (R14)(AX*1)
+	VMOVUPS    X4, (R14)(AX*2)
+	VMOVUPS    X0, (R14)(CX*1)
+	ADDQ       $+4, R13
+	CMPQ       R13, SI
+	JL         step2402
 
-skip2767:
-	ADDQ $+4, DI
-	CMPQ DI, BX
-	JL   step2764
+skip2401:
+	ADDQ $+4, R9
+	CMPQ R9, DI
+	JL   step2400
 
-skip2765:
+skip2399:
 	VZEROUPPER
 	RET
 
-// func transpose8By4AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose8RowsOf32AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
-TEXT ·transpose8By4AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+8, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2770
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+8, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2404
 
-step2769:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2405:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*4), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+4, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2772
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*4), R11
+	IMUL3Q  $0x08, DX, R10
+	LEAQ    16(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+4, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2406
 
-step2771:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*4), R11
-	TESTQ      $0x0000000f, R10
-	JNE        skip2773
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2407:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*4), R14
+	TESTQ      $0x0000000f, R13
+	JNE        skip2408
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2773:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y2
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y3
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y2, Y2
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y3, Y3
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*4), R11
+skip2408:
+	VBROADCASTF128 (R14), Y0
+	VBROADCASTF128 (R14)(DX*1), Y1
+	VBROADCASTF128 (R14)(DX*2), Y2
+	VBROADCASTF128 (R14)(BX*1), Y3
+	LEAQ           (R14)(DX*4), R14
+	VINSERTF32X4   $0x01, (R14), Y0, Y0
+	VINSERTF32X4   $0x01, (R14)(DX*1), Y1, Y1
+	VINSERTF32X4   $0x01, (R14)(DX*2), Y2, Y2
+	VINSERTF32X4   $0x01, (R14)(BX*1), Y3, Y3
+	MOVQ           R13, R14
+	IMULQ          AX, R14
+	ADDQ           dst+0(FP), R14
+	LEAQ           (R14)(R9*4), R14
 	VPUNPCKLDQ     Y2, Y0, Y4
 	VPUNPCKHDQ     Y2, Y0, Y0
 	VPUNPCKLDQ     Y3, Y1, Y2
@@ -38242,143 +37213,113 @@ skip2773:
 	VPUNPCKHDQ     Y2, Y4, Y2
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKHDQ     Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y3, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y4, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+4, R10
-	CMPQ           R10, DX
-	JL             step2771
+	PREFETCHT0     128(R14)
+	VMOVUPS        Y3, (R14)
+	VMOVUPS        Y2, (R14)(AX*1)
+	VMOVUPS        Y4, (R14)(AX*2)
+	VMOVUPS        Y0, (R14)(CX*1)
+	ADDQ           $+4, R13
+	CMPQ           R13, SI
+	JL             step2407
 
-skip2772:
-	ADDQ $+8, DI
-	CMPQ DI, BX
-	JL   step2769
+skip2406:
+	ADDQ $+8, R9
+	CMPQ R9, DI
+	JL   step2405
 
-skip2770:
+skip2404:
 	VZEROUPPER
 	RET
 
-// func transpose16By4AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose16RowsOf32AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·transpose16By4AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
-	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+16, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2775
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  srcStride+40(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  rows+16(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+16, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip2409
 
-step2774:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2410:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	MOVQ    R9, R11
 	CMPQ    rows+16(FP), $+32
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*4), R9
-	IMUL3Q  $0x10, CX, R8
-	LEAQ    32(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+4, R9
 	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2777
+	CMOVQLT R10, R11
+	IMULQ   DX, R11
+	NEGQ    R11
+	LEAQ    (R11)(SI*4), R11
+	IMUL3Q  $0x10, DX, R10
+	LEAQ    32(R9), R12
+	CMPQ    R12, rows+16(FP)
+	CMOVQGT R11, R10
+	MOVQ    R9, R11
+	IMULQ   DX, R11
+	ADDQ    src+8(FP), R11
+	MOVQ    SI, R12
+	SUBQ    $+4, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip2411
 
-step2776:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*4), R11
-	TESTQ      $0x0000000f, R10
-	JNE        skip2778
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2412:
+	CMPQ       R13, R12
+	CMOVQGT    R12, R13
+	LEAQ       (R11)(R13*4), R14
+	TESTQ      $0x0000000f, R13
+	JNE        skip2413
+	LEAQ       (R14)(R10*1), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
+	LEAQ       (R15)(DX*4), R15
+	PREFETCHT1 (R15)
+	PREFETCHT1 (R15)(DX*1)
+	PREFETCHT1 (R15)(DX*2)
+	PREFETCHT1 (R15)(BX*1)
 
-skip2778:
-	VBROADCASTF32X4 (R11), Z0
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z1
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z2
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z3
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z2, Z2
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z3, Z3
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z2, Z2
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z3, Z3
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z2, Z2
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z3, Z3
-	ADDQ            CX, R11
-	MOVQ            R10, R11
-	IMULQ           AX, R11
-	MOVQ            dst+0(FP), R12
-	ADDQ            R12, R11
-	LEAQ            (R11)(DI*4), R11
+skip2413:
+	VBROADCASTF32X4 (R14), Z0
+	VBROADCASTF32X4 (R14)(DX*1), Z1
+	VBROADCASTF32X4 (R14)(DX*2), Z2
+	VBROADCASTF32X4 (R14)(BX*1), Z3
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x01, (R14), Z0, Z0
+	VINSERTF32X4    $0x01, (R14)(DX*1), Z1, Z1
+	VINSERTF32X4    $0x01, (R14)(DX*2), Z2, Z2
+	VINSERTF32X4    $0x01, (R14)(BX*1), Z3, Z3
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x02, (R14), Z0, Z0
+	VINSERTF32X4    $0x02, (R14)(DX*1), Z1, Z1
+	VINSERTF32X4    $0x02, (R14)(DX*2), Z2, Z2
+	VINSERTF32X4    $0x02, (R14)(BX*1), Z3, Z3
+	LEAQ            (R14)(DX*4), R14
+	VINSERTF32X4    $0x03, (R14), Z0, Z0
+	VINSERTF32X4    $0x03, (R14)(DX*1), Z1, Z1
+	VINSERTF32X4    $0x03, (R14)(DX*2), Z2, Z2
+	VINSERTF32X4    $0x03, (R14)(BX*1), Z3, Z3
+	MOVQ            R13, R14
+	IMULQ           AX, R14
+	ADDQ            dst+0(FP), R14
+	LEAQ            (R14)(R9*4), R14
 	VPUNPCKLDQ      Z2, Z0, Z4
 	VPUNPCKHDQ      Z2, Z0, Z0
 	VPUNPCKLDQ      Z3, Z1, Z2
@@ -38387,28 +37328,24 @@ skip2778:
 	VPUNPCKHDQ      Z2, Z4, Z2
 	VPUNPCKLDQ      Z1, Z0, Z4
 	VPUNPCKHDQ      Z1, Z0, Z0
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z3, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z2, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z4, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z0, (R11)
-	ADDQ            AX, R11
-	ADDQ            $+4, R10
-	CMPQ            R10, DX
-	JL              step2776
+	PREFETCHT0      128(R14)
+	VMOVUPS         Z3, (R14)
+	PREFETCHT0      128(R14)(AX*1)
+	VMOVUPS         Z2, (R14)(AX*1)
+	PREFETCHT0      128(R14)(AX*2)
+	VMOVUPS         Z4, (R14)(AX*2)
+	PREFETCHT0      128(R14)(CX*1)
+	VMOVUPS         Z0, (R14)(CX*1)
+	ADDQ            $+4, R13
+	CMPQ            R13, SI
+	JL              step2412
 
-skip2777:
-	ADDQ $+16, DI
-	CMPQ DI, BX
-	JL   step2774
+skip2411:
+	ADDQ $+16, R9
+	CMPQ R9, DI
+	JL   step2410
 
-skip2775:
+skip2409:
 	VZEROUPPER
 	RET
 
@@ -38423,7 +37360,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2779
+	JGE     skip2414
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -38433,15 +37370,14 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2781
+	JLE     skip2415
 
-step2780:
+step2416:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
 	IMULQ      CX, R10
-	MOVQ       src+8(FP), R11
-	ADDQ       R11, R10
+	ADDQ       src+8(FP), R10
 	LEAQ       (R10)(R9*4), R10
 	VMOVUPS    (R10), Z0
 	PREFETCHT1 (R10)(BX*1)
@@ -38509,8 +37445,7 @@ step2780:
 	CMOVQGT    R11, R10
 	MOVQ       R9, R10
 	IMULQ      AX, R10
-	MOVQ       dst+0(FP), R11
-	ADDQ       R11, R10
+	ADDQ       dst+0(FP), R10
 	LEAQ       (R10)(SI*4), R10
 	VPUNPCKLDQ Z2, Z0, Z16
 	VPUNPCKHDQ Z2, Z0, Z0
@@ -38610,20 +37545,20 @@ step2780:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2780
+	JL         step2416
 
-skip2781:
+skip2415:
 	VZEROUPPER
 	RET
 
-skip2779:
+skip2414:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2783
+	JLE   skip2417
 
-step2782:
+step2418:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -38631,15 +37566,14 @@ step2782:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2785
+	JLE     skip2419
 
-step2784:
+step2420:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
 	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
+	ADDQ       src+8(FP), R11
 	LEAQ       (R11)(R10*4), R11
 	VMOVUPS    (R11), Z0
 	PREFETCHT1 (R11)(BX*1)
@@ -38691,8 +37625,7 @@ step2784:
 	ADDQ       CX, R11
 	MOVQ       R10, R11
 	IMULQ      AX, R11
-	MOVQ       dst+0(FP), R12
-	ADDQ       R12, R11
+	ADDQ       dst+0(FP), R11
 	LEAQ       (R11)(DI*4), R11
 	VPUNPCKLDQ Z2, Z0, Z16
 	VPUNPCKHDQ Z2, Z0, Z0
@@ -38792,14 +37725,14 @@ step2784:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2784
+	JL         step2420
 
-skip2785:
+skip2419:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2782
+	JL   step2418
 
-skip2783:
+skip2417:
 	VZEROUPPER
 	RET
 
@@ -38810,15 +37743,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2786
+	JEQ   skip2421
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2788
+	JLE   skip2422
 
-step2787:
+step2423:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -38830,21 +37763,21 @@ step2787:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2787
+	JL         step2423
 
-skip2788:
+skip2422:
 	VZEROUPPER
 	RET
 
-skip2786:
+skip2421:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2790
+	JLE   skip2424
 
-step2789:
+step2425:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -38854,9 +37787,9 @@ step2789:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2789
+	JL        step2425
 
-skip2790:
+skip2424:
 	VZEROUPPER
 	RET
 
@@ -38867,15 +37800,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2791
+	JEQ   skip2426
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2793
+	JLE   skip2427
 
-step2792:
+step2428:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -38892,21 +37825,21 @@ step2792:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2792
+	JL             step2428
 
-skip2793:
+skip2427:
 	VZEROUPPER
 	RET
 
-skip2791:
+skip2426:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2795
+	JLE   skip2429
 
-step2794:
+step2430:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -38922,9 +37855,9 @@ step2794:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2794
+	JL             step2430
 
-skip2795:
+skip2429:
 	VZEROUPPER
 	RET
 
@@ -38936,103 +37869,105 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2796
+	JGT  skip2431
 	MOVQ rows+16(FP), SI
 
-repeat2797:
+repeat2432:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2797
+	JNZ          repeat2432
 	VZEROUPPER
 	RET
 
-skip2796:
+skip2431:
 	CMPQ DX, $0x20
-	JGT  skip2798
+	JGT  skip2433
 	MOVQ rows+16(FP), SI
 
-repeat2799:
+repeat2434:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2799
+	JNZ          repeat2434
 	VZEROUPPER
 	RET
 
-skip2798:
+skip2433:
 	CMPQ DX, $0x30
-	JGT  skip2800
+	JGT  skip2435
 	MOVQ rows+16(FP), SI
 
-repeat2801:
+repeat2436:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2801
+	JNZ          repeat2436
 	VZEROUPPER
 	RET
 
-skip2800:
+skip2435:
 	CMPQ DX, $0x40
-	JGT  skip2802
+	JGT  skip2437
 	MOVQ rows+16(FP), SI
 
-repeat2803:
+repeat2438:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2803
+	JNZ          repeat2438
 	VZEROUPPER
 	RET
 
-skip2802:
+skip2437:
 	MOVQ rows+16(FP), SI
 
-repeat2804:
+repeat2439:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2806
+	JLE          skip2440
 
-step2805:
+step2441:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2805
+	JL      step2441
 
-skip2806:
+skip2440:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2804
+	JNZ  repeat2439
 	VZEROUPPER
 	RET
 
-// func transpose2By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose2RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, CMOV, MMX+
-TEXT ·transpose2By2AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
 	MOVQ  srcStride+40(FP), CX
+	LEAQ  (CX)(CX*2), DX
 	MOVQ  cols+24(FP), DX
 	MOVQ  rows+16(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2808
+	JLE   skip2442
 
-step2807:
+step2443:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -39046,246 +37981,212 @@ step2807:
 	LEAQ    4(DI), R10
 	CMPQ    R10, rows+16(FP)
 	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+2, R9
-	MOVQ    $+0, R10
+	MOVQ    DI, R9
+	IMULQ   CX, R9
+	ADDQ    src+8(FP), R9
+	MOVQ    DX, R10
+	SUBQ    $+2, R10
+	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2810
+	JLE     skip2444
 
-step2809:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*8), R11
-	TESTQ      $0x00000007, R10
-	JNE        skip2811
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2445:
+	CMPQ       R11, R10
+	CMOVQGT    R10, R11
+	LEAQ       (R9)(R11*8), R12
+	TESTQ      $0x00000007, R11
+	JNE        skip2446
+	LEAQ       (R12)(R8*1), R13
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(CX*1)
 
-skip2811:
-	VMOVUPS     (R11), X0
-	ADDQ        CX, R11
-	VMOVUPS     (R11), X1
-	ADDQ        CX, R11
-	MOVQ        R10, R11
-	IMULQ       AX, R11
-	MOVQ        dst+0(FP), R12
-	ADDQ        R12, R11
-	LEAQ        (R11)(DI*8), R11
+skip2446:
+	VMOVUPS     (R12), X0
+	VMOVUPS     (R12)(CX*1), X1
+	MOVQ        R11, R12
+	IMULQ       AX, R12
+	ADDQ        dst+0(FP), R12
+	LEAQ        (R12)(DI*8), R12
 	VPUNPCKLQDQ X1, X0, X2
 	VPUNPCKHQDQ X1, X0, X0
-	PREFETCHT0  128(R11)
-	VMOVUPS     X2, (R11)
-	ADDQ        AX, R11
-	VMOVUPS     X0, (R11)
-	ADDQ        AX, R11
-	ADDQ        $+2, R10
-	CMPQ        R10, DX
-	JL          step2809
+	PREFETCHT0  128(R12)
+	VMOVUPS     X2, (R12)
+	VMOVUPS     X0, (R12)(AX*1)
+	ADDQ        $+2, R11
+	CMPQ        R11, DX
+	JL          step2445
 
-skip2810:
+skip2444:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2807
+	JL   step2443
 
-skip2808:
+skip2442:
 	VZEROUPPER
 	RET
 
-// func transpose4By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose4RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX2, AVX512F, AVX512VL, CMOV, MMX+
-TEXT ·transpose4By2AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
 	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+4, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2813
+	LEAQ  (CX)(CX*2), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  rows+16(FP), SI
+	MOVQ  SI, DI
+	SUBQ  $+4, DI
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2447
 
-step2812:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2448:
+	CMPQ    R8, DI
+	CMOVQGT DI, R8
+	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*8), R9
-	IMUL3Q  $0x04, CX, R8
-	LEAQ    8(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+2, R9
-	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2815
+	MOVQ    $+0, R9
+	CMOVQLT R9, R10
+	IMULQ   CX, R10
+	NEGQ    R10
+	LEAQ    (R10)(BX*8), R10
+	IMUL3Q  $0x04, CX, R9
+	LEAQ    8(R8), R11
+	CMPQ    R11, rows+16(FP)
+	CMOVQGT R10, R9
+	MOVQ    R8, R10
+	IMULQ   CX, R10
+	ADDQ    src+8(FP), R10
+	MOVQ    BX, R11
+	SUBQ    $+2, R11
+	MOVQ    $+0, R12
+	TESTQ   BX, BX
+	JLE     skip2449
 
-step2814:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*8), R11
-	TESTQ      $0x00000007, R10
-	JNE        skip2816
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2450:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	LEAQ       (R10)(R12*8), R13
+	TESTQ      $0x00000007, R12
+	JNE        skip2451
+	LEAQ       (R13)(R9*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 (R14)(CX*1)
+	PREFETCHT1 (R14)(CX*2)
+	PREFETCHT1 (R14)(DX*1)
 
-skip2816:
-	VBROADCASTF128 (R11), Y0
-	ADDQ           CX, R11
-	VBROADCASTF128 (R11), Y1
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y0, Y0
-	ADDQ           CX, R11
-	VINSERTF32X4   $0x01, (R11), Y1, Y1
-	ADDQ           CX, R11
-	MOVQ           R10, R11
-	IMULQ          AX, R11
-	MOVQ           dst+0(FP), R12
-	ADDQ           R12, R11
-	LEAQ           (R11)(DI*8), R11
+skip2451:
+	VBROADCASTF128 (R13), Y0
+	VBROADCASTF128 (R13)(CX*1), Y1
+	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
+	VINSERTF32X4   $0x01, (R13)(DX*1), Y1, Y1
+	MOVQ           R12, R13
+	IMULQ          AX, R13
+	ADDQ           dst+0(FP), R13
+	LEAQ           (R13)(R8*8), R13
 	VPUNPCKLQDQ    Y1, Y0, Y2
 	VPUNPCKHQDQ    Y1, Y0, Y0
-	PREFETCHT0     128(R11)
-	VMOVUPS        Y2, (R11)
-	ADDQ           AX, R11
-	VMOVUPS        Y0, (R11)
-	ADDQ           AX, R11
-	ADDQ           $+2, R10
-	CMPQ           R10, DX
-	JL             step2814
+	PREFETCHT0     128(R13)
+	VMOVUPS        Y2, (R13)
+	VMOVUPS        Y0, (R13)(AX*1)
+	ADDQ           $+2, R12
+	CMPQ           R12, BX
+	JL             step2450
 
-skip2815:
-	ADDQ $+4, DI
-	CMPQ DI, BX
-	JL   step2812
+skip2449:
+	ADDQ $+4, R8
+	CMPQ R8, SI
+	JL   step2448
 
-skip2813:
+skip2447:
 	VZEROUPPER
 	RET
 
-// func transpose8By2AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// func transpose8RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
 // Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·transpose8By2AVX512(SB), NOSPLIT, $0-48
+TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ  dstStride+32(FP), AX
+	LEAQ  (AX)(AX*2), CX
 	MOVQ  srcStride+40(FP), CX
-	MOVQ  cols+24(FP), DX
-	MOVQ  rows+16(FP), BX
-	MOVQ  BX, SI
-	SUBQ  $+8, SI
-	MOVQ  $+0, DI
-	TESTQ BX, BX
-	JLE   skip2818
+	LEAQ  (CX)(CX*2), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  rows+16(FP), SI
+	MOVQ  SI, DI
+	SUBQ  $+8, DI
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2452
 
-step2817:
-	CMPQ    DI, SI
-	CMOVQGT SI, DI
-	MOVQ    DI, R9
+step2453:
+	CMPQ    R8, DI
+	CMOVQGT DI, R8
+	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(DX*8), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DX, R9
-	SUBQ    $+2, R9
-	MOVQ    $+0, R10
-	TESTQ   DX, DX
-	JLE     skip2820
+	MOVQ    $+0, R9
+	CMOVQLT R9, R10
+	IMULQ   CX, R10
+	NEGQ    R10
+	LEAQ    (R10)(BX*8), R10
+	IMUL3Q  $0x08, CX, R9
+	LEAQ    16(R8), R11
+	CMPQ    R11, rows+16(FP)
+	CMOVQGT R10, R9
+	MOVQ    R8, R10
+	IMULQ   CX, R10
+	ADDQ    src+8(FP), R10
+	MOVQ    BX, R11
+	SUBQ    $+2, R11
+	MOVQ    $+0, R12
+	TESTQ   BX, BX
+	JLE     skip2454
 
-step2819:
-	CMPQ       R10, R9
-	CMOVQGT    R9, R10
-	MOVQ       DI, R11
-	IMULQ      CX, R11
-	MOVQ       src+8(FP), R12
-	ADDQ       R12, R11
-	LEAQ       (R11)(R10*8), R11
-	TESTQ      $0x00000007, R10
-	JNE        skip2821
-	MOVQ       R11, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
-	PREFETCHT1 (R12)(R8*1)
-	ADDQ       CX, R12
+step2455:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	LEAQ       (R10)(R12*8), R13
+	TESTQ      $0x00000007, R12
+	JNE        skip2456
+	LEAQ       (R13)(R9*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 (R14)(CX*1)
+	PREFETCHT1 (R14)(CX*2)
+	PREFETCHT1 (R14)(DX*1)
+	LEAQ       (R14)(CX*4), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 (R14)(CX*1)
+	PREFETCHT1 (R14)(CX*2)
+	PREFETCHT1 (R14)(DX*1)
 
-skip2821:
-	VBROADCASTF32X4 (R11), Z0
-	ADDQ            CX, R11
-	VBROADCASTF32X4 (R11), Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x01, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x02, (R11), Z1, Z1
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z0, Z0
-	ADDQ            CX, R11
-	VINSERTF32X4    $0x03, (R11), Z1, Z1
-	ADDQ            CX, R11
-	MOVQ            R10, R11
-	IMULQ           AX, R11
-	MOVQ            dst+0(FP), R12
-	ADDQ            R12, R11
-	LEAQ            (R11)(DI*8), R11
+skip2456:
+	VBROADCASTF32X4 (R13), Z0
+	VBROADCASTF32X4 (R13)(CX*1), Z1
+	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
+	VINSERTF32X4    $0x01, (R13)(DX*1), Z1, Z1
+	LEAQ            (R13)(CX*4), R13
+	VINSERTF32X4    $0x02, (R13), Z0, Z0
+	VINSERTF32X4    $0x02, (R13)(CX*1), Z1, Z1
+	VINSERTF32X4    $0x03, (R13)(CX*2), Z0, Z0
+	VINSERTF32X4    $0x03, (R13)(DX*1), Z1, Z1
+	MOVQ            R12, R13
+	IMULQ           AX, R13
+	ADDQ            dst+0(FP), R13
+	LEAQ            (R13)(R8*8), R13
 	VPUNPCKLQDQ     Z1, Z0, Z2
 	VPUNPCKHQDQ     Z1, Z0, Z0
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z2, (R11)
-	ADDQ            AX, R11
-	PREFETCHT0      128(R11)
-	VMOVUPS         Z0, (R11)
-	ADDQ            AX, R11
-	ADDQ            $+2, R10
-	CMPQ            R10, DX
-	JL              step2819
+	PREFETCHT0      128(R13)
+	VMOVUPS         Z2, (R13)
+	PREFETCHT0      128(R13)(AX*1)
+	VMOVUPS         Z0, (R13)(AX*1)
+	ADDQ            $+2, R12
+	CMPQ            R12, BX
+	JL              step2455
 
-skip2820:
-	ADDQ $+8, DI
-	CMPQ DI, BX
-	JL   step2817
+skip2454:
+	ADDQ $+8, R8
+	CMPQ R8, SI
+	JL   step2453
 
-skip2818:
+skip2452:
 	VZEROUPPER
 	RET
 
@@ -39300,7 +38201,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2822
+	JGE     skip2457
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -39310,15 +38211,14 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2824
+	JLE     skip2458
 
-step2823:
+step2459:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
 	IMULQ       CX, R10
-	MOVQ        src+8(FP), R11
-	ADDQ        R11, R10
+	ADDQ        src+8(FP), R10
 	LEAQ        (R10)(R9*8), R10
 	VMOVUPS     (R10), Z0
 	PREFETCHT1  (R10)(BX*1)
@@ -39354,8 +38254,7 @@ step2823:
 	CMOVQGT     R11, R10
 	MOVQ        R9, R10
 	IMULQ       AX, R10
-	MOVQ        dst+0(FP), R11
-	ADDQ        R11, R10
+	ADDQ        dst+0(FP), R10
 	LEAQ        (R10)(SI*8), R10
 	VPUNPCKLQDQ Z1, Z0, Z8
 	VPUNPCKHQDQ Z1, Z0, Z0
@@ -39399,20 +38298,20 @@ step2823:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2823
+	JL          step2459
 
-skip2824:
+skip2458:
 	VZEROUPPER
 	RET
 
-skip2822:
+skip2457:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2826
+	JLE   skip2460
 
-step2825:
+step2461:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -39420,15 +38319,14 @@ step2825:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2828
+	JLE     skip2462
 
-step2827:
+step2463:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
 	IMULQ       CX, R11
-	MOVQ        src+8(FP), R12
-	ADDQ        R12, R11
+	ADDQ        src+8(FP), R11
 	LEAQ        (R11)(R10*8), R11
 	VMOVUPS     (R11), Z0
 	PREFETCHT1  (R11)(BX*1)
@@ -39456,8 +38354,7 @@ step2827:
 	ADDQ        CX, R11
 	MOVQ        R10, R11
 	IMULQ       AX, R11
-	MOVQ        dst+0(FP), R12
-	ADDQ        R12, R11
+	ADDQ        dst+0(FP), R11
 	LEAQ        (R11)(DI*8), R11
 	VPUNPCKLQDQ Z1, Z0, Z8
 	VPUNPCKHQDQ Z1, Z0, Z0
@@ -39501,14 +38398,14 @@ step2827:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2827
+	JL          step2463
 
-skip2828:
+skip2462:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2825
+	JL   step2461
 
-skip2826:
+skip2460:
 	VZEROUPPER
 	RET
 
@@ -39519,15 +38416,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2829
+	JEQ   skip2464
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2831
+	JLE   skip2465
 
-step2830:
+step2466:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -39542,21 +38439,21 @@ step2830:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2830
+	JL             step2466
 
-skip2831:
+skip2465:
 	VZEROUPPER
 	RET
 
-skip2829:
+skip2464:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2833
+	JLE   skip2467
 
-step2832:
+step2468:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -39570,9 +38467,9 @@ step2832:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2832
+	JL             step2468
 
-skip2833:
+skip2467:
 	VZEROUPPER
 	RET
 
@@ -39584,86 +38481,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2834
+	JGT  skip2469
 	MOVQ rows+16(FP), SI
 
-repeat2835:
+repeat2470:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2835
+	JNZ          repeat2470
 	VZEROUPPER
 	RET
 
-skip2834:
+skip2469:
 	CMPQ DX, $0x20
-	JGT  skip2836
+	JGT  skip2471
 	MOVQ rows+16(FP), SI
 
-repeat2837:
+repeat2472:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2837
+	JNZ          repeat2472
 	VZEROUPPER
 	RET
 
-skip2836:
+skip2471:
 	CMPQ DX, $0x30
-	JGT  skip2838
+	JGT  skip2473
 	MOVQ rows+16(FP), SI
 
-repeat2839:
+repeat2474:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2839
+	JNZ          repeat2474
 	VZEROUPPER
 	RET
 
-skip2838:
+skip2473:
 	CMPQ DX, $0x40
-	JGT  skip2840
+	JGT  skip2475
 	MOVQ rows+16(FP), SI
 
-repeat2841:
+repeat2476:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2841
+	JNZ          repeat2476
 	VZEROUPPER
 	RET
 
-skip2840:
+skip2475:
 	MOVQ rows+16(FP), SI
 
-repeat2842:
+repeat2477:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2844
+	JLE          skip2478
 
-step2843:
+step2479:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2843
+	JL      step2479
 
-skip2844:
+skip2478:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2842
+	JNZ  repeat2477
 	VZEROUPPER
 	RET
 
@@ -39678,9 +38575,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2846
+	JLE            skip2480
 
-step2845:
+step2481:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -39692,9 +38589,9 @@ step2845:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2845
+	JL             step2481
 
-skip2846:
+skip2480:
 	VZEROUPPER
 	RET
 
@@ -39710,9 +38607,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2848
+	JLE            skip2482
 
-step2847:
+step2483:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -39728,9 +38625,9 @@ step2847:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2847
+	JL             step2483
 
-skip2848:
+skip2482:
 	VZEROUPPER
 	RET
 
@@ -39747,9 +38644,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2850
+	JLE            skip2484
 
-step2849:
+step2485:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -39769,9 +38666,9 @@ step2849:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2849
+	JL             step2485
 
-skip2850:
+skip2484:
 	VZEROUPPER
 	RET
 
@@ -39781,44 +38678,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2851
+	JEQ          skip2486
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2853
+	JLE          skip2487
 
-step2852:
+step2488:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2852
+	JL         step2488
 
-skip2853:
+skip2487:
 	VZEROUPPER
 	RET
 
-skip2851:
+skip2486:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2855
+	JLE   skip2489
 
-step2854:
+step2490:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2854
+	JL      step2490
 
-skip2855:
+skip2489:
 	VZEROUPPER
 	RET
 
@@ -39828,15 +38725,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2856
+	JEQ   skip2491
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2858
+	JLE   skip2492
 
-step2857:
+step2493:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -39857,21 +38754,21 @@ step2857:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2857
+	JL         step2493
 
-skip2858:
+skip2492:
 	VZEROUPPER
 	RET
 
-skip2856:
+skip2491:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2860
+	JLE   skip2494
 
-step2859:
+step2495:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -39884,9 +38781,9 @@ step2859:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2859
+	JL      step2495
 
-skip2860:
+skip2494:
 	VZEROUPPER
 	RET
 
@@ -39898,9 +38795,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2862
+	JLE   skip2496
 
-step2861:
+step2497:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -39908,9 +38805,9 @@ step2861:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2861
+	JL       step2497
 
-skip2862:
+skip2496:
 	VZEROUPPER
 	RET
 
@@ -39929,26 +38826,26 @@ TEXT ·orAVX512(SB), NOSPLIT, $0-24
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2864
+	JLE   skip2498
 
-step2863:
+step2499:
 	VMOVUPS (AX)(SI*8), Z0
 	VMOVUPS (CX)(SI*8), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2863
+	JL      step2499
 
-skip2864:
+skip2498:
 	CMPQ      BX, DX
-	JEQ       skip2865
+	JEQ       skip2500
 	VMOVUPD.Z (AX)(BX*8), K1, Z0
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VORPS     Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip2865:
+skip2500:
 	VZEROUPPER
 	RET
 
@@ -39971,40 +38868,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2866
+	JEQ  skip2501
 
-compare2867:
+compare2502:
 	CMPQ       R8, DI
-	JGE        done2868
+	JGE        done2503
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2868
+	JNE        done2503
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2867
+	JMP        compare2502
 
-done2868:
+done2503:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2866:
-compare2869:
+skip2501:
+compare2504:
 	CMPQ     R8, DI
-	JGE      done2870
+	JGE      done2505
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2870
+	JNE      done2505
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2869
+	JMP      compare2504
 
-done2870:
+done2505:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -40016,15 +38913,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2871
+	JEQ     skip2506
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2873
+	JLE     skip2507
 
-step2872:
+step2508:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -40033,9 +38930,9 @@ step2872:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2872
+	JL         step2508
 
-skip2873:
+skip2507:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -40061,15 +38958,15 @@ skip2873:
 	VZEROUPPER
 	RET
 
-skip2871:
+skip2506:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2875
+	JLE   skip2509
 
-step2874:
+step2510:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -40077,9 +38974,9 @@ step2874:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2874
+	JL      step2510
 
-skip2875:
+skip2509:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -40112,7 +39009,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2876
+	JEQ          skip2511
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -40123,30 +39020,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2878
+	JLE          skip2512
 
-step2877:
+step2513:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2877
+	JL         step2513
 
-skip2878:
+skip2512:
 	CMPQ       DX, CX
-	JEQ        skip2879
+	JEQ        skip2514
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2879:
+skip2514:
 	VZEROUPPER
 	RET
 
-skip2876:
+skip2511:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -40157,24 +39054,24 @@ skip2876:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2881
+	JLE   skip2515
 
-step2880:
+step2516:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2880
+	JL      step2516
 
-skip2881:
+skip2515:
 	CMPQ      DX, CX
-	JEQ       skip2882
+	JEQ       skip2517
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2882:
+skip2517:
 	VZEROUPPER
 	RET
 
@@ -40197,40 +39094,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2883
+	JEQ  skip2518
 
-compare2884:
+compare2519:
 	CMPQ       R8, DI
-	JGE        done2885
+	JGE        done2520
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2885
+	JNE        done2520
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2884
+	JMP        compare2519
 
-done2885:
+done2520:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2883:
-compare2886:
+skip2518:
+compare2521:
 	CMPQ     R8, DI
-	JGE      done2887
+	JGE      done2522
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2887
+	JNE      done2522
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2886
+	JMP      compare2521
 
-done2887:
+done2522:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -40242,15 +39139,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2888
+	JEQ     skip2523
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2890
+	JLE     skip2524
 
-step2889:
+step2525:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -40259,9 +39156,9 @@ step2889:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2889
+	JL         step2525
 
-skip2890:
+skip2524:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -40281,15 +39178,15 @@ skip2890:
 	VZEROUPPER
 	RET
 
-skip2888:
+skip2523:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2892
+	JLE   skip2526
 
-step2891:
+step2527:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -40297,9 +39194,9 @@ step2891:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2891
+	JL      step2527
 
-skip2892:
+skip2526:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -40326,7 +39223,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2893
+	JEQ          skip2528
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -40337,30 +39234,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2895
+	JLE          skip2529
 
-step2894:
+step2530:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2894
+	JL         step2530
 
-skip2895:
+skip2529:
 	CMPQ       DX, CX
-	JEQ        skip2896
+	JEQ        skip2531
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2896:
+skip2531:
 	VZEROUPPER
 	RET
 
-skip2893:
+skip2528:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -40371,24 +39268,24 @@ skip2893:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2898
+	JLE   skip2532
 
-step2897:
+step2533:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2897
+	JL      step2533
 
-skip2898:
+skip2532:
 	CMPQ      DX, CX
-	JEQ       skip2899
+	JEQ       skip2534
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2899:
+skip2534:
 	VZEROUPPER
 	RET
 
@@ -40405,11 +39302,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2901
+	JLE          skip2535
 
-step2900:
+step2536:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2902
+	JEQ       skip2537
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -40468,13 +39365,13 @@ step2900:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2902:
+skip2537:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2900
+	JL     step2536
 
-skip2901:
+skip2535:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -40489,160 +39386,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2903
+	JNE   skip2538
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2906
+	JLE   skip2540
 
-step2905:
+step2541:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2904
+	JCC     outside2539
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2905
+	JL      step2541
 
-skip2906:
-outside2904:
+skip2540:
+outside2539:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2903:
+skip2538:
 	CMPQ  SI, $+2
-	JNE   skip2907
+	JNE   skip2542
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2910
+	JLE   skip2544
 
-step2909:
+step2545:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2908
+	JCC     outside2543
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2909
+	JL      step2545
 
-skip2910:
-outside2908:
+skip2544:
+outside2543:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2907:
+skip2542:
 	CMPQ  SI, $+4
-	JNE   skip2911
+	JNE   skip2546
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2914
+	JLE   skip2548
 
-step2913:
+step2549:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2912
+	JCC     outside2547
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2913
+	JL      step2549
 
-skip2914:
-outside2912:
+skip2548:
+outside2547:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2911:
+skip2546:
 	CMPQ  SI, $+8
-	JNE   skip2915
+	JNE   skip2550
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2918
+	JLE   skip2552
 
-step2917:
+step2553:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2916
+	JCC     outside2551
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2917
+	JL      step2553
 
-skip2918:
-outside2916:
+skip2552:
+outside2551:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2915:
+skip2550:
 	CMPQ  SI, $+16
-	JNE   skip2919
+	JNE   skip2554
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2922
+	JLE   skip2556
 
-step2921:
+step2557:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2920
+	JCC     outside2555
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2921
+	JL      step2557
 
-skip2922:
-outside2920:
+skip2556:
+outside2555:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2919:
+skip2554:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2923
+	JEQ   skip2558
 	CMPQ  SI, $+4
-	JGE   skip2924
+	JGE   skip2559
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2927
+	JLE   skip2561
 
-step2926:
+step2562:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2925
+	JCC        outside2560
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40662,28 +39559,28 @@ step2926:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2926
+	JL         step2562
 
-skip2927:
-outside2925:
+skip2561:
+outside2560:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2924:
+skip2559:
 	CMPQ  SI, $+8
-	JGE   skip2928
+	JGE   skip2563
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2931
+	JLE   skip2565
 
-step2930:
+step2566:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2929
+	JCC        outside2564
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40703,28 +39600,28 @@ step2930:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2930
+	JL         step2566
 
-skip2931:
-outside2929:
+skip2565:
+outside2564:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2928:
+skip2563:
 	CMPQ  SI, $+16
-	JGE   skip2932
+	JGE   skip2567
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2935
+	JLE   skip2569
 
-step2934:
+step2570:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2933
+	JCC        outside2568
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40744,28 +39641,28 @@ step2934:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2934
+	JL         step2570
 
-skip2935:
-outside2933:
+skip2569:
+outside2568:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2932:
+skip2567:
 	CMPQ  SI, $+32
-	JGE   skip2936
+	JGE   skip2571
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2939
+	JLE   skip2573
 
-step2938:
+step2574:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2937
+	JCC        outside2572
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40787,28 +39684,28 @@ step2938:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2938
+	JL         step2574
 
-skip2939:
-outside2937:
+skip2573:
+outside2572:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2936:
+skip2571:
 	CMPQ  SI, $+64
-	JGE   skip2940
+	JGE   skip2575
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2943
+	JLE   skip2577
 
-step2942:
+step2578:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2941
+	JCC        outside2576
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40830,28 +39727,28 @@ step2942:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2942
+	JL         step2578
 
-skip2943:
-outside2941:
+skip2577:
+outside2576:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2940:
+skip2575:
 	CMPQ  SI, $+128
-	JGE   skip2944
+	JGE   skip2579
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2947
+	JLE   skip2581
 
-step2946:
+step2582:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2945
+	JCC        outside2580
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40873,26 +39770,26 @@ step2946:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2946
+	JL         step2582
 
-skip2947:
-outside2945:
+skip2581:
+outside2580:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2944:
+skip2579:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2950
+	JLE   skip2584
 
-step2949:
+step2585:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2948
+	JCC     outside2583
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -40908,9 +39805,9 @@ step2949:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2952
+	JLE     skip2586
 
-step2951:
+step2587:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40919,34 +39816,34 @@ step2951:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2951
+	JL         step2587
 
-skip2952:
+skip2586:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2949
+	JL   step2585
 
-skip2950:
-outside2948:
+skip2584:
+outside2583:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2923:
+skip2558:
 	CMPQ  SI, $+4
-	JGE   skip2953
+	JGE   skip2588
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2956
+	JLE   skip2590
 
-step2955:
+step2591:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2954
+	JCC        outside2589
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40966,28 +39863,28 @@ step2955:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2955
+	JL         step2591
 
-skip2956:
-outside2954:
+skip2590:
+outside2589:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2953:
+skip2588:
 	CMPQ  SI, $+8
-	JGE   skip2957
+	JGE   skip2592
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2960
+	JLE   skip2594
 
-step2959:
+step2595:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2958
+	JCC        outside2593
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -41007,28 +39904,28 @@ step2959:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2959
+	JL         step2595
 
-skip2960:
-outside2958:
+skip2594:
+outside2593:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2957:
+skip2592:
 	CMPQ  SI, $+16
-	JGE   skip2961
+	JGE   skip2596
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2964
+	JLE   skip2598
 
-step2963:
+step2599:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2962
+	JCC        outside2597
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -41048,28 +39945,28 @@ step2963:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2963
+	JL         step2599
 
-skip2964:
-outside2962:
+skip2598:
+outside2597:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2961:
+skip2596:
 	CMPQ  SI, $+32
-	JGE   skip2965
+	JGE   skip2600
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2968
+	JLE   skip2602
 
-step2967:
+step2603:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2966
+	JCC        outside2601
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -41091,28 +39988,28 @@ step2967:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2967
+	JL         step2603
 
-skip2968:
-outside2966:
+skip2602:
+outside2601:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2965:
+skip2600:
 	CMPQ  SI, $+64
-	JGE   skip2969
+	JGE   skip2604
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2972
+	JLE   skip2606
 
-step2971:
+step2607:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2970
+	JCC        outside2605
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -41134,28 +40031,28 @@ step2971:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2971
+	JL         step2607
 
-skip2972:
-outside2970:
+skip2606:
+outside2605:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2969:
+skip2604:
 	CMPQ  SI, $+128
-	JGE   skip2973
+	JGE   skip2608
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2976
+	JLE   skip2610
 
-step2975:
+step2611:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2974
+	JCC        outside2609
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -41177,26 +40074,26 @@ step2975:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2975
+	JL         step2611
 
-skip2976:
-outside2974:
+skip2610:
+outside2609:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2973:
+skip2608:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2979
+	JLE   skip2613
 
-step2978:
+step2614:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2977
+	JCC     outside2612
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -41212,9 +40109,9 @@ step2978:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2981
+	JLE     skip2615
 
-step2980:
+step2616:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -41222,16 +40119,16 @@ step2980:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2980
+	JL         step2616
 
-skip2981:
+skip2615:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2978
+	JL   step2614
 
-skip2979:
-outside2977:
+skip2613:
+outside2612:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -41246,12 +40143,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2982
+	JNE   skip2617
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2985
+	JLE   skip2619
 
-step2984:
+step2620:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -41259,21 +40156,21 @@ step2984:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2984
+	JL      step2620
 
-skip2985:
+skip2619:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2982:
+skip2617:
 	CMPQ  SI, $+2
-	JNE   skip2986
+	JNE   skip2621
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2989
+	JLE   skip2623
 
-step2988:
+step2624:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -41281,21 +40178,21 @@ step2988:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2988
+	JL      step2624
 
-skip2989:
+skip2623:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2986:
+skip2621:
 	CMPQ  SI, $+4
-	JNE   skip2990
+	JNE   skip2625
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2993
+	JLE   skip2627
 
-step2992:
+step2628:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -41303,21 +40200,21 @@ step2992:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2992
+	JL    step2628
 
-skip2993:
+skip2627:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2990:
+skip2625:
 	CMPQ  SI, $+8
-	JNE   skip2994
+	JNE   skip2629
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2997
+	JLE   skip2631
 
-step2996:
+step2632:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -41325,21 +40222,21 @@ step2996:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2996
+	JL    step2632
 
-skip2997:
+skip2631:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2994:
+skip2629:
 	CMPQ  SI, $+16
-	JNE   skip2998
+	JNE   skip2633
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3001
+	JLE   skip2635
 
-step3000:
+step2636:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -41347,23 +40244,23 @@ step3000:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3000
+	JL      step2636
 
-skip3001:
+skip2635:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2998:
+skip2633:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3002
+	JEQ   skip2637
 	CMPQ  SI, $+4
-	JGE   skip3003
+	JGE   skip2638
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3006
+	JLE   skip2640
 
-step3005:
+step2641:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41375,21 +40272,21 @@ step3005:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3005
+	JL         step2641
 
-skip3006:
+skip2640:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3003:
+skip2638:
 	CMPQ  SI, $+8
-	JGE   skip3007
+	JGE   skip2642
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3010
+	JLE   skip2644
 
-step3009:
+step2645:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41401,21 +40298,21 @@ step3009:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3009
+	JL         step2645
 
-skip3010:
+skip2644:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3007:
+skip2642:
 	CMPQ  SI, $+16
-	JGE   skip3011
+	JGE   skip2646
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3014
+	JLE   skip2648
 
-step3013:
+step2649:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41427,21 +40324,21 @@ step3013:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3013
+	JL         step2649
 
-skip3014:
+skip2648:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3011:
+skip2646:
 	CMPQ  SI, $+32
-	JGE   skip3015
+	JGE   skip2650
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3018
+	JLE   skip2652
 
-step3017:
+step2653:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41454,21 +40351,21 @@ step3017:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3017
+	JL         step2653
 
-skip3018:
+skip2652:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3015:
+skip2650:
 	CMPQ  SI, $+64
-	JGE   skip3019
+	JGE   skip2654
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3022
+	JLE   skip2656
 
-step3021:
+step2657:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41481,21 +40378,21 @@ step3021:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3021
+	JL         step2657
 
-skip3022:
+skip2656:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3019:
+skip2654:
 	CMPQ  SI, $+128
-	JGE   skip3023
+	JGE   skip2658
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3026
+	JLE   skip2660
 
-step3025:
+step2661:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41508,19 +40405,19 @@ step3025:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3025
+	JL         step2661
 
-skip3026:
+skip2660:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3023:
+skip2658:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3029
+	JLE   skip2663
 
-step3028:
+step2664:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -41534,9 +40431,9 @@ step3028:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3031
+	JLE     skip2665
 
-step3030:
+step2666:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -41545,27 +40442,27 @@ step3030:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3030
+	JL         step2666
 
-skip3031:
+skip2665:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3028
+	JL   step2664
 
-skip3029:
+skip2663:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3002:
+skip2637:
 	CMPQ  SI, $+4
-	JGE   skip3032
+	JGE   skip2667
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3035
+	JLE   skip2669
 
-step3034:
+step2670:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -41576,21 +40473,21 @@ step3034:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step3034
+	JL      step2670
 
-skip3035:
+skip2669:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3032:
+skip2667:
 	CMPQ  SI, $+8
-	JGE   skip3036
+	JGE   skip2671
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3039
+	JLE   skip2673
 
-step3038:
+step2674:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -41601,21 +40498,21 @@ step3038:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3038
+	JL    step2674
 
-skip3039:
+skip2673:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3036:
+skip2671:
 	CMPQ  SI, $+16
-	JGE   skip3040
+	JGE   skip2675
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3043
+	JLE   skip2677
 
-step3042:
+step2678:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -41626,21 +40523,21 @@ step3042:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3042
+	JL    step2678
 
-skip3043:
+skip2677:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3040:
+skip2675:
 	CMPQ  SI, $+32
-	JGE   skip3044
+	JGE   skip2679
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3047
+	JLE   skip2681
 
-step3046:
+step2682:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41652,21 +40549,21 @@ step3046:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3046
+	JL         step2682
 
-skip3047:
+skip2681:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3044:
+skip2679:
 	CMPQ  SI, $+64
-	JGE   skip3048
+	JGE   skip2683
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3051
+	JLE   skip2685
 
-step3050:
+step2686:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41678,21 +40575,21 @@ step3050:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3050
+	JL         step2686
 
-skip3051:
+skip2685:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3048:
+skip2683:
 	CMPQ  SI, $+128
-	JGE   skip3052
+	JGE   skip2687
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3055
+	JLE   skip2689
 
-step3054:
+step2690:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -41704,19 +40601,19 @@ step3054:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3054
+	JL         step2690
 
-skip3055:
+skip2689:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3052:
+skip2687:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3058
+	JLE   skip2692
 
-step3057:
+step2693:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -41730,9 +40627,9 @@ step3057:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3060
+	JLE     skip2694
 
-step3059:
+step2695:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -41740,15 +40637,15 @@ step3059:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3059
+	JL         step2695
 
-skip3060:
+skip2694:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3057
+	JL   step2693
 
-skip3058:
+skip2692:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -41757,86 +40654,86 @@ skip3058:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3061
+	JEQ  skip2696
 	CMPQ width+56(FP), $0x08
-	JGT  skip3062
+	JGT  skip2697
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3064:
+repeat2699:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3063
+	JHI   stop2698
 	SUBQ  DI, R8
-	JCS   stop3063
+	JCS   stop2698
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3063
+	JHI   stop2698
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3063
+	JHI   stop2698
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3066
+	JLE   skip2700
 
-step3065:
+step2701:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3065
+	JL         step2701
 
-skip3066:
+skip2700:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3064
+	JNZ  repeat2699
 
-stop3063:
+stop2698:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3062:
+skip2697:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3068:
+repeat2703:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3067
+	JHI   stop2702
 	SUBQ  DI, R8
-	JCS   stop3067
+	JCS   stop2702
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3067
+	JHI   stop2702
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3067
+	JHI   stop2702
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3070
+	JLE   skip2704
 
-step3069:
+step2705:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -41847,154 +40744,119 @@ step3069:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3069
+	JL         step2705
 
-skip3070:
+skip2704:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3068
+	JNZ  repeat2703
 
-stop3067:
+stop2702:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3061:
+skip2696:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3071
+	JGT  skip2706
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3073:
+repeat2708:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3072
+	JHI   stop2707
 	SUBQ  DI, R8
-	JCS   stop3072
+	JCS   stop2707
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3072
+	JHI   stop2707
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3072
+	JHI   stop2707
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3075
+	JLE   skip2709
 
-step3074:
+step2710:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3074
+	JL      step2710
 
-skip3075:
+skip2709:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3073
+	JNZ  repeat2708
 
-stop3072:
+stop2707:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3071:
+skip2706:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3077:
+repeat2712:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3076
+	JHI   stop2711
 	SUBQ  DI, R8
-	JCS   stop3076
+	JCS   stop2711
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3076
+	JHI   stop2711
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3076
+	JHI   stop2711
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3079
+	JLE   skip2713
 
-step3078:
+step2714:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3078
+	JL      step2714
 
-skip3079:
+skip2713:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3077
+	JNZ  repeat2712
 
-stop3076:
+stop2711:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
-	VZEROUPPER
-	RET
-
-// func streamRowsAVX512(dst uintptr, src uintptr, rows int, width int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·streamRowsAVX512(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ width+24(FP), DX
-	MOVQ rows+16(FP), BX
-
-repeat3080:
-	MOVQ  AX, SI
-	MOVQ  AX, DI
-	NEGQ  DI
-	ANDQ  $0x3f, DI
-	ADDQ  DI, SI
-	ADDQ  CX, DI
-	MOVQ  $+0, R8
-	TESTQ DX, DX
-	JLE   skip3082
-
-step3081:
-	VMOVUPS  (DI)(R8*1), Z0
-	VMOVNTPS Z0, (SI)(R8*1)
-	ADDQ     $+64, R8
-	CMPQ     R8, DX
-	JL       step3081
-
-skip3082:
-	ADDQ dstStride+32(FP), AX
-	ADDQ srcStride+40(FP), CX
-	DECQ BX
-	JNZ  repeat3080
-	SFENCE
 	VZEROUPPER
 	RET
 
@@ -42007,7 +40869,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3083
+	JEQ          skip2715
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -42018,9 +40880,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3085
+	JLE          skip2716
 
-step3084:
+step2717:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -42033,11 +40895,11 @@ step3084:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3084
+	JL         step2717
 
-skip3085:
+skip2716:
 	CMPQ       BX, DX
-	JEQ        skip3086
+	JEQ        skip2718
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -42049,11 +40911,11 @@ skip3085:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip3086:
+skip2718:
 	VZEROUPPER
 	RET
 
-skip3083:
+skip2715:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -42064,9 +40926,9 @@ skip3083:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3088
+	JLE   skip2719
 
-step3087:
+step2720:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -42079,11 +40941,11 @@ step3087:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3087
+	JL         step2720
 
-skip3088:
+skip2719:
 	CMPQ       BX, DX
-	JEQ        skip3089
+	JEQ        skip2721
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -42095,7 +40957,7 @@ skip3088:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip3089:
+skip2721:
 	VZEROUPPER
 	RET
 
@@ -42103,7 +40965,7 @@ skip3089:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip3090
+	JGT          skip2722
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -42121,15 +40983,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat3091:
+repeat2723:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3093
+	JLE     skip2724
 
-step3092:
+step2725:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -42138,11 +41000,11 @@ step3092:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step3092
+	JL        step2725
 
-skip3093:
+skip2724:
 	CMPQ      SI, BX
-	JEQ       skip3094
+	JEQ       skip2726
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -42152,7 +41014,7 @@ skip3093:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip3094:
+skip2726:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -42168,24 +41030,24 @@ skip3094:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat3091
+	JNZ       repeat2723
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat3095:
+repeat2727:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3095
+	JNZ  repeat2727
 	VZEROUPPER
 	RET
 
-skip3090:
+skip2722:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip3096
+	JGT          skip2728
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -42203,15 +41065,15 @@ skip3090:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat3097:
+repeat2729:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3099
+	JLE     skip2730
 
-step3098:
+step2731:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -42220,11 +41082,11 @@ step3098:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3098
+	JL        step2731
 
-skip3099:
+skip2730:
 	CMPQ      SI, BX
-	JEQ       skip3100
+	JEQ       skip2732
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -42234,7 +41096,7 @@ skip3099:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip3100:
+skip2732:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -42254,22 +41116,22 @@ skip3100:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3097
+	JNZ        repeat2729
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3101:
+repeat2733:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3101
+	JNZ  repeat2733
 	VZEROUPPER
 	RET
 
-skip3096:
+skip2728:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -42287,15 +41149,15 @@ skip3096:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat3102:
+repeat2734:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3104
+	JLE     skip2735
 
-step3103:
+step2736:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -42304,11 +41166,11 @@ step3103:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step3103
+	JL        step2736
 
-skip3104:
+skip2735:
 	CMPQ      SI, BX
-	JEQ       skip3105
+	JEQ       skip2737
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -42318,7 +41180,7 @@ skip3104:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip3105:
+skip2737:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -42342,18 +41204,18 @@ skip3105:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3102
+	JNZ        repeat2734
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3106:
+repeat2738:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3106
+	JNZ  repeat2738
 	VZEROUPPER
 	RET
 
@@ -42377,7 +41239,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3107
+	JEQ          skip2739
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -42388,9 +41250,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3109
+	JLE          skip2740
 
-step3108:
+step2741:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -42399,11 +41261,11 @@ step3108:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3108
+	JL         step2741
 
-skip3109:
+skip2740:
 	CMPQ       BX, DX
-	JEQ        skip3110
+	JEQ        skip2742
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -42413,11 +41275,11 @@ skip3109:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3110:
+skip2742:
 	VZEROUPPER
 	RET
 
-skip3107:
+skip2739:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -42428,9 +41290,9 @@ skip3107:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3112
+	JLE   skip2743
 
-step3111:
+step2744:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -42438,11 +41300,11 @@ step3111:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3111
+	JL      step2744
 
-skip3112:
+skip2743:
 	CMPQ      BX, DX
-	JEQ       skip3113
+	JEQ       skip2745
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -42451,24 +41313,23 @@ skip3112:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3113:
+skip2745:
 	VZEROUPPER
 	RET
 
 // func whereStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Z0, Z0, Z0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip3115
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Z0, Z0, Z0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step3114:
+step2746:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -42476,204 +41337,177 @@ step3114:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3114
-
-skip3115:
+	JL        step2746
 	VZEROUPPER
 	RET
 
 // func moveStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·moveStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3117
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3116:
+step2747:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3116
-
-skip3117:
+	JL      step2747
 	VZEROUPPER
 	RET
 
 // func StreamStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·StreamStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3119
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3118:
+step2748:
 	VMOVUPS  (CX)(BX*1), Z0
 	VMOVNTPS Z0, (AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3118
-
-skip3119:
+	JL       step2748
 	VZEROUPPER
 	RET
 
 // func PrefetchStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip3121
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step3120:
-	PREFETCHT0 2048(AX)(DX*1)
+step2749:
+	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step3120
-
-skip3121:
+	JL         step2749
 	VZEROUPPER
 	RET
 
 // func stepAddInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepAddInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3123
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3122:
+step2750:
 	VMOVUPS (CX)(SI*1), Z0
 	VPADDB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3122
-
-skip3123:
+	JL      step2750
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepSubtractInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3125
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3124:
+step2751:
 	VMOVUPS (CX)(SI*1), Z0
 	VPSUBB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3124
-
-skip3125:
+	JL      step2751
 	VZEROUPPER
 	RET
 
 // func stepAndInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepAndInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3127
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3126:
+step2752:
 	VMOVUPS (CX)(SI*1), Z0
 	VANDPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3126
-
-skip3127:
+	JL      step2752
 	VZEROUPPER
 	RET
 
 // func stepOrInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepOrInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3129
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3128:
+step2753:
 	VMOVUPS (CX)(SI*1), Z0
 	VORPS   (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3128
-
-skip3129:
+	JL      step2753
 	VZEROUPPER
 	RET
 
 // func stepXorInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepXorInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3131
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3130:
+step2754:
 	VMOVUPS (CX)(SI*1), Z0
 	VXORPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3130
-
-skip3131:
+	JL      step2754
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepMultiplyInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3133
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3132:
+step2755:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPSRLW       $0x08, Z0, Z2
@@ -42687,80 +41521,69 @@ step3132:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3132
-
-skip3133:
+	JL           step2755
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepNegativeInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3135
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3134:
+step2756:
 	VMOVUPS (CX)(BX*1), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBB  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3134
-
-skip3135:
+	JL      step2756
 	VZEROUPPER
 	RET
 
 // func stepInvertInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepInvertInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3137
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3136:
+step2757:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step3136
-
-skip3137:
+	JL           step2757
 	VZEROUPPER
 	RET
 
 // func stepAbsInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepAbsInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3139
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3138:
+step2758:
 	VMOVUPS (CX)(BX*1), Z0
 	VPABSB  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step3138
-
-skip3139:
+	JL      step2758
 	VZEROUPPER
 	RET
 
@@ -42775,19 +41598,16 @@ TEXT ·stepEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3141
+	PCALIGN      $0x20
 
-step3140:
+step2759:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z0, Z2, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3140
-
-skip3141:
+	JL        step2759
 	VZEROUPPER
 	RET
 
@@ -42802,19 +41622,16 @@ TEXT ·stepNotEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3143
+	PCALIGN      $0x20
 
-step3142:
+step2760:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z2, Z0, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3142
-
-skip3143:
+	JL        step2760
 	VZEROUPPER
 	RET
 
@@ -42829,10 +41646,9 @@ TEXT ·stepLessInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3145
+	PCALIGN      $0x20
 
-step3144:
+step2761:
 	VMOVUPS   (DX)(SI*1), Z3
 	VMOVUPS   (CX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -42840,9 +41656,7 @@ step3144:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3144
-
-skip3145:
+	JL        step2761
 	VZEROUPPER
 	RET
 
@@ -42857,10 +41671,9 @@ TEXT ·stepLessEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3147
+	PCALIGN      $0x20
 
-step3146:
+step2762:
 	VMOVUPS   (CX)(SI*1), Z3
 	VMOVUPS   (DX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -42868,72 +41681,63 @@ step3146:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3146
-
-skip3147:
+	JL        step2762
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMaximumInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3149
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3148:
+step2763:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3148
-
-skip3149:
+	JL      step2763
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMinimumInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3151
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3150:
+step2764:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3150
-
-skip3151:
+	JL      step2764
 	VZEROUPPER
 	RET
 
 // func stepPowerInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepPowerInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3153
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3152:
+step2765:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -42948,7 +41752,7 @@ step3152:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMB    Z8, Z1, K1, Z5
 
-bit3154:
+bit2766:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQB     Z7, Z1, K1
 	VPSRLW       $0x08, Z4, Z1
@@ -42967,7 +41771,7 @@ bit3154:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3155
+	JEQ          done2767
 	VPSRLW       $0x08, Z0, Z1
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
 	VANDPS       Z8, Z0, Z8
@@ -42977,30 +41781,27 @@ bit3154:
 	VANDPS       Z8, Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3154
+	JMP          bit2766
 
-done3155:
+done2767:
 	VMOVUPS Z4, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3152
-
-skip3153:
+	JL      step2765
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3157
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3156:
+step2768:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43026,24 +41827,21 @@ step3156:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3156
-
-skip3157:
+	JL           step2768
 	VZEROUPPER
 	RET
 
 // func stepRemainderInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3159
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3158:
+step2769:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43071,9 +41869,7 @@ step3158:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3158
-
-skip3159:
+	JL           step2769
 	VZEROUPPER
 	RET
 
@@ -43088,10 +41884,9 @@ TEXT ·stepLessUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3161
+	PCALIGN      $0x20
 
-step3160:
+step2770:
 	VMOVUPS      (DX)(SI*1), Z3
 	VMOVUPS      (CX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -43103,9 +41898,7 @@ step3160:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3160
-
-skip3161:
+	JL           step2770
 	VZEROUPPER
 	RET
 
@@ -43120,10 +41913,9 @@ TEXT ·stepLessEqualUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3163
+	PCALIGN      $0x20
 
-step3162:
+step2771:
 	VMOVUPS      (CX)(SI*1), Z3
 	VMOVUPS      (DX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -43135,72 +41927,63 @@ step3162:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3162
-
-skip3163:
+	JL           step2771
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMaximumUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3165
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3164:
+step2772:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3164
-
-skip3165:
+	JL      step2772
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMinimumUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3167
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3166:
+step2773:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3166
-
-skip3167:
+	JL      step2773
 	VZEROUPPER
 	RET
 
 // func stepPowerUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepPowerUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3169
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3168:
+step2774:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -43208,7 +41991,7 @@ step3168:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3170:
+bit2775:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQB     Z4, Z6, K1
 	VPSRLW       $0x08, Z5, Z6
@@ -43227,7 +42010,7 @@ bit3170:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3171
+	JEQ          done2776
 	VPSRLW       $0x08, Z0, Z6
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
 	VANDPS       Z7, Z0, Z7
@@ -43237,30 +42020,27 @@ bit3170:
 	VANDPS       Z7, Z0, Z0
 	VORPS        Z0, Z6, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3170
+	JMP          bit2775
 
-done3171:
+done2776:
 	VMOVUPS Z5, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step3168
-
-skip3169:
+	JL      step2774
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3173
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3172:
+step2777:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43286,24 +42066,21 @@ step3172:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3172
-
-skip3173:
+	JL           step2777
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3175
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3174:
+step2778:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43331,26 +42108,23 @@ step3174:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3174
-
-skip3175:
+	JL           step2778
 	VZEROUPPER
 	RET
 
 // func whereStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Z0, Z0, Z0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip3177
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Z0, Z0, Z0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step3176:
+step2779:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -43358,284 +42132,246 @@ step3176:
 	VMOVUPS   Z2, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3176
-
-skip3177:
+	JL        step2779
 	VZEROUPPER
 	RET
 
 // func moveStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·moveStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3179
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3178:
+step2780:
 	VMOVUPS (CX)(BX*2), Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3178
-
-skip3179:
+	JL      step2780
 	VZEROUPPER
 	RET
 
 // func StreamStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·StreamStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3181
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3180:
+step2781:
 	VMOVUPS  (CX)(BX*2), Z0
 	VMOVNTPS Z0, (AX)(BX*2)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step3180
-
-skip3181:
+	JL       step2781
 	VZEROUPPER
 	RET
 
 // func PrefetchStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip3183
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step3182:
-	PREFETCHT0 2048(AX)(DX*2)
+step2782:
+	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step3182
-
-skip3183:
+	JL         step2782
 	VZEROUPPER
 	RET
 
 // func stepAddInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepAddInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3185
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3184:
+step2783:
 	VMOVUPS (CX)(SI*2), Z0
 	VPADDW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3184
-
-skip3185:
+	JL      step2783
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepSubtractInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3187
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3186:
+step2784:
 	VMOVUPS (CX)(SI*2), Z0
 	VPSUBW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3186
-
-skip3187:
+	JL      step2784
 	VZEROUPPER
 	RET
 
 // func stepAndInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepAndInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3189
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3188:
+step2785:
 	VMOVUPS (CX)(SI*2), Z0
 	VANDPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3188
-
-skip3189:
+	JL      step2785
 	VZEROUPPER
 	RET
 
 // func stepOrInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepOrInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3191
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3190:
+step2786:
 	VMOVUPS (CX)(SI*2), Z0
 	VORPS   (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3190
-
-skip3191:
+	JL      step2786
 	VZEROUPPER
 	RET
 
 // func stepXorInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepXorInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3193
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3192:
+step2787:
 	VMOVUPS (CX)(SI*2), Z0
 	VXORPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3192
-
-skip3193:
+	JL      step2787
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMultiplyInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3195
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3194:
+step2788:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMULLW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3194
-
-skip3195:
+	JL      step2788
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepNegativeInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3197
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3196:
+step2789:
 	VMOVUPS (CX)(BX*2), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBW  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3196
-
-skip3197:
+	JL      step2789
 	VZEROUPPER
 	RET
 
 // func stepInvertInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepInvertInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3199
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3198:
+step2790:
 	VMOVUPS      (CX)(BX*2), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*2)
 	ADDQ         $+32, BX
 	CMPQ         BX, DX
-	JL           step3198
-
-skip3199:
+	JL           step2790
 	VZEROUPPER
 	RET
 
 // func stepAbsInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepAbsInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3201
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3200:
+step2791:
 	VMOVUPS (CX)(BX*2), Z0
 	VPABSW  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step3200
-
-skip3201:
+	JL      step2791
 	VZEROUPPER
 	RET
 
@@ -43650,10 +42386,9 @@ TEXT ·stepEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3203
+	PCALIGN      $0x20
 
-step3202:
+step2792:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -43663,9 +42398,7 @@ step3202:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3202
-
-skip3203:
+	JL        step2792
 	VZEROUPPER
 	RET
 
@@ -43680,10 +42413,9 @@ TEXT ·stepNotEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3205
+	PCALIGN      $0x20
 
-step3204:
+step2793:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -43693,9 +42425,7 @@ step3204:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3204
-
-skip3205:
+	JL        step2793
 	VZEROUPPER
 	RET
 
@@ -43710,10 +42440,9 @@ TEXT ·stepLessInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3207
+	PCALIGN      $0x20
 
-step3206:
+step2794:
 	VMOVUPS   (DX)(SI*2), Z3
 	VMOVUPS   (CX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -43725,9 +42454,7 @@ step3206:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3206
-
-skip3207:
+	JL        step2794
 	VZEROUPPER
 	RET
 
@@ -43742,10 +42469,9 @@ TEXT ·stepLessEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3209
+	PCALIGN      $0x20
 
-step3208:
+step2795:
 	VMOVUPS   (CX)(SI*2), Z3
 	VMOVUPS   (DX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -43757,72 +42483,63 @@ step3208:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3208
-
-skip3209:
+	JL        step2795
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMaximumInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3211
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3210:
+step2796:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3210
-
-skip3211:
+	JL      step2796
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMinimumInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3213
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3212:
+step2797:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3212
-
-skip3213:
+	JL      step2797
 	VZEROUPPER
 	RET
 
 // func stepPowerInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepPowerInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3215
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3214:
+step2798:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -43837,7 +42554,7 @@ step3214:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMW    Z8, Z1, K1, Z5
 
-bit3216:
+bit2799:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQW     Z7, Z1, K1
 	VPMULLW      Z0, Z4, Z1
@@ -43849,33 +42566,30 @@ bit3216:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3217
+	JEQ          done2800
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3216
+	JMP          bit2799
 
-done3217:
+done2800:
 	VMOVUPS Z4, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3214
-
-skip3215:
+	JL      step2798
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3219
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3218:
+step2801:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43901,24 +42615,21 @@ step3218:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3218
-
-skip3219:
+	JL           step2801
 	VZEROUPPER
 	RET
 
 // func stepRemainderInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3221
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3220:
+step2802:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -43946,9 +42657,7 @@ step3220:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3220
-
-skip3221:
+	JL           step2802
 	VZEROUPPER
 	RET
 
@@ -43963,10 +42672,9 @@ TEXT ·stepLessUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3223
+	PCALIGN      $0x20
 
-step3222:
+step2803:
 	VMOVUPS      (DX)(SI*2), Z3
 	VMOVUPS      (CX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -43986,9 +42694,7 @@ step3222:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3222
-
-skip3223:
+	JL           step2803
 	VZEROUPPER
 	RET
 
@@ -44003,10 +42709,9 @@ TEXT ·stepLessEqualUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3225
+	PCALIGN      $0x20
 
-step3224:
+step2804:
 	VMOVUPS      (CX)(SI*2), Z3
 	VMOVUPS      (DX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -44026,72 +42731,63 @@ step3224:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3224
-
-skip3225:
+	JL           step2804
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMaximumUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3227
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3226:
+step2805:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3226
-
-skip3227:
+	JL      step2805
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepMinimumUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3229
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3228:
+step2806:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3228
-
-skip3229:
+	JL      step2806
 	VZEROUPPER
 	RET
 
 // func stepPowerUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepPowerUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3231
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3230:
+step2807:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -44099,7 +42795,7 @@ step3230:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3232:
+bit2808:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQW     Z4, Z6, K1
 	VPMULLW      Z0, Z5, Z6
@@ -44111,33 +42807,30 @@ bit3232:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3233
+	JEQ          done2809
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3232
+	JMP          bit2808
 
-done3233:
+done2809:
 	VMOVUPS Z5, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3230
-
-skip3231:
+	JL      step2807
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3235
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3234:
+step2810:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -44163,24 +42856,21 @@ step3234:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3234
-
-skip3235:
+	JL           step2810
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3237
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3236:
+step2811:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -44208,26 +42898,23 @@ step3236:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3236
-
-skip3237:
+	JL           step2811
 	VZEROUPPER
 	RET
 
 // func whereStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Z0, Z0, Z0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip3239
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Z0, Z0, Z0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step3238:
+step2812:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -44235,284 +42922,246 @@ step3238:
 	VMOVUPS   Z2, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3238
-
-skip3239:
+	JL        step2812
 	VZEROUPPER
 	RET
 
 // func moveStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·moveStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3241
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3240:
+step2813:
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3240
-
-skip3241:
+	JL      step2813
 	VZEROUPPER
 	RET
 
 // func StreamStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·StreamStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3243
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3242:
+step2814:
 	VMOVUPS  (CX)(BX*4), Z0
 	VMOVNTPS Z0, (AX)(BX*4)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step3242
-
-skip3243:
+	JL       step2814
 	VZEROUPPER
 	RET
 
 // func PrefetchStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip3245
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step3244:
-	PREFETCHT0 2048(AX)(DX*4)
+step2815:
+	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step3244
-
-skip3245:
+	JL         step2815
 	VZEROUPPER
 	RET
 
 // func stepAddInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepAddInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3247
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3246:
+step2816:
 	VMOVUPS (CX)(SI*4), Z0
 	VPADDD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3246
-
-skip3247:
+	JL      step2816
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepSubtractInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3249
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3248:
+step2817:
 	VMOVUPS (CX)(SI*4), Z0
 	VPSUBD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3248
-
-skip3249:
+	JL      step2817
 	VZEROUPPER
 	RET
 
 // func stepAndInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepAndInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3251
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3250:
+step2818:
 	VMOVUPS (CX)(SI*4), Z0
 	VANDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3250
-
-skip3251:
+	JL      step2818
 	VZEROUPPER
 	RET
 
 // func stepOrInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepOrInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3253
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3252:
+step2819:
 	VMOVUPS (CX)(SI*4), Z0
 	VORPS   (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3252
-
-skip3253:
+	JL      step2819
 	VZEROUPPER
 	RET
 
 // func stepXorInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepXorInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3255
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3254:
+step2820:
 	VMOVUPS (CX)(SI*4), Z0
 	VXORPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3254
-
-skip3255:
+	JL      step2820
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMultiplyInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3257
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3256:
+step2821:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMULLD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3256
-
-skip3257:
+	JL      step2821
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepNegativeInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3259
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3258:
+step2822:
 	VMOVUPS (CX)(BX*4), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBD  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3258
-
-skip3259:
+	JL      step2822
 	VZEROUPPER
 	RET
 
 // func stepInvertInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepInvertInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3261
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3260:
+step2823:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3260
-
-skip3261:
+	JL           step2823
 	VZEROUPPER
 	RET
 
 // func stepAbsInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepAbsInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3263
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3262:
+step2824:
 	VMOVUPS (CX)(BX*4), Z0
 	VPABSD  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3262
-
-skip3263:
+	JL      step2824
 	VZEROUPPER
 	RET
 
@@ -44527,10 +43176,9 @@ TEXT ·stepEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3265
+	PCALIGN      $0x20
 
-step3264:
+step2825:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -44546,9 +43194,7 @@ step3264:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3264
-
-skip3265:
+	JL        step2825
 	VZEROUPPER
 	RET
 
@@ -44563,10 +43209,9 @@ TEXT ·stepNotEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3267
+	PCALIGN      $0x20
 
-step3266:
+step2826:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -44582,9 +43227,7 @@ step3266:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3266
-
-skip3267:
+	JL        step2826
 	VZEROUPPER
 	RET
 
@@ -44599,10 +43242,9 @@ TEXT ·stepLessInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3269
+	PCALIGN      $0x20
 
-step3268:
+step2827:
 	VMOVUPS   (DX)(SI*4), Z3
 	VMOVUPS   (CX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -44622,9 +43264,7 @@ step3268:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3268
-
-skip3269:
+	JL        step2827
 	VZEROUPPER
 	RET
 
@@ -44639,10 +43279,9 @@ TEXT ·stepLessEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3271
+	PCALIGN      $0x20
 
-step3270:
+step2828:
 	VMOVUPS   (CX)(SI*4), Z3
 	VMOVUPS   (DX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -44662,72 +43301,63 @@ step3270:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3270
-
-skip3271:
+	JL        step2828
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMaximumInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3273
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3272:
+step2829:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3272
-
-skip3273:
+	JL      step2829
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMinimumInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3275
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3274:
+step2830:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3274
-
-skip3275:
+	JL      step2830
 	VZEROUPPER
 	RET
 
 // func stepPowerInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepPowerInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3277
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3276:
+step2831:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -44742,7 +43372,7 @@ step3276:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPS    Z8, Z1, K1, Z5
 
-bit3278:
+bit2832:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQD     Z7, Z1, K1
 	VPMULLD      Z0, Z4, Z1
@@ -44754,33 +43384,30 @@ bit3278:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3279
+	JEQ          done2833
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3278
+	JMP          bit2832
 
-done3279:
+done2833:
 	VMOVUPS Z4, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3276
-
-skip3277:
+	JL      step2831
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3281
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3280:
+step2834:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44807,24 +43434,21 @@ step3280:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3280
-
-skip3281:
+	JL           step2834
 	VZEROUPPER
 	RET
 
 // func stepRemainderInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3283
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3282:
+step2835:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -44853,9 +43477,7 @@ step3282:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3282
-
-skip3283:
+	JL           step2835
 	VZEROUPPER
 	RET
 
@@ -44870,10 +43492,9 @@ TEXT ·stepLessUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3285
+	PCALIGN      $0x20
 
-step3284:
+step2836:
 	VMOVUPS      (DX)(SI*4), Z3
 	VMOVUPS      (CX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -44909,9 +43530,7 @@ step3284:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3284
-
-skip3285:
+	JL           step2836
 	VZEROUPPER
 	RET
 
@@ -44926,10 +43545,9 @@ TEXT ·stepLessEqualUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3287
+	PCALIGN      $0x20
 
-step3286:
+step2837:
 	VMOVUPS      (CX)(SI*4), Z3
 	VMOVUPS      (DX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -44965,72 +43583,63 @@ step3286:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3286
-
-skip3287:
+	JL           step2837
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMaximumUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3289
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3288:
+step2838:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3288
-
-skip3289:
+	JL      step2838
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMinimumUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3291
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3290:
+step2839:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3290
-
-skip3291:
+	JL      step2839
 	VZEROUPPER
 	RET
 
 // func stepPowerUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepPowerUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3293
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3292:
+step2840:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -45038,7 +43647,7 @@ step3292:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3294:
+bit2841:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQD     Z4, Z6, K1
 	VPMULLD      Z0, Z5, Z6
@@ -45050,33 +43659,30 @@ bit3294:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3295
+	JEQ          done2842
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3294
+	JMP          bit2841
 
-done3295:
+done2842:
 	VMOVUPS Z5, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3292
-
-skip3293:
+	JL      step2840
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3297
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3296:
+step2843:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -45103,24 +43709,21 @@ step3296:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3296
-
-skip3297:
+	JL           step2843
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3299
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3298:
+step2844:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -45149,26 +43752,23 @@ step3298:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3298
-
-skip3299:
+	JL           step2844
 	VZEROUPPER
 	RET
 
 // func whereStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   b+24(FP), DX
-	MOVQ   c+32(FP), BX
-	VXORPS Z0, Z0, Z0
-	MOVQ   n+16(FP), SI
-	MOVQ   $+0, DI
-	TESTQ  SI, SI
-	JLE    skip3301
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    c+32(FP), BX
+	VXORPS  Z0, Z0, Z0
+	MOVQ    n+16(FP), SI
+	MOVQ    $+0, DI
+	PCALIGN $0x20
 
-step3300:
+step2845:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -45176,284 +43776,246 @@ step3300:
 	VMOVUPS   Z2, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step3300
-
-skip3301:
+	JL        step2845
 	VZEROUPPER
 	RET
 
 // func moveStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·moveStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3303
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3302:
+step2846:
 	VMOVUPS (CX)(BX*8), Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3302
-
-skip3303:
+	JL      step2846
 	VZEROUPPER
 	RET
 
 // func StreamStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·StreamStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3305
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3304:
+step2847:
 	VMOVUPS  (CX)(BX*8), Z0
 	VMOVNTPS Z0, (AX)(BX*8)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3304
-
-skip3305:
+	JL       step2847
 	VZEROUPPER
 	RET
 
 // func PrefetchStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, MMX+
 TEXT ·PrefetchStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), AX
-	MOVQ  b+24(FP), CX
-	MOVQ  n+16(FP), CX
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip3307
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
 
-step3306:
-	PREFETCHT0 2048(AX)(DX*8)
+step2848:
+	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step3306
-
-skip3307:
+	JL         step2848
 	VZEROUPPER
 	RET
 
 // func stepAddInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepAddInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3309
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3308:
+step2849:
 	VMOVUPS (CX)(SI*8), Z0
 	VPADDQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3308
-
-skip3309:
+	JL      step2849
 	VZEROUPPER
 	RET
 
 // func stepSubtractInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepSubtractInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3311
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3310:
+step2850:
 	VMOVUPS (CX)(SI*8), Z0
 	VPSUBQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3310
-
-skip3311:
+	JL      step2850
 	VZEROUPPER
 	RET
 
 // func stepAndInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepAndInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3313
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3312:
+step2851:
 	VMOVUPS (CX)(SI*8), Z0
 	VANDPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3312
-
-skip3313:
+	JL      step2851
 	VZEROUPPER
 	RET
 
 // func stepOrInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepOrInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3315
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3314:
+step2852:
 	VMOVUPS (CX)(SI*8), Z0
 	VORPS   (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3314
-
-skip3315:
+	JL      step2852
 	VZEROUPPER
 	RET
 
 // func stepXorInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepXorInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3317
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3316:
+step2853:
 	VMOVUPS (CX)(SI*8), Z0
 	VXORPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3316
-
-skip3317:
+	JL      step2853
 	VZEROUPPER
 	RET
 
 // func stepMultiplyInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepMultiplyInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3319
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3318:
+step2854:
 	VMOVUPS (CX)(SI*8), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3318
-
-skip3319:
+	JL      step2854
 	VZEROUPPER
 	RET
 
 // func stepNegativeInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepNegativeInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3321
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3320:
+step2855:
 	VMOVUPS (CX)(BX*8), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBQ  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3320
-
-skip3321:
+	JL      step2855
 	VZEROUPPER
 	RET
 
 // func stepInvertInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepInvertInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3323
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3322:
+step2856:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3322
-
-skip3323:
+	JL           step2856
 	VZEROUPPER
 	RET
 
 // func stepAbsInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepAbsInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3325
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3324:
+step2857:
 	VMOVUPS (CX)(BX*8), Z0
 	VPABSQ  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3324
-
-skip3325:
+	JL      step2857
 	VZEROUPPER
 	RET
 
@@ -45468,10 +44030,9 @@ TEXT ·stepEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3327
+	PCALIGN      $0x20
 
-step3326:
+step2858:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -45499,9 +44060,7 @@ step3326:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3326
-
-skip3327:
+	JL        step2858
 	VZEROUPPER
 	RET
 
@@ -45516,10 +44075,9 @@ TEXT ·stepNotEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3329
+	PCALIGN      $0x20
 
-step3328:
+step2859:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -45547,9 +44105,7 @@ step3328:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3328
-
-skip3329:
+	JL        step2859
 	VZEROUPPER
 	RET
 
@@ -45564,10 +44120,9 @@ TEXT ·stepLessInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3331
+	PCALIGN      $0x20
 
-step3330:
+step2860:
 	VMOVUPS   (DX)(SI*8), Z3
 	VMOVUPS   (CX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -45603,9 +44158,7 @@ step3330:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3330
-
-skip3331:
+	JL        step2860
 	VZEROUPPER
 	RET
 
@@ -45620,10 +44173,9 @@ TEXT ·stepLessEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3333
+	PCALIGN      $0x20
 
-step3332:
+step2861:
 	VMOVUPS   (CX)(SI*8), Z3
 	VMOVUPS   (DX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -45659,24 +44211,21 @@ step3332:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3332
-
-skip3333:
+	JL        step2861
 	VZEROUPPER
 	RET
 
 // func stepMaximumInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMaximumInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3335
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3334:
+step2862:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z1, Z0, K1
@@ -45684,24 +44233,21 @@ step3334:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3334
-
-skip3335:
+	JL        step2862
 	VZEROUPPER
 	RET
 
 // func stepMinimumInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMinimumInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3337
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3336:
+step2863:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z0, Z1, K1
@@ -45709,24 +44255,21 @@ step3336:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3336
-
-skip3337:
+	JL        step2863
 	VZEROUPPER
 	RET
 
 // func stepPowerInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepPowerInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3339
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3338:
+step2864:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -45741,7 +44284,7 @@ step3338:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPD    Z8, Z1, K1, Z5
 
-bit3340:
+bit2865:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQQ     Z7, Z1, K1
 	VPMULLQ      Z0, Z4, Z1
@@ -45753,33 +44296,30 @@ bit3340:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done3341
+	JEQ          done2866
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3340
+	JMP          bit2865
 
-done3341:
+done2866:
 	VMOVUPS Z4, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3338
-
-skip3339:
+	JL      step2864
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideInt64AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3343
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3342:
+step2867:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -45793,12 +44333,12 @@ step3342:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3344
+	JEQ          skip2868
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3344:
+skip2868:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45820,26 +44360,23 @@ skip3344:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3342
-
-skip3343:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2867
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepRemainderInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderInt64AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3346
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3345:
+step2869:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -45853,12 +44390,12 @@ step3345:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3347
+	JEQ          skip2870
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3347:
+skip2870:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -45882,11 +44419,9 @@ skip3347:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3345
-
-skip3346:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2869
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -45901,10 +44436,9 @@ TEXT ·stepLessUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3349
+	PCALIGN      $0x20
 
-step3348:
+step2871:
 	VMOVUPS      (DX)(SI*8), Z3
 	VMOVUPS      (CX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -45972,9 +44506,7 @@ step3348:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3348
-
-skip3349:
+	JL           step2871
 	VZEROUPPER
 	RET
 
@@ -45989,10 +44521,9 @@ TEXT ·stepLessEqualUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3351
+	PCALIGN      $0x20
 
-step3350:
+step2872:
 	VMOVUPS      (CX)(SI*8), Z3
 	VMOVUPS      (DX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -46060,24 +44591,21 @@ step3350:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3350
-
-skip3351:
+	JL           step2872
 	VZEROUPPER
 	RET
 
 // func stepMaximumUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepMaximumUint64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3353
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3352:
+step2873:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -46089,24 +44617,21 @@ step3352:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3352
-
-skip3353:
+	JL           step2873
 	VZEROUPPER
 	RET
 
 // func stepMinimumUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepMinimumUint64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3355
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3354:
+step2874:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -46118,24 +44643,21 @@ step3354:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3354
-
-skip3355:
+	JL           step2874
 	VZEROUPPER
 	RET
 
 // func stepPowerUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepPowerUint64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3357
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3356:
+step2875:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -46143,7 +44665,7 @@ step3356:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit3358:
+bit2876:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQQ     Z4, Z6, K1
 	VPMULLQ      Z0, Z5, Z6
@@ -46155,33 +44677,30 @@ bit3358:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done3359
+	JEQ          done2877
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit3358
+	JMP          bit2876
 
-done3359:
+done2877:
 	VMOVUPS Z5, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3356
-
-skip3357:
+	JL      step2875
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideUint64AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3361
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3360:
+step2878:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -46190,12 +44709,12 @@ step3360:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip3362
+	JEQ      skip2879
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3362:
+skip2879:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -46217,26 +44736,23 @@ skip3362:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3360
-
-skip3361:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2878
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepRemainderUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderUint64AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3364
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3363:
+step2880:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -46245,12 +44761,12 @@ step3363:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip3365
+	JEQ      skip2881
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3365:
+skip2881:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -46274,26 +44790,23 @@ skip3365:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3363
-
-skip3364:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2880
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepAndBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·stepAndBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3367
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3366:
+step2882:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPMINUB      (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -46302,24 +44815,21 @@ step3366:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3366
-
-skip3367:
+	JL           step2882
 	VZEROUPPER
 	RET
 
 // func stepOrBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepOrBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3369
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3368:
+step2883:
 	VMOVUPS      (CX)(SI*1), Z0
 	VORPS        (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -46328,24 +44838,21 @@ step3368:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3368
-
-skip3369:
+	JL           step2883
 	VZEROUPPER
 	RET
 
 // func stepXorBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepXorBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3371
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3370:
+step2884:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -46357,24 +44864,21 @@ step3370:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step3370
-
-skip3371:
+	JL           step2884
 	VZEROUPPER
 	RET
 
 // func stepInvertBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·stepInvertBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3373
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3372:
+step2885:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -46384,116 +44888,101 @@ step3372:
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step3372
-
-skip3373:
+	JL           step2885
 	VZEROUPPER
 	RET
 
 // func stepAddFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3375
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3374:
+step2886:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3374
-
-skip3375:
+	JL      step2886
 	VZEROUPPER
 	RET
 
 // func stepSubtractFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3377
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3376:
+step2887:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3376
-
-skip3377:
+	JL      step2887
 	VZEROUPPER
 	RET
 
 // func stepMultiplyFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3379
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3378:
+step2888:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3378
-
-skip3379:
+	JL      step2888
 	VZEROUPPER
 	RET
 
 // func stepDivideFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3381
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3380:
+step2889:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3380
-
-skip3381:
+	JL      step2889
 	VZEROUPPER
 	RET
 
 // func stepMaximumFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3383
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3382:
+step2890:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -46501,24 +44990,21 @@ step3382:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3382
-
-skip3383:
+	JL        step2890
 	VZEROUPPER
 	RET
 
 // func stepMinimumFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3385
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3384:
+step2891:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -46526,164 +45012,143 @@ step3384:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3384
-
-skip3385:
+	JL        step2891
 	VZEROUPPER
 	RET
 
 // func stepNegativeFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3387
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3386:
+step2892:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3386
-
-skip3387:
+	JL           step2892
 	VZEROUPPER
 	RET
 
 // func stepAbsFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3389
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3388:
+step2893:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3388
-
-skip3389:
+	JL           step2893
 	VZEROUPPER
 	RET
 
 // func stepSqrtFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3391
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3390:
+step2894:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3390
-
-skip3391:
+	JL      step2894
 	VZEROUPPER
 	RET
 
 // func stepRoundFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3393
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3392:
+step2895:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3392
-
-skip3393:
+	JL          step2895
 	VZEROUPPER
 	RET
 
 // func stepFloorFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3395
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3394:
+step2896:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3394
-
-skip3395:
+	JL          step2896
 	VZEROUPPER
 	RET
 
 // func stepCeilFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3397
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3396:
+step2897:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3396
-
-skip3397:
+	JL          step2897
 	VZEROUPPER
 	RET
 
 // func stepExpFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3399
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3398:
+step2898:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -46717,24 +45182,21 @@ step3398:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3398
-
-skip3399:
+	JL           step2898
 	VZEROUPPER
 	RET
 
 // func stepLogFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3401
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3400:
+step2899:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -46793,24 +45255,21 @@ step3400:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3400
-
-skip3401:
+	JL           step2899
 	VZEROUPPER
 	RET
 
 // func stepLog1pFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3403
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3402:
+step2900:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -46879,24 +45338,21 @@ step3402:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3402
-
-skip3403:
+	JL           step2900
 	VZEROUPPER
 	RET
 
 // func stepTanhFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3405
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3404:
+step2901:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -46944,9 +45400,7 @@ step3404:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3404
-
-skip3405:
+	JL           step2901
 	VZEROUPPER
 	RET
 
@@ -46961,10 +45415,9 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3407
+	PCALIGN      $0x20
 
-step3406:
+step2902:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -46980,9 +45433,7 @@ step3406:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3406
-
-skip3407:
+	JL        step2902
 	VZEROUPPER
 	RET
 
@@ -46997,10 +45448,9 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3409
+	PCALIGN      $0x20
 
-step3408:
+step2903:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -47016,9 +45466,7 @@ step3408:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3408
-
-skip3409:
+	JL        step2903
 	VZEROUPPER
 	RET
 
@@ -47033,10 +45481,9 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3411
+	PCALIGN      $0x20
 
-step3410:
+step2904:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -47052,9 +45499,7 @@ step3410:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3410
-
-skip3411:
+	JL        step2904
 	VZEROUPPER
 	RET
 
@@ -47069,10 +45514,9 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3413
+	PCALIGN      $0x20
 
-step3412:
+step2905:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -47088,24 +45532,21 @@ step3412:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3412
-
-skip3413:
+	JL        step2905
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3415
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3414:
+step2906:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -47121,12 +45562,12 @@ step3414:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3416
+	JEQ          skip2907
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3416:
+skip2907:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -47147,26 +45588,23 @@ skip3416:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3414
-
-skip3415:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2906
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepRemainderFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3418
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3417:
+step2908:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -47182,12 +45620,12 @@ step3417:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3419
+	JEQ          skip2909
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3419:
+skip2909:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -47206,66 +45644,63 @@ skip3419:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3417
-
-skip3418:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2908
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepPowerFloat32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3421
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3420:
+step2910:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3423
+	JNE          skip2912
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3422
+	JMP          done2911
 
-skip3423:
+skip2912:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3424
+	JNE          skip2913
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3422
+	JMP          done2911
 
-skip3424:
+skip2913:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3425
+	JNE          skip2914
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3422
+	JMP          done2911
 
-skip3425:
+skip2914:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3426
+	JNE          skip2915
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -47275,9 +45710,9 @@ skip3425:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3422
+	JMP          done2911
 
-skip3426:
+skip2915:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -47465,39 +45900,39 @@ skip3426:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3427
+	JEQ          skip2916
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3427:
+skip2916:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3428
+	JEQ          skip2917
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3428:
+skip2917:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3429
+	JEQ          skip2918
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3429:
+skip2918:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3430
+	JEQ          skip2919
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -47509,122 +45944,107 @@ skip3429:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3430:
+skip2919:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3422:
+done2911:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3420
-
-skip3421:
+	JL   step2910
 	VZEROUPPER
 	RET
 
 // func stepAddFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3432
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3431:
+step2920:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3431
-
-skip3432:
+	JL      step2920
 	VZEROUPPER
 	RET
 
 // func stepSubtractFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3434
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3433:
+step2921:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3433
-
-skip3434:
+	JL      step2921
 	VZEROUPPER
 	RET
 
 // func stepMultiplyFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3436
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3435:
+step2922:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3435
-
-skip3436:
+	JL      step2922
 	VZEROUPPER
 	RET
 
 // func stepDivideFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3438
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3437:
+step2923:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step3437
-
-skip3438:
+	JL      step2923
 	VZEROUPPER
 	RET
 
 // func stepMaximumFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3440
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3439:
+step2924:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -47632,24 +46052,21 @@ step3439:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3439
-
-skip3440:
+	JL        step2924
 	VZEROUPPER
 	RET
 
 // func stepMinimumFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3442
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3441:
+step2925:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -47657,164 +46074,143 @@ step3441:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3441
-
-skip3442:
+	JL        step2925
 	VZEROUPPER
 	RET
 
 // func stepNegativeFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3444
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3443:
+step2926:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3443
-
-skip3444:
+	JL           step2926
 	VZEROUPPER
 	RET
 
 // func stepAbsFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3446
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3445:
+step2927:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3445
-
-skip3446:
+	JL           step2927
 	VZEROUPPER
 	RET
 
 // func stepSqrtFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3448
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3447:
+step2928:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3447
-
-skip3448:
+	JL      step2928
 	VZEROUPPER
 	RET
 
 // func stepRoundFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3450
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3449:
+step2929:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3449
-
-skip3450:
+	JL          step2929
 	VZEROUPPER
 	RET
 
 // func stepFloorFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3452
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3451:
+step2930:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3451
-
-skip3452:
+	JL          step2930
 	VZEROUPPER
 	RET
 
 // func stepCeilFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3454
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3453:
+step2931:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3453
-
-skip3454:
+	JL          step2931
 	VZEROUPPER
 	RET
 
 // func stepExpFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512F
 TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3456
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3455:
+step2932:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -47860,24 +46256,21 @@ step3455:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3455
-
-skip3456:
+	JL           step2932
 	VZEROUPPER
 	RET
 
 // func stepLogFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3458
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3457:
+step2933:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -47948,24 +46341,21 @@ step3457:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3457
-
-skip3458:
+	JL           step2933
 	VZEROUPPER
 	RET
 
 // func stepLog1pFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3460
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3459:
+step2934:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -48046,24 +46436,21 @@ step3459:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3459
-
-skip3460:
+	JL           step2934
 	VZEROUPPER
 	RET
 
 // func stepTanhFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), DX
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3462
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
 
-step3461:
+step2935:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -48121,9 +46508,7 @@ step3461:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3461
-
-skip3462:
+	JL           step2935
 	VZEROUPPER
 	RET
 
@@ -48138,10 +46523,9 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3464
+	PCALIGN      $0x20
 
-step3463:
+step2936:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -48169,9 +46553,7 @@ step3463:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3463
-
-skip3464:
+	JL        step2936
 	VZEROUPPER
 	RET
 
@@ -48186,10 +46568,9 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3466
+	PCALIGN      $0x20
 
-step3465:
+step2937:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -48217,9 +46598,7 @@ step3465:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3465
-
-skip3466:
+	JL        step2937
 	VZEROUPPER
 	RET
 
@@ -48234,10 +46613,9 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3468
+	PCALIGN      $0x20
 
-step3467:
+step2938:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -48265,9 +46643,7 @@ step3467:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3467
-
-skip3468:
+	JL        step2938
 	VZEROUPPER
 	RET
 
@@ -48282,10 +46658,9 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         b+24(FP), DX
 	MOVQ         n+16(FP), BX
 	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip3470
+	PCALIGN      $0x20
 
-step3469:
+step2939:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -48313,24 +46688,21 @@ step3469:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3469
-
-skip3470:
+	JL        step2939
 	VZEROUPPER
 	RET
 
 // func stepFloorDivideFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3472
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3471:
+step2940:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -48346,12 +46718,12 @@ step3471:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3473
+	JEQ          skip2941
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3473:
+skip2941:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -48372,26 +46744,23 @@ skip3473:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3471
-
-skip3472:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2940
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepRemainderFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3475
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3474:
+step2942:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -48407,12 +46776,12 @@ step3474:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3476
+	JEQ          skip2943
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3476:
+skip2943:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -48431,66 +46800,63 @@ skip3476:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3474
-
-skip3475:
-	MOVQ n+16(FP), AX
-	MOVQ AX, ret+40(FP)
+	JL           step2942
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func stepPowerFloat64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  a+8(FP), CX
-	MOVQ  b+24(FP), DX
-	MOVQ  n+16(FP), BX
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3478
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
 
-step3477:
+step2944:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3480
+	JNE          skip2946
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3479
+	JMP          done2945
 
-skip3480:
+skip2946:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3481
+	JNE          skip2947
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3479
+	JMP          done2945
 
-skip3481:
+skip2947:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3482
+	JNE          skip2948
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3479
+	JMP          done2945
 
-skip3482:
+skip2948:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3483
+	JNE          skip2949
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -48500,9 +46866,9 @@ skip3482:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3479
+	JMP          done2945
 
-skip3483:
+skip2949:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -48714,39 +47080,39 @@ skip3483:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3484
+	JEQ          skip2950
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3484:
+skip2950:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3485
+	JEQ          skip2951
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3485:
+skip2951:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3486
+	JEQ          skip2952
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3486:
+skip2952:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3487
+	JEQ          skip2953
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -48758,15 +47124,13 @@ skip3486:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3487:
+skip2953:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3479:
+done2945:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3477
-
-skip3478:
+	JL   step2944
 	VZEROUPPER
 	RET
 
@@ -48785,30 +47149,30 @@ TEXT ·sumRunsFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW DI, K1
 	SUBQ  $0x08, SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3488
+	JEQ   skip2954
 	MOVQ  runs+16(FP), SI
 
-repeat3489:
+repeat2955:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3491
+	JLE    skip2956
 
-step3490:
+step2957:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3490
+	JL         step2957
 
-skip3491:
+skip2956:
 	CMPQ        BX, n+24(FP)
-	JEQ         skip3492
+	JEQ         skip2958
 	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
 	VADDPD      Z1, Z0, Z0
 
-skip3492:
+skip2958:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -48819,34 +47183,34 @@ skip3492:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat3489
+	JNZ        repeat2955
 	VZEROUPPER
 	RET
 
-skip3488:
+skip2954:
 	MOVQ runs+16(FP), SI
 
-repeat3493:
+repeat2959:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3495
+	JLE    skip2960
 
-step3494:
+step2961:
 	PREFETCHT1 16384(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3494
+	JL         step2961
 
-skip3495:
+skip2960:
 	CMPQ        BX, n+24(FP)
-	JEQ         skip3496
+	JEQ         skip2962
 	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
 	VADDPD      Z1, Z0, Z0
 
-skip3496:
+skip2962:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -48857,7 +47221,7 @@ skip3496:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat3493
+	JNZ        repeat2959
 	VZEROUPPER
 	RET
 
@@ -48882,16 +47246,16 @@ TEXT ·matchDownFloat32AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip3498
+	JLE          skip2963
 
-step3497:
+step2964:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat3499:
+repeat2965:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*4), Z4
 	VCMPPS    $0x00, Z1, Z4, K2
@@ -48901,21 +47265,21 @@ repeat3499:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat3499
+	JNZ       repeat2965
 	VMOVUPS   Z3, (AX)(R8*4)
 	ADDQ      $+16, R8
 	CMPQ      R8, DI
-	JL        step3497
+	JL        step2964
 
-skip3498:
+skip2963:
 	CMPQ         DI, SI
-	JEQ          skip3500
+	JEQ          skip2966
 	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat3501:
+repeat2967:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS.Z (BX)(DI*4), K1, Z4
 	VCMPPS    $0x00, Z1, Z4, K2
@@ -48925,10 +47289,10 @@ repeat3501:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat3501
+	JNZ       repeat2967
 	VMOVUPS   Z3, K1, (AX)(DI*4)
 
-skip3500:
+skip2966:
 	VZEROUPPER
 	RET
 
@@ -48947,30 +47311,30 @@ TEXT ·sumRunsFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW DI, K1
 	SUBQ  $0x08, SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3502
+	JEQ   skip2968
 	MOVQ  runs+16(FP), SI
 
-repeat3503:
+repeat2969:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3505
+	JLE    skip2970
 
-step3504:
+step2971:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3504
+	JL         step2971
 
-skip3505:
+skip2970:
 	CMPQ      BX, n+24(FP)
-	JEQ       skip3506
+	JEQ       skip2972
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip3506:
+skip2972:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -48981,34 +47345,34 @@ skip3506:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat3503
+	JNZ        repeat2969
 	VZEROUPPER
 	RET
 
-skip3502:
+skip2968:
 	MOVQ runs+16(FP), SI
 
-repeat3507:
+repeat2973:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3509
+	JLE    skip2974
 
-step3508:
+step2975:
 	PREFETCHT1 16384(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3508
+	JL         step2975
 
-skip3509:
+skip2974:
 	CMPQ      BX, n+24(FP)
-	JEQ       skip3510
+	JEQ       skip2976
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip3510:
+skip2976:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -49019,7 +47383,7 @@ skip3510:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat3507
+	JNZ        repeat2973
 	VZEROUPPER
 	RET
 
@@ -49044,16 +47408,16 @@ TEXT ·matchDownFloat64AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip3512
+	JLE          skip2977
 
-step3511:
+step2978:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat3513:
+repeat2979:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*8), Z4
 	VCMPPD    $0x00, Z1, Z4, K2
@@ -49063,21 +47427,21 @@ repeat3513:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat3513
+	JNZ       repeat2979
 	VMOVUPS   Z3, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step3511
+	JL        step2978
 
-skip3512:
+skip2977:
 	CMPQ         DI, SI
-	JEQ          skip3514
+	JEQ          skip2980
 	VMOVUPD.Z    (CX)(DI*8), K1, Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat3515:
+repeat2981:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPD.Z (BX)(DI*8), K1, Z4
 	VCMPPD    $0x00, Z1, Z4, K2
@@ -49087,10 +47451,10 @@ repeat3515:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat3515
+	JNZ       repeat2981
 	VMOVUPD   Z3, K1, (AX)(DI*8)
 
-skip3514:
+skip2980:
 	VZEROUPPER
 	RET
 
@@ -49115,16 +47479,16 @@ TEXT ·matchDownInt32AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip3517
+	JLE          skip2982
 
-step3516:
+step2983:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat3518:
+repeat2984:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*4), Z4
 	VPCMPEQD  Z1, Z4, K2
@@ -49132,21 +47496,21 @@ repeat3518:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat3518
+	JNZ       repeat2984
 	VMOVUPS   Z3, (AX)(R8*4)
 	ADDQ      $+16, R8
 	CMPQ      R8, DI
-	JL        step3516
+	JL        step2983
 
-skip3517:
+skip2982:
 	CMPQ         DI, SI
-	JEQ          skip3519
+	JEQ          skip2985
 	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat3520:
+repeat2986:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS.Z (BX)(DI*4), K1, Z4
 	VPCMPEQD  Z1, Z4, K2
@@ -49154,10 +47518,10 @@ repeat3520:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat3520
+	JNZ       repeat2986
 	VMOVUPS   Z3, K1, (AX)(DI*4)
 
-skip3519:
+skip2985:
 	VZEROUPPER
 	RET
 
@@ -49182,16 +47546,16 @@ TEXT ·matchDownInt64AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip3522
+	JLE          skip2987
 
-step3521:
+step2988:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat3523:
+repeat2989:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*8), Z4
 	VPCMPEQQ  Z1, Z4, K2
@@ -49199,21 +47563,21 @@ repeat3523:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat3523
+	JNZ       repeat2989
 	VMOVUPS   Z3, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step3521
+	JL        step2988
 
-skip3522:
+skip2987:
 	CMPQ         DI, SI
-	JEQ          skip3524
+	JEQ          skip2990
 	VMOVUPD.Z    (CX)(DI*8), K1, Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat3525:
+repeat2991:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPD.Z (BX)(DI*8), K1, Z4
 	VPCMPEQQ  Z1, Z4, K2
@@ -49221,10 +47585,10 @@ repeat3525:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat3525
+	JNZ       repeat2991
 	VMOVUPD   Z3, K1, (AX)(DI*8)
 
-skip3524:
+skip2990:
 	VZEROUPPER
 	RET
 

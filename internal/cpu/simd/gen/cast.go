@@ -38,6 +38,10 @@ func (s isa) casts() {
 	}
 	for _, other := range others {
 		l.cast(other, float32Type, func(dst, src Mem) { VMOVUPS(l.loadAsFloats(other, src), dst) })
+		if other.name == "BFloat16" && !s.hasMasks {
+			lanes{s, 2}.cast(float32Type, other, func(dst, src Mem) { l.storeBFloat16Pair(other, src, dst) })
+			continue
+		}
 		l.cast(float32Type, other, func(dst, src Mem) { l.storeFloatsAs(other, l.loadAll(src), dst) })
 	}
 	for _, half := range halfTypes {
@@ -74,7 +78,7 @@ func (l lanes) cast(from, to elementType, body func(dst, src Mem)) {
 	installCast(from, to)
 	dst, src := argument("dst"), argument("src")
 	streaming(func() {
-		stepTo(argument("n"), l.count(), func(i scalar) {
+		tightLoop(argument("n"), l.count(), func(i scalar) {
 			read, written := element(src, i, from.size), element(dst, i, to.size)
 			prefetch(append(lines(read, l.count()*from.size), lines(written, l.count()*to.size)...)...)
 			body(written, read)
@@ -159,9 +163,7 @@ func (l lanes) storeFloatsAs(t elementType, x vector, dst Mem) {
 		VCVTPS2PH(U8(0), x, half)
 		VMOVUPS(half, dst)
 	case "BFloat16":
-		odd := l.apply(VANDPS, l.apply(VPSRLD, x, U8(16)), l.bits(1))
-		rounded := l.apply(VPADDD, l.apply(VPADDD, x, l.bits(0x7fff)), odd)
-		quiet := l.apply(VORPS, x, l.bits(1<<22))
+		rounded, quiet := l.roundHighHalf(x), l.apply(VORPS, x, l.bits(1<<22))
 		l.storeNarrow(l.apply(VPSRLD, l.choose(l.compare(ordered, x, x), rounded, quiet), U8(16)), 2, false, dst)
 	case "Float64":
 		VMOVUPS(l.convert(VCVTPS2PD, l.lowHalf(x)), dst)
@@ -179,6 +181,28 @@ func (l lanes) storeFloatsAs(t elementType, x vector, dst Mem) {
 		x = l.apply(VMINPS, l.apply(VMAXPS, x, l.float(lowest)), l.float(lowest+values-1))
 		l.storeNarrow(l.convert(VCVTTPS2DQ, x), t.size, t.signed, dst)
 	}
+}
+
+// roundHighHalf rounds the upper 16 bits of each lane to nearest even.
+func (l lanes) roundHighHalf(x vector) vector {
+	odd := l.apply(VANDPS, l.apply(VPSRLD, x, U8(16)), l.bits(1))
+	return l.apply(VPADDD, l.apply(VPADDD, x, l.bits(0x7fff)), odd)
+}
+
+// storeBFloat16Pair narrows two AVX2 vectors at once, which takes half the work unless they hold a NaN.
+func (l lanes) storeBFloat16Pair(t elementType, src, dst Mem) {
+	first, second, done := l.loadAll(src), l.loadAll(src.Offset(l.bytes)), newLabel("done")
+	l.testAny(l.compare(unordered, first, second))
+	unless(JEQ, func() {
+		l.storeFloatsAs(t, first, dst)
+		l.storeFloatsAs(t, second, dst.Offset(l.bytes/2))
+		JMP(LabelRef(done))
+	})
+	narrow := func(x vector) vector { return l.apply(VPSRLD, l.roundHighHalf(x), U8(16)) }
+	packed := l.apply(VPACKUSDW, narrow(first), narrow(second))
+	VPERMQ(U8(0xd8), packed, packed)
+	VMOVUPS(packed, dst)
+	Label(done)
 }
 
 // saturate corrects a truncation, which gives the lowest integer for NaN and for a float that is too high.

@@ -3,7 +3,8 @@ package main
 import (
 	"fmt"
 
-	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
+	. "github.com/mmcloughlin/avo/build" //nolint:staticcheck // instructions read best bare
+	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -50,15 +51,26 @@ func unless(jump func(Op), body func()) {
 
 // stepTo runs body for index 0, step, and so on, while it is below end.
 func stepTo(end scalar, step int, body func(index scalar)) {
-	index, loop := number(0), newLabel("step")
+	index := number(0)
 	TESTQ(end, end)
-	unless(JLE, func() {
-		Label(loop)
-		body(index)
-		ADDQ(I32(step), index)
-		CMPQ(index, end)
-		JL(LabelRef(loop))
-	})
+	unless(JLE, func() { stepFrom(index, end, step, body) })
+}
+
+// tightLoop is stepTo for an end above 0. It is aligned, since a loop of a few instructions takes twice as long if it
+// lies in two cache lines.
+func tightLoop(end scalar, step int, body func(index scalar)) {
+	index := number(0)
+	Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(32)}})
+	stepFrom(index, end, step, body)
+}
+
+func stepFrom(index, end scalar, step int, body func(index scalar)) {
+	loop := newLabel("step")
+	Label(loop)
+	body(index)
+	ADDQ(I32(step), index)
+	CMPQ(index, end)
+	JL(LabelRef(loop))
 }
 
 // countDown takes step from left as often as it goes, and runs body each time.

@@ -10,7 +10,6 @@ func (s isa) rowMovers() {
 	s.gather("Gather", true)
 	s.gather("GatherNear", false)
 	s.joinRanges()
-	s.streamRows()
 }
 
 // setBits looks up the positions in each byte, stores eight, and advances by the number that count.
@@ -201,21 +200,4 @@ func joinInBlocks(block, vectorSize int) {
 	SUBQ(parameter("dst"), dst)
 	Store(dst, ReturnIndex(1))
 	finishWith(done)
-}
-
-func (s isa) streamRows() {
-	s.kernel("streamRows", "(dst, src addr, rows, width, dstStride, srcStride int)", "k.StreamRows = %s")
-	dst, src, width := argument("dst"), argument("src"), argument("width")
-	repeat(argument("rows"), func() {
-		to, from := copyOf(dst), copyOf(dst)
-		NEGQ(from)
-		ANDQ(U8(63), from)
-		ADDQ(from, to)
-		ADDQ(src, from)
-		stepTo(width, s.bytes, func(i scalar) { VMOVNTPS(s.loadAll(element(from, i, 1)), element(to, i, 1)) })
-		ADDQ(parameter("dstStride"), dst)
-		ADDQ(parameter("srcStride"), src)
-	})
-	SFENCE()
-	finish()
 }

@@ -31,7 +31,7 @@ func (s isa) startStep(function string, types []elementType) {
 // eachStride is the loop of a step. body gets where the result and the first two operands lie.
 func eachStride(count, resultSize, operandSize int, body func(dst, a, b Mem)) {
 	dst, a, b := argument("dst"), argument("a"), argument("b")
-	stepTo(argument("n"), count, func(i scalar) {
+	tightLoop(argument("n"), count, func(i scalar) {
 		body(element(dst, i, resultSize), element(a, i, operandSize), element(b, i, operandSize))
 	})
 }
@@ -107,7 +107,7 @@ func (l lanes) sizedSteps() {
 	}
 	sized("where", func() {
 		dst, a, b, c, zero := argument("dst"), argument("a"), argument("b"), argument("c"), l.zero()
-		stepTo(argument("n"), l.count(), func(i scalar) {
+		tightLoop(argument("n"), l.count(), func(i scalar) {
 			isFalse := integers{l}.equal(l.loadExtended(boolType, element(a, i, 1)), zero)
 			VMOVUPS(l.choose(isFalse, element(c, i, l.size), l.loadAll(element(b, i, l.size))), element(dst, i, l.size))
 		})
@@ -115,7 +115,7 @@ func (l lanes) sizedSteps() {
 	sized("move", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVUPS(l.loadAll(a), dst) }) })
 	sized("Stream", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVNTPS(l.loadAll(a), dst) }) })
 	sized("Prefetch", func() {
-		eachStride(64/l.size, l.size, l.size, func(_, a, _ Mem) { PREFETCHT0(a.Offset(prefetchDistance)) })
+		eachStride(64/l.size, l.size, l.size, func(_, a, _ Mem) { PREFETCHT0(a) })
 	})
 }
 

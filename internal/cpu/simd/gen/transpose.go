@@ -10,7 +10,7 @@ import (
 func (s isa) transposers() {
 	for _, size := range []int{1, 2, 4, 8} {
 		for width := 16; width <= s.bytes; width *= 2 {
-			if size > 1 || s.hasMasks && width == 16 { // bytes need more than 16 registers
+			if size > 1 || !s.hasMasks || width == 16 {
 				s.transposer(size, width)
 			}
 		}
@@ -38,50 +38,86 @@ var unpackers = map[int][2]func(...Op){
 // transposer turns blocks of 16 bytes by width/size rows. Each 16-byte lane holds a square of its own, so
 // the loads do the work that would cross lanes, and perfect shuffles do the rest.
 func (s isa) transposer(size, width int) {
-	side := 16 / size
-	s.kernel(fmt.Sprintf("transpose%dBy%d", width/size, side), transposeSignature,
+	side, pairsRows := 16/size, size == 1 && !s.hasMasks
+	unit := size
+	if pairsRows { // AVX2 has too few registers for 16 rows, so it turns the bytes of two rows as words
+		side, unit = 8, 2
+	}
+	s.kernel(fmt.Sprintf("transpose%dRowsOf%d", width/size, 8*size), transposeSignature,
 		fmt.Sprintf("k.preferTransposer(%d, Transposer{%d, %d, %%s})", size, width/size, side))
-	dstStride, srcStride, cols := argument("dstStride"), argument("srcStride"), argument("cols")
+	dstPitch, srcPitch, cols := pitchOf("dstStride"), pitchOf("srcStride"), argument("cols")
 	stepOverlapping(argument("rows"), width/size, func(row scalar) {
-		ahead := bandAhead(row, width/size, srcStride, cols, size)
+		ahead := bandAhead(row, width/size, srcPitch.once, cols, size)
+		band := copyOf(row)
+		IMULQ(srcPitch.once, band)
+		ADDQ(parameter("src"), band)
 		stepOverlapping(cols, side, func(col scalar) {
-			block, src := make([]vector, side), corner("src", row, srcStride, col, size)
+			block, src := make([]vector, side), GP64()
+			LEAQ(element(band, col, size), src)
 			TESTQ(U32(64/size-1), col)
 			unless(JNE, func() { // once for each cache line
-				later := copyOf(src)
+				later := GP64()
+				LEAQ(element(src, ahead, 1), later)
+				next := srcPitch.walk(later)
 				for range width / size {
-					PREFETCHT1(element(later, ahead, 1))
-					ADDQ(srcStride, later)
+					PREFETCHT1(next())
 				}
 			})
-			for i := range width / size {
+			next := srcPitch.walk(src)
+			for i := range width / unit {
 				switch v := block[i%side]; {
+				case pairsRows:
+					pair := repeated(next(), 8, vectorOf(width))
+					if VPUNPCKLBW(repeated(next(), 8, vectorOf(width)), pair, pair); i < side {
+						block[i] = pair
+					} else {
+						VPBLENDD(U8(0xf0), pair, v, v)
+					}
 				case i < side:
-					block[i] = loadLane(at(src), width)
+					block[i] = loadLane(next(), width)
 				case s.hasMasks:
-					VINSERTF32X4(U8(i/side), at(src), v, v)
+					VINSERTF32X4(U8(i/side), next(), v, v)
 				default:
-					VINSERTF128(U8(1), at(src), v, v)
+					VINSERTF128(U8(1), next(), v, v)
 				}
-				ADDQ(srcStride, src)
 			}
-			dst := corner("dst", col, dstStride, row, size)
-			for i, v := range turnLanes(block, size, width) {
+			next = dstPitch.walk(corner("dst", col, dstPitch.once, row, size))
+			for i, v := range turnLanes(block, unit, width) {
+				dst := next()
 				if i == 0 || width == 64 {
-					PREFETCHT0(at(dst).Offset(128))
+					PREFETCHT0(dst.Offset(128))
 				}
-				VMOVUPS(v, at(dst))
-				ADDQ(dstStride, dst)
+				VMOVUPS(v, dst)
 			}
 		})
 	})
 	finish()
 }
 
+// A pitch is the distance between rows, held so that one pointer reaches four of them.
+type pitch struct{ once, thrice scalar }
+
+func pitchOf(name string) pitch {
+	p := pitch{argument(name), GP64()}
+	LEAQ(element(p.once, p.once, 2), p.thrice)
+	return p
+}
+
+// walk gives a function that gives each row in turn, and moves the pointer as it must.
+func (p pitch) walk(pointer scalar) func() Mem {
+	row := -1
+	return func() Mem {
+		if row++; row > 0 && row%4 == 0 {
+			LEAQ(element(pointer, p.once, 4), pointer)
+		}
+		return []Mem{at(pointer), element(pointer, p.once, 1), element(pointer, p.once, 2), element(pointer, p.thrice, 1)}[row%4]
+	}
+}
+
 func corner(base string, major, stride, minor scalar, size int) scalar {
 	p := copyOf(major)
 	IMULQ(stride, p)
-	ADDQ(argument(base), p)
+	ADDQ(parameter(base), p)
 	LEAQ(element(p, minor, size), p)
 	return p
 }

@@ -1,0 +1,56 @@
+package cpu
+
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
+
+// A large result is streamed: written past the cache, which spares reading it first. That pays only for whole cache
+// lines. So where tiles lie side by side, each row of a tile is shifted right to start on a line, and the tile is
+// computed a line wider. A job that streams ends with [simd.Fence].
+
+// streamSize is the size from which a table is taken not to fit the cache. Tests lower it.
+var streamSize = 8 << 20
+
+// shiftOf gives the extra columns that the tiles of a streamed table need.
+func (g *grid) shiftOf(dst *matrix) int {
+	if g.across == 1 || (int(dst.Addr)|dst.pitch())%cacheLine == 0 {
+		return 0
+	}
+	return cacheLine / dst.DType.Size()
+}
+
+// shifted gives the columns that a row of a widened tile writes. The tile starts at column col of its table.
+func (g *grid) shifted(tile *matrix, row, col int) (from, to int) {
+	head := int(-tile.at(row, 0)%cacheLine) / tile.DType.Size()
+	if col > 0 {
+		from = min(head, tile.Cols)
+	}
+	return from, min(head+g.cols, tile.Cols)
+}
+
+// streamTile streams a compact copy of a widened tile to its place.
+func (g *grid) streamTile(dst, computed matrix, col int) {
+	if g.across == 1 && dst.isCompact() {
+		streamBytes(dst.Addr, computed.Addr, dst.Rows*dst.rowBytes())
+		return
+	}
+	for row := range dst.Rows {
+		from, to := g.shifted(&dst, row, col)
+		streamBytes(dst.at(row, from), computed.at(row, from), (to-from)*dst.DType.Size())
+	}
+}
+
+func streamBytes(dst, src core.Addr, size int) {
+	head := min(int(-dst%cacheLine), size)
+	end := head + (size-head)&^(cacheLine-1)
+	if head > 0 {
+		simd.MoveBytes(dst, src, head)
+	}
+	if head < end {
+		simd.Active.Stream(dst.Add(head), src.Add(head), end-head)
+	}
+	if end < size {
+		simd.MoveBytes(dst.Add(end), src.Add(end), size-end)
+	}
+}
