@@ -99,7 +99,12 @@ func sizeOf(m matrix) int { return m.Rows * m.rowBytes() }
 func benchCopy(to core.DType) func(bench, matrix) {
 	return func(b bench, x matrix) {
 		dst := b.alloc(to, x.Rows, x.Cols)
-		b.race(sizeOf(x)+sizeOf(dst), func() error { return copyMatrix(dst, x) })
+		view := func(m matrix) core.View {
+			layout := core.Layout{Shape: []int{m.Rows, m.Cols}, Strides: []int{m.RowStride, m.ColStride}}
+			return core.View{Addr: m.Addr, DType: m.DType, Layout: layout}
+		}
+		plan := core.PlanCopy(view(dst), view(x), nil)
+		b.race(sizeOf(x)+sizeOf(dst), func() error { return q.Copy(plan) })
 	}
 }
 

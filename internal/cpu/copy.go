@@ -25,14 +25,20 @@ const (
 
 func (queue) Copy(p core.CopyPlan) error {
 	last := len(p.Shape) - 1
-	if last == 0 && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1 && p.SrcType != core.String {
-		if p.SrcType == p.DstType {
+	isDense := last == 0 && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1
+	switch {
+	case p.SrcType == p.DstType:
+		if isDense && p.SrcType != core.String {
 			return copyBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
 		}
-		if cast := kernelsOf(p.SrcType).CastTo[p.DstType]; cast != nil {
-			j := mapJob{cast, p.Dst, p.Src, p.DstType.Size(), p.SrcType.Size(), p.Shape[0]}
-			return j.start(j.dstSize + j.srcSize)
+	case isSmall(core.Count(p.Shape), p.SrcType.Size()+p.DstType.Size()):
+		if cast := kernelsOf(p.SrcType).CastTo[p.DstType]; isDense && cast != nil {
+			cast(p.Dst, p.Src, p.Shape[0])
+			return nil
 		}
+	case last <= 1 && p.DstStrides[last] == 1 && (last == 0 || p.DstStrides[0] == p.Shape[1]):
+		src := matrix{p.Src, p.SrcType, core.Count(p.Shape[:last]), p.Shape[last], p.SrcStrides[0], p.SrcStrides[last]}
+		return mapTables(casts[p.SrcType]()[p.DstType](), p.Dst, 0, src)
 	}
 	// Tiles span the axis along which the destination is densest, and the source's if that is another.
 	job := copyJob{
@@ -55,14 +61,6 @@ func (queue) Copy(p core.CopyPlan) error {
 	job.dst.Rows, job.dst.RowStride = p.Shape[job.rowAxis], p.DstStrides[job.rowAxis]
 	job.src.Rows, job.src.RowStride = p.Shape[job.rowAxis], p.SrcStrides[job.rowAxis]
 	return job.start(core.Count(p.Shape) / job.dst.len())
-}
-
-func copyBytes(dst, src core.Addr, size int) error {
-	kernel := simd.Active.Move
-	if size >= streamSize {
-		kernel = simd.MoveBytes // which writes without first reading the destination
-	}
-	return mapJob{kernel, dst, src, 1, 1, size}.start(2)
 }
 
 func copyMatrix(dst, src matrix) error {

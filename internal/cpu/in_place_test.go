@@ -19,7 +19,7 @@ func mapsOf(dtype core.DType) map[string]simd.RowMap {
 		add("CastTo", cast)
 	}
 	for field, value := range reflect.ValueOf(*kernelsOf(dtype)).Fields() {
-		if value.IsZero() {
+		if !field.IsExported() || value.IsZero() {
 			continue
 		}
 		switch kernel := value.Interface().(type) {

@@ -7,24 +7,22 @@ import (
 )
 
 func (queue) Map(p core.MapPlan) error {
-	c, err := codeOf(p.Program)
-	if err != nil {
-		return err
-	}
-	dense := len(p.Shape) == 1
+	c, dense := codeOf(p.Program), len(p.Shape) == 1
 	for i := range p.Inputs {
 		dense = dense && uint(p.Inputs[i].Strides[0]) <= 1
 	}
 	if !dense {
 		return mapInTiles(c, &p)
 	}
-	_, streams := trafficOf(c, &p)
-	j := denseJob{c, p.Dst, p.Shape[0], p.Inputs, p.Numbers, streams}
+	large, streams := trafficOf(c, &p)
+	narrows := c.inputs == 1 && c.values[0].size > c.resultSize // then reading takes the time, and streaming adds a step
+	j := denseJob{c, p.Dst, p.Shape[0], p.Inputs, p.Numbers, large && simd.PrefetchesStreams, streams && !narrows}
 	return workers.Split(j, ceilDiv(j.n, simd.StepBlock), simd.StepBlock*c.cost)
 }
 
 // trafficOf reports whether the operands are too large for the cache, and whether to stream the result. One that is
-// computed in place has been read anyway. Neither holds for kernels that could do nothing about it.
+// computed in place has been read anyway, and heavy arithmetic hides that read. Neither holds for kernels that cannot
+// stream.
 func trafficOf(c *code, p *core.MapPlan) (large, streams bool) {
 	written := core.Count(p.Shape) * c.resultSize
 	if c.forMemory == nil || written < streamSize/2 {
@@ -41,17 +39,17 @@ func trafficOf(c *code, p *core.MapPlan) (large, streams bool) {
 		bytes, inPlace = bytes+size, inPlace || p.Inputs[i].Addr == p.Dst
 	}
 	large = bytes >= 4*streamSize
-	return large, large && !inPlace
+	return large, large && !inPlace && !c.isHeavy
 }
 
 // denseJob runs a program whose inputs are all compact or one element, which needs no tiles. Its items are blocks.
 type denseJob struct {
-	code    *code
-	dst     core.Addr
-	n       int
-	inputs  []core.MapInput
-	numbers []uint64
-	streams bool
+	code                *code
+	dst                 core.Addr
+	n                   int
+	inputs              []core.MapInput
+	numbers             []uint64
+	prefetches, streams bool
 }
 
 func (j denseJob) Run(s scratch, from, to int) {
@@ -60,9 +58,8 @@ func (j denseJob) Run(s scratch, from, to int) {
 	for i := range j.inputs {
 		repeating.addIf(j.inputs[i].Strides[0] == 0, i)
 	}
-	var e evaluator
+	e := evaluator{prefetches: j.prefetches}
 	e.init(&s, j.code, j.numbers, repeating, 0, to-from)
-	e.prefetches = j.streams && simd.PrefetchesStreams
 	for i := range j.inputs {
 		e.bind(i, j.inputs[i].Addr.Add(from*e.cursors[i].stride), prefetchDistance)
 	}

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"fmt"
 	"slices"
 
 	"gotensor/internal/core"
@@ -28,7 +29,8 @@ type code struct {
 	inputs, resultSize          int
 	slots, slotBytes            int
 	shortestStrip, longestStrip int
-	cost                        int // of an element, as bytes copied
+	cost                        int  // of an element, as bytes copied
+	isHeavy                     bool // a step takes longer than memory does
 }
 
 type valueCode struct {
@@ -37,9 +39,9 @@ type valueCode struct {
 	fixed bool // it is the same in every strip
 }
 
-func codeOf(p *core.Program) (*code, error) {
+func codeOf(p *core.Program) *code {
 	if c, ok := p.ForCPU.Load().(*code); ok && c.kernels == simd.Active {
-		return c, nil
+		return c
 	}
 	c := &code{kernels: simd.Active, inputs: len(p.Inputs), resultSize: p.Result().Size()}
 	var renumbered []int
@@ -51,11 +53,7 @@ func codeOf(p *core.Program) (*code, error) {
 		for i := range operands {
 			operands[i] = renumbered[step.Operands[i%len(step.Operands)]]
 		}
-		result, ok := c.addStep(step.Function, step.DType, step.Result, operands)
-		if !ok {
-			return nil, core.Errorf(core.ErrInternal, "the cpu has no function %d of %s", step.Function, step.DType)
-		}
-		renumbered = append(renumbered, result)
+		renumbered = append(renumbered, c.addStep(step.Function, step.DType, step.Result, operands))
 	}
 	if len(c.body) == 0 {
 		c.body, c.setup = c.setup[len(c.setup)-1:], c.setup[:len(c.setup)-1]
@@ -63,7 +61,7 @@ func codeOf(p *core.Program) (*code, error) {
 	c.placeValues()
 	c.addStreaming()
 	p.ForCPU.Store(c)
-	return c, nil
+	return c
 }
 
 func (c *code) addValue(size int, fixed bool) int {
@@ -71,15 +69,15 @@ func (c *code) addValue(size int, fixed bool) int {
 	return len(c.values) - 1
 }
 
-func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]int) (value int, ok bool) {
+func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]int) (value int) {
 	step := c.kernels.Step(f, dtype, result)
 	if !step.Exists() {
 		if f != core.Cast && f != core.Sigmoid || dtype == core.Float32 {
-			return 0, false
+			panic(fmt.Sprintf("the cpu has no function %d of %s", f, dtype))
 		}
-		value, _ = c.addStep(core.Cast, dtype, core.Float32, operands)
+		value = c.addStep(core.Cast, dtype, core.Float32, operands)
 		if f != core.Cast {
-			value, _ = c.addStep(f, core.Float32, core.Float32, [3]int{value, value, value})
+			value = c.addStep(f, core.Float32, core.Float32, [3]int{value, value, value})
 		}
 		return c.addStep(core.Cast, core.Float32, result, [3]int{value, value, value})
 	}
@@ -89,8 +87,9 @@ func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]in
 		c.setup = append(c.setup, instruction)
 	} else {
 		c.body, c.cost = append(c.body, instruction), c.cost+max(stepCosts[f], dtype.Size()/4)
+		c.isHeavy = c.isHeavy || stepCosts[f] > 0
 	}
-	return instruction.Result, true
+	return instruction.Result
 }
 
 // stepCosts has the functions that take much longer than an addition, as bytes copied.

@@ -75,10 +75,13 @@ func (e *evaluator) repeat(value int, bits uint64) {
 func (e *evaluator) bind(input int, addr core.Addr, ahead int) {
 	c := &e.cursors[input]
 	if c.stride == 0 && c.start != addr {
-		e.repeat(input, uint64(integerAt(addr, unsignedOfSize[e.values[input].size])))
+		e.repeat(input, bitsAt(addr, e.values[input].size))
 	}
 	c.start, c.ahead = addr, ahead
 }
+
+// bitsAt reads an element of any type.
+func bitsAt(addr core.Addr, size int) uint64 { return uint64(integerAt(addr, unsignedOfSize[size])) }
 
 var unsignedOfSize = [...]core.DType{1: core.Uint8, 2: core.Uint16, 4: core.Uint32, 8: core.Uint64}
 

@@ -3,31 +3,18 @@ package cpu
 import (
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
-	"gotensor/internal/cpu/workers"
 )
 
 // expCost is what an exponential costs, as bytes copied.
 const expCost = 16
 
 func (queue) Sigmoid(dst core.Addr, x core.Matrix) error {
-	if kernel := sigmoidOf(x.DType, x.Rows*x.Cols); kernel != nil && x.IsCompact() {
-		return mapJob{kernel, dst, x.Addr, x.DType.Size(), x.DType.Size(), x.Rows * x.Cols}.start(expCost)
+	n := x.Rows * x.Cols
+	if kernel := sigmoidOf(x.DType, n); kernel != nil && isSmall(n, expCost) && x.IsCompact() {
+		kernel(dst, x.Addr, n)
+		return nil
 	}
-	var j sigmoidJob
-	j.dst, j.x = flattened(compact(dst, x.DType, x.Rows, x.Cols), matrix(x))
-	j.grid = gridOver(j.x, tileLen)
-	return workers.Split(j, j.grid.count(), j.grid.rows*j.grid.cols*expCost)
-}
-
-type sigmoidJob struct {
-	dst, x matrix
-	grid   grid
-}
-
-func (j sigmoidJob) Run(s scratch, from, to int) {
-	for index := from; index < to; index++ {
-		sigmoidTile(s, j.grid.tile(&j.dst, index), j.grid.tile(&j.x, index))
-	}
+	return mapTables(sigmoids[x.DType](), dst, 0, matrix(x))
 }
 
 // sigmoidOf gives the kernel for n elements, if there is one.
@@ -38,6 +25,7 @@ func sigmoidOf(dtype core.DType, n int) simd.Map {
 	return kernelsOf(dtype).Sigmoid
 }
 
+// sigmoidTile finishes a tile of a detection on the calling thread.
 func sigmoidTile(s scratch, dst, x matrix) {
 	dtype := x.DType
 	if sigmoidOf(dtype, x.len()) == nil {

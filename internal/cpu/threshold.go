@@ -6,66 +6,28 @@ import (
 	"gotensor/internal/cpu/workers"
 )
 
-const (
-	// rowBlock rows go to a thread together when they are read a column at a time.
-	rowBlock = 512
-	// compareCost is what one comparison costs, as bytes copied: a float32 in and a bool out.
-	compareCost = 5
-)
+// rowBlock rows go to a thread together when they are read a column at a time.
+const rowBlock = 512
 
 func (queue) Threshold(p core.ThresholdPlan) error {
-	j := thresholdJob{dst: compact(p.Dst, core.Bool, p.X.Rows, p.X.Cols), x: matrix(p.X), limit: p.Limit}
-	if p.ByRow && p.X.Cols != 1 {
-		j.dst = compact(p.Dst, core.Bool, p.X.Rows, 1)
-		if j.x.RowStride == 1 && j.x.Rows >= longRow && j.x.Cols > 0 {
-			return workers.Split(columnThresholdJob(j), ceilDiv(j.x.Rows, rowBlock), rowBlock*j.x.rowBytes())
-		}
-		return workers.Split(rowThresholdJob(j), j.x.Rows, j.x.rowBytes()+4)
+	x := matrix(p.X)
+	j := rowThresholdJob{compact(p.Dst, core.Bool, x.Rows, 1), x, p.Limit}
+	switch {
+	case p.ByRow && x.Cols > 1 && x.RowStride == 1 && x.Rows >= longRow:
+		return workers.Split(columnThresholdJob(j), ceilDiv(x.Rows, rowBlock), rowBlock*x.rowBytes())
+	case p.ByRow && x.Cols != 1:
+		return workers.Split(j, x.Rows, x.rowBytes()+4)
+	case p.Limit.PerColumn != 0:
+		return mapTables(aboveInput[x.DType](), p.Dst, 0, x, matrix{p.Limit.PerColumn, x.DType, x.Rows, x.Cols, 0, 1})
 	}
-	if p.Limit.PerColumn == 0 && j.x.isCompact() && j.x.DType == arithmeticType(j.x.DType) {
-		return workers.Split(runThresholdJob{p.Dst, j.x.Addr, j.x.DType, j.x.len(), p.Limit.Value},
-			ceilDiv(j.x.len(), cacheLine), compareCost*cacheLine)
-	}
-	if p.Limit.PerColumn == 0 {
-		j.dst, j.x = flattened(j.dst, j.x)
-	}
-	j.grid = gridOver(j.x, tileLen)
-	return workers.Split(j, j.grid.count(), j.grid.rows*j.grid.cols*compareCost)
+	return mapTables(aboveNumber[x.DType](), p.Dst, floatBits(arithmeticType(x.DType), p.Limit.Value), x)
 }
 
-// runThresholdJob needs no tiles. Its items are cache lines of the result.
-type runThresholdJob struct {
-	dst, x core.Addr
-	dtype  core.DType
-	n      int
-	limit  float64
-}
-
-func (j runThresholdJob) Run(s scratch, from, to int) {
-	from, to = from*cacheLine, min(to*cacheLine, j.n)
-	limits := repeatedLimit(&s, j.limit, j.dtype, vectorLanes).limits
-	kernelsOf(j.dtype).Greater(j.dst.Add(from), j.x.Add(from*j.dtype.Size()), limits.Addr, to-from, 0)
-}
-
-type thresholdJob struct {
+// rowThresholdJob writes whether any entry of each row is above the limit.
+type rowThresholdJob struct {
 	dst, x matrix
 	limit  core.Limit
-	grid   grid
 }
-
-func (j thresholdJob) Run(s scratch, from, to int) {
-	c := newComparer(&s, j.limit, j.x.DType, j.grid.rows, j.grid.cols)
-	for index := from; index < to; index++ {
-		s := s
-		_, col := j.grid.corner(index)
-		dst := j.grid.tile(&j.dst, index)
-		out := workspaceFor(&s, dst, core.Bool)
-		c.compare(s, out.Addr, j.grid.tile(&j.x, index), col)
-		store(s, dst, out)
-	}
-}
-
-type rowThresholdJob thresholdJob
 
 func (j rowThresholdJob) Run(s scratch, from, to int) {
 	x := j.x.rows(from, to)
@@ -82,80 +44,56 @@ func (j rowThresholdJob) Run(s scratch, from, to int) {
 }
 
 // columnThresholdJob is rowThresholdJob a column at a time, which spares a transpose.
-type columnThresholdJob thresholdJob
+type columnThresholdJob rowThresholdJob
 
 func (j columnThresholdJob) Run(s scratch, from, to int) {
+	limit := temporary(&s, arithmeticType(j.x.DType), 1, 1)
+	var e evaluator
+	e.init(&s, codeOf(aboveOrFound[j.x.DType]()), []uint64{floatBits(limit.DType, j.limit.Value)}, 0, 0, j.x.Rows)
 	for row, stop := from*rowBlock, min(to*rowBlock, j.x.Rows); row < stop; row += tileLen {
-		j.anyByColumn(s, j.dst.at(row, 0), j.x.rows(row, min(row+tileLen, stop)))
-	}
-}
-
-func (j *columnThresholdJob) anyByColumn(s scratch, dst core.Addr, x matrix) {
-	union, found := temporary(&s, core.Uint64, 1, ceilDiv(x.Rows, 8)), s.Take(x.Rows)
-	fill(union, 0)
-	c := newComparer(&s, core.Limit{Value: j.limit.Value}, x.DType, 0, 0)
-	for col := range x.Cols {
-		if j.limit.PerColumn != 0 {
-			limit := j.limit.PerColumn.Add(col * x.DType.Size())
-			copyTile(s, c.limits, matrix{Addr: limit, DType: x.DType, Rows: 1, Cols: c.limits.Cols})
+		found := j.dst.rows(row, min(row+tileLen, stop))
+		fill(found, 0)
+		e.bind(1, found.Addr, 0)
+		for col := range j.x.Cols {
+			if j.limit.PerColumn != 0 {
+				copyTile(s, limit, compact(j.limit.PerColumn.Add(col*j.x.DType.Size()), j.x.DType, 1, 1))
+				e.repeat(e.inputs, bitsAt(limit.Addr, limit.DType.Size()))
+			}
+			e.bind(0, j.x.at(row, col), 0)
+			e.run(found.Addr, found.Rows, false)
 		}
-		c.compare(s, found, x.tile(0, col, x.Rows, 1), 0)
-		simd.Active.Or(union.Addr, found, union.Cols)
 	}
-	simd.MoveBytes(dst, union.Addr, x.Rows)
 }
 
-// A comparer compares tiles with a limit, which it lays out as the kernel wants.
+// A comparer compares the rows of tiles with a limit for each column.
 type comparer struct {
 	perColumn core.Addr
 	limits    matrix
 	firstCol  int // of the limits that are laid out, or -1
 }
 
-// newComparer is for compare, on tiles of up to rows by cols.
-func newComparer(s *scratch, limit core.Limit, input core.DType, rows, cols int) comparer {
-	if limit.PerColumn != 0 {
-		return comparer{limit.PerColumn, temporary(s, arithmeticType(input), rows, cols), -1}
-	}
-	return repeatedLimit(s, limit.Value, input, vectorLanes)
-}
-
-// newRowComparer is for anyInRow, which reads a limit for each column even if they are all the same.
+// newRowComparer is for tiles of up to so many columns.
 func newRowComparer(s *scratch, limit core.Limit, input core.DType, cols int) comparer {
-	if limit.PerColumn != 0 {
-		return newComparer(s, limit, input, 1, cols)
+	c := comparer{limit.PerColumn, temporary(s, arithmeticType(input), 1, cols), -1}
+	if limit.PerColumn == 0 {
+		fill(c.limits, floatBits(c.limits.DType, limit.Value))
 	}
-	return repeatedLimit(s, limit.Value, input, max(cols, vectorLanes))
-}
-
-func repeatedLimit(s *scratch, value float64, input core.DType, cols int) comparer {
-	limits := temporary(s, arithmeticType(input), 1, cols)
-	fill(limits, floatBits(limits.DType, value))
-	return comparer{limits: limits}
-}
-
-func (c *comparer) layOut(s scratch, x *matrix, col int) {
-	if c.perColumn != 0 && c.firstCol != col {
-		repeated := matrix{c.perColumn.Add(col * x.DType.Size()), x.DType, c.limits.Rows, x.Cols, 0, 1}
-		copyTile(s, compact(c.limits.Addr, c.limits.DType, c.limits.Rows, x.Cols), repeated)
-		c.firstCol = col
-	}
-}
-
-// compare writes compact bools for a tile that starts at the given column.
-func (c *comparer) compare(s scratch, dst core.Addr, x matrix, col int) {
-	c.layOut(s, &x, col)
-	in := packed(&s, x, c.limits.DType)
-	kernelsOf(in.DType).Greater(dst, in.Addr, c.limits.Addr, in.len(), int(simd.Bit(c.perColumn != 0)))
+	return c
 }
 
 // anyInRow writes whether each row of a tile has a greater entry, or had one in the columns before it.
 func (c *comparer) anyInRow(s scratch, dst core.Addr, x matrix, col int) {
-	if x.Cols == 1 && col == 0 && c.perColumn == 0 {
-		c.compare(s, dst, x, 0)
+	if c.perColumn != 0 && c.firstCol != col {
+		copyTile(s, c.limits.tile(0, 0, 1, x.Cols), compact(c.perColumn.Add(col*x.DType.Size()), x.DType, 1, x.Cols))
+		c.firstCol = col
+	}
+	if x.Cols == 1 && col == 0 && x.Rows >= longRow { // one run
+		var e evaluator
+		e.init(&s, codeOf(aboveNumber[x.DType]()), []uint64{bitsAt(c.limits.Addr, c.limits.DType.Size())}, 0, 1, x.Rows)
+		e.bind(0, packed(&s, x, x.DType).Addr, 0)
+		e.run(dst, x.Rows, false)
 		return
 	}
-	c.layOut(s, &x, col)
 	in, found := withDenseRows(&s, x, c.limits.DType), dst
 	if col > 0 {
 		found = s.Take(x.Rows)

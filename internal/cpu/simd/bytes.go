@@ -38,13 +38,6 @@ func nonzeroBytes(x uint64) uint64 {
 	return ((x&low + low) | x) &^ low * 0x0002040810204081 >> 56
 }
 
-func or(dst, src addr, n int) {
-	out := core.SliceAt[uint64](dst, n)
-	for i, word := range core.SliceAt[uint64](src, n) {
-		out[i] |= word
-	}
-}
-
 func setBits(dst, words addr, n, base int) (count int) {
 	for i, word := range core.SliceAt[uint64](words, n) {
 		for ; word != 0; word &= word - 1 {

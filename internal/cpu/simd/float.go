@@ -9,8 +9,7 @@ import (
 func addFloatKernels[T Float](t *Typed) {
 	t.Sigmoid = each(func(x T) T { return T(1 / (1 + math.Exp(-float64(x)))) })
 	t.Exp = each(func(x T) T { return T(math.Exp(float64(x))) })
-	t.SubtractMax, t.DivideBySum, t.Greater = subtractMax[T], divideBySum[T], greater[T]
-	t.AnyGreater = anyGreater[T]
+	t.SubtractMax, t.DivideBySum, t.AnyGreater = subtractMax[T], divideBySum[T], anyGreater[T]
 }
 
 func subtractMax[T Float](dst, src addr, rows, cols int) {
@@ -44,13 +43,6 @@ func pairwiseSum[T Float](values []T) (sum float64) {
 		sum += float64(x)
 	}
 	return sum
-}
-
-func greater[T Float](dst, src, limits addr, n, step int) {
-	out := core.SliceAt[bool](dst, n)
-	for i, x := range core.SliceAt[T](src, n)[:len(out)] {
-		out[i] = x > *At[T](limits.Add(i * step * SizeOf[T]()))
-	}
 }
 
 func anyGreater[T Float](dst, src, limits addr, rows, cols, stride int) {

@@ -24,9 +24,6 @@ type Map func(dst, src addr, n int)
 // RowMap writes a function of each row of a compact table. dst may equal src.
 type RowMap func(dst, src addr, rows, cols int)
 
-// Comparison writes src > limits as bools. With a step of 0, limits is 64 bytes of one value; else it is 1.
-type Comparison func(dst, src, limits addr, n, step int)
-
 // Filler repeats the equal elements in 8 bytes over size bytes.
 type Filler func(dst addr, pattern uint64, size int)
 
@@ -105,7 +102,6 @@ type Typed struct {
 	DivideBySum RowMap
 	// SoftmaxDown works on each column of a table with few rows. It may be nil.
 	SoftmaxDown RowMap
-	Greater     Comparison
 	// AnyGreater writes whether each row has an entry above the limit for its column.
 	AnyGreater func(dst, src, limits addr, rows, cols, stride int)
 
@@ -135,8 +131,6 @@ type Kernels struct {
 	Move Map
 	// PackBits writes a bit for each of n bools, padded with zeros to whole uint64s.
 	PackBits Map
-	// Or sets the bits of src in dst, for n uint64s.
-	Or Map
 	// ScaleRows multiplies each row of a compact float64 table by the reciprocal of its divisor.
 	ScaleRows func(dst, src, divisors addr, rows, cols int)
 	// Interleave alternates two runs of n elements, at least 32, by element size. It may be nil.
@@ -204,7 +198,7 @@ func plainKernels() *Kernels {
 	k := &Kernels{
 		Name: "none", Fill: fill, Move: MoveBytes, PackBits: packBits, ScaleRows: scaleRows,
 		OrderKeys: each(orderKey), PopHighest: popHighest, Exceeding: exceeding,
-		Or: or, SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
+		SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
 		JoinRanges: joinRanges,
 	}
 	k.addCasts()

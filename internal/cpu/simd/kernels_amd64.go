@@ -171,7 +171,6 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[53]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX2
 	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[54]
-	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX2)
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX2
@@ -216,7 +215,6 @@ func (k *Kernels) installAVX2() {
 	wholeFills(&k.Fill, fillAVX2)
 	longMoves(&k.Move, moveAVX2)
 	wholeWords(&k.PackBits, packBitsAVX2)
-	k.Or = orAVX2
 	k.Of[core.Int32].Ascending = ascendingInt32AVX2
 	k.Of[core.Int32].Extremes = extremesInt32AVX2
 	k.Add[4] = add32AVX2
@@ -547,7 +545,6 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[269]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX512
 	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[270]
-	wholeComparisons(&k.Of[core.Float32].Greater, greaterAVX512)
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX512
@@ -596,7 +593,6 @@ func (k *Kernels) installAVX512() {
 	wholeFills(&k.Fill, fillAVX512)
 	longMoves(&k.Move, moveAVX512)
 	wholeWords(&k.PackBits, packBitsAVX512)
-	k.Or = orAVX512
 	k.Of[core.Int32].Ascending = ascendingInt32AVX512
 	k.Of[core.Int32].Extremes = extremesInt32AVX512
 	k.Add[4] = add32AVX512
@@ -947,7 +943,6 @@ func runSigmoidFloat64AVX2(dst, src addr, n int)
 func runAnyGreaterFloat64AVX2(dst, src, limits addr, rows, cols, stride int)
 func runSigmoidFloat16AVX2(dst, src addr, n int)
 func runSigmoidBFloat16AVX2(dst, src addr, n int)
-func greaterAVX2(dst, src, limits addr, n, step int)
 func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX2(dst, src addr, rows, cols int)
@@ -992,7 +987,6 @@ func pickEvery4AVX2(dst, src, shuffles addr, size int)
 func fillAVX2(dst addr, pattern uint64, size int)
 func moveAVX2(dst, src addr, n int)
 func packBitsAVX2(dst, src addr, n int)
-func orAVX2(dst, src addr, n int)
 func ascendingInt32AVX2(src addr, n, step int) int
 func extremesInt32AVX2(src addr, n int) (low, high int64)
 func add32AVX2(dst addr, addend uint64, n int)
@@ -1240,7 +1234,6 @@ func runSigmoidFloat64AVX512(dst, src addr, n int)
 func runAnyGreaterFloat64AVX512(dst, src, limits addr, rows, cols, stride int)
 func runSigmoidFloat16AVX512(dst, src addr, n int)
 func runSigmoidBFloat16AVX512(dst, src addr, n int)
-func greaterAVX512(dst, src, limits addr, n, step int)
 func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX512(dst, src addr, rows, cols int)
@@ -1289,7 +1282,6 @@ func pickEvery4AVX512(dst, src, shuffles addr, size int)
 func fillAVX512(dst addr, pattern uint64, size int)
 func moveAVX512(dst, src addr, n int)
 func packBitsAVX512(dst, src addr, n int)
-func orAVX512(dst, src addr, n int)
 func ascendingInt32AVX512(src addr, n, step int) int
 func extremesInt32AVX512(src addr, n int) (low, high int64)
 func add32AVX512(dst addr, addend uint64, n int)

@@ -12572,167 +12572,6 @@ skip836:
 	VZEROUPPER
 	RET
 
-// func greaterAVX2(dst uintptr, src uintptr, limits uintptr, n int, step int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·greaterAVX2(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   src+8(FP), CX
-	MOVQ   limits+16(FP), DX
-	MOVQ   step+32(FP), BX
-	IMUL3Q $0x20, BX, BX
-	MOVQ   n+24(FP), SI
-	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip838
-	MOVQ   SI, DI
-	ANDQ   $-32, DI
-	MOVQ   $+0, R8
-	TESTQ  DI, DI
-	JLE    skip839
-
-step840:
-	PREFETCHT0   2048(CX)(R8*4)
-	PREFETCHT0   2112(CX)(R8*4)
-	VMOVUPS      (CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(R8*1)
-	ADDQ         BX, DX
-	VMOVUPS      32(CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 8(AX)(R8*1)
-	ADDQ         BX, DX
-	VMOVUPS      64(CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 16(AX)(R8*1)
-	ADDQ         BX, DX
-	VMOVUPS      96(CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 24(AX)(R8*1)
-	ADDQ         BX, DX
-	ADDQ         $+32, R8
-	CMPQ         R8, DI
-	JL           step840
-
-skip839:
-	SUBQ  DI, SI
-	ADDQ  DI, AX
-	LEAQ  (CX)(DI*4), CX
-	MOVQ  SI, DI
-	ANDQ  $-8, DI
-	MOVQ  $+0, R8
-	TESTQ DI, DI
-	JLE   skip841
-
-step842:
-	PREFETCHT0   2048(CX)(R8*4)
-	VMOVUPS      (CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(R8*1)
-	ADDQ         BX, DX
-	ADDQ         $+8, R8
-	CMPQ         R8, DI
-	JL           step842
-
-skip841:
-	SUBQ DI, SI
-	ADDQ DI, AX
-	LEAQ (CX)(DI*4), CX
-	VZEROUPPER
-	RET
-
-skip838:
-	MOVQ  SI, DI
-	ANDQ  $-32, DI
-	MOVQ  $+0, R8
-	TESTQ DI, DI
-	JLE   skip843
-
-step844:
-	VMOVUPS      (CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(R8*1)
-	ADDQ         BX, DX
-	VMOVUPS      32(CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 8(AX)(R8*1)
-	ADDQ         BX, DX
-	VMOVUPS      64(CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 16(AX)(R8*1)
-	ADDQ         BX, DX
-	VMOVUPS      96(CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, 24(AX)(R8*1)
-	ADDQ         BX, DX
-	ADDQ         $+32, R8
-	CMPQ         R8, DI
-	JL           step844
-
-skip843:
-	SUBQ  DI, SI
-	ADDQ  DI, AX
-	LEAQ  (CX)(DI*4), CX
-	MOVQ  SI, DI
-	ANDQ  $-8, DI
-	MOVQ  $+0, R8
-	TESTQ DI, DI
-	JLE   skip845
-
-step846:
-	VMOVUPS      (CX)(R8*4), Y0
-	VCMPPS       $0x1e, (DX), Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(R8*1)
-	ADDQ         BX, DX
-	ADDQ         $+8, R8
-	CMPQ         R8, DI
-	JL           step846
-
-skip845:
-	SUBQ DI, SI
-	ADDQ DI, AX
-	LEAQ (CX)(DI*4), CX
-	VZEROUPPER
-	RET
-
 // func runSoftmaxDownFloat32AVX2(dst uintptr, src uintptr, rows int, cols int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
@@ -12751,24 +12590,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip847
+	JLE          skip838
 
-step848:
+step839:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat849:
+repeat840:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat849
+	JNZ     repeat840
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat850:
+repeat841:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -12792,40 +12631,40 @@ repeat850:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat850
+	JNZ          repeat841
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat851:
+repeat842:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat851
+	JNZ     repeat842
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step848
+	JL      step839
 
-skip847:
+skip838:
 	CMPQ       BX, DX
-	JEQ        skip852
+	JEQ        skip843
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat853:
+repeat844:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat853
+	JNZ        repeat844
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat854:
+repeat845:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -12849,20 +12688,20 @@ repeat854:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat854
+	JNZ          repeat845
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat855:
+repeat846:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat855
+	JNZ        repeat846
 
-skip852:
+skip843:
 	VZEROUPPER
 	RET
 
@@ -12880,33 +12719,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip856
+	JEQ          skip847
 	MOVQ         rows+16(FP), SI
 
-repeat857:
+repeat848:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip858
+	JLE     skip849
 
-step859:
+step850:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step859
+	JL         step850
 
-skip858:
+skip849:
 	CMPQ       BX, DX
-	JEQ        skip860
+	JEQ        skip851
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip860:
+skip851:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -12915,56 +12754,56 @@ skip860:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip861
+	JLE        skip852
 
-step862:
+step853:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step862
+	JL      step853
 
-skip861:
+skip852:
 	CMPQ       BX, DX
-	JEQ        skip863
+	JEQ        skip854
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip863:
+skip854:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat857
+	JNZ  repeat848
 	VZEROUPPER
 	RET
 
-skip856:
+skip847:
 	MOVQ rows+16(FP), SI
 
-repeat864:
+repeat855:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip865
+	JLE     skip856
 
-step866:
+step857:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step866
+	JL      step857
 
-skip865:
+skip856:
 	CMPQ       BX, DX
-	JEQ        skip867
+	JEQ        skip858
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip867:
+skip858:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -12973,28 +12812,28 @@ skip867:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip868
+	JLE        skip859
 
-step869:
+step860:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step869
+	JL      step860
 
-skip868:
+skip859:
 	CMPQ       BX, DX
-	JEQ        skip870
+	JEQ        skip861
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip870:
+skip861:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat864
+	JNZ  repeat855
 	VZEROUPPER
 	RET
 
@@ -13020,13 +12859,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat871:
+repeat862:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip872
+	JLE    skip863
 
-step873:
+step864:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -13034,18 +12873,18 @@ step873:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step873
+	JL           step864
 
-skip872:
+skip863:
 	CMPQ         BX, DX
-	JEQ          skip874
+	JEQ          skip865
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip874:
+skip865:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -13055,28 +12894,28 @@ skip874:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip875
+	JLE          skip866
 
-step876:
+step867:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step876
+	JL      step867
 
-skip875:
+skip866:
 	CMPQ       BX, DX
-	JEQ        skip877
+	JEQ        skip868
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip877:
+skip868:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat871
+	JNZ  repeat862
 	VZEROUPPER
 	RET
 
@@ -13098,34 +12937,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat878:
+repeat869:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip879
+	JLE          skip870
 
-step880:
+step871:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step880
+	JL      step871
 
-skip879:
+skip870:
 	CMPQ       SI, BX
-	JEQ        skip881
+	JEQ        skip872
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip881:
+skip872:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat878
+	JNZ  repeat869
 	VZEROUPPER
 	RET
 
@@ -13144,15 +12983,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip882
+	JEQ          skip873
 	MOVQ         rows+16(FP), DI
 
-repeat883:
+repeat874:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip884
+	JLE   skip875
 
-step885:
+step876:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -13162,11 +13001,11 @@ step885:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step885
+	JL         step876
 
-skip884:
+skip875:
 	CMPQ       SI, BX
-	JEQ        skip886
+	JEQ        skip877
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -13175,22 +13014,22 @@ skip884:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip886:
+skip877:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat883
+	JNZ  repeat874
 	VZEROUPPER
 	RET
 
-skip882:
+skip873:
 	MOVQ rows+16(FP), DI
 
-repeat887:
+repeat878:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip888
+	JLE   skip879
 
-step889:
+step880:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -13199,11 +13038,11 @@ step889:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step889
+	JL        step880
 
-skip888:
+skip879:
 	CMPQ       SI, BX
-	JEQ        skip890
+	JEQ        skip881
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -13211,10 +13050,10 @@ skip888:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip890:
+skip881:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat887
+	JNZ  repeat878
 	VZEROUPPER
 	RET
 
@@ -13222,9 +13061,9 @@ skip890:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip891
+	JLT          skip882
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip892
+	JEQ          skip883
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13240,7 +13079,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat893:
+repeat884:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13252,9 +13091,9 @@ repeat893:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip894
+	JLE          skip885
 
-step895:
+step886:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13265,11 +13104,11 @@ step895:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step895
+	JL         step886
 
-skip894:
+skip885:
 	CMPQ       DX, CX
-	JEQ        skip896
+	JEQ        skip887
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13279,15 +13118,15 @@ skip894:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip896:
+skip887:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat893
+	JNZ  repeat884
 	VZEROUPPER
 	RET
 
-skip892:
+skip883:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13303,7 +13142,7 @@ skip892:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat897:
+repeat888:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13315,9 +13154,9 @@ repeat897:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip898
+	JLE          skip889
 
-step899:
+step890:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13328,11 +13167,11 @@ step899:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step899
+	JL         step890
 
-skip898:
+skip889:
 	CMPQ       DX, CX
-	JEQ        skip900
+	JEQ        skip891
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13342,17 +13181,17 @@ skip898:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip900:
+skip891:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat897
+	JNZ  repeat888
 	VZEROUPPER
 	RET
 
-skip891:
+skip882:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip901
+	JNE          skip892
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13366,7 +13205,7 @@ skip891:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat902:
+repeat893:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13386,13 +13225,13 @@ repeat902:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat902
+	JNZ          repeat893
 	VZEROUPPER
 	RET
 
-skip901:
+skip892:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip903
+	JNE          skip894
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13406,7 +13245,7 @@ skip901:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat904:
+repeat895:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13426,13 +13265,13 @@ repeat904:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat904
+	JNZ          repeat895
 	VZEROUPPER
 	RET
 
-skip903:
+skip894:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip905
+	JNE          skip896
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13446,7 +13285,7 @@ skip903:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat906:
+repeat897:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13466,11 +13305,11 @@ repeat906:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat906
+	JNZ            repeat897
 	VZEROUPPER
 	RET
 
-skip905:
+skip896:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13482,9 +13321,9 @@ skip905:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip907
+	JLE          skip898
 
-step908:
+step899:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13496,7 +13335,7 @@ step908:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat909:
+repeat900:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13516,14 +13355,14 @@ repeat909:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat909
+	JNZ          repeat900
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step908
+	JL           step899
 
-skip907:
+skip898:
 	CMPQ         DX, CX
-	JEQ          skip910
+	JEQ          skip901
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13535,7 +13374,7 @@ skip907:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat911:
+repeat902:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13555,9 +13394,9 @@ repeat911:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat911
+	JNZ          repeat902
 
-skip910:
+skip901:
 	VZEROUPPER
 	RET
 
@@ -13576,15 +13415,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip912
+	JEQ          skip903
 	MOVQ         rows+16(FP), DI
 
-repeat913:
+repeat904:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip914
+	JLE   skip905
 
-step915:
+step906:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -13594,11 +13433,11 @@ step915:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step915
+	JL         step906
 
-skip914:
+skip905:
 	CMPQ       SI, BX
-	JEQ        skip916
+	JEQ        skip907
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -13607,22 +13446,22 @@ skip914:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip916:
+skip907:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat913
+	JNZ  repeat904
 	VZEROUPPER
 	RET
 
-skip912:
+skip903:
 	MOVQ rows+16(FP), DI
 
-repeat917:
+repeat908:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip918
+	JLE   skip909
 
-step919:
+step910:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -13631,11 +13470,11 @@ step919:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step919
+	JL        step910
 
-skip918:
+skip909:
 	CMPQ       SI, BX
-	JEQ        skip920
+	JEQ        skip911
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -13643,10 +13482,10 @@ skip918:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip920:
+skip911:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat917
+	JNZ  repeat908
 	VZEROUPPER
 	RET
 
@@ -13654,9 +13493,9 @@ skip920:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip921
+	JLT          skip912
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip922
+	JEQ          skip913
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13672,7 +13511,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat923:
+repeat914:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13684,9 +13523,9 @@ repeat923:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip924
+	JLE          skip915
 
-step925:
+step916:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13697,11 +13536,11 @@ step925:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step925
+	JL         step916
 
-skip924:
+skip915:
 	CMPQ       DX, CX
-	JEQ        skip926
+	JEQ        skip917
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13711,15 +13550,15 @@ skip924:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip926:
+skip917:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat923
+	JNZ  repeat914
 	VZEROUPPER
 	RET
 
-skip922:
+skip913:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13735,7 +13574,7 @@ skip922:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat927:
+repeat918:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13747,9 +13586,9 @@ repeat927:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip928
+	JLE          skip919
 
-step929:
+step920:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13760,11 +13599,11 @@ step929:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step929
+	JL         step920
 
-skip928:
+skip919:
 	CMPQ       DX, CX
-	JEQ        skip930
+	JEQ        skip921
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13774,17 +13613,17 @@ skip928:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip930:
+skip921:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat927
+	JNZ  repeat918
 	VZEROUPPER
 	RET
 
-skip921:
+skip912:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip931
+	JNE          skip922
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13798,7 +13637,7 @@ skip921:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat932:
+repeat923:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13818,13 +13657,13 @@ repeat932:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat932
+	JNZ          repeat923
 	VZEROUPPER
 	RET
 
-skip931:
+skip922:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip933
+	JNE          skip924
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13838,7 +13677,7 @@ skip931:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat934:
+repeat925:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13858,13 +13697,13 @@ repeat934:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat934
+	JNZ          repeat925
 	VZEROUPPER
 	RET
 
-skip933:
+skip924:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip935
+	JNE          skip926
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13878,7 +13717,7 @@ skip933:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat936:
+repeat927:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13898,11 +13737,11 @@ repeat936:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat936
+	JNZ            repeat927
 	VZEROUPPER
 	RET
 
-skip935:
+skip926:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13914,9 +13753,9 @@ skip935:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip937
+	JLE          skip928
 
-step938:
+step929:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13928,7 +13767,7 @@ step938:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat939:
+repeat930:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13948,14 +13787,14 @@ repeat939:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat939
+	JNZ          repeat930
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step938
+	JL           step929
 
-skip937:
+skip928:
 	CMPQ         DX, CX
-	JEQ          skip940
+	JEQ          skip931
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13967,7 +13806,7 @@ skip937:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat941:
+repeat932:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13987,9 +13826,9 @@ repeat941:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat941
+	JNZ          repeat932
 
-skip940:
+skip931:
 	VZEROUPPER
 	RET
 
@@ -14009,15 +13848,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip942
+	JEQ          skip933
 	MOVQ         rows+16(FP), DI
 
-repeat943:
+repeat934:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip944
+	JLE   skip935
 
-step945:
+step936:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -14025,11 +13864,11 @@ step945:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step945
+	JL         step936
 
-skip944:
+skip935:
 	CMPQ       SI, BX
-	JEQ        skip946
+	JEQ        skip937
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -14037,22 +13876,22 @@ skip944:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip946:
+skip937:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat943
+	JNZ  repeat934
 	VZEROUPPER
 	RET
 
-skip942:
+skip933:
 	MOVQ rows+16(FP), DI
 
-repeat947:
+repeat938:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip948
+	JLE   skip939
 
-step949:
+step940:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -14060,11 +13899,11 @@ step949:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step949
+	JL         step940
 
-skip948:
+skip939:
 	CMPQ       SI, BX
-	JEQ        skip950
+	JEQ        skip941
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -14072,10 +13911,10 @@ skip948:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip950:
+skip941:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat947
+	JNZ  repeat938
 	VZEROUPPER
 	RET
 
@@ -14083,9 +13922,9 @@ skip950:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip951
+	JLT          skip942
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip952
+	JEQ          skip943
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14102,7 +13941,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat953:
+repeat944:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14114,9 +13953,9 @@ repeat953:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip954
+	JLE          skip945
 
-step955:
+step946:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -14125,11 +13964,11 @@ step955:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step955
+	JL         step946
 
-skip954:
+skip945:
 	CMPQ       DX, CX
-	JEQ        skip956
+	JEQ        skip947
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14138,15 +13977,15 @@ skip954:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip956:
+skip947:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat953
+	JNZ  repeat944
 	VZEROUPPER
 	RET
 
-skip952:
+skip943:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14163,7 +14002,7 @@ skip952:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat957:
+repeat948:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14175,9 +14014,9 @@ repeat957:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip958
+	JLE          skip949
 
-step959:
+step950:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -14186,11 +14025,11 @@ step959:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step959
+	JL         step950
 
-skip958:
+skip949:
 	CMPQ       DX, CX
-	JEQ        skip960
+	JEQ        skip951
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14199,17 +14038,17 @@ skip958:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip960:
+skip951:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat957
+	JNZ  repeat948
 	VZEROUPPER
 	RET
 
-skip951:
+skip942:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip961
+	JNE          skip952
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14223,7 +14062,7 @@ skip951:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat962:
+repeat953:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14242,13 +14081,13 @@ repeat962:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat962
+	JNZ          repeat953
 	VZEROUPPER
 	RET
 
-skip961:
+skip952:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip963
+	JNE          skip954
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14262,7 +14101,7 @@ skip961:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat964:
+repeat955:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14281,11 +14120,11 @@ repeat964:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat964
+	JNZ          repeat955
 	VZEROUPPER
 	RET
 
-skip963:
+skip954:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14298,9 +14137,9 @@ skip963:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip965
+	JLE          skip956
 
-step966:
+step957:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -14312,7 +14151,7 @@ step966:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat967:
+repeat958:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14330,14 +14169,14 @@ repeat967:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat967
+	JNZ          repeat958
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step966
+	JL           step957
 
-skip965:
+skip956:
 	CMPQ         DX, CX
-	JEQ          skip968
+	JEQ          skip959
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -14349,7 +14188,7 @@ skip965:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat969:
+repeat960:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14368,9 +14207,9 @@ repeat969:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat969
+	JNZ          repeat960
 
-skip968:
+skip959:
 	VZEROUPPER
 	RET
 
@@ -14390,15 +14229,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip970
+	JEQ          skip961
 	MOVQ         rows+16(FP), DI
 
-repeat971:
+repeat962:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip972
+	JLE   skip963
 
-step973:
+step964:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -14408,11 +14247,11 @@ step973:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step973
+	JL         step964
 
-skip972:
+skip963:
 	CMPQ       SI, BX
-	JEQ        skip974
+	JEQ        skip965
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -14421,22 +14260,22 @@ skip972:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip974:
+skip965:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat971
+	JNZ  repeat962
 	VZEROUPPER
 	RET
 
-skip970:
+skip961:
 	MOVQ rows+16(FP), DI
 
-repeat975:
+repeat966:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip976
+	JLE   skip967
 
-step977:
+step968:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -14445,11 +14284,11 @@ step977:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step977
+	JL        step968
 
-skip976:
+skip967:
 	CMPQ       SI, BX
-	JEQ        skip978
+	JEQ        skip969
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -14457,10 +14296,10 @@ skip976:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip978:
+skip969:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat975
+	JNZ  repeat966
 	VZEROUPPER
 	RET
 
@@ -14468,9 +14307,9 @@ skip978:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip979
+	JLT          skip970
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip980
+	JEQ          skip971
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14487,7 +14326,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat981:
+repeat972:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14499,9 +14338,9 @@ repeat981:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip982
+	JLE          skip973
 
-step983:
+step974:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14512,11 +14351,11 @@ step983:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step983
+	JL         step974
 
-skip982:
+skip973:
 	CMPQ       DX, CX
-	JEQ        skip984
+	JEQ        skip975
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14526,15 +14365,15 @@ skip982:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip984:
+skip975:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat981
+	JNZ  repeat972
 	VZEROUPPER
 	RET
 
-skip980:
+skip971:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14551,7 +14390,7 @@ skip980:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat985:
+repeat976:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14563,9 +14402,9 @@ repeat985:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip986
+	JLE          skip977
 
-step987:
+step978:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14576,11 +14415,11 @@ step987:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step987
+	JL         step978
 
-skip986:
+skip977:
 	CMPQ       DX, CX
-	JEQ        skip988
+	JEQ        skip979
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14590,17 +14429,17 @@ skip986:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip988:
+skip979:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat985
+	JNZ  repeat976
 	VZEROUPPER
 	RET
 
-skip979:
+skip970:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip989
+	JNE          skip980
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14614,7 +14453,7 @@ skip979:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat990:
+repeat981:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14634,13 +14473,13 @@ repeat990:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat990
+	JNZ          repeat981
 	VZEROUPPER
 	RET
 
-skip989:
+skip980:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip991
+	JNE          skip982
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14654,7 +14493,7 @@ skip989:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat992:
+repeat983:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14674,11 +14513,11 @@ repeat992:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat992
+	JNZ            repeat983
 	VZEROUPPER
 	RET
 
-skip991:
+skip982:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14691,9 +14530,9 @@ skip991:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip993
+	JLE          skip984
 
-step994:
+step985:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14705,7 +14544,7 @@ step994:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat995:
+repeat986:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14725,14 +14564,14 @@ repeat995:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat995
+	JNZ          repeat986
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step994
+	JL           step985
 
-skip993:
+skip984:
 	CMPQ         DX, CX
-	JEQ          skip996
+	JEQ          skip987
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14744,7 +14583,7 @@ skip993:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat997:
+repeat988:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14764,9 +14603,9 @@ repeat997:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat997
+	JNZ          repeat988
 
-skip996:
+skip987:
 	VZEROUPPER
 	RET
 
@@ -14786,15 +14625,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip998
+	JEQ          skip989
 	MOVQ         rows+16(FP), DI
 
-repeat999:
+repeat990:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1000
+	JLE   skip991
 
-step1001:
+step992:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -14804,11 +14643,11 @@ step1001:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1001
+	JL         step992
 
-skip1000:
+skip991:
 	CMPQ       SI, BX
-	JEQ        skip1002
+	JEQ        skip993
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -14817,22 +14656,22 @@ skip1000:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1002:
+skip993:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat999
+	JNZ  repeat990
 	VZEROUPPER
 	RET
 
-skip998:
+skip989:
 	MOVQ rows+16(FP), DI
 
-repeat1003:
+repeat994:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1004
+	JLE   skip995
 
-step1005:
+step996:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -14841,11 +14680,11 @@ step1005:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1005
+	JL        step996
 
-skip1004:
+skip995:
 	CMPQ       SI, BX
-	JEQ        skip1006
+	JEQ        skip997
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -14853,10 +14692,10 @@ skip1004:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1006:
+skip997:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1003
+	JNZ  repeat994
 	VZEROUPPER
 	RET
 
@@ -14864,9 +14703,9 @@ skip1006:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1007
+	JLT          skip998
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1008
+	JEQ          skip999
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14883,7 +14722,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1009:
+repeat1000:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14895,9 +14734,9 @@ repeat1009:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1010
+	JLE          skip1001
 
-step1011:
+step1002:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14908,11 +14747,11 @@ step1011:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1011
+	JL         step1002
 
-skip1010:
+skip1001:
 	CMPQ       DX, CX
-	JEQ        skip1012
+	JEQ        skip1003
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14922,15 +14761,15 @@ skip1010:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1012:
+skip1003:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1009
+	JNZ  repeat1000
 	VZEROUPPER
 	RET
 
-skip1008:
+skip999:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14947,7 +14786,7 @@ skip1008:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1013:
+repeat1004:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14959,9 +14798,9 @@ repeat1013:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1014
+	JLE          skip1005
 
-step1015:
+step1006:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14972,11 +14811,11 @@ step1015:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1015
+	JL         step1006
 
-skip1014:
+skip1005:
 	CMPQ       DX, CX
-	JEQ        skip1016
+	JEQ        skip1007
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14986,17 +14825,17 @@ skip1014:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1016:
+skip1007:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1013
+	JNZ  repeat1004
 	VZEROUPPER
 	RET
 
-skip1007:
+skip998:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1017
+	JNE          skip1008
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15010,7 +14849,7 @@ skip1007:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1018:
+repeat1009:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15030,13 +14869,13 @@ repeat1018:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1018
+	JNZ          repeat1009
 	VZEROUPPER
 	RET
 
-skip1017:
+skip1008:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1019
+	JNE          skip1010
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15050,7 +14889,7 @@ skip1017:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1020:
+repeat1011:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -15070,11 +14909,11 @@ repeat1020:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1020
+	JNZ            repeat1011
 	VZEROUPPER
 	RET
 
-skip1019:
+skip1010:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15087,9 +14926,9 @@ skip1019:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1021
+	JLE          skip1012
 
-step1022:
+step1013:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -15101,7 +14940,7 @@ step1022:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1023:
+repeat1014:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15121,14 +14960,14 @@ repeat1023:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1023
+	JNZ          repeat1014
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1022
+	JL           step1013
 
-skip1021:
+skip1012:
 	CMPQ         DX, CX
-	JEQ          skip1024
+	JEQ          skip1015
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -15140,7 +14979,7 @@ skip1021:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1025:
+repeat1016:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15160,9 +14999,9 @@ repeat1025:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1025
+	JNZ          repeat1016
 
-skip1024:
+skip1015:
 	VZEROUPPER
 	RET
 
@@ -15182,15 +15021,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1026
+	JEQ          skip1017
 	MOVQ         rows+16(FP), DI
 
-repeat1027:
+repeat1018:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1028
+	JLE   skip1019
 
-step1029:
+step1020:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -15198,53 +15037,53 @@ step1029:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1029
+	JL         step1020
 
-skip1028:
+skip1019:
 	CMPQ       SI, BX
-	JEQ        skip1030
+	JEQ        skip1021
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1030:
+skip1021:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1027
+	JNZ  repeat1018
 	VZEROUPPER
 	RET
 
-skip1026:
+skip1017:
 	MOVQ rows+16(FP), DI
 
-repeat1031:
+repeat1022:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1032
+	JLE   skip1023
 
-step1033:
+step1024:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1033
+	JL      step1024
 
-skip1032:
+skip1023:
 	CMPQ       SI, BX
-	JEQ        skip1034
+	JEQ        skip1025
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1034:
+skip1025:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1031
+	JNZ  repeat1022
 	VZEROUPPER
 	RET
 
@@ -15252,9 +15091,9 @@ skip1034:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1035
+	JLT          skip1026
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1036
+	JEQ          skip1027
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15271,7 +15110,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1037:
+repeat1028:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15283,9 +15122,9 @@ repeat1037:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1038
+	JLE          skip1029
 
-step1039:
+step1030:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15294,11 +15133,11 @@ step1039:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1039
+	JL         step1030
 
-skip1038:
+skip1029:
 	CMPQ       DX, CX
-	JEQ        skip1040
+	JEQ        skip1031
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15306,15 +15145,15 @@ skip1038:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1040:
+skip1031:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1037
+	JNZ  repeat1028
 	VZEROUPPER
 	RET
 
-skip1036:
+skip1027:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15331,7 +15170,7 @@ skip1036:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1041:
+repeat1032:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15343,9 +15182,9 @@ repeat1041:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1042
+	JLE          skip1033
 
-step1043:
+step1034:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15354,11 +15193,11 @@ step1043:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1043
+	JL         step1034
 
-skip1042:
+skip1033:
 	CMPQ       DX, CX
-	JEQ        skip1044
+	JEQ        skip1035
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15366,17 +15205,17 @@ skip1042:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1044:
+skip1035:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1041
+	JNZ  repeat1032
 	VZEROUPPER
 	RET
 
-skip1035:
+skip1026:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1045
+	JNE          skip1036
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15390,7 +15229,7 @@ skip1035:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1046:
+repeat1037:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15408,13 +15247,13 @@ repeat1046:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1046
+	JNZ          repeat1037
 	VZEROUPPER
 	RET
 
-skip1045:
+skip1036:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1047
+	JNE          skip1038
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15428,7 +15267,7 @@ skip1045:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1048:
+repeat1039:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -15446,11 +15285,11 @@ repeat1048:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1048
+	JNZ            repeat1039
 	VZEROUPPER
 	RET
 
-skip1047:
+skip1038:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15463,9 +15302,9 @@ skip1047:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1049
+	JLE          skip1040
 
-step1050:
+step1041:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -15477,7 +15316,7 @@ step1050:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1051:
+repeat1042:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15495,14 +15334,14 @@ repeat1051:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1051
+	JNZ          repeat1042
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1050
+	JL           step1041
 
-skip1049:
+skip1040:
 	CMPQ         DX, CX
-	JEQ          skip1052
+	JEQ          skip1043
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -15514,7 +15353,7 @@ skip1049:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1053:
+repeat1044:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15532,9 +15371,9 @@ repeat1053:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1053
+	JNZ          repeat1044
 
-skip1052:
+skip1043:
 	VZEROUPPER
 	RET
 
@@ -15542,9 +15381,9 @@ skip1052:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1054
+	JLT          skip1045
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1055
+	JEQ          skip1046
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15561,7 +15400,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1056:
+repeat1047:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15574,9 +15413,9 @@ repeat1056:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1057
+	JLE          skip1048
 
-step1058:
+step1049:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -15587,11 +15426,11 @@ step1058:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1058
+	JL         step1049
 
-skip1057:
+skip1048:
 	CMPQ       DX, CX
-	JEQ        skip1059
+	JEQ        skip1050
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -15602,15 +15441,15 @@ skip1057:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1059:
+skip1050:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1056
+	JNZ  repeat1047
 	VZEROUPPER
 	RET
 
-skip1055:
+skip1046:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15627,7 +15466,7 @@ skip1055:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1060:
+repeat1051:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15640,9 +15479,9 @@ repeat1060:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1061
+	JLE          skip1052
 
-step1062:
+step1053:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -15653,11 +15492,11 @@ step1062:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1062
+	JL         step1053
 
-skip1061:
+skip1052:
 	CMPQ       DX, CX
-	JEQ        skip1063
+	JEQ        skip1054
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -15668,17 +15507,17 @@ skip1061:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1063:
+skip1054:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1060
+	JNZ  repeat1051
 	VZEROUPPER
 	RET
 
-skip1054:
+skip1045:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1064
+	JNE          skip1055
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15692,7 +15531,7 @@ skip1054:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1065:
+repeat1056:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15712,13 +15551,13 @@ repeat1065:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1065
+	JNZ          repeat1056
 	VZEROUPPER
 	RET
 
-skip1064:
+skip1055:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1066
+	JNE          skip1057
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15732,7 +15571,7 @@ skip1064:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1067:
+repeat1058:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15752,11 +15591,11 @@ repeat1067:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1067
+	JNZ          repeat1058
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1057:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15769,9 +15608,9 @@ skip1066:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1068
+	JLE          skip1059
 
-step1069:
+step1060:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -15783,7 +15622,7 @@ step1069:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1070:
+repeat1061:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15802,14 +15641,14 @@ repeat1070:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1070
+	JNZ          repeat1061
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1069
+	JL           step1060
 
-skip1068:
+skip1059:
 	CMPQ         DX, CX
-	JEQ          skip1071
+	JEQ          skip1062
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -15821,7 +15660,7 @@ skip1068:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1072:
+repeat1063:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15841,9 +15680,9 @@ repeat1072:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1072
+	JNZ          repeat1063
 
-skip1071:
+skip1062:
 	VZEROUPPER
 	RET
 
@@ -15851,7 +15690,7 @@ skip1071:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1073
+	JNE          skip1064
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15868,7 +15707,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1074:
+repeat1065:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15894,13 +15733,13 @@ repeat1074:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1074
+	JNZ          repeat1065
 	VZEROUPPER
 	RET
 
-skip1073:
+skip1064:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1075
+	JNE          skip1066
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15917,7 +15756,7 @@ skip1073:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1076:
+repeat1067:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15943,11 +15782,11 @@ repeat1076:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1076
+	JNZ          repeat1067
 	VZEROUPPER
 	RET
 
-skip1075:
+skip1066:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15960,9 +15799,9 @@ skip1075:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1077
+	JLE          skip1068
 
-step1078:
+step1069:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -15977,7 +15816,7 @@ step1078:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1079:
+repeat1070:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -16002,14 +15841,14 @@ repeat1079:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1079
+	JNZ          repeat1070
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1078
+	JL           step1069
 
-skip1077:
+skip1068:
 	CMPQ         DX, CX
-	JEQ          skip1080
+	JEQ          skip1071
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -16024,7 +15863,7 @@ skip1077:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1081:
+repeat1072:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16050,9 +15889,9 @@ repeat1081:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1081
+	JNZ          repeat1072
 
-skip1080:
+skip1071:
 	VZEROUPPER
 	RET
 
@@ -16072,7 +15911,7 @@ GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1082
+	JEQ          skip1073
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -16085,9 +15924,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1083:
+count1074:
 	CMPQ   BX, $+8
-	JLT    skip1084
+	JLT    skip1075
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -16096,12 +15935,12 @@ count1083:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1085:
+repeat1076:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1087
+	JEQ   skip1078
 
-pick1086:
+pick1077:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -16110,24 +15949,24 @@ pick1086:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1086
+	JNZ        pick1077
 
-skip1087:
+skip1078:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1085
+	JNZ     repeat1076
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1083
+	JMP     count1074
 
-skip1084:
+skip1075:
 	TESTQ  BX, BX
-	JEQ    skip1088
+	JEQ    skip1079
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -16136,12 +15975,12 @@ skip1084:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1089:
+repeat1080:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1091
+	JEQ   skip1082
 
-pick1090:
+pick1081:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -16151,24 +15990,116 @@ pick1090:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1090
+	JNZ        pick1081
 
-skip1091:
+skip1082:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1089
+	JNZ        repeat1080
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1088:
+skip1079:
 	CMPQ   DX, CX
+	JEQ    skip1083
+	VXORPS Y2, Y2, Y2
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat1084:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip1086
+
+pick1085:
+	TZCNTQ     DI, R8
+	IMULQ      BX, R8
+	PREFETCHT0 2048(CX)(R8*1)
+	VMASKMOVPS (CX)(R8*1), X1, X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y2, Y2
+	BLSRQ      DI, DI
+	JNZ        pick1085
+
+skip1086:
+	IMUL3Q     $0x40, BX, R8
+	ADDQ       R8, CX
+	ADDQ       $0x08, DX
+	DECQ       SI
+	JNZ        repeat1084
+	MOVQ       dst+0(FP), CX
+	VMASKMOVPS Y2, Y0, (CX)(AX*8)
+
+skip1083:
+	VZEROUPPER
+	RET
+
+skip1073:
+	MOVQ         $+0, AX
+	MOVQ         cols+32(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         DX, BX
+
+count1087:
+	CMPQ   BX, $+8
+	JLT    skip1088
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat1089:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip1091
+
+pick1090:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VCVTPS2PD  16(SI)(R11*1), Y4
+	VADDPD     Y4, Y3, Y3
+	BLSRQ      R10, R10
+	JNZ        pick1090
+
+skip1091:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat1089
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y2, (SI)(AX*8)
+	VMOVUPS Y3, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count1087
+
+skip1088:
+	TESTQ  BX, BX
 	JEQ    skip1092
 	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
 	MOVQ   stride+40(FP), BX
@@ -16183,10 +16114,12 @@ repeat1093:
 pick1094:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
-	PREFETCHT0 2048(CX)(R8*1)
-	VMASKMOVPS (CX)(R8*1), X1, X3
-	VCVTPS2PD  X3, Y3
-	VADDPD     Y3, Y2, Y2
+	PREFETCHT1 16384(CX)(R8*1)
+	VCVTPS2PD  (CX)(R8*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VMASKMOVPS 16(CX)(R8*1), X1, X4
+	VCVTPS2PD  X4, Y4
+	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
 	JNZ        pick1094
 
@@ -16197,108 +16130,14 @@ skip1095:
 	DECQ       SI
 	JNZ        repeat1093
 	MOVQ       dst+0(FP), CX
-	VMASKMOVPS Y2, Y0, (CX)(AX*8)
-
-skip1092:
-	VZEROUPPER
-	RET
-
-skip1082:
-	MOVQ         $+0, AX
-	MOVQ         cols+32(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-4, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
-	VPMOVSXDQ    X1, Y0
-	MOVQ         DX, BX
-
-count1096:
-	CMPQ   BX, $+8
-	JLT    skip1097
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat1098:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip1100
-
-pick1099:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y4
-	VADDPD     Y4, Y2, Y2
-	VCVTPS2PD  16(SI)(R11*1), Y4
-	VADDPD     Y4, Y3, Y3
-	BLSRQ      R10, R10
-	JNZ        pick1099
-
-skip1100:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat1098
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y2, (SI)(AX*8)
-	VMOVUPS Y3, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count1096
-
-skip1097:
-	TESTQ  BX, BX
-	JEQ    skip1101
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat1102:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip1104
-
-pick1103:
-	TZCNTQ     DI, R8
-	IMULQ      BX, R8
-	PREFETCHT1 16384(CX)(R8*1)
-	VCVTPS2PD  (CX)(R8*1), Y4
-	VADDPD     Y4, Y2, Y2
-	VMASKMOVPS 16(CX)(R8*1), X1, X4
-	VCVTPS2PD  X4, Y4
-	VADDPD     Y4, Y3, Y3
-	BLSRQ      DI, DI
-	JNZ        pick1103
-
-skip1104:
-	IMUL3Q     $0x40, BX, R8
-	ADDQ       R8, CX
-	ADDQ       $0x08, DX
-	DECQ       SI
-	JNZ        repeat1102
-	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1101:
+skip1092:
 	CMPQ   DX, CX
-	JEQ    skip1105
+	JEQ    skip1096
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16306,12 +16145,12 @@ skip1101:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1106:
+repeat1097:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1108
+	JEQ   skip1099
 
-pick1107:
+pick1098:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -16319,18 +16158,18 @@ pick1107:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1107
+	JNZ        pick1098
 
-skip1108:
+skip1099:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1106
+	JNZ        repeat1097
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1105:
+skip1096:
 	VZEROUPPER
 	RET
 
@@ -16347,9 +16186,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1109
+	JLE   skip1100
 
-step1110:
+step1101:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16370,14 +16209,14 @@ step1110:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1111
+	JLE     skip1102
 
-step1112:
+step1103:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip1113
+	JNE        skip1104
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16399,7 +16238,7 @@ step1112:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1113:
+skip1104:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -16467,14 +16306,14 @@ skip1113:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step1112
+	JL           step1103
 
-skip1111:
+skip1102:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step1110
+	JL   step1101
 
-skip1109:
+skip1100:
 	VZEROUPPER
 	RET
 
@@ -16491,9 +16330,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1114
+	JLE   skip1105
 
-step1115:
+step1106:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16514,14 +16353,14 @@ step1115:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1116
+	JLE     skip1107
 
-step1117:
+step1108:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip1118
+	JNE        skip1109
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16563,7 +16402,7 @@ step1117:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1118:
+skip1109:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -16667,14 +16506,14 @@ skip1118:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step1117
+	JL           step1108
 
-skip1116:
+skip1107:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step1115
+	JL   step1106
 
-skip1114:
+skip1105:
 	VZEROUPPER
 	RET
 
@@ -16685,15 +16524,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1119
+	JEQ   skip1110
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1120
+	JLE   skip1111
 
-step1121:
+step1112:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -16705,21 +16544,21 @@ step1121:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1121
+	JL         step1112
 
-skip1120:
+skip1111:
 	VZEROUPPER
 	RET
 
-skip1119:
+skip1110:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1122
+	JLE   skip1113
 
-step1123:
+step1114:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -16729,9 +16568,9 @@ step1123:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1123
+	JL        step1114
 
-skip1122:
+skip1113:
 	VZEROUPPER
 	RET
 
@@ -16742,15 +16581,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1124
+	JEQ   skip1115
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1125
+	JLE   skip1116
 
-step1126:
+step1117:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -16771,21 +16610,21 @@ step1126:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1126
+	JL             step1117
 
-skip1125:
+skip1116:
 	VZEROUPPER
 	RET
 
-skip1124:
+skip1115:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1127
+	JLE   skip1118
 
-step1128:
+step1119:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -16805,9 +16644,9 @@ step1128:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1128
+	JL             step1119
 
-skip1127:
+skip1118:
 	VZEROUPPER
 	RET
 
@@ -16819,86 +16658,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1129
+	JGT  skip1120
 	MOVQ rows+16(FP), SI
 
-repeat1130:
+repeat1121:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1130
+	JNZ          repeat1121
 	VZEROUPPER
 	RET
 
-skip1129:
+skip1120:
 	CMPQ DX, $0x20
-	JGT  skip1131
+	JGT  skip1122
 	MOVQ rows+16(FP), SI
 
-repeat1132:
+repeat1123:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1132
+	JNZ          repeat1123
 	VZEROUPPER
 	RET
 
-skip1131:
+skip1122:
 	CMPQ DX, $0x30
-	JGT  skip1133
+	JGT  skip1124
 	MOVQ rows+16(FP), SI
 
-repeat1134:
+repeat1125:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1134
+	JNZ          repeat1125
 	VZEROUPPER
 	RET
 
-skip1133:
+skip1124:
 	CMPQ DX, $0x40
-	JGT  skip1135
+	JGT  skip1126
 	MOVQ rows+16(FP), SI
 
-repeat1136:
+repeat1127:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1136
+	JNZ          repeat1127
 	VZEROUPPER
 	RET
 
-skip1135:
+skip1126:
 	MOVQ rows+16(FP), SI
 
-repeat1137:
+repeat1128:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1138
+	JLE          skip1129
 
-step1139:
+step1130:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1139
+	JL      step1130
 
-skip1138:
+skip1129:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1137
+	JNZ  repeat1128
 	VZEROUPPER
 	RET
 
@@ -16915,9 +16754,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1140
+	JLE   skip1131
 
-step1141:
+step1132:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16938,14 +16777,14 @@ step1141:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1142
+	JLE     skip1133
 
-step1143:
+step1134:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip1144
+	JNE        skip1135
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16957,7 +16796,7 @@ step1143:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1144:
+skip1135:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -17007,14 +16846,14 @@ skip1144:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step1143
+	JL         step1134
 
-skip1142:
+skip1133:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step1141
+	JL   step1132
 
-skip1140:
+skip1131:
 	VZEROUPPER
 	RET
 
@@ -17031,9 +16870,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1145
+	JLE   skip1136
 
-step1146:
+step1137:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -17054,14 +16893,14 @@ step1146:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1147
+	JLE     skip1138
 
-step1148:
+step1139:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip1149
+	JNE        skip1140
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -17083,7 +16922,7 @@ step1148:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1149:
+skip1140:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -17143,14 +16982,14 @@ skip1149:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step1148
+	JL             step1139
 
-skip1147:
+skip1138:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step1146
+	JL   step1137
 
-skip1145:
+skip1136:
 	VZEROUPPER
 	RET
 
@@ -17161,15 +17000,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1150
+	JEQ   skip1141
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1151
+	JLE   skip1142
 
-step1152:
+step1143:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -17181,21 +17020,21 @@ step1152:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1152
+	JL         step1143
 
-skip1151:
+skip1142:
 	VZEROUPPER
 	RET
 
-skip1150:
+skip1141:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1153
+	JLE   skip1144
 
-step1154:
+step1145:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -17205,9 +17044,9 @@ step1154:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1154
+	JL        step1145
 
-skip1153:
+skip1144:
 	VZEROUPPER
 	RET
 
@@ -17218,15 +17057,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1155
+	JEQ   skip1146
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1156
+	JLE   skip1147
 
-step1157:
+step1148:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -17245,21 +17084,21 @@ step1157:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1157
+	JL             step1148
 
-skip1156:
+skip1147:
 	VZEROUPPER
 	RET
 
-skip1155:
+skip1146:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1158
+	JLE   skip1149
 
-step1159:
+step1150:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -17277,9 +17116,9 @@ step1159:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1159
+	JL             step1150
 
-skip1158:
+skip1149:
 	VZEROUPPER
 	RET
 
@@ -17291,86 +17130,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1160
+	JGT  skip1151
 	MOVQ rows+16(FP), SI
 
-repeat1161:
+repeat1152:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1161
+	JNZ          repeat1152
 	VZEROUPPER
 	RET
 
-skip1160:
+skip1151:
 	CMPQ DX, $0x20
-	JGT  skip1162
+	JGT  skip1153
 	MOVQ rows+16(FP), SI
 
-repeat1163:
+repeat1154:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1163
+	JNZ          repeat1154
 	VZEROUPPER
 	RET
 
-skip1162:
+skip1153:
 	CMPQ DX, $0x30
-	JGT  skip1164
+	JGT  skip1155
 	MOVQ rows+16(FP), SI
 
-repeat1165:
+repeat1156:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1165
+	JNZ          repeat1156
 	VZEROUPPER
 	RET
 
-skip1164:
+skip1155:
 	CMPQ DX, $0x40
-	JGT  skip1166
+	JGT  skip1157
 	MOVQ rows+16(FP), SI
 
-repeat1167:
+repeat1158:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1167
+	JNZ          repeat1158
 	VZEROUPPER
 	RET
 
-skip1166:
+skip1157:
 	MOVQ rows+16(FP), SI
 
-repeat1168:
+repeat1159:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1169
+	JLE          skip1160
 
-step1170:
+step1161:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1170
+	JL      step1161
 
-skip1169:
+skip1160:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1168
+	JNZ  repeat1159
 	VZEROUPPER
 	RET
 
@@ -17387,9 +17226,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1171
+	JLE   skip1162
 
-step1172:
+step1163:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -17410,21 +17249,21 @@ step1172:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1173
+	JLE     skip1164
 
-step1174:
+step1165:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip1175
+	JNE        skip1166
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1175:
+skip1166:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -17448,14 +17287,14 @@ skip1175:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step1174
+	JL         step1165
 
-skip1173:
+skip1164:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step1172
+	JL   step1163
 
-skip1171:
+skip1162:
 	VZEROUPPER
 	RET
 
@@ -17472,9 +17311,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1176
+	JLE   skip1167
 
-step1177:
+step1168:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -17495,14 +17334,14 @@ step1177:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1178
+	JLE     skip1169
 
-step1179:
+step1170:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip1180
+	JNE        skip1171
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -17514,7 +17353,7 @@ step1179:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1180:
+skip1171:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -17543,14 +17382,14 @@ skip1180:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step1179
+	JL             step1170
 
-skip1178:
+skip1169:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step1177
+	JL   step1168
 
-skip1176:
+skip1167:
 	VZEROUPPER
 	RET
 
@@ -17561,15 +17400,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1181
+	JEQ   skip1172
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1182
+	JLE   skip1173
 
-step1183:
+step1174:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -17581,21 +17420,21 @@ step1183:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1183
+	JL         step1174
 
-skip1182:
+skip1173:
 	VZEROUPPER
 	RET
 
-skip1181:
+skip1172:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1184
+	JLE   skip1175
 
-step1185:
+step1176:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -17605,9 +17444,9 @@ step1185:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step1185
+	JL        step1176
 
-skip1184:
+skip1175:
 	VZEROUPPER
 	RET
 
@@ -17618,15 +17457,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1186
+	JEQ   skip1177
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1187
+	JLE   skip1178
 
-step1188:
+step1179:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -17643,21 +17482,21 @@ step1188:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1188
+	JL             step1179
 
-skip1187:
+skip1178:
 	VZEROUPPER
 	RET
 
-skip1186:
+skip1177:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1189
+	JLE   skip1180
 
-step1190:
+step1181:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -17673,9 +17512,9 @@ step1190:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1190
+	JL             step1181
 
-skip1189:
+skip1180:
 	VZEROUPPER
 	RET
 
@@ -17687,86 +17526,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1191
+	JGT  skip1182
 	MOVQ rows+16(FP), SI
 
-repeat1192:
+repeat1183:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1192
+	JNZ          repeat1183
 	VZEROUPPER
 	RET
 
-skip1191:
+skip1182:
 	CMPQ DX, $0x20
-	JGT  skip1193
+	JGT  skip1184
 	MOVQ rows+16(FP), SI
 
-repeat1194:
+repeat1185:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1194
+	JNZ          repeat1185
 	VZEROUPPER
 	RET
 
-skip1193:
+skip1184:
 	CMPQ DX, $0x30
-	JGT  skip1195
+	JGT  skip1186
 	MOVQ rows+16(FP), SI
 
-repeat1196:
+repeat1187:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1196
+	JNZ          repeat1187
 	VZEROUPPER
 	RET
 
-skip1195:
+skip1186:
 	CMPQ DX, $0x40
-	JGT  skip1197
+	JGT  skip1188
 	MOVQ rows+16(FP), SI
 
-repeat1198:
+repeat1189:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1198
+	JNZ          repeat1189
 	VZEROUPPER
 	RET
 
-skip1197:
+skip1188:
 	MOVQ rows+16(FP), SI
 
-repeat1199:
+repeat1190:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1200
+	JLE          skip1191
 
-step1201:
+step1192:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1201
+	JL      step1192
 
-skip1200:
+skip1191:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1199
+	JNZ  repeat1190
 	VZEROUPPER
 	RET
 
@@ -17783,9 +17622,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1202
+	JLE   skip1193
 
-step1203:
+step1194:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17806,19 +17645,19 @@ step1203:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip1204
+	JLE     skip1195
 
-step1205:
+step1196:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip1206
+	JNE        skip1197
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip1206:
+skip1197:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -17832,14 +17671,14 @@ skip1206:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step1205
+	JL          step1196
 
-skip1204:
+skip1195:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1203
+	JL   step1194
 
-skip1202:
+skip1193:
 	VZEROUPPER
 	RET
 
@@ -17856,9 +17695,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1207
+	JLE   skip1198
 
-step1208:
+step1199:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -17879,21 +17718,21 @@ step1208:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip1209
+	JLE     skip1200
 
-step1210:
+step1201:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip1211
+	JNE        skip1202
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip1211:
+skip1202:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -17909,14 +17748,14 @@ skip1211:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step1210
+	JL             step1201
 
-skip1209:
+skip1200:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step1208
+	JL   step1199
 
-skip1207:
+skip1198:
 	VZEROUPPER
 	RET
 
@@ -17927,15 +17766,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1212
+	JEQ   skip1203
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1213
+	JLE   skip1204
 
-step1214:
+step1205:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -17950,21 +17789,21 @@ step1214:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1214
+	JL             step1205
 
-skip1213:
+skip1204:
 	VZEROUPPER
 	RET
 
-skip1212:
+skip1203:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1215
+	JLE   skip1206
 
-step1216:
+step1207:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -17978,9 +17817,9 @@ step1216:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1216
+	JL             step1207
 
-skip1215:
+skip1206:
 	VZEROUPPER
 	RET
 
@@ -17992,86 +17831,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1217
+	JGT  skip1208
 	MOVQ rows+16(FP), SI
 
-repeat1218:
+repeat1209:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1218
+	JNZ          repeat1209
 	VZEROUPPER
 	RET
 
-skip1217:
+skip1208:
 	CMPQ DX, $0x20
-	JGT  skip1219
+	JGT  skip1210
 	MOVQ rows+16(FP), SI
 
-repeat1220:
+repeat1211:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1220
+	JNZ          repeat1211
 	VZEROUPPER
 	RET
 
-skip1219:
+skip1210:
 	CMPQ DX, $0x30
-	JGT  skip1221
+	JGT  skip1212
 	MOVQ rows+16(FP), SI
 
-repeat1222:
+repeat1213:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1222
+	JNZ          repeat1213
 	VZEROUPPER
 	RET
 
-skip1221:
+skip1212:
 	CMPQ DX, $0x40
-	JGT  skip1223
+	JGT  skip1214
 	MOVQ rows+16(FP), SI
 
-repeat1224:
+repeat1215:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1224
+	JNZ          repeat1215
 	VZEROUPPER
 	RET
 
-skip1223:
+skip1214:
 	MOVQ rows+16(FP), SI
 
-repeat1225:
+repeat1216:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1226
+	JLE          skip1217
 
-step1227:
+step1218:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1227
+	JL      step1218
 
-skip1226:
+skip1217:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1225
+	JNZ  repeat1216
 	VZEROUPPER
 	RET
 
@@ -18086,9 +17925,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1228
+	JLE            skip1219
 
-step1229:
+step1220:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -18100,9 +17939,9 @@ step1229:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1229
+	JL             step1220
 
-skip1228:
+skip1219:
 	VZEROUPPER
 	RET
 
@@ -18118,9 +17957,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1230
+	JLE            skip1221
 
-step1231:
+step1222:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -18136,9 +17975,9 @@ step1231:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1231
+	JL             step1222
 
-skip1230:
+skip1221:
 	VZEROUPPER
 	RET
 
@@ -18155,9 +17994,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1232
+	JLE            skip1223
 
-step1233:
+step1224:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -18177,9 +18016,9 @@ step1233:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1233
+	JL             step1224
 
-skip1232:
+skip1223:
 	VZEROUPPER
 	RET
 
@@ -18189,44 +18028,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1234
+	JEQ          skip1225
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1235
+	JLE          skip1226
 
-step1236:
+step1227:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step1236
+	JL         step1227
 
-skip1235:
+skip1226:
 	VZEROUPPER
 	RET
 
-skip1234:
+skip1225:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1237
+	JLE   skip1228
 
-step1238:
+step1229:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step1238
+	JL      step1229
 
-skip1237:
+skip1228:
 	VZEROUPPER
 	RET
 
@@ -18236,15 +18075,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1239
+	JEQ   skip1230
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1240
+	JLE   skip1231
 
-step1241:
+step1232:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -18273,21 +18112,21 @@ step1241:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step1241
+	JL         step1232
 
-skip1240:
+skip1231:
 	VZEROUPPER
 	RET
 
-skip1239:
+skip1230:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1242
+	JLE   skip1233
 
-step1243:
+step1234:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -18308,9 +18147,9 @@ step1243:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step1243
+	JL      step1234
 
-skip1242:
+skip1233:
 	VZEROUPPER
 	RET
 
@@ -18322,9 +18161,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1244
+	JLE   skip1235
 
-step1245:
+step1236:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -18334,48 +18173,9 @@ step1245:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step1245
+	JL        step1236
 
-skip1244:
-	VZEROUPPER
-	RET
-
-// func orAVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2
-TEXT ·orAVX2(SB), NOSPLIT, $0-24
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         n+16(FP), DX
-	MOVQ         DX, BX
-	MOVQ         DX, SI
-	ANDQ         $-4, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, SI
-	TESTQ        BX, BX
-	JLE          skip1246
-
-step1247:
-	VMOVUPS (AX)(SI*8), Y1
-	VMOVUPS (CX)(SI*8), Y2
-	VORPS   Y2, Y1, Y1
-	VMOVUPS Y1, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1247
-
-skip1246:
-	CMPQ       BX, DX
-	JEQ        skip1248
-	VMASKMOVPS (AX)(BX*8), Y0, Y1
-	VMASKMOVPS (CX)(BX*8), Y0, Y2
-	VORPS      Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(BX*8)
-
-skip1248:
+skip1235:
 	VZEROUPPER
 	RET
 
@@ -18398,40 +18198,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1249
+	JEQ  skip1237
 
-compare1250:
+compare1238:
 	CMPQ       R8, DI
-	JGE        done1251
+	JGE        done1239
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1251
+	JNE        done1239
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1250
+	JMP        compare1238
 
-done1251:
+done1239:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1249:
-compare1252:
+skip1237:
+compare1240:
 	CMPQ      R8, DI
-	JGE       done1253
+	JGE       done1241
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done1253
+	JNE       done1241
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare1252
+	JMP       compare1240
 
-done1253:
+done1241:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18443,15 +18243,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1254
+	JEQ     skip1242
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1255
+	JLE     skip1243
 
-step1256:
+step1244:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -18460,9 +18260,9 @@ step1256:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1256
+	JL         step1244
 
-skip1255:
+skip1243:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -18484,15 +18284,15 @@ skip1255:
 	VZEROUPPER
 	RET
 
-skip1254:
+skip1242:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1257
+	JLE   skip1245
 
-step1258:
+step1246:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -18500,9 +18300,9 @@ step1258:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1258
+	JL      step1246
 
-skip1257:
+skip1245:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -18531,7 +18331,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1259
+	JEQ          skip1247
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18542,30 +18342,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1260
+	JLE          skip1248
 
-step1261:
+step1249:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1261
+	JL         step1249
 
-skip1260:
+skip1248:
 	CMPQ       DX, CX
-	JEQ        skip1262
+	JEQ        skip1250
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1262:
+skip1250:
 	VZEROUPPER
 	RET
 
-skip1259:
+skip1247:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18576,24 +18376,24 @@ skip1259:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1263
+	JLE          skip1251
 
-step1264:
+step1252:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1264
+	JL      step1252
 
-skip1263:
+skip1251:
 	CMPQ       DX, CX
-	JEQ        skip1265
+	JEQ        skip1253
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1265:
+skip1253:
 	VZEROUPPER
 	RET
 
@@ -18616,40 +18416,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1266
+	JEQ  skip1254
 
-compare1267:
+compare1255:
 	CMPQ       R8, DI
-	JGE        done1268
+	JGE        done1256
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1268
+	JNE        done1256
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1267
+	JMP        compare1255
 
-done1268:
+done1256:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1266:
-compare1269:
+skip1254:
+compare1257:
 	CMPQ      R8, DI
-	JGE       done1270
+	JGE       done1258
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done1270
+	JNE       done1258
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare1269
+	JMP       compare1257
 
-done1270:
+done1258:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18661,15 +18461,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1271
+	JEQ     skip1259
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1272
+	JLE     skip1260
 
-step1273:
+step1261:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -18680,9 +18480,9 @@ step1273:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step1273
+	JL         step1261
 
-skip1272:
+skip1260:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -18702,15 +18502,15 @@ skip1272:
 	VZEROUPPER
 	RET
 
-skip1271:
+skip1259:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1274
+	JLE   skip1262
 
-step1275:
+step1263:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -18720,9 +18520,9 @@ step1275:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step1275
+	JL        step1263
 
-skip1274:
+skip1262:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -18749,7 +18549,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1276
+	JEQ          skip1264
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18761,30 +18561,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1277
+	JLE          skip1265
 
-step1278:
+step1266:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1278
+	JL         step1266
 
-skip1277:
+skip1265:
 	CMPQ       DX, CX
-	JEQ        skip1279
+	JEQ        skip1267
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1279:
+skip1267:
 	VZEROUPPER
 	RET
 
-skip1276:
+skip1264:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18796,24 +18596,24 @@ skip1276:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1280
+	JLE          skip1268
 
-step1281:
+step1269:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1281
+	JL      step1269
 
-skip1280:
+skip1268:
 	CMPQ       DX, CX
-	JEQ        skip1282
+	JEQ        skip1270
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1282:
+skip1270:
 	VZEROUPPER
 	RET
 
@@ -18828,11 +18628,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1283
+	JLE          skip1271
 
-step1284:
+step1272:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1285
+	JEQ       skip1273
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -18915,13 +18715,13 @@ step1284:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip1285:
+skip1273:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1284
+	JL     step1272
 
-skip1283:
+skip1271:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -19206,6 +19006,90 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
+	JNE   skip1274
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1276
+
+step1277:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1275
+	IMULQ   DI, R8
+	MOVBQZX (CX)(R8*1), R8
+	MOVB    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1277
+
+skip1276:
+outside1275:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1274:
+	CMPQ  SI, $+2
+	JNE   skip1278
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1280
+
+step1281:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1279
+	IMULQ   DI, R8
+	MOVWQZX (CX)(R8*1), R8
+	MOVW    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1281
+
+skip1280:
+outside1279:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1278:
+	CMPQ  SI, $+4
+	JNE   skip1282
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1284
+
+step1285:
+	MOVQ    (DX)(SI*8), R8
+	MOVQ    rows+32(FP), R9
+	ADDQ    R8, R9
+	CMOVQCS R9, R8
+	CMPQ    R8, rows+32(FP)
+	JCC     outside1283
+	IMULQ   DI, R8
+	MOVL    (CX)(R8*1), R8
+	MOVL    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1285
+
+skip1284:
+outside1283:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1282:
+	CMPQ  SI, $+8
 	JNE   skip1286
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -19219,8 +19103,8 @@ step1289:
 	CMPQ    R8, rows+32(FP)
 	JCC     outside1287
 	IMULQ   DI, R8
-	MOVBQZX (CX)(R8*1), R8
-	MOVB    R8, (AX)
+	MOVQ    (CX)(R8*1), R8
+	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -19233,7 +19117,7 @@ outside1287:
 	RET
 
 skip1286:
-	CMPQ  SI, $+2
+	CMPQ  SI, $+16
 	JNE   skip1290
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -19247,8 +19131,8 @@ step1293:
 	CMPQ    R8, rows+32(FP)
 	JCC     outside1291
 	IMULQ   DI, R8
-	MOVWQZX (CX)(R8*1), R8
-	MOVW    R8, (AX)
+	VMOVUPS (CX)(R8*1), X0
+	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -19261,93 +19145,132 @@ outside1291:
 	RET
 
 skip1290:
-	CMPQ  SI, $+4
-	JNE   skip1294
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1296
-
-step1297:
-	MOVQ    (DX)(SI*8), R8
-	MOVQ    rows+32(FP), R9
-	ADDQ    R8, R9
-	CMOVQCS R9, R8
-	CMPQ    R8, rows+32(FP)
-	JCC     outside1295
-	IMULQ   DI, R8
-	MOVL    (CX)(R8*1), R8
-	MOVL    R8, (AX)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step1297
-
-skip1296:
-outside1295:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1294:
-	CMPQ  SI, $+8
-	JNE   skip1298
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1300
-
-step1301:
-	MOVQ    (DX)(SI*8), R8
-	MOVQ    rows+32(FP), R9
-	ADDQ    R8, R9
-	CMOVQCS R9, R8
-	CMPQ    R8, rows+32(FP)
-	JCC     outside1299
-	IMULQ   DI, R8
-	MOVQ    (CX)(R8*1), R8
-	MOVQ    R8, (AX)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step1301
-
-skip1300:
-outside1299:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1298:
-	CMPQ  SI, $+16
-	JNE   skip1302
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1304
-
-step1305:
-	MOVQ    (DX)(SI*8), R8
-	MOVQ    rows+32(FP), R9
-	ADDQ    R8, R9
-	CMOVQCS R9, R8
-	CMPQ    R8, rows+32(FP)
-	JCC     outside1303
-	IMULQ   DI, R8
-	VMOVUPS (CX)(R8*1), X0
-	VMOVUPS X0, (AX)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step1305
-
-skip1304:
-outside1303:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1302:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1306
+	JEQ   skip1294
 	CMPQ  SI, $+4
+	JGE   skip1295
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1297
+
+step1298:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1296
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1298
+
+skip1297:
+outside1296:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1295:
+	CMPQ  SI, $+8
+	JGE   skip1299
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1301
+
+step1302:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1300
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1302
+
+skip1301:
+outside1300:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1299:
+	CMPQ  SI, $+16
+	JGE   skip1303
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1305
+
+step1306:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1304
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVQ       (R9), R10
+	MOVQ       R10, (AX)
+	MOVQ       -8(R9)(SI*1), R9
+	MOVQ       R9, -8(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1306
+
+skip1305:
+outside1304:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1303:
+	CMPQ  SI, $+32
 	JGE   skip1307
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -19372,10 +19295,12 @@ step1310:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVWQZX    (R9), R10
-	MOVW       R10, (AX)
-	MOVWQZX    -2(R9)(SI*1), R9
-	MOVW       R9, -2(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -19388,7 +19313,7 @@ outside1308:
 	RET
 
 skip1307:
-	CMPQ  SI, $+8
+	CMPQ  SI, $+64
 	JGE   skip1311
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -19413,10 +19338,12 @@ step1314:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVL       (R9), R10
-	MOVL       R10, (AX)
-	MOVL       -4(R9)(SI*1), R9
-	MOVL       R9, -4(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -19429,19 +19356,153 @@ outside1312:
 	RET
 
 skip1311:
-	CMPQ  SI, $+16
-	JGE   skip1315
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1317
+	JLE   skip1316
 
-step1318:
+step1317:
+	MOVQ    (DX)(R8*8), R9
+	MOVQ    rows+32(FP), R10
+	ADDQ    R9, R10
+	CMOVQCS R10, R9
+	CMPQ    R9, rows+32(FP)
+	JCC     outside1315
+	IMULQ   DI, R9
+	LEAQ    4(R8), R10
+	CMPQ    R10, BX
+	CMOVQGE R8, R10
+	MOVQ    (DX)(R10*8), R10
+	MOVQ    rows+32(FP), R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	IMULQ   DI, R10
+	ADDQ    CX, R9
+	ADDQ    CX, R10
+	MOVQ    SI, R11
+	SUBQ    $+32, R11
+	MOVQ    $+0, R12
+	TESTQ   SI, SI
+	JLE     skip1318
+
+step1319:
+	CMPQ       R12, R11
+	CMOVQGT    R11, R12
+	PREFETCHT1 (R10)(R12*1)
+	PREFETCHT0 2048(AX)(R12*1)
+	VMOVUPS    (R9)(R12*1), Y0
+	VMOVUPS    Y0, (AX)(R12*1)
+	ADDQ       $+32, R12
+	CMPQ       R12, SI
+	JL         step1319
+
+skip1318:
+	ADDQ dstStride+48(FP), AX
+	ADDQ $+1, R8
+	CMPQ R8, BX
+	JL   step1317
+
+skip1316:
+outside1315:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1294:
+	CMPQ  SI, $+4
+	JGE   skip1320
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1322
+
+step1323:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1316
+	JCC        outside1321
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (AX)
+	MOVWQZX    -2(R9)(SI*1), R9
+	MOVW       R9, -2(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1323
+
+skip1322:
+outside1321:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1320:
+	CMPQ  SI, $+8
+	JGE   skip1324
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1326
+
+step1327:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1325
+	IMULQ      DI, R9
+	LEAQ       24(R8), R10
+	CMPQ       R10, BX
+	CMOVQGE    R8, R10
+	MOVQ       (DX)(R10*8), R10
+	MOVQ       rows+32(FP), R11
+	ADDQ       R10, R11
+	CMOVQCS    R11, R10
+	IMULQ      DI, R10
+	ADDQ       CX, R9
+	ADDQ       CX, R10
+	PREFETCHT0 (R10)
+	MOVL       (R9), R10
+	MOVL       R10, (AX)
+	MOVL       -4(R9)(SI*1), R9
+	MOVL       R9, -4(AX)(SI*1)
+	ADDQ       dstStride+48(FP), AX
+	ADDQ       $+1, R8
+	CMPQ       R8, BX
+	JL         step1327
+
+skip1326:
+outside1325:
+	MOVQ R8, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1324:
+	CMPQ  SI, $+16
+	JGE   skip1328
+	MOVQ  $+0, R8
+	TESTQ BX, BX
+	JLE   skip1330
+
+step1331:
+	MOVQ       (DX)(R8*8), R9
+	MOVQ       rows+32(FP), R10
+	ADDQ       R9, R10
+	CMOVQCS    R10, R9
+	CMPQ       R9, rows+32(FP)
+	JCC        outside1329
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19461,154 +19522,16 @@ step1318:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1318
-
-skip1317:
-outside1316:
-	MOVQ R8, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1315:
-	CMPQ  SI, $+32
-	JGE   skip1319
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1321
-
-step1322:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	CMPQ       R9, rows+32(FP)
-	JCC        outside1320
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1322
-
-skip1321:
-outside1320:
-	MOVQ R8, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1319:
-	CMPQ  SI, $+64
-	JGE   skip1323
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1325
-
-step1326:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	CMPQ       R9, rows+32(FP)
-	JCC        outside1324
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1326
-
-skip1325:
-outside1324:
-	MOVQ R8, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1323:
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1328
-
-step1329:
-	MOVQ    (DX)(R8*8), R9
-	MOVQ    rows+32(FP), R10
-	ADDQ    R9, R10
-	CMOVQCS R10, R9
-	CMPQ    R9, rows+32(FP)
-	JCC     outside1327
-	IMULQ   DI, R9
-	LEAQ    4(R8), R10
-	CMPQ    R10, BX
-	CMOVQGE R8, R10
-	MOVQ    (DX)(R10*8), R10
-	MOVQ    rows+32(FP), R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	IMULQ   DI, R10
-	ADDQ    CX, R9
-	ADDQ    CX, R10
-	MOVQ    SI, R11
-	SUBQ    $+32, R11
-	MOVQ    $+0, R12
-	TESTQ   SI, SI
-	JLE     skip1330
-
-step1331:
-	CMPQ       R12, R11
-	CMOVQGT    R11, R12
-	PREFETCHT1 (R10)(R12*1)
-	PREFETCHT0 2048(AX)(R12*1)
-	VMOVUPS    (R9)(R12*1), Y0
-	VMOVUPS    Y0, (AX)(R12*1)
-	ADDQ       $+32, R12
-	CMPQ       R12, SI
 	JL         step1331
 
 skip1330:
-	ADDQ dstStride+48(FP), AX
-	ADDQ $+1, R8
-	CMPQ R8, BX
-	JL   step1329
-
-skip1328:
-outside1327:
+outside1329:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1306:
-	CMPQ  SI, $+4
+skip1328:
+	CMPQ  SI, $+32
 	JGE   skip1332
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -19633,10 +19556,12 @@ step1335:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVWQZX    (R9), R10
-	MOVW       R10, (AX)
-	MOVWQZX    -2(R9)(SI*1), R9
-	MOVW       R9, -2(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R9)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -19649,7 +19574,7 @@ outside1333:
 	RET
 
 skip1332:
-	CMPQ  SI, $+8
+	CMPQ  SI, $+64
 	JGE   skip1336
 	MOVQ  $+0, R8
 	TESTQ BX, BX
@@ -19674,10 +19599,12 @@ step1339:
 	ADDQ       CX, R9
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)
-	MOVL       (R9), R10
-	MOVL       R10, (AX)
-	MOVL       -4(R9)(SI*1), R9
-	MOVL       R9, -4(AX)(SI*1)
+	PREFETCHT0 -1(R10)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R9)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
@@ -19690,144 +19617,17 @@ outside1337:
 	RET
 
 skip1336:
-	CMPQ  SI, $+16
-	JGE   skip1340
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1342
+	JLE   skip1341
 
-step1343:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	CMPQ       R9, rows+32(FP)
-	JCC        outside1341
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	MOVQ       (R9), R10
-	MOVQ       R10, (AX)
-	MOVQ       -8(R9)(SI*1), R9
-	MOVQ       R9, -8(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1343
-
-skip1342:
-outside1341:
-	MOVQ R8, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1340:
-	CMPQ  SI, $+32
-	JGE   skip1344
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1346
-
-step1347:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	CMPQ       R9, rows+32(FP)
-	JCC        outside1345
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R9), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R9)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1347
-
-skip1346:
-outside1345:
-	MOVQ R8, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1344:
-	CMPQ  SI, $+64
-	JGE   skip1348
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1350
-
-step1351:
-	MOVQ       (DX)(R8*8), R9
-	MOVQ       rows+32(FP), R10
-	ADDQ       R9, R10
-	CMOVQCS    R10, R9
-	CMPQ       R9, rows+32(FP)
-	JCC        outside1349
-	IMULQ      DI, R9
-	LEAQ       24(R8), R10
-	CMPQ       R10, BX
-	CMOVQGE    R8, R10
-	MOVQ       (DX)(R10*8), R10
-	MOVQ       rows+32(FP), R11
-	ADDQ       R10, R11
-	CMOVQCS    R11, R10
-	IMULQ      DI, R10
-	ADDQ       CX, R9
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 -1(R10)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R9), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R9)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
-	ADDQ       dstStride+48(FP), AX
-	ADDQ       $+1, R8
-	CMPQ       R8, BX
-	JL         step1351
-
-skip1350:
-outside1349:
-	MOVQ R8, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1348:
-	MOVQ  $+0, R8
-	TESTQ BX, BX
-	JLE   skip1353
-
-step1354:
+step1342:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1352
+	JCC     outside1340
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -19843,9 +19643,9 @@ step1354:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1355
+	JLE     skip1343
 
-step1356:
+step1344:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19853,16 +19653,16 @@ step1356:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1356
+	JL         step1344
 
-skip1355:
+skip1343:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1354
+	JL   step1342
 
-skip1353:
-outside1352:
+skip1341:
+outside1340:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -19877,12 +19677,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1357
+	JNE   skip1345
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1359
+	JLE   skip1347
 
-step1360:
+step1348:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -19890,7 +19690,73 @@ step1360:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1360
+	JL      step1348
+
+skip1347:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1345:
+	CMPQ  SI, $+2
+	JNE   skip1349
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1351
+
+step1352:
+	MOVQ    (DX)(SI*8), R8
+	IMULQ   DI, R8
+	MOVWQZX (CX)(R8*1), R8
+	MOVW    R8, (AX)
+	ADDQ    dstStride+48(FP), AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step1352
+
+skip1351:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1349:
+	CMPQ  SI, $+4
+	JNE   skip1353
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1355
+
+step1356:
+	MOVQ  (DX)(SI*8), R8
+	IMULQ DI, R8
+	MOVL  (CX)(R8*1), R8
+	MOVL  R8, (AX)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step1356
+
+skip1355:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip1353:
+	CMPQ  SI, $+8
+	JNE   skip1357
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip1359
+
+step1360:
+	MOVQ  (DX)(SI*8), R8
+	IMULQ DI, R8
+	MOVQ  (CX)(R8*1), R8
+	MOVQ  R8, (AX)
+	ADDQ  dstStride+48(FP), AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step1360
 
 skip1359:
 	MOVQ SI, done+64(FP)
@@ -19898,7 +19764,7 @@ skip1359:
 	RET
 
 skip1357:
-	CMPQ  SI, $+2
+	CMPQ  SI, $+16
 	JNE   skip1361
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -19907,8 +19773,8 @@ skip1357:
 step1364:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
-	MOVWQZX (CX)(R8*1), R8
-	MOVW    R8, (AX)
+	VMOVUPS (CX)(R8*1), X0
+	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -19920,81 +19786,15 @@ skip1363:
 	RET
 
 skip1361:
-	CMPQ  SI, $+4
-	JNE   skip1365
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1367
-
-step1368:
-	MOVQ  (DX)(SI*8), R8
-	IMULQ DI, R8
-	MOVL  (CX)(R8*1), R8
-	MOVL  R8, (AX)
-	ADDQ  dstStride+48(FP), AX
-	ADDQ  $+1, SI
-	CMPQ  SI, BX
-	JL    step1368
-
-skip1367:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1365:
-	CMPQ  SI, $+8
-	JNE   skip1369
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1371
-
-step1372:
-	MOVQ  (DX)(SI*8), R8
-	IMULQ DI, R8
-	MOVQ  (CX)(R8*1), R8
-	MOVQ  R8, (AX)
-	ADDQ  dstStride+48(FP), AX
-	ADDQ  $+1, SI
-	CMPQ  SI, BX
-	JL    step1372
-
-skip1371:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1369:
-	CMPQ  SI, $+16
-	JNE   skip1373
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip1375
-
-step1376:
-	MOVQ    (DX)(SI*8), R8
-	IMULQ   DI, R8
-	VMOVUPS (CX)(R8*1), X0
-	VMOVUPS X0, (AX)
-	ADDQ    dstStride+48(FP), AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step1376
-
-skip1375:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip1373:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1377
+	JEQ   skip1365
 	CMPQ  SI, $+4
-	JGE   skip1378
+	JGE   skip1366
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1380
+	JLE   skip1368
 
-step1381:
+step1369:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20006,21 +19806,21 @@ step1381:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1381
+	JL         step1369
 
-skip1380:
+skip1368:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1378:
+skip1366:
 	CMPQ  SI, $+8
-	JGE   skip1382
+	JGE   skip1370
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1384
+	JLE   skip1372
 
-step1385:
+step1373:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20032,21 +19832,21 @@ step1385:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1385
+	JL         step1373
 
-skip1384:
+skip1372:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1382:
+skip1370:
 	CMPQ  SI, $+16
-	JGE   skip1386
+	JGE   skip1374
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1388
+	JLE   skip1376
 
-step1389:
+step1377:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20058,21 +19858,21 @@ step1389:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1389
+	JL         step1377
 
-skip1388:
+skip1376:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1386:
+skip1374:
 	CMPQ  SI, $+32
-	JGE   skip1390
+	JGE   skip1378
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1392
+	JLE   skip1380
 
-step1393:
+step1381:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20085,21 +19885,21 @@ step1393:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1393
+	JL         step1381
 
-skip1392:
+skip1380:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1390:
+skip1378:
 	CMPQ  SI, $+64
-	JGE   skip1394
+	JGE   skip1382
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1396
+	JLE   skip1384
 
-step1397:
+step1385:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20112,19 +19912,19 @@ step1397:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1397
+	JL         step1385
 
-skip1396:
+skip1384:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1394:
+skip1382:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1399
+	JLE   skip1387
 
-step1400:
+step1388:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20138,9 +19938,9 @@ step1400:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1401
+	JLE     skip1389
 
-step1402:
+step1390:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20149,27 +19949,27 @@ step1402:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1402
+	JL         step1390
 
-skip1401:
+skip1389:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1400
+	JL   step1388
 
-skip1399:
+skip1387:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1377:
+skip1365:
 	CMPQ  SI, $+4
-	JGE   skip1403
+	JGE   skip1391
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1405
+	JLE   skip1393
 
-step1406:
+step1394:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -20180,21 +19980,21 @@ step1406:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1406
+	JL      step1394
 
-skip1405:
+skip1393:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1403:
+skip1391:
 	CMPQ  SI, $+8
-	JGE   skip1407
+	JGE   skip1395
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1409
+	JLE   skip1397
 
-step1410:
+step1398:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20205,21 +20005,21 @@ step1410:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1410
+	JL    step1398
 
-skip1409:
+skip1397:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1407:
+skip1395:
 	CMPQ  SI, $+16
-	JGE   skip1411
+	JGE   skip1399
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1413
+	JLE   skip1401
 
-step1414:
+step1402:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20230,21 +20030,21 @@ step1414:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1414
+	JL    step1402
 
-skip1413:
+skip1401:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1411:
+skip1399:
 	CMPQ  SI, $+32
-	JGE   skip1415
+	JGE   skip1403
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1417
+	JLE   skip1405
 
-step1418:
+step1406:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20256,21 +20056,21 @@ step1418:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1418
+	JL         step1406
 
-skip1417:
+skip1405:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1415:
+skip1403:
 	CMPQ  SI, $+64
-	JGE   skip1419
+	JGE   skip1407
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1421
+	JLE   skip1409
 
-step1422:
+step1410:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20282,19 +20082,19 @@ step1422:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1422
+	JL         step1410
 
-skip1421:
+skip1409:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1419:
+skip1407:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1424
+	JLE   skip1412
 
-step1425:
+step1413:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20308,9 +20108,9 @@ step1425:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1426
+	JLE     skip1414
 
-step1427:
+step1415:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20318,15 +20118,15 @@ step1427:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1427
+	JL         step1415
 
-skip1426:
+skip1414:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1425
+	JL   step1413
 
-skip1424:
+skip1412:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -20335,86 +20135,86 @@ skip1424:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1428
+	JEQ  skip1416
 	CMPQ width+56(FP), $0x08
-	JGT  skip1429
+	JGT  skip1417
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1431:
+repeat1419:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1430
+	JHI   stop1418
 	SUBQ  DI, R8
-	JCS   stop1430
+	JCS   stop1418
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1430
+	JHI   stop1418
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1430
+	JHI   stop1418
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1432
+	JLE   skip1420
 
-step1433:
+step1421:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1433
+	JL         step1421
 
-skip1432:
+skip1420:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1431
+	JNZ  repeat1419
 
-stop1430:
+stop1418:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1429:
+skip1417:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1435:
+repeat1423:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1434
+	JHI   stop1422
 	SUBQ  DI, R8
-	JCS   stop1434
+	JCS   stop1422
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1434
+	JHI   stop1422
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1434
+	JHI   stop1422
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1436
+	JLE   skip1424
 
-step1437:
+step1425:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -20429,100 +20229,100 @@ step1437:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1437
+	JL         step1425
 
-skip1436:
+skip1424:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1435
+	JNZ  repeat1423
 
-stop1434:
+stop1422:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1428:
+skip1416:
 	CMPQ width+56(FP), $0x08
-	JGT  skip1438
+	JGT  skip1426
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1440:
+repeat1428:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1439
+	JHI   stop1427
 	SUBQ  DI, R8
-	JCS   stop1439
+	JCS   stop1427
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1439
+	JHI   stop1427
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1439
+	JHI   stop1427
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1441
+	JLE   skip1429
 
-step1442:
+step1430:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1442
+	JL      step1430
 
-skip1441:
+skip1429:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1440
+	JNZ  repeat1428
 
-stop1439:
+stop1427:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1438:
+skip1426:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1444:
+repeat1432:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1443
+	JHI   stop1431
 	SUBQ  DI, R8
-	JCS   stop1443
+	JCS   stop1431
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1443
+	JHI   stop1431
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1443
+	JHI   stop1431
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1445
+	JLE   skip1433
 
-step1446:
+step1434:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -20533,16 +20333,16 @@ step1446:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1446
+	JL      step1434
 
-skip1445:
+skip1433:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1444
+	JNZ  repeat1432
 
-stop1443:
+stop1431:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -20557,7 +20357,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1447
+	JEQ          skip1435
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20568,9 +20368,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1448
+	JLE          skip1436
 
-step1449:
+step1437:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20583,11 +20383,11 @@ step1449:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1449
+	JL         step1437
 
-skip1448:
+skip1436:
 	CMPQ       BX, DX
-	JEQ        skip1450
+	JEQ        skip1438
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20599,11 +20399,11 @@ skip1448:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1450:
+skip1438:
 	VZEROUPPER
 	RET
 
-skip1447:
+skip1435:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20614,9 +20414,9 @@ skip1447:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1451
+	JLE          skip1439
 
-step1452:
+step1440:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20629,11 +20429,11 @@ step1452:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1452
+	JL         step1440
 
-skip1451:
+skip1439:
 	CMPQ       BX, DX
-	JEQ        skip1453
+	JEQ        skip1441
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20645,7 +20445,7 @@ skip1451:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1453:
+skip1441:
 	VZEROUPPER
 	RET
 
@@ -20667,15 +20467,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat1454:
+repeat1442:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1455
+	JLE     skip1443
 
-step1456:
+step1444:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -20684,11 +20484,11 @@ step1456:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1456
+	JL        step1444
 
-skip1455:
+skip1443:
 	CMPQ       SI, BX
-	JEQ        skip1457
+	JEQ        skip1445
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -20698,7 +20498,7 @@ skip1455:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip1457:
+skip1445:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -20718,18 +20518,18 @@ skip1457:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1454
+	JNZ        repeat1442
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1458:
+repeat1446:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1458
+	JNZ  repeat1446
 	VZEROUPPER
 	RET
 
@@ -20753,7 +20553,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1459
+	JEQ          skip1447
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20764,9 +20564,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1460
+	JLE          skip1448
 
-step1461:
+step1449:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -20775,11 +20575,11 @@ step1461:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1461
+	JL         step1449
 
-skip1460:
+skip1448:
 	CMPQ       BX, DX
-	JEQ        skip1462
+	JEQ        skip1450
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -20789,11 +20589,11 @@ skip1460:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1462:
+skip1450:
 	VZEROUPPER
 	RET
 
-skip1459:
+skip1447:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20804,9 +20604,9 @@ skip1459:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1463
+	JLE          skip1451
 
-step1464:
+step1452:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -20814,11 +20614,11 @@ step1464:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1464
+	JL        step1452
 
-skip1463:
+skip1451:
 	CMPQ       BX, DX
-	JEQ        skip1465
+	JEQ        skip1453
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -20827,7 +20627,7 @@ skip1463:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1465:
+skip1453:
 	VZEROUPPER
 	RET
 
@@ -20843,7 +20643,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1466:
+step1454:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -20851,7 +20651,7 @@ step1466:
 	VMOVUPS   Y1, (AX)(DI*1)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step1466
+	JL        step1454
 	VZEROUPPER
 	RET
 
@@ -20865,12 +20665,12 @@ TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1467:
+step1455:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1467
+	JL      step1455
 	VZEROUPPER
 	RET
 
@@ -20884,12 +20684,12 @@ TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1468:
+step1456:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step1468
+	JL       step1456
 	VZEROUPPER
 	RET
 
@@ -20903,11 +20703,11 @@ TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1469:
+step1457:
 	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step1469
+	JL         step1457
 	VZEROUPPER
 	RET
 
@@ -20921,13 +20721,13 @@ TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1470:
+step1458:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1470
+	JL      step1458
 	VZEROUPPER
 	RET
 
@@ -20941,13 +20741,13 @@ TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1471:
+step1459:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1471
+	JL      step1459
 	VZEROUPPER
 	RET
 
@@ -20961,13 +20761,13 @@ TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1472:
+step1460:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1472
+	JL      step1460
 	VZEROUPPER
 	RET
 
@@ -20981,13 +20781,13 @@ TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1473:
+step1461:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1473
+	JL      step1461
 	VZEROUPPER
 	RET
 
@@ -21001,13 +20801,13 @@ TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1474:
+step1462:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1474
+	JL      step1462
 	VZEROUPPER
 	RET
 
@@ -21021,7 +20821,7 @@ TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1475:
+step1463:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -21033,7 +20833,7 @@ step1475:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1475
+	JL      step1463
 	VZEROUPPER
 	RET
 
@@ -21053,14 +20853,14 @@ TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1476:
+step1464:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1476
+	JL      step1464
 	VZEROUPPER
 	RET
 
@@ -21074,13 +20874,13 @@ TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1477:
+step1465:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1477
+	JL      step1465
 	VZEROUPPER
 	RET
 
@@ -21100,13 +20900,13 @@ TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1478:
+step1466:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1478
+	JL      step1466
 	VZEROUPPER
 	RET
 
@@ -21122,14 +20922,14 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1479:
+step1467:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1479
+	JL        step1467
 	VZEROUPPER
 	RET
 
@@ -21145,14 +20945,14 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1480:
+step1468:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1480
+	JL        step1468
 	VZEROUPPER
 	RET
 
@@ -21168,7 +20968,7 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1481:
+step1469:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -21176,7 +20976,7 @@ step1481:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1481
+	JL        step1469
 	VZEROUPPER
 	RET
 
@@ -21192,7 +20992,7 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1482:
+step1470:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -21200,7 +21000,7 @@ step1482:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1482
+	JL        step1470
 	VZEROUPPER
 	RET
 
@@ -21214,14 +21014,14 @@ TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1483:
+step1471:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1483
+	JL      step1471
 	VZEROUPPER
 	RET
 
@@ -21235,14 +21035,14 @@ TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1484:
+step1472:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1484
+	JL      step1472
 	VZEROUPPER
 	RET
 
@@ -21256,7 +21056,7 @@ TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1485:
+step1473:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -21270,7 +21070,7 @@ step1485:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1486:
+bit1474:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -21285,7 +21085,7 @@ bit1486:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1487
+	JEQ       done1475
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -21293,13 +21093,13 @@ bit1486:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1486
+	JMP       bit1474
 
-done1487:
+done1475:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1485
+	JL      step1473
 	VZEROUPPER
 	RET
 
@@ -21319,7 +21119,7 @@ TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1488:
+step1476:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21341,7 +21141,7 @@ step1488:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1488
+	JL           step1476
 	VZEROUPPER
 	RET
 
@@ -21367,7 +21167,7 @@ TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1489:
+step1477:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21391,7 +21191,7 @@ step1489:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1489
+	JL           step1477
 	VZEROUPPER
 	RET
 
@@ -21407,7 +21207,7 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1490:
+step1478:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -21417,7 +21217,7 @@ step1490:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1490
+	JL        step1478
 	VZEROUPPER
 	RET
 
@@ -21439,7 +21239,7 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1491:
+step1479:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -21449,7 +21249,7 @@ step1491:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1491
+	JL        step1479
 	VZEROUPPER
 	RET
 
@@ -21463,14 +21263,14 @@ TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1492:
+step1480:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1492
+	JL      step1480
 	VZEROUPPER
 	RET
 
@@ -21484,14 +21284,14 @@ TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1493:
+step1481:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1493
+	JL      step1481
 	VZEROUPPER
 	RET
 
@@ -21505,14 +21305,14 @@ TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1494:
+step1482:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1495:
+bit1483:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -21527,7 +21327,7 @@ bit1495:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1496
+	JEQ       done1484
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -21535,13 +21335,13 @@ bit1495:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1495
+	JMP       bit1483
 
-done1496:
+done1484:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1494
+	JL      step1482
 	VZEROUPPER
 	RET
 
@@ -21555,7 +21355,7 @@ TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1497:
+step1485:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21577,7 +21377,7 @@ step1497:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1497
+	JL           step1485
 	VZEROUPPER
 	RET
 
@@ -21591,7 +21391,7 @@ TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1498:
+step1486:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -21615,7 +21415,7 @@ step1498:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1498
+	JL           step1486
 	VZEROUPPER
 	RET
 
@@ -21631,7 +21431,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1499:
+step1487:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -21639,7 +21439,7 @@ step1499:
 	VMOVUPS   Y1, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step1499
+	JL        step1487
 	VZEROUPPER
 	RET
 
@@ -21653,12 +21453,12 @@ TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1500:
+step1488:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1500
+	JL      step1488
 	VZEROUPPER
 	RET
 
@@ -21672,12 +21472,12 @@ TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1501:
+step1489:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step1501
+	JL       step1489
 	VZEROUPPER
 	RET
 
@@ -21691,11 +21491,11 @@ TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1502:
+step1490:
 	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step1502
+	JL         step1490
 	VZEROUPPER
 	RET
 
@@ -21709,13 +21509,13 @@ TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1503:
+step1491:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1503
+	JL      step1491
 	VZEROUPPER
 	RET
 
@@ -21729,13 +21529,13 @@ TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1504:
+step1492:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1504
+	JL      step1492
 	VZEROUPPER
 	RET
 
@@ -21749,13 +21549,13 @@ TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1505:
+step1493:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1505
+	JL      step1493
 	VZEROUPPER
 	RET
 
@@ -21769,13 +21569,13 @@ TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1506:
+step1494:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1506
+	JL      step1494
 	VZEROUPPER
 	RET
 
@@ -21789,13 +21589,13 @@ TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1507:
+step1495:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1507
+	JL      step1495
 	VZEROUPPER
 	RET
 
@@ -21809,14 +21609,14 @@ TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1508:
+step1496:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1508
+	JL      step1496
 	VZEROUPPER
 	RET
 
@@ -21830,14 +21630,14 @@ TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1509:
+step1497:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1509
+	JL      step1497
 	VZEROUPPER
 	RET
 
@@ -21851,13 +21651,13 @@ TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1510:
+step1498:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1510
+	JL      step1498
 	VZEROUPPER
 	RET
 
@@ -21871,13 +21671,13 @@ TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1511:
+step1499:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1511
+	JL      step1499
 	VZEROUPPER
 	RET
 
@@ -21893,7 +21693,7 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1512:
+step1500:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -21904,7 +21704,7 @@ step1512:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1512
+	JL        step1500
 	VZEROUPPER
 	RET
 
@@ -21920,7 +21720,7 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1513:
+step1501:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -21931,7 +21731,7 @@ step1513:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1513
+	JL        step1501
 	VZEROUPPER
 	RET
 
@@ -21947,7 +21747,7 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1514:
+step1502:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -21960,7 +21760,7 @@ step1514:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1514
+	JL        step1502
 	VZEROUPPER
 	RET
 
@@ -21976,7 +21776,7 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1515:
+step1503:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -21989,7 +21789,7 @@ step1515:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1515
+	JL        step1503
 	VZEROUPPER
 	RET
 
@@ -22003,14 +21803,14 @@ TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1516:
+step1504:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1516
+	JL      step1504
 	VZEROUPPER
 	RET
 
@@ -22024,14 +21824,14 @@ TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1517:
+step1505:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1517
+	JL      step1505
 	VZEROUPPER
 	RET
 
@@ -22045,7 +21845,7 @@ TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1518:
+step1506:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -22059,7 +21859,7 @@ step1518:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1519:
+bit1507:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -22069,16 +21869,16 @@ bit1519:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1520
+	JEQ       done1508
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1519
+	JMP       bit1507
 
-done1520:
+done1508:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1518
+	JL      step1506
 	VZEROUPPER
 	RET
 
@@ -22098,7 +21898,7 @@ TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1521:
+step1509:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22119,7 +21919,7 @@ step1521:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1521
+	JL           step1509
 	VZEROUPPER
 	RET
 
@@ -22133,7 +21933,7 @@ TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1522:
+step1510:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22156,7 +21956,7 @@ step1522:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1522
+	JL           step1510
 	VZEROUPPER
 	RET
 
@@ -22172,7 +21972,7 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1523:
+step1511:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -22189,7 +21989,7 @@ step1523:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1523
+	JL        step1511
 	VZEROUPPER
 	RET
 
@@ -22211,7 +22011,7 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1524:
+step1512:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -22228,7 +22028,7 @@ step1524:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1524
+	JL        step1512
 	VZEROUPPER
 	RET
 
@@ -22242,14 +22042,14 @@ TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1525:
+step1513:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1525
+	JL      step1513
 	VZEROUPPER
 	RET
 
@@ -22263,14 +22063,14 @@ TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1526:
+step1514:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1526
+	JL      step1514
 	VZEROUPPER
 	RET
 
@@ -22284,14 +22084,14 @@ TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1527:
+step1515:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1528:
+bit1516:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -22301,16 +22101,16 @@ bit1528:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1529
+	JEQ       done1517
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1528
+	JMP       bit1516
 
-done1529:
+done1517:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1527
+	JL      step1515
 	VZEROUPPER
 	RET
 
@@ -22324,7 +22124,7 @@ TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1530:
+step1518:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22345,7 +22145,7 @@ step1530:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1530
+	JL           step1518
 	VZEROUPPER
 	RET
 
@@ -22359,7 +22159,7 @@ TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1531:
+step1519:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -22382,7 +22182,7 @@ step1531:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1531
+	JL           step1519
 	VZEROUPPER
 	RET
 
@@ -22398,7 +22198,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1532:
+step1520:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -22406,7 +22206,7 @@ step1532:
 	VMOVUPS   Y1, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step1532
+	JL        step1520
 	VZEROUPPER
 	RET
 
@@ -22420,12 +22220,12 @@ TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1533:
+step1521:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1533
+	JL      step1521
 	VZEROUPPER
 	RET
 
@@ -22439,12 +22239,12 @@ TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1534:
+step1522:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1534
+	JL       step1522
 	VZEROUPPER
 	RET
 
@@ -22458,11 +22258,11 @@ TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1535:
+step1523:
 	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step1535
+	JL         step1523
 	VZEROUPPER
 	RET
 
@@ -22476,13 +22276,13 @@ TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1536:
+step1524:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1536
+	JL      step1524
 	VZEROUPPER
 	RET
 
@@ -22496,13 +22296,13 @@ TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1537:
+step1525:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1537
+	JL      step1525
 	VZEROUPPER
 	RET
 
@@ -22516,13 +22316,13 @@ TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1538:
+step1526:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1538
+	JL      step1526
 	VZEROUPPER
 	RET
 
@@ -22536,13 +22336,13 @@ TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1539:
+step1527:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1539
+	JL      step1527
 	VZEROUPPER
 	RET
 
@@ -22556,13 +22356,13 @@ TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1540:
+step1528:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1540
+	JL      step1528
 	VZEROUPPER
 	RET
 
@@ -22576,14 +22376,14 @@ TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1541:
+step1529:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1541
+	JL      step1529
 	VZEROUPPER
 	RET
 
@@ -22597,14 +22397,14 @@ TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1542:
+step1530:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1542
+	JL      step1530
 	VZEROUPPER
 	RET
 
@@ -22618,13 +22418,13 @@ TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1543:
+step1531:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1543
+	JL      step1531
 	VZEROUPPER
 	RET
 
@@ -22638,13 +22438,13 @@ TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1544:
+step1532:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1544
+	JL      step1532
 	VZEROUPPER
 	RET
 
@@ -22660,7 +22460,7 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1545:
+step1533:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -22679,7 +22479,7 @@ step1545:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1545
+	JL        step1533
 	VZEROUPPER
 	RET
 
@@ -22695,7 +22495,7 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1546:
+step1534:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -22714,7 +22514,7 @@ step1546:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1546
+	JL        step1534
 	VZEROUPPER
 	RET
 
@@ -22730,7 +22530,7 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1547:
+step1535:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -22753,7 +22553,7 @@ step1547:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1547
+	JL        step1535
 	VZEROUPPER
 	RET
 
@@ -22769,7 +22569,7 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1548:
+step1536:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -22792,7 +22592,7 @@ step1548:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1548
+	JL        step1536
 	VZEROUPPER
 	RET
 
@@ -22806,14 +22606,14 @@ TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1549:
+step1537:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1549
+	JL      step1537
 	VZEROUPPER
 	RET
 
@@ -22827,14 +22627,14 @@ TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1550:
+step1538:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1550
+	JL      step1538
 	VZEROUPPER
 	RET
 
@@ -22848,7 +22648,7 @@ TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1551:
+step1539:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -22862,7 +22662,7 @@ step1551:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1552:
+bit1540:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -22872,16 +22672,16 @@ bit1552:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1553
+	JEQ       done1541
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1552
+	JMP       bit1540
 
-done1553:
+done1541:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1551
+	JL      step1539
 	VZEROUPPER
 	RET
 
@@ -22901,7 +22701,7 @@ TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1554:
+step1542:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -22922,7 +22722,7 @@ step1554:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1554
+	JL        step1542
 	VZEROUPPER
 	RET
 
@@ -22936,7 +22736,7 @@ TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1555:
+step1543:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -22959,7 +22759,7 @@ step1555:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1555
+	JL           step1543
 	VZEROUPPER
 	RET
 
@@ -22975,7 +22775,7 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1556:
+step1544:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -23006,7 +22806,7 @@ step1556:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1556
+	JL        step1544
 	VZEROUPPER
 	RET
 
@@ -23022,7 +22822,7 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1557:
+step1545:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -23053,7 +22853,7 @@ step1557:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1557
+	JL        step1545
 	VZEROUPPER
 	RET
 
@@ -23067,14 +22867,14 @@ TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1558:
+step1546:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1558
+	JL      step1546
 	VZEROUPPER
 	RET
 
@@ -23088,14 +22888,14 @@ TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1559:
+step1547:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1559
+	JL      step1547
 	VZEROUPPER
 	RET
 
@@ -23109,14 +22909,14 @@ TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1560:
+step1548:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1561:
+bit1549:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -23126,16 +22926,16 @@ bit1561:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1562
+	JEQ       done1550
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1561
+	JMP       bit1549
 
-done1562:
+done1550:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1560
+	JL      step1548
 	VZEROUPPER
 	RET
 
@@ -23149,7 +22949,7 @@ TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1563:
+step1551:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23170,7 +22970,7 @@ step1563:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1563
+	JL        step1551
 	VZEROUPPER
 	RET
 
@@ -23184,7 +22984,7 @@ TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1564:
+step1552:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -23207,7 +23007,7 @@ step1564:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1564
+	JL           step1552
 	VZEROUPPER
 	RET
 
@@ -23223,7 +23023,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1565:
+step1553:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -23231,7 +23031,7 @@ step1565:
 	VMOVUPS   Y1, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, SI
-	JL        step1565
+	JL        step1553
 	VZEROUPPER
 	RET
 
@@ -23245,12 +23045,12 @@ TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1566:
+step1554:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1566
+	JL      step1554
 	VZEROUPPER
 	RET
 
@@ -23264,12 +23064,12 @@ TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1567:
+step1555:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1567
+	JL       step1555
 	VZEROUPPER
 	RET
 
@@ -23283,11 +23083,11 @@ TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1568:
+step1556:
 	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step1568
+	JL         step1556
 	VZEROUPPER
 	RET
 
@@ -23301,13 +23101,13 @@ TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1569:
+step1557:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1569
+	JL      step1557
 	VZEROUPPER
 	RET
 
@@ -23321,13 +23121,13 @@ TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1570:
+step1558:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1570
+	JL      step1558
 	VZEROUPPER
 	RET
 
@@ -23341,13 +23141,13 @@ TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1571:
+step1559:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1571
+	JL      step1559
 	VZEROUPPER
 	RET
 
@@ -23361,13 +23161,13 @@ TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1572:
+step1560:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1572
+	JL      step1560
 	VZEROUPPER
 	RET
 
@@ -23381,13 +23181,13 @@ TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1573:
+step1561:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1573
+	JL      step1561
 	VZEROUPPER
 	RET
 
@@ -23401,7 +23201,7 @@ TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1574:
+step1562:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -23415,7 +23215,7 @@ step1574:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step1574
+	JL       step1562
 	VZEROUPPER
 	RET
 
@@ -23429,14 +23229,14 @@ TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1575:
+step1563:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1575
+	JL      step1563
 	VZEROUPPER
 	RET
 
@@ -23450,13 +23250,13 @@ TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1576:
+step1564:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1576
+	JL      step1564
 	VZEROUPPER
 	RET
 
@@ -23470,7 +23270,7 @@ TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1577:
+step1565:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -23480,7 +23280,7 @@ step1577:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1577
+	JL        step1565
 	VZEROUPPER
 	RET
 
@@ -23496,7 +23296,7 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1578:
+step1566:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -23531,7 +23331,7 @@ step1578:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1578
+	JL        step1566
 	VZEROUPPER
 	RET
 
@@ -23547,7 +23347,7 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1579:
+step1567:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -23582,7 +23382,7 @@ step1579:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1579
+	JL        step1567
 	VZEROUPPER
 	RET
 
@@ -23598,7 +23398,7 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1580:
+step1568:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -23641,7 +23441,7 @@ step1580:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1580
+	JL        step1568
 	VZEROUPPER
 	RET
 
@@ -23657,7 +23457,7 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1581:
+step1569:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -23700,7 +23500,7 @@ step1581:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1581
+	JL        step1569
 	VZEROUPPER
 	RET
 
@@ -23714,7 +23514,7 @@ TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1582:
+step1570:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23722,7 +23522,7 @@ step1582:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1582
+	JL        step1570
 	VZEROUPPER
 	RET
 
@@ -23736,7 +23536,7 @@ TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1583:
+step1571:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -23744,7 +23544,7 @@ step1583:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1583
+	JL        step1571
 	VZEROUPPER
 	RET
 
@@ -23758,7 +23558,7 @@ TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1584:
+step1572:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -23776,7 +23576,7 @@ step1584:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1585:
+bit1573:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -23793,7 +23593,7 @@ bit1585:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1586
+	JEQ       done1574
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -23803,13 +23603,13 @@ bit1585:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1585
+	JMP       bit1573
 
-done1586:
+done1574:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1584
+	JL      step1572
 	VZEROUPPER
 	RET
 
@@ -23829,7 +23629,7 @@ TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1587:
+step1575:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -23841,12 +23641,12 @@ step1587:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1588
+	JEQ       skip1576
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1588:
+skip1576:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -23862,7 +23662,7 @@ skip1588:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1587
+	JL        step1575
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -23884,7 +23684,7 @@ TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1589:
+step1577:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -23896,12 +23696,12 @@ step1589:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1590
+	JEQ       skip1578
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1590:
+skip1578:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -23919,7 +23719,7 @@ skip1590:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1589
+	JL           step1577
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -23937,7 +23737,7 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1591:
+step1579:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -23996,7 +23796,7 @@ step1591:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1591
+	JL        step1579
 	VZEROUPPER
 	RET
 
@@ -24012,7 +23812,7 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1592:
+step1580:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -24071,7 +23871,7 @@ step1592:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1592
+	JL        step1580
 	VZEROUPPER
 	RET
 
@@ -24085,7 +23885,7 @@ TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1593:
+step1581:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -24095,7 +23895,7 @@ step1593:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1593
+	JL        step1581
 	VZEROUPPER
 	RET
 
@@ -24109,7 +23909,7 @@ TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1594:
+step1582:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -24119,7 +23919,7 @@ step1594:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1594
+	JL        step1582
 	VZEROUPPER
 	RET
 
@@ -24133,14 +23933,14 @@ TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1595:
+step1583:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1596:
+bit1584:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -24157,7 +23957,7 @@ bit1596:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1597
+	JEQ       done1585
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -24167,13 +23967,13 @@ bit1596:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1596
+	JMP       bit1584
 
-done1597:
+done1585:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1595
+	JL      step1583
 	VZEROUPPER
 	RET
 
@@ -24187,7 +23987,7 @@ TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1598:
+step1586:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24196,12 +23996,12 @@ step1598:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1599
+	JEQ       skip1587
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1599:
+skip1587:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24217,7 +24017,7 @@ skip1599:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1598
+	JL        step1586
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -24233,7 +24033,7 @@ TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1600:
+step1588:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -24242,12 +24042,12 @@ step1600:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1601
+	JEQ       skip1589
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1601:
+skip1589:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -24265,7 +24065,7 @@ skip1601:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1600
+	JL           step1588
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -24281,7 +24081,7 @@ TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1602:
+step1590:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -24289,7 +24089,7 @@ step1602:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1602
+	JL      step1590
 	VZEROUPPER
 	RET
 
@@ -24303,7 +24103,7 @@ TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1603:
+step1591:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -24311,7 +24111,7 @@ step1603:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1603
+	JL      step1591
 	VZEROUPPER
 	RET
 
@@ -24325,7 +24125,7 @@ TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1604:
+step1592:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -24335,7 +24135,7 @@ step1604:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1604
+	JL      step1592
 	VZEROUPPER
 	RET
 
@@ -24349,7 +24149,7 @@ TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1605:
+step1593:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -24357,7 +24157,7 @@ step1605:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1605
+	JL      step1593
 	VZEROUPPER
 	RET
 
@@ -24371,13 +24171,13 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1606:
+step1594:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1606
+	JL      step1594
 	VZEROUPPER
 	RET
 
@@ -24391,13 +24191,13 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1607:
+step1595:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1607
+	JL      step1595
 	VZEROUPPER
 	RET
 
@@ -24411,13 +24211,13 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1608:
+step1596:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1608
+	JL      step1596
 	VZEROUPPER
 	RET
 
@@ -24431,13 +24231,13 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1609:
+step1597:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1609
+	JL      step1597
 	VZEROUPPER
 	RET
 
@@ -24451,7 +24251,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1610:
+step1598:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -24459,7 +24259,7 @@ step1610:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1610
+	JL        step1598
 	VZEROUPPER
 	RET
 
@@ -24473,7 +24273,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1611:
+step1599:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -24481,7 +24281,7 @@ step1611:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1611
+	JL        step1599
 	VZEROUPPER
 	RET
 
@@ -24495,13 +24295,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1612:
+step1600:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1612
+	JL      step1600
 	VZEROUPPER
 	RET
 
@@ -24515,13 +24315,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1613:
+step1601:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1613
+	JL      step1601
 	VZEROUPPER
 	RET
 
@@ -24535,13 +24335,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1614:
+step1602:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1614
+	JL      step1602
 	VZEROUPPER
 	RET
 
@@ -24555,13 +24355,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1615:
+step1603:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1615
+	JL       step1603
 	VZEROUPPER
 	RET
 
@@ -24575,13 +24375,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1616:
+step1604:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1616
+	JL       step1604
 	VZEROUPPER
 	RET
 
@@ -24595,13 +24395,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1617:
+step1605:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1617
+	JL       step1605
 	VZEROUPPER
 	RET
 
@@ -24615,7 +24415,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1618:
+step1606:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -24647,7 +24447,7 @@ step1618:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1618
+	JL           step1606
 	VZEROUPPER
 	RET
 
@@ -24673,7 +24473,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1619:
+step1607:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -24714,7 +24514,7 @@ step1619:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1619
+	JL           step1607
 	VZEROUPPER
 	RET
 
@@ -24794,7 +24594,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1620:
+step1608:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -24842,7 +24642,7 @@ step1620:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1620
+	JL           step1608
 	VZEROUPPER
 	RET
 
@@ -24856,7 +24656,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1621:
+step1609:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -24890,7 +24690,7 @@ step1621:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1621
+	JL           step1609
 	VZEROUPPER
 	RET
 
@@ -24918,7 +24718,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1622:
+step1610:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -24937,7 +24737,7 @@ step1622:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1622
+	JL        step1610
 	VZEROUPPER
 	RET
 
@@ -24953,7 +24753,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1623:
+step1611:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -24972,7 +24772,7 @@ step1623:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1623
+	JL        step1611
 	VZEROUPPER
 	RET
 
@@ -24988,7 +24788,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1624:
+step1612:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25007,7 +24807,7 @@ step1624:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1624
+	JL        step1612
 	VZEROUPPER
 	RET
 
@@ -25023,7 +24823,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1625:
+step1613:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25042,7 +24842,7 @@ step1625:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1625
+	JL        step1613
 	VZEROUPPER
 	RET
 
@@ -25056,7 +24856,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1626:
+step1614:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25069,12 +24869,12 @@ step1626:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1627
+	JEQ       skip1615
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1627:
+skip1615:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -25092,7 +24892,7 @@ skip1627:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1626
+	JL           step1614
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -25114,7 +24914,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1628:
+step1616:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25127,12 +24927,12 @@ step1628:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1629
+	JEQ       skip1617
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1629:
+skip1617:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -25149,7 +24949,7 @@ skip1629:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1628
+	JL           step1616
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -25165,47 +24965,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1630:
+step1618:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1632
+	JNE       skip1620
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1631
+	JMP       done1619
 
-skip1632:
+skip1620:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1633
+	JNE       skip1621
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1631
+	JMP       done1619
 
-skip1633:
+skip1621:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1634
+	JNE       skip1622
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1631
+	JMP       done1619
 
-skip1634:
+skip1622:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1635
+	JNE       skip1623
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -25213,9 +25013,9 @@ skip1634:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1631
+	JMP       done1619
 
-skip1635:
+skip1623:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -25371,39 +25171,39 @@ skip1635:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1636
+	JEQ          skip1624
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1636:
+skip1624:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1637
+	JEQ       skip1625
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1637:
+skip1625:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1638
+	JEQ       skip1626
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1638:
+skip1626:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1639
+	JEQ       skip1627
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -25413,13 +25213,13 @@ skip1638:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1639:
+skip1627:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done1631:
+done1619:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step1630
+	JL   step1618
 	VZEROUPPER
 	RET
 
@@ -25463,13 +25263,13 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1640:
+step1628:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1640
+	JL      step1628
 	VZEROUPPER
 	RET
 
@@ -25483,13 +25283,13 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1641:
+step1629:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1641
+	JL      step1629
 	VZEROUPPER
 	RET
 
@@ -25503,13 +25303,13 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1642:
+step1630:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1642
+	JL      step1630
 	VZEROUPPER
 	RET
 
@@ -25523,13 +25323,13 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1643:
+step1631:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1643
+	JL      step1631
 	VZEROUPPER
 	RET
 
@@ -25543,7 +25343,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1644:
+step1632:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -25551,7 +25351,7 @@ step1644:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1644
+	JL        step1632
 	VZEROUPPER
 	RET
 
@@ -25565,7 +25365,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1645:
+step1633:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -25573,7 +25373,7 @@ step1645:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1645
+	JL        step1633
 	VZEROUPPER
 	RET
 
@@ -25587,13 +25387,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1646:
+step1634:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1646
+	JL      step1634
 	VZEROUPPER
 	RET
 
@@ -25607,13 +25407,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1647:
+step1635:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1647
+	JL      step1635
 	VZEROUPPER
 	RET
 
@@ -25633,13 +25433,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1648:
+step1636:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1648
+	JL      step1636
 	VZEROUPPER
 	RET
 
@@ -25653,13 +25453,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1649:
+step1637:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1649
+	JL       step1637
 	VZEROUPPER
 	RET
 
@@ -25673,13 +25473,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1650:
+step1638:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1650
+	JL       step1638
 	VZEROUPPER
 	RET
 
@@ -25693,13 +25493,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1651:
+step1639:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1651
+	JL       step1639
 	VZEROUPPER
 	RET
 
@@ -25713,7 +25513,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1652:
+step1640:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -25751,7 +25551,7 @@ step1652:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1652
+	JL           step1640
 	VZEROUPPER
 	RET
 
@@ -25789,7 +25589,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1653:
+step1641:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -25836,7 +25636,7 @@ step1653:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1653
+	JL           step1641
 	VZEROUPPER
 	RET
 
@@ -25952,7 +25752,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1654:
+step1642:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -26006,7 +25806,7 @@ step1654:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1654
+	JL           step1642
 	VZEROUPPER
 	RET
 
@@ -26020,7 +25820,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1655:
+step1643:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -26059,7 +25859,7 @@ step1655:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1655
+	JL           step1643
 	VZEROUPPER
 	RET
 
@@ -26081,7 +25881,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1656:
+step1644:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26116,7 +25916,7 @@ step1656:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1656
+	JL        step1644
 	VZEROUPPER
 	RET
 
@@ -26132,7 +25932,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1657:
+step1645:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26167,7 +25967,7 @@ step1657:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1657
+	JL        step1645
 	VZEROUPPER
 	RET
 
@@ -26183,7 +25983,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1658:
+step1646:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26218,7 +26018,7 @@ step1658:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1658
+	JL        step1646
 	VZEROUPPER
 	RET
 
@@ -26234,7 +26034,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1659:
+step1647:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26269,7 +26069,7 @@ step1659:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1659
+	JL        step1647
 	VZEROUPPER
 	RET
 
@@ -26283,7 +26083,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1660:
+step1648:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26296,12 +26096,12 @@ step1660:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1661
+	JEQ       skip1649
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1661:
+skip1649:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -26319,7 +26119,7 @@ skip1661:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1660
+	JL           step1648
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -26341,7 +26141,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1662:
+step1650:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26354,12 +26154,12 @@ step1662:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1663
+	JEQ       skip1651
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1663:
+skip1651:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -26376,7 +26176,7 @@ skip1663:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1662
+	JL           step1650
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -26392,47 +26192,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1664:
+step1652:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1666
+	JNE       skip1654
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1665
+	JMP       done1653
 
-skip1666:
+skip1654:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1667
+	JNE       skip1655
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1665
+	JMP       done1653
 
-skip1667:
+skip1655:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1668
+	JNE       skip1656
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1665
+	JMP       done1653
 
-skip1668:
+skip1656:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1669
+	JNE       skip1657
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -26440,9 +26240,9 @@ skip1668:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1665
+	JMP       done1653
 
-skip1669:
+skip1657:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -26610,39 +26410,39 @@ skip1669:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1670
+	JEQ          skip1658
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1670:
+skip1658:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1671
+	JEQ       skip1659
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1671:
+skip1659:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1672
+	JEQ       skip1660
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1672:
+skip1660:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1673
+	JEQ       skip1661
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -26652,13 +26452,13 @@ skip1672:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1673:
+skip1661:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done1665:
+done1653:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step1664
+	JL   step1652
 	VZEROUPPER
 	RET
 
@@ -26719,17 +26519,17 @@ TEXT ·sumRunsFloat32AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X2, Y0
 	SUBQ         $0x04, SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1674
+	JEQ          skip1662
 	MOVQ         runs+16(FP), SI
 
-repeat1675:
+repeat1663:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1676
+	JLE    skip1664
 
-step1677:
+step1665:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y4
 	VADDPD     Y4, Y0, Y0
@@ -26737,11 +26537,11 @@ step1677:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1677
+	JL         step1665
 
-skip1676:
+skip1664:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1678
+	JEQ        skip1666
 	VMASKMOVPS (CX)(BX*4), X1, X4
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y0, Y0
@@ -26749,7 +26549,7 @@ skip1676:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1678:
+skip1666:
 	VADDPD     Y3, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y3
 	VADDPD     Y3, Y0, Y0
@@ -26759,21 +26559,21 @@ skip1678:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1675
+	JNZ        repeat1663
 	VZEROUPPER
 	RET
 
-skip1674:
+skip1662:
 	MOVQ runs+16(FP), SI
 
-repeat1679:
+repeat1667:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1680
+	JLE    skip1668
 
-step1681:
+step1669:
 	PREFETCHT1 16384(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y4
 	VADDPD     Y4, Y0, Y0
@@ -26781,11 +26581,11 @@ step1681:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1681
+	JL         step1669
 
-skip1680:
+skip1668:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1682
+	JEQ        skip1670
 	VMASKMOVPS (CX)(BX*4), X1, X4
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y0, Y0
@@ -26793,7 +26593,7 @@ skip1680:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1682:
+skip1670:
 	VADDPD     Y3, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y3
 	VADDPD     Y3, Y0, Y0
@@ -26803,7 +26603,7 @@ skip1682:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1679
+	JNZ        repeat1667
 	VZEROUPPER
 	RET
 
@@ -26827,16 +26627,16 @@ TEXT ·matchDownFloat32AVX2(SB), NOSPLIT, $0-48
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1683
+	JLE          skip1671
 
-step1684:
+step1672:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1685:
+repeat1673:
 	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*4), Y4
 	VCMPPS    $0x00, Y1, Y4, Y5
@@ -26846,21 +26646,21 @@ repeat1685:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1685
+	JNZ       repeat1673
 	VMOVUPS   Y3, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step1684
+	JL        step1672
 
-skip1683:
+skip1671:
 	CMPQ         DI, SI
-	JEQ          skip1686
+	JEQ          skip1674
 	VMASKMOVPS   (CX)(DI*4), Y0, Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1687:
+repeat1675:
 	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*4), Y0, Y4
 	VCMPPS     $0x00, Y1, Y4, Y5
@@ -26870,10 +26670,10 @@ repeat1687:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1687
+	JNZ        repeat1675
 	VMASKMOVPS Y3, Y0, (AX)(DI*4)
 
-skip1686:
+skip1674:
 	VZEROUPPER
 	RET
 
@@ -26898,17 +26698,17 @@ TEXT ·sumRunsFloat64AVX2(SB), NOSPLIT, $0-40
 	VPMOVSXDQ    X1, Y1
 	SUBQ         $0x04, SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1688
+	JEQ          skip1676
 	MOVQ         runs+16(FP), SI
 
-repeat1689:
+repeat1677:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1690
+	JLE    skip1678
 
-step1691:
+step1679:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Y4
 	VADDPD     Y4, Y2, Y2
@@ -26916,17 +26716,17 @@ step1691:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1691
+	JL         step1679
 
-skip1690:
+skip1678:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1692
+	JEQ        skip1680
 	VMASKMOVPS (CX)(BX*8), Y0, Y4
 	VADDPD     Y4, Y2, Y2
 	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1692:
+skip1680:
 	VADDPD     Y3, Y2, Y2
 	VPERM2F128 $0x01, Y2, Y2, Y3
 	VADDPD     Y3, Y2, Y2
@@ -26936,21 +26736,21 @@ skip1692:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1689
+	JNZ        repeat1677
 	VZEROUPPER
 	RET
 
-skip1688:
+skip1676:
 	MOVQ runs+16(FP), SI
 
-repeat1693:
+repeat1681:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1694
+	JLE    skip1682
 
-step1695:
+step1683:
 	PREFETCHT1 16384(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Y4
 	VADDPD     Y4, Y2, Y2
@@ -26958,17 +26758,17 @@ step1695:
 	VADDPD     Y4, Y3, Y3
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1695
+	JL         step1683
 
-skip1694:
+skip1682:
 	CMPQ       BX, n+24(FP)
-	JEQ        skip1696
+	JEQ        skip1684
 	VMASKMOVPS (CX)(BX*8), Y0, Y4
 	VADDPD     Y4, Y2, Y2
 	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
 	VADDPD     Y4, Y3, Y3
 
-skip1696:
+skip1684:
 	VADDPD     Y3, Y2, Y2
 	VPERM2F128 $0x01, Y2, Y2, Y3
 	VADDPD     Y3, Y2, Y2
@@ -26978,7 +26778,7 @@ skip1696:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat1693
+	JNZ        repeat1681
 	VZEROUPPER
 	RET
 
@@ -27003,16 +26803,16 @@ TEXT ·matchDownFloat64AVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1697
+	JLE          skip1685
 
-step1698:
+step1686:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1699:
+repeat1687:
 	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*8), Y4
 	VCMPPD    $0x00, Y1, Y4, Y5
@@ -27022,21 +26822,21 @@ repeat1699:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1699
+	JNZ       repeat1687
 	VMOVUPS   Y3, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, DI
-	JL        step1698
+	JL        step1686
 
-skip1697:
+skip1685:
 	CMPQ         DI, SI
-	JEQ          skip1700
+	JEQ          skip1688
 	VMASKMOVPS   (CX)(DI*8), Y0, Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1701:
+repeat1689:
 	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*8), Y0, Y4
 	VCMPPD     $0x00, Y1, Y4, Y5
@@ -27046,10 +26846,10 @@ repeat1701:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1701
+	JNZ        repeat1689
 	VMASKMOVPS Y3, Y0, (AX)(DI*8)
 
-skip1700:
+skip1688:
 	VZEROUPPER
 	RET
 
@@ -27073,16 +26873,16 @@ TEXT ·matchDownInt32AVX2(SB), NOSPLIT, $0-48
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1702
+	JLE          skip1690
 
-step1703:
+step1691:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1704:
+repeat1692:
 	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*4), Y4
 	VPCMPEQD  Y1, Y4, Y4
@@ -27090,21 +26890,21 @@ repeat1704:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1704
+	JNZ       repeat1692
 	VMOVUPS   Y3, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step1703
+	JL        step1691
 
-skip1702:
+skip1690:
 	CMPQ         DI, SI
-	JEQ          skip1705
+	JEQ          skip1693
 	VMASKMOVPS   (CX)(DI*4), Y0, Y1
 	VPBROADCASTD rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1706:
+repeat1694:
 	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*4), Y0, Y4
 	VPCMPEQD   Y1, Y4, Y4
@@ -27112,10 +26912,10 @@ repeat1706:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1706
+	JNZ        repeat1694
 	VMASKMOVPS Y3, Y0, (AX)(DI*4)
 
-skip1705:
+skip1693:
 	VZEROUPPER
 	RET
 
@@ -27140,16 +26940,16 @@ TEXT ·matchDownInt64AVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip1707
+	JLE          skip1695
 
-step1708:
+step1696:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), R10
 
-repeat1709:
+repeat1697:
 	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
 	VMOVUPS   (R9)(R8*8), Y4
 	VPCMPEQQ  Y1, Y4, Y4
@@ -27157,21 +26957,21 @@ repeat1709:
 	VMOVAPS   Y3, Y3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat1709
+	JNZ       repeat1697
 	VMOVUPS   Y3, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, DI
-	JL        step1708
+	JL        step1696
 
-skip1707:
+skip1695:
 	CMPQ         DI, SI
-	JEQ          skip1710
+	JEQ          skip1698
 	VMASKMOVPS   (CX)(DI*8), Y0, Y1
 	VPBROADCASTQ rows+24(FP), Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         rows+24(FP), CX
 
-repeat1711:
+repeat1699:
 	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
 	VMASKMOVPS (BX)(DI*8), Y0, Y4
 	VPCMPEQQ   Y1, Y4, Y4
@@ -27179,10 +26979,10 @@ repeat1711:
 	VMOVAPS    Y3, Y3
 	SUBQ       DX, BX
 	DECQ       CX
-	JNZ        repeat1711
+	JNZ        repeat1699
 	VMASKMOVPS Y3, Y0, (AX)(DI*8)
 
-skip1710:
+skip1698:
 	VZEROUPPER
 	RET
 
@@ -27192,12 +26992,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1712
+	JEQ     skip1700
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1713:
+step1701:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -27207,16 +27007,16 @@ step1713:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1713
+	JL           step1701
 	VZEROUPPER
 	RET
 
-skip1712:
+skip1700:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1714:
+step1702:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -27224,7 +27024,7 @@ step1714:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1714
+	JL           step1702
 	VZEROUPPER
 	RET
 
@@ -27234,12 +27034,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1715
+	JEQ     skip1703
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1716:
+step1704:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27249,16 +27049,16 @@ step1716:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1716
+	JL         step1704
 	VZEROUPPER
 	RET
 
-skip1715:
+skip1703:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1717:
+step1705:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -27266,7 +27066,7 @@ step1717:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1717
+	JL         step1705
 	VZEROUPPER
 	RET
 
@@ -27280,15 +27080,195 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1706
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1707:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1707
+	VZEROUPPER
+	RET
+
+skip1706:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1708:
+	VPMOVSXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step1708
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1709
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1710:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1710
+	VZEROUPPER
+	RET
+
+skip1709:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1711:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1711
+	VZEROUPPER
+	RET
+
+// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1712
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1713:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1713
+	VZEROUPPER
+	RET
+
+skip1712:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1714:
+	VPMOVZXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step1714
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1715
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1716:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1716
+	VZEROUPPER
+	RET
+
+skip1715:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1717:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1717
+	VZEROUPPER
+	RET
+
+// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
 	JEQ     skip1718
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step1719:
-	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
+	VPMOVSXWD  (CX)(BX*2), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -27303,7 +27283,7 @@ skip1718:
 	PCALIGN $0x20
 
 step1720:
-	VPMOVSXBD (CX)(BX*1), Z0
+	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -27312,9 +27292,9 @@ step1720:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt8AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -27325,17 +27305,17 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 
 step1722:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step1722
@@ -27352,21 +27332,21 @@ step1723:
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step1723
 	VZEROUPPER
 	RET
 
-// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -27376,9 +27356,9 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1725:
-	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
+	VPMOVZXWD  (CX)(BX*2), Z0
 	VCVTDQ2PS  Z0, Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
@@ -27393,7 +27373,7 @@ skip1724:
 	PCALIGN $0x20
 
 step1726:
-	VPMOVZXBD (CX)(BX*1), Z0
+	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
@@ -27402,9 +27382,9 @@ step1726:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
+// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
+TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -27415,17 +27395,17 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 
 step1728:
 	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
 	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step1728
@@ -27444,19 +27424,19 @@ step1729:
 	VBLENDMPS    Z0, Z1, K1, Z2
 	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
+	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step1729
 	VZEROUPPER
 	RET
 
-// func castInt16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -27466,10 +27446,9 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1731:
-	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
@@ -27483,190 +27462,11 @@ skip1730:
 	PCALIGN $0x20
 
 step1732:
-	VPMOVSXWD (CX)(BX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1732
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1733
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1734:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1734
-	VZEROUPPER
-	RET
-
-skip1733:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1735:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1735
-	VZEROUPPER
-	RET
-
-// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1736
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1737:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1737
-	VZEROUPPER
-	RET
-
-skip1736:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1738:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1738
-	VZEROUPPER
-	RET
-
-// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1739
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1740:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1740
-	VZEROUPPER
-	RET
-
-skip1739:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1741:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1741
-	VZEROUPPER
-	RET
-
-// func castInt32ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1742
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1743:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1743
-	VZEROUPPER
-	RET
-
-skip1742:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1744:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1744
+	JL        step1732
 	VZEROUPPER
 	RET
 
@@ -27676,12 +27476,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1745
+	JEQ     skip1733
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1746:
+step1734:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27696,16 +27496,16 @@ step1746:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1746
+	JL           step1734
 	VZEROUPPER
 	RET
 
-skip1745:
+skip1733:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1747:
+step1735:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -27718,7 +27518,7 @@ step1747:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1747
+	JL           step1735
 	VZEROUPPER
 	RET
 
@@ -27728,33 +27528,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1748
+	JEQ     skip1736
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1749:
+step1737:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1749
+	JL         step1737
 	VZEROUPPER
 	RET
 
-skip1748:
+skip1736:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1750:
+step1738:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1750
+	JL        step1738
 	VZEROUPPER
 	RET
 
@@ -27764,12 +27564,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1751
+	JEQ     skip1739
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1752:
+step1740:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27777,22 +27577,22 @@ step1752:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1752
+	JL         step1740
 	VZEROUPPER
 	RET
 
-skip1751:
+skip1739:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1753:
+step1741:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1753
+	JL        step1741
 	VZEROUPPER
 	RET
 
@@ -27802,12 +27602,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1754
+	JEQ     skip1742
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1755:
+step1743:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -27815,22 +27615,22 @@ step1755:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1755
+	JL         step1743
 	VZEROUPPER
 	RET
 
-skip1754:
+skip1742:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1756:
+step1744:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1756
+	JL        step1744
 	VZEROUPPER
 	RET
 
@@ -27840,12 +27640,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1757
+	JEQ     skip1745
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1758:
+step1746:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27859,6 +27659,244 @@ step1758:
 	VORPS        Z2, Z0, Z2
 	VCMPPS       $0x07, Z0, Z0, K1
 	VBLENDMPS    Z1, Z2, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1746
+	VZEROUPPER
+	RET
+
+skip1745:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1747:
+	VMOVUPS      (CX)(BX*4), Z0
+	VPSRLD       $0x10, Z0, Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
+	VORPS        Z2, Z0, Z2
+	VCMPPS       $0x07, Z0, Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z3
+	VPSRLD       $0x10, Z3, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1747
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1748
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1749:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*4)
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1749
+	VZEROUPPER
+	RET
+
+skip1748:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1750:
+	VCVTPD2PS    (CX)(BX*8), Y0
+	VCVTPD2PS    64(CX)(BX*8), Y1
+	VINSERTF64X4 $0x01, Y1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1750
+	VZEROUPPER
+	RET
+
+// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1751
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1752:
+	PREFETCHT0    2048(CX)(BX*4)
+	PREFETCHT0    2048(AX)(BX*8)
+	PREFETCHT0    2112(AX)(BX*8)
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step1752
+	VZEROUPPER
+	RET
+
+skip1751:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1753:
+	VMOVUPS       (CX)(BX*4), Z0
+	VCVTPS2PD     Y0, Z1
+	VMOVUPS       Z1, (AX)(BX*8)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPS       Z0, 64(AX)(BX*8)
+	ADDQ          $+16, BX
+	CMPQ          BX, DX
+	JL            step1753
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1754
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1755:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1755
+	VZEROUPPER
+	RET
+
+skip1754:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1756:
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VPADDQ       Z3, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z3, Z3
+	VORPS        Z3, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y0
+	VMOVUPS      Y0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1756
+	VZEROUPPER
+	RET
+
+// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1757
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1758:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2112(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
+	VPADDQ       Z5, Z4, Z4
+	VORPS        Z4, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VPSRLD       $0x10, Z2, Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
+	VPADDD       Z1, Z2, Z1
+	VPADDD       Z0, Z1, Z0
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
+	VORPS        Z1, Z2, Z1
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z3
 	VPSRLD       $0x10, Z3, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
@@ -27873,278 +27911,40 @@ skip1757:
 	PCALIGN $0x20
 
 step1759:
-	VMOVUPS      (CX)(BX*4), Z0
-	VPSRLD       $0x10, Z0, Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
+	VMOVUPS      (CX)(BX*8), Z0
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VPADDQ       Z4, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      64(CX)(BX*8), Z1
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
+	VPADDQ       Z5, Z4, Z4
+	VORPS        Z4, Z1, Z1
+	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z1
+	VCVTPD2PS    Z0, Y2
+	VCVTPD2PS    Z1, Y0
+	VINSERTF64X4 $0x01, Y0, Z2, Z2
+	VPSRLD       $0x10, Z2, Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
 	VPADDD       Z1, Z2, Z1
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z2
-	VORPS        Z2, Z0, Z2
-	VCMPPS       $0x07, Z0, Z0, K1
-	VBLENDMPS    Z1, Z2, K1, Z3
+	VPADDD       Z0, Z1, Z0
+	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
+	VORPS        Z1, Z2, Z1
+	VCMPPS       $0x07, Z2, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z3
 	VPSRLD       $0x10, Z3, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
 	JL           step1759
-	VZEROUPPER
-	RET
-
-// func castFloat64ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1760
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1761:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*4)
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1761
-	VZEROUPPER
-	RET
-
-skip1760:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1762:
-	VCVTPD2PS    (CX)(BX*8), Y0
-	VCVTPD2PS    64(CX)(BX*8), Y1
-	VINSERTF64X4 $0x01, Y1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1762
-	VZEROUPPER
-	RET
-
-// func castFloat32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1763
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1764:
-	PREFETCHT0    2048(CX)(BX*4)
-	PREFETCHT0    2048(AX)(BX*8)
-	PREFETCHT0    2112(AX)(BX*8)
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step1764
-	VZEROUPPER
-	RET
-
-skip1763:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1765:
-	VMOVUPS       (CX)(BX*4), Z0
-	VCVTPS2PD     Y0, Z1
-	VMOVUPS       Z1, (AX)(BX*8)
-	VEXTRACTF64X4 $0x01, Z0, Y0
-	VCVTPS2PD     Y0, Z0
-	VMOVUPS       Z0, 64(AX)(BX*8)
-	ADDQ          $+16, BX
-	CMPQ          BX, DX
-	JL            step1765
-	VZEROUPPER
-	RET
-
-// func castFloat64ToFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1766
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1767:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1767
-	VZEROUPPER
-	RET
-
-skip1766:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1768:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z3, Z3
-	VORPS        Z3, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VCVTPS2PH    $0x00, Z2, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1768
-	VZEROUPPER
-	RET
-
-// func castFloat64ToBFloat16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1769
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1770:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2112(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z4
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
-	VPADDQ       Z5, Z4, Z4
-	VORPS        Z4, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VPSRLD       $0x10, Z2, Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
-	VPADDD       Z1, Z2, Z1
-	VPADDD       Z0, Z1, Z0
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
-	VORPS        Z1, Z2, Z1
-	VCMPPS       $0x07, Z2, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z3
-	VPSRLD       $0x10, Z3, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1770
-	VZEROUPPER
-	RET
-
-skip1769:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1771:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VPADDQ       Z4, Z1, Z1
-	VORPS        Z1, Z0, Z0
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      64(CX)(BX*8), Z1
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z4
-	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z5
-	VPADDQ       Z5, Z4, Z4
-	VORPS        Z4, Z1, Z1
-	VPBROADCASTQ repeatffffff8000000000<>+0(SB), Z4
-	VANDPS       Z4, Z1, Z1
-	VCVTPD2PS    Z0, Y2
-	VCVTPD2PS    Z1, Y0
-	VINSERTF64X4 $0x01, Y0, Z2, Z2
-	VPSRLD       $0x10, Z2, Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPBROADCASTQ repeat00007fff00007fff<>+0(SB), Z1
-	VPADDD       Z1, Z2, Z1
-	VPADDD       Z0, Z1, Z0
-	VPBROADCASTQ repeat0040000000400000<>+0(SB), Z1
-	VORPS        Z1, Z2, Z1
-	VCMPPS       $0x07, Z2, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z3
-	VPSRLD       $0x10, Z3, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1771
 	VZEROUPPER
 	RET
 
@@ -28154,12 +27954,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1772
+	JEQ     skip1760
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1773:
+step1761:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -28179,16 +27979,16 @@ step1773:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1773
+	JL           step1761
 	VZEROUPPER
 	RET
 
-skip1772:
+skip1760:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1774:
+step1762:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -28205,7 +28005,7 @@ step1774:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1774
+	JL           step1762
 	VZEROUPPER
 	RET
 
@@ -28215,12 +28015,12 @@ TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1775
+	JEQ     skip1763
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1776:
+step1764:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -28231,16 +28031,16 @@ step1776:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1776
+	JL         step1764
 	VZEROUPPER
 	RET
 
-skip1775:
+skip1763:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1777:
+step1765:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -28249,7 +28049,7 @@ step1777:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1777
+	JL        step1765
 	VZEROUPPER
 	RET
 
@@ -28259,12 +28059,12 @@ TEXT ·castInt32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1778
+	JEQ     skip1766
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1779:
+step1767:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28283,16 +28083,16 @@ step1779:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1779
+	JL         step1767
 	VZEROUPPER
 	RET
 
-skip1778:
+skip1766:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1780:
+step1768:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28309,7 +28109,7 @@ step1780:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1780
+	JL        step1768
 	VZEROUPPER
 	RET
 
@@ -28319,12 +28119,12 @@ TEXT ·castInt64ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1781
+	JEQ     skip1769
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1782:
+step1770:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -28352,16 +28152,16 @@ step1782:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1782
+	JL         step1770
 	VZEROUPPER
 	RET
 
-skip1781:
+skip1769:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1783:
+step1771:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -28386,7 +28186,7 @@ step1783:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1783
+	JL        step1771
 	VZEROUPPER
 	RET
 
@@ -28396,12 +28196,12 @@ TEXT ·castBoolToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1784
+	JEQ     skip1772
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1785:
+step1773:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*1), X0
@@ -28410,23 +28210,23 @@ step1785:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1785
+	JL           step1773
 	VZEROUPPER
 	RET
 
-skip1784:
+skip1772:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1786:
+step1774:
 	VMOVUPS      (CX)(BX*1), X0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
 	VPMINUB      X1, X0, X0
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1786
+	JL           step1774
 	VZEROUPPER
 	RET
 
@@ -28436,33 +28236,33 @@ TEXT ·castInt8ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1787
+	JEQ     skip1775
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1788:
+step1776:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1788
+	JL         step1776
 	VZEROUPPER
 	RET
 
-skip1787:
+skip1775:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1789:
+step1777:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1789
+	JL        step1777
 	VZEROUPPER
 	RET
 
@@ -28472,33 +28272,33 @@ TEXT ·castUint8ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1790
+	JEQ     skip1778
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1791:
+step1779:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1791
+	JL         step1779
 	VZEROUPPER
 	RET
 
-skip1790:
+skip1778:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1792:
+step1780:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1792
+	JL        step1780
 	VZEROUPPER
 	RET
 
@@ -28508,12 +28308,12 @@ TEXT ·castInt32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1793
+	JEQ     skip1781
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1794:
+step1782:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28524,16 +28324,16 @@ step1794:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1794
+	JL         step1782
 	VZEROUPPER
 	RET
 
-skip1793:
+skip1781:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1795:
+step1783:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -28542,7 +28342,7 @@ step1795:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1795
+	JL        step1783
 	VZEROUPPER
 	RET
 
@@ -28552,12 +28352,12 @@ TEXT ·castInt64ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1796
+	JEQ     skip1784
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1797:
+step1785:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -28572,16 +28372,16 @@ step1797:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1797
+	JL         step1785
 	VZEROUPPER
 	RET
 
-skip1796:
+skip1784:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1798:
+step1786:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -28594,7 +28394,7 @@ step1798:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1798
+	JL        step1786
 	VZEROUPPER
 	RET
 
@@ -28604,12 +28404,12 @@ TEXT ·castBoolToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1799
+	JEQ     skip1787
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1800:
+step1788:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXBW    (CX)(BX*1), Y0
@@ -28618,23 +28418,23 @@ step1800:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1800
+	JL           step1788
 	VZEROUPPER
 	RET
 
-skip1799:
+skip1787:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1801:
+step1789:
 	VPMOVZXBW    (CX)(BX*1), Y0
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
 	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1801
+	JL           step1789
 	VZEROUPPER
 	RET
 
@@ -28644,17 +28444,163 @@ TEXT ·castInt8ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1790
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1791:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1791
+	VZEROUPPER
+	RET
+
+skip1790:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1792:
+	VPMOVSXBD (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step1792
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1793
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1794:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1794
+	VZEROUPPER
+	RET
+
+skip1793:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1795:
+	VPMOVZXBD (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step1795
+	VZEROUPPER
+	RET
+
+// func castInt16ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1796
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1797:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1797
+	VZEROUPPER
+	RET
+
+skip1796:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1798:
+	VPMOVSXWD (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step1798
+	VZEROUPPER
+	RET
+
+// func castUint16ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1799
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1800:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step1800
+	VZEROUPPER
+	RET
+
+skip1799:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1801:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step1801
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
 	JEQ     skip1802
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step1803:
-	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
+	VMOVUPS    (CX)(BX*8), X0
+	VMOVUPS    16(CX)(BX*8), X1
+	VSHUFPS    $0x88, X1, X0, X0
+	VMOVUPS    X0, (AX)(BX*4)
+	ADDQ       $+4, BX
 	CMPQ       BX, DX
 	JL         step1803
 	VZEROUPPER
@@ -28666,17 +28612,19 @@ skip1802:
 	PCALIGN $0x20
 
 step1804:
-	VPMOVSXBD (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1804
+	VMOVUPS (CX)(BX*8), X0
+	VMOVUPS 16(CX)(BX*8), X1
+	VSHUFPS $0x88, X1, X0, X0
+	VMOVUPS X0, (AX)(BX*4)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step1804
 	VZEROUPPER
 	RET
 
-// func castUint8ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
+// func castBoolToInt32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28686,13 +28634,15 @@ TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1806:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1806
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*4)
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1806
 	VZEROUPPER
 	RET
 
@@ -28702,17 +28652,19 @@ skip1805:
 	PCALIGN $0x20
 
 step1807:
-	VPMOVZXBD (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1807
+	VPMOVZXBD    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step1807
 	VZEROUPPER
 	RET
 
-// func castInt16ToInt32AVX512(dst uintptr, src uintptr, n int)
+// func castInt8ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28722,11 +28674,11 @@ TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1809:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXBQ  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
 	CMPQ       BX, DX
 	JL         step1809
 	VZEROUPPER
@@ -28738,17 +28690,17 @@ skip1808:
 	PCALIGN $0x20
 
 step1810:
-	VPMOVSXWD (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
+	VPMOVSXBQ (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
 	CMPQ      BX, DX
 	JL        step1810
 	VZEROUPPER
 	RET
 
-// func castUint16ToInt32AVX512(dst uintptr, src uintptr, n int)
+// func castUint8ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28758,11 +28710,11 @@ TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1812:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXBQ  (CX)(BX*1), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
 	CMPQ       BX, DX
 	JL         step1812
 	VZEROUPPER
@@ -28774,17 +28726,17 @@ skip1811:
 	PCALIGN $0x20
 
 step1813:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
+	VPMOVZXBQ (CX)(BX*1), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
 	CMPQ      BX, DX
 	JL        step1813
 	VZEROUPPER
 	RET
 
-// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
+// func castInt16ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28794,13 +28746,11 @@ TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1815:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (CX)(BX*8), X0
-	VMOVUPS    16(CX)(BX*8), X1
-	VSHUFPS    $0x88, X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*4)
-	ADDQ       $+4, BX
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVSXWQ  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
 	CMPQ       BX, DX
 	JL         step1815
 	VZEROUPPER
@@ -28812,19 +28762,17 @@ skip1814:
 	PCALIGN $0x20
 
 step1816:
-	VMOVUPS (CX)(BX*8), X0
-	VMOVUPS 16(CX)(BX*8), X1
-	VSHUFPS $0x88, X1, X0, X0
-	VMOVUPS X0, (AX)(BX*4)
-	ADDQ    $+4, BX
-	CMPQ    BX, DX
-	JL      step1816
+	VPMOVSXWQ (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step1816
 	VZEROUPPER
 	RET
 
-// func castBoolToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
+// func castUint16ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28834,15 +28782,13 @@ TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1818:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*4)
-	VPMOVZXBD    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1818
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*8)
+	VPMOVZXWQ  (CX)(BX*2), Z0
+	VMOVUPS    Z0, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step1818
 	VZEROUPPER
 	RET
 
@@ -28852,19 +28798,17 @@ skip1817:
 	PCALIGN $0x20
 
 step1819:
-	VPMOVZXBD    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1819
+	VPMOVZXWQ (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step1819
 	VZEROUPPER
 	RET
 
-// func castInt8ToInt64AVX512(dst uintptr, src uintptr, n int)
+// func castInt32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28874,9 +28818,9 @@ TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1821:
-	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXBQ  (CX)(BX*1), Z0
+	VPMOVSXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
@@ -28890,7 +28834,7 @@ skip1820:
 	PCALIGN $0x20
 
 step1822:
-	VPMOVSXBQ (CX)(BX*1), Z0
+	VPMOVSXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
@@ -28898,9 +28842,9 @@ step1822:
 	VZEROUPPER
 	RET
 
-// func castUint8ToInt64AVX512(dst uintptr, src uintptr, n int)
+// func castUint32ToInt64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28910,9 +28854,9 @@ TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1824:
-	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXBQ  (CX)(BX*1), Z0
+	VPMOVZXDQ  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
@@ -28926,155 +28870,11 @@ skip1823:
 	PCALIGN $0x20
 
 step1825:
-	VPMOVZXBQ (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1825
-	VZEROUPPER
-	RET
-
-// func castInt16ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1826
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1827:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXWQ  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1827
-	VZEROUPPER
-	RET
-
-skip1826:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1828:
-	VPMOVSXWQ (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1828
-	VZEROUPPER
-	RET
-
-// func castUint16ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1829
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1830:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXWQ  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1830
-	VZEROUPPER
-	RET
-
-skip1829:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1831:
-	VPMOVZXWQ (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1831
-	VZEROUPPER
-	RET
-
-// func castInt32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1832
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1833:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1833
-	VZEROUPPER
-	RET
-
-skip1832:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1834:
-	VPMOVSXDQ (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1834
-	VZEROUPPER
-	RET
-
-// func castUint32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1835
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1836:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1836
-	VZEROUPPER
-	RET
-
-skip1835:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1837:
 	VPMOVZXDQ (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*8)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1837
+	JL        step1825
 	VZEROUPPER
 	RET
 
@@ -29084,17 +28884,191 @@ TEXT ·castBoolToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1826
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1827:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1827
+	VZEROUPPER
+	RET
+
+skip1826:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1828:
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1828
+	VZEROUPPER
+	RET
+
+// func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1829
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1830:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1830
+	VZEROUPPER
+	RET
+
+skip1829:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1831:
+	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1831
+	VZEROUPPER
+	RET
+
+// func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1832
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1833:
+	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1833
+	VZEROUPPER
+	RET
+
+skip1832:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1834:
+	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1834
+	VZEROUPPER
+	RET
+
+// func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip1835
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1836:
+	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(AX)(BX*8)
+	VPMOVSXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1836
+	VZEROUPPER
+	RET
+
+skip1835:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step1837:
+	VPMOVSXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1837
+	VZEROUPPER
+	RET
+
+// func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
 	JEQ     skip1838
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step1839:
-	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
+	VPMOVZXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29108,9 +29082,11 @@ skip1838:
 	PCALIGN $0x20
 
 step1840:
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
+	VPMOVZXWQ    (CX)(BX*2), Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
+	VSUBPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29118,9 +29094,9 @@ step1840:
 	VZEROUPPER
 	RET
 
-// func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
+TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -29130,9 +29106,9 @@ TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1842:
-	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPMOVSXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
@@ -29150,7 +29126,7 @@ skip1841:
 	PCALIGN $0x20
 
 step1843:
-	VPMOVSXBQ    (CX)(BX*1), Z0
+	VPMOVSXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
@@ -29162,9 +29138,9 @@ step1843:
 	VZEROUPPER
 	RET
 
-// func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
+TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -29174,9 +29150,9 @@ TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1845:
-	PREFETCHT0   2048(CX)(BX*1)
+	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPMOVZXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
@@ -29194,7 +29170,7 @@ skip1844:
 	PCALIGN $0x20
 
 step1846:
-	VPMOVZXBQ    (CX)(BX*1), Z0
+	VPMOVZXDQ    (CX)(BX*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
@@ -29206,9 +29182,9 @@ step1846:
 	VZEROUPPER
 	RET
 
-// func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
+// func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -29218,13 +29194,27 @@ TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1848:
-	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VPSUBQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29238,11 +29228,25 @@ skip1847:
 	PCALIGN $0x20
 
 step1849:
-	VPMOVSXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
+	VPSUBQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29250,9 +29254,9 @@ step1849:
 	VZEROUPPER
 	RET
 
-// func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
+// func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -29262,13 +29266,23 @@ TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1851:
-	PREFETCHT0   2048(CX)(BX*2)
+	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29282,11 +29296,21 @@ skip1850:
 	PCALIGN $0x20
 
 step1852:
-	VPMOVZXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      (CX)(BX*8), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VPADDQ       Z2, Z1, Z1
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
+	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
+	VSUBPD       Z3, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VFMADD231PD  Z2, Z1, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
@@ -29294,9 +29318,9 @@ step1852:
 	VZEROUPPER
 	RET
 
-// func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -29308,12 +29332,16 @@ TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
 step1854:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
+	VCVTPS2PD    (CX)(BX*4), Z0
+	VCVTTPD2QQ   Z0, Z1
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
+	VCMPPD       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VBLENDMPD    Z2, Z1, K1, Z3
+	VCMPPD       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
 	JL           step1854
@@ -29326,247 +29354,19 @@ skip1853:
 	PCALIGN $0x20
 
 step1855:
-	VPMOVSXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
+	VCVTPS2PD    (CX)(BX*4), Z0
+	VCVTTPD2QQ   Z0, Z1
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
+	VCMPPD       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VBLENDMPD    Z2, Z1, K1, Z3
+	VCMPPD       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
 	JL           step1855
-	VZEROUPPER
-	RET
-
-// func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1856
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1857:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1857
-	VZEROUPPER
-	RET
-
-skip1856:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1858:
-	VPMOVZXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1858
-	VZEROUPPER
-	RET
-
-// func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1859
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1860:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VPSUBQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1860
-	VZEROUPPER
-	RET
-
-skip1859:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1861:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VPSUBQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1861
-	VZEROUPPER
-	RET
-
-// func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1862
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1863:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1863
-	VZEROUPPER
-	RET
-
-skip1862:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1864:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1864
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1865
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1866:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VCVTPS2PD    (CX)(BX*4), Z0
-	VCVTTPD2QQ   Z0, Z1
-	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
-	VCMPPD       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
-	VBLENDMPD    Z2, Z1, K1, Z3
-	VCMPPD       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPD    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1866
-	VZEROUPPER
-	RET
-
-skip1865:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1867:
-	VCVTPS2PD    (CX)(BX*4), Z0
-	VCVTTPD2QQ   Z0, Z1
-	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
-	VCMPPD       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
-	VBLENDMPD    Z2, Z1, K1, Z3
-	VCMPPD       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPD    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1867
 	VZEROUPPER
 	RET
 
@@ -29582,12 +29382,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1868
+	JEQ     skip1856
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1869:
+step1857:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -29602,16 +29402,16 @@ step1869:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1869
+	JL           step1857
 	VZEROUPPER
 	RET
 
-skip1868:
+skip1856:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1870:
+step1858:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29624,7 +29424,7 @@ step1870:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1870
+	JL           step1858
 	VZEROUPPER
 	RET
 
@@ -29634,33 +29434,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1871
+	JEQ     skip1859
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1872:
+step1860:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1872
+	JL         step1860
 	VZEROUPPER
 	RET
 
-skip1871:
+skip1859:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1873:
+step1861:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1873
+	JL        step1861
 	VZEROUPPER
 	RET
 
@@ -29686,7 +29486,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1874
+	JEQ          skip1862
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29697,9 +29497,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1875
+	JLE          skip1863
 
-step1876:
+step1864:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -29723,11 +29523,11 @@ step1876:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1876
+	JL           step1864
 
-skip1875:
+skip1863:
 	CMPQ         BX, DX
-	JEQ          skip1877
+	JEQ          skip1865
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -29750,11 +29550,11 @@ skip1875:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1877:
+skip1865:
 	VZEROUPPER
 	RET
 
-skip1874:
+skip1862:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -29765,9 +29565,9 @@ skip1874:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1878
+	JLE   skip1866
 
-step1879:
+step1867:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -29791,11 +29591,11 @@ step1879:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1879
+	JL           step1867
 
-skip1878:
+skip1866:
 	CMPQ         BX, DX
-	JEQ          skip1880
+	JEQ          skip1868
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -29818,7 +29618,7 @@ skip1878:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1880:
+skip1868:
 	VZEROUPPER
 	RET
 
@@ -29840,7 +29640,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1881
+	JEQ          skip1869
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29851,9 +29651,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1882
+	JLE          skip1870
 
-step1883:
+step1871:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -29878,11 +29678,11 @@ step1883:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1883
+	JL           step1871
 
-skip1882:
+skip1870:
 	CMPQ         BX, DX
-	JEQ          skip1884
+	JEQ          skip1872
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -29906,11 +29706,11 @@ skip1882:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1884:
+skip1872:
 	VZEROUPPER
 	RET
 
-skip1881:
+skip1869:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -29921,9 +29721,9 @@ skip1881:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1885
+	JLE   skip1873
 
-step1886:
+step1874:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -29948,11 +29748,11 @@ step1886:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1886
+	JL           step1874
 
-skip1885:
+skip1873:
 	CMPQ         BX, DX
-	JEQ          skip1887
+	JEQ          skip1875
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -29976,7 +29776,7 @@ skip1885:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1887:
+skip1875:
 	VZEROUPPER
 	RET
 
@@ -29989,18 +29789,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1888
+	JEQ       skip1876
 	CMPQ      SI, $0x10
-	JGE       skip1889
+	JGE       skip1877
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1890
+	JGT       skip1878
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1891:
+repeat1879:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -30009,20 +29809,20 @@ repeat1891:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1891
+	JNZ        repeat1879
 	VZEROUPPER
 	RET
 
-skip1890:
+skip1878:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1892
+	JGT       skip1880
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1893:
+repeat1881:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -30031,18 +29831,18 @@ repeat1893:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1893
+	JNZ        repeat1881
 	VZEROUPPER
 	RET
 
-skip1892:
+skip1880:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1894:
+repeat1882:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -30051,53 +29851,53 @@ repeat1894:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1894
+	JNZ        repeat1882
 	VZEROUPPER
 	RET
 
-skip1889:
+skip1877:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1895:
+repeat1883:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1896
+	JLE        skip1884
 
-step1897:
+step1885:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1897
+	JL         step1885
 
-skip1896:
+skip1884:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1895
+	JNZ      repeat1883
 	VZEROUPPER
 	RET
 
-skip1888:
+skip1876:
 	CMPQ      SI, $0x10
-	JGE       skip1898
+	JGE       skip1886
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1899
+	JGT       skip1887
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1900:
+repeat1888:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30105,20 +29905,20 @@ repeat1900:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1900
+	JNZ       repeat1888
 	VZEROUPPER
 	RET
 
-skip1899:
+skip1887:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1901
+	JGT       skip1889
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1902:
+repeat1890:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30126,18 +29926,18 @@ repeat1902:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1902
+	JNZ       repeat1890
 	VZEROUPPER
 	RET
 
-skip1901:
+skip1889:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1903:
+repeat1891:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30145,36 +29945,36 @@ repeat1903:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1903
+	JNZ       repeat1891
 	VZEROUPPER
 	RET
 
-skip1898:
+skip1886:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1904:
+repeat1892:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1905
+	JLE     skip1893
 
-step1906:
+step1894:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1906
+	JL      step1894
 
-skip1905:
+skip1893:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1904
+	JNZ      repeat1892
 	VZEROUPPER
 	RET
 
@@ -30206,7 +30006,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1907
+	JEQ          skip1895
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30217,9 +30017,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1908
+	JLE          skip1896
 
-step1909:
+step1897:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30249,11 +30049,11 @@ step1909:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1909
+	JL           step1897
 
-skip1908:
+skip1896:
 	CMPQ         BX, DX
-	JEQ          skip1910
+	JEQ          skip1898
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30282,11 +30082,11 @@ skip1908:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1910:
+skip1898:
 	VZEROUPPER
 	RET
 
-skip1907:
+skip1895:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30297,9 +30097,9 @@ skip1907:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1911
+	JLE   skip1899
 
-step1912:
+step1900:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30329,11 +30129,11 @@ step1912:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1912
+	JL           step1900
 
-skip1911:
+skip1899:
 	CMPQ         BX, DX
-	JEQ          skip1913
+	JEQ          skip1901
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30362,7 +30162,7 @@ skip1911:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1913:
+skip1901:
 	VZEROUPPER
 	RET
 
@@ -30387,7 +30187,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1914
+	JEQ          skip1902
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30398,9 +30198,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1915
+	JLE          skip1903
 
-step1916:
+step1904:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30428,11 +30228,11 @@ step1916:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1916
+	JL           step1904
 
-skip1915:
+skip1903:
 	CMPQ         BX, DX
-	JEQ          skip1917
+	JEQ          skip1905
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30459,11 +30259,11 @@ skip1915:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1917:
+skip1905:
 	VZEROUPPER
 	RET
 
-skip1914:
+skip1902:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30474,9 +30274,9 @@ skip1914:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1918
+	JLE   skip1906
 
-step1919:
+step1907:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30504,11 +30304,11 @@ step1919:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1919
+	JL           step1907
 
-skip1918:
+skip1906:
 	CMPQ         BX, DX
-	JEQ          skip1920
+	JEQ          skip1908
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30535,7 +30335,7 @@ skip1918:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1920:
+skip1908:
 	VZEROUPPER
 	RET
 
@@ -30548,18 +30348,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1921
+	JEQ       skip1909
 	CMPQ      SI, $0x08
-	JGE       skip1922
+	JGE       skip1910
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1923
+	JGT       skip1911
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1924:
+repeat1912:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -30568,20 +30368,20 @@ repeat1924:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1924
+	JNZ        repeat1912
 	VZEROUPPER
 	RET
 
-skip1923:
+skip1911:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1925
+	JGT       skip1913
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1926:
+repeat1914:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -30590,18 +30390,18 @@ repeat1926:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1926
+	JNZ        repeat1914
 	VZEROUPPER
 	RET
 
-skip1925:
+skip1913:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1927:
+repeat1915:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -30610,53 +30410,53 @@ repeat1927:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1927
+	JNZ        repeat1915
 	VZEROUPPER
 	RET
 
-skip1922:
+skip1910:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1928:
+repeat1916:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1929
+	JLE        skip1917
 
-step1930:
+step1918:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1930
+	JL         step1918
 
-skip1929:
+skip1917:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1928
+	JNZ      repeat1916
 	VZEROUPPER
 	RET
 
-skip1921:
+skip1909:
 	CMPQ      SI, $0x08
-	JGE       skip1931
+	JGE       skip1919
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1932
+	JGT       skip1920
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1933:
+repeat1921:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30664,20 +30464,20 @@ repeat1933:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1933
+	JNZ       repeat1921
 	VZEROUPPER
 	RET
 
-skip1932:
+skip1920:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1934
+	JGT       skip1922
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1935:
+repeat1923:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30685,18 +30485,18 @@ repeat1935:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1935
+	JNZ       repeat1923
 	VZEROUPPER
 	RET
 
-skip1934:
+skip1922:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1936:
+repeat1924:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30704,36 +30504,36 @@ repeat1936:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1936
+	JNZ       repeat1924
 	VZEROUPPER
 	RET
 
-skip1931:
+skip1919:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1937:
+repeat1925:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1938
+	JLE     skip1926
 
-step1939:
+step1927:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1939
+	JL      step1927
 
-skip1938:
+skip1926:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1937
+	JNZ      repeat1925
 	VZEROUPPER
 	RET
 
@@ -30758,12 +30558,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1940
+	JEQ          skip1928
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1941
+	JLE          skip1929
 
-step1942:
+step1930:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -30789,9 +30589,9 @@ step1942:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1942
+	JL           step1930
 
-skip1941:
+skip1929:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -30815,12 +30615,12 @@ skip1941:
 	VZEROUPPER
 	RET
 
-skip1940:
+skip1928:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1943
+	JLE   skip1931
 
-step1944:
+step1932:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -30844,9 +30644,9 @@ step1944:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1944
+	JL           step1932
 
-skip1943:
+skip1931:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -30892,12 +30692,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1945
+	JEQ          skip1933
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1946
+	JLE          skip1934
 
-step1947:
+step1935:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -30934,9 +30734,9 @@ step1947:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1947
+	JL           step1935
 
-skip1946:
+skip1934:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -30970,12 +30770,12 @@ skip1946:
 	VZEROUPPER
 	RET
 
-skip1945:
+skip1933:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1948
+	JLE   skip1936
 
-step1949:
+step1937:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -31010,9 +30810,9 @@ step1949:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1949
+	JL           step1937
 
-skip1948:
+skip1936:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -31043,139 +30843,6 @@ skip1948:
 	VBLENDMPS    Z1, Z2, K1, Z13
 	VPSRLD       $0x10, Z13, Z0
 	VPMOVDW      Z0, (AX)(DX*2)
-	VZEROUPPER
-	RET
-
-// func greaterAVX512(dst uintptr, src uintptr, limits uintptr, n int, step int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL, MMX+
-TEXT ·greaterAVX512(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   src+8(FP), CX
-	MOVQ   limits+16(FP), DX
-	MOVQ   step+32(FP), BX
-	IMUL3Q $0x40, BX, BX
-	MOVQ   n+24(FP), SI
-	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip1950
-	MOVQ   SI, DI
-	ANDQ   $-64, DI
-	MOVQ   $+0, R8
-	TESTQ  DI, DI
-	JLE    skip1951
-
-step1952:
-	PREFETCHT0 2048(CX)(R8*4)
-	PREFETCHT0 2112(CX)(R8*4)
-	PREFETCHT0 2176(CX)(R8*4)
-	PREFETCHT0 2240(CX)(R8*4)
-	VMOVUPS    (CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(R8*1)
-	ADDQ       BX, DX
-	VMOVUPS    64(CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, 16(AX)(R8*1)
-	ADDQ       BX, DX
-	VMOVUPS    128(CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, 32(AX)(R8*1)
-	ADDQ       BX, DX
-	VMOVUPS    192(CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, 48(AX)(R8*1)
-	ADDQ       BX, DX
-	ADDQ       $+64, R8
-	CMPQ       R8, DI
-	JL         step1952
-
-skip1951:
-	SUBQ  DI, SI
-	ADDQ  DI, AX
-	LEAQ  (CX)(DI*4), CX
-	MOVQ  SI, DI
-	ANDQ  $-16, DI
-	MOVQ  $+0, R8
-	TESTQ DI, DI
-	JLE   skip1953
-
-step1954:
-	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(R8*1)
-	ADDQ       BX, DX
-	ADDQ       $+16, R8
-	CMPQ       R8, DI
-	JL         step1954
-
-skip1953:
-	SUBQ DI, SI
-	ADDQ DI, AX
-	LEAQ (CX)(DI*4), CX
-	VZEROUPPER
-	RET
-
-skip1950:
-	MOVQ  SI, DI
-	ANDQ  $-64, DI
-	MOVQ  $+0, R8
-	TESTQ DI, DI
-	JLE   skip1955
-
-step1956:
-	VMOVUPS    (CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(R8*1)
-	ADDQ       BX, DX
-	VMOVUPS    64(CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, 16(AX)(R8*1)
-	ADDQ       BX, DX
-	VMOVUPS    128(CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, 32(AX)(R8*1)
-	ADDQ       BX, DX
-	VMOVUPS    192(CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, 48(AX)(R8*1)
-	ADDQ       BX, DX
-	ADDQ       $+64, R8
-	CMPQ       R8, DI
-	JL         step1956
-
-skip1955:
-	SUBQ  DI, SI
-	ADDQ  DI, AX
-	LEAQ  (CX)(DI*4), CX
-	MOVQ  SI, DI
-	ANDQ  $-16, DI
-	MOVQ  $+0, R8
-	TESTQ DI, DI
-	JLE   skip1957
-
-step1958:
-	VMOVUPS    (CX)(R8*4), Z0
-	VCMPPS     $0x1e, (DX), Z0, K1
-	VMOVDQU8.Z trues<>+0(SB), K1, X0
-	VMOVUPS    X0, (AX)(R8*1)
-	ADDQ       BX, DX
-	ADDQ       $+16, R8
-	CMPQ       R8, DI
-	JL         step1958
-
-skip1957:
-	SUBQ DI, SI
-	ADDQ DI, AX
-	LEAQ (CX)(DI*4), CX
 	VZEROUPPER
 	RET
 
@@ -31212,24 +30879,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1959
+	JLE          skip1938
 
-step1960:
+step1939:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1961:
+repeat1940:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1961
+	JNZ     repeat1940
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1962:
+repeat1941:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -31253,40 +30920,40 @@ repeat1962:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1962
+	JNZ          repeat1941
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1963:
+repeat1942:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1963
+	JNZ     repeat1942
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1960
+	JL      step1939
 
-skip1959:
+skip1938:
 	CMPQ      BX, DX
-	JEQ       skip1964
+	JEQ       skip1943
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1965:
+repeat1944:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat1965
+	JNZ       repeat1944
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1966:
+repeat1945:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -31310,20 +30977,20 @@ repeat1966:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1966
+	JNZ          repeat1945
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1967:
+repeat1946:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat1967
+	JNZ       repeat1946
 
-skip1964:
+skip1943:
 	VZEROUPPER
 	RET
 
@@ -31342,33 +31009,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1968
+	JEQ          skip1947
 	MOVQ         rows+16(FP), SI
 
-repeat1969:
+repeat1948:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1970
+	JLE     skip1949
 
-step1971:
+step1950:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1971
+	JL         step1950
 
-skip1970:
+skip1949:
 	CMPQ       BX, DX
-	JEQ        skip1972
+	JEQ        skip1951
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip1972:
+skip1951:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31379,56 +31046,56 @@ skip1972:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1973
+	JLE        skip1952
 
-step1974:
+step1953:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1974
+	JL      step1953
 
-skip1973:
+skip1952:
 	CMPQ      BX, DX
-	JEQ       skip1975
+	JEQ       skip1954
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1975:
+skip1954:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1969
+	JNZ  repeat1948
 	VZEROUPPER
 	RET
 
-skip1968:
+skip1947:
 	MOVQ rows+16(FP), SI
 
-repeat1976:
+repeat1955:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1977
+	JLE     skip1956
 
-step1978:
+step1957:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1978
+	JL      step1957
 
-skip1977:
+skip1956:
 	CMPQ      BX, DX
-	JEQ       skip1979
+	JEQ       skip1958
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip1979:
+skip1958:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31439,28 +31106,28 @@ skip1979:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1980
+	JLE        skip1959
 
-step1981:
+step1960:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1981
+	JL      step1960
 
-skip1980:
+skip1959:
 	CMPQ      BX, DX
-	JEQ       skip1982
+	JEQ       skip1961
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1982:
+skip1961:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1976
+	JNZ  repeat1955
 	VZEROUPPER
 	RET
 
@@ -31481,13 +31148,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat1983:
+repeat1962:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1984
+	JLE    skip1963
 
-step1985:
+step1964:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -31495,18 +31162,18 @@ step1985:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step1985
+	JL            step1964
 
-skip1984:
+skip1963:
 	CMPQ          BX, DX
-	JEQ           skip1986
+	JEQ           skip1965
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip1986:
+skip1965:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -31518,28 +31185,28 @@ skip1986:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1987
+	JLE          skip1966
 
-step1988:
+step1967:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1988
+	JL      step1967
 
-skip1987:
+skip1966:
 	CMPQ      BX, DX
-	JEQ       skip1989
+	JEQ       skip1968
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1989:
+skip1968:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1983
+	JNZ  repeat1962
 	VZEROUPPER
 	RET
 
@@ -31561,34 +31228,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat1990:
+repeat1969:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1991
+	JLE          skip1970
 
-step1992:
+step1971:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1992
+	JL      step1971
 
-skip1991:
+skip1970:
 	CMPQ      SI, BX
-	JEQ       skip1993
+	JEQ       skip1972
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1993:
+skip1972:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1990
+	JNZ  repeat1969
 	VZEROUPPER
 	RET
 
@@ -31607,15 +31274,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1994
+	JEQ   skip1973
 	MOVQ  rows+16(FP), DI
 
-repeat1995:
+repeat1974:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1996
+	JLE   skip1975
 
-step1997:
+step1976:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -31624,11 +31291,11 @@ step1997:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1997
+	JL         step1976
 
-skip1996:
+skip1975:
 	CMPQ       SI, BX
-	JEQ        skip1998
+	JEQ        skip1977
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -31636,22 +31303,22 @@ skip1996:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip1998:
+skip1977:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1995
+	JNZ  repeat1974
 	VZEROUPPER
 	RET
 
-skip1994:
+skip1973:
 	MOVQ rows+16(FP), DI
 
-repeat1999:
+repeat1978:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2000
+	JLE   skip1979
 
-step2001:
+step1980:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -31659,21 +31326,21 @@ step2001:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2001
+	JL      step1980
 
-skip2000:
+skip1979:
 	CMPQ      SI, BX
-	JEQ       skip2002
+	JEQ       skip1981
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2002:
+skip1981:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1999
+	JNZ  repeat1978
 	VZEROUPPER
 	RET
 
@@ -31681,9 +31348,9 @@ skip2002:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2003
+	JLT          skip1982
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2004
+	JEQ          skip1983
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31700,7 +31367,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2005:
+repeat1984:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31712,9 +31379,9 @@ repeat2005:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2006
+	JLE          skip1985
 
-step2007:
+step1986:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -31723,11 +31390,11 @@ step2007:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2007
+	JL         step1986
 
-skip2006:
+skip1985:
 	CMPQ       DX, CX
-	JEQ        skip2008
+	JEQ        skip1987
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -31735,15 +31402,15 @@ skip2006:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2008:
+skip1987:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2005
+	JNZ  repeat1984
 	VZEROUPPER
 	RET
 
-skip2004:
+skip1983:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31760,7 +31427,7 @@ skip2004:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2009:
+repeat1988:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31772,9 +31439,9 @@ repeat2009:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2010
+	JLE          skip1989
 
-step2011:
+step1990:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -31783,11 +31450,11 @@ step2011:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2011
+	JL         step1990
 
-skip2010:
+skip1989:
 	CMPQ       DX, CX
-	JEQ        skip2012
+	JEQ        skip1991
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -31795,17 +31462,17 @@ skip2010:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2012:
+skip1991:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2009
+	JNZ  repeat1988
 	VZEROUPPER
 	RET
 
-skip2003:
+skip1982:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2013
+	JGT   skip1992
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31817,9 +31484,9 @@ skip2003:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2014
+	JLE   skip1993
 
-step2015:
+step1994:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -31832,7 +31499,7 @@ step2015:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2016:
+repeat1995:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31850,14 +31517,14 @@ repeat2016:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2016
+	JNZ          repeat1995
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2015
+	JL           step1994
 
-skip2014:
+skip1993:
 	CMPQ         DX, CX
-	JEQ          skip2017
+	JEQ          skip1996
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -31870,7 +31537,7 @@ skip2014:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2018:
+repeat1997:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31888,15 +31555,15 @@ repeat2018:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2018
+	JNZ          repeat1997
 
-skip2017:
+skip1996:
 	VZEROUPPER
 	RET
 
-skip2013:
+skip1992:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2019
+	JGT   skip1998
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31908,9 +31575,9 @@ skip2013:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2020
+	JLE   skip1999
 
-step2021:
+step2000:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -31923,7 +31590,7 @@ step2021:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2022:
+repeat2001:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31941,14 +31608,14 @@ repeat2022:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2022
+	JNZ          repeat2001
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2021
+	JL           step2000
 
-skip2020:
+skip1999:
 	CMPQ         DX, CX
-	JEQ          skip2023
+	JEQ          skip2002
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -31961,7 +31628,7 @@ skip2020:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2024:
+repeat2003:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31979,13 +31646,13 @@ repeat2024:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2024
+	JNZ          repeat2003
 
-skip2023:
+skip2002:
 	VZEROUPPER
 	RET
 
-skip2019:
+skip1998:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31997,9 +31664,9 @@ skip2019:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2025
+	JLE   skip2004
 
-step2026:
+step2005:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32012,7 +31679,7 @@ step2026:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2027:
+repeat2006:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32030,14 +31697,14 @@ repeat2027:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2027
+	JNZ          repeat2006
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2026
+	JL           step2005
 
-skip2025:
+skip2004:
 	CMPQ         DX, CX
-	JEQ          skip2028
+	JEQ          skip2007
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32050,7 +31717,7 @@ skip2025:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2029:
+repeat2008:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32068,9 +31735,9 @@ repeat2029:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2029
+	JNZ          repeat2008
 
-skip2028:
+skip2007:
 	VZEROUPPER
 	RET
 
@@ -32089,15 +31756,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2030
+	JEQ   skip2009
 	MOVQ  rows+16(FP), DI
 
-repeat2031:
+repeat2010:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2032
+	JLE   skip2011
 
-step2033:
+step2012:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -32106,11 +31773,11 @@ step2033:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2033
+	JL         step2012
 
-skip2032:
+skip2011:
 	CMPQ       SI, BX
-	JEQ        skip2034
+	JEQ        skip2013
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -32118,22 +31785,22 @@ skip2032:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2034:
+skip2013:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2031
+	JNZ  repeat2010
 	VZEROUPPER
 	RET
 
-skip2030:
+skip2009:
 	MOVQ rows+16(FP), DI
 
-repeat2035:
+repeat2014:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2036
+	JLE   skip2015
 
-step2037:
+step2016:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -32141,21 +31808,21 @@ step2037:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2037
+	JL      step2016
 
-skip2036:
+skip2015:
 	CMPQ      SI, BX
-	JEQ       skip2038
+	JEQ       skip2017
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2038:
+skip2017:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2035
+	JNZ  repeat2014
 	VZEROUPPER
 	RET
 
@@ -32163,9 +31830,9 @@ skip2038:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2039
+	JLT          skip2018
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2040
+	JEQ          skip2019
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32182,7 +31849,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2041:
+repeat2020:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32194,9 +31861,9 @@ repeat2041:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2042
+	JLE          skip2021
 
-step2043:
+step2022:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32205,11 +31872,11 @@ step2043:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2043
+	JL         step2022
 
-skip2042:
+skip2021:
 	CMPQ       DX, CX
-	JEQ        skip2044
+	JEQ        skip2023
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32217,15 +31884,15 @@ skip2042:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2044:
+skip2023:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2041
+	JNZ  repeat2020
 	VZEROUPPER
 	RET
 
-skip2040:
+skip2019:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32242,7 +31909,7 @@ skip2040:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2045:
+repeat2024:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32254,9 +31921,9 @@ repeat2045:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2046
+	JLE          skip2025
 
-step2047:
+step2026:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -32265,11 +31932,11 @@ step2047:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2047
+	JL         step2026
 
-skip2046:
+skip2025:
 	CMPQ       DX, CX
-	JEQ        skip2048
+	JEQ        skip2027
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -32277,17 +31944,17 @@ skip2046:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2048:
+skip2027:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2045
+	JNZ  repeat2024
 	VZEROUPPER
 	RET
 
-skip2039:
+skip2018:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2049
+	JGT   skip2028
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32299,9 +31966,9 @@ skip2039:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2050
+	JLE   skip2029
 
-step2051:
+step2030:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32314,7 +31981,7 @@ step2051:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2052:
+repeat2031:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32332,14 +31999,14 @@ repeat2052:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2052
+	JNZ          repeat2031
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2051
+	JL           step2030
 
-skip2050:
+skip2029:
 	CMPQ         DX, CX
-	JEQ          skip2053
+	JEQ          skip2032
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32352,7 +32019,7 @@ skip2050:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2054:
+repeat2033:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32370,15 +32037,15 @@ repeat2054:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2054
+	JNZ          repeat2033
 
-skip2053:
+skip2032:
 	VZEROUPPER
 	RET
 
-skip2049:
+skip2028:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2055
+	JGT   skip2034
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32390,9 +32057,9 @@ skip2049:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2056
+	JLE   skip2035
 
-step2057:
+step2036:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32405,7 +32072,7 @@ step2057:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2058:
+repeat2037:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32423,14 +32090,14 @@ repeat2058:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2058
+	JNZ          repeat2037
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2057
+	JL           step2036
 
-skip2056:
+skip2035:
 	CMPQ         DX, CX
-	JEQ          skip2059
+	JEQ          skip2038
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32443,7 +32110,7 @@ skip2056:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2060:
+repeat2039:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32461,13 +32128,13 @@ repeat2060:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2060
+	JNZ          repeat2039
 
-skip2059:
+skip2038:
 	VZEROUPPER
 	RET
 
-skip2055:
+skip2034:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32479,9 +32146,9 @@ skip2055:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2061
+	JLE   skip2040
 
-step2062:
+step2041:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32494,7 +32161,7 @@ step2062:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2063:
+repeat2042:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32512,14 +32179,14 @@ repeat2063:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2063
+	JNZ          repeat2042
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2062
+	JL           step2041
 
-skip2061:
+skip2040:
 	CMPQ         DX, CX
-	JEQ          skip2064
+	JEQ          skip2043
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32532,7 +32199,7 @@ skip2061:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2065:
+repeat2044:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32550,9 +32217,9 @@ repeat2065:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2065
+	JNZ          repeat2044
 
-skip2064:
+skip2043:
 	VZEROUPPER
 	RET
 
@@ -32571,15 +32238,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2066
+	JEQ   skip2045
 	MOVQ  rows+16(FP), DI
 
-repeat2067:
+repeat2046:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2068
+	JLE   skip2047
 
-step2069:
+step2048:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32587,33 +32254,33 @@ step2069:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2069
+	JL         step2048
 
-skip2068:
+skip2047:
 	CMPQ        SI, BX
-	JEQ         skip2070
+	JEQ         skip2049
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2070:
+skip2049:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2067
+	JNZ  repeat2046
 	VZEROUPPER
 	RET
 
-skip2066:
+skip2045:
 	MOVQ rows+16(FP), DI
 
-repeat2071:
+repeat2050:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2072
+	JLE   skip2051
 
-step2073:
+step2052:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32621,21 +32288,21 @@ step2073:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2073
+	JL         step2052
 
-skip2072:
+skip2051:
 	CMPQ        SI, BX
-	JEQ         skip2074
+	JEQ         skip2053
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2074:
+skip2053:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2071
+	JNZ  repeat2050
 	VZEROUPPER
 	RET
 
@@ -32643,9 +32310,9 @@ skip2074:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2075
+	JLT          skip2054
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2076
+	JEQ          skip2055
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32662,7 +32329,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2077:
+repeat2056:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32674,9 +32341,9 @@ repeat2077:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2078
+	JLE          skip2057
 
-step2079:
+step2058:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -32684,26 +32351,26 @@ step2079:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2079
+	JL         step2058
 
-skip2078:
+skip2057:
 	CMPQ        DX, CX
-	JEQ         skip2080
+	JEQ         skip2059
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2080:
+skip2059:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2077
+	JNZ  repeat2056
 	VZEROUPPER
 	RET
 
-skip2076:
+skip2055:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32720,7 +32387,7 @@ skip2076:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2081:
+repeat2060:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32732,9 +32399,9 @@ repeat2081:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2082
+	JLE          skip2061
 
-step2083:
+step2062:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -32742,28 +32409,28 @@ step2083:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2083
+	JL         step2062
 
-skip2082:
+skip2061:
 	CMPQ        DX, CX
-	JEQ         skip2084
+	JEQ         skip2063
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2084:
+skip2063:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2081
+	JNZ  repeat2060
 	VZEROUPPER
 	RET
 
-skip2075:
+skip2054:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2085
+	JGT   skip2064
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32775,9 +32442,9 @@ skip2075:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2086
+	JLE   skip2065
 
-step2087:
+step2066:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32790,7 +32457,7 @@ step2087:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2088:
+repeat2067:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32807,14 +32474,14 @@ repeat2088:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2088
+	JNZ          repeat2067
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2087
+	JL           step2066
 
-skip2086:
+skip2065:
 	CMPQ         DX, CX
-	JEQ          skip2089
+	JEQ          skip2068
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32827,7 +32494,7 @@ skip2086:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2090:
+repeat2069:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32844,15 +32511,15 @@ repeat2090:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2090
+	JNZ          repeat2069
 
-skip2089:
+skip2068:
 	VZEROUPPER
 	RET
 
-skip2085:
+skip2064:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2091
+	JGT   skip2070
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32864,9 +32531,9 @@ skip2085:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2092
+	JLE   skip2071
 
-step2093:
+step2072:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32879,7 +32546,7 @@ step2093:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2094:
+repeat2073:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32896,14 +32563,14 @@ repeat2094:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2094
+	JNZ          repeat2073
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2093
+	JL           step2072
 
-skip2092:
+skip2071:
 	CMPQ         DX, CX
-	JEQ          skip2095
+	JEQ          skip2074
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32916,7 +32583,7 @@ skip2092:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2096:
+repeat2075:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32933,13 +32600,13 @@ repeat2096:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2096
+	JNZ          repeat2075
 
-skip2095:
+skip2074:
 	VZEROUPPER
 	RET
 
-skip2091:
+skip2070:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32951,9 +32618,9 @@ skip2091:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2097
+	JLE   skip2076
 
-step2098:
+step2077:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32966,7 +32633,7 @@ step2098:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2099:
+repeat2078:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32983,14 +32650,14 @@ repeat2099:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2099
+	JNZ          repeat2078
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2098
+	JL           step2077
 
-skip2097:
+skip2076:
 	CMPQ         DX, CX
-	JEQ          skip2100
+	JEQ          skip2079
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33003,7 +32670,7 @@ skip2097:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2101:
+repeat2080:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33020,9 +32687,9 @@ repeat2101:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2101
+	JNZ          repeat2080
 
-skip2100:
+skip2079:
 	VZEROUPPER
 	RET
 
@@ -33041,15 +32708,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2102
+	JEQ   skip2081
 	MOVQ  rows+16(FP), DI
 
-repeat2103:
+repeat2082:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2104
+	JLE   skip2083
 
-step2105:
+step2084:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33058,11 +32725,11 @@ step2105:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2105
+	JL         step2084
 
-skip2104:
+skip2083:
 	CMPQ       SI, BX
-	JEQ        skip2106
+	JEQ        skip2085
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33070,22 +32737,22 @@ skip2104:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2106:
+skip2085:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2103
+	JNZ  repeat2082
 	VZEROUPPER
 	RET
 
-skip2102:
+skip2081:
 	MOVQ rows+16(FP), DI
 
-repeat2107:
+repeat2086:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2108
+	JLE   skip2087
 
-step2109:
+step2088:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33093,21 +32760,21 @@ step2109:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2109
+	JL      step2088
 
-skip2108:
+skip2087:
 	CMPQ      SI, BX
-	JEQ       skip2110
+	JEQ       skip2089
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2110:
+skip2089:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2107
+	JNZ  repeat2086
 	VZEROUPPER
 	RET
 
@@ -33115,9 +32782,9 @@ skip2110:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2111
+	JLT          skip2090
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2112
+	JEQ          skip2091
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33134,7 +32801,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2113:
+repeat2092:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33146,9 +32813,9 @@ repeat2113:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2114
+	JLE          skip2093
 
-step2115:
+step2094:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33157,11 +32824,11 @@ step2115:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2115
+	JL         step2094
 
-skip2114:
+skip2093:
 	CMPQ       DX, CX
-	JEQ        skip2116
+	JEQ        skip2095
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33169,15 +32836,15 @@ skip2114:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2116:
+skip2095:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2113
+	JNZ  repeat2092
 	VZEROUPPER
 	RET
 
-skip2112:
+skip2091:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33194,7 +32861,7 @@ skip2112:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2117:
+repeat2096:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33206,9 +32873,9 @@ repeat2117:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2118
+	JLE          skip2097
 
-step2119:
+step2098:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33217,11 +32884,11 @@ step2119:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2119
+	JL         step2098
 
-skip2118:
+skip2097:
 	CMPQ       DX, CX
-	JEQ        skip2120
+	JEQ        skip2099
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33229,17 +32896,17 @@ skip2118:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2120:
+skip2099:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2117
+	JNZ  repeat2096
 	VZEROUPPER
 	RET
 
-skip2111:
+skip2090:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2121
+	JGT   skip2100
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33251,9 +32918,9 @@ skip2111:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2122
+	JLE   skip2101
 
-step2123:
+step2102:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33266,7 +32933,7 @@ step2123:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2124:
+repeat2103:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33284,14 +32951,14 @@ repeat2124:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2124
+	JNZ          repeat2103
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2123
+	JL           step2102
 
-skip2122:
+skip2101:
 	CMPQ         DX, CX
-	JEQ          skip2125
+	JEQ          skip2104
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33304,7 +32971,7 @@ skip2122:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2126:
+repeat2105:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33322,15 +32989,15 @@ repeat2126:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2126
+	JNZ          repeat2105
 
-skip2125:
+skip2104:
 	VZEROUPPER
 	RET
 
-skip2121:
+skip2100:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2127
+	JGT   skip2106
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33342,9 +33009,9 @@ skip2121:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2128
+	JLE   skip2107
 
-step2129:
+step2108:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33357,7 +33024,7 @@ step2129:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2130:
+repeat2109:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33375,14 +33042,14 @@ repeat2130:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2130
+	JNZ          repeat2109
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2129
+	JL           step2108
 
-skip2128:
+skip2107:
 	CMPQ         DX, CX
-	JEQ          skip2131
+	JEQ          skip2110
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33395,7 +33062,7 @@ skip2128:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2132:
+repeat2111:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33413,13 +33080,13 @@ repeat2132:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2132
+	JNZ          repeat2111
 
-skip2131:
+skip2110:
 	VZEROUPPER
 	RET
 
-skip2127:
+skip2106:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33431,9 +33098,9 @@ skip2127:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2133
+	JLE   skip2112
 
-step2134:
+step2113:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33446,7 +33113,7 @@ step2134:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2135:
+repeat2114:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33464,14 +33131,14 @@ repeat2135:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2135
+	JNZ          repeat2114
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2134
+	JL           step2113
 
-skip2133:
+skip2112:
 	CMPQ         DX, CX
-	JEQ          skip2136
+	JEQ          skip2115
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33484,7 +33151,7 @@ skip2133:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2137:
+repeat2116:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33502,9 +33169,9 @@ repeat2137:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2137
+	JNZ          repeat2116
 
-skip2136:
+skip2115:
 	VZEROUPPER
 	RET
 
@@ -33523,15 +33190,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2138
+	JEQ   skip2117
 	MOVQ  rows+16(FP), DI
 
-repeat2139:
+repeat2118:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2140
+	JLE   skip2119
 
-step2141:
+step2120:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33540,11 +33207,11 @@ step2141:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2141
+	JL         step2120
 
-skip2140:
+skip2119:
 	CMPQ       SI, BX
-	JEQ        skip2142
+	JEQ        skip2121
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33552,22 +33219,22 @@ skip2140:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2142:
+skip2121:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2139
+	JNZ  repeat2118
 	VZEROUPPER
 	RET
 
-skip2138:
+skip2117:
 	MOVQ rows+16(FP), DI
 
-repeat2143:
+repeat2122:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2144
+	JLE   skip2123
 
-step2145:
+step2124:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33575,21 +33242,21 @@ step2145:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2145
+	JL      step2124
 
-skip2144:
+skip2123:
 	CMPQ      SI, BX
-	JEQ       skip2146
+	JEQ       skip2125
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2146:
+skip2125:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2143
+	JNZ  repeat2122
 	VZEROUPPER
 	RET
 
@@ -33597,9 +33264,9 @@ skip2146:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2147
+	JLT          skip2126
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2148
+	JEQ          skip2127
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33616,7 +33283,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2149:
+repeat2128:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33628,9 +33295,9 @@ repeat2149:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2150
+	JLE          skip2129
 
-step2151:
+step2130:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33639,11 +33306,11 @@ step2151:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2151
+	JL         step2130
 
-skip2150:
+skip2129:
 	CMPQ       DX, CX
-	JEQ        skip2152
+	JEQ        skip2131
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33651,15 +33318,15 @@ skip2150:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2152:
+skip2131:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2149
+	JNZ  repeat2128
 	VZEROUPPER
 	RET
 
-skip2148:
+skip2127:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33676,7 +33343,7 @@ skip2148:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2153:
+repeat2132:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33688,9 +33355,9 @@ repeat2153:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2154
+	JLE          skip2133
 
-step2155:
+step2134:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33699,11 +33366,11 @@ step2155:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2155
+	JL         step2134
 
-skip2154:
+skip2133:
 	CMPQ       DX, CX
-	JEQ        skip2156
+	JEQ        skip2135
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33711,17 +33378,17 @@ skip2154:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2156:
+skip2135:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2153
+	JNZ  repeat2132
 	VZEROUPPER
 	RET
 
-skip2147:
+skip2126:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2157
+	JGT   skip2136
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33733,9 +33400,9 @@ skip2147:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2158
+	JLE   skip2137
 
-step2159:
+step2138:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33748,7 +33415,7 @@ step2159:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2160:
+repeat2139:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33766,14 +33433,14 @@ repeat2160:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2160
+	JNZ          repeat2139
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2159
+	JL           step2138
 
-skip2158:
+skip2137:
 	CMPQ         DX, CX
-	JEQ          skip2161
+	JEQ          skip2140
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33786,7 +33453,7 @@ skip2158:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2162:
+repeat2141:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33804,15 +33471,15 @@ repeat2162:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2162
+	JNZ          repeat2141
 
-skip2161:
+skip2140:
 	VZEROUPPER
 	RET
 
-skip2157:
+skip2136:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2163
+	JGT   skip2142
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33824,9 +33491,9 @@ skip2157:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2164
+	JLE   skip2143
 
-step2165:
+step2144:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33839,7 +33506,7 @@ step2165:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2166:
+repeat2145:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33857,14 +33524,14 @@ repeat2166:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2166
+	JNZ          repeat2145
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2165
+	JL           step2144
 
-skip2164:
+skip2143:
 	CMPQ         DX, CX
-	JEQ          skip2167
+	JEQ          skip2146
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33877,7 +33544,7 @@ skip2164:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2168:
+repeat2147:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33895,13 +33562,13 @@ repeat2168:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2168
+	JNZ          repeat2147
 
-skip2167:
+skip2146:
 	VZEROUPPER
 	RET
 
-skip2163:
+skip2142:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33913,9 +33580,9 @@ skip2163:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2169
+	JLE   skip2148
 
-step2170:
+step2149:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33928,7 +33595,7 @@ step2170:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2171:
+repeat2150:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33946,14 +33613,14 @@ repeat2171:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2171
+	JNZ          repeat2150
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2170
+	JL           step2149
 
-skip2169:
+skip2148:
 	CMPQ         DX, CX
-	JEQ          skip2172
+	JEQ          skip2151
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33966,7 +33633,7 @@ skip2169:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2173:
+repeat2152:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33984,9 +33651,9 @@ repeat2173:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2173
+	JNZ          repeat2152
 
-skip2172:
+skip2151:
 	VZEROUPPER
 	RET
 
@@ -34005,15 +33672,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2174
+	JEQ   skip2153
 	MOVQ  rows+16(FP), DI
 
-repeat2175:
+repeat2154:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2176
+	JLE   skip2155
 
-step2177:
+step2156:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -34021,53 +33688,53 @@ step2177:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2177
+	JL         step2156
 
-skip2176:
+skip2155:
 	CMPQ       SI, BX
-	JEQ        skip2178
+	JEQ        skip2157
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2178:
+skip2157:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2175
+	JNZ  repeat2154
 	VZEROUPPER
 	RET
 
-skip2174:
+skip2153:
 	MOVQ rows+16(FP), DI
 
-repeat2179:
+repeat2158:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2180
+	JLE   skip2159
 
-step2181:
+step2160:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2181
+	JL      step2160
 
-skip2180:
+skip2159:
 	CMPQ      SI, BX
-	JEQ       skip2182
+	JEQ       skip2161
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2182:
+skip2161:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2179
+	JNZ  repeat2158
 	VZEROUPPER
 	RET
 
@@ -34075,9 +33742,9 @@ skip2182:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2183
+	JLT          skip2162
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2184
+	JEQ          skip2163
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34094,7 +33761,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2185:
+repeat2164:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34106,9 +33773,9 @@ repeat2185:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2186
+	JLE          skip2165
 
-step2187:
+step2166:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34116,26 +33783,26 @@ step2187:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2187
+	JL         step2166
 
-skip2186:
+skip2165:
 	CMPQ       DX, CX
-	JEQ        skip2188
+	JEQ        skip2167
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2188:
+skip2167:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2185
+	JNZ  repeat2164
 	VZEROUPPER
 	RET
 
-skip2184:
+skip2163:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34152,7 +33819,7 @@ skip2184:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2189:
+repeat2168:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34164,9 +33831,9 @@ repeat2189:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2190
+	JLE          skip2169
 
-step2191:
+step2170:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -34174,28 +33841,28 @@ step2191:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2191
+	JL         step2170
 
-skip2190:
+skip2169:
 	CMPQ       DX, CX
-	JEQ        skip2192
+	JEQ        skip2171
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2192:
+skip2171:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2189
+	JNZ  repeat2168
 	VZEROUPPER
 	RET
 
-skip2183:
+skip2162:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2193
+	JGT   skip2172
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34207,9 +33874,9 @@ skip2183:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2194
+	JLE   skip2173
 
-step2195:
+step2174:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34222,7 +33889,7 @@ step2195:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2196:
+repeat2175:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34239,14 +33906,14 @@ repeat2196:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2196
+	JNZ          repeat2175
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2195
+	JL           step2174
 
-skip2194:
+skip2173:
 	CMPQ         DX, CX
-	JEQ          skip2197
+	JEQ          skip2176
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34259,7 +33926,7 @@ skip2194:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2198:
+repeat2177:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34276,15 +33943,15 @@ repeat2198:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2198
+	JNZ          repeat2177
 
-skip2197:
+skip2176:
 	VZEROUPPER
 	RET
 
-skip2193:
+skip2172:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2199
+	JGT   skip2178
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34296,9 +33963,9 @@ skip2193:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2200
+	JLE   skip2179
 
-step2201:
+step2180:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34311,7 +33978,7 @@ step2201:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2202:
+repeat2181:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34328,14 +33995,14 @@ repeat2202:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2202
+	JNZ          repeat2181
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2201
+	JL           step2180
 
-skip2200:
+skip2179:
 	CMPQ         DX, CX
-	JEQ          skip2203
+	JEQ          skip2182
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34348,7 +34015,7 @@ skip2200:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2204:
+repeat2183:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34365,13 +34032,13 @@ repeat2204:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2204
+	JNZ          repeat2183
 
-skip2203:
+skip2182:
 	VZEROUPPER
 	RET
 
-skip2199:
+skip2178:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34383,9 +34050,9 @@ skip2199:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2205
+	JLE   skip2184
 
-step2206:
+step2185:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34398,7 +34065,7 @@ step2206:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2207:
+repeat2186:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34415,14 +34082,14 @@ repeat2207:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2207
+	JNZ          repeat2186
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2206
+	JL           step2185
 
-skip2205:
+skip2184:
 	CMPQ         DX, CX
-	JEQ          skip2208
+	JEQ          skip2187
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34435,7 +34102,7 @@ skip2205:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2209:
+repeat2188:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34452,9 +34119,9 @@ repeat2209:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2209
+	JNZ          repeat2188
 
-skip2208:
+skip2187:
 	VZEROUPPER
 	RET
 
@@ -34462,9 +34129,9 @@ skip2208:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2210
+	JLT          skip2189
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2211
+	JEQ          skip2190
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34481,7 +34148,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2212:
+repeat2191:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34494,9 +34161,9 @@ repeat2212:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2213
+	JLE          skip2192
 
-step2214:
+step2193:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34506,11 +34173,11 @@ step2214:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2214
+	JL         step2193
 
-skip2213:
+skip2192:
 	CMPQ        DX, CX
-	JEQ         skip2215
+	JEQ         skip2194
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34519,15 +34186,15 @@ skip2213:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2215:
+skip2194:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2212
+	JNZ  repeat2191
 	VZEROUPPER
 	RET
 
-skip2211:
+skip2190:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34544,7 +34211,7 @@ skip2211:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2216:
+repeat2195:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34557,9 +34224,9 @@ repeat2216:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2217
+	JLE          skip2196
 
-step2218:
+step2197:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34569,11 +34236,11 @@ step2218:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2218
+	JL         step2197
 
-skip2217:
+skip2196:
 	CMPQ        DX, CX
-	JEQ         skip2219
+	JEQ         skip2198
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34582,17 +34249,17 @@ skip2217:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2219:
+skip2198:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2216
+	JNZ  repeat2195
 	VZEROUPPER
 	RET
 
-skip2210:
+skip2189:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2220
+	JGT   skip2199
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34604,9 +34271,9 @@ skip2210:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2221
+	JLE   skip2200
 
-step2222:
+step2201:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34619,7 +34286,7 @@ step2222:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2223:
+repeat2202:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34637,14 +34304,14 @@ repeat2223:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2223
+	JNZ          repeat2202
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2222
+	JL           step2201
 
-skip2221:
+skip2200:
 	CMPQ         DX, CX
-	JEQ          skip2224
+	JEQ          skip2203
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34657,7 +34324,7 @@ skip2221:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2225:
+repeat2204:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34675,15 +34342,15 @@ repeat2225:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2225
+	JNZ          repeat2204
 
-skip2224:
+skip2203:
 	VZEROUPPER
 	RET
 
-skip2220:
+skip2199:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2226
+	JGT   skip2205
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34695,9 +34362,9 @@ skip2220:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2227
+	JLE   skip2206
 
-step2228:
+step2207:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34710,7 +34377,7 @@ step2228:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2229:
+repeat2208:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34728,14 +34395,14 @@ repeat2229:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2229
+	JNZ          repeat2208
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2228
+	JL           step2207
 
-skip2227:
+skip2206:
 	CMPQ         DX, CX
-	JEQ          skip2230
+	JEQ          skip2209
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34748,7 +34415,7 @@ skip2227:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2231:
+repeat2210:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34766,13 +34433,13 @@ repeat2231:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2231
+	JNZ          repeat2210
 
-skip2230:
+skip2209:
 	VZEROUPPER
 	RET
 
-skip2226:
+skip2205:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34784,9 +34451,9 @@ skip2226:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2232
+	JLE   skip2211
 
-step2233:
+step2212:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34799,7 +34466,7 @@ step2233:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2234:
+repeat2213:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34817,14 +34484,14 @@ repeat2234:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2234
+	JNZ          repeat2213
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2233
+	JL           step2212
 
-skip2232:
+skip2211:
 	CMPQ         DX, CX
-	JEQ          skip2235
+	JEQ          skip2214
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34837,7 +34504,7 @@ skip2232:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2236:
+repeat2215:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34855,9 +34522,9 @@ repeat2236:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2236
+	JNZ          repeat2215
 
-skip2235:
+skip2214:
 	VZEROUPPER
 	RET
 
@@ -34865,7 +34532,7 @@ skip2235:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2237
+	JGT   skip2216
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34877,9 +34544,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2238
+	JLE   skip2217
 
-step2239:
+step2218:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -34898,7 +34565,7 @@ step2239:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2240:
+repeat2219:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34922,14 +34589,14 @@ repeat2240:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2240
+	JNZ          repeat2219
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2239
+	JL           step2218
 
-skip2238:
+skip2217:
 	CMPQ         DX, CX
-	JEQ          skip2241
+	JEQ          skip2220
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -34948,7 +34615,7 @@ skip2238:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2242:
+repeat2221:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34972,15 +34639,15 @@ repeat2242:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2242
+	JNZ          repeat2221
 
-skip2241:
+skip2220:
 	VZEROUPPER
 	RET
 
-skip2237:
+skip2216:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2243
+	JGT   skip2222
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34992,9 +34659,9 @@ skip2237:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2244
+	JLE   skip2223
 
-step2245:
+step2224:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35013,7 +34680,7 @@ step2245:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2246:
+repeat2225:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35037,14 +34704,14 @@ repeat2246:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2246
+	JNZ          repeat2225
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2245
+	JL           step2224
 
-skip2244:
+skip2223:
 	CMPQ         DX, CX
-	JEQ          skip2247
+	JEQ          skip2226
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -35063,7 +34730,7 @@ skip2244:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2248:
+repeat2227:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35087,13 +34754,13 @@ repeat2248:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2248
+	JNZ          repeat2227
 
-skip2247:
+skip2226:
 	VZEROUPPER
 	RET
 
-skip2243:
+skip2222:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -35105,9 +34772,9 @@ skip2243:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2249
+	JLE   skip2228
 
-step2250:
+step2229:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35126,7 +34793,7 @@ step2250:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2251:
+repeat2230:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35150,14 +34817,14 @@ repeat2251:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2251
+	JNZ          repeat2230
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2250
+	JL           step2229
 
-skip2249:
+skip2228:
 	CMPQ         DX, CX
-	JEQ          skip2252
+	JEQ          skip2231
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -35176,7 +34843,7 @@ skip2249:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2253:
+repeat2232:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35200,9 +34867,9 @@ repeat2253:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2253
+	JNZ          repeat2232
 
-skip2252:
+skip2231:
 	VZEROUPPER
 	RET
 
@@ -35210,9 +34877,9 @@ skip2252:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2254
+	JEQ   skip2233
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2255
+	JGT   skip2234
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35224,9 +34891,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2256:
+count2235:
 	CMPQ   BX, $+4
-	JLT    skip2257
+	JLT    skip2236
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -35235,12 +34902,12 @@ count2256:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2258:
+repeat2237:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2260
+	JEQ   skip2239
 
-pick2259:
+pick2238:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35249,24 +34916,24 @@ pick2259:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2259
+	JNZ        pick2238
 
-skip2260:
+skip2239:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2258
+	JNZ     repeat2237
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2256
+	JMP     count2235
 
-skip2257:
+skip2236:
 	TESTQ  BX, BX
-	JEQ    skip2261
+	JEQ    skip2240
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -35275,12 +34942,12 @@ skip2257:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2262:
+repeat2241:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2264
+	JEQ   skip2243
 
-pick2263:
+pick2242:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35289,23 +34956,23 @@ pick2263:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2263
+	JNZ         pick2242
 
-skip2264:
+skip2243:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2262
+	JNZ     repeat2241
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2261:
+skip2240:
 	CMPQ   DX, CX
-	JEQ    skip2265
+	JEQ    skip2244
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35313,36 +34980,36 @@ skip2261:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2266:
+repeat2245:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2268
+	JEQ   skip2247
 
-pick2267:
+pick2246:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2267
+	JNZ         pick2246
 
-skip2268:
+skip2247:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2266
+	JNZ     repeat2245
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2265:
+skip2244:
 	VZEROUPPER
 	RET
 
-skip2255:
+skip2234:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2269
+	JGT   skip2248
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35354,9 +35021,9 @@ skip2255:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2270:
+count2249:
 	CMPQ   BX, $+8
-	JLT    skip2271
+	JLT    skip2250
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -35365,12 +35032,12 @@ count2270:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2272:
+repeat2251:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2274
+	JEQ   skip2253
 
-pick2273:
+pick2252:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35379,24 +35046,24 @@ pick2273:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2273
+	JNZ        pick2252
 
-skip2274:
+skip2253:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2272
+	JNZ     repeat2251
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2270
+	JMP     count2249
 
-skip2271:
+skip2250:
 	TESTQ  BX, BX
-	JEQ    skip2275
+	JEQ    skip2254
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -35405,12 +35072,12 @@ skip2271:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2276:
+repeat2255:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2278
+	JEQ   skip2257
 
-pick2277:
+pick2256:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35419,411 +35086,23 @@ pick2277:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2277
+	JNZ         pick2256
 
-skip2278:
+skip2257:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2276
+	JNZ     repeat2255
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2275:
-	CMPQ   DX, CX
-	JEQ    skip2279
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2280:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2282
-
-pick2281:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick2281
-
-skip2282:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2280
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip2279:
-	VZEROUPPER
-	RET
-
-skip2269:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count2283:
-	CMPQ   BX, $+16
-	JLT    skip2284
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat2285:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip2287
-
-pick2286:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick2286
-
-skip2287:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2285
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count2283
-
-skip2284:
-	TESTQ  BX, BX
-	JEQ    skip2288
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2289:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2291
-
-pick2290:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick2290
-
-skip2291:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2289
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2288:
-	CMPQ   DX, CX
-	JEQ    skip2292
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2293:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2295
-
-pick2294:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick2294
-
-skip2295:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2293
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip2292:
 	VZEROUPPER
 	RET
 
 skip2254:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip2296
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count2297:
-	CMPQ   BX, $+4
-	JLT    skip2298
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat2299:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip2301
-
-pick2300:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick2300
-
-skip2301:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2299
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count2297
-
-skip2298:
-	TESTQ  BX, BX
-	JEQ    skip2302
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2303:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2305
-
-pick2304:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick2304
-
-skip2305:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2303
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2302:
 	CMPQ   DX, CX
-	JEQ    skip2306
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2307:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2309
-
-pick2308:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick2308
-
-skip2309:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2307
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip2306:
-	VZEROUPPER
-	RET
-
-skip2296:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip2310
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count2311:
-	CMPQ   BX, $+8
-	JLT    skip2312
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat2313:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip2315
-
-pick2314:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick2314
-
-skip2315:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat2313
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count2311
-
-skip2312:
-	TESTQ  BX, BX
-	JEQ    skip2316
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat2317:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip2319
-
-pick2318:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick2318
-
-skip2319:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat2317
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip2316:
-	CMPQ   DX, CX
-	JEQ    skip2320
+	JEQ    skip2258
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35831,34 +35110,34 @@ skip2316:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2321:
+repeat2259:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2323
+	JEQ   skip2261
 
-pick2322:
+pick2260:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2322
+	JNZ         pick2260
 
-skip2323:
+skip2261:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2321
+	JNZ     repeat2259
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2320:
+skip2258:
 	VZEROUPPER
 	RET
 
-skip2310:
+skip2248:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35870,9 +35149,9 @@ skip2310:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2324:
+count2262:
 	CMPQ   BX, $+16
-	JLT    skip2325
+	JLT    skip2263
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -35881,38 +35160,38 @@ count2324:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2326:
+repeat2264:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2328
+	JEQ   skip2266
 
-pick2327:
+pick2265:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2327
+	JNZ        pick2265
 
-skip2328:
+skip2266:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2326
+	JNZ     repeat2264
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2324
+	JMP     count2262
 
-skip2325:
+skip2263:
 	TESTQ  BX, BX
-	JEQ    skip2329
+	JEQ    skip2267
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -35921,12 +35200,400 @@ skip2325:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2330:
+repeat2268:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2332
+	JEQ   skip2270
 
-pick2331:
+pick2269:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick2269
+
+skip2270:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2268
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2267:
+	CMPQ   DX, CX
+	JEQ    skip2271
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2272:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2274
+
+pick2273:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick2273
+
+skip2274:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2272
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip2271:
+	VZEROUPPER
+	RET
+
+skip2233:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip2275
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count2276:
+	CMPQ   BX, $+4
+	JLT    skip2277
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat2278:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip2280
+
+pick2279:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick2279
+
+skip2280:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2278
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count2276
+
+skip2277:
+	TESTQ  BX, BX
+	JEQ    skip2281
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2282:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2284
+
+pick2283:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick2283
+
+skip2284:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2282
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2281:
+	CMPQ   DX, CX
+	JEQ    skip2285
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2286:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2288
+
+pick2287:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick2287
+
+skip2288:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2286
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip2285:
+	VZEROUPPER
+	RET
+
+skip2275:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip2289
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count2290:
+	CMPQ   BX, $+8
+	JLT    skip2291
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat2292:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip2294
+
+pick2293:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick2293
+
+skip2294:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2292
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count2290
+
+skip2291:
+	TESTQ  BX, BX
+	JEQ    skip2295
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2296:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2298
+
+pick2297:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick2297
+
+skip2298:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2296
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip2295:
+	CMPQ   DX, CX
+	JEQ    skip2299
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2300:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2302
+
+pick2301:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick2301
+
+skip2302:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat2300
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip2299:
+	VZEROUPPER
+	RET
+
+skip2289:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count2303:
+	CMPQ   BX, $+16
+	JLT    skip2304
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat2305:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip2307
+
+pick2306:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick2306
+
+skip2307:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat2305
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count2303
+
+skip2304:
+	TESTQ  BX, BX
+	JEQ    skip2308
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat2309:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip2311
+
+pick2310:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -35935,23 +35602,23 @@ pick2331:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2331
+	JNZ         pick2310
 
-skip2332:
+skip2311:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2330
+	JNZ     repeat2309
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2329:
+skip2308:
 	CMPQ   DX, CX
-	JEQ    skip2333
+	JEQ    skip2312
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35959,30 +35626,30 @@ skip2329:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2334:
+repeat2313:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2336
+	JEQ   skip2315
 
-pick2335:
+pick2314:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2335
+	JNZ         pick2314
 
-skip2336:
+skip2315:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2334
+	JNZ     repeat2313
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2333:
+skip2312:
 	VZEROUPPER
 	RET
 
@@ -35999,9 +35666,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2337
+	JLE   skip2316
 
-step2338:
+step2317:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36022,14 +35689,14 @@ step2338:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2339
+	JLE     skip2318
 
-step2340:
+step2319:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2341
+	JNE        skip2320
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36051,7 +35718,7 @@ step2340:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2341:
+skip2320:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -36161,14 +35828,14 @@ skip2341:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step2340
+	JL         step2319
 
-skip2339:
+skip2318:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2338
+	JL   step2317
 
-skip2337:
+skip2316:
 	VZEROUPPER
 	RET
 
@@ -36179,15 +35846,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2342
+	JEQ   skip2321
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2343
+	JLE   skip2322
 
-step2344:
+step2323:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -36199,21 +35866,21 @@ step2344:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2344
+	JL         step2323
 
-skip2343:
+skip2322:
 	VZEROUPPER
 	RET
 
-skip2342:
+skip2321:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2345
+	JLE   skip2324
 
-step2346:
+step2325:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -36223,9 +35890,9 @@ step2346:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2346
+	JL        step2325
 
-skip2345:
+skip2324:
 	VZEROUPPER
 	RET
 
@@ -36236,15 +35903,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2347
+	JEQ   skip2326
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2348
+	JLE   skip2327
 
-step2349:
+step2328:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36265,21 +35932,21 @@ step2349:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2349
+	JL             step2328
 
-skip2348:
+skip2327:
 	VZEROUPPER
 	RET
 
-skip2347:
+skip2326:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2350
+	JLE   skip2329
 
-step2351:
+step2330:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36299,9 +35966,9 @@ step2351:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2351
+	JL             step2330
 
-skip2350:
+skip2329:
 	VZEROUPPER
 	RET
 
@@ -36313,86 +35980,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2352
+	JGT  skip2331
 	MOVQ rows+16(FP), SI
 
-repeat2353:
+repeat2332:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2353
+	JNZ          repeat2332
 	VZEROUPPER
 	RET
 
-skip2352:
+skip2331:
 	CMPQ DX, $0x20
-	JGT  skip2354
+	JGT  skip2333
 	MOVQ rows+16(FP), SI
 
-repeat2355:
+repeat2334:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2355
+	JNZ          repeat2334
 	VZEROUPPER
 	RET
 
-skip2354:
+skip2333:
 	CMPQ DX, $0x30
-	JGT  skip2356
+	JGT  skip2335
 	MOVQ rows+16(FP), SI
 
-repeat2357:
+repeat2336:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2357
+	JNZ          repeat2336
 	VZEROUPPER
 	RET
 
-skip2356:
+skip2335:
 	CMPQ DX, $0x40
-	JGT  skip2358
+	JGT  skip2337
 	MOVQ rows+16(FP), SI
 
-repeat2359:
+repeat2338:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2359
+	JNZ          repeat2338
 	VZEROUPPER
 	RET
 
-skip2358:
+skip2337:
 	MOVQ rows+16(FP), SI
 
-repeat2360:
+repeat2339:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2361
+	JLE          skip2340
 
-step2362:
+step2341:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2362
+	JL      step2341
 
-skip2361:
+skip2340:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2360
+	JNZ  repeat2339
 	VZEROUPPER
 	RET
 
@@ -36409,9 +36076,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2363
+	JLE   skip2342
 
-step2364:
+step2343:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36432,14 +36099,14 @@ step2364:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2365
+	JLE     skip2344
 
-step2366:
+step2345:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2367
+	JNE        skip2346
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36451,7 +36118,7 @@ step2366:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2367:
+skip2346:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -36501,14 +36168,14 @@ skip2367:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2366
+	JL         step2345
 
-skip2365:
+skip2344:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2364
+	JL   step2343
 
-skip2363:
+skip2342:
 	VZEROUPPER
 	RET
 
@@ -36525,9 +36192,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2368
+	JLE   skip2347
 
-step2369:
+step2348:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36548,14 +36215,14 @@ step2369:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2370
+	JLE     skip2349
 
-step2371:
+step2350:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2372
+	JNE        skip2351
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36577,7 +36244,7 @@ step2371:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2372:
+skip2351:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -36637,14 +36304,14 @@ skip2372:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2371
+	JL             step2350
 
-skip2370:
+skip2349:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2369
+	JL   step2348
 
-skip2368:
+skip2347:
 	VZEROUPPER
 	RET
 
@@ -36661,9 +36328,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2373
+	JLE   skip2352
 
-step2374:
+step2353:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36684,14 +36351,14 @@ step2374:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2375
+	JLE     skip2354
 
-step2376:
+step2355:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2377
+	JNE        skip2356
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36733,7 +36400,7 @@ step2376:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2377:
+skip2356:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -36820,14 +36487,14 @@ skip2377:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step2376
+	JL              step2355
 
-skip2375:
+skip2354:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2374
+	JL   step2353
 
-skip2373:
+skip2352:
 	VZEROUPPER
 	RET
 
@@ -36838,15 +36505,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2378
+	JEQ   skip2357
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2379
+	JLE   skip2358
 
-step2380:
+step2359:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -36858,21 +36525,21 @@ step2380:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2380
+	JL         step2359
 
-skip2379:
+skip2358:
 	VZEROUPPER
 	RET
 
-skip2378:
+skip2357:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2381
+	JLE   skip2360
 
-step2382:
+step2361:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -36882,9 +36549,9 @@ step2382:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2382
+	JL        step2361
 
-skip2381:
+skip2360:
 	VZEROUPPER
 	RET
 
@@ -36895,15 +36562,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2383
+	JEQ   skip2362
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2384
+	JLE   skip2363
 
-step2385:
+step2364:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -36922,21 +36589,21 @@ step2385:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2385
+	JL             step2364
 
-skip2384:
+skip2363:
 	VZEROUPPER
 	RET
 
-skip2383:
+skip2362:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2386
+	JLE   skip2365
 
-step2387:
+step2366:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -36954,9 +36621,9 @@ step2387:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2387
+	JL             step2366
 
-skip2386:
+skip2365:
 	VZEROUPPER
 	RET
 
@@ -36968,86 +36635,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2388
+	JGT  skip2367
 	MOVQ rows+16(FP), SI
 
-repeat2389:
+repeat2368:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2389
+	JNZ          repeat2368
 	VZEROUPPER
 	RET
 
-skip2388:
+skip2367:
 	CMPQ DX, $0x20
-	JGT  skip2390
+	JGT  skip2369
 	MOVQ rows+16(FP), SI
 
-repeat2391:
+repeat2370:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2391
+	JNZ          repeat2370
 	VZEROUPPER
 	RET
 
-skip2390:
+skip2369:
 	CMPQ DX, $0x30
-	JGT  skip2392
+	JGT  skip2371
 	MOVQ rows+16(FP), SI
 
-repeat2393:
+repeat2372:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2393
+	JNZ          repeat2372
 	VZEROUPPER
 	RET
 
-skip2392:
+skip2371:
 	CMPQ DX, $0x40
-	JGT  skip2394
+	JGT  skip2373
 	MOVQ rows+16(FP), SI
 
-repeat2395:
+repeat2374:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2395
+	JNZ          repeat2374
 	VZEROUPPER
 	RET
 
-skip2394:
+skip2373:
 	MOVQ rows+16(FP), SI
 
-repeat2396:
+repeat2375:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2397
+	JLE          skip2376
 
-step2398:
+step2377:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2398
+	JL      step2377
 
-skip2397:
+skip2376:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2396
+	JNZ  repeat2375
 	VZEROUPPER
 	RET
 
@@ -37064,9 +36731,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2399
+	JLE   skip2378
 
-step2400:
+step2379:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -37087,21 +36754,21 @@ step2400:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2401
+	JLE     skip2380
 
-step2402:
+step2381:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2403
+	JNE        skip2382
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2403:
+skip2382:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -37125,14 +36792,14 @@ skip2403:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2402
+	JL         step2381
 
-skip2401:
+skip2380:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2400
+	JL   step2379
 
-skip2399:
+skip2378:
 	VZEROUPPER
 	RET
 
@@ -37149,9 +36816,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2404
+	JLE   skip2383
 
-step2405:
+step2384:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -37172,14 +36839,14 @@ step2405:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2406
+	JLE     skip2385
 
-step2407:
+step2386:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2408
+	JNE        skip2387
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -37191,7 +36858,7 @@ step2407:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2408:
+skip2387:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -37220,14 +36887,14 @@ skip2408:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2407
+	JL             step2386
 
-skip2406:
+skip2385:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2405
+	JL   step2384
 
-skip2404:
+skip2383:
 	VZEROUPPER
 	RET
 
@@ -37244,9 +36911,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2409
+	JLE   skip2388
 
-step2410:
+step2389:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -37267,14 +36934,14 @@ step2410:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2411
+	JLE     skip2390
 
-step2412:
+step2391:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2413
+	JNE        skip2392
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -37296,7 +36963,7 @@ step2412:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2413:
+skip2392:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -37338,14 +37005,14 @@ skip2413:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step2412
+	JL              step2391
 
-skip2411:
+skip2390:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2410
+	JL   step2389
 
-skip2409:
+skip2388:
 	VZEROUPPER
 	RET
 
@@ -37360,7 +37027,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2414
+	JGE     skip2393
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -37370,9 +37037,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2415
+	JLE     skip2394
 
-step2416:
+step2395:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -37545,20 +37212,20 @@ step2416:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2416
+	JL         step2395
 
-skip2415:
+skip2394:
 	VZEROUPPER
 	RET
 
-skip2414:
+skip2393:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2417
+	JLE   skip2396
 
-step2418:
+step2397:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -37566,9 +37233,9 @@ step2418:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2419
+	JLE     skip2398
 
-step2420:
+step2399:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37725,14 +37392,14 @@ step2420:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2420
+	JL         step2399
 
-skip2419:
+skip2398:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2418
+	JL   step2397
 
-skip2417:
+skip2396:
 	VZEROUPPER
 	RET
 
@@ -37743,15 +37410,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2421
+	JEQ   skip2400
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2422
+	JLE   skip2401
 
-step2423:
+step2402:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -37763,21 +37430,21 @@ step2423:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2423
+	JL         step2402
 
-skip2422:
+skip2401:
 	VZEROUPPER
 	RET
 
-skip2421:
+skip2400:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2424
+	JLE   skip2403
 
-step2425:
+step2404:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -37787,9 +37454,9 @@ step2425:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2425
+	JL        step2404
 
-skip2424:
+skip2403:
 	VZEROUPPER
 	RET
 
@@ -37800,15 +37467,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2426
+	JEQ   skip2405
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2427
+	JLE   skip2406
 
-step2428:
+step2407:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -37825,21 +37492,21 @@ step2428:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2428
+	JL             step2407
 
-skip2427:
+skip2406:
 	VZEROUPPER
 	RET
 
-skip2426:
+skip2405:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2429
+	JLE   skip2408
 
-step2430:
+step2409:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -37855,9 +37522,9 @@ step2430:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2430
+	JL             step2409
 
-skip2429:
+skip2408:
 	VZEROUPPER
 	RET
 
@@ -37869,86 +37536,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2431
+	JGT  skip2410
 	MOVQ rows+16(FP), SI
 
-repeat2432:
+repeat2411:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2432
+	JNZ          repeat2411
 	VZEROUPPER
 	RET
 
-skip2431:
+skip2410:
 	CMPQ DX, $0x20
-	JGT  skip2433
+	JGT  skip2412
 	MOVQ rows+16(FP), SI
 
-repeat2434:
+repeat2413:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2434
+	JNZ          repeat2413
 	VZEROUPPER
 	RET
 
-skip2433:
+skip2412:
 	CMPQ DX, $0x30
-	JGT  skip2435
+	JGT  skip2414
 	MOVQ rows+16(FP), SI
 
-repeat2436:
+repeat2415:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2436
+	JNZ          repeat2415
 	VZEROUPPER
 	RET
 
-skip2435:
+skip2414:
 	CMPQ DX, $0x40
-	JGT  skip2437
+	JGT  skip2416
 	MOVQ rows+16(FP), SI
 
-repeat2438:
+repeat2417:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2438
+	JNZ          repeat2417
 	VZEROUPPER
 	RET
 
-skip2437:
+skip2416:
 	MOVQ rows+16(FP), SI
 
-repeat2439:
+repeat2418:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2440
+	JLE          skip2419
 
-step2441:
+step2420:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2441
+	JL      step2420
 
-skip2440:
+skip2419:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2439
+	JNZ  repeat2418
 	VZEROUPPER
 	RET
 
@@ -37965,9 +37632,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2442
+	JLE   skip2421
 
-step2443:
+step2422:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37988,19 +37655,19 @@ step2443:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2444
+	JLE     skip2423
 
-step2445:
+step2424:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2446
+	JNE        skip2425
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2446:
+skip2425:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -38014,14 +37681,14 @@ skip2446:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2445
+	JL          step2424
 
-skip2444:
+skip2423:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2443
+	JL   step2422
 
-skip2442:
+skip2421:
 	VZEROUPPER
 	RET
 
@@ -38038,9 +37705,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2447
+	JLE   skip2426
 
-step2448:
+step2427:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -38061,21 +37728,21 @@ step2448:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2449
+	JLE     skip2428
 
-step2450:
+step2429:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2451
+	JNE        skip2430
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2451:
+skip2430:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -38091,14 +37758,14 @@ skip2451:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2450
+	JL             step2429
 
-skip2449:
+skip2428:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2448
+	JL   step2427
 
-skip2447:
+skip2426:
 	VZEROUPPER
 	RET
 
@@ -38115,9 +37782,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2452
+	JLE   skip2431
 
-step2453:
+step2432:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -38138,14 +37805,14 @@ step2453:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2454
+	JLE     skip2433
 
-step2455:
+step2434:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2456
+	JNE        skip2435
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -38157,7 +37824,7 @@ step2455:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2456:
+skip2435:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -38179,14 +37846,14 @@ skip2456:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step2455
+	JL              step2434
 
-skip2454:
+skip2433:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step2453
+	JL   step2432
 
-skip2452:
+skip2431:
 	VZEROUPPER
 	RET
 
@@ -38201,7 +37868,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2457
+	JGE     skip2436
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -38211,9 +37878,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2458
+	JLE     skip2437
 
-step2459:
+step2438:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -38298,20 +37965,20 @@ step2459:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2459
+	JL          step2438
 
-skip2458:
+skip2437:
 	VZEROUPPER
 	RET
 
-skip2457:
+skip2436:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2460
+	JLE   skip2439
 
-step2461:
+step2440:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -38319,9 +37986,9 @@ step2461:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2462
+	JLE     skip2441
 
-step2463:
+step2442:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -38398,14 +38065,14 @@ step2463:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2463
+	JL          step2442
 
-skip2462:
+skip2441:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2461
+	JL   step2440
 
-skip2460:
+skip2439:
 	VZEROUPPER
 	RET
 
@@ -38416,15 +38083,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2464
+	JEQ   skip2443
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2465
+	JLE   skip2444
 
-step2466:
+step2445:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -38439,21 +38106,21 @@ step2466:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2466
+	JL             step2445
 
-skip2465:
+skip2444:
 	VZEROUPPER
 	RET
 
-skip2464:
+skip2443:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2467
+	JLE   skip2446
 
-step2468:
+step2447:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -38467,9 +38134,9 @@ step2468:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2468
+	JL             step2447
 
-skip2467:
+skip2446:
 	VZEROUPPER
 	RET
 
@@ -38481,86 +38148,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2469
+	JGT  skip2448
 	MOVQ rows+16(FP), SI
 
-repeat2470:
+repeat2449:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2470
+	JNZ          repeat2449
 	VZEROUPPER
 	RET
 
-skip2469:
+skip2448:
 	CMPQ DX, $0x20
-	JGT  skip2471
+	JGT  skip2450
 	MOVQ rows+16(FP), SI
 
-repeat2472:
+repeat2451:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2472
+	JNZ          repeat2451
 	VZEROUPPER
 	RET
 
-skip2471:
+skip2450:
 	CMPQ DX, $0x30
-	JGT  skip2473
+	JGT  skip2452
 	MOVQ rows+16(FP), SI
 
-repeat2474:
+repeat2453:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2474
+	JNZ          repeat2453
 	VZEROUPPER
 	RET
 
-skip2473:
+skip2452:
 	CMPQ DX, $0x40
-	JGT  skip2475
+	JGT  skip2454
 	MOVQ rows+16(FP), SI
 
-repeat2476:
+repeat2455:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2476
+	JNZ          repeat2455
 	VZEROUPPER
 	RET
 
-skip2475:
+skip2454:
 	MOVQ rows+16(FP), SI
 
-repeat2477:
+repeat2456:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2478
+	JLE          skip2457
 
-step2479:
+step2458:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2479
+	JL      step2458
 
-skip2478:
+skip2457:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2477
+	JNZ  repeat2456
 	VZEROUPPER
 	RET
 
@@ -38575,9 +38242,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2480
+	JLE            skip2459
 
-step2481:
+step2460:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -38589,9 +38256,9 @@ step2481:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2481
+	JL             step2460
 
-skip2480:
+skip2459:
 	VZEROUPPER
 	RET
 
@@ -38607,9 +38274,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2482
+	JLE            skip2461
 
-step2483:
+step2462:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -38625,9 +38292,9 @@ step2483:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2483
+	JL             step2462
 
-skip2482:
+skip2461:
 	VZEROUPPER
 	RET
 
@@ -38644,9 +38311,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2484
+	JLE            skip2463
 
-step2485:
+step2464:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -38666,9 +38333,9 @@ step2485:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2485
+	JL             step2464
 
-skip2484:
+skip2463:
 	VZEROUPPER
 	RET
 
@@ -38678,44 +38345,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2486
+	JEQ          skip2465
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2487
+	JLE          skip2466
 
-step2488:
+step2467:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2488
+	JL         step2467
 
-skip2487:
+skip2466:
 	VZEROUPPER
 	RET
 
-skip2486:
+skip2465:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2489
+	JLE   skip2468
 
-step2490:
+step2469:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2490
+	JL      step2469
 
-skip2489:
+skip2468:
 	VZEROUPPER
 	RET
 
@@ -38725,15 +38392,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2491
+	JEQ   skip2470
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2492
+	JLE   skip2471
 
-step2493:
+step2472:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -38754,21 +38421,21 @@ step2493:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2493
+	JL         step2472
 
-skip2492:
+skip2471:
 	VZEROUPPER
 	RET
 
-skip2491:
+skip2470:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2494
+	JLE   skip2473
 
-step2495:
+step2474:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -38781,9 +38448,9 @@ step2495:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2495
+	JL      step2474
 
-skip2494:
+skip2473:
 	VZEROUPPER
 	RET
 
@@ -38795,9 +38462,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2496
+	JLE   skip2475
 
-step2497:
+step2476:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -38805,47 +38472,9 @@ step2497:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2497
+	JL       step2476
 
-skip2496:
-	VZEROUPPER
-	RET
-
-// func orAVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·orAVX512(SB), NOSPLIT, $0-24
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  n+16(FP), DX
-	MOVQ  DX, BX
-	MOVQ  DX, SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip2498
-
-step2499:
-	VMOVUPS (AX)(SI*8), Z0
-	VMOVUPS (CX)(SI*8), Z1
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2499
-
-skip2498:
-	CMPQ      BX, DX
-	JEQ       skip2500
-	VMOVUPD.Z (AX)(BX*8), K1, Z0
-	VMOVUPD.Z (CX)(BX*8), K1, Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPD   Z0, K1, (AX)(BX*8)
-
-skip2500:
+skip2475:
 	VZEROUPPER
 	RET
 
@@ -38868,40 +38497,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2501
+	JEQ  skip2477
 
-compare2502:
+compare2478:
 	CMPQ       R8, DI
-	JGE        done2503
+	JGE        done2479
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2503
+	JNE        done2479
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2502
+	JMP        compare2478
 
-done2503:
+done2479:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2501:
-compare2504:
+skip2477:
+compare2480:
 	CMPQ     R8, DI
-	JGE      done2505
+	JGE      done2481
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2505
+	JNE      done2481
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2504
+	JMP      compare2480
 
-done2505:
+done2481:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -38913,15 +38542,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2506
+	JEQ     skip2482
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2507
+	JLE     skip2483
 
-step2508:
+step2484:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -38930,9 +38559,9 @@ step2508:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2508
+	JL         step2484
 
-skip2507:
+skip2483:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -38958,15 +38587,15 @@ skip2507:
 	VZEROUPPER
 	RET
 
-skip2506:
+skip2482:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2509
+	JLE   skip2485
 
-step2510:
+step2486:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -38974,9 +38603,9 @@ step2510:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2510
+	JL      step2486
 
-skip2509:
+skip2485:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39009,7 +38638,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2511
+	JEQ          skip2487
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -39020,30 +38649,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2512
+	JLE          skip2488
 
-step2513:
+step2489:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2513
+	JL         step2489
 
-skip2512:
+skip2488:
 	CMPQ       DX, CX
-	JEQ        skip2514
+	JEQ        skip2490
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2514:
+skip2490:
 	VZEROUPPER
 	RET
 
-skip2511:
+skip2487:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -39054,24 +38683,24 @@ skip2511:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2515
+	JLE   skip2491
 
-step2516:
+step2492:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2516
+	JL      step2492
 
-skip2515:
+skip2491:
 	CMPQ      DX, CX
-	JEQ       skip2517
+	JEQ       skip2493
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2517:
+skip2493:
 	VZEROUPPER
 	RET
 
@@ -39094,40 +38723,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2518
+	JEQ  skip2494
 
-compare2519:
+compare2495:
 	CMPQ       R8, DI
-	JGE        done2520
+	JGE        done2496
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2520
+	JNE        done2496
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2519
+	JMP        compare2495
 
-done2520:
+done2496:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2518:
-compare2521:
+skip2494:
+compare2497:
 	CMPQ     R8, DI
-	JGE      done2522
+	JGE      done2498
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2522
+	JNE      done2498
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2521
+	JMP      compare2497
 
-done2522:
+done2498:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -39139,15 +38768,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2523
+	JEQ     skip2499
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2524
+	JLE     skip2500
 
-step2525:
+step2501:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -39156,9 +38785,9 @@ step2525:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2525
+	JL         step2501
 
-skip2524:
+skip2500:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39178,15 +38807,15 @@ skip2524:
 	VZEROUPPER
 	RET
 
-skip2523:
+skip2499:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2526
+	JLE   skip2502
 
-step2527:
+step2503:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -39194,9 +38823,9 @@ step2527:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2527
+	JL      step2503
 
-skip2526:
+skip2502:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -39223,7 +38852,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2528
+	JEQ          skip2504
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -39234,30 +38863,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2529
+	JLE          skip2505
 
-step2530:
+step2506:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2530
+	JL         step2506
 
-skip2529:
+skip2505:
 	CMPQ       DX, CX
-	JEQ        skip2531
+	JEQ        skip2507
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2531:
+skip2507:
 	VZEROUPPER
 	RET
 
-skip2528:
+skip2504:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -39268,24 +38897,24 @@ skip2528:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2532
+	JLE   skip2508
 
-step2533:
+step2509:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2533
+	JL      step2509
 
-skip2532:
+skip2508:
 	CMPQ      DX, CX
-	JEQ       skip2534
+	JEQ       skip2510
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2534:
+skip2510:
 	VZEROUPPER
 	RET
 
@@ -39302,11 +38931,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2535
+	JLE          skip2511
 
-step2536:
+step2512:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2537
+	JEQ       skip2513
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -39365,13 +38994,13 @@ step2536:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2537:
+skip2513:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2536
+	JL     step2512
 
-skip2535:
+skip2511:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -39386,160 +39015,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2538
+	JNE   skip2514
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2540
+	JLE   skip2516
 
-step2541:
+step2517:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2539
+	JCC     outside2515
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2541
+	JL      step2517
 
-skip2540:
-outside2539:
+skip2516:
+outside2515:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2538:
+skip2514:
 	CMPQ  SI, $+2
-	JNE   skip2542
+	JNE   skip2518
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2544
+	JLE   skip2520
 
-step2545:
+step2521:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2543
+	JCC     outside2519
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2545
+	JL      step2521
 
-skip2544:
-outside2543:
+skip2520:
+outside2519:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2542:
+skip2518:
 	CMPQ  SI, $+4
-	JNE   skip2546
+	JNE   skip2522
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2548
+	JLE   skip2524
 
-step2549:
+step2525:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2547
+	JCC     outside2523
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2549
+	JL      step2525
 
-skip2548:
-outside2547:
+skip2524:
+outside2523:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2546:
+skip2522:
 	CMPQ  SI, $+8
-	JNE   skip2550
+	JNE   skip2526
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2552
+	JLE   skip2528
 
-step2553:
+step2529:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2551
+	JCC     outside2527
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2553
+	JL      step2529
 
-skip2552:
-outside2551:
+skip2528:
+outside2527:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2550:
+skip2526:
 	CMPQ  SI, $+16
-	JNE   skip2554
+	JNE   skip2530
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2556
+	JLE   skip2532
 
-step2557:
+step2533:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2555
+	JCC     outside2531
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2557
+	JL      step2533
 
-skip2556:
-outside2555:
+skip2532:
+outside2531:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2554:
+skip2530:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2558
+	JEQ   skip2534
 	CMPQ  SI, $+4
-	JGE   skip2559
+	JGE   skip2535
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2561
+	JLE   skip2537
 
-step2562:
+step2538:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2560
+	JCC        outside2536
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39559,28 +39188,28 @@ step2562:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2562
+	JL         step2538
 
-skip2561:
-outside2560:
+skip2537:
+outside2536:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2559:
+skip2535:
 	CMPQ  SI, $+8
-	JGE   skip2563
+	JGE   skip2539
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2565
+	JLE   skip2541
 
-step2566:
+step2542:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2564
+	JCC        outside2540
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39600,28 +39229,28 @@ step2566:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2566
+	JL         step2542
 
-skip2565:
-outside2564:
+skip2541:
+outside2540:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2563:
+skip2539:
 	CMPQ  SI, $+16
-	JGE   skip2567
+	JGE   skip2543
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2569
+	JLE   skip2545
 
-step2570:
+step2546:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2568
+	JCC        outside2544
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39641,28 +39270,28 @@ step2570:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2570
+	JL         step2546
 
-skip2569:
-outside2568:
+skip2545:
+outside2544:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2567:
+skip2543:
 	CMPQ  SI, $+32
-	JGE   skip2571
+	JGE   skip2547
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2573
+	JLE   skip2549
 
-step2574:
+step2550:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2572
+	JCC        outside2548
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39684,28 +39313,28 @@ step2574:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2574
+	JL         step2550
 
-skip2573:
-outside2572:
+skip2549:
+outside2548:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2571:
+skip2547:
 	CMPQ  SI, $+64
-	JGE   skip2575
+	JGE   skip2551
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2577
+	JLE   skip2553
 
-step2578:
+step2554:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2576
+	JCC        outside2552
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39727,28 +39356,28 @@ step2578:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2578
+	JL         step2554
 
-skip2577:
-outside2576:
+skip2553:
+outside2552:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2575:
+skip2551:
 	CMPQ  SI, $+128
-	JGE   skip2579
+	JGE   skip2555
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2581
+	JLE   skip2557
 
-step2582:
+step2558:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2580
+	JCC        outside2556
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39770,26 +39399,26 @@ step2582:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2582
+	JL         step2558
 
-skip2581:
-outside2580:
+skip2557:
+outside2556:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2579:
+skip2555:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2584
+	JLE   skip2560
 
-step2585:
+step2561:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2583
+	JCC     outside2559
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -39805,9 +39434,9 @@ step2585:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2586
+	JLE     skip2562
 
-step2587:
+step2563:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39816,34 +39445,34 @@ step2587:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2587
+	JL         step2563
 
-skip2586:
+skip2562:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2585
+	JL   step2561
 
-skip2584:
-outside2583:
+skip2560:
+outside2559:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2558:
+skip2534:
 	CMPQ  SI, $+4
-	JGE   skip2588
+	JGE   skip2564
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2590
+	JLE   skip2566
 
-step2591:
+step2567:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2589
+	JCC        outside2565
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39863,28 +39492,28 @@ step2591:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2591
+	JL         step2567
 
-skip2590:
-outside2589:
+skip2566:
+outside2565:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2588:
+skip2564:
 	CMPQ  SI, $+8
-	JGE   skip2592
+	JGE   skip2568
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2594
+	JLE   skip2570
 
-step2595:
+step2571:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2593
+	JCC        outside2569
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39904,28 +39533,28 @@ step2595:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2595
+	JL         step2571
 
-skip2594:
-outside2593:
+skip2570:
+outside2569:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2592:
+skip2568:
 	CMPQ  SI, $+16
-	JGE   skip2596
+	JGE   skip2572
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2598
+	JLE   skip2574
 
-step2599:
+step2575:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2597
+	JCC        outside2573
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39945,28 +39574,28 @@ step2599:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2599
+	JL         step2575
 
-skip2598:
-outside2597:
+skip2574:
+outside2573:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2596:
+skip2572:
 	CMPQ  SI, $+32
-	JGE   skip2600
+	JGE   skip2576
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2602
+	JLE   skip2578
 
-step2603:
+step2579:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2601
+	JCC        outside2577
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39988,28 +39617,28 @@ step2603:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2603
+	JL         step2579
 
-skip2602:
-outside2601:
+skip2578:
+outside2577:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2600:
+skip2576:
 	CMPQ  SI, $+64
-	JGE   skip2604
+	JGE   skip2580
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2606
+	JLE   skip2582
 
-step2607:
+step2583:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2605
+	JCC        outside2581
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40031,28 +39660,28 @@ step2607:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2607
+	JL         step2583
 
-skip2606:
-outside2605:
+skip2582:
+outside2581:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2604:
+skip2580:
 	CMPQ  SI, $+128
-	JGE   skip2608
+	JGE   skip2584
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2610
+	JLE   skip2586
 
-step2611:
+step2587:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2609
+	JCC        outside2585
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -40074,26 +39703,26 @@ step2611:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2611
+	JL         step2587
 
-skip2610:
-outside2609:
+skip2586:
+outside2585:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2608:
+skip2584:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2613
+	JLE   skip2589
 
-step2614:
+step2590:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2612
+	JCC     outside2588
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -40109,9 +39738,9 @@ step2614:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2615
+	JLE     skip2591
 
-step2616:
+step2592:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40119,16 +39748,16 @@ step2616:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2616
+	JL         step2592
 
-skip2615:
+skip2591:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2614
+	JL   step2590
 
-skip2613:
-outside2612:
+skip2589:
+outside2588:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -40143,12 +39772,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2617
+	JNE   skip2593
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2619
+	JLE   skip2595
 
-step2620:
+step2596:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -40156,21 +39785,21 @@ step2620:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2620
+	JL      step2596
 
-skip2619:
+skip2595:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2617:
+skip2593:
 	CMPQ  SI, $+2
-	JNE   skip2621
+	JNE   skip2597
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2623
+	JLE   skip2599
 
-step2624:
+step2600:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -40178,21 +39807,21 @@ step2624:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2624
+	JL      step2600
 
-skip2623:
+skip2599:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2621:
+skip2597:
 	CMPQ  SI, $+4
-	JNE   skip2625
+	JNE   skip2601
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2627
+	JLE   skip2603
 
-step2628:
+step2604:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -40200,21 +39829,21 @@ step2628:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2628
+	JL    step2604
 
-skip2627:
+skip2603:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2625:
+skip2601:
 	CMPQ  SI, $+8
-	JNE   skip2629
+	JNE   skip2605
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2631
+	JLE   skip2607
 
-step2632:
+step2608:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -40222,21 +39851,21 @@ step2632:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2632
+	JL    step2608
 
-skip2631:
+skip2607:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2629:
+skip2605:
 	CMPQ  SI, $+16
-	JNE   skip2633
+	JNE   skip2609
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2635
+	JLE   skip2611
 
-step2636:
+step2612:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -40244,23 +39873,23 @@ step2636:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2636
+	JL      step2612
 
-skip2635:
+skip2611:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2633:
+skip2609:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2637
+	JEQ   skip2613
 	CMPQ  SI, $+4
-	JGE   skip2638
+	JGE   skip2614
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2640
+	JLE   skip2616
 
-step2641:
+step2617:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40272,21 +39901,21 @@ step2641:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2641
+	JL         step2617
 
-skip2640:
+skip2616:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2638:
+skip2614:
 	CMPQ  SI, $+8
-	JGE   skip2642
+	JGE   skip2618
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2644
+	JLE   skip2620
 
-step2645:
+step2621:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40298,21 +39927,21 @@ step2645:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2645
+	JL         step2621
 
-skip2644:
+skip2620:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2642:
+skip2618:
 	CMPQ  SI, $+16
-	JGE   skip2646
+	JGE   skip2622
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2648
+	JLE   skip2624
 
-step2649:
+step2625:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40324,21 +39953,21 @@ step2649:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2649
+	JL         step2625
 
-skip2648:
+skip2624:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2646:
+skip2622:
 	CMPQ  SI, $+32
-	JGE   skip2650
+	JGE   skip2626
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2652
+	JLE   skip2628
 
-step2653:
+step2629:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40351,21 +39980,21 @@ step2653:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2653
+	JL         step2629
 
-skip2652:
+skip2628:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2650:
+skip2626:
 	CMPQ  SI, $+64
-	JGE   skip2654
+	JGE   skip2630
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2656
+	JLE   skip2632
 
-step2657:
+step2633:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40378,21 +40007,21 @@ step2657:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2657
+	JL         step2633
 
-skip2656:
+skip2632:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2654:
+skip2630:
 	CMPQ  SI, $+128
-	JGE   skip2658
+	JGE   skip2634
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2660
+	JLE   skip2636
 
-step2661:
+step2637:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40405,19 +40034,19 @@ step2661:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2661
+	JL         step2637
 
-skip2660:
+skip2636:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2658:
+skip2634:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2663
+	JLE   skip2639
 
-step2664:
+step2640:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40431,9 +40060,9 @@ step2664:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2665
+	JLE     skip2641
 
-step2666:
+step2642:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40442,27 +40071,27 @@ step2666:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2666
+	JL         step2642
 
-skip2665:
+skip2641:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2664
+	JL   step2640
 
-skip2663:
+skip2639:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2637:
+skip2613:
 	CMPQ  SI, $+4
-	JGE   skip2667
+	JGE   skip2643
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2669
+	JLE   skip2645
 
-step2670:
+step2646:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -40473,21 +40102,21 @@ step2670:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2670
+	JL      step2646
 
-skip2669:
+skip2645:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2667:
+skip2643:
 	CMPQ  SI, $+8
-	JGE   skip2671
+	JGE   skip2647
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2673
+	JLE   skip2649
 
-step2674:
+step2650:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40498,21 +40127,21 @@ step2674:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2674
+	JL    step2650
 
-skip2673:
+skip2649:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2671:
+skip2647:
 	CMPQ  SI, $+16
-	JGE   skip2675
+	JGE   skip2651
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2677
+	JLE   skip2653
 
-step2678:
+step2654:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40523,21 +40152,21 @@ step2678:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2678
+	JL    step2654
 
-skip2677:
+skip2653:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2675:
+skip2651:
 	CMPQ  SI, $+32
-	JGE   skip2679
+	JGE   skip2655
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2681
+	JLE   skip2657
 
-step2682:
+step2658:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40549,21 +40178,21 @@ step2682:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2682
+	JL         step2658
 
-skip2681:
+skip2657:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2679:
+skip2655:
 	CMPQ  SI, $+64
-	JGE   skip2683
+	JGE   skip2659
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2685
+	JLE   skip2661
 
-step2686:
+step2662:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40575,21 +40204,21 @@ step2686:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2686
+	JL         step2662
 
-skip2685:
+skip2661:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2683:
+skip2659:
 	CMPQ  SI, $+128
-	JGE   skip2687
+	JGE   skip2663
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2689
+	JLE   skip2665
 
-step2690:
+step2666:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40601,19 +40230,19 @@ step2690:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2690
+	JL         step2666
 
-skip2689:
+skip2665:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2687:
+skip2663:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2692
+	JLE   skip2668
 
-step2693:
+step2669:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40627,9 +40256,9 @@ step2693:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2694
+	JLE     skip2670
 
-step2695:
+step2671:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40637,15 +40266,15 @@ step2695:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2695
+	JL         step2671
 
-skip2694:
+skip2670:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2693
+	JL   step2669
 
-skip2692:
+skip2668:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -40654,86 +40283,86 @@ skip2692:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2696
+	JEQ  skip2672
 	CMPQ width+56(FP), $0x08
-	JGT  skip2697
+	JGT  skip2673
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2699:
+repeat2675:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2698
+	JHI   stop2674
 	SUBQ  DI, R8
-	JCS   stop2698
+	JCS   stop2674
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2698
+	JHI   stop2674
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2698
+	JHI   stop2674
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2700
+	JLE   skip2676
 
-step2701:
+step2677:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2701
+	JL         step2677
 
-skip2700:
+skip2676:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2699
+	JNZ  repeat2675
 
-stop2698:
+stop2674:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2697:
+skip2673:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2703:
+repeat2679:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2702
+	JHI   stop2678
 	SUBQ  DI, R8
-	JCS   stop2702
+	JCS   stop2678
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2702
+	JHI   stop2678
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2702
+	JHI   stop2678
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2704
+	JLE   skip2680
 
-step2705:
+step2681:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -40744,116 +40373,116 @@ step2705:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2705
+	JL         step2681
 
-skip2704:
+skip2680:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2703
+	JNZ  repeat2679
 
-stop2702:
+stop2678:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2696:
+skip2672:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2706
+	JGT  skip2682
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2708:
+repeat2684:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2707
+	JHI   stop2683
 	SUBQ  DI, R8
-	JCS   stop2707
+	JCS   stop2683
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2707
+	JHI   stop2683
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2707
+	JHI   stop2683
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2709
+	JLE   skip2685
 
-step2710:
+step2686:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2710
+	JL      step2686
 
-skip2709:
+skip2685:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2708
+	JNZ  repeat2684
 
-stop2707:
+stop2683:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2706:
+skip2682:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2712:
+repeat2688:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2711
+	JHI   stop2687
 	SUBQ  DI, R8
-	JCS   stop2711
+	JCS   stop2687
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2711
+	JHI   stop2687
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2711
+	JHI   stop2687
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2713
+	JLE   skip2689
 
-step2714:
+step2690:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2714
+	JL      step2690
 
-skip2713:
+skip2689:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2712
+	JNZ  repeat2688
 
-stop2711:
+stop2687:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -40869,7 +40498,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2715
+	JEQ          skip2691
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40880,9 +40509,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2716
+	JLE          skip2692
 
-step2717:
+step2693:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -40895,11 +40524,11 @@ step2717:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2717
+	JL         step2693
 
-skip2716:
+skip2692:
 	CMPQ       BX, DX
-	JEQ        skip2718
+	JEQ        skip2694
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -40911,11 +40540,11 @@ skip2716:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip2718:
+skip2694:
 	VZEROUPPER
 	RET
 
-skip2715:
+skip2691:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -40926,9 +40555,9 @@ skip2715:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2719
+	JLE   skip2695
 
-step2720:
+step2696:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -40941,11 +40570,11 @@ step2720:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2720
+	JL         step2696
 
-skip2719:
+skip2695:
 	CMPQ       BX, DX
-	JEQ        skip2721
+	JEQ        skip2697
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -40957,7 +40586,7 @@ skip2719:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip2721:
+skip2697:
 	VZEROUPPER
 	RET
 
@@ -40965,7 +40594,7 @@ skip2721:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip2722
+	JGT          skip2698
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -40983,15 +40612,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat2723:
+repeat2699:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2724
+	JLE     skip2700
 
-step2725:
+step2701:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -41000,11 +40629,11 @@ step2725:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2725
+	JL        step2701
 
-skip2724:
+skip2700:
 	CMPQ      SI, BX
-	JEQ       skip2726
+	JEQ       skip2702
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -41014,7 +40643,7 @@ skip2724:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip2726:
+skip2702:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -41030,24 +40659,24 @@ skip2726:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat2723
+	JNZ       repeat2699
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat2727:
+repeat2703:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2727
+	JNZ  repeat2703
 	VZEROUPPER
 	RET
 
-skip2722:
+skip2698:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip2728
+	JGT          skip2704
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41065,15 +40694,15 @@ skip2722:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat2729:
+repeat2705:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2730
+	JLE     skip2706
 
-step2731:
+step2707:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -41082,11 +40711,11 @@ step2731:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2731
+	JL        step2707
 
-skip2730:
+skip2706:
 	CMPQ      SI, BX
-	JEQ       skip2732
+	JEQ       skip2708
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -41096,7 +40725,7 @@ skip2730:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip2732:
+skip2708:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -41116,22 +40745,22 @@ skip2732:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2729
+	JNZ        repeat2705
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2733:
+repeat2709:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2733
+	JNZ  repeat2709
 	VZEROUPPER
 	RET
 
-skip2728:
+skip2704:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -41149,15 +40778,15 @@ skip2728:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat2734:
+repeat2710:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2735
+	JLE     skip2711
 
-step2736:
+step2712:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -41166,11 +40795,11 @@ step2736:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step2736
+	JL        step2712
 
-skip2735:
+skip2711:
 	CMPQ      SI, BX
-	JEQ       skip2737
+	JEQ       skip2713
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -41180,7 +40809,7 @@ skip2735:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip2737:
+skip2713:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -41204,18 +40833,18 @@ skip2737:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2734
+	JNZ        repeat2710
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2738:
+repeat2714:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2738
+	JNZ  repeat2714
 	VZEROUPPER
 	RET
 
@@ -41239,7 +40868,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2739
+	JEQ          skip2715
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -41250,9 +40879,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2740
+	JLE          skip2716
 
-step2741:
+step2717:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -41261,11 +40890,11 @@ step2741:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2741
+	JL         step2717
 
-skip2740:
+skip2716:
 	CMPQ       BX, DX
-	JEQ        skip2742
+	JEQ        skip2718
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -41275,11 +40904,11 @@ skip2740:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip2742:
+skip2718:
 	VZEROUPPER
 	RET
 
-skip2739:
+skip2715:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -41290,9 +40919,9 @@ skip2739:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2743
+	JLE   skip2719
 
-step2744:
+step2720:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -41300,11 +40929,11 @@ step2744:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2744
+	JL      step2720
 
-skip2743:
+skip2719:
 	CMPQ      BX, DX
-	JEQ       skip2745
+	JEQ       skip2721
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -41313,7 +40942,7 @@ skip2743:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip2745:
+skip2721:
 	VZEROUPPER
 	RET
 
@@ -41329,7 +40958,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2746:
+step2722:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -41337,7 +40966,7 @@ step2746:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2746
+	JL        step2722
 	VZEROUPPER
 	RET
 
@@ -41351,12 +40980,12 @@ TEXT ·moveStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2747:
+step2723:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step2747
+	JL      step2723
 	VZEROUPPER
 	RET
 
@@ -41370,12 +40999,12 @@ TEXT ·StreamStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2748:
+step2724:
 	VMOVUPS  (CX)(BX*1), Z0
 	VMOVNTPS Z0, (AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2748
+	JL       step2724
 	VZEROUPPER
 	RET
 
@@ -41389,11 +41018,11 @@ TEXT ·PrefetchStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2749:
+step2725:
 	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step2749
+	JL         step2725
 	VZEROUPPER
 	RET
 
@@ -41407,13 +41036,13 @@ TEXT ·stepAddInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2750:
+step2726:
 	VMOVUPS (CX)(SI*1), Z0
 	VPADDB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2750
+	JL      step2726
 	VZEROUPPER
 	RET
 
@@ -41427,13 +41056,13 @@ TEXT ·stepSubtractInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2751:
+step2727:
 	VMOVUPS (CX)(SI*1), Z0
 	VPSUBB  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2751
+	JL      step2727
 	VZEROUPPER
 	RET
 
@@ -41447,13 +41076,13 @@ TEXT ·stepAndInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2752:
+step2728:
 	VMOVUPS (CX)(SI*1), Z0
 	VANDPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2752
+	JL      step2728
 	VZEROUPPER
 	RET
 
@@ -41467,13 +41096,13 @@ TEXT ·stepOrInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2753:
+step2729:
 	VMOVUPS (CX)(SI*1), Z0
 	VORPS   (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2753
+	JL      step2729
 	VZEROUPPER
 	RET
 
@@ -41487,13 +41116,13 @@ TEXT ·stepXorInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2754:
+step2730:
 	VMOVUPS (CX)(SI*1), Z0
 	VXORPS  (DX)(SI*1), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2754
+	JL      step2730
 	VZEROUPPER
 	RET
 
@@ -41507,7 +41136,7 @@ TEXT ·stepMultiplyInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2755:
+step2731:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPSRLW       $0x08, Z0, Z2
@@ -41521,7 +41150,7 @@ step2755:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2755
+	JL           step2731
 	VZEROUPPER
 	RET
 
@@ -41535,14 +41164,14 @@ TEXT ·stepNegativeInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2756:
+step2732:
 	VMOVUPS (CX)(BX*1), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBB  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step2756
+	JL      step2732
 	VZEROUPPER
 	RET
 
@@ -41556,14 +41185,14 @@ TEXT ·stepInvertInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2757:
+step2733:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step2757
+	JL           step2733
 	VZEROUPPER
 	RET
 
@@ -41577,13 +41206,13 @@ TEXT ·stepAbsInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2758:
+step2734:
 	VMOVUPS (CX)(BX*1), Z0
 	VPABSB  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, DX
-	JL      step2758
+	JL      step2734
 	VZEROUPPER
 	RET
 
@@ -41600,14 +41229,14 @@ TEXT ·stepEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2759:
+step2735:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z0, Z2, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2759
+	JL        step2735
 	VZEROUPPER
 	RET
 
@@ -41624,14 +41253,14 @@ TEXT ·stepNotEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2760:
+step2736:
 	VMOVUPS   (CX)(SI*1), Z3
 	VPCMPEQB  (DX)(SI*1), Z3, K1
 	VPBLENDMB Z2, Z0, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2760
+	JL        step2736
 	VZEROUPPER
 	RET
 
@@ -41648,7 +41277,7 @@ TEXT ·stepLessInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2761:
+step2737:
 	VMOVUPS   (DX)(SI*1), Z3
 	VMOVUPS   (CX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -41656,7 +41285,7 @@ step2761:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2761
+	JL        step2737
 	VZEROUPPER
 	RET
 
@@ -41673,7 +41302,7 @@ TEXT ·stepLessEqualInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2762:
+step2738:
 	VMOVUPS   (CX)(SI*1), Z3
 	VMOVUPS   (DX)(SI*1), Z4
 	VPCMPGTB  Z4, Z3, K1
@@ -41681,7 +41310,7 @@ step2762:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2762
+	JL        step2738
 	VZEROUPPER
 	RET
 
@@ -41695,14 +41324,14 @@ TEXT ·stepMaximumInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2763:
+step2739:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2763
+	JL      step2739
 	VZEROUPPER
 	RET
 
@@ -41716,14 +41345,14 @@ TEXT ·stepMinimumInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2764:
+step2740:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINSB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2764
+	JL      step2740
 	VZEROUPPER
 	RET
 
@@ -41737,7 +41366,7 @@ TEXT ·stepPowerInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2765:
+step2741:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -41752,7 +41381,7 @@ step2765:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMB    Z8, Z1, K1, Z5
 
-bit2766:
+bit2742:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQB     Z7, Z1, K1
 	VPSRLW       $0x08, Z4, Z1
@@ -41771,7 +41400,7 @@ bit2766:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done2767
+	JEQ          done2743
 	VPSRLW       $0x08, Z0, Z1
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
 	VANDPS       Z8, Z0, Z8
@@ -41781,13 +41410,13 @@ bit2766:
 	VANDPS       Z8, Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2766
+	JMP          bit2742
 
-done2767:
+done2743:
 	VMOVUPS Z4, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2765
+	JL      step2741
 	VZEROUPPER
 	RET
 
@@ -41801,7 +41430,7 @@ TEXT ·stepFloorDivideInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2768:
+step2744:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -41827,7 +41456,7 @@ step2768:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2768
+	JL           step2744
 	VZEROUPPER
 	RET
 
@@ -41841,7 +41470,7 @@ TEXT ·stepRemainderInt8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2769:
+step2745:
 	VPMOVSXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -41869,7 +41498,7 @@ step2769:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2769
+	JL           step2745
 	VZEROUPPER
 	RET
 
@@ -41886,7 +41515,7 @@ TEXT ·stepLessUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2770:
+step2746:
 	VMOVUPS      (DX)(SI*1), Z3
 	VMOVUPS      (CX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -41898,7 +41527,7 @@ step2770:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2770
+	JL           step2746
 	VZEROUPPER
 	RET
 
@@ -41915,7 +41544,7 @@ TEXT ·stepLessEqualUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2771:
+step2747:
 	VMOVUPS      (CX)(SI*1), Z3
 	VMOVUPS      (DX)(SI*1), Z4
 	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
@@ -41927,7 +41556,7 @@ step2771:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2771
+	JL           step2747
 	VZEROUPPER
 	RET
 
@@ -41941,14 +41570,14 @@ TEXT ·stepMaximumUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2772:
+step2748:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMAXUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2772
+	JL      step2748
 	VZEROUPPER
 	RET
 
@@ -41962,14 +41591,14 @@ TEXT ·stepMinimumUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2773:
+step2749:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VPMINUB Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2773
+	JL      step2749
 	VZEROUPPER
 	RET
 
@@ -41983,7 +41612,7 @@ TEXT ·stepPowerUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2774:
+step2750:
 	VMOVUPS      (CX)(SI*1), Z0
 	VMOVUPS      (DX)(SI*1), Z1
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
@@ -41991,7 +41620,7 @@ step2774:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit2775:
+bit2751:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQB     Z4, Z6, K1
 	VPSRLW       $0x08, Z5, Z6
@@ -42010,7 +41639,7 @@ bit2775:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done2776
+	JEQ          done2752
 	VPSRLW       $0x08, Z0, Z6
 	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
 	VANDPS       Z7, Z0, Z7
@@ -42020,13 +41649,13 @@ bit2775:
 	VANDPS       Z7, Z0, Z0
 	VORPS        Z0, Z6, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2775
+	JMP          bit2751
 
-done2776:
+done2752:
 	VMOVUPS Z5, (AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2774
+	JL      step2750
 	VZEROUPPER
 	RET
 
@@ -42040,7 +41669,7 @@ TEXT ·stepFloorDivideUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2777:
+step2753:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42066,7 +41695,7 @@ step2777:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2777
+	JL           step2753
 	VZEROUPPER
 	RET
 
@@ -42080,7 +41709,7 @@ TEXT ·stepRemainderUint8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2778:
+step2754:
 	VPMOVZXBD    (CX)(SI*1), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42108,7 +41737,7 @@ step2778:
 	VPMOVDB      Z0, (AX)(SI*1)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2778
+	JL           step2754
 	VZEROUPPER
 	RET
 
@@ -42124,7 +41753,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2779:
+step2755:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -42132,7 +41761,7 @@ step2779:
 	VMOVUPS   Z2, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2779
+	JL        step2755
 	VZEROUPPER
 	RET
 
@@ -42146,12 +41775,12 @@ TEXT ·moveStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2780:
+step2756:
 	VMOVUPS (CX)(BX*2), Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2780
+	JL      step2756
 	VZEROUPPER
 	RET
 
@@ -42165,12 +41794,12 @@ TEXT ·StreamStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2781:
+step2757:
 	VMOVUPS  (CX)(BX*2), Z0
 	VMOVNTPS Z0, (AX)(BX*2)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step2781
+	JL       step2757
 	VZEROUPPER
 	RET
 
@@ -42184,11 +41813,11 @@ TEXT ·PrefetchStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2782:
+step2758:
 	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step2782
+	JL         step2758
 	VZEROUPPER
 	RET
 
@@ -42202,13 +41831,13 @@ TEXT ·stepAddInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2783:
+step2759:
 	VMOVUPS (CX)(SI*2), Z0
 	VPADDW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2783
+	JL      step2759
 	VZEROUPPER
 	RET
 
@@ -42222,13 +41851,13 @@ TEXT ·stepSubtractInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2784:
+step2760:
 	VMOVUPS (CX)(SI*2), Z0
 	VPSUBW  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2784
+	JL      step2760
 	VZEROUPPER
 	RET
 
@@ -42242,13 +41871,13 @@ TEXT ·stepAndInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2785:
+step2761:
 	VMOVUPS (CX)(SI*2), Z0
 	VANDPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2785
+	JL      step2761
 	VZEROUPPER
 	RET
 
@@ -42262,13 +41891,13 @@ TEXT ·stepOrInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2786:
+step2762:
 	VMOVUPS (CX)(SI*2), Z0
 	VORPS   (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2786
+	JL      step2762
 	VZEROUPPER
 	RET
 
@@ -42282,13 +41911,13 @@ TEXT ·stepXorInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2787:
+step2763:
 	VMOVUPS (CX)(SI*2), Z0
 	VXORPS  (DX)(SI*2), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2787
+	JL      step2763
 	VZEROUPPER
 	RET
 
@@ -42302,14 +41931,14 @@ TEXT ·stepMultiplyInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2788:
+step2764:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMULLW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2788
+	JL      step2764
 	VZEROUPPER
 	RET
 
@@ -42323,14 +41952,14 @@ TEXT ·stepNegativeInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2789:
+step2765:
 	VMOVUPS (CX)(BX*2), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBW  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2789
+	JL      step2765
 	VZEROUPPER
 	RET
 
@@ -42344,14 +41973,14 @@ TEXT ·stepInvertInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2790:
+step2766:
 	VMOVUPS      (CX)(BX*2), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*2)
 	ADDQ         $+32, BX
 	CMPQ         BX, DX
-	JL           step2790
+	JL           step2766
 	VZEROUPPER
 	RET
 
@@ -42365,13 +41994,13 @@ TEXT ·stepAbsInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2791:
+step2767:
 	VMOVUPS (CX)(BX*2), Z0
 	VPABSW  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*2)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2791
+	JL      step2767
 	VZEROUPPER
 	RET
 
@@ -42388,7 +42017,7 @@ TEXT ·stepEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2792:
+step2768:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -42398,7 +42027,7 @@ step2792:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2792
+	JL        step2768
 	VZEROUPPER
 	RET
 
@@ -42415,7 +42044,7 @@ TEXT ·stepNotEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2793:
+step2769:
 	VMOVUPS   (CX)(SI*2), Z3
 	VPCMPEQW  (DX)(SI*2), Z3, K1
 	VMOVUPS   64(CX)(SI*2), Z3
@@ -42425,7 +42054,7 @@ step2793:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2793
+	JL        step2769
 	VZEROUPPER
 	RET
 
@@ -42442,7 +42071,7 @@ TEXT ·stepLessInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2794:
+step2770:
 	VMOVUPS   (DX)(SI*2), Z3
 	VMOVUPS   (CX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -42454,7 +42083,7 @@ step2794:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2794
+	JL        step2770
 	VZEROUPPER
 	RET
 
@@ -42471,7 +42100,7 @@ TEXT ·stepLessEqualInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2795:
+step2771:
 	VMOVUPS   (CX)(SI*2), Z3
 	VMOVUPS   (DX)(SI*2), Z4
 	VPCMPGTW  Z4, Z3, K1
@@ -42483,7 +42112,7 @@ step2795:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2795
+	JL        step2771
 	VZEROUPPER
 	RET
 
@@ -42497,14 +42126,14 @@ TEXT ·stepMaximumInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2796:
+step2772:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2796
+	JL      step2772
 	VZEROUPPER
 	RET
 
@@ -42518,14 +42147,14 @@ TEXT ·stepMinimumInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2797:
+step2773:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINSW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2797
+	JL      step2773
 	VZEROUPPER
 	RET
 
@@ -42539,7 +42168,7 @@ TEXT ·stepPowerInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2798:
+step2774:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -42554,7 +42183,7 @@ step2798:
 	VANDPS       Z2, Z1, Z8
 	VPBLENDMW    Z8, Z1, K1, Z5
 
-bit2799:
+bit2775:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQW     Z7, Z1, K1
 	VPMULLW      Z0, Z4, Z1
@@ -42566,16 +42195,16 @@ bit2799:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done2800
+	JEQ          done2776
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2799
+	JMP          bit2775
 
-done2800:
+done2776:
 	VMOVUPS Z4, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2798
+	JL      step2774
 	VZEROUPPER
 	RET
 
@@ -42589,7 +42218,7 @@ TEXT ·stepFloorDivideInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2801:
+step2777:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42615,7 +42244,7 @@ step2801:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2801
+	JL           step2777
 	VZEROUPPER
 	RET
 
@@ -42629,7 +42258,7 @@ TEXT ·stepRemainderInt16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2802:
+step2778:
 	VPMOVSXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42657,7 +42286,7 @@ step2802:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2802
+	JL           step2778
 	VZEROUPPER
 	RET
 
@@ -42674,7 +42303,7 @@ TEXT ·stepLessUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2803:
+step2779:
 	VMOVUPS      (DX)(SI*2), Z3
 	VMOVUPS      (CX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -42694,7 +42323,7 @@ step2803:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2803
+	JL           step2779
 	VZEROUPPER
 	RET
 
@@ -42711,7 +42340,7 @@ TEXT ·stepLessEqualUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2804:
+step2780:
 	VMOVUPS      (CX)(SI*2), Z3
 	VMOVUPS      (DX)(SI*2), Z4
 	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
@@ -42731,7 +42360,7 @@ step2804:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2804
+	JL           step2780
 	VZEROUPPER
 	RET
 
@@ -42745,14 +42374,14 @@ TEXT ·stepMaximumUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2805:
+step2781:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMAXUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2805
+	JL      step2781
 	VZEROUPPER
 	RET
 
@@ -42766,14 +42395,14 @@ TEXT ·stepMinimumUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2806:
+step2782:
 	VMOVUPS (CX)(SI*2), Z0
 	VMOVUPS (DX)(SI*2), Z1
 	VPMINUW Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2806
+	JL      step2782
 	VZEROUPPER
 	RET
 
@@ -42787,7 +42416,7 @@ TEXT ·stepPowerUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2807:
+step2783:
 	VMOVUPS      (CX)(SI*2), Z0
 	VMOVUPS      (DX)(SI*2), Z1
 	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
@@ -42795,7 +42424,7 @@ step2807:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit2808:
+bit2784:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQW     Z4, Z6, K1
 	VPMULLW      Z0, Z5, Z6
@@ -42807,16 +42436,16 @@ bit2808:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done2809
+	JEQ          done2785
 	VPMULLW      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2808
+	JMP          bit2784
 
-done2809:
+done2785:
 	VMOVUPS Z5, (AX)(SI*2)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2807
+	JL      step2783
 	VZEROUPPER
 	RET
 
@@ -42830,7 +42459,7 @@ TEXT ·stepFloorDivideUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2810:
+step2786:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42856,7 +42485,7 @@ step2810:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2810
+	JL           step2786
 	VZEROUPPER
 	RET
 
@@ -42870,7 +42499,7 @@ TEXT ·stepRemainderUint16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2811:
+step2787:
 	VPMOVZXWD    (CX)(SI*2), Z0
 	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z0
@@ -42898,7 +42527,7 @@ step2811:
 	VPMOVDW      Z0, (AX)(SI*2)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2811
+	JL           step2787
 	VZEROUPPER
 	RET
 
@@ -42914,7 +42543,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2812:
+step2788:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -42922,7 +42551,7 @@ step2812:
 	VMOVUPS   Z2, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2812
+	JL        step2788
 	VZEROUPPER
 	RET
 
@@ -42936,12 +42565,12 @@ TEXT ·moveStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2813:
+step2789:
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2813
+	JL      step2789
 	VZEROUPPER
 	RET
 
@@ -42955,12 +42584,12 @@ TEXT ·StreamStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2814:
+step2790:
 	VMOVUPS  (CX)(BX*4), Z0
 	VMOVNTPS Z0, (AX)(BX*4)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step2814
+	JL       step2790
 	VZEROUPPER
 	RET
 
@@ -42974,11 +42603,11 @@ TEXT ·PrefetchStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2815:
+step2791:
 	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step2815
+	JL         step2791
 	VZEROUPPER
 	RET
 
@@ -42992,13 +42621,13 @@ TEXT ·stepAddInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2816:
+step2792:
 	VMOVUPS (CX)(SI*4), Z0
 	VPADDD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2816
+	JL      step2792
 	VZEROUPPER
 	RET
 
@@ -43012,13 +42641,13 @@ TEXT ·stepSubtractInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2817:
+step2793:
 	VMOVUPS (CX)(SI*4), Z0
 	VPSUBD  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2817
+	JL      step2793
 	VZEROUPPER
 	RET
 
@@ -43032,13 +42661,13 @@ TEXT ·stepAndInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2818:
+step2794:
 	VMOVUPS (CX)(SI*4), Z0
 	VANDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2818
+	JL      step2794
 	VZEROUPPER
 	RET
 
@@ -43052,13 +42681,13 @@ TEXT ·stepOrInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2819:
+step2795:
 	VMOVUPS (CX)(SI*4), Z0
 	VORPS   (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2819
+	JL      step2795
 	VZEROUPPER
 	RET
 
@@ -43072,13 +42701,13 @@ TEXT ·stepXorInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2820:
+step2796:
 	VMOVUPS (CX)(SI*4), Z0
 	VXORPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2820
+	JL      step2796
 	VZEROUPPER
 	RET
 
@@ -43092,14 +42721,14 @@ TEXT ·stepMultiplyInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2821:
+step2797:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMULLD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2821
+	JL      step2797
 	VZEROUPPER
 	RET
 
@@ -43113,14 +42742,14 @@ TEXT ·stepNegativeInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2822:
+step2798:
 	VMOVUPS (CX)(BX*4), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBD  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2822
+	JL      step2798
 	VZEROUPPER
 	RET
 
@@ -43134,14 +42763,14 @@ TEXT ·stepInvertInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2823:
+step2799:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2823
+	JL           step2799
 	VZEROUPPER
 	RET
 
@@ -43155,13 +42784,13 @@ TEXT ·stepAbsInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2824:
+step2800:
 	VMOVUPS (CX)(BX*4), Z0
 	VPABSD  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2824
+	JL      step2800
 	VZEROUPPER
 	RET
 
@@ -43178,7 +42807,7 @@ TEXT ·stepEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2825:
+step2801:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -43194,7 +42823,7 @@ step2825:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2825
+	JL        step2801
 	VZEROUPPER
 	RET
 
@@ -43211,7 +42840,7 @@ TEXT ·stepNotEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2826:
+step2802:
 	VMOVUPS   (CX)(SI*4), Z3
 	VPCMPEQD  (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -43227,7 +42856,7 @@ step2826:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2826
+	JL        step2802
 	VZEROUPPER
 	RET
 
@@ -43244,7 +42873,7 @@ TEXT ·stepLessInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2827:
+step2803:
 	VMOVUPS   (DX)(SI*4), Z3
 	VMOVUPS   (CX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -43264,7 +42893,7 @@ step2827:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2827
+	JL        step2803
 	VZEROUPPER
 	RET
 
@@ -43281,7 +42910,7 @@ TEXT ·stepLessEqualInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2828:
+step2804:
 	VMOVUPS   (CX)(SI*4), Z3
 	VMOVUPS   (DX)(SI*4), Z4
 	VPCMPGTD  Z4, Z3, K1
@@ -43301,7 +42930,7 @@ step2828:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2828
+	JL        step2804
 	VZEROUPPER
 	RET
 
@@ -43315,14 +42944,14 @@ TEXT ·stepMaximumInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2829:
+step2805:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2829
+	JL      step2805
 	VZEROUPPER
 	RET
 
@@ -43336,14 +42965,14 @@ TEXT ·stepMinimumInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2830:
+step2806:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINSD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2830
+	JL      step2806
 	VZEROUPPER
 	RET
 
@@ -43357,7 +42986,7 @@ TEXT ·stepPowerInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2831:
+step2807:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -43372,7 +43001,7 @@ step2831:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPS    Z8, Z1, K1, Z5
 
-bit2832:
+bit2808:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQD     Z7, Z1, K1
 	VPMULLD      Z0, Z4, Z1
@@ -43384,16 +43013,16 @@ bit2832:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done2833
+	JEQ          done2809
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2832
+	JMP          bit2808
 
-done2833:
+done2809:
 	VMOVUPS Z4, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2831
+	JL      step2807
 	VZEROUPPER
 	RET
 
@@ -43407,7 +43036,7 @@ TEXT ·stepFloorDivideInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2834:
+step2810:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -43434,7 +43063,7 @@ step2834:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2834
+	JL           step2810
 	VZEROUPPER
 	RET
 
@@ -43448,7 +43077,7 @@ TEXT ·stepRemainderInt32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2835:
+step2811:
 	VPMOVSXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -43477,7 +43106,7 @@ step2835:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2835
+	JL           step2811
 	VZEROUPPER
 	RET
 
@@ -43494,7 +43123,7 @@ TEXT ·stepLessUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2836:
+step2812:
 	VMOVUPS      (DX)(SI*4), Z3
 	VMOVUPS      (CX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -43530,7 +43159,7 @@ step2836:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2836
+	JL           step2812
 	VZEROUPPER
 	RET
 
@@ -43547,7 +43176,7 @@ TEXT ·stepLessEqualUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2837:
+step2813:
 	VMOVUPS      (CX)(SI*4), Z3
 	VMOVUPS      (DX)(SI*4), Z4
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
@@ -43583,7 +43212,7 @@ step2837:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2837
+	JL           step2813
 	VZEROUPPER
 	RET
 
@@ -43597,14 +43226,14 @@ TEXT ·stepMaximumUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2838:
+step2814:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMAXUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2838
+	JL      step2814
 	VZEROUPPER
 	RET
 
@@ -43618,14 +43247,14 @@ TEXT ·stepMinimumUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2839:
+step2815:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VPMINUD Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2839
+	JL      step2815
 	VZEROUPPER
 	RET
 
@@ -43639,7 +43268,7 @@ TEXT ·stepPowerUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2840:
+step2816:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -43647,7 +43276,7 @@ step2840:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit2841:
+bit2817:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQD     Z4, Z6, K1
 	VPMULLD      Z0, Z5, Z6
@@ -43659,16 +43288,16 @@ bit2841:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done2842
+	JEQ          done2818
 	VPMULLD      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2841
+	JMP          bit2817
 
-done2842:
+done2818:
 	VMOVUPS Z5, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2840
+	JL      step2816
 	VZEROUPPER
 	RET
 
@@ -43682,7 +43311,7 @@ TEXT ·stepFloorDivideUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2843:
+step2819:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -43709,7 +43338,7 @@ step2843:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2843
+	JL           step2819
 	VZEROUPPER
 	RET
 
@@ -43723,7 +43352,7 @@ TEXT ·stepRemainderUint32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2844:
+step2820:
 	VPMOVZXDQ    (CX)(SI*4), Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -43752,7 +43381,7 @@ step2844:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2844
+	JL           step2820
 	VZEROUPPER
 	RET
 
@@ -43768,7 +43397,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2845:
+step2821:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -43776,7 +43405,7 @@ step2845:
 	VMOVUPS   Z2, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step2845
+	JL        step2821
 	VZEROUPPER
 	RET
 
@@ -43790,12 +43419,12 @@ TEXT ·moveStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2846:
+step2822:
 	VMOVUPS (CX)(BX*8), Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2846
+	JL      step2822
 	VZEROUPPER
 	RET
 
@@ -43809,12 +43438,12 @@ TEXT ·StreamStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2847:
+step2823:
 	VMOVUPS  (CX)(BX*8), Z0
 	VMOVNTPS Z0, (AX)(BX*8)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2847
+	JL       step2823
 	VZEROUPPER
 	RET
 
@@ -43828,11 +43457,11 @@ TEXT ·PrefetchStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2848:
+step2824:
 	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step2848
+	JL         step2824
 	VZEROUPPER
 	RET
 
@@ -43846,13 +43475,13 @@ TEXT ·stepAddInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2849:
+step2825:
 	VMOVUPS (CX)(SI*8), Z0
 	VPADDQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2849
+	JL      step2825
 	VZEROUPPER
 	RET
 
@@ -43866,13 +43495,13 @@ TEXT ·stepSubtractInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2850:
+step2826:
 	VMOVUPS (CX)(SI*8), Z0
 	VPSUBQ  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2850
+	JL      step2826
 	VZEROUPPER
 	RET
 
@@ -43886,13 +43515,13 @@ TEXT ·stepAndInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2851:
+step2827:
 	VMOVUPS (CX)(SI*8), Z0
 	VANDPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2851
+	JL      step2827
 	VZEROUPPER
 	RET
 
@@ -43906,13 +43535,13 @@ TEXT ·stepOrInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2852:
+step2828:
 	VMOVUPS (CX)(SI*8), Z0
 	VORPS   (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2852
+	JL      step2828
 	VZEROUPPER
 	RET
 
@@ -43926,13 +43555,13 @@ TEXT ·stepXorInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2853:
+step2829:
 	VMOVUPS (CX)(SI*8), Z0
 	VXORPS  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2853
+	JL      step2829
 	VZEROUPPER
 	RET
 
@@ -43946,14 +43575,14 @@ TEXT ·stepMultiplyInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2854:
+step2830:
 	VMOVUPS (CX)(SI*8), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2854
+	JL      step2830
 	VZEROUPPER
 	RET
 
@@ -43967,14 +43596,14 @@ TEXT ·stepNegativeInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2855:
+step2831:
 	VMOVUPS (CX)(BX*8), Z0
 	VXORPS  Z1, Z1, Z1
 	VPSUBQ  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2855
+	JL      step2831
 	VZEROUPPER
 	RET
 
@@ -43988,14 +43617,14 @@ TEXT ·stepInvertInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2856:
+step2832:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2856
+	JL           step2832
 	VZEROUPPER
 	RET
 
@@ -44009,13 +43638,13 @@ TEXT ·stepAbsInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2857:
+step2833:
 	VMOVUPS (CX)(BX*8), Z0
 	VPABSQ  Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2857
+	JL      step2833
 	VZEROUPPER
 	RET
 
@@ -44032,7 +43661,7 @@ TEXT ·stepEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2858:
+step2834:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -44060,7 +43689,7 @@ step2858:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2858
+	JL        step2834
 	VZEROUPPER
 	RET
 
@@ -44077,7 +43706,7 @@ TEXT ·stepNotEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2859:
+step2835:
 	VMOVUPS   (CX)(SI*8), Z3
 	VPCMPEQQ  (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -44105,7 +43734,7 @@ step2859:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2859
+	JL        step2835
 	VZEROUPPER
 	RET
 
@@ -44122,7 +43751,7 @@ TEXT ·stepLessInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2860:
+step2836:
 	VMOVUPS   (DX)(SI*8), Z3
 	VMOVUPS   (CX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -44158,7 +43787,7 @@ step2860:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2860
+	JL        step2836
 	VZEROUPPER
 	RET
 
@@ -44175,7 +43804,7 @@ TEXT ·stepLessEqualInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2861:
+step2837:
 	VMOVUPS   (CX)(SI*8), Z3
 	VMOVUPS   (DX)(SI*8), Z4
 	VPCMPGTQ  Z4, Z3, K1
@@ -44211,7 +43840,7 @@ step2861:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2861
+	JL        step2837
 	VZEROUPPER
 	RET
 
@@ -44225,7 +43854,7 @@ TEXT ·stepMaximumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2862:
+step2838:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z1, Z0, K1
@@ -44233,7 +43862,7 @@ step2862:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2862
+	JL        step2838
 	VZEROUPPER
 	RET
 
@@ -44247,7 +43876,7 @@ TEXT ·stepMinimumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2863:
+step2839:
 	VMOVUPS   (CX)(SI*8), Z0
 	VMOVUPS   (DX)(SI*8), Z1
 	VPCMPGTQ  Z0, Z1, K1
@@ -44255,7 +43884,7 @@ step2863:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2863
+	JL        step2839
 	VZEROUPPER
 	RET
 
@@ -44269,7 +43898,7 @@ TEXT ·stepPowerInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2864:
+step2840:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -44284,7 +43913,7 @@ step2864:
 	VANDPS       Z2, Z1, Z8
 	VBLENDMPD    Z8, Z1, K1, Z5
 
-bit2865:
+bit2841:
 	VANDPS       Z2, Z5, Z1
 	VPCMPEQQ     Z7, Z1, K1
 	VPMULLQ      Z0, Z4, Z1
@@ -44296,16 +43925,16 @@ bit2865:
 	VMOVUPS      Z1, Z5
 	VPTESTMD     Z5, Z5, K1
 	KORTESTW     K1, K1
-	JEQ          done2866
+	JEQ          done2842
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2865
+	JMP          bit2841
 
-done2866:
+done2842:
 	VMOVUPS Z4, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2864
+	JL      step2840
 	VZEROUPPER
 	RET
 
@@ -44319,7 +43948,7 @@ TEXT ·stepFloorDivideInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2867:
+step2843:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -44333,12 +43962,12 @@ step2867:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2868
+	JEQ          skip2844
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2868:
+skip2844:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -44360,7 +43989,7 @@ skip2868:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2867
+	JL           step2843
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -44376,7 +44005,7 @@ TEXT ·stepRemainderInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2869:
+step2845:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VORPS        Z1, Z0, Z2
@@ -44390,12 +44019,12 @@ step2869:
 	VPCMPEQQ     Z4, Z2, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2870
+	JEQ          skip2846
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2870:
+skip2846:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -44419,7 +44048,7 @@ skip2870:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2869
+	JL           step2845
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -44438,7 +44067,7 @@ TEXT ·stepLessUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2871:
+step2847:
 	VMOVUPS      (DX)(SI*8), Z3
 	VMOVUPS      (CX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -44506,7 +44135,7 @@ step2871:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2871
+	JL           step2847
 	VZEROUPPER
 	RET
 
@@ -44523,7 +44152,7 @@ TEXT ·stepLessEqualUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2872:
+step2848:
 	VMOVUPS      (CX)(SI*8), Z3
 	VMOVUPS      (DX)(SI*8), Z4
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
@@ -44591,7 +44220,7 @@ step2872:
 	VMOVUPS      Z1, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2872
+	JL           step2848
 	VZEROUPPER
 	RET
 
@@ -44605,7 +44234,7 @@ TEXT ·stepMaximumUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2873:
+step2849:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -44617,7 +44246,7 @@ step2873:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2873
+	JL           step2849
 	VZEROUPPER
 	RET
 
@@ -44631,7 +44260,7 @@ TEXT ·stepMinimumUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2874:
+step2850:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
@@ -44643,7 +44272,7 @@ step2874:
 	VMOVUPS      Z3, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2874
+	JL           step2850
 	VZEROUPPER
 	RET
 
@@ -44657,7 +44286,7 @@ TEXT ·stepPowerUint64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2875:
+step2851:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
@@ -44665,7 +44294,7 @@ step2875:
 	VXORPS       Z4, Z4, Z4
 	VMOVUPS      Z2, Z5
 
-bit2876:
+bit2852:
 	VANDPS       Z2, Z1, Z6
 	VPCMPEQQ     Z4, Z6, K1
 	VPMULLQ      Z0, Z5, Z6
@@ -44677,16 +44306,16 @@ bit2876:
 	VMOVUPS      Z1, Z1
 	VPTESTMD     Z1, Z1, K1
 	KORTESTW     K1, K1
-	JEQ          done2877
+	JEQ          done2853
 	VPMULLQ      Z0, Z0, Z0
 	VMOVUPS      Z0, Z0
-	JMP          bit2876
+	JMP          bit2852
 
-done2877:
+done2853:
 	VMOVUPS Z5, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2875
+	JL      step2851
 	VZEROUPPER
 	RET
 
@@ -44700,7 +44329,7 @@ TEXT ·stepFloorDivideUint64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2878:
+step2854:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -44709,12 +44338,12 @@ step2878:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip2879
+	JEQ      skip2855
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2879:
+skip2855:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -44736,7 +44365,7 @@ skip2879:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2878
+	JL           step2854
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -44752,7 +44381,7 @@ TEXT ·stepRemainderUint64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2880:
+step2856:
 	VMOVUPS  (CX)(SI*8), Z0
 	VMOVUPS  (DX)(SI*8), Z1
 	VORPS    Z1, Z0, Z2
@@ -44761,12 +44390,12 @@ step2880:
 	VPCMPEQQ Z4, Z2, K1
 	KMOVW    K1, DI
 	CMPQ     DI, $+255
-	JEQ      skip2881
+	JEQ      skip2857
 	MOVQ     SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2881:
+skip2857:
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
 	VPADDQ       Z2, Z0, Z0
 	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
@@ -44790,7 +44419,7 @@ skip2881:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2880
+	JL           step2856
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -44806,7 +44435,7 @@ TEXT ·stepAndBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2882:
+step2858:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPMINUB      (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -44815,7 +44444,7 @@ step2882:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2882
+	JL           step2858
 	VZEROUPPER
 	RET
 
@@ -44829,7 +44458,7 @@ TEXT ·stepOrBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2883:
+step2859:
 	VMOVUPS      (CX)(SI*1), Z0
 	VORPS        (DX)(SI*1), Z0, Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
@@ -44838,7 +44467,7 @@ step2883:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2883
+	JL           step2859
 	VZEROUPPER
 	RET
 
@@ -44852,7 +44481,7 @@ TEXT ·stepXorBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2884:
+step2860:
 	VMOVUPS      (CX)(SI*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -44864,7 +44493,7 @@ step2884:
 	VMOVUPS      Z0, (AX)(SI*1)
 	ADDQ         $+64, SI
 	CMPQ         SI, BX
-	JL           step2884
+	JL           step2860
 	VZEROUPPER
 	RET
 
@@ -44878,7 +44507,7 @@ TEXT ·stepInvertBoolAVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2885:
+step2861:
 	VMOVUPS      (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -44888,7 +44517,7 @@ step2885:
 	VMOVUPS      Z0, (AX)(BX*1)
 	ADDQ         $+64, BX
 	CMPQ         BX, DX
-	JL           step2885
+	JL           step2861
 	VZEROUPPER
 	RET
 
@@ -44902,13 +44531,13 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2886:
+step2862:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2886
+	JL      step2862
 	VZEROUPPER
 	RET
 
@@ -44922,13 +44551,13 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2887:
+step2863:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2887
+	JL      step2863
 	VZEROUPPER
 	RET
 
@@ -44942,13 +44571,13 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2888:
+step2864:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2888
+	JL      step2864
 	VZEROUPPER
 	RET
 
@@ -44962,13 +44591,13 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2889:
+step2865:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2889
+	JL      step2865
 	VZEROUPPER
 	RET
 
@@ -44982,7 +44611,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2890:
+step2866:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -44990,7 +44619,7 @@ step2890:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step2890
+	JL        step2866
 	VZEROUPPER
 	RET
 
@@ -45004,7 +44633,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2891:
+step2867:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -45012,7 +44641,7 @@ step2891:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step2891
+	JL        step2867
 	VZEROUPPER
 	RET
 
@@ -45026,14 +44655,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2892:
+step2868:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2892
+	JL           step2868
 	VZEROUPPER
 	RET
 
@@ -45047,14 +44676,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2893:
+step2869:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2893
+	JL           step2869
 	VZEROUPPER
 	RET
 
@@ -45068,13 +44697,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2894:
+step2870:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2894
+	JL      step2870
 	VZEROUPPER
 	RET
 
@@ -45088,13 +44717,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2895:
+step2871:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2895
+	JL          step2871
 	VZEROUPPER
 	RET
 
@@ -45108,13 +44737,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2896:
+step2872:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2896
+	JL          step2872
 	VZEROUPPER
 	RET
 
@@ -45128,13 +44757,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2897:
+step2873:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2897
+	JL          step2873
 	VZEROUPPER
 	RET
 
@@ -45148,7 +44777,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2898:
+step2874:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -45182,7 +44811,7 @@ step2898:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2898
+	JL           step2874
 	VZEROUPPER
 	RET
 
@@ -45196,7 +44825,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2899:
+step2875:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -45255,7 +44884,7 @@ step2899:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2899
+	JL           step2875
 	VZEROUPPER
 	RET
 
@@ -45269,7 +44898,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2900:
+step2876:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -45338,7 +44967,7 @@ step2900:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2900
+	JL           step2876
 	VZEROUPPER
 	RET
 
@@ -45352,7 +44981,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2901:
+step2877:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -45400,7 +45029,7 @@ step2901:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2901
+	JL           step2877
 	VZEROUPPER
 	RET
 
@@ -45417,7 +45046,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2902:
+step2878:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45433,7 +45062,7 @@ step2902:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2902
+	JL        step2878
 	VZEROUPPER
 	RET
 
@@ -45450,7 +45079,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2903:
+step2879:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45466,7 +45095,7 @@ step2903:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2903
+	JL        step2879
 	VZEROUPPER
 	RET
 
@@ -45483,7 +45112,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2904:
+step2880:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45499,7 +45128,7 @@ step2904:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2904
+	JL        step2880
 	VZEROUPPER
 	RET
 
@@ -45516,7 +45145,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2905:
+step2881:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45532,7 +45161,7 @@ step2905:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2905
+	JL        step2881
 	VZEROUPPER
 	RET
 
@@ -45546,7 +45175,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2906:
+step2882:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -45562,12 +45191,12 @@ step2906:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip2907
+	JEQ          skip2883
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2907:
+skip2883:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -45588,7 +45217,7 @@ skip2907:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2906
+	JL           step2882
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -45604,7 +45233,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2908:
+step2884:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -45620,12 +45249,12 @@ step2908:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip2909
+	JEQ          skip2885
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2909:
+skip2885:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -45644,7 +45273,7 @@ skip2909:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2908
+	JL           step2884
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -45660,47 +45289,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2910:
+step2886:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2912
+	JNE          skip2888
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2911
+	JMP          done2887
 
-skip2912:
+skip2888:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2913
+	JNE          skip2889
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2911
+	JMP          done2887
 
-skip2913:
+skip2889:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2914
+	JNE          skip2890
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2911
+	JMP          done2887
 
-skip2914:
+skip2890:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2915
+	JNE          skip2891
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -45710,9 +45339,9 @@ skip2914:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done2911
+	JMP          done2887
 
-skip2915:
+skip2891:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -45900,39 +45529,39 @@ skip2915:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2916
+	JEQ          skip2892
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip2916:
+skip2892:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2917
+	JEQ          skip2893
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip2917:
+skip2893:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2918
+	JEQ          skip2894
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip2918:
+skip2894:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2919
+	JEQ          skip2895
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -45944,13 +45573,13 @@ skip2918:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip2919:
+skip2895:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done2911:
+done2887:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step2910
+	JL   step2886
 	VZEROUPPER
 	RET
 
@@ -45964,13 +45593,13 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2920:
+step2896:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2920
+	JL      step2896
 	VZEROUPPER
 	RET
 
@@ -45984,13 +45613,13 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2921:
+step2897:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2921
+	JL      step2897
 	VZEROUPPER
 	RET
 
@@ -46004,13 +45633,13 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2922:
+step2898:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2922
+	JL      step2898
 	VZEROUPPER
 	RET
 
@@ -46024,13 +45653,13 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2923:
+step2899:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2923
+	JL      step2899
 	VZEROUPPER
 	RET
 
@@ -46044,7 +45673,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2924:
+step2900:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -46052,7 +45681,7 @@ step2924:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2924
+	JL        step2900
 	VZEROUPPER
 	RET
 
@@ -46066,7 +45695,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2925:
+step2901:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -46074,7 +45703,7 @@ step2925:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2925
+	JL        step2901
 	VZEROUPPER
 	RET
 
@@ -46088,14 +45717,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2926:
+step2902:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2926
+	JL           step2902
 	VZEROUPPER
 	RET
 
@@ -46109,14 +45738,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2927:
+step2903:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2927
+	JL           step2903
 	VZEROUPPER
 	RET
 
@@ -46130,13 +45759,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2928:
+step2904:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2928
+	JL      step2904
 	VZEROUPPER
 	RET
 
@@ -46150,13 +45779,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2929:
+step2905:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2929
+	JL          step2905
 	VZEROUPPER
 	RET
 
@@ -46170,13 +45799,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2930:
+step2906:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2930
+	JL          step2906
 	VZEROUPPER
 	RET
 
@@ -46190,13 +45819,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2931:
+step2907:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2931
+	JL          step2907
 	VZEROUPPER
 	RET
 
@@ -46210,7 +45839,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2932:
+step2908:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -46256,7 +45885,7 @@ step2932:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2932
+	JL           step2908
 	VZEROUPPER
 	RET
 
@@ -46270,7 +45899,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2933:
+step2909:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -46341,7 +45970,7 @@ step2933:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2933
+	JL           step2909
 	VZEROUPPER
 	RET
 
@@ -46355,7 +45984,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2934:
+step2910:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -46436,7 +46065,7 @@ step2934:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2934
+	JL           step2910
 	VZEROUPPER
 	RET
 
@@ -46450,7 +46079,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2935:
+step2911:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -46508,7 +46137,7 @@ step2935:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2935
+	JL           step2911
 	VZEROUPPER
 	RET
 
@@ -46525,7 +46154,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2936:
+step2912:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46553,7 +46182,7 @@ step2936:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2936
+	JL        step2912
 	VZEROUPPER
 	RET
 
@@ -46570,7 +46199,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2937:
+step2913:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46598,7 +46227,7 @@ step2937:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2937
+	JL        step2913
 	VZEROUPPER
 	RET
 
@@ -46615,7 +46244,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2938:
+step2914:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46643,7 +46272,7 @@ step2938:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2938
+	JL        step2914
 	VZEROUPPER
 	RET
 
@@ -46660,7 +46289,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2939:
+step2915:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46688,7 +46317,7 @@ step2939:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2939
+	JL        step2915
 	VZEROUPPER
 	RET
 
@@ -46702,7 +46331,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2940:
+step2916:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46718,12 +46347,12 @@ step2940:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2941
+	JEQ          skip2917
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2941:
+skip2917:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -46744,7 +46373,7 @@ skip2941:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2940
+	JL           step2916
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46760,7 +46389,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2942:
+step2918:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46776,12 +46405,12 @@ step2942:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2943
+	JEQ          skip2919
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2943:
+skip2919:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -46800,7 +46429,7 @@ skip2943:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2942
+	JL           step2918
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46816,47 +46445,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2944:
+step2920:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2946
+	JNE          skip2922
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2945
+	JMP          done2921
 
-skip2946:
+skip2922:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2947
+	JNE          skip2923
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2945
+	JMP          done2921
 
-skip2947:
+skip2923:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2948
+	JNE          skip2924
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2945
+	JMP          done2921
 
-skip2948:
+skip2924:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2949
+	JNE          skip2925
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -46866,9 +46495,9 @@ skip2948:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done2945
+	JMP          done2921
 
-skip2949:
+skip2925:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -47080,39 +46709,39 @@ skip2949:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2950
+	JEQ          skip2926
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip2950:
+skip2926:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2951
+	JEQ          skip2927
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip2951:
+skip2927:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2952
+	JEQ          skip2928
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip2952:
+skip2928:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2953
+	JEQ          skip2929
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -47124,13 +46753,13 @@ skip2952:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip2953:
+skip2929:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done2945:
+done2921:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2944
+	JL   step2920
 	VZEROUPPER
 	RET
 
@@ -47149,30 +46778,30 @@ TEXT ·sumRunsFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW DI, K1
 	SUBQ  $0x08, SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2954
+	JEQ   skip2930
 	MOVQ  runs+16(FP), SI
 
-repeat2955:
+repeat2931:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2956
+	JLE    skip2932
 
-step2957:
+step2933:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2957
+	JL         step2933
 
-skip2956:
+skip2932:
 	CMPQ        BX, n+24(FP)
-	JEQ         skip2958
+	JEQ         skip2934
 	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
 	VADDPD      Z1, Z0, Z0
 
-skip2958:
+skip2934:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -47183,34 +46812,34 @@ skip2958:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2955
+	JNZ        repeat2931
 	VZEROUPPER
 	RET
 
-skip2954:
+skip2930:
 	MOVQ runs+16(FP), SI
 
-repeat2959:
+repeat2935:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2960
+	JLE    skip2936
 
-step2961:
+step2937:
 	PREFETCHT1 16384(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2961
+	JL         step2937
 
-skip2960:
+skip2936:
 	CMPQ        BX, n+24(FP)
-	JEQ         skip2962
+	JEQ         skip2938
 	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
 	VADDPD      Z1, Z0, Z0
 
-skip2962:
+skip2938:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -47221,7 +46850,7 @@ skip2962:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2959
+	JNZ        repeat2935
 	VZEROUPPER
 	RET
 
@@ -47246,16 +46875,16 @@ TEXT ·matchDownFloat32AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2963
+	JLE          skip2939
 
-step2964:
+step2940:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2965:
+repeat2941:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*4), Z4
 	VCMPPS    $0x00, Z1, Z4, K2
@@ -47265,21 +46894,21 @@ repeat2965:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2965
+	JNZ       repeat2941
 	VMOVUPS   Z3, (AX)(R8*4)
 	ADDQ      $+16, R8
 	CMPQ      R8, DI
-	JL        step2964
+	JL        step2940
 
-skip2963:
+skip2939:
 	CMPQ         DI, SI
-	JEQ          skip2966
+	JEQ          skip2942
 	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2967:
+repeat2943:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS.Z (BX)(DI*4), K1, Z4
 	VCMPPS    $0x00, Z1, Z4, K2
@@ -47289,10 +46918,10 @@ repeat2967:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2967
+	JNZ       repeat2943
 	VMOVUPS   Z3, K1, (AX)(DI*4)
 
-skip2966:
+skip2942:
 	VZEROUPPER
 	RET
 
@@ -47311,30 +46940,30 @@ TEXT ·sumRunsFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW DI, K1
 	SUBQ  $0x08, SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2968
+	JEQ   skip2944
 	MOVQ  runs+16(FP), SI
 
-repeat2969:
+repeat2945:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2970
+	JLE    skip2946
 
-step2971:
+step2947:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2971
+	JL         step2947
 
-skip2970:
+skip2946:
 	CMPQ      BX, n+24(FP)
-	JEQ       skip2972
+	JEQ       skip2948
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip2972:
+skip2948:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -47345,34 +46974,34 @@ skip2972:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2969
+	JNZ        repeat2945
 	VZEROUPPER
 	RET
 
-skip2968:
+skip2944:
 	MOVQ runs+16(FP), SI
 
-repeat2973:
+repeat2949:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2974
+	JLE    skip2950
 
-step2975:
+step2951:
 	PREFETCHT1 16384(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2975
+	JL         step2951
 
-skip2974:
+skip2950:
 	CMPQ      BX, n+24(FP)
-	JEQ       skip2976
+	JEQ       skip2952
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip2976:
+skip2952:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -47383,7 +47012,7 @@ skip2976:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2973
+	JNZ        repeat2949
 	VZEROUPPER
 	RET
 
@@ -47408,16 +47037,16 @@ TEXT ·matchDownFloat64AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2977
+	JLE          skip2953
 
-step2978:
+step2954:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2979:
+repeat2955:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*8), Z4
 	VCMPPD    $0x00, Z1, Z4, K2
@@ -47427,21 +47056,21 @@ repeat2979:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2979
+	JNZ       repeat2955
 	VMOVUPS   Z3, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step2978
+	JL        step2954
 
-skip2977:
+skip2953:
 	CMPQ         DI, SI
-	JEQ          skip2980
+	JEQ          skip2956
 	VMOVUPD.Z    (CX)(DI*8), K1, Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2981:
+repeat2957:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPD.Z (BX)(DI*8), K1, Z4
 	VCMPPD    $0x00, Z1, Z4, K2
@@ -47451,10 +47080,10 @@ repeat2981:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2981
+	JNZ       repeat2957
 	VMOVUPD   Z3, K1, (AX)(DI*8)
 
-skip2980:
+skip2956:
 	VZEROUPPER
 	RET
 
@@ -47479,16 +47108,16 @@ TEXT ·matchDownInt32AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2982
+	JLE          skip2958
 
-step2983:
+step2959:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2984:
+repeat2960:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*4), Z4
 	VPCMPEQD  Z1, Z4, K2
@@ -47496,21 +47125,21 @@ repeat2984:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2984
+	JNZ       repeat2960
 	VMOVUPS   Z3, (AX)(R8*4)
 	ADDQ      $+16, R8
 	CMPQ      R8, DI
-	JL        step2983
+	JL        step2959
 
-skip2982:
+skip2958:
 	CMPQ         DI, SI
-	JEQ          skip2985
+	JEQ          skip2961
 	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2986:
+repeat2962:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS.Z (BX)(DI*4), K1, Z4
 	VPCMPEQD  Z1, Z4, K2
@@ -47518,10 +47147,10 @@ repeat2986:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2986
+	JNZ       repeat2962
 	VMOVUPS   Z3, K1, (AX)(DI*4)
 
-skip2985:
+skip2961:
 	VZEROUPPER
 	RET
 
@@ -47546,16 +47175,16 @@ TEXT ·matchDownInt64AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2987
+	JLE          skip2963
 
-step2988:
+step2964:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2989:
+repeat2965:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*8), Z4
 	VPCMPEQQ  Z1, Z4, K2
@@ -47563,21 +47192,21 @@ repeat2989:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2989
+	JNZ       repeat2965
 	VMOVUPS   Z3, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step2988
+	JL        step2964
 
-skip2987:
+skip2963:
 	CMPQ         DI, SI
-	JEQ          skip2990
+	JEQ          skip2966
 	VMOVUPD.Z    (CX)(DI*8), K1, Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2991:
+repeat2967:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPD.Z (BX)(DI*8), K1, Z4
 	VPCMPEQQ  Z1, Z4, K2
@@ -47585,10 +47214,10 @@ repeat2991:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2991
+	JNZ       repeat2967
 	VMOVUPD   Z3, K1, (AX)(DI*8)
 
-skip2990:
+skip2966:
 	VZEROUPPER
 	RET
 

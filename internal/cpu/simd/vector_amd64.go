@@ -58,15 +58,6 @@ func (k *Kernels) installCast(from, to core.DType, vector Map, entry uintptr) {
 	}
 }
 
-func wholeComparisons(entry *Comparison, vector Comparison) {
-	plain := *entry
-	*entry = func(dst, src, limits addr, n, step int) {
-		whole := n &^ 15
-		vector(dst, src, limits, whole, step)
-		plain(dst.Add(whole), src.Add(4*whole), limits.Add(4*whole*step), n-whole, step)
-	}
-}
-
 func wholeWords(entry *Map, vector Map) {
 	plain := *entry
 	*entry = func(dst, src addr, n int) {

@@ -17,13 +17,16 @@ type Scratch struct{ next, end core.Addr }
 
 func scratchIn(s *core.Storage) Scratch { return Scratch{s.Addr, s.Addr.Add(s.Size)} }
 
-// ownScratch is for a thread to keep, since memory that another core has written is slow to reuse.
-func ownScratch() (Scratch, error) {
-	addr, err := pool.Permanent(scratchSize + spareScratch)
-	if err != nil {
-		return Scratch{}, err
+// own gives s memory to keep, unless it has some. Memory that another core has written is slow to reuse.
+func (s *Scratch) own() error {
+	if s.end != 0 {
+		return nil
 	}
-	return Scratch{addr, addr.Add(scratchSize + spareScratch)}, nil
+	addr, err := pool.Permanent(scratchSize + spareScratch)
+	if err == nil {
+		*s = Scratch{addr, addr.Add(scratchSize + spareScratch)}
+	}
+	return err
 }
 
 // Take gives aligned, uninitialised memory, followed by at least pool.Alignment bytes to spare.

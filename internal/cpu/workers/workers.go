@@ -55,6 +55,18 @@ func SplitWith[J Job](job J, n, cost, extra int) error {
 		each := int(min(work/float64(count), tasksPerThread))
 		return share(&round{job: job, n: n, tasks: min(each*count, n), extra: extra}, count)
 	}
+	if extra > spareScratch || !alone.TryLock() {
+		return runInPoolMemory(job, n, extra)
+	}
+	defer alone.Unlock()
+	err := alone.scratch.own()
+	if err == nil {
+		job.Run(alone.scratch, 0, n)
+	}
+	return err
+}
+
+func runInPoolMemory[J Job](job J, n, extra int) error {
 	memory, err := pool.Alloc(scratchSize + extra)
 	if err != nil {
 		return err
@@ -62,6 +74,12 @@ func SplitWith[J Job](job J, n, cost, extra int) error {
 	defer memory.Release()
 	job.Run(scratchIn(memory), 0, n)
 	return nil
+}
+
+// alone has scratch memory for one caller at a time whose job is not shared. The pool takes as long as a small job.
+var alone struct {
+	sync.Mutex
+	scratch Scratch
 }
 
 // team is locked by the caller whose job the helpers are on.
@@ -116,15 +134,13 @@ func share(r *round, count int) error {
 	return nil
 }
 
-func recruit(helpers int) (err error) {
-	if team.scratch == (Scratch{}) {
-		if team.scratch, err = ownScratch(); err != nil {
-			return err
-		}
+func recruit(helpers int) error {
+	if err := team.scratch.own(); err != nil {
+		return err
 	}
 	for len(team.helpers) < helpers {
-		s, err := ownScratch()
-		if err != nil {
+		var s Scratch
+		if err := s.own(); err != nil {
 			return err
 		}
 		h := &helper{wake: make(chan struct{}, 1)}

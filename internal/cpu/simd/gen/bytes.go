@@ -11,7 +11,6 @@ func (s isa) byteKernels() {
 	s.fill()
 	s.move()
 	s.packBits()
-	s.or()
 	for _, size := range []int{4, 8} {
 		lanes{s, size}.ascending()
 		lanes{s, size}.extremes()
@@ -71,15 +70,6 @@ func (s isa) packBits() {
 	dst, src := argument("dst"), argument("src")
 	stepTo(argument("n"), s.bytes, func(i scalar) {
 		storeBits(s.trueBits(s.loadAll(element(src, i, 1))), s.bytes/8, dst)
-	})
-	finish()
-}
-
-func (s isa) or() {
-	s.kernel("or", mapSignature, "k.Or = %s")
-	l, dst, src := lanes{s, 8}, argument("dst"), argument("src")
-	l.span(argument("n")).each(func(i scalar, p part) {
-		l.store(l.apply(VORPS, l.load(element(dst, i, 8), p), l.load(element(src, i, 8), p)), element(dst, i, 8), p)
 	})
 	finish()
 }

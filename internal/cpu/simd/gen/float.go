@@ -19,7 +19,6 @@ func (s isa) floatKernels() {
 	for _, half := range halfTypes {
 		single.halfSigmoid(half)
 	}
-	single.greater()
 	single.softmaxDown()
 	single.subtractMax()
 	single.divideBySum()
@@ -165,32 +164,6 @@ func (l lanes) softmaxDown() {
 		down(func(_, to Mem) { l.store(l.apply(VMULPS, l.load(to, p), scale), to, p) })
 	})
 	finish()
-}
-
-func (l lanes) greater() {
-	l.kernel("greater", "(dst, src, limits addr, n, step int)", "wholeComparisons(&k.Of[core.Float32].Greater, %s)")
-	dst, src, limits, step := argument("dst"), argument("src"), argument("limits"), argument("step")
-	IMUL3Q(U8(l.bytes), step, step)
-	n := argument("n")
-	streaming(func() {
-		for _, unrolled := range []int{4, 1} {
-			whole := copyOf(n)
-			ANDQ(I32(-unrolled*l.count()), whole)
-			stepTo(whole, unrolled*l.count(), func(i scalar) {
-				prefetch(lines(element(src, i, l.size), unrolled*l.bytes)...)
-				for part := range unrolled {
-					source := element(src, i, l.size).Offset(part * l.bytes)
-					above := l.compare(greater, l.loadAll(source), at(limits))
-					l.storeBools(above, element(dst, i, 1).Offset(part*l.count()))
-					ADDQ(step, limits)
-				}
-			})
-			SUBQ(whole, n)
-			ADDQ(whole, dst)
-			LEAQ(element(src, whole, l.size), src)
-		}
-		finish()
-	})
 }
 
 func (l lanes) anyGreater() {
