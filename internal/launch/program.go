@@ -22,7 +22,9 @@ func (o Operations) Map(plan core.MapPlan) error {
 }
 
 // runProgram is Map for any destination whose strides are positive and falling.
-func (o Operations) runProgram(program *core.Program, shape []int, dst core.MapInput, inputs []core.MapInput, numbers []uint64) error {
+func (o Operations) runProgram(
+	program *core.Program, shape []int, dst core.MapInput, inputs []core.MapInput, numbers []uint64,
+) error {
 	code, isCompiled := program.ForGPU.Load().(*programCode)
 	if !isCompiled {
 		code = compileProgram(program)
