@@ -70,7 +70,8 @@ static PyMemberDef members[] = {
     {"ndim", T_INT, offsetof(TensorObject, array.ndim), READONLY, "The number of axes."},
     {"_dtype", T_INT, offsetof(TensorObject, array.dtype), READONLY, NULL},
     {"_device", T_INT, offsetof(TensorObject, array.device), READONLY, NULL},
-    {"_data", T_ULONG, offsetof(TensorObject, array.data), READONLY, NULL},
+    /* Not "_data", which numpy.ma would take for the elements. */
+    {"_address", T_ULONG, offsetof(TensorObject, array.data), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(TensorObject, weak_references), READONLY, NULL},
     {0},
 };

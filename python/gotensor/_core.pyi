@@ -4,7 +4,7 @@ from typing import Any, Self
 class TensorBase:
     _dtype: int
     _device: int
-    _data: int
+    _address: int
     _is_tracked: bool
     _element_strides: tuple[int, ...]
     @property

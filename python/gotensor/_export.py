@@ -68,7 +68,7 @@ def interface_entries(tensor: TensorBase) -> dict[str, Any]:
         "version": 3,
         "shape": tensor.shape,
         "typestr": dtype.str,
-        "data": (tensor._data if tensor.size else 0, tensor.readonly),
+        "data": (tensor._address if tensor.size else 0, tensor.readonly),
         "strides": None if compact else tuple(stride * dtype.itemsize for stride in tensor._element_strides),
     }
 

@@ -28,7 +28,7 @@ from ._arguments import (
     numpy_dtype,
     one_axis,
 )
-from ._core import TensorBase, compute, run, run_linear
+from ._core import TensorBase, run, run_linear
 
 _COPY_MODES = {None: 0, True: 1, False: 2}
 _Class = TypeVar("_Class", bound=type)
