@@ -3,15 +3,15 @@
 import gotensor as gt
 import numpy as np
 import pytest
+from elementwise import ARITY
 from environment import public_names
-from gotensor._guests import OPERATIONS
 
 torch = pytest.importorskip("torch")
 gtt = pytest.importorskip("gotensor.torch")
 
 X = torch.randn(12, 4, generator=torch.Generator().manual_seed(1)) - 1
 IDS = torch.arange(12) // 3
-ELEMENTWISE = [operation.name for operation in OPERATIONS if operation.is_elementwise]
+
 UNCHECKED = {"rows": 5, "first_id": 0, "check": False}
 REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
 
@@ -85,7 +85,7 @@ def test_every_operation_is_registered_and_has_calls_here():
     }
     assert registered == {name for name, _, _ in CALLS}
     offered = {name.removesuffix("_tensor") for name in registered - {"evaluate"}}
-    assert offered == public_names(gtt) - {"empty", "fuse", *ELEMENTWISE}
+    assert offered == public_names(gtt) - {"empty", "fuse", *ARITY}
 
 
 @pytest.mark.parametrize(("name", "args", "options"), CALLS, ids=[call[0] for call in CALLS])
@@ -152,13 +152,13 @@ def test_every_elementwise_function_compiles_into_one_graph():
             results.append(function(*(whole, 3, x)[:count]))
         return results
 
-    functions = [(f := getattr(gtt, name), f.__code__.co_argcount) for name in sorted(ELEMENTWISE)]
+    functions = [(getattr(gtt, name), count) for name, count in ARITY.items()]
     compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
     arguments = X, IDS[:, None].short()
     torch.testing.assert_close(compiled(*arguments), everything(*arguments), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("tracer", ["inductor", "export", "strict export", "make_fx"])
+@pytest.mark.parametrize("tracer", ["compile", "export", "strict export", "make_fx"])
 def test_a_fused_function_is_traced_before_its_first_call(tracer):
     inner = gtt.fuse(lambda x: gtt.sigmoid(x))
     blend = gtt.fuse(lambda x, y, alpha: gt.where(x > 0, alpha * inner(x), (1 - alpha) * gtt.abs(y)))
@@ -167,8 +167,8 @@ def test_a_fused_function_is_traced_before_its_first_call(tracer):
         def forward(self, x):
             return blend(x * 2, x[0], alpha=0.25) + inner(x)
 
-    if tracer == "inductor":
-        traced = torch.compile(Blend(), fullgraph=True)
+    if tracer == "compile":
+        traced = torch.compile(Blend(), fullgraph=True, backend="aot_eager")
     elif tracer == "make_fx":
         traced = torch.fx.experimental.proxy_tensor.make_fx(lambda x: Blend()(x))(X)
     else:

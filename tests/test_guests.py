@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from arrays import assert_same, random_values
 from calls import NAMES, Operand, calls
+from elementwise import ARITY
 from environment import CUDA, TESTS, public_names
 from gpu_peers import COUNT, CupyPeer
 from hypothesis import given, settings
@@ -195,3 +196,53 @@ def test_results_are_on_the_first_arguments_device(sim, peer):
         "cuda:1",
         [0.5] * 2,
     )
+
+
+@pytest.mark.parametrize("name", ARITY)
+def test_elementwise_results_are_the_plain_ones(guest, name):
+    values = [IDS[:, None].astype("int16"), 3, SCORES][: ARITY[name]]
+    given = [guest.array(x) if isinstance(x, np.ndarray) else x for x in values]
+    assert_same(guest.read(getattr(guest.module, name)(*given)), getattr(gt, name)(*given))
+
+
+def test_elementwise_operands_in_other_forms(guest):
+    module, x = guest.module, guest.array(SCORES.copy())
+    for first in (2, np.float32(2), np.float32([2] * 4), gt.full(4, 2, device=guest.device)):
+        assert_same(guest.read(module.subtract(first, x)), 2 - SCORES)
+    for result, wanted in [
+        (module.add(1, [2]), [3]),
+        (module.add(1, 2), 3),
+        (module.clip([1, 5], max=2), [1, 2]),
+    ]:
+        assert (type(result), result.tolist()) == (guest.array_type, wanted)
+    assert module.multiply(x, 2, out=x) is x
+    assert_same(guest.read(x), SCORES * 2)
+
+
+def test_fuse(guest):
+    module, x = guest.module, guest.array(SCORES)
+    inner = module.fuse(lambda x: module.sigmoid(x))
+
+    def steps(scale, x):
+        return module.where(x > 0, inner(x), gt.abs(x) * module.maximum(1 - scale, x))
+
+    fused, out = module.fuse(steps), guest.array(np.zeros((4, 12), "float32")).T
+    wanted = gt.fuse(steps)(0.25, x)
+    assert_same(guest.read(fused(0.25, x)), wanted)
+    assert fused(x=x, scale=0.25, out=out) is out
+    assert_same(gt.asarray(out), wanted)
+    assert type(fused(0.25, SCORES)) is guest.array_type
+    with pytest.raises(TypeError, match="softmax is not"):
+        module.fuse(module.softmax)(x)
+    with pytest.raises(TypeError, match="from its surroundings"):
+        module.fuse(lambda y: x * y)(x)
+    with pytest.raises(TypeError, match="stream"):
+        fused(0.25, x, stream=1)
+
+
+def test_a_fused_call_is_one_launch(sim, peer):
+    fused, x = guest_of(peer).fuse(lambda x, k: x * k + 1), peer.full(3)
+    fused(x, 1)
+    with sim.counting() as change:
+        result = fused(x, 2)
+    assert (change["launches"], change["fences"], change["host_waits"], peer.values(result)) == (1, 0, 0, {7})

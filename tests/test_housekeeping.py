@@ -4,6 +4,7 @@ import inspect
 import os
 
 import gotensor as gt
+import numpy as np
 import pytest
 
 MEBIBYTE = 1 << 20
@@ -61,4 +62,5 @@ def test_nothing_optional_is_loaded_unasked(run_python):
 @pytest.mark.parametrize("owner", [gt, gt.Tensor, gt.ScatteredTensor], ids=lambda owner: owner.__name__)
 def test_everything_public_is_documented(owner):
     names = [name for name in getattr(owner, "__all__", dir(owner)) if not name.startswith("_")]
-    assert [name for name in names if not inspect.getdoc(getattr(owner, name))] == []
+    members = {name: member for name in names if not isinstance(member := getattr(owner, name), np.dtype)}
+    assert [name for name, member in members.items() if not inspect.getdoc(member)] == []

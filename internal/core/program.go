@@ -15,8 +15,8 @@ const (
 //
 // "Floats" are float32 and float64 alone: 16-bit floats are cast to float32 and back around each step. Each float
 // result is rounded to nearest even, with subnormals kept, and never contracted with another step into an FMA.
-// Which NaN a step gives is up to the device, but does not depend on the steps around it. Integers wrap.
-// Any bool byte but 0 is true, and a step that computes a bool writes 0 or 1.
+// Which NaN a step gives is up to the device, but does not depend on the steps around it, except that a GPU may
+// pass on either of two float64 NaNs. Integers wrap. Any bool byte but 0 is true, and a step that computes a bool writes 0 or 1.
 type Function uint8
 
 // The functions. a, b and c are the operands.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -123,6 +124,12 @@ func (p *parser) term(word string, depth int) *Expression {
 	return Call(word, operands...)
 }
 
+// numberWords has the NaNs of C and Python. That of strconv has another payload, and no sign.
+var numberWords = map[string]Number{
+	"true": Bool(true), "false": Bool(false),
+	"nan": Float(math.Float64frombits(0x7ff8 << 48)), "-nan": Float(math.Float64frombits(0xfff8 << 48)),
+}
+
 func (p *parser) leaf(word string) *Expression {
 	if e := p.names[word]; e != nil {
 		return e
@@ -130,8 +137,8 @@ func (p *parser) leaf(word string) *Expression {
 	if position, err := strconv.ParseUint(word[1:], 10, 31); word[0] == 'x' && err == nil {
 		return Argument(int(position))
 	}
-	if word == "true" || word == "false" {
-		return Constant(Bool(word == "true"))
+	if number, known := numberWords[word]; known {
+		return Constant(number)
 	}
 	for _, dtype := range core.NumericTypes {
 		if word == dtype.String() {

@@ -6,6 +6,7 @@ compiles for the dtypes that it meets.
 
 import functools
 import inspect
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -104,6 +105,11 @@ def _needed(trace: list[Step]) -> dict[int, Step]:
     return {place: trace[place] for place in sorted(places)}
 
 
+def _spelled(literal: Any) -> str:
+    is_negative_nan = literal != literal and math.copysign(1, literal) < 0
+    return "-nan" if is_negative_nan else str(literal).lower()
+
+
 def _plan(trace: list[Step], arguments: list[Any], count: int) -> Plan:
     """Share the steps out between Python and Go, for a call that passes so many values."""
     steps = _needed(trace)
@@ -132,7 +138,7 @@ def _plan(trace: list[Step], arguments: list[Any], count: int) -> Plan:
     read = {result, *(operand for step in in_go.values() for operand in step.operands)}
     picked = sorted(read - in_go.keys() - literals.keys(), key=sources.__getitem__)
     words = (
-        {place: str(literal).lower() for place, literal in literals.items()}
+        {place: _spelled(literal) for place, literal in literals.items()}
         | {place: f"x{i}" for i, place in enumerate(picked)}
         | {place: f"v{i}" for i, place in enumerate(in_go)}
     )

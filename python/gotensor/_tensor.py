@@ -108,7 +108,7 @@ class Tensor(TensorBase):
     def data_ptr(self) -> int:
         """The address of the first element."""
         self._refuse_strings("data_ptr")
-        return self._data
+        return self._address
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -261,7 +261,8 @@ class Tensor(TensorBase):
         return map(self.__getitem__, reversed(range(len(self))))
 
     def __contains__(self, value: Any) -> bool:
-        return self.size > 0 and bool(_export.to_numpy(compute("equal", (self, value))).any())
+        same = self.size > 0 and self == value
+        return bool(same.any() if hasattr(same, "any") else same)
 
     _operate = _operators.operate
     __array_priority__ = property(_operators.array_priority)
