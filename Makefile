@@ -126,7 +126,8 @@ clean:
 	$(BIN)/pip install -q --group $*
 	touch $@
 
-.venv/has-gpu-peers: .venv/has-test
+# Installing any group with torch in it brings back the cuda-bindings that these replace.
+.venv/has-gpu-peers: .venv/has-test $(wildcard .venv/has-bench .venv/has-models)
 	$(BIN)/pip install -q --no-warn-conflicts --group gpu-peers
 	touch $@
 

@@ -113,6 +113,15 @@ def peer(request, cuda):
     peer.synchronize()
 
 
+@pytest.fixture(scope="module")
+def device_for_models():
+    """Hides the simulated GPU from torch, since cuBLAS and cuDNN do not run on it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if CUDA == "sim":
+            patch.setattr(pytest.importorskip("torch").cuda, "is_available", lambda: False)
+        yield
+
+
 @pytest.fixture
 def run_python():
     """run_python(code, cuda=False, timeout=120, check=True, env=None): see environment.py."""

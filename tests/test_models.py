@@ -11,7 +11,7 @@ import gotensor as gt
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.models
+pytestmark = [pytest.mark.models, pytest.mark.usefixtures("device_for_models")]
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 QUERY = "How do I catch an exception?"
