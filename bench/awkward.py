@@ -1,6 +1,5 @@
 """Ordinary inputs that are easy to make slow, each beside the ways that an expert would write it in NumPy."""
 
-import dataclasses
 import functools
 import importlib
 import itertools
@@ -11,16 +10,9 @@ import gotensor as gt
 import numpy as np
 
 from .peers.segments import bounds, by_position, by_slice
+from .races import Race, Races
 
 ELEMENTS = 1 << 22
-
-
-@dataclasses.dataclass
-class Race:
-    """Calls that give the same arrays. A peer's may give None if the input does not suit it."""
-
-    ours: Callable[[], Any]
-    theirs: dict[str, Callable[[], Any]]
 
 
 def values(dtype: str, rising: bool = False) -> np.ndarray:
@@ -124,7 +116,7 @@ def two_rows_of_a_slice() -> Race:
     return Race(lambda: gt.take_rows(view, rows), {"index": lambda: view[rows]})
 
 
-def on_cpu() -> dict[str, dict[str, Callable[[], Race]]]:
+def on_cpu() -> Races:
     make, integers = functools.partial, ("int64", "int32", "int16", "uint8", "bool")
     rising_or_integer = [("float32", True), ("int64", True), *((dtype, False) for dtype in integers)]
     return {
@@ -162,8 +154,7 @@ def on_cpu() -> dict[str, dict[str, Callable[[], Race]]]:
     }
 
 
-# For each device, the kinds of input, each of which has a target, and the variants of each kind.
-RACES = {
+RACES: dict[str, Races] = {
     "cpu": on_cpu(),
     "cuda": {"concat of 2,000 pieces": {"tensors": functools.partial(many_pieces, "cuda", True)}},
 }

@@ -4,9 +4,11 @@ import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
 
-from .awkward import RACES
+from . import awkward as awkward_inputs
+from . import computing
 from .inputs import Shape
 from .ours import OPERATIONS
+from .races import Races
 
 SMALL, MEDIUM, LARGE = 1024, 131_072, 1_310_720
 COLUMNS = (1, 2, 10, 384)
@@ -30,8 +32,11 @@ CALLS = {
     "call export": {"gotensor": "np.from_dlpack(x)", "NumPy": "np.from_dlpack(x)"},
     "call sigmoid": {"gotensor": "gt.sigmoid(x)", "torch": "torch.sigmoid(x)"},
     "call exchange": {"gotensor": "gt.sigmoid(tensor).to_torch()", "torch": "torch.sigmoid(x)"},
+    "call operator": {"gotensor": "x * 2", "NumPy": "x * 2"},
     "call queue": {"gotensor": "gtc.threshold(cupy_array, 0.5)", "CuPy": "xp.greater(x, 0.5)"},
 }
+FIRST_CALL = "first fused call"
+RACES = awkward_inputs.RACES | {"cpu": awkward_inputs.RACES["cpu"] | computing.RACES}
 CALL_SHAPE, JOB_SHAPE, SERVICE_SHAPE = Shape(8, 3), Shape(MEDIUM, 10), Shape(32, 2)
 
 COVERAGE = (
@@ -47,12 +52,12 @@ class Case:
     operation: str
     shape: Shape
     segments: str = ""
-    variant: str = ""  # of an awkward input, whose kind is the operation, and which has no use for a shape
+    variant: str = ""  # of a race, whose kind is the operation, and which has no use for a shape
     guest: bool = False  # through gotensor.torch, with torch's tensors in and out
 
     def __str__(self) -> str:
         if self.variant:
-            return f"awkward {self.operation}: {self.variant}"
+            return f"{'awkward ' * (self.operation not in computing.RACES)}{self.operation}: {self.variant}"
         return f"{'gotensor.torch ' * self.guest}{self.operation} {self.shape} {self.segments}".strip()
 
 
@@ -78,8 +83,8 @@ def sweep(rows: int, columns: int, exhaustive: bool) -> Iterator[Case]:
         yield from cases(varied, Shape(rows, columns, order="F"))
 
 
-def awkward(device: str) -> Iterator[Case]:
-    for kind, variants in RACES[device].items():
+def races(kinds: Races) -> Iterator[Case]:
+    for kind, variants in kinds.items():
         yield from (Case(kind, Shape(0, 0), variant=variant) for variant in variants)
 
 
@@ -92,7 +97,8 @@ def on_cpu(quick: bool, exhaustive: bool) -> Iterator[Case]:
         yield from cases(ON_SCORES + WITHOUT_SCORES, JOB_SHAPE)
         yield from cases(STREAMING, Shape(LARGE, 10))
         return
-    yield from awkward("cpu")
+    yield Case(FIRST_CALL, CALL_SHAPE)
+    yield from races(RACES["cpu"])
     for rows in (SMALL, MEDIUM, LARGE):
         yield from cases(WITHOUT_SCORES, Shape(rows, 1))
         for columns in COLUMNS:
@@ -108,7 +114,7 @@ def on_gpu(quick: bool, exhaustive: bool) -> Iterator[Case]:
     yield from cases(JOBS + ON_SCORES + WITHOUT_SCORES, JOB_SHAPE)
     if quick:
         return
-    yield from awkward("cuda")
+    yield from races(RACES["cuda"])
     for rows, columns in itertools.product((SMALL, MEDIUM, LARGE), COLUMNS):
         yield from sweep(rows, columns, True) if exhaustive else cases(STREAMING, Shape(rows, columns))
     yield from sweep(LARGE, 10, False)

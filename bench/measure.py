@@ -7,6 +7,7 @@ import inspect
 import itertools
 import math
 import re
+import statistics
 import sys
 import warnings
 from collections.abc import Iterator
@@ -19,8 +20,8 @@ import numpy as np
 import threadpoolctl
 import torch
 
-from . import awkward, peers
-from .cases import CALLS, JOBS, STREAMING, Case
+from . import computing, peers
+from .cases import CALLS, FIRST_CALL, JOBS, RACES, STREAMING, Case
 from .inputs import Inputs
 from .ours import AS_GUEST, OPERATIONS, Formulation
 from .timing import Contender, race, wait_for_idle_threads
@@ -69,9 +70,15 @@ def agree(
     return True
 
 
-def identical(ours: list[torch.Tensor], theirs: Any) -> bool:
-    pairs = zip(ours, as_tensors(theirs), strict=True)
-    return all(mine.dtype == other.dtype and torch.equal(mine, other) for mine, other in pairs)
+def alike(ours: list[torch.Tensor], theirs: Any, tolerance: float) -> bool:
+    return all(
+        (mine.dtype, mine.shape) == (other.dtype, other.shape)
+        and (
+            torch.equal(mine, other)
+            or (mine.is_floating_point() and close(mine, other, tolerance, tolerance))
+        )
+        for mine, other in zip(ours, as_tensors(theirs), strict=True)
+    )
 
 
 def tolerances(case: Case) -> tuple[float, float]:
@@ -85,7 +92,7 @@ def tolerances(case: Case) -> tuple[float, float]:
 
 def close(a: torch.Tensor, b: torch.Tensor, relative: float, absolute: float) -> bool:
     """It is torch.allclose for finite values, in fewer passes."""
-    a, b = a.float(), b.float()
+    a, b = (a, b) if a.dtype == torch.float64 else (a.float(), b.float())
     return bool((a - b).abs_().sub_(b.abs(), alpha=relative).max() <= absolute)
 
 
@@ -132,7 +139,13 @@ class Bench:
                 inputs.segments, result = case.segments, Result(case)
                 try:
                     if case.variant:
-                        self._measure_awkward(result)
+                        self._measure_race(result, inputs)
+                    elif case.operation == FIRST_CALL:
+                        samples = [computing.first_call_seconds() for _ in range(5)]
+                        result.seconds, result.formulations = (
+                            {"gotensor": statistics.median(samples)},
+                            {"gotensor": ""},
+                        )
                     else:
                         self._measure(result, inputs)
                 except Exception as error:
@@ -183,25 +196,39 @@ class Bench:
         result.seconds = {contender.library: contender.seconds for contender in contenders}
         result.formulations = {contender.library: contender.formulation for contender in contenders}
 
-    def _measure_awkward(self, result: Result) -> None:
-        calls = awkward.RACES[self.device][result.case.operation][result.case.variant]()
+    def _measure_race(self, result: Result, inputs: Inputs) -> None:
+        calls = RACES[self.device][result.case.operation][result.case.variant]()
         ours, right = Contender("gotensor", "call()", {"call": calls.ours}), []
         values = as_tensors(ours.call(self.synchronize))
-        for name, call in calls.theirs.items():
-            rival = Contender(RIVALS[self.device][0], "call()", {"call": call}, name)
-            if (theirs := rival.call(self.synchronize)) is None:
-                continue
-            if identical(values, theirs):
+        for library, formulations in ({RIVALS[self.device][0]: calls.theirs} | calls.others).items():
+            for name, call in formulations.items():
+                rival = Contender(library, "call()", {"call": call}, name)
+                if (theirs := rival.call(self.synchronize)) is None:
+                    continue
+                if not alike(values, theirs, calls.tolerance):
+                    result.problems.append(f"{library} {name} gives a different result")
+                    continue
+                if library == "torch.compile":
+                    rival.call(self.synchronize)  # the first call compiled it
                 right.append(rival)
-            else:
-                result.problems.append(f"{rival.library} {name} gives a different result")
         if not right:
             raise ValueError("no peer confirms its result")
         result.confirmed = True
+        if calls.bytes_read:
+            source, to = inputs.copy_buffers(calls.bytes_read + sum(part.nbytes for part in values))
+            right += [
+                Contender(COPY, "to.copy_(source)", {"to": to, "source": source}, "torch"),
+                Contender(
+                    COPY, "source.copy(out=to)", {"to": gt.asarray(to), "source": gt.asarray(source)}, "ours"
+                ),
+            ]
+        del values, theirs
         race([ours, *right], 7, self.synchronize, waits=True)
-        best = min(right, key=lambda rival: rival.seconds)
-        result.seconds = {contender.library: contender.seconds for contender in (ours, best)}
-        result.formulations = {contender.library: contender.formulation for contender in (ours, best)}
+        slowest_first = sorted(right, key=lambda rival: -rival.seconds)  # so each library keeps its best
+        result.seconds = {contender.library: contender.seconds for contender in (ours, *slowest_first)}
+        result.formulations = {
+            contender.library: contender.formulation for contender in (ours, *slowest_first)
+        }
 
     def _call(self, case: Case, library: str, inputs: Inputs) -> Contender:
         arrays = "torch" if case.guest else library.lower()

@@ -35,7 +35,9 @@ def machine(device: str) -> str:
 
 def versions() -> str:
     loaded = [
-        sys.modules[name] for name in ("gotensor", "numpy", "torch", "numba", "cupy") if name in sys.modules
+        sys.modules[name]
+        for name in ("gotensor", "numpy", "torch", "numba", "numexpr", "cupy")
+        if name in sys.modules
     ]
     return ", ".join(
         [f"Python {platform.python_version()}", *(f"{m.__name__} {m.__version__}" for m in loaded)]
@@ -52,9 +54,9 @@ def target_row(target: Target) -> list[object]:
 
 
 def times(results: list[Result], device: str) -> str:
-    libraries = [
-        name for name in ("gotensor", *PEERS[device], COPY) if any(name in r.seconds for r in results)
-    ]
+    measured = dict.fromkeys(name for result in results for name in result.seconds)
+    libraries = [name for name in dict.fromkeys(["gotensor", *PEERS[device], *measured]) if name in measured]
+    libraries.sort(key=lambda name: name == COPY)
 
     def cell(result: Result, library: str) -> str:
         if library not in result.seconds:
@@ -80,7 +82,11 @@ def summary(results: list[Result], avx2: list[Result], targets: list[Target], de
         "## Targets",
         table(["Ratio", "Target", "Median", "Worst", "Cases", "Verdict"], map(target_row, targets)),
     ]
-    for title, operations in (("The whole job", JOBS), ("Small calls", CALLS)):
+    for title, operations in (
+        ("The whole job", JOBS),
+        ("Small calls", CALLS),
+        ("Fused", ("fused where", "fused images")),
+    ):
         if chosen := [result for result in results if result.case.operation in operations]:
             sections += [f"## {title}", times(chosen, device)]
     every = sweep(results, device)

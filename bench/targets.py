@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable
 
 from .awkward import RACES
-from .cases import BY_SEGMENT, CALLS, JOB_SHAPE, JOBS, STREAMING, Case
+from .cases import BY_SEGMENT, CALLS, FIRST_CALL, JOB_SHAPE, JOBS, STREAMING, Case
 from .measure import BEYOND_CACHE, COPY, RIVALS, Result
 
 PARITY = 1 / 1.05
@@ -87,6 +87,30 @@ def awkward(results: list[Result], device: str) -> list[Target]:
     ]
 
 
+def arithmetic(results: list[Result]) -> list[Target]:
+    goals = []
+    for kind in ("operator", "axis reduction"):
+        chosen = of(results, kind)
+        goals += [
+            Target(f"One {kind}: share of the faster copy's bandwidth", 0.8, speedups(chosen, COPY)),
+            Target(
+                f"One {kind}: speed over the faster of NumPy and torch", 1, speedups(chosen, *RIVALS["cpu"])
+            ),
+        ]
+    where, images = of(results, "fused where"), of(results, "fused images")
+    first = {
+        result.case: 1000 * time for result in of(results, FIRST_CALL) for time in result.seconds.values()
+    }
+    return [
+        *goals,
+        Target("Fused `where`: speed over `torch.compile`", 1, speedups(where, "torch.compile")),
+        Target("Fused `where`: speed over numexpr", 3, speedups(where, "numexpr")),
+        Target("Normalising 64 images: speed over `torch.compile`", 2, speedups(images, "torch.compile")),
+        overhead(results, "call operator", 1.5),
+        Target("The first call of a fused function, in ms", 5, first, at_most=True),
+    ]
+
+
 def sweep(results: list[Result], device: str) -> Target:
     operations = [r for r in results if r.case.operation not in (*JOBS, *CALLS) and not r.case.variant]
     name = f"Every operation: speed over the faster of {' and '.join(RIVALS[device])}"
@@ -125,6 +149,7 @@ def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
             "`sigmoid` of 24 elements: speed over torch", 1.5, speedups(of(results, "call sigmoid"), "torch")
         ),
         *as_guest(results),
+        *arithmetic(results),
         *awkward(results, "cpu"),
         *scaling(results),
         Target("With AVX2 only: speed over NumPy", 1, speedups(avx2, "NumPy")),

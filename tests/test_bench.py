@@ -11,7 +11,7 @@ for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from bench import __main__ as command  # noqa: E402
-from bench import awkward, cases, measure, ours, peers, targets, timing  # noqa: E402
+from bench import awkward, cases, computing, measure, ours, peers, targets, timing  # noqa: E402
 from bench.inputs import Shape  # noqa: E402
 
 TINY = Shape(256, 3)
@@ -66,15 +66,26 @@ def test_the_torch_module_agrees_with_torch(monkeypatch):
 def test_every_awkward_input_agrees_with_its_peers(monkeypatch):
     pytest.importorskip("pandas")
     monkeypatch.setattr(awkward, "ELEMENTS", 1 << 19)
-    for result in measure.Bench("cpu").run(list(cases.awkward("cpu"))):
+    for result in measure.Bench("cpu").run(list(cases.races(awkward.RACES["cpu"]))):
         assert not result.problems, result
         assert result.seconds.keys() == {"gotensor", "NumPy"}, result
+
+
+def test_all_arithmetic_agrees_with_its_peers(monkeypatch):
+    pytest.importorskip("numexpr")
+    monkeypatch.setattr(computing, "INPUT_BYTES", 16 * computing.WIDE)
+    monkeypatch.setattr(computing, "IMAGES", (2, 8, 8, 3))
+    monkeypatch.setattr("torch.compile", lambda function, **options: function)  # it is slow
+    for result in measure.Bench("cpu").run(list(cases.races(computing.RACES))):
+        assert not result.problems, result
+        assert result.seconds.keys() >= {"gotensor", "torch", measure.COPY}, result
+    assert computing.first_call_seconds() > 0
 
 
 def test_a_wrong_result_for_an_awkward_input_is_not_timed(monkeypatch):
     monkeypatch.setattr(gt, "reduce_max", gt.reduce_min)
     (result,) = measure.Bench("cpu").run(
-        [c for c in cases.awkward("cpu") if c.operation.startswith("one-column")]
+        [c for c in cases.races(awkward.RACES["cpu"]) if c.operation.startswith("one-column")]
     )
     assert not result.seconds
     assert "no peer confirms" in result.problems[-1]
@@ -103,7 +114,9 @@ def test_targets_compare_with_the_faster_peer():
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_plan_has_a_case_for_every_target(device):
-    libraries = dict.fromkeys(["gotensor", measure.COPY, *peers.PEERS[device]], 1.0)
+    libraries = dict.fromkeys(
+        ["gotensor", measure.COPY, "torch.compile", "numexpr", *peers.PEERS[device]], 1.0
+    )
     results = [measure.Result(case, libraries, scratch=0) for case in cases.plan(device, False, False)]
     goals = targets.on_cpu(results, results) if device == "cpu" else targets.on_gpu(results)
     assert [target.name for target in goals if not target.ratios] == []
