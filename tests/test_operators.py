@@ -114,6 +114,7 @@ def test_numpy_writes_to_its_own_array():
     name += gt.asarray(B)
     assert name is a
     assert_same(a, A + B)
+    assert (A[None].view(np.matrix) * gt.asarray(B)).tolist() == [[A @ B]]
     assert type(np.exp(gt.asarray(B))) is type(np.round(gt.asarray(B))) is np.ndarray
 
 
@@ -171,7 +172,14 @@ def test_equality_never_falls_back_on_identity():
     )
     assert (t == unittest.mock.ANY) is True
     assert (t == enum.IntEnum("Label", "ONE TWO").TWO).tolist() == [False, True, False]
-    for pair in [(t, fractions.Fraction(2)), (t, 2j), (object(), t), (texts, "a"), (texts, texts)]:
+    for pair in [
+        (t, fractions.Fraction(2)),
+        (t, 2j),
+        (object(), t),
+        (texts, "a"),
+        (texts, np.str_("a")),
+        (texts, texts),
+    ]:
         for name in COMPARISONS:
             with pytest.raises(TypeError, match=r"cannot be compared|not supported|is string"):
                 applied(name)(*pair)

@@ -32,7 +32,9 @@ def array_priority(tensor: TensorBase) -> float:
 def operate(tensor: TensorBase, function: str, left: Any, right: Any) -> Any:
     """Give `function(left, right)`, of which one is the tensor. In a comparison it is always the left one."""
     other = right if left is tensor else left
-    if isinstance(other, np.generic) or type(other) is np.ndarray:
+    if isinstance(left, np.matrix) and function == "multiply":  # it declines whatever has __rmul__
+        return np.dot(left, right)
+    if type(other) is np.ndarray or (isinstance(other, np.generic) and not isinstance(other, str | bytes)):
         if tensor._device == CPU:
             return NotImplemented
         if other is left and isinstance(
