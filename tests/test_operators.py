@@ -133,18 +133,18 @@ def test_numpy_beside_a_gpu_tensor(cuda):
         operator.iadd(B.copy(), t)
 
 
-def test_cupy_decides_beside_a_gpu_tensor(cupy):
-    class Watched(cupy.ndarray):
-        """The simulator cannot run CuPy's own kernels."""
-
-        def __radd__(self, other):
-            return "theirs"
-
-        __gt__ = __radd__
-
-    t, theirs = gt.asarray(A, device="cuda"), cupy.asarray(B).view(Watched)
-    assert (t + theirs, t < theirs, operator.iadd(t, theirs)) == ("theirs",) * 3
-    assert t.__array_priority__ < theirs.__array_priority__
+def test_cupy_computes_beside_a_gpu_tensor(cupy):
+    t, theirs = gt.asarray(A, device="cuda", copy=True), cupy.asarray(B)
+    for result, wanted in [
+        (t - theirs, A - B),
+        (theirs - t, B - A),
+        (t < theirs, A < B),
+        (operator.isub(t, theirs), A - B),
+    ]:
+        assert type(result) is cupy.ndarray
+        assert_same(result.get(), wanted)
+    assert operator.isub(theirs, t) is theirs
+    assert (t.tolist(), theirs.tolist()) == (A.tolist(), (B - A).tolist())
 
 
 def test_torch_on_either_side():

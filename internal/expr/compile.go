@@ -30,12 +30,16 @@ const mostCompiled = 512
 // Compile gives the program for these arguments, which is kept for the next like them. Unless into is 0, the result
 // is cast to that dtype, as NumPy does in place.
 func (e *Expression) Compile(arguments []Arg, into core.DType) (*Compiled, error) {
+	if latest := e.latest.Load(); latest != nil && latest.serves(arguments, into) {
+		return latest, nil
+	}
 	var known []*Compiled
 	if kept := e.compiled.Load(); kept != nil {
 		known = *kept
 	}
 	for _, compiled := range known {
 		if compiled.serves(arguments, into) {
+			e.latest.Store(compiled)
 			return compiled, nil
 		}
 	}

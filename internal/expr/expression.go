@@ -21,6 +21,7 @@ type Expression struct {
 	arity, depth int
 	err          error
 	compiled     atomic.Pointer[[]*Compiled]
+	latest       atomic.Pointer[Compiled] // so that a loop does not search them all each time
 }
 
 // maxDepth bounds the recursion over an expression. Almost every level is a step, so a deeper one has too many.
