@@ -261,7 +261,7 @@ class Tensor(TensorBase):
         return map(self.__getitem__, reversed(range(len(self))))
 
     def __contains__(self, value: Any) -> bool:
-        same = self.size > 0 and self == value
+        same: Any = self.size > 0 and self == value
         return bool(same.any() if hasattr(same, "any") else same)
 
     _operate = _operators.operate
