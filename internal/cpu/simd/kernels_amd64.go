@@ -69,108 +69,264 @@ func (k *Kernels) installShared() {
 	longRuns(&k.Of[core.Float64].Reducers[Sum].FoldRun, sumFoldRunFloat64AVX2, 4)
 	denseMatches(&k.Of[core.Float64].FirstMatch, firstMatchFloat64AVX2, 8, 4)
 	k.CommonPrefix = commonPrefixAVX2
+	k.Sized[1].move = Step{moveStep8AVX2, entryPoints[0]}
+	k.Sized[1].Stream = Step{StreamStep8AVX2, entryPoints[1]}
+	k.Sized[1].Prefetch = Step{PrefetchStep8AVX2, entryPoints[2]}
+	k.Of[core.Int8].steps[core.Add] = Step{stepAddInt8AVX2, entryPoints[3]}
+	k.Of[core.Uint8].steps[core.Add] = Step{stepAddInt8AVX2, entryPoints[3]}
+	k.Of[core.Int8].steps[core.Subtract] = Step{stepSubtractInt8AVX2, entryPoints[4]}
+	k.Of[core.Uint8].steps[core.Subtract] = Step{stepSubtractInt8AVX2, entryPoints[4]}
+	k.Of[core.Int8].steps[core.And] = Step{stepAndInt8AVX2, entryPoints[5]}
+	k.Of[core.Uint8].steps[core.And] = Step{stepAndInt8AVX2, entryPoints[5]}
+	k.Of[core.Int8].steps[core.Or] = Step{stepOrInt8AVX2, entryPoints[6]}
+	k.Of[core.Uint8].steps[core.Or] = Step{stepOrInt8AVX2, entryPoints[6]}
+	k.Of[core.Int8].steps[core.Xor] = Step{stepXorInt8AVX2, entryPoints[7]}
+	k.Of[core.Uint8].steps[core.Xor] = Step{stepXorInt8AVX2, entryPoints[7]}
+	k.Of[core.Int8].steps[core.Multiply] = Step{stepMultiplyInt8AVX2, entryPoints[8]}
+	k.Of[core.Uint8].steps[core.Multiply] = Step{stepMultiplyInt8AVX2, entryPoints[8]}
+	k.Of[core.Int8].steps[core.Negative] = Step{stepNegativeInt8AVX2, entryPoints[9]}
+	k.Of[core.Uint8].steps[core.Negative] = Step{stepNegativeInt8AVX2, entryPoints[9]}
+	k.Of[core.Int8].steps[core.Invert] = Step{stepInvertInt8AVX2, entryPoints[10]}
+	k.Of[core.Uint8].steps[core.Invert] = Step{stepInvertInt8AVX2, entryPoints[10]}
+	k.Of[core.Int8].steps[core.Abs] = Step{stepAbsInt8AVX2, entryPoints[11]}
+	k.Of[core.Int8].steps[core.Equal] = Step{stepEqualInt8AVX2, entryPoints[12]}
+	k.Of[core.Uint8].steps[core.Equal] = Step{stepEqualInt8AVX2, entryPoints[12]}
+	k.Of[core.Int8].steps[core.NotEqual] = Step{stepNotEqualInt8AVX2, entryPoints[13]}
+	k.Of[core.Uint8].steps[core.NotEqual] = Step{stepNotEqualInt8AVX2, entryPoints[13]}
+	k.Of[core.Int8].steps[core.Less] = Step{stepLessInt8AVX2, entryPoints[14]}
+	k.Of[core.Int8].steps[core.LessEqual] = Step{stepLessEqualInt8AVX2, entryPoints[15]}
+	k.Of[core.Int8].steps[core.Maximum] = Step{stepMaximumInt8AVX2, entryPoints[16]}
+	k.Of[core.Int8].steps[core.Minimum] = Step{stepMinimumInt8AVX2, entryPoints[17]}
+	k.Of[core.Int8].steps[core.Power] = Step{stepPowerInt8AVX2, entryPoints[18]}
+	k.Of[core.Int8].steps[core.FloorDivide] = Step{stepFloorDivideInt8AVX2, entryPoints[19]}
+	k.Of[core.Int8].steps[core.Remainder] = Step{stepRemainderInt8AVX2, entryPoints[20]}
+	k.Of[core.Uint8].steps[core.Less] = Step{stepLessUint8AVX2, entryPoints[21]}
+	k.Of[core.Uint8].steps[core.LessEqual] = Step{stepLessEqualUint8AVX2, entryPoints[22]}
+	k.Of[core.Uint8].steps[core.Maximum] = Step{stepMaximumUint8AVX2, entryPoints[23]}
+	k.Of[core.Uint8].steps[core.Minimum] = Step{stepMinimumUint8AVX2, entryPoints[24]}
+	k.Of[core.Uint8].steps[core.Power] = Step{stepPowerUint8AVX2, entryPoints[25]}
+	k.Of[core.Uint8].steps[core.FloorDivide] = Step{stepFloorDivideUint8AVX2, entryPoints[26]}
+	k.Of[core.Uint8].steps[core.Remainder] = Step{stepRemainderUint8AVX2, entryPoints[27]}
+	k.Sized[2].move = Step{moveStep16AVX2, entryPoints[28]}
+	k.Sized[2].Stream = Step{StreamStep16AVX2, entryPoints[29]}
+	k.Sized[2].Prefetch = Step{PrefetchStep16AVX2, entryPoints[30]}
+	k.Of[core.Int16].steps[core.Add] = Step{stepAddInt16AVX2, entryPoints[31]}
+	k.Of[core.Uint16].steps[core.Add] = Step{stepAddInt16AVX2, entryPoints[31]}
+	k.Of[core.Int16].steps[core.Subtract] = Step{stepSubtractInt16AVX2, entryPoints[32]}
+	k.Of[core.Uint16].steps[core.Subtract] = Step{stepSubtractInt16AVX2, entryPoints[32]}
+	k.Of[core.Int16].steps[core.And] = Step{stepAndInt16AVX2, entryPoints[33]}
+	k.Of[core.Uint16].steps[core.And] = Step{stepAndInt16AVX2, entryPoints[33]}
+	k.Of[core.Int16].steps[core.Or] = Step{stepOrInt16AVX2, entryPoints[34]}
+	k.Of[core.Uint16].steps[core.Or] = Step{stepOrInt16AVX2, entryPoints[34]}
+	k.Of[core.Int16].steps[core.Xor] = Step{stepXorInt16AVX2, entryPoints[35]}
+	k.Of[core.Uint16].steps[core.Xor] = Step{stepXorInt16AVX2, entryPoints[35]}
+	k.Of[core.Int16].steps[core.Multiply] = Step{stepMultiplyInt16AVX2, entryPoints[36]}
+	k.Of[core.Uint16].steps[core.Multiply] = Step{stepMultiplyInt16AVX2, entryPoints[36]}
+	k.Of[core.Int16].steps[core.Negative] = Step{stepNegativeInt16AVX2, entryPoints[37]}
+	k.Of[core.Uint16].steps[core.Negative] = Step{stepNegativeInt16AVX2, entryPoints[37]}
+	k.Of[core.Int16].steps[core.Invert] = Step{stepInvertInt16AVX2, entryPoints[38]}
+	k.Of[core.Uint16].steps[core.Invert] = Step{stepInvertInt16AVX2, entryPoints[38]}
+	k.Of[core.Int16].steps[core.Abs] = Step{stepAbsInt16AVX2, entryPoints[39]}
+	k.Of[core.Int16].steps[core.Equal] = Step{stepEqualInt16AVX2, entryPoints[40]}
+	k.Of[core.Uint16].steps[core.Equal] = Step{stepEqualInt16AVX2, entryPoints[40]}
+	k.Of[core.Int16].steps[core.NotEqual] = Step{stepNotEqualInt16AVX2, entryPoints[41]}
+	k.Of[core.Uint16].steps[core.NotEqual] = Step{stepNotEqualInt16AVX2, entryPoints[41]}
+	k.Of[core.Int16].steps[core.Less] = Step{stepLessInt16AVX2, entryPoints[42]}
+	k.Of[core.Int16].steps[core.LessEqual] = Step{stepLessEqualInt16AVX2, entryPoints[43]}
+	k.Of[core.Int16].steps[core.Maximum] = Step{stepMaximumInt16AVX2, entryPoints[44]}
+	k.Of[core.Int16].steps[core.Minimum] = Step{stepMinimumInt16AVX2, entryPoints[45]}
+	k.Of[core.Int16].steps[core.Power] = Step{stepPowerInt16AVX2, entryPoints[46]}
+	k.Of[core.Int16].steps[core.FloorDivide] = Step{stepFloorDivideInt16AVX2, entryPoints[47]}
+	k.Of[core.Int16].steps[core.Remainder] = Step{stepRemainderInt16AVX2, entryPoints[48]}
+	k.Of[core.Uint16].steps[core.Less] = Step{stepLessUint16AVX2, entryPoints[49]}
+	k.Of[core.Uint16].steps[core.LessEqual] = Step{stepLessEqualUint16AVX2, entryPoints[50]}
+	k.Of[core.Uint16].steps[core.Maximum] = Step{stepMaximumUint16AVX2, entryPoints[51]}
+	k.Of[core.Uint16].steps[core.Minimum] = Step{stepMinimumUint16AVX2, entryPoints[52]}
+	k.Of[core.Uint16].steps[core.Power] = Step{stepPowerUint16AVX2, entryPoints[53]}
+	k.Of[core.Uint16].steps[core.FloorDivide] = Step{stepFloorDivideUint16AVX2, entryPoints[54]}
+	k.Of[core.Uint16].steps[core.Remainder] = Step{stepRemainderUint16AVX2, entryPoints[55]}
+	k.Sized[4].move = Step{moveStep32AVX2, entryPoints[56]}
+	k.Sized[4].Stream = Step{StreamStep32AVX2, entryPoints[57]}
+	k.Sized[4].Prefetch = Step{PrefetchStep32AVX2, entryPoints[58]}
+	k.Of[core.Int32].steps[core.Add] = Step{stepAddInt32AVX2, entryPoints[59]}
+	k.Of[core.Uint32].steps[core.Add] = Step{stepAddInt32AVX2, entryPoints[59]}
+	k.Of[core.Int32].steps[core.Subtract] = Step{stepSubtractInt32AVX2, entryPoints[60]}
+	k.Of[core.Uint32].steps[core.Subtract] = Step{stepSubtractInt32AVX2, entryPoints[60]}
+	k.Of[core.Int32].steps[core.And] = Step{stepAndInt32AVX2, entryPoints[61]}
+	k.Of[core.Uint32].steps[core.And] = Step{stepAndInt32AVX2, entryPoints[61]}
+	k.Of[core.Int32].steps[core.Or] = Step{stepOrInt32AVX2, entryPoints[62]}
+	k.Of[core.Uint32].steps[core.Or] = Step{stepOrInt32AVX2, entryPoints[62]}
+	k.Of[core.Int32].steps[core.Xor] = Step{stepXorInt32AVX2, entryPoints[63]}
+	k.Of[core.Uint32].steps[core.Xor] = Step{stepXorInt32AVX2, entryPoints[63]}
+	k.Of[core.Int32].steps[core.Multiply] = Step{stepMultiplyInt32AVX2, entryPoints[64]}
+	k.Of[core.Uint32].steps[core.Multiply] = Step{stepMultiplyInt32AVX2, entryPoints[64]}
+	k.Of[core.Int32].steps[core.Negative] = Step{stepNegativeInt32AVX2, entryPoints[65]}
+	k.Of[core.Uint32].steps[core.Negative] = Step{stepNegativeInt32AVX2, entryPoints[65]}
+	k.Of[core.Int32].steps[core.Invert] = Step{stepInvertInt32AVX2, entryPoints[66]}
+	k.Of[core.Uint32].steps[core.Invert] = Step{stepInvertInt32AVX2, entryPoints[66]}
+	k.Of[core.Int32].steps[core.Abs] = Step{stepAbsInt32AVX2, entryPoints[67]}
+	k.Of[core.Int32].steps[core.Equal] = Step{stepEqualInt32AVX2, entryPoints[68]}
+	k.Of[core.Uint32].steps[core.Equal] = Step{stepEqualInt32AVX2, entryPoints[68]}
+	k.Of[core.Int32].steps[core.NotEqual] = Step{stepNotEqualInt32AVX2, entryPoints[69]}
+	k.Of[core.Uint32].steps[core.NotEqual] = Step{stepNotEqualInt32AVX2, entryPoints[69]}
+	k.Of[core.Int32].steps[core.Less] = Step{stepLessInt32AVX2, entryPoints[70]}
+	k.Of[core.Int32].steps[core.LessEqual] = Step{stepLessEqualInt32AVX2, entryPoints[71]}
+	k.Of[core.Int32].steps[core.Maximum] = Step{stepMaximumInt32AVX2, entryPoints[72]}
+	k.Of[core.Int32].steps[core.Minimum] = Step{stepMinimumInt32AVX2, entryPoints[73]}
+	k.Of[core.Int32].steps[core.Power] = Step{stepPowerInt32AVX2, entryPoints[74]}
+	k.Of[core.Int32].steps[core.FloorDivide] = Step{stepFloorDivideInt32AVX2, entryPoints[75]}
+	k.Of[core.Int32].steps[core.Remainder] = Step{stepRemainderInt32AVX2, entryPoints[76]}
+	k.Of[core.Uint32].steps[core.Less] = Step{stepLessUint32AVX2, entryPoints[77]}
+	k.Of[core.Uint32].steps[core.LessEqual] = Step{stepLessEqualUint32AVX2, entryPoints[78]}
+	k.Of[core.Uint32].steps[core.Maximum] = Step{stepMaximumUint32AVX2, entryPoints[79]}
+	k.Of[core.Uint32].steps[core.Minimum] = Step{stepMinimumUint32AVX2, entryPoints[80]}
+	k.Of[core.Uint32].steps[core.Power] = Step{stepPowerUint32AVX2, entryPoints[81]}
+	k.Of[core.Uint32].steps[core.FloorDivide] = Step{stepFloorDivideUint32AVX2, entryPoints[82]}
+	k.Of[core.Uint32].steps[core.Remainder] = Step{stepRemainderUint32AVX2, entryPoints[83]}
+	k.Sized[8].move = Step{moveStep64AVX2, entryPoints[84]}
+	k.Sized[8].Stream = Step{StreamStep64AVX2, entryPoints[85]}
+	k.Sized[8].Prefetch = Step{PrefetchStep64AVX2, entryPoints[86]}
+	k.Of[core.Int64].steps[core.Add] = Step{stepAddInt64AVX2, entryPoints[87]}
+	k.Of[core.Uint64].steps[core.Add] = Step{stepAddInt64AVX2, entryPoints[87]}
+	k.Of[core.Int64].steps[core.Subtract] = Step{stepSubtractInt64AVX2, entryPoints[88]}
+	k.Of[core.Uint64].steps[core.Subtract] = Step{stepSubtractInt64AVX2, entryPoints[88]}
+	k.Of[core.Int64].steps[core.And] = Step{stepAndInt64AVX2, entryPoints[89]}
+	k.Of[core.Uint64].steps[core.And] = Step{stepAndInt64AVX2, entryPoints[89]}
+	k.Of[core.Int64].steps[core.Or] = Step{stepOrInt64AVX2, entryPoints[90]}
+	k.Of[core.Uint64].steps[core.Or] = Step{stepOrInt64AVX2, entryPoints[90]}
+	k.Of[core.Int64].steps[core.Xor] = Step{stepXorInt64AVX2, entryPoints[91]}
+	k.Of[core.Uint64].steps[core.Xor] = Step{stepXorInt64AVX2, entryPoints[91]}
+	k.Of[core.Int64].steps[core.Multiply] = Step{stepMultiplyInt64AVX2, entryPoints[92]}
+	k.Of[core.Uint64].steps[core.Multiply] = Step{stepMultiplyInt64AVX2, entryPoints[92]}
+	k.Of[core.Int64].steps[core.Negative] = Step{stepNegativeInt64AVX2, entryPoints[93]}
+	k.Of[core.Uint64].steps[core.Negative] = Step{stepNegativeInt64AVX2, entryPoints[93]}
+	k.Of[core.Int64].steps[core.Invert] = Step{stepInvertInt64AVX2, entryPoints[94]}
+	k.Of[core.Uint64].steps[core.Invert] = Step{stepInvertInt64AVX2, entryPoints[94]}
+	k.Of[core.Int64].steps[core.Abs] = Step{stepAbsInt64AVX2, entryPoints[95]}
+	k.Of[core.Int64].steps[core.Equal] = Step{stepEqualInt64AVX2, entryPoints[96]}
+	k.Of[core.Uint64].steps[core.Equal] = Step{stepEqualInt64AVX2, entryPoints[96]}
+	k.Of[core.Int64].steps[core.NotEqual] = Step{stepNotEqualInt64AVX2, entryPoints[97]}
+	k.Of[core.Uint64].steps[core.NotEqual] = Step{stepNotEqualInt64AVX2, entryPoints[97]}
+	k.Of[core.Int64].steps[core.Less] = Step{stepLessInt64AVX2, entryPoints[98]}
+	k.Of[core.Int64].steps[core.LessEqual] = Step{stepLessEqualInt64AVX2, entryPoints[99]}
+	k.Of[core.Int64].steps[core.Maximum] = Step{stepMaximumInt64AVX2, entryPoints[100]}
+	k.Of[core.Int64].steps[core.Minimum] = Step{stepMinimumInt64AVX2, entryPoints[101]}
+	k.Of[core.Int64].steps[core.Power] = Step{stepPowerInt64AVX2, entryPoints[102]}
+	withFallback(&k.Of[core.Int64].steps[core.FloorDivide], stepFloorDivideInt64AVX2, 8)
+	withFallback(&k.Of[core.Int64].steps[core.Remainder], stepRemainderInt64AVX2, 8)
+	k.Of[core.Uint64].steps[core.Less] = Step{stepLessUint64AVX2, entryPoints[103]}
+	k.Of[core.Uint64].steps[core.LessEqual] = Step{stepLessEqualUint64AVX2, entryPoints[104]}
+	k.Of[core.Uint64].steps[core.Maximum] = Step{stepMaximumUint64AVX2, entryPoints[105]}
+	k.Of[core.Uint64].steps[core.Minimum] = Step{stepMinimumUint64AVX2, entryPoints[106]}
+	k.Of[core.Uint64].steps[core.Power] = Step{stepPowerUint64AVX2, entryPoints[107]}
+	withFallback(&k.Of[core.Uint64].steps[core.FloorDivide], stepFloorDivideUint64AVX2, 8)
+	withFallback(&k.Of[core.Uint64].steps[core.Remainder], stepRemainderUint64AVX2, 8)
+	k.Of[core.Bool].steps[core.And] = Step{stepAndBoolAVX2, entryPoints[108]}
+	k.Of[core.Bool].steps[core.Or] = Step{stepOrBoolAVX2, entryPoints[109]}
+	k.Of[core.Bool].steps[core.Xor] = Step{stepXorBoolAVX2, entryPoints[110]}
+	k.Of[core.Bool].steps[core.Invert] = Step{stepInvertBoolAVX2, entryPoints[111]}
+	k.installCast(core.Int16, core.Int8, castInt16ToInt8AVX2, entryPoints[112])
+	k.installCast(core.Int16, core.Uint8, castInt16ToInt8AVX2, entryPoints[112])
+	k.installCast(core.Uint16, core.Int8, castInt16ToInt8AVX2, entryPoints[112])
+	k.installCast(core.Uint16, core.Uint8, castInt16ToInt8AVX2, entryPoints[112])
+	k.installCast(core.Int32, core.Int8, castInt32ToInt8AVX2, entryPoints[113])
+	k.installCast(core.Int32, core.Uint8, castInt32ToInt8AVX2, entryPoints[113])
+	k.installCast(core.Uint32, core.Int8, castInt32ToInt8AVX2, entryPoints[113])
+	k.installCast(core.Uint32, core.Uint8, castInt32ToInt8AVX2, entryPoints[113])
+	k.installCast(core.Int64, core.Int8, castInt64ToInt8AVX2, entryPoints[114])
+	k.installCast(core.Int64, core.Uint8, castInt64ToInt8AVX2, entryPoints[114])
+	k.installCast(core.Uint64, core.Int8, castInt64ToInt8AVX2, entryPoints[114])
+	k.installCast(core.Uint64, core.Uint8, castInt64ToInt8AVX2, entryPoints[114])
+	k.installCast(core.Bool, core.Int8, castBoolToInt8AVX2, entryPoints[115])
+	k.installCast(core.Bool, core.Uint8, castBoolToInt8AVX2, entryPoints[115])
+	k.installCast(core.Uint8, core.Bool, castBoolToInt8AVX2, entryPoints[115])
+	k.installCast(core.Int8, core.Int16, castInt8ToInt16AVX2, entryPoints[116])
+	k.installCast(core.Int8, core.Uint16, castInt8ToInt16AVX2, entryPoints[116])
+	k.installCast(core.Uint8, core.Int16, castUint8ToInt16AVX2, entryPoints[117])
+	k.installCast(core.Uint8, core.Uint16, castUint8ToInt16AVX2, entryPoints[117])
+	k.installCast(core.Int32, core.Int16, castInt32ToInt16AVX2, entryPoints[118])
+	k.installCast(core.Int32, core.Uint16, castInt32ToInt16AVX2, entryPoints[118])
+	k.installCast(core.Uint32, core.Int16, castInt32ToInt16AVX2, entryPoints[118])
+	k.installCast(core.Uint32, core.Uint16, castInt32ToInt16AVX2, entryPoints[118])
+	k.installCast(core.Int64, core.Int16, castInt64ToInt16AVX2, entryPoints[119])
+	k.installCast(core.Int64, core.Uint16, castInt64ToInt16AVX2, entryPoints[119])
+	k.installCast(core.Uint64, core.Int16, castInt64ToInt16AVX2, entryPoints[119])
+	k.installCast(core.Uint64, core.Uint16, castInt64ToInt16AVX2, entryPoints[119])
+	k.installCast(core.Bool, core.Int16, castBoolToInt16AVX2, entryPoints[120])
+	k.installCast(core.Bool, core.Uint16, castBoolToInt16AVX2, entryPoints[120])
+	k.installCast(core.Int8, core.Int32, castInt8ToInt32AVX2, entryPoints[121])
+	k.installCast(core.Int8, core.Uint32, castInt8ToInt32AVX2, entryPoints[121])
+	k.installCast(core.Uint8, core.Int32, castUint8ToInt32AVX2, entryPoints[122])
+	k.installCast(core.Uint8, core.Uint32, castUint8ToInt32AVX2, entryPoints[122])
+	k.installCast(core.Int16, core.Int32, castInt16ToInt32AVX2, entryPoints[123])
+	k.installCast(core.Int16, core.Uint32, castInt16ToInt32AVX2, entryPoints[123])
+	k.installCast(core.Uint16, core.Int32, castUint16ToInt32AVX2, entryPoints[124])
+	k.installCast(core.Uint16, core.Uint32, castUint16ToInt32AVX2, entryPoints[124])
+	k.installCast(core.Int64, core.Int32, castInt64ToInt32AVX2, entryPoints[125])
+	k.installCast(core.Int64, core.Uint32, castInt64ToInt32AVX2, entryPoints[125])
+	k.installCast(core.Uint64, core.Int32, castInt64ToInt32AVX2, entryPoints[125])
+	k.installCast(core.Uint64, core.Uint32, castInt64ToInt32AVX2, entryPoints[125])
+	k.installCast(core.Bool, core.Int32, castBoolToInt32AVX2, entryPoints[126])
+	k.installCast(core.Bool, core.Uint32, castBoolToInt32AVX2, entryPoints[126])
+	k.installCast(core.Int8, core.Int64, castInt8ToInt64AVX2, entryPoints[127])
+	k.installCast(core.Int8, core.Uint64, castInt8ToInt64AVX2, entryPoints[127])
+	k.installCast(core.Uint8, core.Int64, castUint8ToInt64AVX2, entryPoints[128])
+	k.installCast(core.Uint8, core.Uint64, castUint8ToInt64AVX2, entryPoints[128])
+	k.installCast(core.Int16, core.Int64, castInt16ToInt64AVX2, entryPoints[129])
+	k.installCast(core.Int16, core.Uint64, castInt16ToInt64AVX2, entryPoints[129])
+	k.installCast(core.Uint16, core.Int64, castUint16ToInt64AVX2, entryPoints[130])
+	k.installCast(core.Uint16, core.Uint64, castUint16ToInt64AVX2, entryPoints[130])
+	k.installCast(core.Int32, core.Int64, castInt32ToInt64AVX2, entryPoints[131])
+	k.installCast(core.Int32, core.Uint64, castInt32ToInt64AVX2, entryPoints[131])
+	k.installCast(core.Uint32, core.Int64, castUint32ToInt64AVX2, entryPoints[132])
+	k.installCast(core.Uint32, core.Uint64, castUint32ToInt64AVX2, entryPoints[132])
+	k.installCast(core.Bool, core.Int64, castBoolToInt64AVX2, entryPoints[133])
+	k.installCast(core.Bool, core.Uint64, castBoolToInt64AVX2, entryPoints[133])
+	k.installCast(core.Int8, core.Float64, castInt8ToFloat64AVX2, entryPoints[134])
+	k.installCast(core.Uint8, core.Float64, castUint8ToFloat64AVX2, entryPoints[135])
+	k.installCast(core.Int16, core.Float64, castInt16ToFloat64AVX2, entryPoints[136])
+	k.installCast(core.Uint16, core.Float64, castUint16ToFloat64AVX2, entryPoints[137])
+	k.installCast(core.Int32, core.Float64, castInt32ToFloat64AVX2, entryPoints[138])
+	k.installCast(core.Uint32, core.Float64, castUint32ToFloat64AVX2, entryPoints[139])
+	k.installCast(core.Int64, core.Float64, castInt64ToFloat64AVX2, entryPoints[140])
+	k.installCast(core.Uint64, core.Float64, castUint64ToFloat64AVX2, entryPoints[141])
 }
 
 func (k *Kernels) installAVX2() {
-	k.installCast(core.Bool, core.Float32, castBoolToFloat32AVX2, entryPoints[0])
-	k.installCast(core.Float32, core.Bool, castFloat32ToBoolAVX2, entryPoints[1])
-	k.installCast(core.Int8, core.Float32, castInt8ToFloat32AVX2, entryPoints[2])
-	k.installCast(core.Float32, core.Int8, castFloat32ToInt8AVX2, entryPoints[3])
-	k.installCast(core.Uint8, core.Float32, castUint8ToFloat32AVX2, entryPoints[4])
-	k.installCast(core.Float32, core.Uint8, castFloat32ToUint8AVX2, entryPoints[5])
-	k.installCast(core.Int16, core.Float32, castInt16ToFloat32AVX2, entryPoints[6])
-	k.installCast(core.Float32, core.Int16, castFloat32ToInt16AVX2, entryPoints[7])
-	k.installCast(core.Uint16, core.Float32, castUint16ToFloat32AVX2, entryPoints[8])
-	k.installCast(core.Float32, core.Uint16, castFloat32ToUint16AVX2, entryPoints[9])
-	k.installCast(core.Int32, core.Float32, castInt32ToFloat32AVX2, entryPoints[10])
-	k.installCast(core.Float32, core.Int32, castFloat32ToInt32AVX2, entryPoints[11])
-	k.installCast(core.Float16, core.Float32, castFloat16ToFloat32AVX2, entryPoints[12])
-	k.installCast(core.Float32, core.Float16, castFloat32ToFloat16AVX2, entryPoints[13])
-	k.installCast(core.BFloat16, core.Float32, castBFloat16ToFloat32AVX2, entryPoints[14])
-	k.installCast(core.Float32, core.BFloat16, castFloat32ToBFloat16AVX2, entryPoints[15])
-	k.installCast(core.Float64, core.Float32, castFloat64ToFloat32AVX2, entryPoints[16])
-	k.installCast(core.Float32, core.Float64, castFloat32ToFloat64AVX2, entryPoints[17])
-	k.installCast(core.Float64, core.Float16, castFloat64ToFloat16AVX2, entryPoints[18])
-	k.installCast(core.Float64, core.BFloat16, castFloat64ToBFloat16AVX2, entryPoints[19])
-	k.installCast(core.Int64, core.Bool, castInt64ToBoolAVX2, entryPoints[20])
-	k.installCast(core.Uint64, core.Bool, castInt64ToBoolAVX2, entryPoints[20])
-	k.installCast(core.Int16, core.Int8, castInt16ToInt8AVX2, entryPoints[21])
-	k.installCast(core.Int16, core.Uint8, castInt16ToInt8AVX2, entryPoints[21])
-	k.installCast(core.Uint16, core.Int8, castInt16ToInt8AVX2, entryPoints[21])
-	k.installCast(core.Uint16, core.Uint8, castInt16ToInt8AVX2, entryPoints[21])
-	k.installCast(core.Int32, core.Int8, castInt32ToInt8AVX2, entryPoints[22])
-	k.installCast(core.Int32, core.Uint8, castInt32ToInt8AVX2, entryPoints[22])
-	k.installCast(core.Uint32, core.Int8, castInt32ToInt8AVX2, entryPoints[22])
-	k.installCast(core.Uint32, core.Uint8, castInt32ToInt8AVX2, entryPoints[22])
-	k.installCast(core.Int64, core.Int8, castInt64ToInt8AVX2, entryPoints[23])
-	k.installCast(core.Int64, core.Uint8, castInt64ToInt8AVX2, entryPoints[23])
-	k.installCast(core.Uint64, core.Int8, castInt64ToInt8AVX2, entryPoints[23])
-	k.installCast(core.Uint64, core.Uint8, castInt64ToInt8AVX2, entryPoints[23])
-	k.installCast(core.Bool, core.Int8, castBoolToInt8AVX2, entryPoints[24])
-	k.installCast(core.Bool, core.Uint8, castBoolToInt8AVX2, entryPoints[24])
-	k.installCast(core.Uint8, core.Bool, castBoolToInt8AVX2, entryPoints[24])
-	k.installCast(core.Int8, core.Int16, castInt8ToInt16AVX2, entryPoints[25])
-	k.installCast(core.Int8, core.Uint16, castInt8ToInt16AVX2, entryPoints[25])
-	k.installCast(core.Uint8, core.Int16, castUint8ToInt16AVX2, entryPoints[26])
-	k.installCast(core.Uint8, core.Uint16, castUint8ToInt16AVX2, entryPoints[26])
-	k.installCast(core.Int32, core.Int16, castInt32ToInt16AVX2, entryPoints[27])
-	k.installCast(core.Int32, core.Uint16, castInt32ToInt16AVX2, entryPoints[27])
-	k.installCast(core.Uint32, core.Int16, castInt32ToInt16AVX2, entryPoints[27])
-	k.installCast(core.Uint32, core.Uint16, castInt32ToInt16AVX2, entryPoints[27])
-	k.installCast(core.Int64, core.Int16, castInt64ToInt16AVX2, entryPoints[28])
-	k.installCast(core.Int64, core.Uint16, castInt64ToInt16AVX2, entryPoints[28])
-	k.installCast(core.Uint64, core.Int16, castInt64ToInt16AVX2, entryPoints[28])
-	k.installCast(core.Uint64, core.Uint16, castInt64ToInt16AVX2, entryPoints[28])
-	k.installCast(core.Bool, core.Int16, castBoolToInt16AVX2, entryPoints[29])
-	k.installCast(core.Bool, core.Uint16, castBoolToInt16AVX2, entryPoints[29])
-	k.installCast(core.Int8, core.Int32, castInt8ToInt32AVX2, entryPoints[30])
-	k.installCast(core.Int8, core.Uint32, castInt8ToInt32AVX2, entryPoints[30])
-	k.installCast(core.Uint8, core.Int32, castUint8ToInt32AVX2, entryPoints[31])
-	k.installCast(core.Uint8, core.Uint32, castUint8ToInt32AVX2, entryPoints[31])
-	k.installCast(core.Int16, core.Int32, castInt16ToInt32AVX2, entryPoints[32])
-	k.installCast(core.Int16, core.Uint32, castInt16ToInt32AVX2, entryPoints[32])
-	k.installCast(core.Uint16, core.Int32, castUint16ToInt32AVX2, entryPoints[33])
-	k.installCast(core.Uint16, core.Uint32, castUint16ToInt32AVX2, entryPoints[33])
-	k.installCast(core.Int64, core.Int32, castInt64ToInt32AVX2, entryPoints[34])
-	k.installCast(core.Int64, core.Uint32, castInt64ToInt32AVX2, entryPoints[34])
-	k.installCast(core.Uint64, core.Int32, castInt64ToInt32AVX2, entryPoints[34])
-	k.installCast(core.Uint64, core.Uint32, castInt64ToInt32AVX2, entryPoints[34])
-	k.installCast(core.Bool, core.Int32, castBoolToInt32AVX2, entryPoints[35])
-	k.installCast(core.Bool, core.Uint32, castBoolToInt32AVX2, entryPoints[35])
-	k.installCast(core.Int8, core.Int64, castInt8ToInt64AVX2, entryPoints[36])
-	k.installCast(core.Int8, core.Uint64, castInt8ToInt64AVX2, entryPoints[36])
-	k.installCast(core.Uint8, core.Int64, castUint8ToInt64AVX2, entryPoints[37])
-	k.installCast(core.Uint8, core.Uint64, castUint8ToInt64AVX2, entryPoints[37])
-	k.installCast(core.Int16, core.Int64, castInt16ToInt64AVX2, entryPoints[38])
-	k.installCast(core.Int16, core.Uint64, castInt16ToInt64AVX2, entryPoints[38])
-	k.installCast(core.Uint16, core.Int64, castUint16ToInt64AVX2, entryPoints[39])
-	k.installCast(core.Uint16, core.Uint64, castUint16ToInt64AVX2, entryPoints[39])
-	k.installCast(core.Int32, core.Int64, castInt32ToInt64AVX2, entryPoints[40])
-	k.installCast(core.Int32, core.Uint64, castInt32ToInt64AVX2, entryPoints[40])
-	k.installCast(core.Uint32, core.Int64, castUint32ToInt64AVX2, entryPoints[41])
-	k.installCast(core.Uint32, core.Uint64, castUint32ToInt64AVX2, entryPoints[41])
-	k.installCast(core.Bool, core.Int64, castBoolToInt64AVX2, entryPoints[42])
-	k.installCast(core.Bool, core.Uint64, castBoolToInt64AVX2, entryPoints[42])
-	k.installCast(core.Int8, core.Float64, castInt8ToFloat64AVX2, entryPoints[43])
-	k.installCast(core.Uint8, core.Float64, castUint8ToFloat64AVX2, entryPoints[44])
-	k.installCast(core.Int16, core.Float64, castInt16ToFloat64AVX2, entryPoints[45])
-	k.installCast(core.Uint16, core.Float64, castUint16ToFloat64AVX2, entryPoints[46])
-	k.installCast(core.Int32, core.Float64, castInt32ToFloat64AVX2, entryPoints[47])
-	k.installCast(core.Uint32, core.Float64, castUint32ToFloat64AVX2, entryPoints[48])
-	k.installCast(core.Int64, core.Float64, castInt64ToFloat64AVX2, entryPoints[49])
-	k.installCast(core.Uint64, core.Float64, castUint64ToFloat64AVX2, entryPoints[50])
+	k.installCast(core.Bool, core.Float32, castBoolToFloat32AVX2, entryPoints[142])
+	k.installCast(core.Float32, core.Bool, castFloat32ToBoolAVX2, entryPoints[143])
+	k.installCast(core.Int8, core.Float32, castInt8ToFloat32AVX2, entryPoints[144])
+	k.installCast(core.Float32, core.Int8, castFloat32ToInt8AVX2, entryPoints[145])
+	k.installCast(core.Uint8, core.Float32, castUint8ToFloat32AVX2, entryPoints[146])
+	k.installCast(core.Float32, core.Uint8, castFloat32ToUint8AVX2, entryPoints[147])
+	k.installCast(core.Int16, core.Float32, castInt16ToFloat32AVX2, entryPoints[148])
+	k.installCast(core.Float32, core.Int16, castFloat32ToInt16AVX2, entryPoints[149])
+	k.installCast(core.Uint16, core.Float32, castUint16ToFloat32AVX2, entryPoints[150])
+	k.installCast(core.Float32, core.Uint16, castFloat32ToUint16AVX2, entryPoints[151])
+	k.installCast(core.Int32, core.Float32, castInt32ToFloat32AVX2, entryPoints[152])
+	k.installCast(core.Float32, core.Int32, castFloat32ToInt32AVX2, entryPoints[153])
+	k.installCast(core.Float16, core.Float32, castFloat16ToFloat32AVX2, entryPoints[154])
+	k.installCast(core.Float32, core.Float16, castFloat32ToFloat16AVX2, entryPoints[155])
+	k.installCast(core.BFloat16, core.Float32, castBFloat16ToFloat32AVX2, entryPoints[156])
+	k.installCast(core.Float32, core.BFloat16, castFloat32ToBFloat16AVX2, entryPoints[157])
+	k.installCast(core.Float64, core.Float32, castFloat64ToFloat32AVX2, entryPoints[158])
+	k.installCast(core.Float32, core.Float64, castFloat32ToFloat64AVX2, entryPoints[159])
+	k.installCast(core.Float64, core.Float16, castFloat64ToFloat16AVX2, entryPoints[160])
+	k.installCast(core.Float64, core.BFloat16, castFloat64ToBFloat16AVX2, entryPoints[161])
+	k.installCast(core.Int64, core.Bool, castInt64ToBoolAVX2, entryPoints[162])
+	k.installCast(core.Uint64, core.Bool, castInt64ToBoolAVX2, entryPoints[162])
 	k.Of[core.Float32].Exp = runExpFloat32AVX2
 	k.Of[core.Float32].Sigmoid = runSigmoidFloat32AVX2
-	k.Of[core.Float32].steps[core.Sigmoid].entry = entryPoints[51]
+	k.Of[core.Float32].steps[core.Sigmoid].entry = entryPoints[163]
 	k.Of[core.Float32].AnyGreater = runAnyGreaterFloat32AVX2
 	k.Of[core.Float64].Exp = runExpFloat64AVX2
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX2
-	k.Of[core.Float64].steps[core.Sigmoid].entry = entryPoints[52]
+	k.Of[core.Float64].steps[core.Sigmoid].entry = entryPoints[164]
 	k.Of[core.Float64].AnyGreater = runAnyGreaterFloat64AVX2
 	k.Of[core.Float16].Sigmoid = runSigmoidFloat16AVX2
-	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[53]
+	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[165]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX2
-	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[54]
+	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[166]
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX2
@@ -228,166 +384,10 @@ func (k *Kernels) installAVX2() {
 	k.OrderKeys = orderKeysAVX2
 	k.PopHighest = popHighestAVX2
 	k.Exceeding = exceedingAVX2
-	k.Sized[1].where = Step{whereStep8AVX2, entryPoints[55]}
-	k.Sized[1].move = Step{moveStep8AVX2, entryPoints[56]}
-	k.Sized[1].Stream = Step{StreamStep8AVX2, entryPoints[57]}
-	k.Sized[1].Prefetch = Step{PrefetchStep8AVX2, entryPoints[58]}
-	k.Of[core.Int8].steps[core.Add] = Step{stepAddInt8AVX2, entryPoints[59]}
-	k.Of[core.Uint8].steps[core.Add] = Step{stepAddInt8AVX2, entryPoints[59]}
-	k.Of[core.Int8].steps[core.Subtract] = Step{stepSubtractInt8AVX2, entryPoints[60]}
-	k.Of[core.Uint8].steps[core.Subtract] = Step{stepSubtractInt8AVX2, entryPoints[60]}
-	k.Of[core.Int8].steps[core.And] = Step{stepAndInt8AVX2, entryPoints[61]}
-	k.Of[core.Uint8].steps[core.And] = Step{stepAndInt8AVX2, entryPoints[61]}
-	k.Of[core.Int8].steps[core.Or] = Step{stepOrInt8AVX2, entryPoints[62]}
-	k.Of[core.Uint8].steps[core.Or] = Step{stepOrInt8AVX2, entryPoints[62]}
-	k.Of[core.Int8].steps[core.Xor] = Step{stepXorInt8AVX2, entryPoints[63]}
-	k.Of[core.Uint8].steps[core.Xor] = Step{stepXorInt8AVX2, entryPoints[63]}
-	k.Of[core.Int8].steps[core.Multiply] = Step{stepMultiplyInt8AVX2, entryPoints[64]}
-	k.Of[core.Uint8].steps[core.Multiply] = Step{stepMultiplyInt8AVX2, entryPoints[64]}
-	k.Of[core.Int8].steps[core.Negative] = Step{stepNegativeInt8AVX2, entryPoints[65]}
-	k.Of[core.Uint8].steps[core.Negative] = Step{stepNegativeInt8AVX2, entryPoints[65]}
-	k.Of[core.Int8].steps[core.Invert] = Step{stepInvertInt8AVX2, entryPoints[66]}
-	k.Of[core.Uint8].steps[core.Invert] = Step{stepInvertInt8AVX2, entryPoints[66]}
-	k.Of[core.Int8].steps[core.Abs] = Step{stepAbsInt8AVX2, entryPoints[67]}
-	k.Of[core.Int8].steps[core.Equal] = Step{stepEqualInt8AVX2, entryPoints[68]}
-	k.Of[core.Uint8].steps[core.Equal] = Step{stepEqualInt8AVX2, entryPoints[68]}
-	k.Of[core.Int8].steps[core.NotEqual] = Step{stepNotEqualInt8AVX2, entryPoints[69]}
-	k.Of[core.Uint8].steps[core.NotEqual] = Step{stepNotEqualInt8AVX2, entryPoints[69]}
-	k.Of[core.Int8].steps[core.Less] = Step{stepLessInt8AVX2, entryPoints[70]}
-	k.Of[core.Int8].steps[core.LessEqual] = Step{stepLessEqualInt8AVX2, entryPoints[71]}
-	k.Of[core.Int8].steps[core.Maximum] = Step{stepMaximumInt8AVX2, entryPoints[72]}
-	k.Of[core.Int8].steps[core.Minimum] = Step{stepMinimumInt8AVX2, entryPoints[73]}
-	k.Of[core.Int8].steps[core.Power] = Step{stepPowerInt8AVX2, entryPoints[74]}
-	k.Of[core.Int8].steps[core.FloorDivide] = Step{stepFloorDivideInt8AVX2, entryPoints[75]}
-	k.Of[core.Int8].steps[core.Remainder] = Step{stepRemainderInt8AVX2, entryPoints[76]}
-	k.Of[core.Uint8].steps[core.Less] = Step{stepLessUint8AVX2, entryPoints[77]}
-	k.Of[core.Uint8].steps[core.LessEqual] = Step{stepLessEqualUint8AVX2, entryPoints[78]}
-	k.Of[core.Uint8].steps[core.Maximum] = Step{stepMaximumUint8AVX2, entryPoints[79]}
-	k.Of[core.Uint8].steps[core.Minimum] = Step{stepMinimumUint8AVX2, entryPoints[80]}
-	k.Of[core.Uint8].steps[core.Power] = Step{stepPowerUint8AVX2, entryPoints[81]}
-	k.Of[core.Uint8].steps[core.FloorDivide] = Step{stepFloorDivideUint8AVX2, entryPoints[82]}
-	k.Of[core.Uint8].steps[core.Remainder] = Step{stepRemainderUint8AVX2, entryPoints[83]}
-	k.Sized[2].where = Step{whereStep16AVX2, entryPoints[84]}
-	k.Sized[2].move = Step{moveStep16AVX2, entryPoints[85]}
-	k.Sized[2].Stream = Step{StreamStep16AVX2, entryPoints[86]}
-	k.Sized[2].Prefetch = Step{PrefetchStep16AVX2, entryPoints[87]}
-	k.Of[core.Int16].steps[core.Add] = Step{stepAddInt16AVX2, entryPoints[88]}
-	k.Of[core.Uint16].steps[core.Add] = Step{stepAddInt16AVX2, entryPoints[88]}
-	k.Of[core.Int16].steps[core.Subtract] = Step{stepSubtractInt16AVX2, entryPoints[89]}
-	k.Of[core.Uint16].steps[core.Subtract] = Step{stepSubtractInt16AVX2, entryPoints[89]}
-	k.Of[core.Int16].steps[core.And] = Step{stepAndInt16AVX2, entryPoints[90]}
-	k.Of[core.Uint16].steps[core.And] = Step{stepAndInt16AVX2, entryPoints[90]}
-	k.Of[core.Int16].steps[core.Or] = Step{stepOrInt16AVX2, entryPoints[91]}
-	k.Of[core.Uint16].steps[core.Or] = Step{stepOrInt16AVX2, entryPoints[91]}
-	k.Of[core.Int16].steps[core.Xor] = Step{stepXorInt16AVX2, entryPoints[92]}
-	k.Of[core.Uint16].steps[core.Xor] = Step{stepXorInt16AVX2, entryPoints[92]}
-	k.Of[core.Int16].steps[core.Multiply] = Step{stepMultiplyInt16AVX2, entryPoints[93]}
-	k.Of[core.Uint16].steps[core.Multiply] = Step{stepMultiplyInt16AVX2, entryPoints[93]}
-	k.Of[core.Int16].steps[core.Negative] = Step{stepNegativeInt16AVX2, entryPoints[94]}
-	k.Of[core.Uint16].steps[core.Negative] = Step{stepNegativeInt16AVX2, entryPoints[94]}
-	k.Of[core.Int16].steps[core.Invert] = Step{stepInvertInt16AVX2, entryPoints[95]}
-	k.Of[core.Uint16].steps[core.Invert] = Step{stepInvertInt16AVX2, entryPoints[95]}
-	k.Of[core.Int16].steps[core.Abs] = Step{stepAbsInt16AVX2, entryPoints[96]}
-	k.Of[core.Int16].steps[core.Equal] = Step{stepEqualInt16AVX2, entryPoints[97]}
-	k.Of[core.Uint16].steps[core.Equal] = Step{stepEqualInt16AVX2, entryPoints[97]}
-	k.Of[core.Int16].steps[core.NotEqual] = Step{stepNotEqualInt16AVX2, entryPoints[98]}
-	k.Of[core.Uint16].steps[core.NotEqual] = Step{stepNotEqualInt16AVX2, entryPoints[98]}
-	k.Of[core.Int16].steps[core.Less] = Step{stepLessInt16AVX2, entryPoints[99]}
-	k.Of[core.Int16].steps[core.LessEqual] = Step{stepLessEqualInt16AVX2, entryPoints[100]}
-	k.Of[core.Int16].steps[core.Maximum] = Step{stepMaximumInt16AVX2, entryPoints[101]}
-	k.Of[core.Int16].steps[core.Minimum] = Step{stepMinimumInt16AVX2, entryPoints[102]}
-	k.Of[core.Int16].steps[core.Power] = Step{stepPowerInt16AVX2, entryPoints[103]}
-	k.Of[core.Int16].steps[core.FloorDivide] = Step{stepFloorDivideInt16AVX2, entryPoints[104]}
-	k.Of[core.Int16].steps[core.Remainder] = Step{stepRemainderInt16AVX2, entryPoints[105]}
-	k.Of[core.Uint16].steps[core.Less] = Step{stepLessUint16AVX2, entryPoints[106]}
-	k.Of[core.Uint16].steps[core.LessEqual] = Step{stepLessEqualUint16AVX2, entryPoints[107]}
-	k.Of[core.Uint16].steps[core.Maximum] = Step{stepMaximumUint16AVX2, entryPoints[108]}
-	k.Of[core.Uint16].steps[core.Minimum] = Step{stepMinimumUint16AVX2, entryPoints[109]}
-	k.Of[core.Uint16].steps[core.Power] = Step{stepPowerUint16AVX2, entryPoints[110]}
-	k.Of[core.Uint16].steps[core.FloorDivide] = Step{stepFloorDivideUint16AVX2, entryPoints[111]}
-	k.Of[core.Uint16].steps[core.Remainder] = Step{stepRemainderUint16AVX2, entryPoints[112]}
-	k.Sized[4].where = Step{whereStep32AVX2, entryPoints[113]}
-	k.Sized[4].move = Step{moveStep32AVX2, entryPoints[114]}
-	k.Sized[4].Stream = Step{StreamStep32AVX2, entryPoints[115]}
-	k.Sized[4].Prefetch = Step{PrefetchStep32AVX2, entryPoints[116]}
-	k.Of[core.Int32].steps[core.Add] = Step{stepAddInt32AVX2, entryPoints[117]}
-	k.Of[core.Uint32].steps[core.Add] = Step{stepAddInt32AVX2, entryPoints[117]}
-	k.Of[core.Int32].steps[core.Subtract] = Step{stepSubtractInt32AVX2, entryPoints[118]}
-	k.Of[core.Uint32].steps[core.Subtract] = Step{stepSubtractInt32AVX2, entryPoints[118]}
-	k.Of[core.Int32].steps[core.And] = Step{stepAndInt32AVX2, entryPoints[119]}
-	k.Of[core.Uint32].steps[core.And] = Step{stepAndInt32AVX2, entryPoints[119]}
-	k.Of[core.Int32].steps[core.Or] = Step{stepOrInt32AVX2, entryPoints[120]}
-	k.Of[core.Uint32].steps[core.Or] = Step{stepOrInt32AVX2, entryPoints[120]}
-	k.Of[core.Int32].steps[core.Xor] = Step{stepXorInt32AVX2, entryPoints[121]}
-	k.Of[core.Uint32].steps[core.Xor] = Step{stepXorInt32AVX2, entryPoints[121]}
-	k.Of[core.Int32].steps[core.Multiply] = Step{stepMultiplyInt32AVX2, entryPoints[122]}
-	k.Of[core.Uint32].steps[core.Multiply] = Step{stepMultiplyInt32AVX2, entryPoints[122]}
-	k.Of[core.Int32].steps[core.Negative] = Step{stepNegativeInt32AVX2, entryPoints[123]}
-	k.Of[core.Uint32].steps[core.Negative] = Step{stepNegativeInt32AVX2, entryPoints[123]}
-	k.Of[core.Int32].steps[core.Invert] = Step{stepInvertInt32AVX2, entryPoints[124]}
-	k.Of[core.Uint32].steps[core.Invert] = Step{stepInvertInt32AVX2, entryPoints[124]}
-	k.Of[core.Int32].steps[core.Abs] = Step{stepAbsInt32AVX2, entryPoints[125]}
-	k.Of[core.Int32].steps[core.Equal] = Step{stepEqualInt32AVX2, entryPoints[126]}
-	k.Of[core.Uint32].steps[core.Equal] = Step{stepEqualInt32AVX2, entryPoints[126]}
-	k.Of[core.Int32].steps[core.NotEqual] = Step{stepNotEqualInt32AVX2, entryPoints[127]}
-	k.Of[core.Uint32].steps[core.NotEqual] = Step{stepNotEqualInt32AVX2, entryPoints[127]}
-	k.Of[core.Int32].steps[core.Less] = Step{stepLessInt32AVX2, entryPoints[128]}
-	k.Of[core.Int32].steps[core.LessEqual] = Step{stepLessEqualInt32AVX2, entryPoints[129]}
-	k.Of[core.Int32].steps[core.Maximum] = Step{stepMaximumInt32AVX2, entryPoints[130]}
-	k.Of[core.Int32].steps[core.Minimum] = Step{stepMinimumInt32AVX2, entryPoints[131]}
-	k.Of[core.Int32].steps[core.Power] = Step{stepPowerInt32AVX2, entryPoints[132]}
-	k.Of[core.Int32].steps[core.FloorDivide] = Step{stepFloorDivideInt32AVX2, entryPoints[133]}
-	k.Of[core.Int32].steps[core.Remainder] = Step{stepRemainderInt32AVX2, entryPoints[134]}
-	k.Of[core.Uint32].steps[core.Less] = Step{stepLessUint32AVX2, entryPoints[135]}
-	k.Of[core.Uint32].steps[core.LessEqual] = Step{stepLessEqualUint32AVX2, entryPoints[136]}
-	k.Of[core.Uint32].steps[core.Maximum] = Step{stepMaximumUint32AVX2, entryPoints[137]}
-	k.Of[core.Uint32].steps[core.Minimum] = Step{stepMinimumUint32AVX2, entryPoints[138]}
-	k.Of[core.Uint32].steps[core.Power] = Step{stepPowerUint32AVX2, entryPoints[139]}
-	k.Of[core.Uint32].steps[core.FloorDivide] = Step{stepFloorDivideUint32AVX2, entryPoints[140]}
-	k.Of[core.Uint32].steps[core.Remainder] = Step{stepRemainderUint32AVX2, entryPoints[141]}
-	k.Sized[8].where = Step{whereStep64AVX2, entryPoints[142]}
-	k.Sized[8].move = Step{moveStep64AVX2, entryPoints[143]}
-	k.Sized[8].Stream = Step{StreamStep64AVX2, entryPoints[144]}
-	k.Sized[8].Prefetch = Step{PrefetchStep64AVX2, entryPoints[145]}
-	k.Of[core.Int64].steps[core.Add] = Step{stepAddInt64AVX2, entryPoints[146]}
-	k.Of[core.Uint64].steps[core.Add] = Step{stepAddInt64AVX2, entryPoints[146]}
-	k.Of[core.Int64].steps[core.Subtract] = Step{stepSubtractInt64AVX2, entryPoints[147]}
-	k.Of[core.Uint64].steps[core.Subtract] = Step{stepSubtractInt64AVX2, entryPoints[147]}
-	k.Of[core.Int64].steps[core.And] = Step{stepAndInt64AVX2, entryPoints[148]}
-	k.Of[core.Uint64].steps[core.And] = Step{stepAndInt64AVX2, entryPoints[148]}
-	k.Of[core.Int64].steps[core.Or] = Step{stepOrInt64AVX2, entryPoints[149]}
-	k.Of[core.Uint64].steps[core.Or] = Step{stepOrInt64AVX2, entryPoints[149]}
-	k.Of[core.Int64].steps[core.Xor] = Step{stepXorInt64AVX2, entryPoints[150]}
-	k.Of[core.Uint64].steps[core.Xor] = Step{stepXorInt64AVX2, entryPoints[150]}
-	k.Of[core.Int64].steps[core.Multiply] = Step{stepMultiplyInt64AVX2, entryPoints[151]}
-	k.Of[core.Uint64].steps[core.Multiply] = Step{stepMultiplyInt64AVX2, entryPoints[151]}
-	k.Of[core.Int64].steps[core.Negative] = Step{stepNegativeInt64AVX2, entryPoints[152]}
-	k.Of[core.Uint64].steps[core.Negative] = Step{stepNegativeInt64AVX2, entryPoints[152]}
-	k.Of[core.Int64].steps[core.Invert] = Step{stepInvertInt64AVX2, entryPoints[153]}
-	k.Of[core.Uint64].steps[core.Invert] = Step{stepInvertInt64AVX2, entryPoints[153]}
-	k.Of[core.Int64].steps[core.Abs] = Step{stepAbsInt64AVX2, entryPoints[154]}
-	k.Of[core.Int64].steps[core.Equal] = Step{stepEqualInt64AVX2, entryPoints[155]}
-	k.Of[core.Uint64].steps[core.Equal] = Step{stepEqualInt64AVX2, entryPoints[155]}
-	k.Of[core.Int64].steps[core.NotEqual] = Step{stepNotEqualInt64AVX2, entryPoints[156]}
-	k.Of[core.Uint64].steps[core.NotEqual] = Step{stepNotEqualInt64AVX2, entryPoints[156]}
-	k.Of[core.Int64].steps[core.Less] = Step{stepLessInt64AVX2, entryPoints[157]}
-	k.Of[core.Int64].steps[core.LessEqual] = Step{stepLessEqualInt64AVX2, entryPoints[158]}
-	k.Of[core.Int64].steps[core.Maximum] = Step{stepMaximumInt64AVX2, entryPoints[159]}
-	k.Of[core.Int64].steps[core.Minimum] = Step{stepMinimumInt64AVX2, entryPoints[160]}
-	k.Of[core.Int64].steps[core.Power] = Step{stepPowerInt64AVX2, entryPoints[161]}
-	withFallback(&k.Of[core.Int64].steps[core.FloorDivide], stepFloorDivideInt64AVX2, 8)
-	withFallback(&k.Of[core.Int64].steps[core.Remainder], stepRemainderInt64AVX2, 8)
-	k.Of[core.Uint64].steps[core.Less] = Step{stepLessUint64AVX2, entryPoints[162]}
-	k.Of[core.Uint64].steps[core.LessEqual] = Step{stepLessEqualUint64AVX2, entryPoints[163]}
-	k.Of[core.Uint64].steps[core.Maximum] = Step{stepMaximumUint64AVX2, entryPoints[164]}
-	k.Of[core.Uint64].steps[core.Minimum] = Step{stepMinimumUint64AVX2, entryPoints[165]}
-	k.Of[core.Uint64].steps[core.Power] = Step{stepPowerUint64AVX2, entryPoints[166]}
-	withFallback(&k.Of[core.Uint64].steps[core.FloorDivide], stepFloorDivideUint64AVX2, 8)
-	withFallback(&k.Of[core.Uint64].steps[core.Remainder], stepRemainderUint64AVX2, 8)
-	k.Of[core.Bool].steps[core.And] = Step{stepAndBoolAVX2, entryPoints[167]}
-	k.Of[core.Bool].steps[core.Or] = Step{stepOrBoolAVX2, entryPoints[168]}
-	k.Of[core.Bool].steps[core.Xor] = Step{stepXorBoolAVX2, entryPoints[169]}
-	k.Of[core.Bool].steps[core.Invert] = Step{stepInvertBoolAVX2, entryPoints[170]}
+	k.Sized[1].where = Step{whereStep8AVX2, entryPoints[167]}
+	k.Sized[2].where = Step{whereStep16AVX2, entryPoints[168]}
+	k.Sized[4].where = Step{whereStep32AVX2, entryPoints[169]}
+	k.Sized[8].where = Step{whereStep64AVX2, entryPoints[170]}
 	k.Of[core.Float32].steps[core.Add] = Step{stepAddFloat32AVX2, entryPoints[171]}
 	k.Of[core.Float32].steps[core.Subtract] = Step{stepSubtractFloat32AVX2, entryPoints[172]}
 	k.Of[core.Float32].steps[core.Multiply] = Step{stepMultiplyFloat32AVX2, entryPoints[173]}
@@ -465,86 +465,21 @@ func (k *Kernels) installAVX512() {
 	k.installCast(core.Float64, core.BFloat16, castFloat64ToBFloat16AVX512, entryPoints[232])
 	k.installCast(core.Int64, core.Bool, castInt64ToBoolAVX512, entryPoints[233])
 	k.installCast(core.Uint64, core.Bool, castInt64ToBoolAVX512, entryPoints[233])
-	k.installCast(core.Int16, core.Int8, castInt16ToInt8AVX512, entryPoints[234])
-	k.installCast(core.Int16, core.Uint8, castInt16ToInt8AVX512, entryPoints[234])
-	k.installCast(core.Uint16, core.Int8, castInt16ToInt8AVX512, entryPoints[234])
-	k.installCast(core.Uint16, core.Uint8, castInt16ToInt8AVX512, entryPoints[234])
-	k.installCast(core.Int32, core.Int8, castInt32ToInt8AVX512, entryPoints[235])
-	k.installCast(core.Int32, core.Uint8, castInt32ToInt8AVX512, entryPoints[235])
-	k.installCast(core.Uint32, core.Int8, castInt32ToInt8AVX512, entryPoints[235])
-	k.installCast(core.Uint32, core.Uint8, castInt32ToInt8AVX512, entryPoints[235])
-	k.installCast(core.Int64, core.Int8, castInt64ToInt8AVX512, entryPoints[236])
-	k.installCast(core.Int64, core.Uint8, castInt64ToInt8AVX512, entryPoints[236])
-	k.installCast(core.Uint64, core.Int8, castInt64ToInt8AVX512, entryPoints[236])
-	k.installCast(core.Uint64, core.Uint8, castInt64ToInt8AVX512, entryPoints[236])
-	k.installCast(core.Bool, core.Int8, castBoolToInt8AVX512, entryPoints[237])
-	k.installCast(core.Bool, core.Uint8, castBoolToInt8AVX512, entryPoints[237])
-	k.installCast(core.Uint8, core.Bool, castBoolToInt8AVX512, entryPoints[237])
-	k.installCast(core.Int8, core.Int16, castInt8ToInt16AVX512, entryPoints[238])
-	k.installCast(core.Int8, core.Uint16, castInt8ToInt16AVX512, entryPoints[238])
-	k.installCast(core.Uint8, core.Int16, castUint8ToInt16AVX512, entryPoints[239])
-	k.installCast(core.Uint8, core.Uint16, castUint8ToInt16AVX512, entryPoints[239])
-	k.installCast(core.Int32, core.Int16, castInt32ToInt16AVX512, entryPoints[240])
-	k.installCast(core.Int32, core.Uint16, castInt32ToInt16AVX512, entryPoints[240])
-	k.installCast(core.Uint32, core.Int16, castInt32ToInt16AVX512, entryPoints[240])
-	k.installCast(core.Uint32, core.Uint16, castInt32ToInt16AVX512, entryPoints[240])
-	k.installCast(core.Int64, core.Int16, castInt64ToInt16AVX512, entryPoints[241])
-	k.installCast(core.Int64, core.Uint16, castInt64ToInt16AVX512, entryPoints[241])
-	k.installCast(core.Uint64, core.Int16, castInt64ToInt16AVX512, entryPoints[241])
-	k.installCast(core.Uint64, core.Uint16, castInt64ToInt16AVX512, entryPoints[241])
-	k.installCast(core.Bool, core.Int16, castBoolToInt16AVX512, entryPoints[242])
-	k.installCast(core.Bool, core.Uint16, castBoolToInt16AVX512, entryPoints[242])
-	k.installCast(core.Int8, core.Int32, castInt8ToInt32AVX512, entryPoints[243])
-	k.installCast(core.Int8, core.Uint32, castInt8ToInt32AVX512, entryPoints[243])
-	k.installCast(core.Uint8, core.Int32, castUint8ToInt32AVX512, entryPoints[244])
-	k.installCast(core.Uint8, core.Uint32, castUint8ToInt32AVX512, entryPoints[244])
-	k.installCast(core.Int16, core.Int32, castInt16ToInt32AVX512, entryPoints[245])
-	k.installCast(core.Int16, core.Uint32, castInt16ToInt32AVX512, entryPoints[245])
-	k.installCast(core.Uint16, core.Int32, castUint16ToInt32AVX512, entryPoints[246])
-	k.installCast(core.Uint16, core.Uint32, castUint16ToInt32AVX512, entryPoints[246])
-	k.installCast(core.Int64, core.Int32, castInt64ToInt32AVX512, entryPoints[247])
-	k.installCast(core.Int64, core.Uint32, castInt64ToInt32AVX512, entryPoints[247])
-	k.installCast(core.Uint64, core.Int32, castInt64ToInt32AVX512, entryPoints[247])
-	k.installCast(core.Uint64, core.Uint32, castInt64ToInt32AVX512, entryPoints[247])
-	k.installCast(core.Bool, core.Int32, castBoolToInt32AVX512, entryPoints[248])
-	k.installCast(core.Bool, core.Uint32, castBoolToInt32AVX512, entryPoints[248])
-	k.installCast(core.Int8, core.Int64, castInt8ToInt64AVX512, entryPoints[249])
-	k.installCast(core.Int8, core.Uint64, castInt8ToInt64AVX512, entryPoints[249])
-	k.installCast(core.Uint8, core.Int64, castUint8ToInt64AVX512, entryPoints[250])
-	k.installCast(core.Uint8, core.Uint64, castUint8ToInt64AVX512, entryPoints[250])
-	k.installCast(core.Int16, core.Int64, castInt16ToInt64AVX512, entryPoints[251])
-	k.installCast(core.Int16, core.Uint64, castInt16ToInt64AVX512, entryPoints[251])
-	k.installCast(core.Uint16, core.Int64, castUint16ToInt64AVX512, entryPoints[252])
-	k.installCast(core.Uint16, core.Uint64, castUint16ToInt64AVX512, entryPoints[252])
-	k.installCast(core.Int32, core.Int64, castInt32ToInt64AVX512, entryPoints[253])
-	k.installCast(core.Int32, core.Uint64, castInt32ToInt64AVX512, entryPoints[253])
-	k.installCast(core.Uint32, core.Int64, castUint32ToInt64AVX512, entryPoints[254])
-	k.installCast(core.Uint32, core.Uint64, castUint32ToInt64AVX512, entryPoints[254])
-	k.installCast(core.Bool, core.Int64, castBoolToInt64AVX512, entryPoints[255])
-	k.installCast(core.Bool, core.Uint64, castBoolToInt64AVX512, entryPoints[255])
-	k.installCast(core.Int8, core.Float64, castInt8ToFloat64AVX512, entryPoints[256])
-	k.installCast(core.Uint8, core.Float64, castUint8ToFloat64AVX512, entryPoints[257])
-	k.installCast(core.Int16, core.Float64, castInt16ToFloat64AVX512, entryPoints[258])
-	k.installCast(core.Uint16, core.Float64, castUint16ToFloat64AVX512, entryPoints[259])
-	k.installCast(core.Int32, core.Float64, castInt32ToFloat64AVX512, entryPoints[260])
-	k.installCast(core.Uint32, core.Float64, castUint32ToFloat64AVX512, entryPoints[261])
-	k.installCast(core.Int64, core.Float64, castInt64ToFloat64AVX512, entryPoints[262])
-	k.installCast(core.Uint64, core.Float64, castUint64ToFloat64AVX512, entryPoints[263])
-	k.installCast(core.Float32, core.Int64, castFloat32ToInt64AVX512, entryPoints[264])
-	k.installCast(core.Float64, core.Int64, castFloat64ToInt64AVX512, entryPoints[265])
-	k.installCast(core.Int64, core.Float32, castInt64ToFloat32AVX512, entryPoints[266])
+	k.installCast(core.Float32, core.Int64, castFloat32ToInt64AVX512, entryPoints[234])
+	k.installCast(core.Float64, core.Int64, castFloat64ToInt64AVX512, entryPoints[235])
+	k.installCast(core.Int64, core.Float32, castInt64ToFloat32AVX512, entryPoints[236])
 	k.Of[core.Float32].Exp = runExpFloat32AVX512
 	k.Of[core.Float32].Sigmoid = runSigmoidFloat32AVX512
-	k.Of[core.Float32].steps[core.Sigmoid].entry = entryPoints[267]
+	k.Of[core.Float32].steps[core.Sigmoid].entry = entryPoints[237]
 	k.Of[core.Float32].AnyGreater = runAnyGreaterFloat32AVX512
 	k.Of[core.Float64].Exp = runExpFloat64AVX512
 	k.Of[core.Float64].Sigmoid = runSigmoidFloat64AVX512
-	k.Of[core.Float64].steps[core.Sigmoid].entry = entryPoints[268]
+	k.Of[core.Float64].steps[core.Sigmoid].entry = entryPoints[238]
 	k.Of[core.Float64].AnyGreater = runAnyGreaterFloat64AVX512
 	k.Of[core.Float16].Sigmoid = runSigmoidFloat16AVX512
-	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[269]
+	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[239]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX512
-	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[270]
+	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[240]
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX512
@@ -606,212 +541,56 @@ func (k *Kernels) installAVX512() {
 	k.OrderKeys = orderKeysAVX512
 	k.PopHighest = popHighestAVX512
 	k.Exceeding = exceedingAVX512
-	k.Sized[1].where = Step{whereStep8AVX512, entryPoints[271]}
-	k.Sized[1].move = Step{moveStep8AVX512, entryPoints[272]}
-	k.Sized[1].Stream = Step{StreamStep8AVX512, entryPoints[273]}
-	k.Sized[1].Prefetch = Step{PrefetchStep8AVX512, entryPoints[274]}
-	k.Of[core.Int8].steps[core.Add] = Step{stepAddInt8AVX512, entryPoints[275]}
-	k.Of[core.Uint8].steps[core.Add] = Step{stepAddInt8AVX512, entryPoints[275]}
-	k.Of[core.Int8].steps[core.Subtract] = Step{stepSubtractInt8AVX512, entryPoints[276]}
-	k.Of[core.Uint8].steps[core.Subtract] = Step{stepSubtractInt8AVX512, entryPoints[276]}
-	k.Of[core.Int8].steps[core.And] = Step{stepAndInt8AVX512, entryPoints[277]}
-	k.Of[core.Uint8].steps[core.And] = Step{stepAndInt8AVX512, entryPoints[277]}
-	k.Of[core.Int8].steps[core.Or] = Step{stepOrInt8AVX512, entryPoints[278]}
-	k.Of[core.Uint8].steps[core.Or] = Step{stepOrInt8AVX512, entryPoints[278]}
-	k.Of[core.Int8].steps[core.Xor] = Step{stepXorInt8AVX512, entryPoints[279]}
-	k.Of[core.Uint8].steps[core.Xor] = Step{stepXorInt8AVX512, entryPoints[279]}
-	k.Of[core.Int8].steps[core.Multiply] = Step{stepMultiplyInt8AVX512, entryPoints[280]}
-	k.Of[core.Uint8].steps[core.Multiply] = Step{stepMultiplyInt8AVX512, entryPoints[280]}
-	k.Of[core.Int8].steps[core.Negative] = Step{stepNegativeInt8AVX512, entryPoints[281]}
-	k.Of[core.Uint8].steps[core.Negative] = Step{stepNegativeInt8AVX512, entryPoints[281]}
-	k.Of[core.Int8].steps[core.Invert] = Step{stepInvertInt8AVX512, entryPoints[282]}
-	k.Of[core.Uint8].steps[core.Invert] = Step{stepInvertInt8AVX512, entryPoints[282]}
-	k.Of[core.Int8].steps[core.Abs] = Step{stepAbsInt8AVX512, entryPoints[283]}
-	k.Of[core.Int8].steps[core.Equal] = Step{stepEqualInt8AVX512, entryPoints[284]}
-	k.Of[core.Uint8].steps[core.Equal] = Step{stepEqualInt8AVX512, entryPoints[284]}
-	k.Of[core.Int8].steps[core.NotEqual] = Step{stepNotEqualInt8AVX512, entryPoints[285]}
-	k.Of[core.Uint8].steps[core.NotEqual] = Step{stepNotEqualInt8AVX512, entryPoints[285]}
-	k.Of[core.Int8].steps[core.Less] = Step{stepLessInt8AVX512, entryPoints[286]}
-	k.Of[core.Int8].steps[core.LessEqual] = Step{stepLessEqualInt8AVX512, entryPoints[287]}
-	k.Of[core.Int8].steps[core.Maximum] = Step{stepMaximumInt8AVX512, entryPoints[288]}
-	k.Of[core.Int8].steps[core.Minimum] = Step{stepMinimumInt8AVX512, entryPoints[289]}
-	k.Of[core.Int8].steps[core.Power] = Step{stepPowerInt8AVX512, entryPoints[290]}
-	k.Of[core.Int8].steps[core.FloorDivide] = Step{stepFloorDivideInt8AVX512, entryPoints[291]}
-	k.Of[core.Int8].steps[core.Remainder] = Step{stepRemainderInt8AVX512, entryPoints[292]}
-	k.Of[core.Uint8].steps[core.Less] = Step{stepLessUint8AVX512, entryPoints[293]}
-	k.Of[core.Uint8].steps[core.LessEqual] = Step{stepLessEqualUint8AVX512, entryPoints[294]}
-	k.Of[core.Uint8].steps[core.Maximum] = Step{stepMaximumUint8AVX512, entryPoints[295]}
-	k.Of[core.Uint8].steps[core.Minimum] = Step{stepMinimumUint8AVX512, entryPoints[296]}
-	k.Of[core.Uint8].steps[core.Power] = Step{stepPowerUint8AVX512, entryPoints[297]}
-	k.Of[core.Uint8].steps[core.FloorDivide] = Step{stepFloorDivideUint8AVX512, entryPoints[298]}
-	k.Of[core.Uint8].steps[core.Remainder] = Step{stepRemainderUint8AVX512, entryPoints[299]}
-	k.Sized[2].where = Step{whereStep16AVX512, entryPoints[300]}
-	k.Sized[2].move = Step{moveStep16AVX512, entryPoints[301]}
-	k.Sized[2].Stream = Step{StreamStep16AVX512, entryPoints[302]}
-	k.Sized[2].Prefetch = Step{PrefetchStep16AVX512, entryPoints[303]}
-	k.Of[core.Int16].steps[core.Add] = Step{stepAddInt16AVX512, entryPoints[304]}
-	k.Of[core.Uint16].steps[core.Add] = Step{stepAddInt16AVX512, entryPoints[304]}
-	k.Of[core.Int16].steps[core.Subtract] = Step{stepSubtractInt16AVX512, entryPoints[305]}
-	k.Of[core.Uint16].steps[core.Subtract] = Step{stepSubtractInt16AVX512, entryPoints[305]}
-	k.Of[core.Int16].steps[core.And] = Step{stepAndInt16AVX512, entryPoints[306]}
-	k.Of[core.Uint16].steps[core.And] = Step{stepAndInt16AVX512, entryPoints[306]}
-	k.Of[core.Int16].steps[core.Or] = Step{stepOrInt16AVX512, entryPoints[307]}
-	k.Of[core.Uint16].steps[core.Or] = Step{stepOrInt16AVX512, entryPoints[307]}
-	k.Of[core.Int16].steps[core.Xor] = Step{stepXorInt16AVX512, entryPoints[308]}
-	k.Of[core.Uint16].steps[core.Xor] = Step{stepXorInt16AVX512, entryPoints[308]}
-	k.Of[core.Int16].steps[core.Multiply] = Step{stepMultiplyInt16AVX512, entryPoints[309]}
-	k.Of[core.Uint16].steps[core.Multiply] = Step{stepMultiplyInt16AVX512, entryPoints[309]}
-	k.Of[core.Int16].steps[core.Negative] = Step{stepNegativeInt16AVX512, entryPoints[310]}
-	k.Of[core.Uint16].steps[core.Negative] = Step{stepNegativeInt16AVX512, entryPoints[310]}
-	k.Of[core.Int16].steps[core.Invert] = Step{stepInvertInt16AVX512, entryPoints[311]}
-	k.Of[core.Uint16].steps[core.Invert] = Step{stepInvertInt16AVX512, entryPoints[311]}
-	k.Of[core.Int16].steps[core.Abs] = Step{stepAbsInt16AVX512, entryPoints[312]}
-	k.Of[core.Int16].steps[core.Equal] = Step{stepEqualInt16AVX512, entryPoints[313]}
-	k.Of[core.Uint16].steps[core.Equal] = Step{stepEqualInt16AVX512, entryPoints[313]}
-	k.Of[core.Int16].steps[core.NotEqual] = Step{stepNotEqualInt16AVX512, entryPoints[314]}
-	k.Of[core.Uint16].steps[core.NotEqual] = Step{stepNotEqualInt16AVX512, entryPoints[314]}
-	k.Of[core.Int16].steps[core.Less] = Step{stepLessInt16AVX512, entryPoints[315]}
-	k.Of[core.Int16].steps[core.LessEqual] = Step{stepLessEqualInt16AVX512, entryPoints[316]}
-	k.Of[core.Int16].steps[core.Maximum] = Step{stepMaximumInt16AVX512, entryPoints[317]}
-	k.Of[core.Int16].steps[core.Minimum] = Step{stepMinimumInt16AVX512, entryPoints[318]}
-	k.Of[core.Int16].steps[core.Power] = Step{stepPowerInt16AVX512, entryPoints[319]}
-	k.Of[core.Int16].steps[core.FloorDivide] = Step{stepFloorDivideInt16AVX512, entryPoints[320]}
-	k.Of[core.Int16].steps[core.Remainder] = Step{stepRemainderInt16AVX512, entryPoints[321]}
-	k.Of[core.Uint16].steps[core.Less] = Step{stepLessUint16AVX512, entryPoints[322]}
-	k.Of[core.Uint16].steps[core.LessEqual] = Step{stepLessEqualUint16AVX512, entryPoints[323]}
-	k.Of[core.Uint16].steps[core.Maximum] = Step{stepMaximumUint16AVX512, entryPoints[324]}
-	k.Of[core.Uint16].steps[core.Minimum] = Step{stepMinimumUint16AVX512, entryPoints[325]}
-	k.Of[core.Uint16].steps[core.Power] = Step{stepPowerUint16AVX512, entryPoints[326]}
-	k.Of[core.Uint16].steps[core.FloorDivide] = Step{stepFloorDivideUint16AVX512, entryPoints[327]}
-	k.Of[core.Uint16].steps[core.Remainder] = Step{stepRemainderUint16AVX512, entryPoints[328]}
-	k.Sized[4].where = Step{whereStep32AVX512, entryPoints[329]}
-	k.Sized[4].move = Step{moveStep32AVX512, entryPoints[330]}
-	k.Sized[4].Stream = Step{StreamStep32AVX512, entryPoints[331]}
-	k.Sized[4].Prefetch = Step{PrefetchStep32AVX512, entryPoints[332]}
-	k.Of[core.Int32].steps[core.Add] = Step{stepAddInt32AVX512, entryPoints[333]}
-	k.Of[core.Uint32].steps[core.Add] = Step{stepAddInt32AVX512, entryPoints[333]}
-	k.Of[core.Int32].steps[core.Subtract] = Step{stepSubtractInt32AVX512, entryPoints[334]}
-	k.Of[core.Uint32].steps[core.Subtract] = Step{stepSubtractInt32AVX512, entryPoints[334]}
-	k.Of[core.Int32].steps[core.And] = Step{stepAndInt32AVX512, entryPoints[335]}
-	k.Of[core.Uint32].steps[core.And] = Step{stepAndInt32AVX512, entryPoints[335]}
-	k.Of[core.Int32].steps[core.Or] = Step{stepOrInt32AVX512, entryPoints[336]}
-	k.Of[core.Uint32].steps[core.Or] = Step{stepOrInt32AVX512, entryPoints[336]}
-	k.Of[core.Int32].steps[core.Xor] = Step{stepXorInt32AVX512, entryPoints[337]}
-	k.Of[core.Uint32].steps[core.Xor] = Step{stepXorInt32AVX512, entryPoints[337]}
-	k.Of[core.Int32].steps[core.Multiply] = Step{stepMultiplyInt32AVX512, entryPoints[338]}
-	k.Of[core.Uint32].steps[core.Multiply] = Step{stepMultiplyInt32AVX512, entryPoints[338]}
-	k.Of[core.Int32].steps[core.Negative] = Step{stepNegativeInt32AVX512, entryPoints[339]}
-	k.Of[core.Uint32].steps[core.Negative] = Step{stepNegativeInt32AVX512, entryPoints[339]}
-	k.Of[core.Int32].steps[core.Invert] = Step{stepInvertInt32AVX512, entryPoints[340]}
-	k.Of[core.Uint32].steps[core.Invert] = Step{stepInvertInt32AVX512, entryPoints[340]}
-	k.Of[core.Int32].steps[core.Abs] = Step{stepAbsInt32AVX512, entryPoints[341]}
-	k.Of[core.Int32].steps[core.Equal] = Step{stepEqualInt32AVX512, entryPoints[342]}
-	k.Of[core.Uint32].steps[core.Equal] = Step{stepEqualInt32AVX512, entryPoints[342]}
-	k.Of[core.Int32].steps[core.NotEqual] = Step{stepNotEqualInt32AVX512, entryPoints[343]}
-	k.Of[core.Uint32].steps[core.NotEqual] = Step{stepNotEqualInt32AVX512, entryPoints[343]}
-	k.Of[core.Int32].steps[core.Less] = Step{stepLessInt32AVX512, entryPoints[344]}
-	k.Of[core.Int32].steps[core.LessEqual] = Step{stepLessEqualInt32AVX512, entryPoints[345]}
-	k.Of[core.Int32].steps[core.Maximum] = Step{stepMaximumInt32AVX512, entryPoints[346]}
-	k.Of[core.Int32].steps[core.Minimum] = Step{stepMinimumInt32AVX512, entryPoints[347]}
-	k.Of[core.Int32].steps[core.Power] = Step{stepPowerInt32AVX512, entryPoints[348]}
-	k.Of[core.Int32].steps[core.FloorDivide] = Step{stepFloorDivideInt32AVX512, entryPoints[349]}
-	k.Of[core.Int32].steps[core.Remainder] = Step{stepRemainderInt32AVX512, entryPoints[350]}
-	k.Of[core.Uint32].steps[core.Less] = Step{stepLessUint32AVX512, entryPoints[351]}
-	k.Of[core.Uint32].steps[core.LessEqual] = Step{stepLessEqualUint32AVX512, entryPoints[352]}
-	k.Of[core.Uint32].steps[core.Maximum] = Step{stepMaximumUint32AVX512, entryPoints[353]}
-	k.Of[core.Uint32].steps[core.Minimum] = Step{stepMinimumUint32AVX512, entryPoints[354]}
-	k.Of[core.Uint32].steps[core.Power] = Step{stepPowerUint32AVX512, entryPoints[355]}
-	k.Of[core.Uint32].steps[core.FloorDivide] = Step{stepFloorDivideUint32AVX512, entryPoints[356]}
-	k.Of[core.Uint32].steps[core.Remainder] = Step{stepRemainderUint32AVX512, entryPoints[357]}
-	k.Sized[8].where = Step{whereStep64AVX512, entryPoints[358]}
-	k.Sized[8].move = Step{moveStep64AVX512, entryPoints[359]}
-	k.Sized[8].Stream = Step{StreamStep64AVX512, entryPoints[360]}
-	k.Sized[8].Prefetch = Step{PrefetchStep64AVX512, entryPoints[361]}
-	k.Of[core.Int64].steps[core.Add] = Step{stepAddInt64AVX512, entryPoints[362]}
-	k.Of[core.Uint64].steps[core.Add] = Step{stepAddInt64AVX512, entryPoints[362]}
-	k.Of[core.Int64].steps[core.Subtract] = Step{stepSubtractInt64AVX512, entryPoints[363]}
-	k.Of[core.Uint64].steps[core.Subtract] = Step{stepSubtractInt64AVX512, entryPoints[363]}
-	k.Of[core.Int64].steps[core.And] = Step{stepAndInt64AVX512, entryPoints[364]}
-	k.Of[core.Uint64].steps[core.And] = Step{stepAndInt64AVX512, entryPoints[364]}
-	k.Of[core.Int64].steps[core.Or] = Step{stepOrInt64AVX512, entryPoints[365]}
-	k.Of[core.Uint64].steps[core.Or] = Step{stepOrInt64AVX512, entryPoints[365]}
-	k.Of[core.Int64].steps[core.Xor] = Step{stepXorInt64AVX512, entryPoints[366]}
-	k.Of[core.Uint64].steps[core.Xor] = Step{stepXorInt64AVX512, entryPoints[366]}
-	k.Of[core.Int64].steps[core.Multiply] = Step{stepMultiplyInt64AVX512, entryPoints[367]}
-	k.Of[core.Uint64].steps[core.Multiply] = Step{stepMultiplyInt64AVX512, entryPoints[367]}
-	k.Of[core.Int64].steps[core.Negative] = Step{stepNegativeInt64AVX512, entryPoints[368]}
-	k.Of[core.Uint64].steps[core.Negative] = Step{stepNegativeInt64AVX512, entryPoints[368]}
-	k.Of[core.Int64].steps[core.Invert] = Step{stepInvertInt64AVX512, entryPoints[369]}
-	k.Of[core.Uint64].steps[core.Invert] = Step{stepInvertInt64AVX512, entryPoints[369]}
-	k.Of[core.Int64].steps[core.Abs] = Step{stepAbsInt64AVX512, entryPoints[370]}
-	k.Of[core.Int64].steps[core.Equal] = Step{stepEqualInt64AVX512, entryPoints[371]}
-	k.Of[core.Uint64].steps[core.Equal] = Step{stepEqualInt64AVX512, entryPoints[371]}
-	k.Of[core.Int64].steps[core.NotEqual] = Step{stepNotEqualInt64AVX512, entryPoints[372]}
-	k.Of[core.Uint64].steps[core.NotEqual] = Step{stepNotEqualInt64AVX512, entryPoints[372]}
-	k.Of[core.Int64].steps[core.Less] = Step{stepLessInt64AVX512, entryPoints[373]}
-	k.Of[core.Int64].steps[core.LessEqual] = Step{stepLessEqualInt64AVX512, entryPoints[374]}
-	k.Of[core.Int64].steps[core.Maximum] = Step{stepMaximumInt64AVX512, entryPoints[375]}
-	k.Of[core.Int64].steps[core.Minimum] = Step{stepMinimumInt64AVX512, entryPoints[376]}
-	k.Of[core.Int64].steps[core.Power] = Step{stepPowerInt64AVX512, entryPoints[377]}
-	withFallback(&k.Of[core.Int64].steps[core.FloorDivide], stepFloorDivideInt64AVX512, 8)
-	withFallback(&k.Of[core.Int64].steps[core.Remainder], stepRemainderInt64AVX512, 8)
-	k.Of[core.Uint64].steps[core.Less] = Step{stepLessUint64AVX512, entryPoints[378]}
-	k.Of[core.Uint64].steps[core.LessEqual] = Step{stepLessEqualUint64AVX512, entryPoints[379]}
-	k.Of[core.Uint64].steps[core.Maximum] = Step{stepMaximumUint64AVX512, entryPoints[380]}
-	k.Of[core.Uint64].steps[core.Minimum] = Step{stepMinimumUint64AVX512, entryPoints[381]}
-	k.Of[core.Uint64].steps[core.Power] = Step{stepPowerUint64AVX512, entryPoints[382]}
-	withFallback(&k.Of[core.Uint64].steps[core.FloorDivide], stepFloorDivideUint64AVX512, 8)
-	withFallback(&k.Of[core.Uint64].steps[core.Remainder], stepRemainderUint64AVX512, 8)
-	k.Of[core.Bool].steps[core.And] = Step{stepAndBoolAVX512, entryPoints[383]}
-	k.Of[core.Bool].steps[core.Or] = Step{stepOrBoolAVX512, entryPoints[384]}
-	k.Of[core.Bool].steps[core.Xor] = Step{stepXorBoolAVX512, entryPoints[385]}
-	k.Of[core.Bool].steps[core.Invert] = Step{stepInvertBoolAVX512, entryPoints[386]}
-	k.Of[core.Float32].steps[core.Add] = Step{stepAddFloat32AVX512, entryPoints[387]}
-	k.Of[core.Float32].steps[core.Subtract] = Step{stepSubtractFloat32AVX512, entryPoints[388]}
-	k.Of[core.Float32].steps[core.Multiply] = Step{stepMultiplyFloat32AVX512, entryPoints[389]}
-	k.Of[core.Float32].steps[core.Divide] = Step{stepDivideFloat32AVX512, entryPoints[390]}
-	k.Of[core.Float32].steps[core.Maximum] = Step{stepMaximumFloat32AVX512, entryPoints[391]}
-	k.Of[core.Float32].steps[core.Minimum] = Step{stepMinimumFloat32AVX512, entryPoints[392]}
-	k.Of[core.Float32].steps[core.Negative] = Step{stepNegativeFloat32AVX512, entryPoints[393]}
-	k.Of[core.Float32].steps[core.Abs] = Step{stepAbsFloat32AVX512, entryPoints[394]}
-	k.Of[core.Float32].steps[core.Sqrt] = Step{stepSqrtFloat32AVX512, entryPoints[395]}
-	k.Of[core.Float32].steps[core.Round] = Step{stepRoundFloat32AVX512, entryPoints[396]}
-	k.Of[core.Float32].steps[core.Floor] = Step{stepFloorFloat32AVX512, entryPoints[397]}
-	k.Of[core.Float32].steps[core.Ceil] = Step{stepCeilFloat32AVX512, entryPoints[398]}
-	k.Of[core.Float32].steps[core.Exp] = Step{stepExpFloat32AVX512, entryPoints[399]}
-	k.Of[core.Float32].steps[core.Log] = Step{stepLogFloat32AVX512, entryPoints[400]}
-	k.Of[core.Float32].steps[core.Log1p] = Step{stepLog1pFloat32AVX512, entryPoints[401]}
-	k.Of[core.Float32].steps[core.Tanh] = Step{stepTanhFloat32AVX512, entryPoints[402]}
-	k.Of[core.Float32].steps[core.Equal] = Step{stepEqualFloat32AVX512, entryPoints[403]}
-	k.Of[core.Float32].steps[core.NotEqual] = Step{stepNotEqualFloat32AVX512, entryPoints[404]}
-	k.Of[core.Float32].steps[core.Less] = Step{stepLessFloat32AVX512, entryPoints[405]}
-	k.Of[core.Float32].steps[core.LessEqual] = Step{stepLessEqualFloat32AVX512, entryPoints[406]}
+	k.Sized[1].where = Step{whereStep8AVX512, entryPoints[241]}
+	k.Sized[2].where = Step{whereStep16AVX512, entryPoints[242]}
+	k.Sized[4].where = Step{whereStep32AVX512, entryPoints[243]}
+	k.Sized[8].where = Step{whereStep64AVX512, entryPoints[244]}
+	k.Of[core.Float32].steps[core.Add] = Step{stepAddFloat32AVX512, entryPoints[245]}
+	k.Of[core.Float32].steps[core.Subtract] = Step{stepSubtractFloat32AVX512, entryPoints[246]}
+	k.Of[core.Float32].steps[core.Multiply] = Step{stepMultiplyFloat32AVX512, entryPoints[247]}
+	k.Of[core.Float32].steps[core.Divide] = Step{stepDivideFloat32AVX512, entryPoints[248]}
+	k.Of[core.Float32].steps[core.Maximum] = Step{stepMaximumFloat32AVX512, entryPoints[249]}
+	k.Of[core.Float32].steps[core.Minimum] = Step{stepMinimumFloat32AVX512, entryPoints[250]}
+	k.Of[core.Float32].steps[core.Negative] = Step{stepNegativeFloat32AVX512, entryPoints[251]}
+	k.Of[core.Float32].steps[core.Abs] = Step{stepAbsFloat32AVX512, entryPoints[252]}
+	k.Of[core.Float32].steps[core.Sqrt] = Step{stepSqrtFloat32AVX512, entryPoints[253]}
+	k.Of[core.Float32].steps[core.Round] = Step{stepRoundFloat32AVX512, entryPoints[254]}
+	k.Of[core.Float32].steps[core.Floor] = Step{stepFloorFloat32AVX512, entryPoints[255]}
+	k.Of[core.Float32].steps[core.Ceil] = Step{stepCeilFloat32AVX512, entryPoints[256]}
+	k.Of[core.Float32].steps[core.Exp] = Step{stepExpFloat32AVX512, entryPoints[257]}
+	k.Of[core.Float32].steps[core.Log] = Step{stepLogFloat32AVX512, entryPoints[258]}
+	k.Of[core.Float32].steps[core.Log1p] = Step{stepLog1pFloat32AVX512, entryPoints[259]}
+	k.Of[core.Float32].steps[core.Tanh] = Step{stepTanhFloat32AVX512, entryPoints[260]}
+	k.Of[core.Float32].steps[core.Equal] = Step{stepEqualFloat32AVX512, entryPoints[261]}
+	k.Of[core.Float32].steps[core.NotEqual] = Step{stepNotEqualFloat32AVX512, entryPoints[262]}
+	k.Of[core.Float32].steps[core.Less] = Step{stepLessFloat32AVX512, entryPoints[263]}
+	k.Of[core.Float32].steps[core.LessEqual] = Step{stepLessEqualFloat32AVX512, entryPoints[264]}
 	withFallback(&k.Of[core.Float32].steps[core.FloorDivide], stepFloorDivideFloat32AVX512, 4)
 	withFallback(&k.Of[core.Float32].steps[core.Remainder], stepRemainderFloat32AVX512, 4)
-	k.Of[core.Float32].steps[core.Power] = Step{stepPowerFloat32AVX512, entryPoints[407]}
-	k.Of[core.Float64].steps[core.Add] = Step{stepAddFloat64AVX512, entryPoints[408]}
-	k.Of[core.Float64].steps[core.Subtract] = Step{stepSubtractFloat64AVX512, entryPoints[409]}
-	k.Of[core.Float64].steps[core.Multiply] = Step{stepMultiplyFloat64AVX512, entryPoints[410]}
-	k.Of[core.Float64].steps[core.Divide] = Step{stepDivideFloat64AVX512, entryPoints[411]}
-	k.Of[core.Float64].steps[core.Maximum] = Step{stepMaximumFloat64AVX512, entryPoints[412]}
-	k.Of[core.Float64].steps[core.Minimum] = Step{stepMinimumFloat64AVX512, entryPoints[413]}
-	k.Of[core.Float64].steps[core.Negative] = Step{stepNegativeFloat64AVX512, entryPoints[414]}
-	k.Of[core.Float64].steps[core.Abs] = Step{stepAbsFloat64AVX512, entryPoints[415]}
-	k.Of[core.Float64].steps[core.Sqrt] = Step{stepSqrtFloat64AVX512, entryPoints[416]}
-	k.Of[core.Float64].steps[core.Round] = Step{stepRoundFloat64AVX512, entryPoints[417]}
-	k.Of[core.Float64].steps[core.Floor] = Step{stepFloorFloat64AVX512, entryPoints[418]}
-	k.Of[core.Float64].steps[core.Ceil] = Step{stepCeilFloat64AVX512, entryPoints[419]}
-	k.Of[core.Float64].steps[core.Exp] = Step{stepExpFloat64AVX512, entryPoints[420]}
-	k.Of[core.Float64].steps[core.Log] = Step{stepLogFloat64AVX512, entryPoints[421]}
-	k.Of[core.Float64].steps[core.Log1p] = Step{stepLog1pFloat64AVX512, entryPoints[422]}
-	k.Of[core.Float64].steps[core.Tanh] = Step{stepTanhFloat64AVX512, entryPoints[423]}
-	k.Of[core.Float64].steps[core.Equal] = Step{stepEqualFloat64AVX512, entryPoints[424]}
-	k.Of[core.Float64].steps[core.NotEqual] = Step{stepNotEqualFloat64AVX512, entryPoints[425]}
-	k.Of[core.Float64].steps[core.Less] = Step{stepLessFloat64AVX512, entryPoints[426]}
-	k.Of[core.Float64].steps[core.LessEqual] = Step{stepLessEqualFloat64AVX512, entryPoints[427]}
+	k.Of[core.Float32].steps[core.Power] = Step{stepPowerFloat32AVX512, entryPoints[265]}
+	k.Of[core.Float64].steps[core.Add] = Step{stepAddFloat64AVX512, entryPoints[266]}
+	k.Of[core.Float64].steps[core.Subtract] = Step{stepSubtractFloat64AVX512, entryPoints[267]}
+	k.Of[core.Float64].steps[core.Multiply] = Step{stepMultiplyFloat64AVX512, entryPoints[268]}
+	k.Of[core.Float64].steps[core.Divide] = Step{stepDivideFloat64AVX512, entryPoints[269]}
+	k.Of[core.Float64].steps[core.Maximum] = Step{stepMaximumFloat64AVX512, entryPoints[270]}
+	k.Of[core.Float64].steps[core.Minimum] = Step{stepMinimumFloat64AVX512, entryPoints[271]}
+	k.Of[core.Float64].steps[core.Negative] = Step{stepNegativeFloat64AVX512, entryPoints[272]}
+	k.Of[core.Float64].steps[core.Abs] = Step{stepAbsFloat64AVX512, entryPoints[273]}
+	k.Of[core.Float64].steps[core.Sqrt] = Step{stepSqrtFloat64AVX512, entryPoints[274]}
+	k.Of[core.Float64].steps[core.Round] = Step{stepRoundFloat64AVX512, entryPoints[275]}
+	k.Of[core.Float64].steps[core.Floor] = Step{stepFloorFloat64AVX512, entryPoints[276]}
+	k.Of[core.Float64].steps[core.Ceil] = Step{stepCeilFloat64AVX512, entryPoints[277]}
+	k.Of[core.Float64].steps[core.Exp] = Step{stepExpFloat64AVX512, entryPoints[278]}
+	k.Of[core.Float64].steps[core.Log] = Step{stepLogFloat64AVX512, entryPoints[279]}
+	k.Of[core.Float64].steps[core.Log1p] = Step{stepLog1pFloat64AVX512, entryPoints[280]}
+	k.Of[core.Float64].steps[core.Tanh] = Step{stepTanhFloat64AVX512, entryPoints[281]}
+	k.Of[core.Float64].steps[core.Equal] = Step{stepEqualFloat64AVX512, entryPoints[282]}
+	k.Of[core.Float64].steps[core.NotEqual] = Step{stepNotEqualFloat64AVX512, entryPoints[283]}
+	k.Of[core.Float64].steps[core.Less] = Step{stepLessFloat64AVX512, entryPoints[284]}
+	k.Of[core.Float64].steps[core.LessEqual] = Step{stepLessEqualFloat64AVX512, entryPoints[285]}
 	withFallback(&k.Of[core.Float64].steps[core.FloorDivide], stepFloorDivideFloat64AVX512, 8)
 	withFallback(&k.Of[core.Float64].steps[core.Remainder], stepRemainderFloat64AVX512, 8)
-	k.Of[core.Float64].steps[core.Power] = Step{stepPowerFloat64AVX512, entryPoints[428]}
+	k.Of[core.Float64].steps[core.Power] = Step{stepPowerFloat64AVX512, entryPoints[286]}
 	k.Of[core.Float32].SumRuns = sumRunsFloat32AVX512
 	k.Of[core.Float32].MatchDown = matchDownFloat32AVX512
 	k.Of[core.Float64].SumRuns = sumRunsFloat64AVX512
@@ -884,27 +663,122 @@ func minFoldRunFloat64AVX2(dst, src addr, n int)
 func sumFoldRunFloat64AVX2(dst, src addr, n int)
 func firstMatchFloat64AVX2(src, extreme addr, n, stride int) int
 func commonPrefixAVX2(a, b addr, n int) int
-func castBoolToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToBoolAVX2(dst, src addr, n int)
-func castInt8ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToInt8AVX2(dst, src addr, n int)
-func castUint8ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToUint8AVX2(dst, src addr, n int)
-func castInt16ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToInt16AVX2(dst, src addr, n int)
-func castUint16ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToUint16AVX2(dst, src addr, n int)
-func castInt32ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToInt32AVX2(dst, src addr, n int)
-func castFloat16ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToFloat16AVX2(dst, src addr, n int)
-func castBFloat16ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToBFloat16AVX2(dst, src addr, n int)
-func castFloat64ToFloat32AVX2(dst, src addr, n int)
-func castFloat32ToFloat64AVX2(dst, src addr, n int)
-func castFloat64ToFloat16AVX2(dst, src addr, n int)
-func castFloat64ToBFloat16AVX2(dst, src addr, n int)
-func castInt64ToBoolAVX2(dst, src addr, n int)
+func moveStep8AVX2(dst, a addr, n int, b, c addr)
+func StreamStep8AVX2(dst, a addr, n int, b, c addr)
+func PrefetchStep8AVX2(dst, a addr, n int, b, c addr)
+func stepAddInt8AVX2(dst, a addr, n int, b, c addr)
+func stepSubtractInt8AVX2(dst, a addr, n int, b, c addr)
+func stepAndInt8AVX2(dst, a addr, n int, b, c addr)
+func stepOrInt8AVX2(dst, a addr, n int, b, c addr)
+func stepXorInt8AVX2(dst, a addr, n int, b, c addr)
+func stepMultiplyInt8AVX2(dst, a addr, n int, b, c addr)
+func stepNegativeInt8AVX2(dst, a addr, n int, b, c addr)
+func stepInvertInt8AVX2(dst, a addr, n int, b, c addr)
+func stepAbsInt8AVX2(dst, a addr, n int, b, c addr)
+func stepEqualInt8AVX2(dst, a addr, n int, b, c addr)
+func stepNotEqualInt8AVX2(dst, a addr, n int, b, c addr)
+func stepLessInt8AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualInt8AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumInt8AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumInt8AVX2(dst, a addr, n int, b, c addr)
+func stepPowerInt8AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideInt8AVX2(dst, a addr, n int, b, c addr)
+func stepRemainderInt8AVX2(dst, a addr, n int, b, c addr)
+func stepLessUint8AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualUint8AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumUint8AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumUint8AVX2(dst, a addr, n int, b, c addr)
+func stepPowerUint8AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideUint8AVX2(dst, a addr, n int, b, c addr)
+func stepRemainderUint8AVX2(dst, a addr, n int, b, c addr)
+func moveStep16AVX2(dst, a addr, n int, b, c addr)
+func StreamStep16AVX2(dst, a addr, n int, b, c addr)
+func PrefetchStep16AVX2(dst, a addr, n int, b, c addr)
+func stepAddInt16AVX2(dst, a addr, n int, b, c addr)
+func stepSubtractInt16AVX2(dst, a addr, n int, b, c addr)
+func stepAndInt16AVX2(dst, a addr, n int, b, c addr)
+func stepOrInt16AVX2(dst, a addr, n int, b, c addr)
+func stepXorInt16AVX2(dst, a addr, n int, b, c addr)
+func stepMultiplyInt16AVX2(dst, a addr, n int, b, c addr)
+func stepNegativeInt16AVX2(dst, a addr, n int, b, c addr)
+func stepInvertInt16AVX2(dst, a addr, n int, b, c addr)
+func stepAbsInt16AVX2(dst, a addr, n int, b, c addr)
+func stepEqualInt16AVX2(dst, a addr, n int, b, c addr)
+func stepNotEqualInt16AVX2(dst, a addr, n int, b, c addr)
+func stepLessInt16AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualInt16AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumInt16AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumInt16AVX2(dst, a addr, n int, b, c addr)
+func stepPowerInt16AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideInt16AVX2(dst, a addr, n int, b, c addr)
+func stepRemainderInt16AVX2(dst, a addr, n int, b, c addr)
+func stepLessUint16AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualUint16AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumUint16AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumUint16AVX2(dst, a addr, n int, b, c addr)
+func stepPowerUint16AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideUint16AVX2(dst, a addr, n int, b, c addr)
+func stepRemainderUint16AVX2(dst, a addr, n int, b, c addr)
+func moveStep32AVX2(dst, a addr, n int, b, c addr)
+func StreamStep32AVX2(dst, a addr, n int, b, c addr)
+func PrefetchStep32AVX2(dst, a addr, n int, b, c addr)
+func stepAddInt32AVX2(dst, a addr, n int, b, c addr)
+func stepSubtractInt32AVX2(dst, a addr, n int, b, c addr)
+func stepAndInt32AVX2(dst, a addr, n int, b, c addr)
+func stepOrInt32AVX2(dst, a addr, n int, b, c addr)
+func stepXorInt32AVX2(dst, a addr, n int, b, c addr)
+func stepMultiplyInt32AVX2(dst, a addr, n int, b, c addr)
+func stepNegativeInt32AVX2(dst, a addr, n int, b, c addr)
+func stepInvertInt32AVX2(dst, a addr, n int, b, c addr)
+func stepAbsInt32AVX2(dst, a addr, n int, b, c addr)
+func stepEqualInt32AVX2(dst, a addr, n int, b, c addr)
+func stepNotEqualInt32AVX2(dst, a addr, n int, b, c addr)
+func stepLessInt32AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualInt32AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumInt32AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumInt32AVX2(dst, a addr, n int, b, c addr)
+func stepPowerInt32AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideInt32AVX2(dst, a addr, n int, b, c addr)
+func stepRemainderInt32AVX2(dst, a addr, n int, b, c addr)
+func stepLessUint32AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualUint32AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumUint32AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumUint32AVX2(dst, a addr, n int, b, c addr)
+func stepPowerUint32AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideUint32AVX2(dst, a addr, n int, b, c addr)
+func stepRemainderUint32AVX2(dst, a addr, n int, b, c addr)
+func moveStep64AVX2(dst, a addr, n int, b, c addr)
+func StreamStep64AVX2(dst, a addr, n int, b, c addr)
+func PrefetchStep64AVX2(dst, a addr, n int, b, c addr)
+func stepAddInt64AVX2(dst, a addr, n int, b, c addr)
+func stepSubtractInt64AVX2(dst, a addr, n int, b, c addr)
+func stepAndInt64AVX2(dst, a addr, n int, b, c addr)
+func stepOrInt64AVX2(dst, a addr, n int, b, c addr)
+func stepXorInt64AVX2(dst, a addr, n int, b, c addr)
+func stepMultiplyInt64AVX2(dst, a addr, n int, b, c addr)
+func stepNegativeInt64AVX2(dst, a addr, n int, b, c addr)
+func stepInvertInt64AVX2(dst, a addr, n int, b, c addr)
+func stepAbsInt64AVX2(dst, a addr, n int, b, c addr)
+func stepEqualInt64AVX2(dst, a addr, n int, b, c addr)
+func stepNotEqualInt64AVX2(dst, a addr, n int, b, c addr)
+func stepLessInt64AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualInt64AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumInt64AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumInt64AVX2(dst, a addr, n int, b, c addr)
+func stepPowerInt64AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideInt64AVX2(dst, a addr, n int, b, c addr) int
+func stepRemainderInt64AVX2(dst, a addr, n int, b, c addr) int
+func stepLessUint64AVX2(dst, a addr, n int, b, c addr)
+func stepLessEqualUint64AVX2(dst, a addr, n int, b, c addr)
+func stepMaximumUint64AVX2(dst, a addr, n int, b, c addr)
+func stepMinimumUint64AVX2(dst, a addr, n int, b, c addr)
+func stepPowerUint64AVX2(dst, a addr, n int, b, c addr)
+func stepFloorDivideUint64AVX2(dst, a addr, n int, b, c addr) int
+func stepRemainderUint64AVX2(dst, a addr, n int, b, c addr) int
+func stepAndBoolAVX2(dst, a addr, n int, b, c addr)
+func stepOrBoolAVX2(dst, a addr, n int, b, c addr)
+func stepXorBoolAVX2(dst, a addr, n int, b, c addr)
+func stepInvertBoolAVX2(dst, a addr, n int, b, c addr)
 func castInt16ToInt8AVX2(dst, src addr, n int)
 func castInt32ToInt8AVX2(dst, src addr, n int)
 func castInt64ToInt8AVX2(dst, src addr, n int)
@@ -935,6 +809,27 @@ func castInt32ToFloat64AVX2(dst, src addr, n int)
 func castUint32ToFloat64AVX2(dst, src addr, n int)
 func castInt64ToFloat64AVX2(dst, src addr, n int)
 func castUint64ToFloat64AVX2(dst, src addr, n int)
+func castBoolToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToBoolAVX2(dst, src addr, n int)
+func castInt8ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToInt8AVX2(dst, src addr, n int)
+func castUint8ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToUint8AVX2(dst, src addr, n int)
+func castInt16ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToInt16AVX2(dst, src addr, n int)
+func castUint16ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToUint16AVX2(dst, src addr, n int)
+func castInt32ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToInt32AVX2(dst, src addr, n int)
+func castFloat16ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToFloat16AVX2(dst, src addr, n int)
+func castBFloat16ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToBFloat16AVX2(dst, src addr, n int)
+func castFloat64ToFloat32AVX2(dst, src addr, n int)
+func castFloat32ToFloat64AVX2(dst, src addr, n int)
+func castFloat64ToFloat16AVX2(dst, src addr, n int)
+func castFloat64ToBFloat16AVX2(dst, src addr, n int)
+func castInt64ToBoolAVX2(dst, src addr, n int)
 func runExpFloat32AVX2(dst, src addr, n int)
 func runSigmoidFloat32AVX2(dst, src addr, n int)
 func runAnyGreaterFloat32AVX2(dst, src, limits addr, rows, cols, stride int)
@@ -1001,125 +896,9 @@ func orderKeysAVX2(dst, src addr, n int)
 func popHighestAVX2(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX2(dst, src addr, n int, bound float32)
 func whereStep8AVX2(dst, a addr, n int, b, c addr)
-func moveStep8AVX2(dst, a addr, n int, b, c addr)
-func StreamStep8AVX2(dst, a addr, n int, b, c addr)
-func PrefetchStep8AVX2(dst, a addr, n int, b, c addr)
-func stepAddInt8AVX2(dst, a addr, n int, b, c addr)
-func stepSubtractInt8AVX2(dst, a addr, n int, b, c addr)
-func stepAndInt8AVX2(dst, a addr, n int, b, c addr)
-func stepOrInt8AVX2(dst, a addr, n int, b, c addr)
-func stepXorInt8AVX2(dst, a addr, n int, b, c addr)
-func stepMultiplyInt8AVX2(dst, a addr, n int, b, c addr)
-func stepNegativeInt8AVX2(dst, a addr, n int, b, c addr)
-func stepInvertInt8AVX2(dst, a addr, n int, b, c addr)
-func stepAbsInt8AVX2(dst, a addr, n int, b, c addr)
-func stepEqualInt8AVX2(dst, a addr, n int, b, c addr)
-func stepNotEqualInt8AVX2(dst, a addr, n int, b, c addr)
-func stepLessInt8AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualInt8AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumInt8AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumInt8AVX2(dst, a addr, n int, b, c addr)
-func stepPowerInt8AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt8AVX2(dst, a addr, n int, b, c addr)
-func stepRemainderInt8AVX2(dst, a addr, n int, b, c addr)
-func stepLessUint8AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualUint8AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumUint8AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumUint8AVX2(dst, a addr, n int, b, c addr)
-func stepPowerUint8AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint8AVX2(dst, a addr, n int, b, c addr)
-func stepRemainderUint8AVX2(dst, a addr, n int, b, c addr)
 func whereStep16AVX2(dst, a addr, n int, b, c addr)
-func moveStep16AVX2(dst, a addr, n int, b, c addr)
-func StreamStep16AVX2(dst, a addr, n int, b, c addr)
-func PrefetchStep16AVX2(dst, a addr, n int, b, c addr)
-func stepAddInt16AVX2(dst, a addr, n int, b, c addr)
-func stepSubtractInt16AVX2(dst, a addr, n int, b, c addr)
-func stepAndInt16AVX2(dst, a addr, n int, b, c addr)
-func stepOrInt16AVX2(dst, a addr, n int, b, c addr)
-func stepXorInt16AVX2(dst, a addr, n int, b, c addr)
-func stepMultiplyInt16AVX2(dst, a addr, n int, b, c addr)
-func stepNegativeInt16AVX2(dst, a addr, n int, b, c addr)
-func stepInvertInt16AVX2(dst, a addr, n int, b, c addr)
-func stepAbsInt16AVX2(dst, a addr, n int, b, c addr)
-func stepEqualInt16AVX2(dst, a addr, n int, b, c addr)
-func stepNotEqualInt16AVX2(dst, a addr, n int, b, c addr)
-func stepLessInt16AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualInt16AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumInt16AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumInt16AVX2(dst, a addr, n int, b, c addr)
-func stepPowerInt16AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt16AVX2(dst, a addr, n int, b, c addr)
-func stepRemainderInt16AVX2(dst, a addr, n int, b, c addr)
-func stepLessUint16AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualUint16AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumUint16AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumUint16AVX2(dst, a addr, n int, b, c addr)
-func stepPowerUint16AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint16AVX2(dst, a addr, n int, b, c addr)
-func stepRemainderUint16AVX2(dst, a addr, n int, b, c addr)
 func whereStep32AVX2(dst, a addr, n int, b, c addr)
-func moveStep32AVX2(dst, a addr, n int, b, c addr)
-func StreamStep32AVX2(dst, a addr, n int, b, c addr)
-func PrefetchStep32AVX2(dst, a addr, n int, b, c addr)
-func stepAddInt32AVX2(dst, a addr, n int, b, c addr)
-func stepSubtractInt32AVX2(dst, a addr, n int, b, c addr)
-func stepAndInt32AVX2(dst, a addr, n int, b, c addr)
-func stepOrInt32AVX2(dst, a addr, n int, b, c addr)
-func stepXorInt32AVX2(dst, a addr, n int, b, c addr)
-func stepMultiplyInt32AVX2(dst, a addr, n int, b, c addr)
-func stepNegativeInt32AVX2(dst, a addr, n int, b, c addr)
-func stepInvertInt32AVX2(dst, a addr, n int, b, c addr)
-func stepAbsInt32AVX2(dst, a addr, n int, b, c addr)
-func stepEqualInt32AVX2(dst, a addr, n int, b, c addr)
-func stepNotEqualInt32AVX2(dst, a addr, n int, b, c addr)
-func stepLessInt32AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualInt32AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumInt32AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumInt32AVX2(dst, a addr, n int, b, c addr)
-func stepPowerInt32AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt32AVX2(dst, a addr, n int, b, c addr)
-func stepRemainderInt32AVX2(dst, a addr, n int, b, c addr)
-func stepLessUint32AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualUint32AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumUint32AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumUint32AVX2(dst, a addr, n int, b, c addr)
-func stepPowerUint32AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint32AVX2(dst, a addr, n int, b, c addr)
-func stepRemainderUint32AVX2(dst, a addr, n int, b, c addr)
 func whereStep64AVX2(dst, a addr, n int, b, c addr)
-func moveStep64AVX2(dst, a addr, n int, b, c addr)
-func StreamStep64AVX2(dst, a addr, n int, b, c addr)
-func PrefetchStep64AVX2(dst, a addr, n int, b, c addr)
-func stepAddInt64AVX2(dst, a addr, n int, b, c addr)
-func stepSubtractInt64AVX2(dst, a addr, n int, b, c addr)
-func stepAndInt64AVX2(dst, a addr, n int, b, c addr)
-func stepOrInt64AVX2(dst, a addr, n int, b, c addr)
-func stepXorInt64AVX2(dst, a addr, n int, b, c addr)
-func stepMultiplyInt64AVX2(dst, a addr, n int, b, c addr)
-func stepNegativeInt64AVX2(dst, a addr, n int, b, c addr)
-func stepInvertInt64AVX2(dst, a addr, n int, b, c addr)
-func stepAbsInt64AVX2(dst, a addr, n int, b, c addr)
-func stepEqualInt64AVX2(dst, a addr, n int, b, c addr)
-func stepNotEqualInt64AVX2(dst, a addr, n int, b, c addr)
-func stepLessInt64AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualInt64AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumInt64AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumInt64AVX2(dst, a addr, n int, b, c addr)
-func stepPowerInt64AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt64AVX2(dst, a addr, n int, b, c addr) int
-func stepRemainderInt64AVX2(dst, a addr, n int, b, c addr) int
-func stepLessUint64AVX2(dst, a addr, n int, b, c addr)
-func stepLessEqualUint64AVX2(dst, a addr, n int, b, c addr)
-func stepMaximumUint64AVX2(dst, a addr, n int, b, c addr)
-func stepMinimumUint64AVX2(dst, a addr, n int, b, c addr)
-func stepPowerUint64AVX2(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint64AVX2(dst, a addr, n int, b, c addr) int
-func stepRemainderUint64AVX2(dst, a addr, n int, b, c addr) int
-func stepAndBoolAVX2(dst, a addr, n int, b, c addr)
-func stepOrBoolAVX2(dst, a addr, n int, b, c addr)
-func stepXorBoolAVX2(dst, a addr, n int, b, c addr)
-func stepInvertBoolAVX2(dst, a addr, n int, b, c addr)
 func stepAddFloat32AVX2(dst, a addr, n int, b, c addr)
 func stepSubtractFloat32AVX2(dst, a addr, n int, b, c addr)
 func stepMultiplyFloat32AVX2(dst, a addr, n int, b, c addr)
@@ -1193,36 +972,6 @@ func castFloat32ToFloat64AVX512(dst, src addr, n int)
 func castFloat64ToFloat16AVX512(dst, src addr, n int)
 func castFloat64ToBFloat16AVX512(dst, src addr, n int)
 func castInt64ToBoolAVX512(dst, src addr, n int)
-func castInt16ToInt8AVX512(dst, src addr, n int)
-func castInt32ToInt8AVX512(dst, src addr, n int)
-func castInt64ToInt8AVX512(dst, src addr, n int)
-func castBoolToInt8AVX512(dst, src addr, n int)
-func castInt8ToInt16AVX512(dst, src addr, n int)
-func castUint8ToInt16AVX512(dst, src addr, n int)
-func castInt32ToInt16AVX512(dst, src addr, n int)
-func castInt64ToInt16AVX512(dst, src addr, n int)
-func castBoolToInt16AVX512(dst, src addr, n int)
-func castInt8ToInt32AVX512(dst, src addr, n int)
-func castUint8ToInt32AVX512(dst, src addr, n int)
-func castInt16ToInt32AVX512(dst, src addr, n int)
-func castUint16ToInt32AVX512(dst, src addr, n int)
-func castInt64ToInt32AVX512(dst, src addr, n int)
-func castBoolToInt32AVX512(dst, src addr, n int)
-func castInt8ToInt64AVX512(dst, src addr, n int)
-func castUint8ToInt64AVX512(dst, src addr, n int)
-func castInt16ToInt64AVX512(dst, src addr, n int)
-func castUint16ToInt64AVX512(dst, src addr, n int)
-func castInt32ToInt64AVX512(dst, src addr, n int)
-func castUint32ToInt64AVX512(dst, src addr, n int)
-func castBoolToInt64AVX512(dst, src addr, n int)
-func castInt8ToFloat64AVX512(dst, src addr, n int)
-func castUint8ToFloat64AVX512(dst, src addr, n int)
-func castInt16ToFloat64AVX512(dst, src addr, n int)
-func castUint16ToFloat64AVX512(dst, src addr, n int)
-func castInt32ToFloat64AVX512(dst, src addr, n int)
-func castUint32ToFloat64AVX512(dst, src addr, n int)
-func castInt64ToFloat64AVX512(dst, src addr, n int)
-func castUint64ToFloat64AVX512(dst, src addr, n int)
 func castFloat32ToInt64AVX512(dst, src addr, n int)
 func castFloat64ToInt64AVX512(dst, src addr, n int)
 func castInt64ToFloat32AVX512(dst, src addr, n int)
@@ -1296,125 +1045,9 @@ func orderKeysAVX512(dst, src addr, n int)
 func popHighestAVX512(dst, keys addr, rows, cols, dstStride int)
 func exceedingAVX512(dst, src addr, n int, bound float32)
 func whereStep8AVX512(dst, a addr, n int, b, c addr)
-func moveStep8AVX512(dst, a addr, n int, b, c addr)
-func StreamStep8AVX512(dst, a addr, n int, b, c addr)
-func PrefetchStep8AVX512(dst, a addr, n int, b, c addr)
-func stepAddInt8AVX512(dst, a addr, n int, b, c addr)
-func stepSubtractInt8AVX512(dst, a addr, n int, b, c addr)
-func stepAndInt8AVX512(dst, a addr, n int, b, c addr)
-func stepOrInt8AVX512(dst, a addr, n int, b, c addr)
-func stepXorInt8AVX512(dst, a addr, n int, b, c addr)
-func stepMultiplyInt8AVX512(dst, a addr, n int, b, c addr)
-func stepNegativeInt8AVX512(dst, a addr, n int, b, c addr)
-func stepInvertInt8AVX512(dst, a addr, n int, b, c addr)
-func stepAbsInt8AVX512(dst, a addr, n int, b, c addr)
-func stepEqualInt8AVX512(dst, a addr, n int, b, c addr)
-func stepNotEqualInt8AVX512(dst, a addr, n int, b, c addr)
-func stepLessInt8AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualInt8AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumInt8AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumInt8AVX512(dst, a addr, n int, b, c addr)
-func stepPowerInt8AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt8AVX512(dst, a addr, n int, b, c addr)
-func stepRemainderInt8AVX512(dst, a addr, n int, b, c addr)
-func stepLessUint8AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualUint8AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumUint8AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumUint8AVX512(dst, a addr, n int, b, c addr)
-func stepPowerUint8AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint8AVX512(dst, a addr, n int, b, c addr)
-func stepRemainderUint8AVX512(dst, a addr, n int, b, c addr)
 func whereStep16AVX512(dst, a addr, n int, b, c addr)
-func moveStep16AVX512(dst, a addr, n int, b, c addr)
-func StreamStep16AVX512(dst, a addr, n int, b, c addr)
-func PrefetchStep16AVX512(dst, a addr, n int, b, c addr)
-func stepAddInt16AVX512(dst, a addr, n int, b, c addr)
-func stepSubtractInt16AVX512(dst, a addr, n int, b, c addr)
-func stepAndInt16AVX512(dst, a addr, n int, b, c addr)
-func stepOrInt16AVX512(dst, a addr, n int, b, c addr)
-func stepXorInt16AVX512(dst, a addr, n int, b, c addr)
-func stepMultiplyInt16AVX512(dst, a addr, n int, b, c addr)
-func stepNegativeInt16AVX512(dst, a addr, n int, b, c addr)
-func stepInvertInt16AVX512(dst, a addr, n int, b, c addr)
-func stepAbsInt16AVX512(dst, a addr, n int, b, c addr)
-func stepEqualInt16AVX512(dst, a addr, n int, b, c addr)
-func stepNotEqualInt16AVX512(dst, a addr, n int, b, c addr)
-func stepLessInt16AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualInt16AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumInt16AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumInt16AVX512(dst, a addr, n int, b, c addr)
-func stepPowerInt16AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt16AVX512(dst, a addr, n int, b, c addr)
-func stepRemainderInt16AVX512(dst, a addr, n int, b, c addr)
-func stepLessUint16AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualUint16AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumUint16AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumUint16AVX512(dst, a addr, n int, b, c addr)
-func stepPowerUint16AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint16AVX512(dst, a addr, n int, b, c addr)
-func stepRemainderUint16AVX512(dst, a addr, n int, b, c addr)
 func whereStep32AVX512(dst, a addr, n int, b, c addr)
-func moveStep32AVX512(dst, a addr, n int, b, c addr)
-func StreamStep32AVX512(dst, a addr, n int, b, c addr)
-func PrefetchStep32AVX512(dst, a addr, n int, b, c addr)
-func stepAddInt32AVX512(dst, a addr, n int, b, c addr)
-func stepSubtractInt32AVX512(dst, a addr, n int, b, c addr)
-func stepAndInt32AVX512(dst, a addr, n int, b, c addr)
-func stepOrInt32AVX512(dst, a addr, n int, b, c addr)
-func stepXorInt32AVX512(dst, a addr, n int, b, c addr)
-func stepMultiplyInt32AVX512(dst, a addr, n int, b, c addr)
-func stepNegativeInt32AVX512(dst, a addr, n int, b, c addr)
-func stepInvertInt32AVX512(dst, a addr, n int, b, c addr)
-func stepAbsInt32AVX512(dst, a addr, n int, b, c addr)
-func stepEqualInt32AVX512(dst, a addr, n int, b, c addr)
-func stepNotEqualInt32AVX512(dst, a addr, n int, b, c addr)
-func stepLessInt32AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualInt32AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumInt32AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumInt32AVX512(dst, a addr, n int, b, c addr)
-func stepPowerInt32AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt32AVX512(dst, a addr, n int, b, c addr)
-func stepRemainderInt32AVX512(dst, a addr, n int, b, c addr)
-func stepLessUint32AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualUint32AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumUint32AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumUint32AVX512(dst, a addr, n int, b, c addr)
-func stepPowerUint32AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint32AVX512(dst, a addr, n int, b, c addr)
-func stepRemainderUint32AVX512(dst, a addr, n int, b, c addr)
 func whereStep64AVX512(dst, a addr, n int, b, c addr)
-func moveStep64AVX512(dst, a addr, n int, b, c addr)
-func StreamStep64AVX512(dst, a addr, n int, b, c addr)
-func PrefetchStep64AVX512(dst, a addr, n int, b, c addr)
-func stepAddInt64AVX512(dst, a addr, n int, b, c addr)
-func stepSubtractInt64AVX512(dst, a addr, n int, b, c addr)
-func stepAndInt64AVX512(dst, a addr, n int, b, c addr)
-func stepOrInt64AVX512(dst, a addr, n int, b, c addr)
-func stepXorInt64AVX512(dst, a addr, n int, b, c addr)
-func stepMultiplyInt64AVX512(dst, a addr, n int, b, c addr)
-func stepNegativeInt64AVX512(dst, a addr, n int, b, c addr)
-func stepInvertInt64AVX512(dst, a addr, n int, b, c addr)
-func stepAbsInt64AVX512(dst, a addr, n int, b, c addr)
-func stepEqualInt64AVX512(dst, a addr, n int, b, c addr)
-func stepNotEqualInt64AVX512(dst, a addr, n int, b, c addr)
-func stepLessInt64AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualInt64AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumInt64AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumInt64AVX512(dst, a addr, n int, b, c addr)
-func stepPowerInt64AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideInt64AVX512(dst, a addr, n int, b, c addr) int
-func stepRemainderInt64AVX512(dst, a addr, n int, b, c addr) int
-func stepLessUint64AVX512(dst, a addr, n int, b, c addr)
-func stepLessEqualUint64AVX512(dst, a addr, n int, b, c addr)
-func stepMaximumUint64AVX512(dst, a addr, n int, b, c addr)
-func stepMinimumUint64AVX512(dst, a addr, n int, b, c addr)
-func stepPowerUint64AVX512(dst, a addr, n int, b, c addr)
-func stepFloorDivideUint64AVX512(dst, a addr, n int, b, c addr) int
-func stepRemainderUint64AVX512(dst, a addr, n int, b, c addr) int
-func stepAndBoolAVX512(dst, a addr, n int, b, c addr)
-func stepOrBoolAVX512(dst, a addr, n int, b, c addr)
-func stepXorBoolAVX512(dst, a addr, n int, b, c addr)
-func stepInvertBoolAVX512(dst, a addr, n int, b, c addr)
 func stepAddFloat32AVX512(dst, a addr, n int, b, c addr)
 func stepSubtractFloat32AVX512(dst, a addr, n int, b, c addr)
 func stepMultiplyFloat32AVX512(dst, a addr, n int, b, c addr)
@@ -1469,4 +1102,4 @@ func matchDownInt32AVX512(dst, src, extremes addr, rows, cols, stride int)
 func matchDownInt64AVX512(dst, src, extremes addr, rows, cols, stride int)
 func vendor() uint32
 
-var entryPoints [429]uintptr
+var entryPoints [287]uintptr

@@ -8708,1149 +8708,3481 @@ skip618:
 	VZEROUPPER
 	RET
 
-// func castBoolToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
+// func moveStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip621
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step621:
+	VMOVUPS (CX)(BX*1), Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step621
+	VZEROUPPER
+	RET
+
+// func StreamStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step622:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Y0
-	VPMINUD    repeat0000000100000001<>+0(SB), Y0, Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step622
+	VMOVUPS  (CX)(BX*1), Y0
+	VMOVNTPS Y0, (AX)(BX*1)
+	ADDQ     $+32, BX
+	CMPQ     BX, DX
+	JL       step622
 	VZEROUPPER
 	RET
 
-skip621:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func PrefetchStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
 	PCALIGN $0x20
 
 step623:
-	VPMOVZXBD (CX)(BX*1), Y0
-	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step623
+	PREFETCHT0 (AX)(DX*1)
+	ADDQ       $+64, DX
+	CMPQ       DX, CX
+	JL         step623
 	VZEROUPPER
 	RET
 
-// func castFloat32ToBoolAVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
+// func stepAddInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip624
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step624:
+	VMOVUPS (CX)(SI*1), Y0
+	VPADDB  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step624
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step625:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Y0
-	VXORPS       Y1, Y1, Y1
-	VCMPPS       $0x04, Y1, Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step625
+	VMOVUPS (CX)(SI*1), Y0
+	VPSUBB  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step625
 	VZEROUPPER
 	RET
 
-skip624:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepAndInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step626:
-	VMOVUPS      (CX)(BX*4), Y0
-	VXORPS       Y1, Y1, Y1
-	VCMPPS       $0x04, Y1, Y0, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step626
+	VMOVUPS (CX)(SI*1), Y0
+	VANDPS  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step626
 	VZEROUPPER
 	RET
 
-// func castInt8ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepOrInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip627
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step627:
+	VMOVUPS (CX)(SI*1), Y0
+	VORPS   (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step627
+	VZEROUPPER
+	RET
+
+// func stepXorInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step628:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step628
+	VMOVUPS (CX)(SI*1), Y0
+	VXORPS  (DX)(SI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step628
 	VZEROUPPER
 	RET
 
-skip627:
+// func stepMultiplyInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step629:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPSRLW  $0x08, Y0, Y2
+	VANDPS  repeatff00ff00ff00ff00<>+0(SB), Y1, Y3
+	VPMULLW Y3, Y2, Y2
+	VPMULLW Y1, Y0, Y0
+	VANDPS  repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step629
+	VZEROUPPER
+	RET
+
+DATA repeatff00ff00ff00ff00<>+0(SB)/8, $0xff00ff00ff00ff00
+DATA repeatff00ff00ff00ff00<>+8(SB)/8, $0xff00ff00ff00ff00
+DATA repeatff00ff00ff00ff00<>+16(SB)/8, $0xff00ff00ff00ff00
+DATA repeatff00ff00ff00ff00<>+24(SB)/8, $0xff00ff00ff00ff00
+GLOBL repeatff00ff00ff00ff00<>(SB), RODATA|NOPTR, $32
+
+DATA repeat00ff00ff00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA repeat00ff00ff00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA repeat00ff00ff00ff00ff<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA repeat00ff00ff00ff00ff<>+24(SB)/8, $0x00ff00ff00ff00ff
+GLOBL repeat00ff00ff00ff00ff<>(SB), RODATA|NOPTR, $32
+
+// func stepNegativeInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step629:
-	VPMOVSXBD (CX)(BX*1), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step629
+step630:
+	VMOVUPS (CX)(BX*1), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBB  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step630
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt8AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
+// func stepInvertInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip630
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step631:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeatc3000000c3000000<>+0(SB), Y0, Y0
-	VMINPS       repeat42fe000042fe0000<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKSSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step631
+	VMOVUPS (CX)(BX*1), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step631
 	VZEROUPPER
 	RET
 
-skip630:
+DATA repeatffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL repeatffffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func stepAbsInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step632:
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeatc3000000c3000000<>+0(SB), Y0, Y0
-	VMINPS       repeat42fe000042fe0000<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKSSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step632
+	VMOVUPS (CX)(BX*1), Y0
+	VPABSB  Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step632
 	VZEROUPPER
 	RET
 
-DATA repeatc3000000c3000000<>+0(SB)/8, $0xc3000000c3000000
-DATA repeatc3000000c3000000<>+8(SB)/8, $0xc3000000c3000000
-DATA repeatc3000000c3000000<>+16(SB)/8, $0xc3000000c3000000
-DATA repeatc3000000c3000000<>+24(SB)/8, $0xc3000000c3000000
-GLOBL repeatc3000000c3000000<>(SB), RODATA|NOPTR, $32
-
-DATA repeat42fe000042fe0000<>+0(SB)/8, $0x42fe000042fe0000
-DATA repeat42fe000042fe0000<>+8(SB)/8, $0x42fe000042fe0000
-DATA repeat42fe000042fe0000<>+16(SB)/8, $0x42fe000042fe0000
-DATA repeat42fe000042fe0000<>+24(SB)/8, $0x42fe000042fe0000
-GLOBL repeat42fe000042fe0000<>(SB), RODATA|NOPTR, $32
-
-// func castUint8ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip633
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step633:
+	VMOVUPS   (CX)(SI*1), Y2
+	VPCMPEQB  (DX)(SI*1), Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step633
+	VZEROUPPER
+	RET
+
+DATA repeat0101010101010101<>+0(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+8(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+16(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+24(SB)/8, $0x0101010101010101
+GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
+
+// func stepNotEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step634:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step634
+	VMOVUPS   (CX)(SI*1), Y2
+	VPCMPEQB  (DX)(SI*1), Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step634
 	VZEROUPPER
 	RET
 
-skip633:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepLessInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step635:
-	VPMOVZXBD (CX)(BX*1), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
+	VMOVUPS   (DX)(SI*1), Y2
+	VMOVUPS   (CX)(SI*1), Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
 	JL        step635
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint8AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
+// func stepLessEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip636
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step636:
+	VMOVUPS   (CX)(SI*1), Y2
+	VMOVUPS   (DX)(SI*1), Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step636
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step637:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
-	VMINPS       repeat437f0000437f0000<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step637
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step637
 	VZEROUPPER
 	RET
 
-skip636:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepMinimumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step638:
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMINSB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step638
+	VZEROUPPER
+	RET
+
+// func stepPowerInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step639:
+	VMOVUPS   (CX)(SI*1), Y0
+	VMOVUPS   (DX)(SI*1), Y1
+	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTB  Y1, Y3, Y4
+	VPABSB    Y0, Y5
+	VPCMPEQB  Y2, Y5, Y5
+	VPBLENDVB Y5, Y2, Y3, Y5
+	VPBLENDVB Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VPBLENDVB Y4, Y6, Y1, Y1
+
+bit640:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQB  Y3, Y4, Y4
+	VPSRLW    $0x08, Y5, Y6
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y7
+	VPMULLW   Y7, Y6, Y6
+	VPMULLW   Y0, Y5, Y7
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y7, Y7
+	VORPS     Y7, Y6, Y6
+	VPBLENDVB Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfefefefefefefefe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done641
+	VPSRLW    $0x08, Y0, Y4
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
+	VPMULLW   Y6, Y4, Y4
+	VPMULLW   Y0, Y0, Y0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
+	VORPS     Y0, Y4, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit640
+
+done641:
+	VMOVUPS Y5, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step639
+	VZEROUPPER
+	RET
+
+DATA repeatfefefefefefefefe<>+0(SB)/8, $0xfefefefefefefefe
+DATA repeatfefefefefefefefe<>+8(SB)/8, $0xfefefefefefefefe
+DATA repeatfefefefefefefefe<>+16(SB)/8, $0xfefefefefefefefe
+DATA repeatfefefefefefefefe<>+24(SB)/8, $0xfefefefefefefefe
+GLOBL repeatfefefefefefefefe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step642:
+	VPMOVSXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
 	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
-	VMINPS       repeat437f0000437f0000<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step638
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step642
 	VZEROUPPER
 	RET
 
-DATA repeat0000000000000000<>+0(SB)/8, $0x0000000000000000
-DATA repeat0000000000000000<>+8(SB)/8, $0x0000000000000000
-DATA repeat0000000000000000<>+16(SB)/8, $0x0000000000000000
-DATA repeat0000000000000000<>+24(SB)/8, $0x0000000000000000
-GLOBL repeat0000000000000000<>(SB), RODATA|NOPTR, $32
+DATA repeat4b4000004b400000<>+0(SB)/8, $0x4b4000004b400000
+DATA repeat4b4000004b400000<>+8(SB)/8, $0x4b4000004b400000
+DATA repeat4b4000004b400000<>+16(SB)/8, $0x4b4000004b400000
+DATA repeat4b4000004b400000<>+24(SB)/8, $0x4b4000004b400000
+GLOBL repeat4b4000004b400000<>(SB), RODATA|NOPTR, $32
 
-DATA repeat437f0000437f0000<>+0(SB)/8, $0x437f0000437f0000
-DATA repeat437f0000437f0000<>+8(SB)/8, $0x437f0000437f0000
-DATA repeat437f0000437f0000<>+16(SB)/8, $0x437f0000437f0000
-DATA repeat437f0000437f0000<>+24(SB)/8, $0x437f0000437f0000
-GLOBL repeat437f0000437f0000<>(SB), RODATA|NOPTR, $32
+DATA repeat000000ff000000ff<>+0(SB)/8, $0x000000ff000000ff
+DATA repeat000000ff000000ff<>+8(SB)/8, $0x000000ff000000ff
+DATA repeat000000ff000000ff<>+16(SB)/8, $0x000000ff000000ff
+DATA repeat000000ff000000ff<>+24(SB)/8, $0x000000ff000000ff
+GLOBL repeat000000ff000000ff<>(SB), RODATA|NOPTR, $32
 
-// func castInt16ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepRemainderInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip639
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step640:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step640
-	VZEROUPPER
-	RET
-
-skip639:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step641:
-	VPMOVSXWD (CX)(BX*2), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step641
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip642
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step643:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
+	VPMOVSXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
 	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeatc7000000c7000000<>+0(SB), Y0, Y0
-	VMINPS       repeat46fffe0046fffe00<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
 	JL           step643
 	VZEROUPPER
 	RET
 
-skip642:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepLessUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step644:
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeatc7000000c7000000<>+0(SB), Y0, Y0
-	VMINPS       repeat46fffe0046fffe00<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step644
+	VMOVUPS   (DX)(SI*1), Y2
+	VMOVUPS   (CX)(SI*1), Y3
+	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
+	VXORPS    repeat8080808080808080<>+0(SB), Y3, Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step644
 	VZEROUPPER
 	RET
 
-DATA repeatc7000000c7000000<>+0(SB)/8, $0xc7000000c7000000
-DATA repeatc7000000c7000000<>+8(SB)/8, $0xc7000000c7000000
-DATA repeatc7000000c7000000<>+16(SB)/8, $0xc7000000c7000000
-DATA repeatc7000000c7000000<>+24(SB)/8, $0xc7000000c7000000
-GLOBL repeatc7000000c7000000<>(SB), RODATA|NOPTR, $32
+DATA repeat8080808080808080<>+0(SB)/8, $0x8080808080808080
+DATA repeat8080808080808080<>+8(SB)/8, $0x8080808080808080
+DATA repeat8080808080808080<>+16(SB)/8, $0x8080808080808080
+DATA repeat8080808080808080<>+24(SB)/8, $0x8080808080808080
+GLOBL repeat8080808080808080<>(SB), RODATA|NOPTR, $32
 
-DATA repeat46fffe0046fffe00<>+0(SB)/8, $0x46fffe0046fffe00
-DATA repeat46fffe0046fffe00<>+8(SB)/8, $0x46fffe0046fffe00
-DATA repeat46fffe0046fffe00<>+16(SB)/8, $0x46fffe0046fffe00
-DATA repeat46fffe0046fffe00<>+24(SB)/8, $0x46fffe0046fffe00
-GLOBL repeat46fffe0046fffe00<>(SB), RODATA|NOPTR, $32
-
-// func castUint16ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepLessEqualUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip645
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step645:
+	VMOVUPS   (CX)(SI*1), Y2
+	VMOVUPS   (DX)(SI*1), Y3
+	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
+	VXORPS    repeat8080808080808080<>+0(SB), Y3, Y3
+	VPCMPGTB  Y3, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step645
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step646:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step646
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step646
 	VZEROUPPER
 	RET
 
-skip645:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepMinimumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step647:
-	VPMOVZXWD (CX)(BX*2), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step647
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step647
 	VZEROUPPER
 	RET
 
-// func castFloat32ToUint16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
+// func stepPowerUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip648
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step649:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
-	VMINPS       repeat477fff00477fff00<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step649
+step648:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS repeat0101010101010101<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit649:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQB  Y3, Y5, Y5
+	VPSRLW    $0x08, Y4, Y6
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y7
+	VPMULLW   Y7, Y6, Y6
+	VPMULLW   Y0, Y4, Y7
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y7, Y7
+	VORPS     Y7, Y6, Y6
+	VPBLENDVB Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfefefefefefefefe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done650
+	VPSRLW    $0x08, Y0, Y5
+	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
+	VPMULLW   Y6, Y5, Y5
+	VPMULLW   Y0, Y0, Y0
+	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
+	VORPS     Y0, Y5, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit649
+
+done650:
+	VMOVUPS Y4, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step648
 	VZEROUPPER
 	RET
 
-skip648:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepFloorDivideUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step650:
-	VMOVUPS      (CX)(BX*4), Y0
-	VCMPPS       $0x07, Y0, Y0, Y1
+step651:
+	VPMOVZXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
 	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
-	VMINPS       repeat477fff00477fff00<>+0(SB), Y0, Y0
-	VCVTTPS2DQ   Y0, Y0
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step650
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step651
 	VZEROUPPER
 	RET
 
-DATA repeat477fff00477fff00<>+0(SB)/8, $0x477fff00477fff00
-DATA repeat477fff00477fff00<>+8(SB)/8, $0x477fff00477fff00
-DATA repeat477fff00477fff00<>+16(SB)/8, $0x477fff00477fff00
-DATA repeat477fff00477fff00<>+24(SB)/8, $0x477fff00477fff00
-GLOBL repeat477fff00477fff00<>(SB), RODATA|NOPTR, $32
-
-// func castInt32ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepRemainderUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip651
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step652:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTDQ2PS  (CX)(BX*4), Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step652
+	VPMOVZXBD    (CX)(SI*1), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXBD    (DX)(SI*1), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step652
 	VZEROUPPER
 	RET
 
-skip651:
+// func moveStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step653:
-	VCVTDQ2PS (CX)(BX*4), Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step653
+	VMOVUPS (CX)(BX*2), Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step653
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
+// func StreamStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip654
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
+step654:
+	VMOVUPS  (CX)(BX*2), Y0
+	VMOVNTPS Y0, (AX)(BX*2)
+	ADDQ     $+16, BX
+	CMPQ     BX, DX
+	JL       step654
+	VZEROUPPER
+	RET
+
+// func PrefetchStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
+
 step655:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (CX)(BX*4), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
-	VBLENDVPS  Y2, repeat7fffffff7fffffff<>+0(SB), Y1, Y1
-	VCMPPS     $0x07, Y0, Y0, Y0
-	VXORPS     Y2, Y2, Y2
-	VBLENDVPS  Y0, Y1, Y2, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
+	PREFETCHT0 (AX)(DX*2)
+	ADDQ       $+32, DX
+	CMPQ       DX, CX
 	JL         step655
 	VZEROUPPER
 	RET
 
-skip654:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepAddInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step656:
-	VMOVUPS    (CX)(BX*4), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
-	VBLENDVPS  Y2, repeat7fffffff7fffffff<>+0(SB), Y1, Y1
-	VCMPPS     $0x07, Y0, Y0, Y0
-	VXORPS     Y2, Y2, Y2
-	VBLENDVPS  Y0, Y1, Y2, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step656
+	VMOVUPS (CX)(SI*2), Y0
+	VPADDW  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step656
 	VZEROUPPER
 	RET
 
-DATA repeat4f0000004f000000<>+0(SB)/8, $0x4f0000004f000000
-DATA repeat4f0000004f000000<>+8(SB)/8, $0x4f0000004f000000
-DATA repeat4f0000004f000000<>+16(SB)/8, $0x4f0000004f000000
-DATA repeat4f0000004f000000<>+24(SB)/8, $0x4f0000004f000000
-GLOBL repeat4f0000004f000000<>(SB), RODATA|NOPTR, $32
-
-DATA repeat7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
-DATA repeat7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
-DATA repeat7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
-DATA repeat7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL repeat7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
-
-// func castFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, F16C, MMX+
-TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepSubtractInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip657
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step657:
+	VMOVUPS (CX)(SI*2), Y0
+	VPSUBW  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step657
+	VZEROUPPER
+	RET
+
+// func stepAndInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step658:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VCVTPH2PS  (CX)(BX*2), Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step658
+	VMOVUPS (CX)(SI*2), Y0
+	VANDPS  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step658
 	VZEROUPPER
 	RET
 
-skip657:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepOrInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step659:
-	VCVTPH2PS (CX)(BX*2), Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step659
+	VMOVUPS (CX)(SI*2), Y0
+	VORPS   (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step659
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, F16C, MMX+
-TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
+// func stepXorInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip660
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step660:
+	VMOVUPS (CX)(SI*2), Y0
+	VXORPS  (DX)(SI*2), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step660
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step661:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), Y0
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (AX)(BX*2)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step661
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMULLW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step661
 	VZEROUPPER
 	RET
 
-skip660:
+// func stepNegativeInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step662:
-	VMOVUPS   (CX)(BX*4), Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (AX)(BX*2)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step662
+	VMOVUPS (CX)(BX*2), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBW  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step662
 	VZEROUPPER
 	RET
 
-// func castBFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepInvertInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip663
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step663:
+	VMOVUPS (CX)(BX*2), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step663
+	VZEROUPPER
+	RET
+
+// func stepAbsInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step664:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, (AX)(BX*4)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step664
+	VMOVUPS (CX)(BX*2), Y0
+	VPABSW  Y0, Y0
+	VMOVUPS Y0, (AX)(BX*2)
+	ADDQ    $+16, BX
+	CMPQ    BX, DX
+	JL      step664
 	VZEROUPPER
 	RET
 
-skip663:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step665:
-	VPMOVZXWD (CX)(BX*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
+	VMOVUPS   (CX)(SI*2), Y2
+	VPCMPEQW  (DX)(SI*2), Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VPCMPEQW  32(DX)(SI*2), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
 	JL        step665
 	VZEROUPPER
 	RET
 
-// func castFloat32ToBFloat16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
+// func stepNotEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip666
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step666:
+	VMOVUPS   (CX)(SI*2), Y2
+	VPCMPEQW  (DX)(SI*2), Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VPCMPEQW  32(DX)(SI*2), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step666
+	VZEROUPPER
+	RET
+
+// func stepLessInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step667:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      32(CX)(BX*4), Y1
-	VCMPPS       $0x03, Y1, Y0, Y2
-	VTESTPS      Y2, Y2
-	JEQ          skip669
-	VPSRLD       $0x10, Y0, Y2
-	VANDPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y3
-	VPADDD       Y2, Y3, Y2
-	VORPS        repeat0040000000400000<>+0(SB), Y0, Y3
-	VCMPPS       $0x07, Y0, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VPSRLD       $0x10, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X2
-	VPACKUSDW    X2, X0, X2
-	VMOVUPS      X2, (AX)(BX*2)
-	VPSRLD       $0x10, Y1, Y0
-	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y1, Y2
-	VPADDD       Y0, Y2, Y0
-	VORPS        repeat0040000000400000<>+0(SB), Y1, Y2
-	VCMPPS       $0x07, Y1, Y1, Y1
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VPSRLD       $0x10, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done668
-
-skip669:
-	VPSRLD    $0x10, Y0, Y2
-	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
-	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPSRLD    $0x10, Y1, Y2
-	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
-	VPADDD    repeat00007fff00007fff<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y1
-	VPACKUSDW Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-
-done668:
-	ADDQ $+16, BX
-	CMPQ BX, DX
-	JL   step667
+	VMOVUPS   (DX)(SI*2), Y2
+	VMOVUPS   (CX)(SI*2), Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*2), Y3
+	VMOVUPS   32(CX)(SI*2), Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step667
 	VZEROUPPER
 	RET
 
-skip666:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepLessEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step668:
+	VMOVUPS   (CX)(SI*2), Y2
+	VMOVUPS   (DX)(SI*2), Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VMOVUPS   32(DX)(SI*2), Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step668
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step669:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMAXSW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step669
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step670:
-	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      32(CX)(BX*4), Y1
-	VCMPPS       $0x03, Y1, Y0, Y2
-	VTESTPS      Y2, Y2
-	JEQ          skip672
-	VPSRLD       $0x10, Y0, Y2
-	VANDPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y3
-	VPADDD       Y2, Y3, Y2
-	VORPS        repeat0040000000400000<>+0(SB), Y0, Y3
-	VCMPPS       $0x07, Y0, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VPSRLD       $0x10, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X2
-	VPACKUSDW    X2, X0, X2
-	VMOVUPS      X2, (AX)(BX*2)
-	VPSRLD       $0x10, Y1, Y0
-	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y1, Y2
-	VPADDD       Y0, Y2, Y0
-	VORPS        repeat0040000000400000<>+0(SB), Y1, Y2
-	VCMPPS       $0x07, Y1, Y1, Y1
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VPSRLD       $0x10, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done671
-
-skip672:
-	VPSRLD    $0x10, Y0, Y2
-	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
-	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPSRLD    $0x10, Y1, Y2
-	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
-	VPADDD    repeat00007fff00007fff<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y1
-	VPACKUSDW Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-
-done671:
-	ADDQ $+16, BX
-	CMPQ BX, DX
-	JL   step670
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMINSW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step670
 	VZEROUPPER
 	RET
 
-DATA repeat00007fff00007fff<>+0(SB)/8, $0x00007fff00007fff
-DATA repeat00007fff00007fff<>+8(SB)/8, $0x00007fff00007fff
-DATA repeat00007fff00007fff<>+16(SB)/8, $0x00007fff00007fff
-DATA repeat00007fff00007fff<>+24(SB)/8, $0x00007fff00007fff
-GLOBL repeat00007fff00007fff<>(SB), RODATA|NOPTR, $32
-
-DATA repeat0040000000400000<>+0(SB)/8, $0x0040000000400000
-DATA repeat0040000000400000<>+8(SB)/8, $0x0040000000400000
-DATA repeat0040000000400000<>+16(SB)/8, $0x0040000000400000
-DATA repeat0040000000400000<>+24(SB)/8, $0x0040000000400000
-GLOBL repeat0040000000400000<>(SB), RODATA|NOPTR, $32
-
-// func castFloat64ToFloat32AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
+// func stepPowerInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip673
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step671:
+	VMOVUPS   (CX)(SI*2), Y0
+	VMOVUPS   (DX)(SI*2), Y1
+	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTW  Y1, Y3, Y4
+	VPABSW    Y0, Y5
+	VPCMPEQW  Y2, Y5, Y5
+	VPBLENDVB Y5, Y2, Y3, Y5
+	VPBLENDVB Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VPBLENDVB Y4, Y6, Y1, Y1
+
+bit672:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQW  Y3, Y4, Y4
+	VPMULLW   Y0, Y5, Y6
+	VPBLENDVB Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfffefffefffefffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done673
+	VPMULLW   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit672
+
+done673:
+	VMOVUPS Y5, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step671
+	VZEROUPPER
+	RET
+
+DATA repeat0001000100010001<>+0(SB)/8, $0x0001000100010001
+DATA repeat0001000100010001<>+8(SB)/8, $0x0001000100010001
+DATA repeat0001000100010001<>+16(SB)/8, $0x0001000100010001
+DATA repeat0001000100010001<>+24(SB)/8, $0x0001000100010001
+GLOBL repeat0001000100010001<>(SB), RODATA|NOPTR, $32
+
+DATA repeatfffefffefffefffe<>+0(SB)/8, $0xfffefffefffefffe
+DATA repeatfffefffefffefffe<>+8(SB)/8, $0xfffefffefffefffe
+DATA repeatfffefffefffefffe<>+16(SB)/8, $0xfffefffefffefffe
+DATA repeatfffefffefffefffe<>+24(SB)/8, $0xfffefffefffefffe
+GLOBL repeatfffefffefffefffe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step674:
-	PREFETCHT0  2048(CX)(BX*8)
-	PREFETCHT0  2048(AX)(BX*4)
-	VCVTPD2PSY  (CX)(BX*8), X0
-	VCVTPD2PSY  32(CX)(BX*8), X1
-	VINSERTF128 $0x01, X1, Y0, Y0
-	VMOVUPS     Y0, (AX)(BX*4)
-	ADDQ        $+8, BX
-	CMPQ        BX, DX
-	JL          step674
+	VPMOVSXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step674
 	VZEROUPPER
 	RET
 
-skip673:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+DATA repeat0000ffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+DATA repeat0000ffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
+DATA repeat0000ffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
+DATA repeat0000ffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL repeat0000ffff0000ffff<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step675:
-	VCVTPD2PSY  (CX)(BX*8), X0
-	VCVTPD2PSY  32(CX)(BX*8), X1
-	VINSERTF128 $0x01, X1, Y0, Y0
-	VMOVUPS     Y0, (AX)(BX*4)
-	ADDQ        $+8, BX
-	CMPQ        BX, DX
-	JL          step675
+	VPMOVSXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVSXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JL           step675
 	VZEROUPPER
 	RET
 
-// func castFloat32ToFloat64AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
+// func stepLessUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip676
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step676:
+	VMOVUPS   (DX)(SI*2), Y2
+	VMOVUPS   (CX)(SI*2), Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*2), Y3
+	VMOVUPS   32(CX)(SI*2), Y4
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y4, Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step676
+	VZEROUPPER
+	RET
+
+DATA repeat8000800080008000<>+0(SB)/8, $0x8000800080008000
+DATA repeat8000800080008000<>+8(SB)/8, $0x8000800080008000
+DATA repeat8000800080008000<>+16(SB)/8, $0x8000800080008000
+DATA repeat8000800080008000<>+24(SB)/8, $0x8000800080008000
+GLOBL repeat8000800080008000<>(SB), RODATA|NOPTR, $32
+
+// func stepLessEqualUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step677:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*4), Y0
-	VCVTPS2PD    X0, Y1
-	VMOVUPS      Y1, (AX)(BX*8)
-	VEXTRACTF128 $0x01, Y0, X0
-	VCVTPS2PD    X0, Y0
-	VMOVUPS      Y0, 32(AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step677
+	VMOVUPS   (CX)(SI*2), Y2
+	VMOVUPS   (DX)(SI*2), Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VPCMPGTW  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*2), Y3
+	VMOVUPS   32(DX)(SI*2), Y4
+	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000800080008000<>+0(SB), Y4, Y4
+	VPCMPGTW  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step677
 	VZEROUPPER
 	RET
 
-skip676:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepMaximumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step678:
-	VMOVUPS      (CX)(BX*4), Y0
-	VCVTPS2PD    X0, Y1
-	VMOVUPS      Y1, (AX)(BX*8)
-	VEXTRACTF128 $0x01, Y0, X0
-	VCVTPS2PD    X0, Y0
-	VMOVUPS      Y0, 32(AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step678
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMAXUW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step678
 	VZEROUPPER
 	RET
 
-// func castFloat64ToFloat16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, F16C, MMX+
-TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
+// func stepMinimumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip679
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step679:
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VPMINUW Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step679
+	VZEROUPPER
+	RET
+
+// func stepPowerUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step680:
-	PREFETCHT0  2048(CX)(BX*8)
-	PREFETCHT0  2048(AX)(BX*2)
-	VMOVUPS     (CX)(BX*8), Y0
-	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
-	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
-	VORPS       Y1, Y0, Y0
-	VANDPS      repeatffffff8000000000<>+0(SB), Y0, Y0
-	VMOVUPS     32(CX)(BX*8), Y1
-	VANDPS      repeat0000007fffffffff<>+0(SB), Y1, Y3
-	VPADDQ      repeat0000007fffffffff<>+0(SB), Y3, Y3
-	VORPS       Y3, Y1, Y1
-	VANDPS      repeatffffff8000000000<>+0(SB), Y1, Y1
-	VCVTPD2PSY  Y0, X2
-	VCVTPD2PSY  Y1, X0
-	VINSERTF128 $0x01, X0, Y2, Y2
-	VCVTPS2PH   $0x00, Y2, X0
-	VMOVUPS     X0, (AX)(BX*2)
-	ADDQ        $+8, BX
-	CMPQ        BX, DX
-	JL          step680
+	VMOVUPS (CX)(SI*2), Y0
+	VMOVUPS (DX)(SI*2), Y1
+	VMOVUPS repeat0001000100010001<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit681:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQW  Y3, Y5, Y5
+	VPMULLW   Y0, Y4, Y6
+	VPBLENDVB Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfffefffefffefffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done682
+	VPMULLW   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit681
+
+done682:
+	VMOVUPS Y4, (AX)(SI*2)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JL      step680
 	VZEROUPPER
 	RET
 
-skip679:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step681:
-	VMOVUPS     (CX)(BX*8), Y0
-	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
-	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
-	VORPS       Y1, Y0, Y0
-	VANDPS      repeatffffff8000000000<>+0(SB), Y0, Y0
-	VMOVUPS     32(CX)(BX*8), Y1
-	VANDPS      repeat0000007fffffffff<>+0(SB), Y1, Y3
-	VPADDQ      repeat0000007fffffffff<>+0(SB), Y3, Y3
-	VORPS       Y3, Y1, Y1
-	VANDPS      repeatffffff8000000000<>+0(SB), Y1, Y1
-	VCVTPD2PSY  Y0, X2
-	VCVTPD2PSY  Y1, X0
-	VINSERTF128 $0x01, X0, Y2, Y2
-	VCVTPS2PH   $0x00, Y2, X0
-	VMOVUPS     X0, (AX)(BX*2)
-	ADDQ        $+8, BX
-	CMPQ        BX, DX
-	JL          step681
-	VZEROUPPER
-	RET
-
-DATA repeat0000007fffffffff<>+0(SB)/8, $0x0000007fffffffff
-DATA repeat0000007fffffffff<>+8(SB)/8, $0x0000007fffffffff
-DATA repeat0000007fffffffff<>+16(SB)/8, $0x0000007fffffffff
-DATA repeat0000007fffffffff<>+24(SB)/8, $0x0000007fffffffff
-GLOBL repeat0000007fffffffff<>(SB), RODATA|NOPTR, $32
-
-DATA repeatffffff8000000000<>+0(SB)/8, $0xffffff8000000000
-DATA repeatffffff8000000000<>+8(SB)/8, $0xffffff8000000000
-DATA repeatffffff8000000000<>+16(SB)/8, $0xffffff8000000000
-DATA repeatffffff8000000000<>+24(SB)/8, $0xffffff8000000000
-GLOBL repeatffffff8000000000<>(SB), RODATA|NOPTR, $32
-
-// func castFloat64ToBFloat16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
+// func stepFloorDivideUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip682
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step683:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*2)
-	VMOVUPS      (CX)(BX*8), Y0
-	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
-	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
-	VORPS        Y1, Y0, Y0
-	VANDPS       repeatffffff8000000000<>+0(SB), Y0, Y0
-	VMOVUPS      32(CX)(BX*8), Y1
-	VANDPS       repeat0000007fffffffff<>+0(SB), Y1, Y3
-	VPADDQ       repeat0000007fffffffff<>+0(SB), Y3, Y3
-	VORPS        Y3, Y1, Y1
-	VANDPS       repeatffffff8000000000<>+0(SB), Y1, Y1
-	VCVTPD2PSY   Y0, X2
-	VCVTPD2PSY   Y1, X0
-	VINSERTF128  $0x01, X0, Y2, Y2
-	VPSRLD       $0x10, Y2, Y0
-	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y1
-	VPADDD       Y0, Y1, Y0
-	VORPS        repeat0040000000400000<>+0(SB), Y2, Y1
-	VCMPPS       $0x07, Y2, Y2, Y3
-	VBLENDVPS    Y3, Y0, Y1, Y0
-	VPSRLD       $0x10, Y0, Y0
+	VPMOVZXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VROUNDPS     $0x09, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
 	JL           step683
 	VZEROUPPER
 	RET
 
-skip682:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
+// func stepRemainderUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
 	PCALIGN $0x20
 
 step684:
-	VMOVUPS      (CX)(BX*8), Y0
-	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
-	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
-	VORPS        Y1, Y0, Y0
-	VANDPS       repeatffffff8000000000<>+0(SB), Y0, Y0
-	VMOVUPS      32(CX)(BX*8), Y1
-	VANDPS       repeat0000007fffffffff<>+0(SB), Y1, Y3
-	VPADDQ       repeat0000007fffffffff<>+0(SB), Y3, Y3
-	VORPS        Y3, Y1, Y1
-	VANDPS       repeatffffff8000000000<>+0(SB), Y1, Y1
-	VCVTPD2PSY   Y0, X2
-	VCVTPD2PSY   Y1, X0
-	VINSERTF128  $0x01, X0, Y2, Y2
-	VPSRLD       $0x10, Y2, Y0
-	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
-	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y1
-	VPADDD       Y0, Y1, Y0
-	VORPS        repeat0040000000400000<>+0(SB), Y2, Y1
-	VCMPPS       $0x07, Y2, Y2, Y3
-	VBLENDVPS    Y3, Y0, Y1, Y0
-	VPSRLD       $0x10, Y0, Y0
+	VPMOVZXWD    (CX)(SI*2), Y0
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPMOVZXWD    (DX)(SI*2), Y1
+	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y0, Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PS Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
+	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(BX*2)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
+	VMOVUPS      X1, (AX)(SI*2)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
 	JL           step684
 	VZEROUPPER
 	RET
 
-// func castInt64ToBoolAVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
+// func moveStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip685
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step685:
+	VMOVUPS (CX)(BX*4), Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step685
+	VZEROUPPER
+	RET
+
+// func StreamStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step686:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*1)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VPCMPEQQ     (CX)(BX*8), Y0, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VPCMPEQQ     32(CX)(BX*8), Y0, Y4
-	VBLENDVPS    Y4, Y0, Y1, Y0
-	VCVTPD2PSY   Y2, X3
-	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $0x01, X0, Y3, Y3
-	VXORPS       Y0, Y0, Y0
-	VCMPPS       $0x04, Y0, Y3, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step686
+	VMOVUPS  (CX)(BX*4), Y0
+	VMOVNTPS Y0, (AX)(BX*4)
+	ADDQ     $+8, BX
+	CMPQ     BX, DX
+	JL       step686
 	VZEROUPPER
 	RET
 
-skip685:
+// func PrefetchStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
+
+step687:
+	PREFETCHT0 (AX)(DX*4)
+	ADDQ       $+16, DX
+	CMPQ       DX, CX
+	JL         step687
+	VZEROUPPER
+	RET
+
+// func stepAddInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step688:
+	VMOVUPS (CX)(SI*4), Y0
+	VPADDD  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step688
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step689:
+	VMOVUPS (CX)(SI*4), Y0
+	VPSUBD  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step689
+	VZEROUPPER
+	RET
+
+// func stepAndInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step690:
+	VMOVUPS (CX)(SI*4), Y0
+	VANDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step690
+	VZEROUPPER
+	RET
+
+// func stepOrInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step691:
+	VMOVUPS (CX)(SI*4), Y0
+	VORPS   (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step691
+	VZEROUPPER
+	RET
+
+// func stepXorInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step692:
+	VMOVUPS (CX)(SI*4), Y0
+	VXORPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step692
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step693:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step693
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step687:
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VPCMPEQQ     (CX)(BX*8), Y0, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VPCMPEQQ     32(CX)(BX*8), Y0, Y4
-	VBLENDVPS    Y4, Y0, Y1, Y0
-	VCVTPD2PSY   Y2, X3
-	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $0x01, X0, Y3, Y3
-	VXORPS       Y0, Y0, Y0
-	VCMPPS       $0x04, Y0, Y3, Y0
-	VPSRLD       $0x1f, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(BX*1)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step687
+step694:
+	VMOVUPS (CX)(BX*4), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step694
 	VZEROUPPER
 	RET
 
-DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
-GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
+// func stepInvertInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step695:
+	VMOVUPS (CX)(BX*4), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step695
+	VZEROUPPER
+	RET
+
+// func stepAbsInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step696:
+	VMOVUPS (CX)(BX*4), Y0
+	VPABSD  Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, DX
+	JL      step696
+	VZEROUPPER
+	RET
+
+// func stepEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step697:
+	VMOVUPS   (CX)(SI*4), Y2
+	VPCMPEQD  (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VPCMPEQD  32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VPCMPEQD  64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VPCMPEQD  96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step697
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step698:
+	VMOVUPS   (CX)(SI*4), Y2
+	VPCMPEQD  (DX)(SI*4), Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VPCMPEQD  32(DX)(SI*4), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VPCMPEQD  64(DX)(SI*4), Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VPCMPEQD  96(DX)(SI*4), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step698
+	VZEROUPPER
+	RET
+
+// func stepLessInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step699:
+	VMOVUPS   (DX)(SI*4), Y2
+	VMOVUPS   (CX)(SI*4), Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*4), Y3
+	VMOVUPS   32(CX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*4), Y3
+	VMOVUPS   64(CX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*4), Y4
+	VMOVUPS   96(CX)(SI*4), Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step699
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step700:
+	VMOVUPS   (CX)(SI*4), Y2
+	VMOVUPS   (DX)(SI*4), Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VMOVUPS   32(DX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VMOVUPS   64(DX)(SI*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VMOVUPS   96(DX)(SI*4), Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step700
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step701:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step701
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step702:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step702
+	VZEROUPPER
+	RET
+
+// func stepPowerInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step703:
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   (DX)(SI*4), Y1
+	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTD  Y1, Y3, Y4
+	VPABSD    Y0, Y5
+	VPCMPEQD  Y2, Y5, Y5
+	VBLENDVPS Y5, Y2, Y3, Y5
+	VBLENDVPS Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VBLENDVPS Y4, Y6, Y1, Y1
+
+bit704:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQD  Y3, Y4, Y4
+	VPMULLD   Y0, Y5, Y6
+	VBLENDVPS Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfffffffefffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done705
+	VPMULLD   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit704
+
+done705:
+	VMOVUPS Y5, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step703
+	VZEROUPPER
+	RET
+
+DATA repeatfffffffefffffffe<>+0(SB)/8, $0xfffffffefffffffe
+DATA repeatfffffffefffffffe<>+8(SB)/8, $0xfffffffefffffffe
+DATA repeatfffffffefffffffe<>+16(SB)/8, $0xfffffffefffffffe
+DATA repeatfffffffefffffffe<>+24(SB)/8, $0xfffffffefffffffe
+GLOBL repeatfffffffefffffffe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step706:
+	VPMOVSXDQ (CX)(SI*4), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVSXDQ (DX)(SI*4), Y1
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   laneNumbers<>+0(SB), Y1
+	VPADDD    Y1, Y1, Y1
+	VPERMD    Y0, Y1, Y0
+	VMOVUPS   X0, (AX)(SI*4)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step706
+	VZEROUPPER
+	RET
+
+DATA repeat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA repeat4338000000000000<>+8(SB)/8, $0x4338000000000000
+DATA repeat4338000000000000<>+16(SB)/8, $0x4338000000000000
+DATA repeat4338000000000000<>+24(SB)/8, $0x4338000000000000
+GLOBL repeat4338000000000000<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step707:
+	VPMOVSXDQ    (CX)(SI*4), Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVSXDQ    (DX)(SI*4), Y1
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y1, Y1, Y1
+	VPERMD       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)(SI*4)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step707
+	VZEROUPPER
+	RET
+
+// func stepLessUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step708:
+	VMOVUPS   (DX)(SI*4), Y2
+	VMOVUPS   (CX)(SI*4), Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*4), Y3
+	VMOVUPS   32(CX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*4), Y3
+	VMOVUPS   64(CX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*4), Y4
+	VMOVUPS   96(CX)(SI*4), Y5
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step708
+	VZEROUPPER
+	RET
+
+DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
+GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
+
+// func stepLessEqualUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step709:
+	VMOVUPS   (CX)(SI*4), Y2
+	VMOVUPS   (DX)(SI*4), Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*4), Y3
+	VMOVUPS   32(DX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VMOVUPS   64(DX)(SI*4), Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VMOVUPS   96(DX)(SI*4), Y5
+	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step709
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step710:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step710
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step711:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step711
+	VZEROUPPER
+	RET
+
+// func stepPowerUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step712:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VMOVUPS repeat0000000100000001<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit713:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQD  Y3, Y5, Y5
+	VPMULLD   Y0, Y4, Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfffffffefffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done714
+	VPMULLD   Y0, Y0, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit713
+
+done714:
+	VMOVUPS Y4, (AX)(SI*4)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JL      step712
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step715:
+	VPMOVZXDQ (CX)(SI*4), Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVZXDQ (DX)(SI*4), Y1
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   laneNumbers<>+0(SB), Y1
+	VPADDD    Y1, Y1, Y1
+	VPERMD    Y0, Y1, Y0
+	VMOVUPS   X0, (AX)(SI*4)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step715
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step716:
+	VPMOVZXDQ    (CX)(SI*4), Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPMOVZXDQ    (DX)(SI*4), Y1
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y1, Y1, Y1
+	VPERMD       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)(SI*4)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step716
+	VZEROUPPER
+	RET
+
+// func moveStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step717:
+	VMOVUPS (CX)(BX*8), Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step717
+	VZEROUPPER
+	RET
+
+// func StreamStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step718:
+	VMOVUPS  (CX)(BX*8), Y0
+	VMOVNTPS Y0, (AX)(BX*8)
+	ADDQ     $+4, BX
+	CMPQ     BX, DX
+	JL       step718
+	VZEROUPPER
+	RET
+
+// func PrefetchStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, MMX+
+TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), AX
+	MOVQ    b+24(FP), CX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	PCALIGN $0x20
+
+step719:
+	PREFETCHT0 (AX)(DX*8)
+	ADDQ       $+8, DX
+	CMPQ       DX, CX
+	JL         step719
+	VZEROUPPER
+	RET
+
+// func stepAddInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step720:
+	VMOVUPS (CX)(SI*8), Y0
+	VPADDQ  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step720
+	VZEROUPPER
+	RET
+
+// func stepSubtractInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step721:
+	VMOVUPS (CX)(SI*8), Y0
+	VPSUBQ  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step721
+	VZEROUPPER
+	RET
+
+// func stepAndInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step722:
+	VMOVUPS (CX)(SI*8), Y0
+	VANDPS  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step722
+	VZEROUPPER
+	RET
+
+// func stepOrInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step723:
+	VMOVUPS (CX)(SI*8), Y0
+	VORPS   (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step723
+	VZEROUPPER
+	RET
+
+// func stepXorInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step724:
+	VMOVUPS (CX)(SI*8), Y0
+	VXORPS  (DX)(SI*8), Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step724
+	VZEROUPPER
+	RET
+
+// func stepMultiplyInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step725:
+	VMOVUPS  (CX)(SI*8), Y0
+	VMOVUPS  (DX)(SI*8), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y0, Y3, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVUPS  Y0, (AX)(SI*8)
+	ADDQ     $+4, SI
+	CMPQ     SI, BX
+	JL       step725
+	VZEROUPPER
+	RET
+
+// func stepNegativeInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step726:
+	VMOVUPS (CX)(BX*8), Y0
+	VXORPS  Y1, Y1, Y1
+	VPSUBQ  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step726
+	VZEROUPPER
+	RET
+
+// func stepInvertInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX
+TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step727:
+	VMOVUPS (CX)(BX*8), Y0
+	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, DX
+	JL      step727
+	VZEROUPPER
+	RET
+
+// func stepAbsInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step728:
+	VMOVUPS   (CX)(BX*8), Y0
+	VXORPS    Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y1
+	VXORPS    Y2, Y2, Y2
+	VPSUBQ    Y0, Y2, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
+	CMPQ      BX, DX
+	JL        step728
+	VZEROUPPER
+	RET
+
+// func stepEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step729:
+	VMOVUPS   (CX)(SI*8), Y2
+	VPCMPEQQ  (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VPCMPEQQ  32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VPCMPEQQ  64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VPCMPEQQ  96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VPCMPEQQ  128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VPCMPEQQ  160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VPCMPEQQ  192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VPCMPEQQ  224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step729
+	VZEROUPPER
+	RET
+
+// func stepNotEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step730:
+	VMOVUPS   (CX)(SI*8), Y2
+	VPCMPEQQ  (DX)(SI*8), Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VPCMPEQQ  32(DX)(SI*8), Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VPCMPEQQ  64(DX)(SI*8), Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VPCMPEQQ  96(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VPCMPEQQ  128(DX)(SI*8), Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VPCMPEQQ  160(DX)(SI*8), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VPCMPEQQ  192(DX)(SI*8), Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VPCMPEQQ  224(DX)(SI*8), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step730
+	VZEROUPPER
+	RET
+
+// func stepLessInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step731:
+	VMOVUPS   (DX)(SI*8), Y2
+	VMOVUPS   (CX)(SI*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*8), Y3
+	VMOVUPS   32(CX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*8), Y3
+	VMOVUPS   64(CX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*8), Y4
+	VMOVUPS   96(CX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(DX)(SI*8), Y3
+	VMOVUPS   128(CX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(DX)(SI*8), Y4
+	VMOVUPS   160(CX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(DX)(SI*8), Y4
+	VMOVUPS   192(CX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(DX)(SI*8), Y5
+	VMOVUPS   224(CX)(SI*8), Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step731
+	VZEROUPPER
+	RET
+
+// func stepLessEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step732:
+	VMOVUPS   (CX)(SI*8), Y2
+	VMOVUPS   (DX)(SI*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VMOVUPS   32(DX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VMOVUPS   64(DX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VMOVUPS   96(DX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VMOVUPS   128(DX)(SI*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VMOVUPS   160(DX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VMOVUPS   192(DX)(SI*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VMOVUPS   224(DX)(SI*8), Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step732
+	VZEROUPPER
+	RET
+
+// func stepMaximumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step733:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step733
+	VZEROUPPER
+	RET
+
+// func stepMinimumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step734:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step734
+	VZEROUPPER
+	RET
+
+// func stepPowerInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step735:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
+	VXORPS    Y3, Y3, Y3
+	VMOVUPS   Y2, Y4
+	VPCMPGTQ  Y1, Y3, Y4
+	VXORPS    Y5, Y5, Y5
+	VPCMPGTQ  Y5, Y0, Y5
+	VXORPS    Y6, Y6, Y6
+	VPSUBQ    Y0, Y6, Y6
+	VBLENDVPS Y5, Y0, Y6, Y5
+	VPCMPEQQ  Y2, Y5, Y5
+	VBLENDVPS Y5, Y2, Y3, Y5
+	VBLENDVPS Y4, Y5, Y2, Y5
+	VANDPS    Y2, Y1, Y6
+	VBLENDVPS Y4, Y6, Y1, Y1
+
+bit736:
+	VANDPS    Y2, Y1, Y4
+	VPCMPEQQ  Y3, Y4, Y4
+	VPSRLQ    $0x20, Y5, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPSRLQ    $0x20, Y0, Y7
+	VPMULUDQ  Y5, Y7, Y7
+	VPADDQ    Y7, Y6, Y6
+	VPSLLQ    $0x20, Y6, Y6
+	VPMULUDQ  Y0, Y5, Y7
+	VPADDQ    Y7, Y6, Y6
+	VBLENDVPS Y4, Y5, Y6, Y4
+	VMOVUPS   Y4, Y5
+	VANDPS    repeatfffffffffffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done737
+	VPSRLQ    $0x20, Y0, Y4
+	VPMULUDQ  Y0, Y4, Y4
+	VPSRLQ    $0x20, Y0, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPADDQ    Y6, Y4, Y4
+	VPSLLQ    $0x20, Y4, Y4
+	VPMULUDQ  Y0, Y0, Y0
+	VPADDQ    Y0, Y4, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit736
+
+done737:
+	VMOVUPS Y5, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step735
+	VZEROUPPER
+	RET
+
+DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
+
+DATA repeatfffffffffffffffe<>+0(SB)/8, $0xfffffffffffffffe
+DATA repeatfffffffffffffffe<>+8(SB)/8, $0xfffffffffffffffe
+DATA repeatfffffffffffffffe<>+16(SB)/8, $0xfffffffffffffffe
+DATA repeatfffffffffffffffe<>+24(SB)/8, $0xfffffffffffffffe
+GLOBL repeatfffffffffffffffe<>(SB), RODATA|NOPTR, $32
+
+// func stepFloorDivideInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step738:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y1, Y3
+	VORPS     Y3, Y2, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip739
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip739:
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step738
+	MOVQ      n+16(FP), AX
+	MOVQ      AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA repeat0004000000000000<>+0(SB)/8, $0x0004000000000000
+DATA repeat0004000000000000<>+8(SB)/8, $0x0004000000000000
+DATA repeat0004000000000000<>+16(SB)/8, $0x0004000000000000
+DATA repeat0004000000000000<>+24(SB)/8, $0x0004000000000000
+GLOBL repeat0004000000000000<>(SB), RODATA|NOPTR, $32
+
+// func stepRemainderInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step740:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y0, Y2
+	VPADDQ    repeat0004000000000000<>+0(SB), Y1, Y3
+	VORPS     Y3, Y2, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip741
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip741:
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step740
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepLessUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step742:
+	VMOVUPS   (DX)(SI*8), Y2
+	VMOVUPS   (CX)(SI*8), Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(DX)(SI*8), Y3
+	VMOVUPS   32(CX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(DX)(SI*8), Y3
+	VMOVUPS   64(CX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(DX)(SI*8), Y4
+	VMOVUPS   96(CX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(DX)(SI*8), Y3
+	VMOVUPS   128(CX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(DX)(SI*8), Y4
+	VMOVUPS   160(CX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(DX)(SI*8), Y4
+	VMOVUPS   192(CX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(DX)(SI*8), Y5
+	VMOVUPS   224(CX)(SI*8), Y6
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y6, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step742
+	VZEROUPPER
+	RET
+
+// func stepLessEqualUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS repeat0101010101010101<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step743:
+	VMOVUPS   (CX)(SI*8), Y2
+	VMOVUPS   (DX)(SI*8), Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   32(CX)(SI*8), Y3
+	VMOVUPS   32(DX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   64(CX)(SI*8), Y3
+	VMOVUPS   64(DX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   96(CX)(SI*8), Y4
+	VMOVUPS   96(DX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   128(CX)(SI*8), Y3
+	VMOVUPS   128(DX)(SI*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   160(CX)(SI*8), Y4
+	VMOVUPS   160(DX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   192(CX)(SI*8), Y4
+	VMOVUPS   192(DX)(SI*8), Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VMOVUPS   224(CX)(SI*8), Y5
+	VMOVUPS   224(DX)(SI*8), Y6
+	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y6, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPBLENDVB Y2, Y1, Y0, Y2
+	VMOVUPS   Y2, (AX)(SI*1)
+	ADDQ      $+32, SI
+	CMPQ      SI, BX
+	JL        step743
+	VZEROUPPER
+	RET
+
+// func stepMaximumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step744:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step744
+	VZEROUPPER
+	RET
+
+// func stepMinimumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step745:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step745
+	VZEROUPPER
+	RET
+
+// func stepPowerUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step746:
+	VMOVUPS (CX)(SI*8), Y0
+	VMOVUPS (DX)(SI*8), Y1
+	VMOVUPS repeat0000000000000001<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y2, Y4
+
+bit747:
+	VANDPS    Y2, Y1, Y5
+	VPCMPEQQ  Y3, Y5, Y5
+	VPSRLQ    $0x20, Y4, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPSRLQ    $0x20, Y0, Y7
+	VPMULUDQ  Y4, Y7, Y7
+	VPADDQ    Y7, Y6, Y6
+	VPSLLQ    $0x20, Y6, Y6
+	VPMULUDQ  Y0, Y4, Y7
+	VPADDQ    Y7, Y6, Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
+	VMOVUPS   Y4, Y4
+	VANDPS    repeatfffffffffffffffe<>+0(SB), Y1, Y1
+	VPSRLQ    $0x01, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPTEST    Y1, Y1
+	JEQ       done748
+	VPSRLQ    $0x20, Y0, Y5
+	VPMULUDQ  Y0, Y5, Y5
+	VPSRLQ    $0x20, Y0, Y6
+	VPMULUDQ  Y0, Y6, Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSLLQ    $0x20, Y5, Y5
+	VPMULUDQ  Y0, Y0, Y0
+	VPADDQ    Y0, Y5, Y0
+	VMOVUPS   Y0, Y0
+	JMP       bit747
+
+done748:
+	VMOVUPS Y4, (AX)(SI*8)
+	ADDQ    $+4, SI
+	CMPQ    SI, BX
+	JL      step746
+	VZEROUPPER
+	RET
+
+// func stepFloorDivideUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2
+TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step749:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip750
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip750:
+	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD    Y1, Y0, Y0
+	VROUNDPD  $0x09, Y0, Y0
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $+4, SI
+	CMPQ      SI, BX
+	JL        step749
+	MOVQ      n+16(FP), AX
+	MOVQ      AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepRemainderUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step751:
+	VMOVUPS   (CX)(SI*8), Y0
+	VMOVUPS   (DX)(SI*8), Y1
+	VORPS     Y1, Y0, Y2
+	VPSRLQ    $0x33, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       skip752
+	MOVQ      SI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+skip752:
+	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VMOVUPS      Y0, Y0
+	VFNMADD231PD Y1, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*8)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JL           step751
+	MOVQ         n+16(FP), AX
+	MOVQ         AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func stepAndBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step753:
+	VMOVUPS (CX)(SI*1), Y0
+	VPMINUB (DX)(SI*1), Y0, Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step753
+	VZEROUPPER
+	RET
+
+// func stepOrBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step754:
+	VMOVUPS (CX)(SI*1), Y0
+	VORPS   (DX)(SI*1), Y0, Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step754
+	VZEROUPPER
+	RET
+
+// func stepXorBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), BX
+	MOVQ    $+0, SI
+	PCALIGN $0x20
+
+step755:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB (DX)(SI*1), Y1, Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, BX
+	JL      step755
+	VZEROUPPER
+	RET
+
+// func stepInvertBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
+// Requires: AVX, AVX2
+TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+24(FP), DX
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step756:
+	VMOVUPS (CX)(BX*1), Y0
+	VMOVUPS repeat0101010101010101<>+0(SB), Y1
+	VPMINUB Y0, Y1, Y0
+	VXORPS  repeat0101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, DX
+	JL      step756
+	VZEROUPPER
+	RET
 
 // func castInt16ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
@@ -9858,12 +12190,12 @@ TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip688
+	JEQ     skip757
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step689:
+step758:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -9874,16 +12206,16 @@ step689:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step689
+	JL         step758
 	VZEROUPPER
 	RET
 
-skip688:
+skip757:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step690:
+step759:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -9892,15 +12224,9 @@ step690:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step690
+	JL        step759
 	VZEROUPPER
 	RET
-
-DATA repeat00ff00ff00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
-DATA repeat00ff00ff00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
-DATA repeat00ff00ff00ff00ff<>+16(SB)/8, $0x00ff00ff00ff00ff
-DATA repeat00ff00ff00ff00ff<>+24(SB)/8, $0x00ff00ff00ff00ff
-GLOBL repeat00ff00ff00ff00ff<>(SB), RODATA|NOPTR, $32
 
 // func castInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
@@ -9908,12 +12234,12 @@ TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip691
+	JEQ     skip760
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step692:
+step761:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -9932,16 +12258,16 @@ step692:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step692
+	JL         step761
 	VZEROUPPER
 	RET
 
-skip691:
+skip760:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step693:
+step762:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -9958,15 +12284,9 @@ step693:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step693
+	JL        step762
 	VZEROUPPER
 	RET
-
-DATA repeat0000ffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
-DATA repeat0000ffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
-DATA repeat0000ffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
-DATA repeat0000ffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL repeat0000ffff0000ffff<>(SB), RODATA|NOPTR, $32
 
 // func castInt64ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
@@ -9974,12 +12294,12 @@ TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip694
+	JEQ     skip763
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step695:
+step764:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -10007,16 +12327,16 @@ step695:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step695
+	JL         step764
 	VZEROUPPER
 	RET
 
-skip694:
+skip763:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step696:
+step765:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -10041,7 +12361,7 @@ step696:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step696
+	JL        step765
 	VZEROUPPER
 	RET
 
@@ -10051,12 +12371,12 @@ TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip697
+	JEQ     skip766
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step698:
+step767:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -10064,30 +12384,24 @@ step698:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step698
+	JL         step767
 	VZEROUPPER
 	RET
 
-skip697:
+skip766:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step699:
+step768:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step699
+	JL      step768
 	VZEROUPPER
 	RET
-
-DATA repeat0101010101010101<>+0(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+8(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+16(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+24(SB)/8, $0x0101010101010101
-GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
 
 // func castInt8ToInt16AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
@@ -10095,33 +12409,33 @@ TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip700
+	JEQ     skip769
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step701:
+step770:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step701
+	JL         step770
 	VZEROUPPER
 	RET
 
-skip700:
+skip769:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step702:
+step771:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step702
+	JL        step771
 	VZEROUPPER
 	RET
 
@@ -10131,33 +12445,33 @@ TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip703
+	JEQ     skip772
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step704:
+step773:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step704
+	JL         step773
 	VZEROUPPER
 	RET
 
-skip703:
+skip772:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step705:
+step774:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step705
+	JL        step774
 	VZEROUPPER
 	RET
 
@@ -10167,12 +12481,12 @@ TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip706
+	JEQ     skip775
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step707:
+step776:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -10183,16 +12497,16 @@ step707:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step707
+	JL         step776
 	VZEROUPPER
 	RET
 
-skip706:
+skip775:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step708:
+step777:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -10201,7 +12515,7 @@ step708:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step708
+	JL        step777
 	VZEROUPPER
 	RET
 
@@ -10211,12 +12525,12 @@ TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip709
+	JEQ     skip778
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step710:
+step779:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -10231,16 +12545,16 @@ step710:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step710
+	JL         step779
 	VZEROUPPER
 	RET
 
-skip709:
+skip778:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step711:
+step780:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -10253,7 +12567,7 @@ step711:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step711
+	JL        step780
 	VZEROUPPER
 	RET
 
@@ -10263,12 +12577,12 @@ TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip712
+	JEQ     skip781
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step713:
+step782:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -10276,30 +12590,24 @@ step713:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step713
+	JL         step782
 	VZEROUPPER
 	RET
 
-skip712:
+skip781:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step714:
+step783:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step714
+	JL        step783
 	VZEROUPPER
 	RET
-
-DATA repeat0001000100010001<>+0(SB)/8, $0x0001000100010001
-DATA repeat0001000100010001<>+8(SB)/8, $0x0001000100010001
-DATA repeat0001000100010001<>+16(SB)/8, $0x0001000100010001
-DATA repeat0001000100010001<>+24(SB)/8, $0x0001000100010001
-GLOBL repeat0001000100010001<>(SB), RODATA|NOPTR, $32
 
 // func castInt8ToInt32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
@@ -10307,33 +12615,33 @@ TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip715
+	JEQ     skip784
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step716:
+step785:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step716
+	JL         step785
 	VZEROUPPER
 	RET
 
-skip715:
+skip784:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step717:
+step786:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step717
+	JL        step786
 	VZEROUPPER
 	RET
 
@@ -10343,33 +12651,33 @@ TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip718
+	JEQ     skip787
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step719:
+step788:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step719
+	JL         step788
 	VZEROUPPER
 	RET
 
-skip718:
+skip787:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step720:
+step789:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step720
+	JL        step789
 	VZEROUPPER
 	RET
 
@@ -10379,33 +12687,33 @@ TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip721
+	JEQ     skip790
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step722:
+step791:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step722
+	JL         step791
 	VZEROUPPER
 	RET
 
-skip721:
+skip790:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step723:
+step792:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step723
+	JL        step792
 	VZEROUPPER
 	RET
 
@@ -10415,33 +12723,33 @@ TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip724
+	JEQ     skip793
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step725:
+step794:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step725
+	JL         step794
 	VZEROUPPER
 	RET
 
-skip724:
+skip793:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step726:
+step795:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step726
+	JL        step795
 	VZEROUPPER
 	RET
 
@@ -10451,12 +12759,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip727
+	JEQ     skip796
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step728:
+step797:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -10465,23 +12773,23 @@ step728:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step728
+	JL         step797
 	VZEROUPPER
 	RET
 
-skip727:
+skip796:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step729:
+step798:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step729
+	JL      step798
 	VZEROUPPER
 	RET
 
@@ -10491,12 +12799,12 @@ TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip730
+	JEQ     skip799
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step731:
+step800:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -10504,22 +12812,22 @@ step731:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step731
+	JL         step800
 	VZEROUPPER
 	RET
 
-skip730:
+skip799:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step732:
+step801:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step732
+	JL        step801
 	VZEROUPPER
 	RET
 
@@ -10529,33 +12837,33 @@ TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip733
+	JEQ     skip802
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step734:
+step803:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step734
+	JL         step803
 	VZEROUPPER
 	RET
 
-skip733:
+skip802:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step735:
+step804:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step735
+	JL        step804
 	VZEROUPPER
 	RET
 
@@ -10565,33 +12873,33 @@ TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip736
+	JEQ     skip805
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step737:
+step806:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step737
+	JL         step806
 	VZEROUPPER
 	RET
 
-skip736:
+skip805:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step738:
+step807:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step738
+	JL        step807
 	VZEROUPPER
 	RET
 
@@ -10601,33 +12909,33 @@ TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip739
+	JEQ     skip808
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step740:
+step809:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step740
+	JL         step809
 	VZEROUPPER
 	RET
 
-skip739:
+skip808:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step741:
+step810:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step741
+	JL        step810
 	VZEROUPPER
 	RET
 
@@ -10637,33 +12945,33 @@ TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip742
+	JEQ     skip811
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step743:
+step812:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step743
+	JL         step812
 	VZEROUPPER
 	RET
 
-skip742:
+skip811:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step744:
+step813:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step744
+	JL        step813
 	VZEROUPPER
 	RET
 
@@ -10673,33 +12981,33 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip745
+	JEQ     skip814
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step746:
+step815:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step746
+	JL         step815
 	VZEROUPPER
 	RET
 
-skip745:
+skip814:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step747:
+step816:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step747
+	JL        step816
 	VZEROUPPER
 	RET
 
@@ -10709,33 +13017,33 @@ TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip748
+	JEQ     skip817
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step749:
+step818:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step749
+	JL         step818
 	VZEROUPPER
 	RET
 
-skip748:
+skip817:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step750:
+step819:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step750
+	JL        step819
 	VZEROUPPER
 	RET
 
@@ -10745,12 +13053,12 @@ TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip751
+	JEQ     skip820
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step752:
+step821:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -10758,30 +13066,24 @@ step752:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step752
+	JL         step821
 	VZEROUPPER
 	RET
 
-skip751:
+skip820:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step753:
+step822:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step753
+	JL        step822
 	VZEROUPPER
 	RET
-
-DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
-GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
 
 // func castInt8ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
@@ -10789,12 +13091,12 @@ TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip754
+	JEQ     skip823
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step755:
+step824:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -10803,31 +13105,25 @@ step755:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step755
+	JL         step824
 	VZEROUPPER
 	RET
 
-skip754:
+skip823:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step756:
+step825:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step756
+	JL        step825
 	VZEROUPPER
 	RET
-
-DATA repeat4338000000000000<>+0(SB)/8, $0x4338000000000000
-DATA repeat4338000000000000<>+8(SB)/8, $0x4338000000000000
-DATA repeat4338000000000000<>+16(SB)/8, $0x4338000000000000
-DATA repeat4338000000000000<>+24(SB)/8, $0x4338000000000000
-GLOBL repeat4338000000000000<>(SB), RODATA|NOPTR, $32
 
 // func castUint8ToFloat64AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
@@ -10835,12 +13131,12 @@ TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip757
+	JEQ     skip826
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step758:
+step827:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -10849,23 +13145,23 @@ step758:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step758
+	JL         step827
 	VZEROUPPER
 	RET
 
-skip757:
+skip826:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step759:
+step828:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step759
+	JL        step828
 	VZEROUPPER
 	RET
 
@@ -10875,12 +13171,12 @@ TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip760
+	JEQ     skip829
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step761:
+step830:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -10889,23 +13185,23 @@ step761:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step761
+	JL         step830
 	VZEROUPPER
 	RET
 
-skip760:
+skip829:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step762:
+step831:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step762
+	JL        step831
 	VZEROUPPER
 	RET
 
@@ -10915,12 +13211,12 @@ TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip763
+	JEQ     skip832
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step764:
+step833:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -10929,23 +13225,23 @@ step764:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step764
+	JL         step833
 	VZEROUPPER
 	RET
 
-skip763:
+skip832:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step765:
+step834:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step765
+	JL        step834
 	VZEROUPPER
 	RET
 
@@ -10955,12 +13251,12 @@ TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip766
+	JEQ     skip835
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step767:
+step836:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -10969,23 +13265,23 @@ step767:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step767
+	JL         step836
 	VZEROUPPER
 	RET
 
-skip766:
+skip835:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step768:
+step837:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step768
+	JL        step837
 	VZEROUPPER
 	RET
 
@@ -10995,12 +13291,12 @@ TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip769
+	JEQ     skip838
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step770:
+step839:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -11009,23 +13305,23 @@ step770:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step770
+	JL         step839
 	VZEROUPPER
 	RET
 
-skip769:
+skip838:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step771:
+step840:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step771
+	JL        step840
 	VZEROUPPER
 	RET
 
@@ -11035,12 +13331,12 @@ TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip772
+	JEQ     skip841
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step773:
+step842:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -11057,16 +13353,16 @@ step773:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step773
+	JL          step842
 	VZEROUPPER
 	RET
 
-skip772:
+skip841:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step774:
+step843:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -11081,7 +13377,7 @@ step774:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step774
+	JL          step843
 	VZEROUPPER
 	RET
 
@@ -11109,12 +13405,12 @@ TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip775
+	JEQ     skip844
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step776:
+step845:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -11129,16 +13425,16 @@ step776:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step776
+	JL          step845
 	VZEROUPPER
 	RET
 
-skip775:
+skip844:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step777:
+step846:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -11151,9 +13447,1153 @@ step777:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step777
+	JL          step846
 	VZEROUPPER
 	RET
+
+// func castBoolToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip847
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step848:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Y0
+	VPMINUD    repeat0000000100000001<>+0(SB), Y0, Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step848
+	VZEROUPPER
+	RET
+
+skip847:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step849:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step849
+	VZEROUPPER
+	RET
+
+// func castFloat32ToBoolAVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip850
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step851:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
+	VMOVUPS      (CX)(BX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step851
+	VZEROUPPER
+	RET
+
+skip850:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step852:
+	VMOVUPS      (CX)(BX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step852
+	VZEROUPPER
+	RET
+
+// func castInt8ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip853
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step854:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXBD  (CX)(BX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step854
+	VZEROUPPER
+	RET
+
+skip853:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step855:
+	VPMOVSXBD (CX)(BX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step855
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip856
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step857:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeatc3000000c3000000<>+0(SB), Y0, Y0
+	VMINPS       repeat42fe000042fe0000<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKSSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step857
+	VZEROUPPER
+	RET
+
+skip856:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step858:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeatc3000000c3000000<>+0(SB), Y0, Y0
+	VMINPS       repeat42fe000042fe0000<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKSSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step858
+	VZEROUPPER
+	RET
+
+DATA repeatc3000000c3000000<>+0(SB)/8, $0xc3000000c3000000
+DATA repeatc3000000c3000000<>+8(SB)/8, $0xc3000000c3000000
+DATA repeatc3000000c3000000<>+16(SB)/8, $0xc3000000c3000000
+DATA repeatc3000000c3000000<>+24(SB)/8, $0xc3000000c3000000
+GLOBL repeatc3000000c3000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat42fe000042fe0000<>+0(SB)/8, $0x42fe000042fe0000
+DATA repeat42fe000042fe0000<>+8(SB)/8, $0x42fe000042fe0000
+DATA repeat42fe000042fe0000<>+16(SB)/8, $0x42fe000042fe0000
+DATA repeat42fe000042fe0000<>+24(SB)/8, $0x42fe000042fe0000
+GLOBL repeat42fe000042fe0000<>(SB), RODATA|NOPTR, $32
+
+// func castUint8ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip859
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step860:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step860
+	VZEROUPPER
+	RET
+
+skip859:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step861:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step861
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip862
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step863:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
+	VMINPS       repeat437f0000437f0000<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step863
+	VZEROUPPER
+	RET
+
+skip862:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step864:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
+	VMINPS       repeat437f0000437f0000<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step864
+	VZEROUPPER
+	RET
+
+DATA repeat0000000000000000<>+0(SB)/8, $0x0000000000000000
+DATA repeat0000000000000000<>+8(SB)/8, $0x0000000000000000
+DATA repeat0000000000000000<>+16(SB)/8, $0x0000000000000000
+DATA repeat0000000000000000<>+24(SB)/8, $0x0000000000000000
+GLOBL repeat0000000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat437f0000437f0000<>+0(SB)/8, $0x437f0000437f0000
+DATA repeat437f0000437f0000<>+8(SB)/8, $0x437f0000437f0000
+DATA repeat437f0000437f0000<>+16(SB)/8, $0x437f0000437f0000
+DATA repeat437f0000437f0000<>+24(SB)/8, $0x437f0000437f0000
+GLOBL repeat437f0000437f0000<>(SB), RODATA|NOPTR, $32
+
+// func castInt16ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip865
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step866:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVSXWD  (CX)(BX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step866
+	VZEROUPPER
+	RET
+
+skip865:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step867:
+	VPMOVSXWD (CX)(BX*2), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step867
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip868
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step869:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeatc7000000c7000000<>+0(SB), Y0, Y0
+	VMINPS       repeat46fffe0046fffe00<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step869
+	VZEROUPPER
+	RET
+
+skip868:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step870:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeatc7000000c7000000<>+0(SB), Y0, Y0
+	VMINPS       repeat46fffe0046fffe00<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step870
+	VZEROUPPER
+	RET
+
+DATA repeatc7000000c7000000<>+0(SB)/8, $0xc7000000c7000000
+DATA repeatc7000000c7000000<>+8(SB)/8, $0xc7000000c7000000
+DATA repeatc7000000c7000000<>+16(SB)/8, $0xc7000000c7000000
+DATA repeatc7000000c7000000<>+24(SB)/8, $0xc7000000c7000000
+GLOBL repeatc7000000c7000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat46fffe0046fffe00<>+0(SB)/8, $0x46fffe0046fffe00
+DATA repeat46fffe0046fffe00<>+8(SB)/8, $0x46fffe0046fffe00
+DATA repeat46fffe0046fffe00<>+16(SB)/8, $0x46fffe0046fffe00
+DATA repeat46fffe0046fffe00<>+24(SB)/8, $0x46fffe0046fffe00
+GLOBL repeat46fffe0046fffe00<>(SB), RODATA|NOPTR, $32
+
+// func castUint16ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip871
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step872:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step872
+	VZEROUPPER
+	RET
+
+skip871:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step873:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step873
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip874
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step875:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
+	VMINPS       repeat477fff00477fff00<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step875
+	VZEROUPPER
+	RET
+
+skip874:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step876:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCMPPS       $0x07, Y0, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMAXPS       repeat0000000000000000<>+0(SB), Y0, Y0
+	VMINPS       repeat477fff00477fff00<>+0(SB), Y0, Y0
+	VCVTTPS2DQ   Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step876
+	VZEROUPPER
+	RET
+
+DATA repeat477fff00477fff00<>+0(SB)/8, $0x477fff00477fff00
+DATA repeat477fff00477fff00<>+8(SB)/8, $0x477fff00477fff00
+DATA repeat477fff00477fff00<>+16(SB)/8, $0x477fff00477fff00
+DATA repeat477fff00477fff00<>+24(SB)/8, $0x477fff00477fff00
+GLOBL repeat477fff00477fff00<>(SB), RODATA|NOPTR, $32
+
+// func castInt32ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip877
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step878:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTDQ2PS  (CX)(BX*4), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step878
+	VZEROUPPER
+	RET
+
+skip877:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step879:
+	VCVTDQ2PS (CX)(BX*4), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step879
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip880
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step881:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*4)
+	VMOVUPS    (CX)(BX*4), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
+	VBLENDVPS  Y2, repeat7fffffff7fffffff<>+0(SB), Y1, Y1
+	VCMPPS     $0x07, Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VBLENDVPS  Y0, Y1, Y2, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step881
+	VZEROUPPER
+	RET
+
+skip880:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step882:
+	VMOVUPS    (CX)(BX*4), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
+	VBLENDVPS  Y2, repeat7fffffff7fffffff<>+0(SB), Y1, Y1
+	VCMPPS     $0x07, Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VBLENDVPS  Y0, Y1, Y2, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step882
+	VZEROUPPER
+	RET
+
+DATA repeat4f0000004f000000<>+0(SB)/8, $0x4f0000004f000000
+DATA repeat4f0000004f000000<>+8(SB)/8, $0x4f0000004f000000
+DATA repeat4f0000004f000000<>+16(SB)/8, $0x4f0000004f000000
+DATA repeat4f0000004f000000<>+24(SB)/8, $0x4f0000004f000000
+GLOBL repeat4f0000004f000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA repeat7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA repeat7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA repeat7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL repeat7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func castFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, F16C, MMX+
+TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip883
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step884:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VCVTPH2PS  (CX)(BX*2), Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step884
+	VZEROUPPER
+	RET
+
+skip883:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step885:
+	VCVTPH2PS (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step885
+	VZEROUPPER
+	RET
+
+// func castFloat32ToFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, F16C, MMX+
+TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip886
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step887:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2048(AX)(BX*2)
+	VMOVUPS    (CX)(BX*4), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step887
+	VZEROUPPER
+	RET
+
+skip886:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step888:
+	VMOVUPS   (CX)(BX*4), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step888
+	VZEROUPPER
+	RET
+
+// func castBFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip889
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step890:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       $+8, BX
+	CMPQ       BX, DX
+	JL         step890
+	VZEROUPPER
+	RET
+
+skip889:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step891:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, DX
+	JL        step891
+	VZEROUPPER
+	RET
+
+// func castFloat32ToBFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip892
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step893:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*4), Y0
+	VMOVUPS      32(CX)(BX*4), Y1
+	VCMPPS       $0x03, Y1, Y0, Y2
+	VTESTPS      Y2, Y2
+	JEQ          skip895
+	VPSRLD       $0x10, Y0, Y2
+	VANDPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y3
+	VPADDD       Y2, Y3, Y2
+	VORPS        repeat0040000000400000<>+0(SB), Y0, Y3
+	VCMPPS       $0x07, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPACKUSDW    X2, X0, X2
+	VMOVUPS      X2, (AX)(BX*2)
+	VPSRLD       $0x10, Y1, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y1, Y2
+	VPADDD       Y0, Y2, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y1, Y2
+	VCMPPS       $0x07, Y1, Y1, Y1
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, 16(AX)(BX*2)
+	JMP          done894
+
+skip895:
+	VPSRLD    $0x10, Y0, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
+	VPADDD    Y2, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y1, Y1
+	VPADDD    Y2, Y1, Y1
+	VPSRLD    $0x10, Y1, Y1
+	VPACKUSDW Y1, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+
+done894:
+	ADDQ $+16, BX
+	CMPQ BX, DX
+	JL   step893
+	VZEROUPPER
+	RET
+
+skip892:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step896:
+	VMOVUPS      (CX)(BX*4), Y0
+	VMOVUPS      32(CX)(BX*4), Y1
+	VCMPPS       $0x03, Y1, Y0, Y2
+	VTESTPS      Y2, Y2
+	JEQ          skip898
+	VPSRLD       $0x10, Y0, Y2
+	VANDPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y0, Y3
+	VPADDD       Y2, Y3, Y2
+	VORPS        repeat0040000000400000<>+0(SB), Y0, Y3
+	VCMPPS       $0x07, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPACKUSDW    X2, X0, X2
+	VMOVUPS      X2, (AX)(BX*2)
+	VPSRLD       $0x10, Y1, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y1, Y2
+	VPADDD       Y0, Y2, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y1, Y2
+	VCMPPS       $0x07, Y1, Y1, Y1
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, 16(AX)(BX*2)
+	JMP          done897
+
+skip898:
+	VPSRLD    $0x10, Y0, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
+	VPADDD    Y2, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
+	VPADDD    repeat00007fff00007fff<>+0(SB), Y1, Y1
+	VPADDD    Y2, Y1, Y1
+	VPSRLD    $0x10, Y1, Y1
+	VPACKUSDW Y1, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*2)
+
+done897:
+	ADDQ $+16, BX
+	CMPQ BX, DX
+	JL   step896
+	VZEROUPPER
+	RET
+
+DATA repeat00007fff00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA repeat00007fff00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA repeat00007fff00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA repeat00007fff00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL repeat00007fff00007fff<>(SB), RODATA|NOPTR, $32
+
+DATA repeat0040000000400000<>+0(SB)/8, $0x0040000000400000
+DATA repeat0040000000400000<>+8(SB)/8, $0x0040000000400000
+DATA repeat0040000000400000<>+16(SB)/8, $0x0040000000400000
+DATA repeat0040000000400000<>+24(SB)/8, $0x0040000000400000
+GLOBL repeat0040000000400000<>(SB), RODATA|NOPTR, $32
+
+// func castFloat64ToFloat32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip899
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step900:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*4)
+	VCVTPD2PSY  (CX)(BX*8), X0
+	VCVTPD2PSY  32(CX)(BX*8), X1
+	VINSERTF128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y0, (AX)(BX*4)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step900
+	VZEROUPPER
+	RET
+
+skip899:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step901:
+	VCVTPD2PSY  (CX)(BX*8), X0
+	VCVTPD2PSY  32(CX)(BX*8), X1
+	VINSERTF128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y0, (AX)(BX*4)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step901
+	VZEROUPPER
+	RET
+
+// func castFloat32ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip902
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step903:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
+	VMOVUPS      (CX)(BX*4), Y0
+	VCVTPS2PD    X0, Y1
+	VMOVUPS      Y1, (AX)(BX*8)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPS      Y0, 32(AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step903
+	VZEROUPPER
+	RET
+
+skip902:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step904:
+	VMOVUPS      (CX)(BX*4), Y0
+	VCVTPS2PD    X0, Y1
+	VMOVUPS      Y1, (AX)(BX*8)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPS      Y0, 32(AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step904
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip905
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step906:
+	PREFETCHT0  2048(CX)(BX*8)
+	PREFETCHT0  2048(AX)(BX*2)
+	VMOVUPS     (CX)(BX*8), Y0
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS       Y1, Y0, Y0
+	VANDPS      repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS     32(CX)(BX*8), Y1
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS       Y3, Y1, Y1
+	VANDPS      repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY  Y0, X2
+	VCVTPD2PSY  Y1, X0
+	VINSERTF128 $0x01, X0, Y2, Y2
+	VCVTPS2PH   $0x00, Y2, X0
+	VMOVUPS     X0, (AX)(BX*2)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step906
+	VZEROUPPER
+	RET
+
+skip905:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step907:
+	VMOVUPS     (CX)(BX*8), Y0
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS       Y1, Y0, Y0
+	VANDPS      repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS     32(CX)(BX*8), Y1
+	VANDPS      repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ      repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS       Y3, Y1, Y1
+	VANDPS      repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY  Y0, X2
+	VCVTPD2PSY  Y1, X0
+	VINSERTF128 $0x01, X0, Y2, Y2
+	VCVTPS2PH   $0x00, Y2, X0
+	VMOVUPS     X0, (AX)(BX*2)
+	ADDQ        $+8, BX
+	CMPQ        BX, DX
+	JL          step907
+	VZEROUPPER
+	RET
+
+DATA repeat0000007fffffffff<>+0(SB)/8, $0x0000007fffffffff
+DATA repeat0000007fffffffff<>+8(SB)/8, $0x0000007fffffffff
+DATA repeat0000007fffffffff<>+16(SB)/8, $0x0000007fffffffff
+DATA repeat0000007fffffffff<>+24(SB)/8, $0x0000007fffffffff
+GLOBL repeat0000007fffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA repeatffffff8000000000<>+0(SB)/8, $0xffffff8000000000
+DATA repeatffffff8000000000<>+8(SB)/8, $0xffffff8000000000
+DATA repeatffffff8000000000<>+16(SB)/8, $0xffffff8000000000
+DATA repeatffffff8000000000<>+24(SB)/8, $0xffffff8000000000
+GLOBL repeatffffff8000000000<>(SB), RODATA|NOPTR, $32
+
+// func castFloat64ToBFloat16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip908
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step909:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*2)
+	VMOVUPS      (CX)(BX*8), Y0
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VANDPS       repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(CX)(BX*8), Y1
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS        Y3, Y1, Y1
+	VANDPS       repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY   Y0, X2
+	VCVTPD2PSY   Y1, X0
+	VINSERTF128  $0x01, X0, Y2, Y2
+	VPSRLD       $0x10, Y2, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y1
+	VPADDD       Y0, Y1, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y2, Y1
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step909
+	VZEROUPPER
+	RET
+
+skip908:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step910:
+	VMOVUPS      (CX)(BX*8), Y0
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VANDPS       repeatffffff8000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(CX)(BX*8), Y1
+	VANDPS       repeat0000007fffffffff<>+0(SB), Y1, Y3
+	VPADDQ       repeat0000007fffffffff<>+0(SB), Y3, Y3
+	VORPS        Y3, Y1, Y1
+	VANDPS       repeatffffff8000000000<>+0(SB), Y1, Y1
+	VCVTPD2PSY   Y0, X2
+	VCVTPD2PSY   Y1, X0
+	VINSERTF128  $0x01, X0, Y2, Y2
+	VPSRLD       $0x10, Y2, Y0
+	VANDPS       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPADDD       repeat00007fff00007fff<>+0(SB), Y2, Y1
+	VPADDD       Y0, Y1, Y0
+	VORPS        repeat0040000000400000<>+0(SB), Y2, Y1
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step910
+	VZEROUPPER
+	RET
+
+// func castInt64ToBoolAVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip911
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step912:
+	PREFETCHT0   2048(CX)(BX*8)
+	PREFETCHT0   2048(AX)(BX*1)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VPCMPEQQ     (CX)(BX*8), Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VPCMPEQQ     32(CX)(BX*8), Y0, Y4
+	VBLENDVPS    Y4, Y0, Y1, Y0
+	VCVTPD2PSY   Y2, X3
+	VCVTPD2PSY   Y0, X0
+	VINSERTF128  $0x01, X0, Y3, Y3
+	VXORPS       Y0, Y0, Y0
+	VCMPPS       $0x04, Y0, Y3, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step912
+	VZEROUPPER
+	RET
+
+skip911:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step913:
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VPCMPEQQ     (CX)(BX*8), Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VPCMPEQQ     32(CX)(BX*8), Y0, Y4
+	VBLENDVPS    Y4, Y0, Y1, Y0
+	VCVTPD2PSY   Y2, X3
+	VCVTPD2PSY   Y0, X0
+	VINSERTF128  $0x01, X0, Y3, Y3
+	VXORPS       Y0, Y0, Y0
+	VCMPPS       $0x04, Y0, Y3, Y0
+	VPSRLD       $0x1f, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step913
+	VZEROUPPER
+	RET
+
+DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
+GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
 // func runExpFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -11163,7 +14603,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip778
+	JEQ          skip914
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11174,9 +14614,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip779
+	JLE          skip915
 
-step780:
+step916:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11200,11 +14640,11 @@ step780:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step780
+	JL           step916
 
-skip779:
+skip915:
 	CMPQ         BX, DX
-	JEQ          skip781
+	JEQ          skip917
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11227,11 +14667,11 @@ skip779:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip781:
+skip917:
 	VZEROUPPER
 	RET
 
-skip778:
+skip914:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11242,9 +14682,9 @@ skip778:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip782
+	JLE          skip918
 
-step783:
+step919:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11268,11 +14708,11 @@ step783:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step783
+	JL           step919
 
-skip782:
+skip918:
 	CMPQ         BX, DX
-	JEQ          skip784
+	JEQ          skip920
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11295,7 +14735,7 @@ skip782:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip784:
+skip920:
 	VZEROUPPER
 	RET
 
@@ -11385,7 +14825,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip785
+	JEQ          skip921
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11396,9 +14836,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip786
+	JLE          skip922
 
-step787:
+step923:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11423,11 +14863,11 @@ step787:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step787
+	JL           step923
 
-skip786:
+skip922:
 	CMPQ         BX, DX
-	JEQ          skip788
+	JEQ          skip924
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11451,11 +14891,11 @@ skip786:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip788:
+skip924:
 	VZEROUPPER
 	RET
 
-skip785:
+skip921:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11466,9 +14906,9 @@ skip785:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip789
+	JLE          skip925
 
-step790:
+step926:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -11493,11 +14933,11 @@ step790:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step790
+	JL           step926
 
-skip789:
+skip925:
 	CMPQ         BX, DX
-	JEQ          skip791
+	JEQ          skip927
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -11521,7 +14961,7 @@ skip789:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip791:
+skip927:
 	VZEROUPPER
 	RET
 
@@ -11570,16 +15010,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip792
+	JEQ          skip928
 	CMPQ         SI, $0x08
-	JGE          skip793
+	JGE          skip929
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat794:
+repeat930:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -11588,51 +15028,51 @@ repeat794:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat794
+	JNZ        repeat930
 	VZEROUPPER
 	RET
 
-skip793:
+skip929:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat795:
+repeat931:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip796
+	JLE        skip932
 
-step797:
+step933:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step797
+	JL         step933
 
-skip796:
+skip932:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat795
+	JNZ     repeat931
 	VZEROUPPER
 	RET
 
-skip792:
+skip928:
 	CMPQ         SI, $0x08
-	JGE          skip798
+	JGE          skip934
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat799:
+repeat935:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -11640,36 +15080,36 @@ repeat799:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat799
+	JNZ        repeat935
 	VZEROUPPER
 	RET
 
-skip798:
+skip934:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat800:
+repeat936:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip801
+	JLE     skip937
 
-step802:
+step938:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step802
+	JL      step938
 
-skip801:
+skip937:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat800
+	JNZ     repeat936
 	VZEROUPPER
 	RET
 
@@ -11681,7 +15121,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip803
+	JEQ          skip939
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11693,9 +15133,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip804
+	JLE          skip940
 
-step805:
+step941:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -11725,11 +15165,11 @@ step805:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step805
+	JL           step941
 
-skip804:
+skip940:
 	CMPQ         BX, DX
-	JEQ          skip806
+	JEQ          skip942
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -11758,11 +15198,11 @@ skip804:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip806:
+skip942:
 	VZEROUPPER
 	RET
 
-skip803:
+skip939:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11774,9 +15214,9 @@ skip803:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip807
+	JLE          skip943
 
-step808:
+step944:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -11806,11 +15246,11 @@ step808:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step808
+	JL           step944
 
-skip807:
+skip943:
 	CMPQ         BX, DX
-	JEQ          skip809
+	JEQ          skip945
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -11839,7 +15279,7 @@ skip807:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip809:
+skip945:
 	VZEROUPPER
 	RET
 
@@ -11959,7 +15399,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip810
+	JEQ          skip946
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -11971,9 +15411,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip811
+	JLE          skip947
 
-step812:
+step948:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -12001,11 +15441,11 @@ step812:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step812
+	JL           step948
 
-skip811:
+skip947:
 	CMPQ         BX, DX
-	JEQ          skip813
+	JEQ          skip949
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -12032,11 +15472,11 @@ skip811:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip813:
+skip949:
 	VZEROUPPER
 	RET
 
-skip810:
+skip946:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -12048,9 +15488,9 @@ skip810:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip814
+	JLE          skip950
 
-step815:
+step951:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -12078,11 +15518,11 @@ step815:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step815
+	JL           step951
 
-skip814:
+skip950:
 	CMPQ         BX, DX
-	JEQ          skip816
+	JEQ          skip952
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -12109,7 +15549,7 @@ skip814:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip816:
+skip952:
 	VZEROUPPER
 	RET
 
@@ -12182,9 +15622,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip817
+	JEQ          skip953
 	CMPQ         SI, $0x04
-	JGE          skip818
+	JGE          skip954
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -12192,7 +15632,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat819:
+repeat955:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -12201,44 +15641,44 @@ repeat819:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat819
+	JNZ        repeat955
 	VZEROUPPER
 	RET
 
-skip818:
+skip954:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat820:
+repeat956:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip821
+	JLE        skip957
 
-step822:
+step958:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step822
+	JL         step958
 
-skip821:
+skip957:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat820
+	JNZ     repeat956
 	VZEROUPPER
 	RET
 
-skip817:
+skip953:
 	CMPQ         SI, $0x04
-	JGE          skip823
+	JGE          skip959
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -12246,7 +15686,7 @@ skip817:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat824:
+repeat960:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -12254,36 +15694,36 @@ repeat824:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat824
+	JNZ        repeat960
 	VZEROUPPER
 	RET
 
-skip823:
+skip959:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat825:
+repeat961:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip826
+	JLE     skip962
 
-step827:
+step963:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step827
+	JL      step963
 
-skip826:
+skip962:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat825
+	JNZ     repeat961
 	VZEROUPPER
 	RET
 
@@ -12298,12 +15738,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip828
+	JEQ       skip964
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip829
+	JLE       skip965
 
-step830:
+step966:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -12329,9 +15769,9 @@ step830:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step830
+	JL           step966
 
-skip829:
+skip965:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12355,12 +15795,12 @@ skip829:
 	VZEROUPPER
 	RET
 
-skip828:
+skip964:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip831
+	JLE   skip967
 
-step832:
+step968:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -12384,9 +15824,9 @@ step832:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step832
+	JL           step968
 
-skip831:
+skip967:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12422,12 +15862,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip833
+	JEQ       skip969
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip834
+	JLE       skip970
 
-step835:
+step971:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -12463,9 +15903,9 @@ step835:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step835
+	JL           step971
 
-skip834:
+skip970:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12498,12 +15938,12 @@ skip834:
 	VZEROUPPER
 	RET
 
-skip833:
+skip969:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip836
+	JLE   skip972
 
-step837:
+step973:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -12537,9 +15977,9 @@ step837:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step837
+	JL           step973
 
-skip836:
+skip972:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -12590,24 +16030,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip838
+	JLE          skip974
 
-step839:
+step975:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat840:
+repeat976:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat840
+	JNZ     repeat976
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat841:
+repeat977:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -12631,40 +16071,40 @@ repeat841:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat841
+	JNZ          repeat977
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat842:
+repeat978:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat842
+	JNZ     repeat978
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step839
+	JL      step975
 
-skip838:
+skip974:
 	CMPQ       BX, DX
-	JEQ        skip843
+	JEQ        skip979
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat844:
+repeat980:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat844
+	JNZ        repeat980
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat845:
+repeat981:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -12688,20 +16128,20 @@ repeat845:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat845
+	JNZ          repeat981
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat846:
+repeat982:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat846
+	JNZ        repeat982
 
-skip843:
+skip979:
 	VZEROUPPER
 	RET
 
@@ -12719,33 +16159,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip847
+	JEQ          skip983
 	MOVQ         rows+16(FP), SI
 
-repeat848:
+repeat984:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip849
+	JLE     skip985
 
-step850:
+step986:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step850
+	JL         step986
 
-skip849:
+skip985:
 	CMPQ       BX, DX
-	JEQ        skip851
+	JEQ        skip987
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip851:
+skip987:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -12754,56 +16194,56 @@ skip851:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip852
+	JLE        skip988
 
-step853:
+step989:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step853
+	JL      step989
 
-skip852:
+skip988:
 	CMPQ       BX, DX
-	JEQ        skip854
+	JEQ        skip990
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip854:
+skip990:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat848
+	JNZ  repeat984
 	VZEROUPPER
 	RET
 
-skip847:
+skip983:
 	MOVQ rows+16(FP), SI
 
-repeat855:
+repeat991:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip856
+	JLE     skip992
 
-step857:
+step993:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step857
+	JL      step993
 
-skip856:
+skip992:
 	CMPQ       BX, DX
-	JEQ        skip858
+	JEQ        skip994
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip858:
+skip994:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -12812,28 +16252,28 @@ skip858:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip859
+	JLE        skip995
 
-step860:
+step996:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step860
+	JL      step996
 
-skip859:
+skip995:
 	CMPQ       BX, DX
-	JEQ        skip861
+	JEQ        skip997
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip861:
+skip997:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat855
+	JNZ  repeat991
 	VZEROUPPER
 	RET
 
@@ -12859,13 +16299,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat862:
+repeat998:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip863
+	JLE    skip999
 
-step864:
+step1000:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -12873,18 +16313,18 @@ step864:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step864
+	JL           step1000
 
-skip863:
+skip999:
 	CMPQ         BX, DX
-	JEQ          skip865
+	JEQ          skip1001
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip865:
+skip1001:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -12894,28 +16334,28 @@ skip865:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip866
+	JLE          skip1002
 
-step867:
+step1003:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step867
+	JL      step1003
 
-skip866:
+skip1002:
 	CMPQ       BX, DX
-	JEQ        skip868
+	JEQ        skip1004
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip868:
+skip1004:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat862
+	JNZ  repeat998
 	VZEROUPPER
 	RET
 
@@ -12937,34 +16377,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat869:
+repeat1005:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip870
+	JLE          skip1006
 
-step871:
+step1007:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step871
+	JL      step1007
 
-skip870:
+skip1006:
 	CMPQ       SI, BX
-	JEQ        skip872
+	JEQ        skip1008
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip872:
+skip1008:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat869
+	JNZ  repeat1005
 	VZEROUPPER
 	RET
 
@@ -12983,15 +16423,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip873
+	JEQ          skip1009
 	MOVQ         rows+16(FP), DI
 
-repeat874:
+repeat1010:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip875
+	JLE   skip1011
 
-step876:
+step1012:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -13001,11 +16441,11 @@ step876:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step876
+	JL         step1012
 
-skip875:
+skip1011:
 	CMPQ       SI, BX
-	JEQ        skip877
+	JEQ        skip1013
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -13014,22 +16454,22 @@ skip875:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip877:
+skip1013:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat874
+	JNZ  repeat1010
 	VZEROUPPER
 	RET
 
-skip873:
+skip1009:
 	MOVQ rows+16(FP), DI
 
-repeat878:
+repeat1014:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip879
+	JLE   skip1015
 
-step880:
+step1016:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -13038,11 +16478,11 @@ step880:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step880
+	JL        step1016
 
-skip879:
+skip1015:
 	CMPQ       SI, BX
-	JEQ        skip881
+	JEQ        skip1017
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -13050,10 +16490,10 @@ skip879:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip881:
+skip1017:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat878
+	JNZ  repeat1014
 	VZEROUPPER
 	RET
 
@@ -13061,9 +16501,9 @@ skip881:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip882
+	JLT          skip1018
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip883
+	JEQ          skip1019
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13079,7 +16519,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat884:
+repeat1020:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13091,9 +16531,9 @@ repeat884:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip885
+	JLE          skip1021
 
-step886:
+step1022:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13104,11 +16544,11 @@ step886:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step886
+	JL         step1022
 
-skip885:
+skip1021:
 	CMPQ       DX, CX
-	JEQ        skip887
+	JEQ        skip1023
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13118,15 +16558,15 @@ skip885:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip887:
+skip1023:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat884
+	JNZ  repeat1020
 	VZEROUPPER
 	RET
 
-skip883:
+skip1019:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13142,7 +16582,7 @@ skip883:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat888:
+repeat1024:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13154,9 +16594,9 @@ repeat888:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip889
+	JLE          skip1025
 
-step890:
+step1026:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13167,11 +16607,11 @@ step890:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step890
+	JL         step1026
 
-skip889:
+skip1025:
 	CMPQ       DX, CX
-	JEQ        skip891
+	JEQ        skip1027
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13181,17 +16621,17 @@ skip889:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip891:
+skip1027:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat888
+	JNZ  repeat1024
 	VZEROUPPER
 	RET
 
-skip882:
+skip1018:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip892
+	JNE          skip1028
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13205,7 +16645,7 @@ skip882:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat893:
+repeat1029:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13225,13 +16665,13 @@ repeat893:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat893
+	JNZ          repeat1029
 	VZEROUPPER
 	RET
 
-skip892:
+skip1028:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip894
+	JNE          skip1030
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13245,7 +16685,7 @@ skip892:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat895:
+repeat1031:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13265,13 +16705,13 @@ repeat895:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat895
+	JNZ          repeat1031
 	VZEROUPPER
 	RET
 
-skip894:
+skip1030:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip896
+	JNE          skip1032
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13285,7 +16725,7 @@ skip894:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat897:
+repeat1033:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13305,11 +16745,11 @@ repeat897:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat897
+	JNZ            repeat1033
 	VZEROUPPER
 	RET
 
-skip896:
+skip1032:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13321,9 +16761,9 @@ skip896:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip898
+	JLE          skip1034
 
-step899:
+step1035:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13335,7 +16775,7 @@ step899:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat900:
+repeat1036:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13355,14 +16795,14 @@ repeat900:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat900
+	JNZ          repeat1036
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step899
+	JL           step1035
 
-skip898:
+skip1034:
 	CMPQ         DX, CX
-	JEQ          skip901
+	JEQ          skip1037
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13374,7 +16814,7 @@ skip898:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat902:
+repeat1038:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13394,9 +16834,9 @@ repeat902:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat902
+	JNZ          repeat1038
 
-skip901:
+skip1037:
 	VZEROUPPER
 	RET
 
@@ -13415,15 +16855,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip903
+	JEQ          skip1039
 	MOVQ         rows+16(FP), DI
 
-repeat904:
+repeat1040:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip905
+	JLE   skip1041
 
-step906:
+step1042:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -13433,11 +16873,11 @@ step906:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step906
+	JL         step1042
 
-skip905:
+skip1041:
 	CMPQ       SI, BX
-	JEQ        skip907
+	JEQ        skip1043
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -13446,22 +16886,22 @@ skip905:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip907:
+skip1043:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat904
+	JNZ  repeat1040
 	VZEROUPPER
 	RET
 
-skip903:
+skip1039:
 	MOVQ rows+16(FP), DI
 
-repeat908:
+repeat1044:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip909
+	JLE   skip1045
 
-step910:
+step1046:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -13470,11 +16910,11 @@ step910:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step910
+	JL        step1046
 
-skip909:
+skip1045:
 	CMPQ       SI, BX
-	JEQ        skip911
+	JEQ        skip1047
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -13482,10 +16922,10 @@ skip909:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip911:
+skip1047:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat908
+	JNZ  repeat1044
 	VZEROUPPER
 	RET
 
@@ -13493,9 +16933,9 @@ skip911:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip912
+	JLT          skip1048
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip913
+	JEQ          skip1049
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13511,7 +16951,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat914:
+repeat1050:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13523,9 +16963,9 @@ repeat914:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip915
+	JLE          skip1051
 
-step916:
+step1052:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13536,11 +16976,11 @@ step916:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step916
+	JL         step1052
 
-skip915:
+skip1051:
 	CMPQ       DX, CX
-	JEQ        skip917
+	JEQ        skip1053
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13550,15 +16990,15 @@ skip915:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip917:
+skip1053:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat914
+	JNZ  repeat1050
 	VZEROUPPER
 	RET
 
-skip913:
+skip1049:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13574,7 +17014,7 @@ skip913:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat918:
+repeat1054:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13586,9 +17026,9 @@ repeat918:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip919
+	JLE          skip1055
 
-step920:
+step1056:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -13599,11 +17039,11 @@ step920:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step920
+	JL         step1056
 
-skip919:
+skip1055:
 	CMPQ       DX, CX
-	JEQ        skip921
+	JEQ        skip1057
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -13613,17 +17053,17 @@ skip919:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip921:
+skip1057:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat918
+	JNZ  repeat1054
 	VZEROUPPER
 	RET
 
-skip912:
+skip1048:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip922
+	JNE          skip1058
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13637,7 +17077,7 @@ skip912:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat923:
+repeat1059:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13657,13 +17097,13 @@ repeat923:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat923
+	JNZ          repeat1059
 	VZEROUPPER
 	RET
 
-skip922:
+skip1058:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip924
+	JNE          skip1060
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13677,7 +17117,7 @@ skip922:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat925:
+repeat1061:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13697,13 +17137,13 @@ repeat925:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat925
+	JNZ          repeat1061
 	VZEROUPPER
 	RET
 
-skip924:
+skip1060:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip926
+	JNE          skip1062
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -13717,7 +17157,7 @@ skip924:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat927:
+repeat1063:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -13737,11 +17177,11 @@ repeat927:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat927
+	JNZ            repeat1063
 	VZEROUPPER
 	RET
 
-skip926:
+skip1062:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13753,9 +17193,9 @@ skip926:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip928
+	JLE          skip1064
 
-step929:
+step1065:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -13767,7 +17207,7 @@ step929:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat930:
+repeat1066:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -13787,14 +17227,14 @@ repeat930:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat930
+	JNZ          repeat1066
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step929
+	JL           step1065
 
-skip928:
+skip1064:
 	CMPQ         DX, CX
-	JEQ          skip931
+	JEQ          skip1067
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -13806,7 +17246,7 @@ skip928:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat932:
+repeat1068:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13826,9 +17266,9 @@ repeat932:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat932
+	JNZ          repeat1068
 
-skip931:
+skip1067:
 	VZEROUPPER
 	RET
 
@@ -13848,15 +17288,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip933
+	JEQ          skip1069
 	MOVQ         rows+16(FP), DI
 
-repeat934:
+repeat1070:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip935
+	JLE   skip1071
 
-step936:
+step1072:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -13864,11 +17304,11 @@ step936:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step936
+	JL         step1072
 
-skip935:
+skip1071:
 	CMPQ       SI, BX
-	JEQ        skip937
+	JEQ        skip1073
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -13876,22 +17316,22 @@ skip935:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip937:
+skip1073:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat934
+	JNZ  repeat1070
 	VZEROUPPER
 	RET
 
-skip933:
+skip1069:
 	MOVQ rows+16(FP), DI
 
-repeat938:
+repeat1074:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip939
+	JLE   skip1075
 
-step940:
+step1076:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -13899,11 +17339,11 @@ step940:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step940
+	JL         step1076
 
-skip939:
+skip1075:
 	CMPQ       SI, BX
-	JEQ        skip941
+	JEQ        skip1077
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -13911,10 +17351,10 @@ skip939:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip941:
+skip1077:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat938
+	JNZ  repeat1074
 	VZEROUPPER
 	RET
 
@@ -13922,9 +17362,9 @@ skip941:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip942
+	JLT          skip1078
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip943
+	JEQ          skip1079
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -13941,7 +17381,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat944:
+repeat1080:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -13953,9 +17393,9 @@ repeat944:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip945
+	JLE          skip1081
 
-step946:
+step1082:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -13964,11 +17404,11 @@ step946:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step946
+	JL         step1082
 
-skip945:
+skip1081:
 	CMPQ       DX, CX
-	JEQ        skip947
+	JEQ        skip1083
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -13977,15 +17417,15 @@ skip945:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip947:
+skip1083:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat944
+	JNZ  repeat1080
 	VZEROUPPER
 	RET
 
-skip943:
+skip1079:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14002,7 +17442,7 @@ skip943:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat948:
+repeat1084:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14014,9 +17454,9 @@ repeat948:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip949
+	JLE          skip1085
 
-step950:
+step1086:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -14025,11 +17465,11 @@ step950:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step950
+	JL         step1086
 
-skip949:
+skip1085:
 	CMPQ       DX, CX
-	JEQ        skip951
+	JEQ        skip1087
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -14038,17 +17478,17 @@ skip949:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip951:
+skip1087:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat948
+	JNZ  repeat1084
 	VZEROUPPER
 	RET
 
-skip942:
+skip1078:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip952
+	JNE          skip1088
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14062,7 +17502,7 @@ skip942:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat953:
+repeat1089:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14081,13 +17521,13 @@ repeat953:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat953
+	JNZ          repeat1089
 	VZEROUPPER
 	RET
 
-skip952:
+skip1088:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip954
+	JNE          skip1090
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14101,7 +17541,7 @@ skip952:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat955:
+repeat1091:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14120,11 +17560,11 @@ repeat955:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat955
+	JNZ          repeat1091
 	VZEROUPPER
 	RET
 
-skip954:
+skip1090:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14137,9 +17577,9 @@ skip954:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip956
+	JLE          skip1092
 
-step957:
+step1093:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -14151,7 +17591,7 @@ step957:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat958:
+repeat1094:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14169,14 +17609,14 @@ repeat958:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat958
+	JNZ          repeat1094
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step957
+	JL           step1093
 
-skip956:
+skip1092:
 	CMPQ         DX, CX
-	JEQ          skip959
+	JEQ          skip1095
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -14188,7 +17628,7 @@ skip956:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat960:
+repeat1096:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14207,9 +17647,9 @@ repeat960:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat960
+	JNZ          repeat1096
 
-skip959:
+skip1095:
 	VZEROUPPER
 	RET
 
@@ -14229,15 +17669,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip961
+	JEQ          skip1097
 	MOVQ         rows+16(FP), DI
 
-repeat962:
+repeat1098:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip963
+	JLE   skip1099
 
-step964:
+step1100:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -14247,11 +17687,11 @@ step964:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step964
+	JL         step1100
 
-skip963:
+skip1099:
 	CMPQ       SI, BX
-	JEQ        skip965
+	JEQ        skip1101
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -14260,22 +17700,22 @@ skip963:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip965:
+skip1101:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat962
+	JNZ  repeat1098
 	VZEROUPPER
 	RET
 
-skip961:
+skip1097:
 	MOVQ rows+16(FP), DI
 
-repeat966:
+repeat1102:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip967
+	JLE   skip1103
 
-step968:
+step1104:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -14284,11 +17724,11 @@ step968:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step968
+	JL        step1104
 
-skip967:
+skip1103:
 	CMPQ       SI, BX
-	JEQ        skip969
+	JEQ        skip1105
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -14296,10 +17736,10 @@ skip967:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip969:
+skip1105:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat966
+	JNZ  repeat1102
 	VZEROUPPER
 	RET
 
@@ -14307,9 +17747,9 @@ skip969:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip970
+	JLT          skip1106
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip971
+	JEQ          skip1107
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14326,7 +17766,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat972:
+repeat1108:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14338,9 +17778,9 @@ repeat972:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip973
+	JLE          skip1109
 
-step974:
+step1110:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14351,11 +17791,11 @@ step974:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step974
+	JL         step1110
 
-skip973:
+skip1109:
 	CMPQ       DX, CX
-	JEQ        skip975
+	JEQ        skip1111
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14365,15 +17805,15 @@ skip973:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip975:
+skip1111:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat972
+	JNZ  repeat1108
 	VZEROUPPER
 	RET
 
-skip971:
+skip1107:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14390,7 +17830,7 @@ skip971:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat976:
+repeat1112:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14402,9 +17842,9 @@ repeat976:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip977
+	JLE          skip1113
 
-step978:
+step1114:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14415,11 +17855,11 @@ step978:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step978
+	JL         step1114
 
-skip977:
+skip1113:
 	CMPQ       DX, CX
-	JEQ        skip979
+	JEQ        skip1115
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14429,17 +17869,17 @@ skip977:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip979:
+skip1115:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat976
+	JNZ  repeat1112
 	VZEROUPPER
 	RET
 
-skip970:
+skip1106:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip980
+	JNE          skip1116
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14453,7 +17893,7 @@ skip970:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat981:
+repeat1117:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14473,13 +17913,13 @@ repeat981:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat981
+	JNZ          repeat1117
 	VZEROUPPER
 	RET
 
-skip980:
+skip1116:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip982
+	JNE          skip1118
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14493,7 +17933,7 @@ skip980:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat983:
+repeat1119:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14513,11 +17953,11 @@ repeat983:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat983
+	JNZ            repeat1119
 	VZEROUPPER
 	RET
 
-skip982:
+skip1118:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14530,9 +17970,9 @@ skip982:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip984
+	JLE          skip1120
 
-step985:
+step1121:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14544,7 +17984,7 @@ step985:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat986:
+repeat1122:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14564,14 +18004,14 @@ repeat986:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat986
+	JNZ          repeat1122
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step985
+	JL           step1121
 
-skip984:
+skip1120:
 	CMPQ         DX, CX
-	JEQ          skip987
+	JEQ          skip1123
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14583,7 +18023,7 @@ skip984:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat988:
+repeat1124:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14603,9 +18043,9 @@ repeat988:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat988
+	JNZ          repeat1124
 
-skip987:
+skip1123:
 	VZEROUPPER
 	RET
 
@@ -14625,15 +18065,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip989
+	JEQ          skip1125
 	MOVQ         rows+16(FP), DI
 
-repeat990:
+repeat1126:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip991
+	JLE   skip1127
 
-step992:
+step1128:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -14643,11 +18083,11 @@ step992:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step992
+	JL         step1128
 
-skip991:
+skip1127:
 	CMPQ       SI, BX
-	JEQ        skip993
+	JEQ        skip1129
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -14656,22 +18096,22 @@ skip991:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip993:
+skip1129:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat990
+	JNZ  repeat1126
 	VZEROUPPER
 	RET
 
-skip989:
+skip1125:
 	MOVQ rows+16(FP), DI
 
-repeat994:
+repeat1130:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip995
+	JLE   skip1131
 
-step996:
+step1132:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -14680,11 +18120,11 @@ step996:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step996
+	JL        step1132
 
-skip995:
+skip1131:
 	CMPQ       SI, BX
-	JEQ        skip997
+	JEQ        skip1133
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -14692,10 +18132,10 @@ skip995:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip997:
+skip1133:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat994
+	JNZ  repeat1130
 	VZEROUPPER
 	RET
 
@@ -14703,9 +18143,9 @@ skip997:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip998
+	JLT          skip1134
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip999
+	JEQ          skip1135
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14722,7 +18162,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1000:
+repeat1136:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14734,9 +18174,9 @@ repeat1000:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1001
+	JLE          skip1137
 
-step1002:
+step1138:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14747,11 +18187,11 @@ step1002:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1002
+	JL         step1138
 
-skip1001:
+skip1137:
 	CMPQ       DX, CX
-	JEQ        skip1003
+	JEQ        skip1139
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14761,15 +18201,15 @@ skip1001:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1003:
+skip1139:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1000
+	JNZ  repeat1136
 	VZEROUPPER
 	RET
 
-skip999:
+skip1135:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14786,7 +18226,7 @@ skip999:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1004:
+repeat1140:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14798,9 +18238,9 @@ repeat1004:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1005
+	JLE          skip1141
 
-step1006:
+step1142:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -14811,11 +18251,11 @@ step1006:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1006
+	JL         step1142
 
-skip1005:
+skip1141:
 	CMPQ       DX, CX
-	JEQ        skip1007
+	JEQ        skip1143
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -14825,17 +18265,17 @@ skip1005:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1007:
+skip1143:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1004
+	JNZ  repeat1140
 	VZEROUPPER
 	RET
 
-skip998:
+skip1134:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1008
+	JNE          skip1144
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14849,7 +18289,7 @@ skip998:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1009:
+repeat1145:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14869,13 +18309,13 @@ repeat1009:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1009
+	JNZ          repeat1145
 	VZEROUPPER
 	RET
 
-skip1008:
+skip1144:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1010
+	JNE          skip1146
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -14889,7 +18329,7 @@ skip1008:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1011:
+repeat1147:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -14909,11 +18349,11 @@ repeat1011:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1011
+	JNZ            repeat1147
 	VZEROUPPER
 	RET
 
-skip1010:
+skip1146:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -14926,9 +18366,9 @@ skip1010:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1012
+	JLE          skip1148
 
-step1013:
+step1149:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -14940,7 +18380,7 @@ step1013:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1014:
+repeat1150:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -14960,14 +18400,14 @@ repeat1014:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1014
+	JNZ          repeat1150
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1013
+	JL           step1149
 
-skip1012:
+skip1148:
 	CMPQ         DX, CX
-	JEQ          skip1015
+	JEQ          skip1151
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -14979,7 +18419,7 @@ skip1012:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1016:
+repeat1152:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -14999,9 +18439,9 @@ repeat1016:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1016
+	JNZ          repeat1152
 
-skip1015:
+skip1151:
 	VZEROUPPER
 	RET
 
@@ -15021,15 +18461,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1017
+	JEQ          skip1153
 	MOVQ         rows+16(FP), DI
 
-repeat1018:
+repeat1154:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1019
+	JLE   skip1155
 
-step1020:
+step1156:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -15037,53 +18477,53 @@ step1020:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1020
+	JL         step1156
 
-skip1019:
+skip1155:
 	CMPQ       SI, BX
-	JEQ        skip1021
+	JEQ        skip1157
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1021:
+skip1157:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1018
+	JNZ  repeat1154
 	VZEROUPPER
 	RET
 
-skip1017:
+skip1153:
 	MOVQ rows+16(FP), DI
 
-repeat1022:
+repeat1158:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1023
+	JLE   skip1159
 
-step1024:
+step1160:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1024
+	JL      step1160
 
-skip1023:
+skip1159:
 	CMPQ       SI, BX
-	JEQ        skip1025
+	JEQ        skip1161
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1025:
+skip1161:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1022
+	JNZ  repeat1158
 	VZEROUPPER
 	RET
 
@@ -15091,9 +18531,9 @@ skip1025:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1026
+	JLT          skip1162
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1027
+	JEQ          skip1163
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15110,7 +18550,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1028:
+repeat1164:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15122,9 +18562,9 @@ repeat1028:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1029
+	JLE          skip1165
 
-step1030:
+step1166:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15133,11 +18573,11 @@ step1030:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1030
+	JL         step1166
 
-skip1029:
+skip1165:
 	CMPQ       DX, CX
-	JEQ        skip1031
+	JEQ        skip1167
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15145,15 +18585,15 @@ skip1029:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1031:
+skip1167:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1028
+	JNZ  repeat1164
 	VZEROUPPER
 	RET
 
-skip1027:
+skip1163:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15170,7 +18610,7 @@ skip1027:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1032:
+repeat1168:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15182,9 +18622,9 @@ repeat1032:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1033
+	JLE          skip1169
 
-step1034:
+step1170:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -15193,11 +18633,11 @@ step1034:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1034
+	JL         step1170
 
-skip1033:
+skip1169:
 	CMPQ       DX, CX
-	JEQ        skip1035
+	JEQ        skip1171
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -15205,17 +18645,17 @@ skip1033:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1035:
+skip1171:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1032
+	JNZ  repeat1168
 	VZEROUPPER
 	RET
 
-skip1026:
+skip1162:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1036
+	JNE          skip1172
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15229,7 +18669,7 @@ skip1026:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1037:
+repeat1173:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15247,13 +18687,13 @@ repeat1037:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1037
+	JNZ          repeat1173
 	VZEROUPPER
 	RET
 
-skip1036:
+skip1172:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1038
+	JNE          skip1174
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15267,7 +18707,7 @@ skip1036:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1039:
+repeat1175:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -15285,11 +18725,11 @@ repeat1039:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1039
+	JNZ            repeat1175
 	VZEROUPPER
 	RET
 
-skip1038:
+skip1174:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15302,9 +18742,9 @@ skip1038:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1040
+	JLE          skip1176
 
-step1041:
+step1177:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -15316,7 +18756,7 @@ step1041:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1042:
+repeat1178:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15334,14 +18774,14 @@ repeat1042:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1042
+	JNZ          repeat1178
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1041
+	JL           step1177
 
-skip1040:
+skip1176:
 	CMPQ         DX, CX
-	JEQ          skip1043
+	JEQ          skip1179
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -15353,7 +18793,7 @@ skip1040:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1044:
+repeat1180:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15371,9 +18811,9 @@ repeat1044:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1044
+	JNZ          repeat1180
 
-skip1043:
+skip1179:
 	VZEROUPPER
 	RET
 
@@ -15381,9 +18821,9 @@ skip1043:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1045
+	JLT          skip1181
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1046
+	JEQ          skip1182
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15400,7 +18840,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1047:
+repeat1183:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15413,9 +18853,9 @@ repeat1047:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1048
+	JLE          skip1184
 
-step1049:
+step1185:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -15426,11 +18866,11 @@ step1049:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1049
+	JL         step1185
 
-skip1048:
+skip1184:
 	CMPQ       DX, CX
-	JEQ        skip1050
+	JEQ        skip1186
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -15441,15 +18881,15 @@ skip1048:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1050:
+skip1186:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1047
+	JNZ  repeat1183
 	VZEROUPPER
 	RET
 
-skip1046:
+skip1182:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15466,7 +18906,7 @@ skip1046:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1051:
+repeat1187:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15479,9 +18919,9 @@ repeat1051:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1052
+	JLE          skip1188
 
-step1053:
+step1189:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -15492,11 +18932,11 @@ step1053:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1053
+	JL         step1189
 
-skip1052:
+skip1188:
 	CMPQ       DX, CX
-	JEQ        skip1054
+	JEQ        skip1190
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -15507,17 +18947,17 @@ skip1052:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1054:
+skip1190:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1051
+	JNZ  repeat1187
 	VZEROUPPER
 	RET
 
-skip1045:
+skip1181:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1055
+	JNE          skip1191
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15531,7 +18971,7 @@ skip1045:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1056:
+repeat1192:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15551,13 +18991,13 @@ repeat1056:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1056
+	JNZ          repeat1192
 	VZEROUPPER
 	RET
 
-skip1055:
+skip1191:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1057
+	JNE          skip1193
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15571,7 +19011,7 @@ skip1055:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1058:
+repeat1194:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15591,11 +19031,11 @@ repeat1058:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1058
+	JNZ          repeat1194
 	VZEROUPPER
 	RET
 
-skip1057:
+skip1193:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15608,9 +19048,9 @@ skip1057:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1059
+	JLE          skip1195
 
-step1060:
+step1196:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -15622,7 +19062,7 @@ step1060:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1061:
+repeat1197:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15641,14 +19081,14 @@ repeat1061:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1061
+	JNZ          repeat1197
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1060
+	JL           step1196
 
-skip1059:
+skip1195:
 	CMPQ         DX, CX
-	JEQ          skip1062
+	JEQ          skip1198
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -15660,7 +19100,7 @@ skip1059:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1063:
+repeat1199:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15680,9 +19120,9 @@ repeat1063:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1063
+	JNZ          repeat1199
 
-skip1062:
+skip1198:
 	VZEROUPPER
 	RET
 
@@ -15690,7 +19130,7 @@ skip1062:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1064
+	JNE          skip1200
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15707,7 +19147,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1065:
+repeat1201:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15733,13 +19173,13 @@ repeat1065:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1065
+	JNZ          repeat1201
 	VZEROUPPER
 	RET
 
-skip1064:
+skip1200:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1066
+	JNE          skip1202
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -15756,7 +19196,7 @@ skip1064:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1067:
+repeat1203:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15782,11 +19222,11 @@ repeat1067:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1067
+	JNZ          repeat1203
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1202:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -15799,9 +19239,9 @@ skip1066:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1068
+	JLE          skip1204
 
-step1069:
+step1205:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -15816,7 +19256,7 @@ step1069:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1070:
+repeat1206:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -15841,14 +19281,14 @@ repeat1070:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1070
+	JNZ          repeat1206
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1069
+	JL           step1205
 
-skip1068:
+skip1204:
 	CMPQ         DX, CX
-	JEQ          skip1071
+	JEQ          skip1207
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -15863,7 +19303,7 @@ skip1068:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1072:
+repeat1208:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -15889,9 +19329,9 @@ repeat1072:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1072
+	JNZ          repeat1208
 
-skip1071:
+skip1207:
 	VZEROUPPER
 	RET
 
@@ -15911,7 +19351,7 @@ GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1073
+	JEQ          skip1209
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -15924,9 +19364,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1074:
+count1210:
 	CMPQ   BX, $+8
-	JLT    skip1075
+	JLT    skip1211
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -15935,12 +19375,12 @@ count1074:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1076:
+repeat1212:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1078
+	JEQ   skip1214
 
-pick1077:
+pick1213:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -15949,24 +19389,24 @@ pick1077:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1077
+	JNZ        pick1213
 
-skip1078:
+skip1214:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1076
+	JNZ     repeat1212
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1074
+	JMP     count1210
 
-skip1075:
+skip1211:
 	TESTQ  BX, BX
-	JEQ    skip1079
+	JEQ    skip1215
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -15975,12 +19415,12 @@ skip1075:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1080:
+repeat1216:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1082
+	JEQ   skip1218
 
-pick1081:
+pick1217:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -15990,23 +19430,23 @@ pick1081:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1081
+	JNZ        pick1217
 
-skip1082:
+skip1218:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1080
+	JNZ        repeat1216
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1079:
+skip1215:
 	CMPQ   DX, CX
-	JEQ    skip1083
+	JEQ    skip1219
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16014,12 +19454,12 @@ skip1079:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1084:
+repeat1220:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1086
+	JEQ   skip1222
 
-pick1085:
+pick1221:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -16027,22 +19467,22 @@ pick1085:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1085
+	JNZ        pick1221
 
-skip1086:
+skip1222:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1084
+	JNZ        repeat1220
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1083:
+skip1219:
 	VZEROUPPER
 	RET
 
-skip1073:
+skip1209:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -16055,9 +19495,9 @@ skip1073:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1087:
+count1223:
 	CMPQ   BX, $+8
-	JLT    skip1088
+	JLT    skip1224
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -16066,12 +19506,12 @@ count1087:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1089:
+repeat1225:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1091
+	JEQ   skip1227
 
-pick1090:
+pick1226:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -16080,24 +19520,24 @@ pick1090:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1090
+	JNZ        pick1226
 
-skip1091:
+skip1227:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1089
+	JNZ     repeat1225
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1087
+	JMP     count1223
 
-skip1088:
+skip1224:
 	TESTQ  BX, BX
-	JEQ    skip1092
+	JEQ    skip1228
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -16106,12 +19546,12 @@ skip1088:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1093:
+repeat1229:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1095
+	JEQ   skip1231
 
-pick1094:
+pick1230:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -16121,23 +19561,23 @@ pick1094:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1094
+	JNZ        pick1230
 
-skip1095:
+skip1231:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1093
+	JNZ        repeat1229
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1092:
+skip1228:
 	CMPQ   DX, CX
-	JEQ    skip1096
+	JEQ    skip1232
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -16145,12 +19585,12 @@ skip1092:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1097:
+repeat1233:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1099
+	JEQ   skip1235
 
-pick1098:
+pick1234:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -16158,18 +19598,18 @@ pick1098:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1098
+	JNZ        pick1234
 
-skip1099:
+skip1235:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1097
+	JNZ        repeat1233
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1096:
+skip1232:
 	VZEROUPPER
 	RET
 
@@ -16186,9 +19626,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1100
+	JLE   skip1236
 
-step1101:
+step1237:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16209,14 +19649,14 @@ step1101:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1102
+	JLE     skip1238
 
-step1103:
+step1239:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip1104
+	JNE        skip1240
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16238,7 +19678,7 @@ step1103:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1104:
+skip1240:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -16306,14 +19746,14 @@ skip1104:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step1103
+	JL           step1239
 
-skip1102:
+skip1238:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step1101
+	JL   step1237
 
-skip1100:
+skip1236:
 	VZEROUPPER
 	RET
 
@@ -16330,9 +19770,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1105
+	JLE   skip1241
 
-step1106:
+step1242:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16353,14 +19793,14 @@ step1106:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1107
+	JLE     skip1243
 
-step1108:
+step1244:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip1109
+	JNE        skip1245
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16402,7 +19842,7 @@ step1108:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1109:
+skip1245:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -16506,14 +19946,14 @@ skip1109:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step1108
+	JL           step1244
 
-skip1107:
+skip1243:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step1106
+	JL   step1242
 
-skip1105:
+skip1241:
 	VZEROUPPER
 	RET
 
@@ -16524,15 +19964,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1110
+	JEQ   skip1246
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1111
+	JLE   skip1247
 
-step1112:
+step1248:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -16544,21 +19984,21 @@ step1112:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1112
+	JL         step1248
 
-skip1111:
+skip1247:
 	VZEROUPPER
 	RET
 
-skip1110:
+skip1246:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1113
+	JLE   skip1249
 
-step1114:
+step1250:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -16568,9 +20008,9 @@ step1114:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1114
+	JL        step1250
 
-skip1113:
+skip1249:
 	VZEROUPPER
 	RET
 
@@ -16581,15 +20021,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1115
+	JEQ   skip1251
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1116
+	JLE   skip1252
 
-step1117:
+step1253:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -16610,21 +20050,21 @@ step1117:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1117
+	JL             step1253
 
-skip1116:
+skip1252:
 	VZEROUPPER
 	RET
 
-skip1115:
+skip1251:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1118
+	JLE   skip1254
 
-step1119:
+step1255:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -16644,9 +20084,9 @@ step1119:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1119
+	JL             step1255
 
-skip1118:
+skip1254:
 	VZEROUPPER
 	RET
 
@@ -16658,86 +20098,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1120
+	JGT  skip1256
 	MOVQ rows+16(FP), SI
 
-repeat1121:
+repeat1257:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1121
+	JNZ          repeat1257
 	VZEROUPPER
 	RET
 
-skip1120:
+skip1256:
 	CMPQ DX, $0x20
-	JGT  skip1122
+	JGT  skip1258
 	MOVQ rows+16(FP), SI
 
-repeat1123:
+repeat1259:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1123
+	JNZ          repeat1259
 	VZEROUPPER
 	RET
 
-skip1122:
+skip1258:
 	CMPQ DX, $0x30
-	JGT  skip1124
+	JGT  skip1260
 	MOVQ rows+16(FP), SI
 
-repeat1125:
+repeat1261:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1125
+	JNZ          repeat1261
 	VZEROUPPER
 	RET
 
-skip1124:
+skip1260:
 	CMPQ DX, $0x40
-	JGT  skip1126
+	JGT  skip1262
 	MOVQ rows+16(FP), SI
 
-repeat1127:
+repeat1263:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1127
+	JNZ          repeat1263
 	VZEROUPPER
 	RET
 
-skip1126:
+skip1262:
 	MOVQ rows+16(FP), SI
 
-repeat1128:
+repeat1264:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1129
+	JLE          skip1265
 
-step1130:
+step1266:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1130
+	JL      step1266
 
-skip1129:
+skip1265:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1128
+	JNZ  repeat1264
 	VZEROUPPER
 	RET
 
@@ -16754,9 +20194,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1131
+	JLE   skip1267
 
-step1132:
+step1268:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16777,14 +20217,14 @@ step1132:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1133
+	JLE     skip1269
 
-step1134:
+step1270:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip1135
+	JNE        skip1271
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16796,7 +20236,7 @@ step1134:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1135:
+skip1271:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -16846,14 +20286,14 @@ skip1135:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step1134
+	JL         step1270
 
-skip1133:
+skip1269:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step1132
+	JL   step1268
 
-skip1131:
+skip1267:
 	VZEROUPPER
 	RET
 
@@ -16870,9 +20310,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1136
+	JLE   skip1272
 
-step1137:
+step1273:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -16893,14 +20333,14 @@ step1137:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1138
+	JLE     skip1274
 
-step1139:
+step1275:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip1140
+	JNE        skip1276
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -16922,7 +20362,7 @@ step1139:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1140:
+skip1276:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -16982,14 +20422,14 @@ skip1140:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step1139
+	JL             step1275
 
-skip1138:
+skip1274:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step1137
+	JL   step1273
 
-skip1136:
+skip1272:
 	VZEROUPPER
 	RET
 
@@ -17000,15 +20440,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1141
+	JEQ   skip1277
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1142
+	JLE   skip1278
 
-step1143:
+step1279:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -17020,21 +20460,21 @@ step1143:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1143
+	JL         step1279
 
-skip1142:
+skip1278:
 	VZEROUPPER
 	RET
 
-skip1141:
+skip1277:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1144
+	JLE   skip1280
 
-step1145:
+step1281:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -17044,9 +20484,9 @@ step1145:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1145
+	JL        step1281
 
-skip1144:
+skip1280:
 	VZEROUPPER
 	RET
 
@@ -17057,15 +20497,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1146
+	JEQ   skip1282
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1147
+	JLE   skip1283
 
-step1148:
+step1284:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -17084,21 +20524,21 @@ step1148:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1148
+	JL             step1284
 
-skip1147:
+skip1283:
 	VZEROUPPER
 	RET
 
-skip1146:
+skip1282:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1149
+	JLE   skip1285
 
-step1150:
+step1286:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -17116,9 +20556,9 @@ step1150:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1150
+	JL             step1286
 
-skip1149:
+skip1285:
 	VZEROUPPER
 	RET
 
@@ -17130,86 +20570,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1151
+	JGT  skip1287
 	MOVQ rows+16(FP), SI
 
-repeat1152:
+repeat1288:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1152
+	JNZ          repeat1288
 	VZEROUPPER
 	RET
 
-skip1151:
+skip1287:
 	CMPQ DX, $0x20
-	JGT  skip1153
+	JGT  skip1289
 	MOVQ rows+16(FP), SI
 
-repeat1154:
+repeat1290:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1154
+	JNZ          repeat1290
 	VZEROUPPER
 	RET
 
-skip1153:
+skip1289:
 	CMPQ DX, $0x30
-	JGT  skip1155
+	JGT  skip1291
 	MOVQ rows+16(FP), SI
 
-repeat1156:
+repeat1292:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1156
+	JNZ          repeat1292
 	VZEROUPPER
 	RET
 
-skip1155:
+skip1291:
 	CMPQ DX, $0x40
-	JGT  skip1157
+	JGT  skip1293
 	MOVQ rows+16(FP), SI
 
-repeat1158:
+repeat1294:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1158
+	JNZ          repeat1294
 	VZEROUPPER
 	RET
 
-skip1157:
+skip1293:
 	MOVQ rows+16(FP), SI
 
-repeat1159:
+repeat1295:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1160
+	JLE          skip1296
 
-step1161:
+step1297:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1161
+	JL      step1297
 
-skip1160:
+skip1296:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1159
+	JNZ  repeat1295
 	VZEROUPPER
 	RET
 
@@ -17226,9 +20666,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1162
+	JLE   skip1298
 
-step1163:
+step1299:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -17249,21 +20689,21 @@ step1163:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1164
+	JLE     skip1300
 
-step1165:
+step1301:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip1166
+	JNE        skip1302
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1166:
+skip1302:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -17287,14 +20727,14 @@ skip1166:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step1165
+	JL         step1301
 
-skip1164:
+skip1300:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step1163
+	JL   step1299
 
-skip1162:
+skip1298:
 	VZEROUPPER
 	RET
 
@@ -17311,9 +20751,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1167
+	JLE   skip1303
 
-step1168:
+step1304:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -17334,14 +20774,14 @@ step1168:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1169
+	JLE     skip1305
 
-step1170:
+step1306:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip1171
+	JNE        skip1307
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -17353,7 +20793,7 @@ step1170:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1171:
+skip1307:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -17382,14 +20822,14 @@ skip1171:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step1170
+	JL             step1306
 
-skip1169:
+skip1305:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step1168
+	JL   step1304
 
-skip1167:
+skip1303:
 	VZEROUPPER
 	RET
 
@@ -17400,15 +20840,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1172
+	JEQ   skip1308
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1173
+	JLE   skip1309
 
-step1174:
+step1310:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -17420,21 +20860,21 @@ step1174:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1174
+	JL         step1310
 
-skip1173:
+skip1309:
 	VZEROUPPER
 	RET
 
-skip1172:
+skip1308:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1175
+	JLE   skip1311
 
-step1176:
+step1312:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -17444,9 +20884,9 @@ step1176:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step1176
+	JL        step1312
 
-skip1175:
+skip1311:
 	VZEROUPPER
 	RET
 
@@ -17457,15 +20897,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1177
+	JEQ   skip1313
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1178
+	JLE   skip1314
 
-step1179:
+step1315:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -17482,21 +20922,21 @@ step1179:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1179
+	JL             step1315
 
-skip1178:
+skip1314:
 	VZEROUPPER
 	RET
 
-skip1177:
+skip1313:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1180
+	JLE   skip1316
 
-step1181:
+step1317:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -17512,9 +20952,9 @@ step1181:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1181
+	JL             step1317
 
-skip1180:
+skip1316:
 	VZEROUPPER
 	RET
 
@@ -17526,86 +20966,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1182
+	JGT  skip1318
 	MOVQ rows+16(FP), SI
 
-repeat1183:
+repeat1319:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1183
+	JNZ          repeat1319
 	VZEROUPPER
 	RET
 
-skip1182:
+skip1318:
 	CMPQ DX, $0x20
-	JGT  skip1184
+	JGT  skip1320
 	MOVQ rows+16(FP), SI
 
-repeat1185:
+repeat1321:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1185
+	JNZ          repeat1321
 	VZEROUPPER
 	RET
 
-skip1184:
+skip1320:
 	CMPQ DX, $0x30
-	JGT  skip1186
+	JGT  skip1322
 	MOVQ rows+16(FP), SI
 
-repeat1187:
+repeat1323:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1187
+	JNZ          repeat1323
 	VZEROUPPER
 	RET
 
-skip1186:
+skip1322:
 	CMPQ DX, $0x40
-	JGT  skip1188
+	JGT  skip1324
 	MOVQ rows+16(FP), SI
 
-repeat1189:
+repeat1325:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1189
+	JNZ          repeat1325
 	VZEROUPPER
 	RET
 
-skip1188:
+skip1324:
 	MOVQ rows+16(FP), SI
 
-repeat1190:
+repeat1326:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1191
+	JLE          skip1327
 
-step1192:
+step1328:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1192
+	JL      step1328
 
-skip1191:
+skip1327:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1190
+	JNZ  repeat1326
 	VZEROUPPER
 	RET
 
@@ -17622,9 +21062,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1193
+	JLE   skip1329
 
-step1194:
+step1330:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -17645,19 +21085,19 @@ step1194:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip1195
+	JLE     skip1331
 
-step1196:
+step1332:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip1197
+	JNE        skip1333
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip1197:
+skip1333:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -17671,14 +21111,14 @@ skip1197:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step1196
+	JL          step1332
 
-skip1195:
+skip1331:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1194
+	JL   step1330
 
-skip1193:
+skip1329:
 	VZEROUPPER
 	RET
 
@@ -17695,9 +21135,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1198
+	JLE   skip1334
 
-step1199:
+step1335:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -17718,21 +21158,21 @@ step1199:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip1200
+	JLE     skip1336
 
-step1201:
+step1337:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip1202
+	JNE        skip1338
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip1202:
+skip1338:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -17748,14 +21188,14 @@ skip1202:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step1201
+	JL             step1337
 
-skip1200:
+skip1336:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step1199
+	JL   step1335
 
-skip1198:
+skip1334:
 	VZEROUPPER
 	RET
 
@@ -17766,15 +21206,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1203
+	JEQ   skip1339
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1204
+	JLE   skip1340
 
-step1205:
+step1341:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -17789,21 +21229,21 @@ step1205:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1205
+	JL             step1341
 
-skip1204:
+skip1340:
 	VZEROUPPER
 	RET
 
-skip1203:
+skip1339:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1206
+	JLE   skip1342
 
-step1207:
+step1343:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -17817,9 +21257,9 @@ step1207:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1207
+	JL             step1343
 
-skip1206:
+skip1342:
 	VZEROUPPER
 	RET
 
@@ -17831,86 +21271,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1208
+	JGT  skip1344
 	MOVQ rows+16(FP), SI
 
-repeat1209:
+repeat1345:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1209
+	JNZ          repeat1345
 	VZEROUPPER
 	RET
 
-skip1208:
+skip1344:
 	CMPQ DX, $0x20
-	JGT  skip1210
+	JGT  skip1346
 	MOVQ rows+16(FP), SI
 
-repeat1211:
+repeat1347:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1211
+	JNZ          repeat1347
 	VZEROUPPER
 	RET
 
-skip1210:
+skip1346:
 	CMPQ DX, $0x30
-	JGT  skip1212
+	JGT  skip1348
 	MOVQ rows+16(FP), SI
 
-repeat1213:
+repeat1349:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1213
+	JNZ          repeat1349
 	VZEROUPPER
 	RET
 
-skip1212:
+skip1348:
 	CMPQ DX, $0x40
-	JGT  skip1214
+	JGT  skip1350
 	MOVQ rows+16(FP), SI
 
-repeat1215:
+repeat1351:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1215
+	JNZ          repeat1351
 	VZEROUPPER
 	RET
 
-skip1214:
+skip1350:
 	MOVQ rows+16(FP), SI
 
-repeat1216:
+repeat1352:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1217
+	JLE          skip1353
 
-step1218:
+step1354:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1218
+	JL      step1354
 
-skip1217:
+skip1353:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1216
+	JNZ  repeat1352
 	VZEROUPPER
 	RET
 
@@ -17925,9 +21365,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1219
+	JLE            skip1355
 
-step1220:
+step1356:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -17939,9 +21379,9 @@ step1220:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1220
+	JL             step1356
 
-skip1219:
+skip1355:
 	VZEROUPPER
 	RET
 
@@ -17957,9 +21397,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1221
+	JLE            skip1357
 
-step1222:
+step1358:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -17975,9 +21415,9 @@ step1222:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1222
+	JL             step1358
 
-skip1221:
+skip1357:
 	VZEROUPPER
 	RET
 
@@ -17994,9 +21434,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1223
+	JLE            skip1359
 
-step1224:
+step1360:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -18016,9 +21456,9 @@ step1224:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1224
+	JL             step1360
 
-skip1223:
+skip1359:
 	VZEROUPPER
 	RET
 
@@ -18028,44 +21468,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1225
+	JEQ          skip1361
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1226
+	JLE          skip1362
 
-step1227:
+step1363:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step1227
+	JL         step1363
 
-skip1226:
+skip1362:
 	VZEROUPPER
 	RET
 
-skip1225:
+skip1361:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1228
+	JLE   skip1364
 
-step1229:
+step1365:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step1229
+	JL      step1365
 
-skip1228:
+skip1364:
 	VZEROUPPER
 	RET
 
@@ -18075,15 +21515,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1230
+	JEQ   skip1366
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1231
+	JLE   skip1367
 
-step1232:
+step1368:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -18112,21 +21552,21 @@ step1232:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step1232
+	JL         step1368
 
-skip1231:
+skip1367:
 	VZEROUPPER
 	RET
 
-skip1230:
+skip1366:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1233
+	JLE   skip1369
 
-step1234:
+step1370:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -18147,9 +21587,9 @@ step1234:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step1234
+	JL      step1370
 
-skip1233:
+skip1369:
 	VZEROUPPER
 	RET
 
@@ -18161,9 +21601,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1235
+	JLE   skip1371
 
-step1236:
+step1372:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -18173,9 +21613,9 @@ step1236:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step1236
+	JL        step1372
 
-skip1235:
+skip1371:
 	VZEROUPPER
 	RET
 
@@ -18198,40 +21638,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1237
+	JEQ  skip1373
 
-compare1238:
+compare1374:
 	CMPQ       R8, DI
-	JGE        done1239
+	JGE        done1375
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1239
+	JNE        done1375
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1238
+	JMP        compare1374
 
-done1239:
+done1375:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1237:
-compare1240:
+skip1373:
+compare1376:
 	CMPQ      R8, DI
-	JGE       done1241
+	JGE       done1377
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done1241
+	JNE       done1377
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare1240
+	JMP       compare1376
 
-done1241:
+done1377:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18243,15 +21683,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1242
+	JEQ     skip1378
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1243
+	JLE     skip1379
 
-step1244:
+step1380:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -18260,9 +21700,9 @@ step1244:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1244
+	JL         step1380
 
-skip1243:
+skip1379:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -18284,15 +21724,15 @@ skip1243:
 	VZEROUPPER
 	RET
 
-skip1242:
+skip1378:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1245
+	JLE   skip1381
 
-step1246:
+step1382:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -18300,9 +21740,9 @@ step1246:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1246
+	JL      step1382
 
-skip1245:
+skip1381:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -18331,7 +21771,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1247
+	JEQ          skip1383
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18342,30 +21782,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1248
+	JLE          skip1384
 
-step1249:
+step1385:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1249
+	JL         step1385
 
-skip1248:
+skip1384:
 	CMPQ       DX, CX
-	JEQ        skip1250
+	JEQ        skip1386
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1250:
+skip1386:
 	VZEROUPPER
 	RET
 
-skip1247:
+skip1383:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18376,24 +21816,24 @@ skip1247:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1251
+	JLE          skip1387
 
-step1252:
+step1388:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1252
+	JL      step1388
 
-skip1251:
+skip1387:
 	CMPQ       DX, CX
-	JEQ        skip1253
+	JEQ        skip1389
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1253:
+skip1389:
 	VZEROUPPER
 	RET
 
@@ -18416,40 +21856,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1254
+	JEQ  skip1390
 
-compare1255:
+compare1391:
 	CMPQ       R8, DI
-	JGE        done1256
+	JGE        done1392
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1256
+	JNE        done1392
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1255
+	JMP        compare1391
 
-done1256:
+done1392:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1254:
-compare1257:
+skip1390:
+compare1393:
 	CMPQ      R8, DI
-	JGE       done1258
+	JGE       done1394
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done1258
+	JNE       done1394
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare1257
+	JMP       compare1393
 
-done1258:
+done1394:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -18461,15 +21901,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1259
+	JEQ     skip1395
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1260
+	JLE     skip1396
 
-step1261:
+step1397:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -18480,9 +21920,9 @@ step1261:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step1261
+	JL         step1397
 
-skip1260:
+skip1396:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -18502,15 +21942,15 @@ skip1260:
 	VZEROUPPER
 	RET
 
-skip1259:
+skip1395:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1262
+	JLE   skip1398
 
-step1263:
+step1399:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -18520,9 +21960,9 @@ step1263:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step1263
+	JL        step1399
 
-skip1262:
+skip1398:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -18549,7 +21989,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1264
+	JEQ          skip1400
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18561,30 +22001,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1265
+	JLE          skip1401
 
-step1266:
+step1402:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1266
+	JL         step1402
 
-skip1265:
+skip1401:
 	CMPQ       DX, CX
-	JEQ        skip1267
+	JEQ        skip1403
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1267:
+skip1403:
 	VZEROUPPER
 	RET
 
-skip1264:
+skip1400:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -18596,24 +22036,24 @@ skip1264:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1268
+	JLE          skip1404
 
-step1269:
+step1405:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1269
+	JL      step1405
 
-skip1268:
+skip1404:
 	CMPQ       DX, CX
-	JEQ        skip1270
+	JEQ        skip1406
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1270:
+skip1406:
 	VZEROUPPER
 	RET
 
@@ -18628,11 +22068,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1271
+	JLE          skip1407
 
-step1272:
+step1408:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1273
+	JEQ       skip1409
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -18715,13 +22155,13 @@ step1272:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip1273:
+skip1409:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1272
+	JL     step1408
 
-skip1271:
+skip1407:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -19006,160 +22446,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1274
+	JNE   skip1410
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1276
+	JLE   skip1412
 
-step1277:
+step1413:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1275
+	JCC     outside1411
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1277
+	JL      step1413
 
-skip1276:
-outside1275:
+skip1412:
+outside1411:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1274:
+skip1410:
 	CMPQ  SI, $+2
-	JNE   skip1278
+	JNE   skip1414
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1280
+	JLE   skip1416
 
-step1281:
+step1417:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1279
+	JCC     outside1415
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1281
+	JL      step1417
 
-skip1280:
-outside1279:
+skip1416:
+outside1415:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1278:
+skip1414:
 	CMPQ  SI, $+4
-	JNE   skip1282
+	JNE   skip1418
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1284
+	JLE   skip1420
 
-step1285:
+step1421:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1283
+	JCC     outside1419
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1285
+	JL      step1421
 
-skip1284:
-outside1283:
+skip1420:
+outside1419:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1282:
+skip1418:
 	CMPQ  SI, $+8
-	JNE   skip1286
+	JNE   skip1422
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1288
+	JLE   skip1424
 
-step1289:
+step1425:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1287
+	JCC     outside1423
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1289
+	JL      step1425
 
-skip1288:
-outside1287:
+skip1424:
+outside1423:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1286:
+skip1422:
 	CMPQ  SI, $+16
-	JNE   skip1290
+	JNE   skip1426
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1292
+	JLE   skip1428
 
-step1293:
+step1429:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1291
+	JCC     outside1427
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1293
+	JL      step1429
 
-skip1292:
-outside1291:
+skip1428:
+outside1427:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1290:
+skip1426:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1294
+	JEQ   skip1430
 	CMPQ  SI, $+4
-	JGE   skip1295
+	JGE   skip1431
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1297
+	JLE   skip1433
 
-step1298:
+step1434:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1296
+	JCC        outside1432
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19179,28 +22619,28 @@ step1298:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1298
+	JL         step1434
 
-skip1297:
-outside1296:
+skip1433:
+outside1432:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1295:
+skip1431:
 	CMPQ  SI, $+8
-	JGE   skip1299
+	JGE   skip1435
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1301
+	JLE   skip1437
 
-step1302:
+step1438:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1300
+	JCC        outside1436
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19220,28 +22660,28 @@ step1302:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1302
+	JL         step1438
 
-skip1301:
-outside1300:
+skip1437:
+outside1436:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1299:
+skip1435:
 	CMPQ  SI, $+16
-	JGE   skip1303
+	JGE   skip1439
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1305
+	JLE   skip1441
 
-step1306:
+step1442:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1304
+	JCC        outside1440
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19261,28 +22701,28 @@ step1306:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1306
+	JL         step1442
 
-skip1305:
-outside1304:
+skip1441:
+outside1440:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1303:
+skip1439:
 	CMPQ  SI, $+32
-	JGE   skip1307
+	JGE   skip1443
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1309
+	JLE   skip1445
 
-step1310:
+step1446:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1308
+	JCC        outside1444
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19304,28 +22744,28 @@ step1310:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1310
+	JL         step1446
 
-skip1309:
-outside1308:
+skip1445:
+outside1444:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1307:
+skip1443:
 	CMPQ  SI, $+64
-	JGE   skip1311
+	JGE   skip1447
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1313
+	JLE   skip1449
 
-step1314:
+step1450:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1312
+	JCC        outside1448
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19347,26 +22787,26 @@ step1314:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1314
+	JL         step1450
 
-skip1313:
-outside1312:
+skip1449:
+outside1448:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1311:
+skip1447:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1316
+	JLE   skip1452
 
-step1317:
+step1453:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1315
+	JCC     outside1451
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -19382,9 +22822,9 @@ step1317:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1318
+	JLE     skip1454
 
-step1319:
+step1455:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19393,34 +22833,34 @@ step1319:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1319
+	JL         step1455
 
-skip1318:
+skip1454:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1317
+	JL   step1453
 
-skip1316:
-outside1315:
+skip1452:
+outside1451:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1294:
+skip1430:
 	CMPQ  SI, $+4
-	JGE   skip1320
+	JGE   skip1456
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1322
+	JLE   skip1458
 
-step1323:
+step1459:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1321
+	JCC        outside1457
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19440,28 +22880,28 @@ step1323:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1323
+	JL         step1459
 
-skip1322:
-outside1321:
+skip1458:
+outside1457:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1320:
+skip1456:
 	CMPQ  SI, $+8
-	JGE   skip1324
+	JGE   skip1460
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1326
+	JLE   skip1462
 
-step1327:
+step1463:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1325
+	JCC        outside1461
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19481,28 +22921,28 @@ step1327:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1327
+	JL         step1463
 
-skip1326:
-outside1325:
+skip1462:
+outside1461:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1324:
+skip1460:
 	CMPQ  SI, $+16
-	JGE   skip1328
+	JGE   skip1464
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1330
+	JLE   skip1466
 
-step1331:
+step1467:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1329
+	JCC        outside1465
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19522,28 +22962,28 @@ step1331:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1331
+	JL         step1467
 
-skip1330:
-outside1329:
+skip1466:
+outside1465:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1328:
+skip1464:
 	CMPQ  SI, $+32
-	JGE   skip1332
+	JGE   skip1468
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1334
+	JLE   skip1470
 
-step1335:
+step1471:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1333
+	JCC        outside1469
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19565,28 +23005,28 @@ step1335:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1335
+	JL         step1471
 
-skip1334:
-outside1333:
+skip1470:
+outside1469:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1332:
+skip1468:
 	CMPQ  SI, $+64
-	JGE   skip1336
+	JGE   skip1472
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1338
+	JLE   skip1474
 
-step1339:
+step1475:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1337
+	JCC        outside1473
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -19608,26 +23048,26 @@ step1339:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1339
+	JL         step1475
 
-skip1338:
-outside1337:
+skip1474:
+outside1473:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1336:
+skip1472:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1341
+	JLE   skip1477
 
-step1342:
+step1478:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1340
+	JCC     outside1476
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -19643,9 +23083,9 @@ step1342:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1343
+	JLE     skip1479
 
-step1344:
+step1480:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19653,16 +23093,16 @@ step1344:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1344
+	JL         step1480
 
-skip1343:
+skip1479:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1342
+	JL   step1478
 
-skip1341:
-outside1340:
+skip1477:
+outside1476:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -19677,12 +23117,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1345
+	JNE   skip1481
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1347
+	JLE   skip1483
 
-step1348:
+step1484:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -19690,21 +23130,21 @@ step1348:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1348
+	JL      step1484
 
-skip1347:
+skip1483:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1345:
+skip1481:
 	CMPQ  SI, $+2
-	JNE   skip1349
+	JNE   skip1485
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1351
+	JLE   skip1487
 
-step1352:
+step1488:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -19712,21 +23152,21 @@ step1352:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1352
+	JL      step1488
 
-skip1351:
+skip1487:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1349:
+skip1485:
 	CMPQ  SI, $+4
-	JNE   skip1353
+	JNE   skip1489
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1355
+	JLE   skip1491
 
-step1356:
+step1492:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -19734,21 +23174,21 @@ step1356:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1356
+	JL    step1492
 
-skip1355:
+skip1491:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1353:
+skip1489:
 	CMPQ  SI, $+8
-	JNE   skip1357
+	JNE   skip1493
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1359
+	JLE   skip1495
 
-step1360:
+step1496:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -19756,21 +23196,21 @@ step1360:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1360
+	JL    step1496
 
-skip1359:
+skip1495:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1357:
+skip1493:
 	CMPQ  SI, $+16
-	JNE   skip1361
+	JNE   skip1497
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1363
+	JLE   skip1499
 
-step1364:
+step1500:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -19778,23 +23218,23 @@ step1364:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1364
+	JL      step1500
 
-skip1363:
+skip1499:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1361:
+skip1497:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1365
+	JEQ   skip1501
 	CMPQ  SI, $+4
-	JGE   skip1366
+	JGE   skip1502
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1368
+	JLE   skip1504
 
-step1369:
+step1505:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19806,21 +23246,21 @@ step1369:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1369
+	JL         step1505
 
-skip1368:
+skip1504:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1366:
+skip1502:
 	CMPQ  SI, $+8
-	JGE   skip1370
+	JGE   skip1506
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1372
+	JLE   skip1508
 
-step1373:
+step1509:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19832,21 +23272,21 @@ step1373:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1373
+	JL         step1509
 
-skip1372:
+skip1508:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1370:
+skip1506:
 	CMPQ  SI, $+16
-	JGE   skip1374
+	JGE   skip1510
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1376
+	JLE   skip1512
 
-step1377:
+step1513:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19858,21 +23298,21 @@ step1377:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1377
+	JL         step1513
 
-skip1376:
+skip1512:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1374:
+skip1510:
 	CMPQ  SI, $+32
-	JGE   skip1378
+	JGE   skip1514
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1380
+	JLE   skip1516
 
-step1381:
+step1517:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19885,21 +23325,21 @@ step1381:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1381
+	JL         step1517
 
-skip1380:
+skip1516:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1378:
+skip1514:
 	CMPQ  SI, $+64
-	JGE   skip1382
+	JGE   skip1518
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1384
+	JLE   skip1520
 
-step1385:
+step1521:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -19912,19 +23352,19 @@ step1385:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1385
+	JL         step1521
 
-skip1384:
+skip1520:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1382:
+skip1518:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1387
+	JLE   skip1523
 
-step1388:
+step1524:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -19938,9 +23378,9 @@ step1388:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1389
+	JLE     skip1525
 
-step1390:
+step1526:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -19949,27 +23389,27 @@ step1390:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1390
+	JL         step1526
 
-skip1389:
+skip1525:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1388
+	JL   step1524
 
-skip1387:
+skip1523:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1365:
+skip1501:
 	CMPQ  SI, $+4
-	JGE   skip1391
+	JGE   skip1527
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1393
+	JLE   skip1529
 
-step1394:
+step1530:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -19980,21 +23420,21 @@ step1394:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1394
+	JL      step1530
 
-skip1393:
+skip1529:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1391:
+skip1527:
 	CMPQ  SI, $+8
-	JGE   skip1395
+	JGE   skip1531
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1397
+	JLE   skip1533
 
-step1398:
+step1534:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20005,21 +23445,21 @@ step1398:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1398
+	JL    step1534
 
-skip1397:
+skip1533:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1395:
+skip1531:
 	CMPQ  SI, $+16
-	JGE   skip1399
+	JGE   skip1535
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1401
+	JLE   skip1537
 
-step1402:
+step1538:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -20030,21 +23470,21 @@ step1402:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1402
+	JL    step1538
 
-skip1401:
+skip1537:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1399:
+skip1535:
 	CMPQ  SI, $+32
-	JGE   skip1403
+	JGE   skip1539
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1405
+	JLE   skip1541
 
-step1406:
+step1542:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20056,21 +23496,21 @@ step1406:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1406
+	JL         step1542
 
-skip1405:
+skip1541:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1403:
+skip1539:
 	CMPQ  SI, $+64
-	JGE   skip1407
+	JGE   skip1543
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1409
+	JLE   skip1545
 
-step1410:
+step1546:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -20082,19 +23522,19 @@ step1410:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1410
+	JL         step1546
 
-skip1409:
+skip1545:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1407:
+skip1543:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1412
+	JLE   skip1548
 
-step1413:
+step1549:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -20108,9 +23548,9 @@ step1413:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1414
+	JLE     skip1550
 
-step1415:
+step1551:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -20118,15 +23558,15 @@ step1415:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1415
+	JL         step1551
 
-skip1414:
+skip1550:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1413
+	JL   step1549
 
-skip1412:
+skip1548:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -20135,86 +23575,86 @@ skip1412:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1416
+	JEQ  skip1552
 	CMPQ width+56(FP), $0x08
-	JGT  skip1417
+	JGT  skip1553
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1419:
+repeat1555:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1418
+	JHI   stop1554
 	SUBQ  DI, R8
-	JCS   stop1418
+	JCS   stop1554
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1418
+	JHI   stop1554
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1418
+	JHI   stop1554
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1420
+	JLE   skip1556
 
-step1421:
+step1557:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1421
+	JL         step1557
 
-skip1420:
+skip1556:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1419
+	JNZ  repeat1555
 
-stop1418:
+stop1554:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1417:
+skip1553:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1423:
+repeat1559:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1422
+	JHI   stop1558
 	SUBQ  DI, R8
-	JCS   stop1422
+	JCS   stop1558
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1422
+	JHI   stop1558
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1422
+	JHI   stop1558
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1424
+	JLE   skip1560
 
-step1425:
+step1561:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -20229,100 +23669,100 @@ step1425:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1425
+	JL         step1561
 
-skip1424:
+skip1560:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1423
+	JNZ  repeat1559
 
-stop1422:
+stop1558:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1416:
+skip1552:
 	CMPQ width+56(FP), $0x08
-	JGT  skip1426
+	JGT  skip1562
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1428:
+repeat1564:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1427
+	JHI   stop1563
 	SUBQ  DI, R8
-	JCS   stop1427
+	JCS   stop1563
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1427
+	JHI   stop1563
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1427
+	JHI   stop1563
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1429
+	JLE   skip1565
 
-step1430:
+step1566:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1430
+	JL      step1566
 
-skip1429:
+skip1565:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1428
+	JNZ  repeat1564
 
-stop1427:
+stop1563:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1426:
+skip1562:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1432:
+repeat1568:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1431
+	JHI   stop1567
 	SUBQ  DI, R8
-	JCS   stop1431
+	JCS   stop1567
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1431
+	JHI   stop1567
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1431
+	JHI   stop1567
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1433
+	JLE   skip1569
 
-step1434:
+step1570:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -20333,16 +23773,16 @@ step1434:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1434
+	JL      step1570
 
-skip1433:
+skip1569:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1432
+	JNZ  repeat1568
 
-stop1431:
+stop1567:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -20357,7 +23797,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1435
+	JEQ          skip1571
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20368,9 +23808,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1436
+	JLE          skip1572
 
-step1437:
+step1573:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20383,11 +23823,11 @@ step1437:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1437
+	JL         step1573
 
-skip1436:
+skip1572:
 	CMPQ       BX, DX
-	JEQ        skip1438
+	JEQ        skip1574
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20399,11 +23839,11 @@ skip1436:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1438:
+skip1574:
 	VZEROUPPER
 	RET
 
-skip1435:
+skip1571:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20414,9 +23854,9 @@ skip1435:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1439
+	JLE          skip1575
 
-step1440:
+step1576:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -20429,11 +23869,11 @@ step1440:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1440
+	JL         step1576
 
-skip1439:
+skip1575:
 	CMPQ       BX, DX
-	JEQ        skip1441
+	JEQ        skip1577
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -20445,7 +23885,7 @@ skip1439:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1441:
+skip1577:
 	VZEROUPPER
 	RET
 
@@ -20467,15 +23907,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat1442:
+repeat1578:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1443
+	JLE     skip1579
 
-step1444:
+step1580:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -20484,11 +23924,11 @@ step1444:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1444
+	JL        step1580
 
-skip1443:
+skip1579:
 	CMPQ       SI, BX
-	JEQ        skip1445
+	JEQ        skip1581
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -20498,7 +23938,7 @@ skip1443:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip1445:
+skip1581:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -20518,26 +23958,20 @@ skip1445:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1442
+	JNZ        repeat1578
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1446:
+repeat1582:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1446
+	JNZ  repeat1582
 	VZEROUPPER
 	RET
-
-DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
-GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
 
 DATA repeat0000000800000008<>+0(SB)/8, $0x0000000800000008
 DATA repeat0000000800000008<>+8(SB)/8, $0x0000000800000008
@@ -20553,7 +23987,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1447
+	JEQ          skip1583
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20564,9 +23998,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1448
+	JLE          skip1584
 
-step1449:
+step1585:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -20575,11 +24009,11 @@ step1449:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1449
+	JL         step1585
 
-skip1448:
+skip1584:
 	CMPQ       BX, DX
-	JEQ        skip1450
+	JEQ        skip1586
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -20589,11 +24023,11 @@ skip1448:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1450:
+skip1586:
 	VZEROUPPER
 	RET
 
-skip1447:
+skip1583:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -20604,9 +24038,9 @@ skip1447:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1451
+	JLE          skip1587
 
-step1452:
+step1588:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -20614,11 +24048,11 @@ step1452:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1452
+	JL        step1588
 
-skip1451:
+skip1587:
 	CMPQ       BX, DX
-	JEQ        skip1453
+	JEQ        skip1589
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -20627,7 +24061,7 @@ skip1451:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1453:
+skip1589:
 	VZEROUPPER
 	RET
 
@@ -20643,7 +24077,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1454:
+step1590:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -20651,771 +24085,7 @@ step1454:
 	VMOVUPS   Y1, (AX)(DI*1)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step1454
-	VZEROUPPER
-	RET
-
-// func moveStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1455:
-	VMOVUPS (CX)(BX*1), Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step1455
-	VZEROUPPER
-	RET
-
-// func StreamStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1456:
-	VMOVUPS  (CX)(BX*1), Y0
-	VMOVNTPS Y0, (AX)(BX*1)
-	ADDQ     $+32, BX
-	CMPQ     BX, DX
-	JL       step1456
-	VZEROUPPER
-	RET
-
-// func PrefetchStep8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step1457:
-	PREFETCHT0 (AX)(DX*1)
-	ADDQ       $+64, DX
-	CMPQ       DX, CX
-	JL         step1457
-	VZEROUPPER
-	RET
-
-// func stepAddInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1458:
-	VMOVUPS (CX)(SI*1), Y0
-	VPADDB  (DX)(SI*1), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1458
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1459:
-	VMOVUPS (CX)(SI*1), Y0
-	VPSUBB  (DX)(SI*1), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1459
-	VZEROUPPER
-	RET
-
-// func stepAndInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1460:
-	VMOVUPS (CX)(SI*1), Y0
-	VANDPS  (DX)(SI*1), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1460
-	VZEROUPPER
-	RET
-
-// func stepOrInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1461:
-	VMOVUPS (CX)(SI*1), Y0
-	VORPS   (DX)(SI*1), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1461
-	VZEROUPPER
-	RET
-
-// func stepXorInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1462:
-	VMOVUPS (CX)(SI*1), Y0
-	VXORPS  (DX)(SI*1), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1462
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1463:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VPSRLW  $0x08, Y0, Y2
-	VANDPS  repeatff00ff00ff00ff00<>+0(SB), Y1, Y3
-	VPMULLW Y3, Y2, Y2
-	VPMULLW Y1, Y0, Y0
-	VANDPS  repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
-	VORPS   Y0, Y2, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1463
-	VZEROUPPER
-	RET
-
-DATA repeatff00ff00ff00ff00<>+0(SB)/8, $0xff00ff00ff00ff00
-DATA repeatff00ff00ff00ff00<>+8(SB)/8, $0xff00ff00ff00ff00
-DATA repeatff00ff00ff00ff00<>+16(SB)/8, $0xff00ff00ff00ff00
-DATA repeatff00ff00ff00ff00<>+24(SB)/8, $0xff00ff00ff00ff00
-GLOBL repeatff00ff00ff00ff00<>(SB), RODATA|NOPTR, $32
-
-// func stepNegativeInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1464:
-	VMOVUPS (CX)(BX*1), Y0
-	VXORPS  Y1, Y1, Y1
-	VPSUBB  Y0, Y1, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step1464
-	VZEROUPPER
-	RET
-
-// func stepInvertInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1465:
-	VMOVUPS (CX)(BX*1), Y0
-	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step1465
-	VZEROUPPER
-	RET
-
-DATA repeatffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
-DATA repeatffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
-DATA repeatffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
-DATA repeatffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
-GLOBL repeatffffffffffffffff<>(SB), RODATA|NOPTR, $32
-
-// func stepAbsInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1466:
-	VMOVUPS (CX)(BX*1), Y0
-	VPABSB  Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step1466
-	VZEROUPPER
-	RET
-
-// func stepEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1467:
-	VMOVUPS   (CX)(SI*1), Y2
-	VPCMPEQB  (DX)(SI*1), Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1467
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1468:
-	VMOVUPS   (CX)(SI*1), Y2
-	VPCMPEQB  (DX)(SI*1), Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1468
-	VZEROUPPER
-	RET
-
-// func stepLessInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1469:
-	VMOVUPS   (DX)(SI*1), Y2
-	VMOVUPS   (CX)(SI*1), Y3
-	VPCMPGTB  Y3, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1469
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1470:
-	VMOVUPS   (CX)(SI*1), Y2
-	VMOVUPS   (DX)(SI*1), Y3
-	VPCMPGTB  Y3, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1470
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1471:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1471
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1472:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VPMINSB Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1472
-	VZEROUPPER
-	RET
-
-// func stepPowerInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1473:
-	VMOVUPS   (CX)(SI*1), Y0
-	VMOVUPS   (DX)(SI*1), Y1
-	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
-	VXORPS    Y3, Y3, Y3
-	VMOVUPS   Y2, Y4
-	VPCMPGTB  Y1, Y3, Y4
-	VPABSB    Y0, Y5
-	VPCMPEQB  Y2, Y5, Y5
-	VPBLENDVB Y5, Y2, Y3, Y5
-	VPBLENDVB Y4, Y5, Y2, Y5
-	VANDPS    Y2, Y1, Y6
-	VPBLENDVB Y4, Y6, Y1, Y1
-
-bit1474:
-	VANDPS    Y2, Y1, Y4
-	VPCMPEQB  Y3, Y4, Y4
-	VPSRLW    $0x08, Y5, Y6
-	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y7
-	VPMULLW   Y7, Y6, Y6
-	VPMULLW   Y0, Y5, Y7
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y7, Y7
-	VORPS     Y7, Y6, Y6
-	VPBLENDVB Y4, Y5, Y6, Y4
-	VMOVUPS   Y4, Y5
-	VANDPS    repeatfefefefefefefefe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1475
-	VPSRLW    $0x08, Y0, Y4
-	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
-	VPMULLW   Y6, Y4, Y4
-	VPMULLW   Y0, Y0, Y0
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
-	VORPS     Y0, Y4, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1474
-
-done1475:
-	VMOVUPS Y5, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1473
-	VZEROUPPER
-	RET
-
-DATA repeatfefefefefefefefe<>+0(SB)/8, $0xfefefefefefefefe
-DATA repeatfefefefefefefefe<>+8(SB)/8, $0xfefefefefefefefe
-DATA repeatfefefefefefefefe<>+16(SB)/8, $0xfefefefefefefefe
-DATA repeatfefefefefefefefe<>+24(SB)/8, $0xfefefefefefefefe
-GLOBL repeatfefefefefefefefe<>(SB), RODATA|NOPTR, $32
-
-// func stepFloorDivideInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1476:
-	VPMOVSXBD    (CX)(SI*1), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVSXBD    (DX)(SI*1), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	VROUNDPS     $0x09, Y0, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(SI*1)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1476
-	VZEROUPPER
-	RET
-
-DATA repeat4b4000004b400000<>+0(SB)/8, $0x4b4000004b400000
-DATA repeat4b4000004b400000<>+8(SB)/8, $0x4b4000004b400000
-DATA repeat4b4000004b400000<>+16(SB)/8, $0x4b4000004b400000
-DATA repeat4b4000004b400000<>+24(SB)/8, $0x4b4000004b400000
-GLOBL repeat4b4000004b400000<>(SB), RODATA|NOPTR, $32
-
-DATA repeat000000ff000000ff<>+0(SB)/8, $0x000000ff000000ff
-DATA repeat000000ff000000ff<>+8(SB)/8, $0x000000ff000000ff
-DATA repeat000000ff000000ff<>+16(SB)/8, $0x000000ff000000ff
-DATA repeat000000ff000000ff<>+24(SB)/8, $0x000000ff000000ff
-GLOBL repeat000000ff000000ff<>(SB), RODATA|NOPTR, $32
-
-// func stepRemainderInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1477:
-	VPMOVSXBD    (CX)(SI*1), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVSXBD    (DX)(SI*1), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y2
-	VROUNDPS     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PS Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(SI*1)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1477
-	VZEROUPPER
-	RET
-
-// func stepLessUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1478:
-	VMOVUPS   (DX)(SI*1), Y2
-	VMOVUPS   (CX)(SI*1), Y3
-	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
-	VXORPS    repeat8080808080808080<>+0(SB), Y3, Y3
-	VPCMPGTB  Y3, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1478
-	VZEROUPPER
-	RET
-
-DATA repeat8080808080808080<>+0(SB)/8, $0x8080808080808080
-DATA repeat8080808080808080<>+8(SB)/8, $0x8080808080808080
-DATA repeat8080808080808080<>+16(SB)/8, $0x8080808080808080
-DATA repeat8080808080808080<>+24(SB)/8, $0x8080808080808080
-GLOBL repeat8080808080808080<>(SB), RODATA|NOPTR, $32
-
-// func stepLessEqualUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1479:
-	VMOVUPS   (CX)(SI*1), Y2
-	VMOVUPS   (DX)(SI*1), Y3
-	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
-	VXORPS    repeat8080808080808080<>+0(SB), Y3, Y3
-	VPCMPGTB  Y3, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1479
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1480:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VPMAXUB Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1480
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1481:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VPMINUB Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1481
-	VZEROUPPER
-	RET
-
-// func stepPowerUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1482:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VMOVUPS repeat0101010101010101<>+0(SB), Y2
-	VXORPS  Y3, Y3, Y3
-	VMOVUPS Y2, Y4
-
-bit1483:
-	VANDPS    Y2, Y1, Y5
-	VPCMPEQB  Y3, Y5, Y5
-	VPSRLW    $0x08, Y4, Y6
-	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y7
-	VPMULLW   Y7, Y6, Y6
-	VPMULLW   Y0, Y4, Y7
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y7, Y7
-	VORPS     Y7, Y6, Y6
-	VPBLENDVB Y5, Y4, Y6, Y4
-	VMOVUPS   Y4, Y4
-	VANDPS    repeatfefefefefefefefe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1484
-	VPSRLW    $0x08, Y0, Y5
-	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
-	VPMULLW   Y6, Y5, Y5
-	VPMULLW   Y0, Y0, Y0
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
-	VORPS     Y0, Y5, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1483
-
-done1484:
-	VMOVUPS Y4, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1482
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1485:
-	VPMOVZXBD    (CX)(SI*1), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVZXBD    (DX)(SI*1), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	VROUNDPS     $0x09, Y0, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(SI*1)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1485
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1486:
-	VPMOVZXBD    (CX)(SI*1), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVZXBD    (DX)(SI*1), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y2
-	VROUNDPS     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PS Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat000000ff000000ff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
-	VMOVQ        X1, (AX)(SI*1)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1486
+	JL        step1590
 	VZEROUPPER
 	RET
 
@@ -21431,7 +24101,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1487:
+step1591:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -21439,750 +24109,7 @@ step1487:
 	VMOVUPS   Y1, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step1487
-	VZEROUPPER
-	RET
-
-// func moveStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1488:
-	VMOVUPS (CX)(BX*2), Y0
-	VMOVUPS Y0, (AX)(BX*2)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step1488
-	VZEROUPPER
-	RET
-
-// func StreamStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1489:
-	VMOVUPS  (CX)(BX*2), Y0
-	VMOVNTPS Y0, (AX)(BX*2)
-	ADDQ     $+16, BX
-	CMPQ     BX, DX
-	JL       step1489
-	VZEROUPPER
-	RET
-
-// func PrefetchStep16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step1490:
-	PREFETCHT0 (AX)(DX*2)
-	ADDQ       $+32, DX
-	CMPQ       DX, CX
-	JL         step1490
-	VZEROUPPER
-	RET
-
-// func stepAddInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1491:
-	VMOVUPS (CX)(SI*2), Y0
-	VPADDW  (DX)(SI*2), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1491
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1492:
-	VMOVUPS (CX)(SI*2), Y0
-	VPSUBW  (DX)(SI*2), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1492
-	VZEROUPPER
-	RET
-
-// func stepAndInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1493:
-	VMOVUPS (CX)(SI*2), Y0
-	VANDPS  (DX)(SI*2), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1493
-	VZEROUPPER
-	RET
-
-// func stepOrInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1494:
-	VMOVUPS (CX)(SI*2), Y0
-	VORPS   (DX)(SI*2), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1494
-	VZEROUPPER
-	RET
-
-// func stepXorInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1495:
-	VMOVUPS (CX)(SI*2), Y0
-	VXORPS  (DX)(SI*2), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1495
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1496:
-	VMOVUPS (CX)(SI*2), Y0
-	VMOVUPS (DX)(SI*2), Y1
-	VPMULLW Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1496
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1497:
-	VMOVUPS (CX)(BX*2), Y0
-	VXORPS  Y1, Y1, Y1
-	VPSUBW  Y0, Y1, Y0
-	VMOVUPS Y0, (AX)(BX*2)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step1497
-	VZEROUPPER
-	RET
-
-// func stepInvertInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1498:
-	VMOVUPS (CX)(BX*2), Y0
-	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(BX*2)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step1498
-	VZEROUPPER
-	RET
-
-// func stepAbsInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1499:
-	VMOVUPS (CX)(BX*2), Y0
-	VPABSW  Y0, Y0
-	VMOVUPS Y0, (AX)(BX*2)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step1499
-	VZEROUPPER
-	RET
-
-// func stepEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1500:
-	VMOVUPS   (CX)(SI*2), Y2
-	VPCMPEQW  (DX)(SI*2), Y2, Y2
-	VMOVUPS   32(CX)(SI*2), Y3
-	VPCMPEQW  32(DX)(SI*2), Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1500
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1501:
-	VMOVUPS   (CX)(SI*2), Y2
-	VPCMPEQW  (DX)(SI*2), Y2, Y2
-	VMOVUPS   32(CX)(SI*2), Y3
-	VPCMPEQW  32(DX)(SI*2), Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1501
-	VZEROUPPER
-	RET
-
-// func stepLessInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1502:
-	VMOVUPS   (DX)(SI*2), Y2
-	VMOVUPS   (CX)(SI*2), Y3
-	VPCMPGTW  Y3, Y2, Y2
-	VMOVUPS   32(DX)(SI*2), Y3
-	VMOVUPS   32(CX)(SI*2), Y4
-	VPCMPGTW  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1502
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1503:
-	VMOVUPS   (CX)(SI*2), Y2
-	VMOVUPS   (DX)(SI*2), Y3
-	VPCMPGTW  Y3, Y2, Y2
-	VMOVUPS   32(CX)(SI*2), Y3
-	VMOVUPS   32(DX)(SI*2), Y4
-	VPCMPGTW  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1503
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1504:
-	VMOVUPS (CX)(SI*2), Y0
-	VMOVUPS (DX)(SI*2), Y1
-	VPMAXSW Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1504
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1505:
-	VMOVUPS (CX)(SI*2), Y0
-	VMOVUPS (DX)(SI*2), Y1
-	VPMINSW Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1505
-	VZEROUPPER
-	RET
-
-// func stepPowerInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1506:
-	VMOVUPS   (CX)(SI*2), Y0
-	VMOVUPS   (DX)(SI*2), Y1
-	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
-	VXORPS    Y3, Y3, Y3
-	VMOVUPS   Y2, Y4
-	VPCMPGTW  Y1, Y3, Y4
-	VPABSW    Y0, Y5
-	VPCMPEQW  Y2, Y5, Y5
-	VPBLENDVB Y5, Y2, Y3, Y5
-	VPBLENDVB Y4, Y5, Y2, Y5
-	VANDPS    Y2, Y1, Y6
-	VPBLENDVB Y4, Y6, Y1, Y1
-
-bit1507:
-	VANDPS    Y2, Y1, Y4
-	VPCMPEQW  Y3, Y4, Y4
-	VPMULLW   Y0, Y5, Y6
-	VPBLENDVB Y4, Y5, Y6, Y4
-	VMOVUPS   Y4, Y5
-	VANDPS    repeatfffefffefffefffe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1508
-	VPMULLW   Y0, Y0, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1507
-
-done1508:
-	VMOVUPS Y5, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1506
-	VZEROUPPER
-	RET
-
-DATA repeatfffefffefffefffe<>+0(SB)/8, $0xfffefffefffefffe
-DATA repeatfffefffefffefffe<>+8(SB)/8, $0xfffefffefffefffe
-DATA repeatfffefffefffefffe<>+16(SB)/8, $0xfffefffefffefffe
-DATA repeatfffefffefffefffe<>+24(SB)/8, $0xfffefffefffefffe
-GLOBL repeatfffefffefffefffe<>(SB), RODATA|NOPTR, $32
-
-// func stepFloorDivideInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1509:
-	VPMOVSXWD    (CX)(SI*2), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVSXWD    (DX)(SI*2), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	VROUNDPS     $0x09, Y0, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(SI*2)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1509
-	VZEROUPPER
-	RET
-
-// func stepRemainderInt16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1510:
-	VPMOVSXWD    (CX)(SI*2), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVSXWD    (DX)(SI*2), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y2
-	VROUNDPS     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PS Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(SI*2)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1510
-	VZEROUPPER
-	RET
-
-// func stepLessUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1511:
-	VMOVUPS   (DX)(SI*2), Y2
-	VMOVUPS   (CX)(SI*2), Y3
-	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
-	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
-	VPCMPGTW  Y3, Y2, Y2
-	VMOVUPS   32(DX)(SI*2), Y3
-	VMOVUPS   32(CX)(SI*2), Y4
-	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000800080008000<>+0(SB), Y4, Y4
-	VPCMPGTW  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1511
-	VZEROUPPER
-	RET
-
-DATA repeat8000800080008000<>+0(SB)/8, $0x8000800080008000
-DATA repeat8000800080008000<>+8(SB)/8, $0x8000800080008000
-DATA repeat8000800080008000<>+16(SB)/8, $0x8000800080008000
-DATA repeat8000800080008000<>+24(SB)/8, $0x8000800080008000
-GLOBL repeat8000800080008000<>(SB), RODATA|NOPTR, $32
-
-// func stepLessEqualUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1512:
-	VMOVUPS   (CX)(SI*2), Y2
-	VMOVUPS   (DX)(SI*2), Y3
-	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
-	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
-	VPCMPGTW  Y3, Y2, Y2
-	VMOVUPS   32(CX)(SI*2), Y3
-	VMOVUPS   32(DX)(SI*2), Y4
-	VXORPS    repeat8000800080008000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000800080008000<>+0(SB), Y4, Y4
-	VPCMPGTW  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1512
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1513:
-	VMOVUPS (CX)(SI*2), Y0
-	VMOVUPS (DX)(SI*2), Y1
-	VPMAXUW Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1513
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1514:
-	VMOVUPS (CX)(SI*2), Y0
-	VMOVUPS (DX)(SI*2), Y1
-	VPMINUW Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1514
-	VZEROUPPER
-	RET
-
-// func stepPowerUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1515:
-	VMOVUPS (CX)(SI*2), Y0
-	VMOVUPS (DX)(SI*2), Y1
-	VMOVUPS repeat0001000100010001<>+0(SB), Y2
-	VXORPS  Y3, Y3, Y3
-	VMOVUPS Y2, Y4
-
-bit1516:
-	VANDPS    Y2, Y1, Y5
-	VPCMPEQW  Y3, Y5, Y5
-	VPMULLW   Y0, Y4, Y6
-	VPBLENDVB Y5, Y4, Y6, Y4
-	VMOVUPS   Y4, Y4
-	VANDPS    repeatfffefffefffefffe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1517
-	VPMULLW   Y0, Y0, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1516
-
-done1517:
-	VMOVUPS Y4, (AX)(SI*2)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step1515
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1518:
-	VPMOVZXWD    (CX)(SI*2), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVZXWD    (DX)(SI*2), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	VROUNDPS     $0x09, Y0, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(SI*2)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1518
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint16AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1519:
-	VPMOVZXWD    (CX)(SI*2), Y0
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPMOVZXWD    (DX)(SI*2), Y1
-	VPADDD       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VSUBPS       repeat4b4000004b400000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y2
-	VROUNDPS     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PS Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VPSUBD       repeat4b4000004b400000<>+0(SB), Y0, Y0
-	VANDPS       repeat0000ffff0000ffff<>+0(SB), Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
-	VMOVUPS      X1, (AX)(SI*2)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step1519
+	JL        step1591
 	VZEROUPPER
 	RET
 
@@ -22198,7 +24125,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1520:
+step1592:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -22206,808 +24133,7 @@ step1520:
 	VMOVUPS   Y1, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step1520
-	VZEROUPPER
-	RET
-
-// func moveStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1521:
-	VMOVUPS (CX)(BX*4), Y0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step1521
-	VZEROUPPER
-	RET
-
-// func StreamStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1522:
-	VMOVUPS  (CX)(BX*4), Y0
-	VMOVNTPS Y0, (AX)(BX*4)
-	ADDQ     $+8, BX
-	CMPQ     BX, DX
-	JL       step1522
-	VZEROUPPER
-	RET
-
-// func PrefetchStep32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step1523:
-	PREFETCHT0 (AX)(DX*4)
-	ADDQ       $+16, DX
-	CMPQ       DX, CX
-	JL         step1523
-	VZEROUPPER
-	RET
-
-// func stepAddInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1524:
-	VMOVUPS (CX)(SI*4), Y0
-	VPADDD  (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1524
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1525:
-	VMOVUPS (CX)(SI*4), Y0
-	VPSUBD  (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1525
-	VZEROUPPER
-	RET
-
-// func stepAndInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1526:
-	VMOVUPS (CX)(SI*4), Y0
-	VANDPS  (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1526
-	VZEROUPPER
-	RET
-
-// func stepOrInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1527:
-	VMOVUPS (CX)(SI*4), Y0
-	VORPS   (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1527
-	VZEROUPPER
-	RET
-
-// func stepXorInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1528:
-	VMOVUPS (CX)(SI*4), Y0
-	VXORPS  (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1528
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1529:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1529
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1530:
-	VMOVUPS (CX)(BX*4), Y0
-	VXORPS  Y1, Y1, Y1
-	VPSUBD  Y0, Y1, Y0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step1530
-	VZEROUPPER
-	RET
-
-// func stepInvertInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1531:
-	VMOVUPS (CX)(BX*4), Y0
-	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step1531
-	VZEROUPPER
-	RET
-
-// func stepAbsInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1532:
-	VMOVUPS (CX)(BX*4), Y0
-	VPABSD  Y0, Y0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step1532
-	VZEROUPPER
-	RET
-
-// func stepEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1533:
-	VMOVUPS   (CX)(SI*4), Y2
-	VPCMPEQD  (DX)(SI*4), Y2, Y2
-	VMOVUPS   32(CX)(SI*4), Y3
-	VPCMPEQD  32(DX)(SI*4), Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*4), Y3
-	VPCMPEQD  64(DX)(SI*4), Y3, Y3
-	VMOVUPS   96(CX)(SI*4), Y4
-	VPCMPEQD  96(DX)(SI*4), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1533
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1534:
-	VMOVUPS   (CX)(SI*4), Y2
-	VPCMPEQD  (DX)(SI*4), Y2, Y2
-	VMOVUPS   32(CX)(SI*4), Y3
-	VPCMPEQD  32(DX)(SI*4), Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*4), Y3
-	VPCMPEQD  64(DX)(SI*4), Y3, Y3
-	VMOVUPS   96(CX)(SI*4), Y4
-	VPCMPEQD  96(DX)(SI*4), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1534
-	VZEROUPPER
-	RET
-
-// func stepLessInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1535:
-	VMOVUPS   (DX)(SI*4), Y2
-	VMOVUPS   (CX)(SI*4), Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVUPS   32(DX)(SI*4), Y3
-	VMOVUPS   32(CX)(SI*4), Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(DX)(SI*4), Y3
-	VMOVUPS   64(CX)(SI*4), Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VMOVUPS   96(DX)(SI*4), Y4
-	VMOVUPS   96(CX)(SI*4), Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1535
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1536:
-	VMOVUPS   (CX)(SI*4), Y2
-	VMOVUPS   (DX)(SI*4), Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVUPS   32(CX)(SI*4), Y3
-	VMOVUPS   32(DX)(SI*4), Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*4), Y3
-	VMOVUPS   64(DX)(SI*4), Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VMOVUPS   96(CX)(SI*4), Y4
-	VMOVUPS   96(DX)(SI*4), Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1536
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1537:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1537
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1538:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1538
-	VZEROUPPER
-	RET
-
-// func stepPowerInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1539:
-	VMOVUPS   (CX)(SI*4), Y0
-	VMOVUPS   (DX)(SI*4), Y1
-	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
-	VXORPS    Y3, Y3, Y3
-	VMOVUPS   Y2, Y4
-	VPCMPGTD  Y1, Y3, Y4
-	VPABSD    Y0, Y5
-	VPCMPEQD  Y2, Y5, Y5
-	VBLENDVPS Y5, Y2, Y3, Y5
-	VBLENDVPS Y4, Y5, Y2, Y5
-	VANDPS    Y2, Y1, Y6
-	VBLENDVPS Y4, Y6, Y1, Y1
-
-bit1540:
-	VANDPS    Y2, Y1, Y4
-	VPCMPEQD  Y3, Y4, Y4
-	VPMULLD   Y0, Y5, Y6
-	VBLENDVPS Y4, Y5, Y6, Y4
-	VMOVUPS   Y4, Y5
-	VANDPS    repeatfffffffefffffffe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1541
-	VPMULLD   Y0, Y0, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1540
-
-done1541:
-	VMOVUPS Y5, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1539
-	VZEROUPPER
-	RET
-
-DATA repeatfffffffefffffffe<>+0(SB)/8, $0xfffffffefffffffe
-DATA repeatfffffffefffffffe<>+8(SB)/8, $0xfffffffefffffffe
-DATA repeatfffffffefffffffe<>+16(SB)/8, $0xfffffffefffffffe
-DATA repeatfffffffefffffffe<>+24(SB)/8, $0xfffffffefffffffe
-GLOBL repeatfffffffefffffffe<>(SB), RODATA|NOPTR, $32
-
-// func stepFloorDivideInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1542:
-	VPMOVSXDQ (CX)(SI*4), Y0
-	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPMOVSXDQ (DX)(SI*4), Y1
-	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD    Y1, Y0, Y0
-	VROUNDPD  $0x09, Y0, Y0
-	VXORPS    Y2, Y2, Y2
-	VCMPPD    $0x00, Y2, Y1, Y1
-	VXORPS    Y2, Y2, Y2
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS   laneNumbers<>+0(SB), Y1
-	VPADDD    Y1, Y1, Y1
-	VPERMD    Y0, Y1, Y0
-	VMOVUPS   X0, (AX)(SI*4)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1542
-	VZEROUPPER
-	RET
-
-// func stepRemainderInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1543:
-	VPMOVSXDQ    (CX)(SI*4), Y0
-	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPMOVSXDQ    (DX)(SI*4), Y1
-	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD       Y1, Y0, Y2
-	VROUNDPD     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PD Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPADDD       Y1, Y1, Y1
-	VPERMD       Y0, Y1, Y0
-	VMOVUPS      X0, (AX)(SI*4)
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step1543
-	VZEROUPPER
-	RET
-
-// func stepLessUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1544:
-	VMOVUPS   (DX)(SI*4), Y2
-	VMOVUPS   (CX)(SI*4), Y3
-	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
-	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVUPS   32(DX)(SI*4), Y3
-	VMOVUPS   32(CX)(SI*4), Y4
-	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(DX)(SI*4), Y3
-	VMOVUPS   64(CX)(SI*4), Y4
-	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VMOVUPS   96(DX)(SI*4), Y4
-	VMOVUPS   96(CX)(SI*4), Y5
-	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1544
-	VZEROUPPER
-	RET
-
-// func stepLessEqualUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1545:
-	VMOVUPS   (CX)(SI*4), Y2
-	VMOVUPS   (DX)(SI*4), Y3
-	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
-	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVUPS   32(CX)(SI*4), Y3
-	VMOVUPS   32(DX)(SI*4), Y4
-	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*4), Y3
-	VMOVUPS   64(DX)(SI*4), Y4
-	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VMOVUPS   96(CX)(SI*4), Y4
-	VMOVUPS   96(DX)(SI*4), Y5
-	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1545
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1546:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VPMAXUD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1546
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1547:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VPMINUD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1547
-	VZEROUPPER
-	RET
-
-// func stepPowerUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1548:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VMOVUPS repeat0000000100000001<>+0(SB), Y2
-	VXORPS  Y3, Y3, Y3
-	VMOVUPS Y2, Y4
-
-bit1549:
-	VANDPS    Y2, Y1, Y5
-	VPCMPEQD  Y3, Y5, Y5
-	VPMULLD   Y0, Y4, Y6
-	VBLENDVPS Y5, Y4, Y6, Y4
-	VMOVUPS   Y4, Y4
-	VANDPS    repeatfffffffefffffffe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1550
-	VPMULLD   Y0, Y0, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1549
-
-done1550:
-	VMOVUPS Y4, (AX)(SI*4)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step1548
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1551:
-	VPMOVZXDQ (CX)(SI*4), Y0
-	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPMOVZXDQ (DX)(SI*4), Y1
-	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD    Y1, Y0, Y0
-	VROUNDPD  $0x09, Y0, Y0
-	VXORPS    Y2, Y2, Y2
-	VCMPPD    $0x00, Y2, Y1, Y1
-	VXORPS    Y2, Y2, Y2
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS   laneNumbers<>+0(SB), Y1
-	VPADDD    Y1, Y1, Y1
-	VPERMD    Y0, Y1, Y0
-	VMOVUPS   X0, (AX)(SI*4)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1551
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1552:
-	VPMOVZXDQ    (CX)(SI*4), Y0
-	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPMOVZXDQ    (DX)(SI*4), Y1
-	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD       Y1, Y0, Y2
-	VROUNDPD     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PD Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPADDD       Y1, Y1, Y1
-	VPERMD       Y0, Y1, Y0
-	VMOVUPS      X0, (AX)(SI*4)
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step1552
+	JL        step1592
 	VZEROUPPER
 	RET
 
@@ -23023,7 +24149,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1553:
+step1593:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -23031,1133 +24157,7 @@ step1553:
 	VMOVUPS   Y1, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, SI
-	JL        step1553
-	VZEROUPPER
-	RET
-
-// func moveStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1554:
-	VMOVUPS (CX)(BX*8), Y0
-	VMOVUPS Y0, (AX)(BX*8)
-	ADDQ    $+4, BX
-	CMPQ    BX, DX
-	JL      step1554
-	VZEROUPPER
-	RET
-
-// func StreamStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1555:
-	VMOVUPS  (CX)(BX*8), Y0
-	VMOVNTPS Y0, (AX)(BX*8)
-	ADDQ     $+4, BX
-	CMPQ     BX, DX
-	JL       step1555
-	VZEROUPPER
-	RET
-
-// func PrefetchStep64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step1556:
-	PREFETCHT0 (AX)(DX*8)
-	ADDQ       $+8, DX
-	CMPQ       DX, CX
-	JL         step1556
-	VZEROUPPER
-	RET
-
-// func stepAddInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1557:
-	VMOVUPS (CX)(SI*8), Y0
-	VPADDQ  (DX)(SI*8), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1557
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1558:
-	VMOVUPS (CX)(SI*8), Y0
-	VPSUBQ  (DX)(SI*8), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1558
-	VZEROUPPER
-	RET
-
-// func stepAndInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1559:
-	VMOVUPS (CX)(SI*8), Y0
-	VANDPS  (DX)(SI*8), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1559
-	VZEROUPPER
-	RET
-
-// func stepOrInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1560:
-	VMOVUPS (CX)(SI*8), Y0
-	VORPS   (DX)(SI*8), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1560
-	VZEROUPPER
-	RET
-
-// func stepXorInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1561:
-	VMOVUPS (CX)(SI*8), Y0
-	VXORPS  (DX)(SI*8), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1561
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1562:
-	VMOVUPS  (CX)(SI*8), Y0
-	VMOVUPS  (DX)(SI*8), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y0, Y3, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, (AX)(SI*8)
-	ADDQ     $+4, SI
-	CMPQ     SI, BX
-	JL       step1562
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1563:
-	VMOVUPS (CX)(BX*8), Y0
-	VXORPS  Y1, Y1, Y1
-	VPSUBQ  Y0, Y1, Y0
-	VMOVUPS Y0, (AX)(BX*8)
-	ADDQ    $+4, BX
-	CMPQ    BX, DX
-	JL      step1563
-	VZEROUPPER
-	RET
-
-// func stepInvertInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX
-TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1564:
-	VMOVUPS (CX)(BX*8), Y0
-	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(BX*8)
-	ADDQ    $+4, BX
-	CMPQ    BX, DX
-	JL      step1564
-	VZEROUPPER
-	RET
-
-// func stepAbsInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1565:
-	VMOVUPS   (CX)(BX*8), Y0
-	VXORPS    Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y1
-	VXORPS    Y2, Y2, Y2
-	VPSUBQ    Y0, Y2, Y2
-	VBLENDVPS Y1, Y0, Y2, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      $+4, BX
-	CMPQ      BX, DX
-	JL        step1565
-	VZEROUPPER
-	RET
-
-// func stepEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1566:
-	VMOVUPS   (CX)(SI*8), Y2
-	VPCMPEQQ  (DX)(SI*8), Y2, Y2
-	VMOVUPS   32(CX)(SI*8), Y3
-	VPCMPEQQ  32(DX)(SI*8), Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*8), Y3
-	VPCMPEQQ  64(DX)(SI*8), Y3, Y3
-	VMOVUPS   96(CX)(SI*8), Y4
-	VPCMPEQQ  96(DX)(SI*8), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   128(CX)(SI*8), Y3
-	VPCMPEQQ  128(DX)(SI*8), Y3, Y3
-	VMOVUPS   160(CX)(SI*8), Y4
-	VPCMPEQQ  160(DX)(SI*8), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVUPS   192(CX)(SI*8), Y4
-	VPCMPEQQ  192(DX)(SI*8), Y4, Y4
-	VMOVUPS   224(CX)(SI*8), Y5
-	VPCMPEQQ  224(DX)(SI*8), Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1566
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1567:
-	VMOVUPS   (CX)(SI*8), Y2
-	VPCMPEQQ  (DX)(SI*8), Y2, Y2
-	VMOVUPS   32(CX)(SI*8), Y3
-	VPCMPEQQ  32(DX)(SI*8), Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*8), Y3
-	VPCMPEQQ  64(DX)(SI*8), Y3, Y3
-	VMOVUPS   96(CX)(SI*8), Y4
-	VPCMPEQQ  96(DX)(SI*8), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   128(CX)(SI*8), Y3
-	VPCMPEQQ  128(DX)(SI*8), Y3, Y3
-	VMOVUPS   160(CX)(SI*8), Y4
-	VPCMPEQQ  160(DX)(SI*8), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVUPS   192(CX)(SI*8), Y4
-	VPCMPEQQ  192(DX)(SI*8), Y4, Y4
-	VMOVUPS   224(CX)(SI*8), Y5
-	VPCMPEQQ  224(DX)(SI*8), Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1567
-	VZEROUPPER
-	RET
-
-// func stepLessInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1568:
-	VMOVUPS   (DX)(SI*8), Y2
-	VMOVUPS   (CX)(SI*8), Y3
-	VPCMPGTQ  Y3, Y2, Y2
-	VMOVUPS   32(DX)(SI*8), Y3
-	VMOVUPS   32(CX)(SI*8), Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(DX)(SI*8), Y3
-	VMOVUPS   64(CX)(SI*8), Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   96(DX)(SI*8), Y4
-	VMOVUPS   96(CX)(SI*8), Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   128(DX)(SI*8), Y3
-	VMOVUPS   128(CX)(SI*8), Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   160(DX)(SI*8), Y4
-	VMOVUPS   160(CX)(SI*8), Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVUPS   192(DX)(SI*8), Y4
-	VMOVUPS   192(CX)(SI*8), Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VMOVUPS   224(DX)(SI*8), Y5
-	VMOVUPS   224(CX)(SI*8), Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1568
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1569:
-	VMOVUPS   (CX)(SI*8), Y2
-	VMOVUPS   (DX)(SI*8), Y3
-	VPCMPGTQ  Y3, Y2, Y2
-	VMOVUPS   32(CX)(SI*8), Y3
-	VMOVUPS   32(DX)(SI*8), Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*8), Y3
-	VMOVUPS   64(DX)(SI*8), Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   96(CX)(SI*8), Y4
-	VMOVUPS   96(DX)(SI*8), Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   128(CX)(SI*8), Y3
-	VMOVUPS   128(DX)(SI*8), Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   160(CX)(SI*8), Y4
-	VMOVUPS   160(DX)(SI*8), Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVUPS   192(CX)(SI*8), Y4
-	VMOVUPS   192(DX)(SI*8), Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VMOVUPS   224(CX)(SI*8), Y5
-	VMOVUPS   224(DX)(SI*8), Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1569
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1570:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1570
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1571:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1571
-	VZEROUPPER
-	RET
-
-// func stepPowerInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1572:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
-	VXORPS    Y3, Y3, Y3
-	VMOVUPS   Y2, Y4
-	VPCMPGTQ  Y1, Y3, Y4
-	VXORPS    Y5, Y5, Y5
-	VPCMPGTQ  Y5, Y0, Y5
-	VXORPS    Y6, Y6, Y6
-	VPSUBQ    Y0, Y6, Y6
-	VBLENDVPS Y5, Y0, Y6, Y5
-	VPCMPEQQ  Y2, Y5, Y5
-	VBLENDVPS Y5, Y2, Y3, Y5
-	VBLENDVPS Y4, Y5, Y2, Y5
-	VANDPS    Y2, Y1, Y6
-	VBLENDVPS Y4, Y6, Y1, Y1
-
-bit1573:
-	VANDPS    Y2, Y1, Y4
-	VPCMPEQQ  Y3, Y4, Y4
-	VPSRLQ    $0x20, Y5, Y6
-	VPMULUDQ  Y0, Y6, Y6
-	VPSRLQ    $0x20, Y0, Y7
-	VPMULUDQ  Y5, Y7, Y7
-	VPADDQ    Y7, Y6, Y6
-	VPSLLQ    $0x20, Y6, Y6
-	VPMULUDQ  Y0, Y5, Y7
-	VPADDQ    Y7, Y6, Y6
-	VBLENDVPS Y4, Y5, Y6, Y4
-	VMOVUPS   Y4, Y5
-	VANDPS    repeatfffffffffffffffe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1574
-	VPSRLQ    $0x20, Y0, Y4
-	VPMULUDQ  Y0, Y4, Y4
-	VPSRLQ    $0x20, Y0, Y6
-	VPMULUDQ  Y0, Y6, Y6
-	VPADDQ    Y6, Y4, Y4
-	VPSLLQ    $0x20, Y4, Y4
-	VPMULUDQ  Y0, Y0, Y0
-	VPADDQ    Y0, Y4, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1573
-
-done1574:
-	VMOVUPS Y5, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1572
-	VZEROUPPER
-	RET
-
-DATA repeatfffffffffffffffe<>+0(SB)/8, $0xfffffffffffffffe
-DATA repeatfffffffffffffffe<>+8(SB)/8, $0xfffffffffffffffe
-DATA repeatfffffffffffffffe<>+16(SB)/8, $0xfffffffffffffffe
-DATA repeatfffffffffffffffe<>+24(SB)/8, $0xfffffffffffffffe
-GLOBL repeatfffffffffffffffe<>(SB), RODATA|NOPTR, $32
-
-// func stepFloorDivideInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1575:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VORPS     Y1, Y0, Y2
-	VPADDQ    repeat0004000000000000<>+0(SB), Y0, Y2
-	VPADDQ    repeat0004000000000000<>+0(SB), Y1, Y3
-	VORPS     Y3, Y2, Y2
-	VPSRLQ    $0x33, Y2, Y2
-	VXORPS    Y3, Y3, Y3
-	VPCMPEQQ  Y3, Y2, Y2
-	VMOVMSKPD Y2, DI
-	CMPQ      DI, $+15
-	JEQ       skip1576
-	MOVQ      SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip1576:
-	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD    Y1, Y0, Y0
-	VROUNDPD  $0x09, Y0, Y0
-	VXORPS    Y2, Y2, Y2
-	VCMPPD    $0x00, Y2, Y1, Y1
-	VXORPS    Y2, Y2, Y2
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1575
-	MOVQ      n+16(FP), AX
-	MOVQ      AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-DATA repeat0004000000000000<>+0(SB)/8, $0x0004000000000000
-DATA repeat0004000000000000<>+8(SB)/8, $0x0004000000000000
-DATA repeat0004000000000000<>+16(SB)/8, $0x0004000000000000
-DATA repeat0004000000000000<>+24(SB)/8, $0x0004000000000000
-GLOBL repeat0004000000000000<>(SB), RODATA|NOPTR, $32
-
-// func stepRemainderInt64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1577:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VORPS     Y1, Y0, Y2
-	VPADDQ    repeat0004000000000000<>+0(SB), Y0, Y2
-	VPADDQ    repeat0004000000000000<>+0(SB), Y1, Y3
-	VORPS     Y3, Y2, Y2
-	VPSRLQ    $0x33, Y2, Y2
-	VXORPS    Y3, Y3, Y3
-	VPCMPEQQ  Y3, Y2, Y2
-	VMOVMSKPD Y2, DI
-	CMPQ      DI, $+15
-	JEQ       skip1578
-	MOVQ      SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip1578:
-	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD       Y1, Y0, Y2
-	VROUNDPD     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PD Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (AX)(SI*8)
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step1577
-	MOVQ         n+16(FP), AX
-	MOVQ         AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepLessUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1579:
-	VMOVUPS   (DX)(SI*8), Y2
-	VMOVUPS   (CX)(SI*8), Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VPCMPGTQ  Y3, Y2, Y2
-	VMOVUPS   32(DX)(SI*8), Y3
-	VMOVUPS   32(CX)(SI*8), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(DX)(SI*8), Y3
-	VMOVUPS   64(CX)(SI*8), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   96(DX)(SI*8), Y4
-	VMOVUPS   96(CX)(SI*8), Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   128(DX)(SI*8), Y3
-	VMOVUPS   128(CX)(SI*8), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   160(DX)(SI*8), Y4
-	VMOVUPS   160(CX)(SI*8), Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVUPS   192(DX)(SI*8), Y4
-	VMOVUPS   192(CX)(SI*8), Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VMOVUPS   224(DX)(SI*8), Y5
-	VMOVUPS   224(CX)(SI*8), Y6
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y6, Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y0, Y1, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1579
-	VZEROUPPER
-	RET
-
-// func stepLessEqualUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
-	VMOVUPS repeat0101010101010101<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1580:
-	VMOVUPS   (CX)(SI*8), Y2
-	VMOVUPS   (DX)(SI*8), Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VPCMPGTQ  Y3, Y2, Y2
-	VMOVUPS   32(CX)(SI*8), Y3
-	VMOVUPS   32(DX)(SI*8), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   64(CX)(SI*8), Y3
-	VMOVUPS   64(DX)(SI*8), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   96(CX)(SI*8), Y4
-	VMOVUPS   96(DX)(SI*8), Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVUPS   128(CX)(SI*8), Y3
-	VMOVUPS   128(DX)(SI*8), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VPCMPGTQ  Y4, Y3, Y3
-	VMOVUPS   160(CX)(SI*8), Y4
-	VMOVUPS   160(DX)(SI*8), Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVUPS   192(CX)(SI*8), Y4
-	VMOVUPS   192(DX)(SI*8), Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VPCMPGTQ  Y5, Y4, Y4
-	VMOVUPS   224(CX)(SI*8), Y5
-	VMOVUPS   224(DX)(SI*8), Y6
-	VXORPS    repeat8000000000000000<>+0(SB), Y5, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y6, Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPBLENDVB Y2, Y1, Y0, Y2
-	VMOVUPS   Y2, (AX)(SI*1)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JL        step1580
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1581:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
-	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
-	VPCMPGTQ  Y3, Y2, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1581
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1582:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
-	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
-	VPCMPGTQ  Y2, Y3, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1582
-	VZEROUPPER
-	RET
-
-// func stepPowerUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1583:
-	VMOVUPS (CX)(SI*8), Y0
-	VMOVUPS (DX)(SI*8), Y1
-	VMOVUPS repeat0000000000000001<>+0(SB), Y2
-	VXORPS  Y3, Y3, Y3
-	VMOVUPS Y2, Y4
-
-bit1584:
-	VANDPS    Y2, Y1, Y5
-	VPCMPEQQ  Y3, Y5, Y5
-	VPSRLQ    $0x20, Y4, Y6
-	VPMULUDQ  Y0, Y6, Y6
-	VPSRLQ    $0x20, Y0, Y7
-	VPMULUDQ  Y4, Y7, Y7
-	VPADDQ    Y7, Y6, Y6
-	VPSLLQ    $0x20, Y6, Y6
-	VPMULUDQ  Y0, Y4, Y7
-	VPADDQ    Y7, Y6, Y6
-	VBLENDVPS Y5, Y4, Y6, Y4
-	VMOVUPS   Y4, Y4
-	VANDPS    repeatfffffffffffffffe<>+0(SB), Y1, Y1
-	VPSRLQ    $0x01, Y1, Y1
-	VMOVUPS   Y1, Y1
-	VPTEST    Y1, Y1
-	JEQ       done1585
-	VPSRLQ    $0x20, Y0, Y5
-	VPMULUDQ  Y0, Y5, Y5
-	VPSRLQ    $0x20, Y0, Y6
-	VPMULUDQ  Y0, Y6, Y6
-	VPADDQ    Y6, Y5, Y5
-	VPSLLQ    $0x20, Y5, Y5
-	VPMULUDQ  Y0, Y0, Y0
-	VPADDQ    Y0, Y5, Y0
-	VMOVUPS   Y0, Y0
-	JMP       bit1584
-
-done1585:
-	VMOVUPS Y4, (AX)(SI*8)
-	ADDQ    $+4, SI
-	CMPQ    SI, BX
-	JL      step1583
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX2
-TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1586:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VORPS     Y1, Y0, Y2
-	VPSRLQ    $0x33, Y2, Y2
-	VXORPS    Y3, Y3, Y3
-	VPCMPEQQ  Y3, Y2, Y2
-	VMOVMSKPD Y2, DI
-	CMPQ      DI, $+15
-	JEQ       skip1587
-	MOVQ      SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip1587:
-	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD    repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD    Y1, Y0, Y0
-	VROUNDPD  $0x09, Y0, Y0
-	VXORPS    Y2, Y2, Y2
-	VCMPPD    $0x00, Y2, Y1, Y1
-	VXORPS    Y2, Y2, Y2
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VADDPD    repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ    repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JL        step1586
-	MOVQ      n+16(FP), AX
-	MOVQ      AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX2, FMA3
-TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1588:
-	VMOVUPS   (CX)(SI*8), Y0
-	VMOVUPS   (DX)(SI*8), Y1
-	VORPS     Y1, Y0, Y2
-	VPSRLQ    $0x33, Y2, Y2
-	VXORPS    Y3, Y3, Y3
-	VPCMPEQQ  Y3, Y2, Y2
-	VMOVMSKPD Y2, DI
-	CMPQ      DI, $+15
-	JEQ       skip1589
-	MOVQ      SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip1589:
-	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
-	VSUBPD       repeat4338000000000000<>+0(SB), Y1, Y1
-	VDIVPD       Y1, Y0, Y2
-	VROUNDPD     $0x09, Y2, Y2
-	VMOVUPS      Y0, Y0
-	VFNMADD231PD Y1, Y2, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VADDPD       repeat4338000000000000<>+0(SB), Y0, Y0
-	VPSUBQ       repeat4338000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (AX)(SI*8)
-	ADDQ         $+4, SI
-	CMPQ         SI, BX
-	JL           step1588
-	MOVQ         n+16(FP), AX
-	MOVQ         AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepAndBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1590:
-	VMOVUPS (CX)(SI*1), Y0
-	VPMINUB (DX)(SI*1), Y0, Y0
-	VMOVUPS repeat0101010101010101<>+0(SB), Y1
-	VPMINUB Y0, Y1, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1590
-	VZEROUPPER
-	RET
-
-// func stepOrBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1591:
-	VMOVUPS (CX)(SI*1), Y0
-	VORPS   (DX)(SI*1), Y0, Y0
-	VMOVUPS repeat0101010101010101<>+0(SB), Y1
-	VPMINUB Y0, Y1, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1591
-	VZEROUPPER
-	RET
-
-// func stepXorBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step1592:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS repeat0101010101010101<>+0(SB), Y1
-	VPMINUB Y0, Y1, Y0
-	VMOVUPS repeat0101010101010101<>+0(SB), Y1
-	VPMINUB (DX)(SI*1), Y1, Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step1592
-	VZEROUPPER
-	RET
-
-// func stepInvertBoolAVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX2
-TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1593:
-	VMOVUPS (CX)(BX*1), Y0
-	VMOVUPS repeat0101010101010101<>+0(SB), Y1
-	VPMINUB Y0, Y1, Y0
-	VXORPS  repeat0101010101010101<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step1593
+	JL        step1593
 	VZEROUPPER
 	RET
 
@@ -28009,9 +28009,9 @@ step1762:
 	VZEROUPPER
 	RET
 
-// func castInt16ToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
+// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
@@ -28021,17 +28021,21 @@ TEXT ·castInt16ToInt8AVX512(SB), NOSPLIT, $0-24
 	PCALIGN $0x20
 
 step1764:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    (CX)(BX*2), X0
-	VMOVUPS    16(CX)(BX*2), X1
-	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
-	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
-	VPACKUSWB  X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*1)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1764
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*8)
+	VCVTPS2PD    (CX)(BX*4), Z0
+	VCVTTPD2QQ   Z0, Z1
+	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
+	VCMPPD       $0x1d, Z2, Z0, K1
+	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
+	VBLENDMPD    Z2, Z1, K1, Z3
+	VCMPPD       $0x07, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPD    Z3, Z0, K1, Z4
+	VMOVUPS      Z4, (AX)(BX*8)
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step1764
 	VZEROUPPER
 	RET
 
@@ -28041,1297 +28045,6 @@ skip1763:
 	PCALIGN $0x20
 
 step1765:
-	VMOVUPS   (CX)(BX*2), X0
-	VMOVUPS   16(CX)(BX*2), X1
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
-	VPACKUSWB X1, X0, X0
-	VMOVUPS   X0, (AX)(BX*1)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1765
-	VZEROUPPER
-	RET
-
-// func castInt32ToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt32ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1766
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1767:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    (CX)(BX*4), X0
-	VMOVUPS    16(CX)(BX*4), X1
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW  X1, X0, X0
-	VMOVUPS    32(CX)(BX*4), X1
-	VMOVUPS    48(CX)(BX*4), X2
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X2, X2
-	VPACKUSDW  X2, X1, X1
-	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
-	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
-	VPACKUSWB  X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*1)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1767
-	VZEROUPPER
-	RET
-
-skip1766:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1768:
-	VMOVUPS   (CX)(BX*4), X0
-	VMOVUPS   16(CX)(BX*4), X1
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW X1, X0, X0
-	VMOVUPS   32(CX)(BX*4), X1
-	VMOVUPS   48(CX)(BX*4), X2
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X2, X2
-	VPACKUSDW X2, X1, X1
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
-	VPACKUSWB X1, X0, X0
-	VMOVUPS   X0, (AX)(BX*1)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1768
-	VZEROUPPER
-	RET
-
-// func castInt64ToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt64ToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1769
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1770:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2112(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*1)
-	VMOVUPS    (CX)(BX*8), X0
-	VMOVUPS    16(CX)(BX*8), X1
-	VSHUFPS    $0x88, X1, X0, X0
-	VMOVUPS    32(CX)(BX*8), X1
-	VMOVUPS    48(CX)(BX*8), X2
-	VSHUFPS    $0x88, X2, X1, X1
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW  X1, X0, X0
-	VMOVUPS    64(CX)(BX*8), X1
-	VMOVUPS    80(CX)(BX*8), X2
-	VSHUFPS    $0x88, X2, X1, X1
-	VMOVUPS    96(CX)(BX*8), X2
-	VMOVUPS    112(CX)(BX*8), X3
-	VSHUFPS    $0x88, X3, X2, X2
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X2, X2
-	VPACKUSDW  X2, X1, X1
-	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X0, X0
-	VANDPS     repeat00ff00ff00ff00ff<>+0(SB), X1, X1
-	VPACKUSWB  X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*1)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1770
-	VZEROUPPER
-	RET
-
-skip1769:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1771:
-	VMOVUPS   (CX)(BX*8), X0
-	VMOVUPS   16(CX)(BX*8), X1
-	VSHUFPS   $0x88, X1, X0, X0
-	VMOVUPS   32(CX)(BX*8), X1
-	VMOVUPS   48(CX)(BX*8), X2
-	VSHUFPS   $0x88, X2, X1, X1
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW X1, X0, X0
-	VMOVUPS   64(CX)(BX*8), X1
-	VMOVUPS   80(CX)(BX*8), X2
-	VSHUFPS   $0x88, X2, X1, X1
-	VMOVUPS   96(CX)(BX*8), X2
-	VMOVUPS   112(CX)(BX*8), X3
-	VSHUFPS   $0x88, X3, X2, X2
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X2, X2
-	VPACKUSDW X2, X1, X1
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
-	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X1, X1
-	VPACKUSWB X1, X0, X0
-	VMOVUPS   X0, (AX)(BX*1)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1771
-	VZEROUPPER
-	RET
-
-// func castBoolToInt8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castBoolToInt8AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1772
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1773:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*1)
-	VMOVUPS      (CX)(BX*1), X0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
-	VPMINUB      X1, X0, X0
-	VMOVUPS      X0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1773
-	VZEROUPPER
-	RET
-
-skip1772:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1774:
-	VMOVUPS      (CX)(BX*1), X0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), X1
-	VPMINUB      X1, X0, X0
-	VMOVUPS      X0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1774
-	VZEROUPPER
-	RET
-
-// func castInt8ToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castInt8ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1775
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1776:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*2)
-	VPMOVSXBW  (CX)(BX*1), Y0
-	VMOVUPS    Y0, (AX)(BX*2)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1776
-	VZEROUPPER
-	RET
-
-skip1775:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1777:
-	VPMOVSXBW (CX)(BX*1), Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1777
-	VZEROUPPER
-	RET
-
-// func castUint8ToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castUint8ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1778
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1779:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*2)
-	VPMOVZXBW  (CX)(BX*1), Y0
-	VMOVUPS    Y0, (AX)(BX*2)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1779
-	VZEROUPPER
-	RET
-
-skip1778:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1780:
-	VPMOVZXBW (CX)(BX*1), Y0
-	VMOVUPS   Y0, (AX)(BX*2)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1780
-	VZEROUPPER
-	RET
-
-// func castInt32ToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt32ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1781
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1782:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*4), X0
-	VMOVUPS    16(CX)(BX*4), X1
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW  X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*2)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1782
-	VZEROUPPER
-	RET
-
-skip1781:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1783:
-	VMOVUPS   (CX)(BX*4), X0
-	VMOVUPS   16(CX)(BX*4), X1
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW X1, X0, X0
-	VMOVUPS   X0, (AX)(BX*2)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1783
-	VZEROUPPER
-	RET
-
-// func castInt64ToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt64ToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1784
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1785:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*2)
-	VMOVUPS    (CX)(BX*8), X0
-	VMOVUPS    16(CX)(BX*8), X1
-	VSHUFPS    $0x88, X1, X0, X0
-	VMOVUPS    32(CX)(BX*8), X1
-	VMOVUPS    48(CX)(BX*8), X2
-	VSHUFPS    $0x88, X2, X1, X1
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS     repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW  X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*2)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1785
-	VZEROUPPER
-	RET
-
-skip1784:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1786:
-	VMOVUPS   (CX)(BX*8), X0
-	VMOVUPS   16(CX)(BX*8), X1
-	VSHUFPS   $0x88, X1, X0, X0
-	VMOVUPS   32(CX)(BX*8), X1
-	VMOVUPS   48(CX)(BX*8), X2
-	VSHUFPS   $0x88, X2, X1, X1
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
-	VANDPS    repeat0000ffff0000ffff<>+0(SB), X1, X1
-	VPACKUSDW X1, X0, X0
-	VMOVUPS   X0, (AX)(BX*2)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1786
-	VZEROUPPER
-	RET
-
-// func castBoolToInt16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·castBoolToInt16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1787
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1788:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*2)
-	VPMOVZXBW    (CX)(BX*1), Y0
-	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
-	VPMINUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1788
-	VZEROUPPER
-	RET
-
-skip1787:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1789:
-	VPMOVZXBW    (CX)(BX*1), Y0
-	VPBROADCASTQ repeat0001000100010001<>+0(SB), Y1
-	VPMINUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1789
-	VZEROUPPER
-	RET
-
-// func castInt8ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1790
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1791:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXBD  (CX)(BX*1), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1791
-	VZEROUPPER
-	RET
-
-skip1790:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1792:
-	VPMOVSXBD (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1792
-	VZEROUPPER
-	RET
-
-// func castUint8ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1793
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1794:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1794
-	VZEROUPPER
-	RET
-
-skip1793:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1795:
-	VPMOVZXBD (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1795
-	VZEROUPPER
-	RET
-
-// func castInt16ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1796
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1797:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVSXWD  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1797
-	VZEROUPPER
-	RET
-
-skip1796:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1798:
-	VPMOVSXWD (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1798
-	VZEROUPPER
-	RET
-
-// func castUint16ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1799
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1800:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step1800
-	VZEROUPPER
-	RET
-
-skip1799:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1801:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step1801
-	VZEROUPPER
-	RET
-
-// func castInt64ToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt64ToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1802
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1803:
-	PREFETCHT0 2048(CX)(BX*8)
-	PREFETCHT0 2048(AX)(BX*4)
-	VMOVUPS    (CX)(BX*8), X0
-	VMOVUPS    16(CX)(BX*8), X1
-	VSHUFPS    $0x88, X1, X0, X0
-	VMOVUPS    X0, (AX)(BX*4)
-	ADDQ       $+4, BX
-	CMPQ       BX, DX
-	JL         step1803
-	VZEROUPPER
-	RET
-
-skip1802:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1804:
-	VMOVUPS (CX)(BX*8), X0
-	VMOVUPS 16(CX)(BX*8), X1
-	VSHUFPS $0x88, X1, X0, X0
-	VMOVUPS X0, (AX)(BX*4)
-	ADDQ    $+4, BX
-	CMPQ    BX, DX
-	JL      step1804
-	VZEROUPPER
-	RET
-
-// func castBoolToInt32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·castBoolToInt32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1805
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1806:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*4)
-	VPMOVZXBD    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1806
-	VZEROUPPER
-	RET
-
-skip1805:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1807:
-	VPMOVZXBD    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step1807
-	VZEROUPPER
-	RET
-
-// func castInt8ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1808
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1809:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXBQ  (CX)(BX*1), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1809
-	VZEROUPPER
-	RET
-
-skip1808:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1810:
-	VPMOVSXBQ (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1810
-	VZEROUPPER
-	RET
-
-// func castUint8ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1811
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1812:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXBQ  (CX)(BX*1), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1812
-	VZEROUPPER
-	RET
-
-skip1811:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1813:
-	VPMOVZXBQ (CX)(BX*1), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1813
-	VZEROUPPER
-	RET
-
-// func castInt16ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1814
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1815:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXWQ  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1815
-	VZEROUPPER
-	RET
-
-skip1814:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1816:
-	VPMOVSXWQ (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1816
-	VZEROUPPER
-	RET
-
-// func castUint16ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1817
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1818:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXWQ  (CX)(BX*2), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1818
-	VZEROUPPER
-	RET
-
-skip1817:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1819:
-	VPMOVZXWQ (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1819
-	VZEROUPPER
-	RET
-
-// func castInt32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1820
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1821:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVSXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1821
-	VZEROUPPER
-	RET
-
-skip1820:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1822:
-	VPMOVSXDQ (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1822
-	VZEROUPPER
-	RET
-
-// func castUint32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1823
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1824:
-	PREFETCHT0 2048(CX)(BX*4)
-	PREFETCHT0 2048(AX)(BX*8)
-	VPMOVZXDQ  (CX)(BX*4), Z0
-	VMOVUPS    Z0, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DX
-	JL         step1824
-	VZEROUPPER
-	RET
-
-skip1823:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1825:
-	VPMOVZXDQ (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*8)
-	ADDQ      $+8, BX
-	CMPQ      BX, DX
-	JL        step1825
-	VZEROUPPER
-	RET
-
-// func castBoolToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·castBoolToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1826
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1827:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1827
-	VZEROUPPER
-	RET
-
-skip1826:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1828:
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1828
-	VZEROUPPER
-	RET
-
-// func castInt8ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt8ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1829
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1830:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1830
-	VZEROUPPER
-	RET
-
-skip1829:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1831:
-	VPMOVSXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1831
-	VZEROUPPER
-	RET
-
-// func castUint8ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1832
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1833:
-	PREFETCHT0   2048(CX)(BX*1)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1833
-	VZEROUPPER
-	RET
-
-skip1832:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1834:
-	VPMOVZXBQ    (CX)(BX*1), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1834
-	VZEROUPPER
-	RET
-
-// func castInt16ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt16ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1835
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1836:
-	PREFETCHT0   2048(CX)(BX*2)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1836
-	VZEROUPPER
-	RET
-
-skip1835:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1837:
-	VPMOVSXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1837
-	VZEROUPPER
-	RET
-
-// func castUint16ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1838
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1839:
-	PREFETCHT0   2048(CX)(BX*2)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1839
-	VZEROUPPER
-	RET
-
-skip1838:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1840:
-	VPMOVZXWQ    (CX)(BX*2), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1840
-	VZEROUPPER
-	RET
-
-// func castInt32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castInt32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1841
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1842:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVSXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1842
-	VZEROUPPER
-	RET
-
-skip1841:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1843:
-	VPMOVSXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1843
-	VZEROUPPER
-	RET
-
-// func castUint32ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint32ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1844
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1845:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
-	VPMOVZXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1845
-	VZEROUPPER
-	RET
-
-skip1844:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1846:
-	VPMOVZXDQ    (CX)(BX*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1846
-	VZEROUPPER
-	RET
-
-// func castInt64ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castInt64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1847
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1848:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VPSUBQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1848
-	VZEROUPPER
-	RET
-
-skip1847:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1849:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	VPBROADCASTQ repeat0000000080000000<>+0(SB), Z2
-	VPSUBQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1849
-	VZEROUPPER
-	RET
-
-// func castUint64ToFloat64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castUint64ToFloat64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1850
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1851:
-	PREFETCHT0   2048(CX)(BX*8)
-	PREFETCHT0   2048(AX)(BX*8)
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1851
-	VZEROUPPER
-	RET
-
-skip1850:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1852:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPSRLQ       $0x20, Z0, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VPBROADCASTQ repeat41f0000000000000<>+0(SB), Z2
-	VPBROADCASTQ repeat00000000ffffffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z0, Z0
-	VMOVUPS      Z0, Z0
-	VFMADD231PD  Z2, Z1, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1852
-	VZEROUPPER
-	RET
-
-// func castFloat32ToInt64AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1853
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1854:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29344,29 +28057,7 @@ step1854:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1854
-	VZEROUPPER
-	RET
-
-skip1853:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step1855:
-	VCVTPS2PD    (CX)(BX*4), Z0
-	VCVTTPD2QQ   Z0, Z1
-	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
-	VCMPPD       $0x1d, Z2, Z0, K1
-	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
-	VBLENDMPD    Z2, Z1, K1, Z3
-	VCMPPD       $0x07, Z0, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPD    Z3, Z0, K1, Z4
-	VMOVUPS      Z4, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step1855
+	JL           step1765
 	VZEROUPPER
 	RET
 
@@ -29382,12 +28073,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1856
+	JEQ     skip1766
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1857:
+step1767:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -29402,16 +28093,16 @@ step1857:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1857
+	JL           step1767
 	VZEROUPPER
 	RET
 
-skip1856:
+skip1766:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1858:
+step1768:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -29424,7 +28115,7 @@ step1858:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1858
+	JL           step1768
 	VZEROUPPER
 	RET
 
@@ -29434,33 +28125,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1859
+	JEQ     skip1769
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1860:
+step1770:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1860
+	JL         step1770
 	VZEROUPPER
 	RET
 
-skip1859:
+skip1769:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1861:
+step1771:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1861
+	JL        step1771
 	VZEROUPPER
 	RET
 
@@ -29486,7 +28177,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1862
+	JEQ          skip1772
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29497,9 +28188,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1863
+	JLE          skip1773
 
-step1864:
+step1774:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -29523,11 +28214,11 @@ step1864:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1864
+	JL           step1774
 
-skip1863:
+skip1773:
 	CMPQ         BX, DX
-	JEQ          skip1865
+	JEQ          skip1775
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -29550,11 +28241,11 @@ skip1863:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1865:
+skip1775:
 	VZEROUPPER
 	RET
 
-skip1862:
+skip1772:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -29565,9 +28256,9 @@ skip1862:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1866
+	JLE   skip1776
 
-step1867:
+step1777:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -29591,11 +28282,11 @@ step1867:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1867
+	JL           step1777
 
-skip1866:
+skip1776:
 	CMPQ         BX, DX
-	JEQ          skip1868
+	JEQ          skip1778
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -29618,7 +28309,7 @@ skip1866:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1868:
+skip1778:
 	VZEROUPPER
 	RET
 
@@ -29640,7 +28331,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1869
+	JEQ          skip1779
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29651,9 +28342,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1870
+	JLE          skip1780
 
-step1871:
+step1781:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -29678,11 +28369,11 @@ step1871:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1871
+	JL           step1781
 
-skip1870:
+skip1780:
 	CMPQ         BX, DX
-	JEQ          skip1872
+	JEQ          skip1782
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -29706,11 +28397,11 @@ skip1870:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1872:
+skip1782:
 	VZEROUPPER
 	RET
 
-skip1869:
+skip1779:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -29721,9 +28412,9 @@ skip1869:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1873
+	JLE   skip1783
 
-step1874:
+step1784:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -29748,11 +28439,11 @@ step1874:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1874
+	JL           step1784
 
-skip1873:
+skip1783:
 	CMPQ         BX, DX
-	JEQ          skip1875
+	JEQ          skip1785
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -29776,7 +28467,7 @@ skip1873:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1875:
+skip1785:
 	VZEROUPPER
 	RET
 
@@ -29789,18 +28480,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1876
+	JEQ       skip1786
 	CMPQ      SI, $0x10
-	JGE       skip1877
+	JGE       skip1787
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1878
+	JGT       skip1788
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1879:
+repeat1789:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -29809,20 +28500,20 @@ repeat1879:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1879
+	JNZ        repeat1789
 	VZEROUPPER
 	RET
 
-skip1878:
+skip1788:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1880
+	JGT       skip1790
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1881:
+repeat1791:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -29831,18 +28522,18 @@ repeat1881:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1881
+	JNZ        repeat1791
 	VZEROUPPER
 	RET
 
-skip1880:
+skip1790:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1882:
+repeat1792:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -29851,53 +28542,53 @@ repeat1882:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1882
+	JNZ        repeat1792
 	VZEROUPPER
 	RET
 
-skip1877:
+skip1787:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1883:
+repeat1793:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1884
+	JLE        skip1794
 
-step1885:
+step1795:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1885
+	JL         step1795
 
-skip1884:
+skip1794:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1883
+	JNZ      repeat1793
 	VZEROUPPER
 	RET
 
-skip1876:
+skip1786:
 	CMPQ      SI, $0x10
-	JGE       skip1886
+	JGE       skip1796
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1887
+	JGT       skip1797
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1888:
+repeat1798:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -29905,20 +28596,20 @@ repeat1888:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1888
+	JNZ       repeat1798
 	VZEROUPPER
 	RET
 
-skip1887:
+skip1797:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1889
+	JGT       skip1799
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1890:
+repeat1800:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -29926,18 +28617,18 @@ repeat1890:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1890
+	JNZ       repeat1800
 	VZEROUPPER
 	RET
 
-skip1889:
+skip1799:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1891:
+repeat1801:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -29945,36 +28636,36 @@ repeat1891:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1891
+	JNZ       repeat1801
 	VZEROUPPER
 	RET
 
-skip1886:
+skip1796:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1892:
+repeat1802:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1893
+	JLE     skip1803
 
-step1894:
+step1804:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1894
+	JL      step1804
 
-skip1893:
+skip1803:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1892
+	JNZ      repeat1802
 	VZEROUPPER
 	RET
 
@@ -30006,7 +28697,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1895
+	JEQ          skip1805
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30017,9 +28708,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1896
+	JLE          skip1806
 
-step1897:
+step1807:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30049,11 +28740,11 @@ step1897:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1897
+	JL           step1807
 
-skip1896:
+skip1806:
 	CMPQ         BX, DX
-	JEQ          skip1898
+	JEQ          skip1808
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30082,11 +28773,11 @@ skip1896:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1898:
+skip1808:
 	VZEROUPPER
 	RET
 
-skip1895:
+skip1805:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30097,9 +28788,9 @@ skip1895:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1899
+	JLE   skip1809
 
-step1900:
+step1810:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -30129,11 +28820,11 @@ step1900:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1900
+	JL           step1810
 
-skip1899:
+skip1809:
 	CMPQ         BX, DX
-	JEQ          skip1901
+	JEQ          skip1811
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -30162,7 +28853,7 @@ skip1899:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1901:
+skip1811:
 	VZEROUPPER
 	RET
 
@@ -30187,7 +28878,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1902
+	JEQ          skip1812
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -30198,9 +28889,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1903
+	JLE          skip1813
 
-step1904:
+step1814:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30228,11 +28919,11 @@ step1904:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1904
+	JL           step1814
 
-skip1903:
+skip1813:
 	CMPQ         BX, DX
-	JEQ          skip1905
+	JEQ          skip1815
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30259,11 +28950,11 @@ skip1903:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1905:
+skip1815:
 	VZEROUPPER
 	RET
 
-skip1902:
+skip1812:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -30274,9 +28965,9 @@ skip1902:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1906
+	JLE   skip1816
 
-step1907:
+step1817:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -30304,11 +28995,11 @@ step1907:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1907
+	JL           step1817
 
-skip1906:
+skip1816:
 	CMPQ         BX, DX
-	JEQ          skip1908
+	JEQ          skip1818
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -30335,7 +29026,7 @@ skip1906:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1908:
+skip1818:
 	VZEROUPPER
 	RET
 
@@ -30348,18 +29039,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1909
+	JEQ       skip1819
 	CMPQ      SI, $0x08
-	JGE       skip1910
+	JGE       skip1820
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1911
+	JGT       skip1821
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1912:
+repeat1822:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -30368,20 +29059,20 @@ repeat1912:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1912
+	JNZ        repeat1822
 	VZEROUPPER
 	RET
 
-skip1911:
+skip1821:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1913
+	JGT       skip1823
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1914:
+repeat1824:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -30390,18 +29081,18 @@ repeat1914:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1914
+	JNZ        repeat1824
 	VZEROUPPER
 	RET
 
-skip1913:
+skip1823:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1915:
+repeat1825:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -30410,53 +29101,53 @@ repeat1915:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1915
+	JNZ        repeat1825
 	VZEROUPPER
 	RET
 
-skip1910:
+skip1820:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1916:
+repeat1826:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1917
+	JLE        skip1827
 
-step1918:
+step1828:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1918
+	JL         step1828
 
-skip1917:
+skip1827:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1916
+	JNZ      repeat1826
 	VZEROUPPER
 	RET
 
-skip1909:
+skip1819:
 	CMPQ      SI, $0x08
-	JGE       skip1919
+	JGE       skip1829
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1920
+	JGT       skip1830
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1921:
+repeat1831:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -30464,20 +29155,20 @@ repeat1921:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1921
+	JNZ       repeat1831
 	VZEROUPPER
 	RET
 
-skip1920:
+skip1830:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1922
+	JGT       skip1832
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1923:
+repeat1833:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -30485,18 +29176,18 @@ repeat1923:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1923
+	JNZ       repeat1833
 	VZEROUPPER
 	RET
 
-skip1922:
+skip1832:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1924:
+repeat1834:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -30504,36 +29195,36 @@ repeat1924:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1924
+	JNZ       repeat1834
 	VZEROUPPER
 	RET
 
-skip1919:
+skip1829:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1925:
+repeat1835:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1926
+	JLE     skip1836
 
-step1927:
+step1837:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1927
+	JL      step1837
 
-skip1926:
+skip1836:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1925
+	JNZ      repeat1835
 	VZEROUPPER
 	RET
 
@@ -30558,12 +29249,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1928
+	JEQ          skip1838
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1929
+	JLE          skip1839
 
-step1930:
+step1840:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -30589,9 +29280,9 @@ step1930:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1930
+	JL           step1840
 
-skip1929:
+skip1839:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -30615,12 +29306,12 @@ skip1929:
 	VZEROUPPER
 	RET
 
-skip1928:
+skip1838:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1931
+	JLE   skip1841
 
-step1932:
+step1842:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -30644,9 +29335,9 @@ step1932:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1932
+	JL           step1842
 
-skip1931:
+skip1841:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -30692,12 +29383,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1933
+	JEQ          skip1843
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1934
+	JLE          skip1844
 
-step1935:
+step1845:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -30734,9 +29425,9 @@ step1935:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1935
+	JL           step1845
 
-skip1934:
+skip1844:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -30770,12 +29461,12 @@ skip1934:
 	VZEROUPPER
 	RET
 
-skip1933:
+skip1843:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1936
+	JLE   skip1846
 
-step1937:
+step1847:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -30810,9 +29501,9 @@ step1937:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1937
+	JL           step1847
 
-skip1936:
+skip1846:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -30879,24 +29570,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1938
+	JLE          skip1848
 
-step1939:
+step1849:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1940:
+repeat1850:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1940
+	JNZ     repeat1850
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1941:
+repeat1851:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -30920,40 +29611,40 @@ repeat1941:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1941
+	JNZ          repeat1851
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1942:
+repeat1852:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1942
+	JNZ     repeat1852
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1939
+	JL      step1849
 
-skip1938:
+skip1848:
 	CMPQ      BX, DX
-	JEQ       skip1943
+	JEQ       skip1853
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1944:
+repeat1854:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat1944
+	JNZ       repeat1854
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1945:
+repeat1855:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -30977,20 +29668,20 @@ repeat1945:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1945
+	JNZ          repeat1855
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1946:
+repeat1856:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat1946
+	JNZ       repeat1856
 
-skip1943:
+skip1853:
 	VZEROUPPER
 	RET
 
@@ -31009,33 +29700,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1947
+	JEQ          skip1857
 	MOVQ         rows+16(FP), SI
 
-repeat1948:
+repeat1858:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1949
+	JLE     skip1859
 
-step1950:
+step1860:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1950
+	JL         step1860
 
-skip1949:
+skip1859:
 	CMPQ       BX, DX
-	JEQ        skip1951
+	JEQ        skip1861
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip1951:
+skip1861:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31046,56 +29737,56 @@ skip1951:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1952
+	JLE        skip1862
 
-step1953:
+step1863:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1953
+	JL      step1863
 
-skip1952:
+skip1862:
 	CMPQ      BX, DX
-	JEQ       skip1954
+	JEQ       skip1864
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1954:
+skip1864:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1948
+	JNZ  repeat1858
 	VZEROUPPER
 	RET
 
-skip1947:
+skip1857:
 	MOVQ rows+16(FP), SI
 
-repeat1955:
+repeat1865:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1956
+	JLE     skip1866
 
-step1957:
+step1867:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1957
+	JL      step1867
 
-skip1956:
+skip1866:
 	CMPQ      BX, DX
-	JEQ       skip1958
+	JEQ       skip1868
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip1958:
+skip1868:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -31106,28 +29797,28 @@ skip1958:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1959
+	JLE        skip1869
 
-step1960:
+step1870:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1960
+	JL      step1870
 
-skip1959:
+skip1869:
 	CMPQ      BX, DX
-	JEQ       skip1961
+	JEQ       skip1871
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1961:
+skip1871:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1955
+	JNZ  repeat1865
 	VZEROUPPER
 	RET
 
@@ -31148,13 +29839,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat1962:
+repeat1872:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1963
+	JLE    skip1873
 
-step1964:
+step1874:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -31162,18 +29853,18 @@ step1964:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step1964
+	JL            step1874
 
-skip1963:
+skip1873:
 	CMPQ          BX, DX
-	JEQ           skip1965
+	JEQ           skip1875
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip1965:
+skip1875:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -31185,28 +29876,28 @@ skip1965:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1966
+	JLE          skip1876
 
-step1967:
+step1877:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1967
+	JL      step1877
 
-skip1966:
+skip1876:
 	CMPQ      BX, DX
-	JEQ       skip1968
+	JEQ       skip1878
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1968:
+skip1878:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1962
+	JNZ  repeat1872
 	VZEROUPPER
 	RET
 
@@ -31228,34 +29919,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat1969:
+repeat1879:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1970
+	JLE          skip1880
 
-step1971:
+step1881:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1971
+	JL      step1881
 
-skip1970:
+skip1880:
 	CMPQ      SI, BX
-	JEQ       skip1972
+	JEQ       skip1882
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1972:
+skip1882:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1969
+	JNZ  repeat1879
 	VZEROUPPER
 	RET
 
@@ -31274,15 +29965,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1973
+	JEQ   skip1883
 	MOVQ  rows+16(FP), DI
 
-repeat1974:
+repeat1884:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1975
+	JLE   skip1885
 
-step1976:
+step1886:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -31291,11 +29982,11 @@ step1976:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1976
+	JL         step1886
 
-skip1975:
+skip1885:
 	CMPQ       SI, BX
-	JEQ        skip1977
+	JEQ        skip1887
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -31303,22 +29994,22 @@ skip1975:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip1977:
+skip1887:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1974
+	JNZ  repeat1884
 	VZEROUPPER
 	RET
 
-skip1973:
+skip1883:
 	MOVQ rows+16(FP), DI
 
-repeat1978:
+repeat1888:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1979
+	JLE   skip1889
 
-step1980:
+step1890:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -31326,21 +30017,21 @@ step1980:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1980
+	JL      step1890
 
-skip1979:
+skip1889:
 	CMPQ      SI, BX
-	JEQ       skip1981
+	JEQ       skip1891
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip1981:
+skip1891:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1978
+	JNZ  repeat1888
 	VZEROUPPER
 	RET
 
@@ -31348,9 +30039,9 @@ skip1981:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1982
+	JLT          skip1892
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1983
+	JEQ          skip1893
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31367,7 +30058,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1984:
+repeat1894:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31379,9 +30070,9 @@ repeat1984:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1985
+	JLE          skip1895
 
-step1986:
+step1896:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -31390,11 +30081,11 @@ step1986:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1986
+	JL         step1896
 
-skip1985:
+skip1895:
 	CMPQ       DX, CX
-	JEQ        skip1987
+	JEQ        skip1897
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -31402,15 +30093,15 @@ skip1985:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1987:
+skip1897:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1984
+	JNZ  repeat1894
 	VZEROUPPER
 	RET
 
-skip1983:
+skip1893:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31427,7 +30118,7 @@ skip1983:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1988:
+repeat1898:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31439,9 +30130,9 @@ repeat1988:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1989
+	JLE          skip1899
 
-step1990:
+step1900:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -31450,11 +30141,11 @@ step1990:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1990
+	JL         step1900
 
-skip1989:
+skip1899:
 	CMPQ       DX, CX
-	JEQ        skip1991
+	JEQ        skip1901
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -31462,17 +30153,17 @@ skip1989:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1991:
+skip1901:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1988
+	JNZ  repeat1898
 	VZEROUPPER
 	RET
 
-skip1982:
+skip1892:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1992
+	JGT   skip1902
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31484,9 +30175,9 @@ skip1982:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1993
+	JLE   skip1903
 
-step1994:
+step1904:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -31499,7 +30190,7 @@ step1994:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1995:
+repeat1905:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31517,14 +30208,14 @@ repeat1995:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1995
+	JNZ          repeat1905
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1994
+	JL           step1904
 
-skip1993:
+skip1903:
 	CMPQ         DX, CX
-	JEQ          skip1996
+	JEQ          skip1906
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -31537,7 +30228,7 @@ skip1993:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1997:
+repeat1907:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31555,15 +30246,15 @@ repeat1997:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1997
+	JNZ          repeat1907
 
-skip1996:
+skip1906:
 	VZEROUPPER
 	RET
 
-skip1992:
+skip1902:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip1998
+	JGT   skip1908
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31575,9 +30266,9 @@ skip1992:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1999
+	JLE   skip1909
 
-step2000:
+step1910:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -31590,7 +30281,7 @@ step2000:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2001:
+repeat1911:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31608,14 +30299,14 @@ repeat2001:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2001
+	JNZ          repeat1911
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2000
+	JL           step1910
 
-skip1999:
+skip1909:
 	CMPQ         DX, CX
-	JEQ          skip2002
+	JEQ          skip1912
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -31628,7 +30319,7 @@ skip1999:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2003:
+repeat1913:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31646,13 +30337,13 @@ repeat2003:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2003
+	JNZ          repeat1913
 
-skip2002:
+skip1912:
 	VZEROUPPER
 	RET
 
-skip1998:
+skip1908:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31664,9 +30355,9 @@ skip1998:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2004
+	JLE   skip1914
 
-step2005:
+step1915:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -31679,7 +30370,7 @@ step2005:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2006:
+repeat1916:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31697,14 +30388,14 @@ repeat2006:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2006
+	JNZ          repeat1916
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2005
+	JL           step1915
 
-skip2004:
+skip1914:
 	CMPQ         DX, CX
-	JEQ          skip2007
+	JEQ          skip1917
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -31717,7 +30408,7 @@ skip2004:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2008:
+repeat1918:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31735,9 +30426,9 @@ repeat2008:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2008
+	JNZ          repeat1918
 
-skip2007:
+skip1917:
 	VZEROUPPER
 	RET
 
@@ -31756,15 +30447,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2009
+	JEQ   skip1919
 	MOVQ  rows+16(FP), DI
 
-repeat2010:
+repeat1920:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2011
+	JLE   skip1921
 
-step2012:
+step1922:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -31773,11 +30464,11 @@ step2012:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2012
+	JL         step1922
 
-skip2011:
+skip1921:
 	CMPQ       SI, BX
-	JEQ        skip2013
+	JEQ        skip1923
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -31785,22 +30476,22 @@ skip2011:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2013:
+skip1923:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2010
+	JNZ  repeat1920
 	VZEROUPPER
 	RET
 
-skip2009:
+skip1919:
 	MOVQ rows+16(FP), DI
 
-repeat2014:
+repeat1924:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2015
+	JLE   skip1925
 
-step2016:
+step1926:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -31808,21 +30499,21 @@ step2016:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2016
+	JL      step1926
 
-skip2015:
+skip1925:
 	CMPQ      SI, BX
-	JEQ       skip2017
+	JEQ       skip1927
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2017:
+skip1927:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2014
+	JNZ  repeat1924
 	VZEROUPPER
 	RET
 
@@ -31830,9 +30521,9 @@ skip2017:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2018
+	JLT          skip1928
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2019
+	JEQ          skip1929
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31849,7 +30540,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2020:
+repeat1930:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31861,9 +30552,9 @@ repeat2020:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2021
+	JLE          skip1931
 
-step2022:
+step1932:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -31872,11 +30563,11 @@ step2022:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2022
+	JL         step1932
 
-skip2021:
+skip1931:
 	CMPQ       DX, CX
-	JEQ        skip2023
+	JEQ        skip1933
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -31884,15 +30575,15 @@ skip2021:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2023:
+skip1933:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2020
+	JNZ  repeat1930
 	VZEROUPPER
 	RET
 
-skip2019:
+skip1929:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31909,7 +30600,7 @@ skip2019:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2024:
+repeat1934:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31921,9 +30612,9 @@ repeat2024:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2025
+	JLE          skip1935
 
-step2026:
+step1936:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -31932,11 +30623,11 @@ step2026:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2026
+	JL         step1936
 
-skip2025:
+skip1935:
 	CMPQ       DX, CX
-	JEQ        skip2027
+	JEQ        skip1937
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -31944,17 +30635,17 @@ skip2025:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2027:
+skip1937:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2024
+	JNZ  repeat1934
 	VZEROUPPER
 	RET
 
-skip2018:
+skip1928:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2028
+	JGT   skip1938
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31966,9 +30657,9 @@ skip2018:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2029
+	JLE   skip1939
 
-step2030:
+step1940:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -31981,7 +30672,7 @@ step2030:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2031:
+repeat1941:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31999,14 +30690,14 @@ repeat2031:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2031
+	JNZ          repeat1941
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2030
+	JL           step1940
 
-skip2029:
+skip1939:
 	CMPQ         DX, CX
-	JEQ          skip2032
+	JEQ          skip1942
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32019,7 +30710,7 @@ skip2029:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2033:
+repeat1943:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32037,15 +30728,15 @@ repeat2033:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2033
+	JNZ          repeat1943
 
-skip2032:
+skip1942:
 	VZEROUPPER
 	RET
 
-skip2028:
+skip1938:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2034
+	JGT   skip1944
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32057,9 +30748,9 @@ skip2028:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2035
+	JLE   skip1945
 
-step2036:
+step1946:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32072,7 +30763,7 @@ step2036:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2037:
+repeat1947:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32090,14 +30781,14 @@ repeat2037:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2037
+	JNZ          repeat1947
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2036
+	JL           step1946
 
-skip2035:
+skip1945:
 	CMPQ         DX, CX
-	JEQ          skip2038
+	JEQ          skip1948
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32110,7 +30801,7 @@ skip2035:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2039:
+repeat1949:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32128,13 +30819,13 @@ repeat2039:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2039
+	JNZ          repeat1949
 
-skip2038:
+skip1948:
 	VZEROUPPER
 	RET
 
-skip2034:
+skip1944:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32146,9 +30837,9 @@ skip2034:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2040
+	JLE   skip1950
 
-step2041:
+step1951:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32161,7 +30852,7 @@ step2041:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2042:
+repeat1952:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32179,14 +30870,14 @@ repeat2042:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2042
+	JNZ          repeat1952
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2041
+	JL           step1951
 
-skip2040:
+skip1950:
 	CMPQ         DX, CX
-	JEQ          skip2043
+	JEQ          skip1953
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32199,7 +30890,7 @@ skip2040:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2044:
+repeat1954:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32217,9 +30908,9 @@ repeat2044:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2044
+	JNZ          repeat1954
 
-skip2043:
+skip1953:
 	VZEROUPPER
 	RET
 
@@ -32238,15 +30929,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2045
+	JEQ   skip1955
 	MOVQ  rows+16(FP), DI
 
-repeat2046:
+repeat1956:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2047
+	JLE   skip1957
 
-step2048:
+step1958:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32254,33 +30945,33 @@ step2048:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2048
+	JL         step1958
 
-skip2047:
+skip1957:
 	CMPQ        SI, BX
-	JEQ         skip2049
+	JEQ         skip1959
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2049:
+skip1959:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2046
+	JNZ  repeat1956
 	VZEROUPPER
 	RET
 
-skip2045:
+skip1955:
 	MOVQ rows+16(FP), DI
 
-repeat2050:
+repeat1960:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2051
+	JLE   skip1961
 
-step2052:
+step1962:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -32288,21 +30979,21 @@ step2052:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2052
+	JL         step1962
 
-skip2051:
+skip1961:
 	CMPQ        SI, BX
-	JEQ         skip2053
+	JEQ         skip1963
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2053:
+skip1963:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2050
+	JNZ  repeat1960
 	VZEROUPPER
 	RET
 
@@ -32310,9 +31001,9 @@ skip2053:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2054
+	JLT          skip1964
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2055
+	JEQ          skip1965
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32329,7 +31020,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2056:
+repeat1966:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32341,9 +31032,9 @@ repeat2056:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2057
+	JLE          skip1967
 
-step2058:
+step1968:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -32351,26 +31042,26 @@ step2058:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2058
+	JL         step1968
 
-skip2057:
+skip1967:
 	CMPQ        DX, CX
-	JEQ         skip2059
+	JEQ         skip1969
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2059:
+skip1969:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2056
+	JNZ  repeat1966
 	VZEROUPPER
 	RET
 
-skip2055:
+skip1965:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32387,7 +31078,7 @@ skip2055:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2060:
+repeat1970:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32399,9 +31090,9 @@ repeat2060:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2061
+	JLE          skip1971
 
-step2062:
+step1972:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -32409,28 +31100,28 @@ step2062:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2062
+	JL         step1972
 
-skip2061:
+skip1971:
 	CMPQ        DX, CX
-	JEQ         skip2063
+	JEQ         skip1973
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2063:
+skip1973:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2060
+	JNZ  repeat1970
 	VZEROUPPER
 	RET
 
-skip2054:
+skip1964:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2064
+	JGT   skip1974
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32442,9 +31133,9 @@ skip2054:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2065
+	JLE   skip1975
 
-step2066:
+step1976:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32457,7 +31148,7 @@ step2066:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2067:
+repeat1977:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32474,14 +31165,14 @@ repeat2067:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2067
+	JNZ          repeat1977
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2066
+	JL           step1976
 
-skip2065:
+skip1975:
 	CMPQ         DX, CX
-	JEQ          skip2068
+	JEQ          skip1978
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32494,7 +31185,7 @@ skip2065:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2069:
+repeat1979:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32511,15 +31202,15 @@ repeat2069:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2069
+	JNZ          repeat1979
 
-skip2068:
+skip1978:
 	VZEROUPPER
 	RET
 
-skip2064:
+skip1974:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2070
+	JGT   skip1980
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32531,9 +31222,9 @@ skip2064:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2071
+	JLE   skip1981
 
-step2072:
+step1982:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32546,7 +31237,7 @@ step2072:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2073:
+repeat1983:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32563,14 +31254,14 @@ repeat2073:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2073
+	JNZ          repeat1983
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2072
+	JL           step1982
 
-skip2071:
+skip1981:
 	CMPQ         DX, CX
-	JEQ          skip2074
+	JEQ          skip1984
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32583,7 +31274,7 @@ skip2071:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2075:
+repeat1985:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32600,13 +31291,13 @@ repeat2075:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2075
+	JNZ          repeat1985
 
-skip2074:
+skip1984:
 	VZEROUPPER
 	RET
 
-skip2070:
+skip1980:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32618,9 +31309,9 @@ skip2070:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2076
+	JLE   skip1986
 
-step2077:
+step1987:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32633,7 +31324,7 @@ step2077:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2078:
+repeat1988:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32650,14 +31341,14 @@ repeat2078:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2078
+	JNZ          repeat1988
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2077
+	JL           step1987
 
-skip2076:
+skip1986:
 	CMPQ         DX, CX
-	JEQ          skip2079
+	JEQ          skip1989
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32670,7 +31361,7 @@ skip2076:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2080:
+repeat1990:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32687,9 +31378,9 @@ repeat2080:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2080
+	JNZ          repeat1990
 
-skip2079:
+skip1989:
 	VZEROUPPER
 	RET
 
@@ -32708,15 +31399,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2081
+	JEQ   skip1991
 	MOVQ  rows+16(FP), DI
 
-repeat2082:
+repeat1992:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2083
+	JLE   skip1993
 
-step2084:
+step1994:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -32725,11 +31416,11 @@ step2084:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2084
+	JL         step1994
 
-skip2083:
+skip1993:
 	CMPQ       SI, BX
-	JEQ        skip2085
+	JEQ        skip1995
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -32737,22 +31428,22 @@ skip2083:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2085:
+skip1995:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2082
+	JNZ  repeat1992
 	VZEROUPPER
 	RET
 
-skip2081:
+skip1991:
 	MOVQ rows+16(FP), DI
 
-repeat2086:
+repeat1996:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2087
+	JLE   skip1997
 
-step2088:
+step1998:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -32760,21 +31451,21 @@ step2088:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2088
+	JL      step1998
 
-skip2087:
+skip1997:
 	CMPQ      SI, BX
-	JEQ       skip2089
+	JEQ       skip1999
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2089:
+skip1999:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2086
+	JNZ  repeat1996
 	VZEROUPPER
 	RET
 
@@ -32782,9 +31473,9 @@ skip2089:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2090
+	JLT          skip2000
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2091
+	JEQ          skip2001
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32801,7 +31492,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2092:
+repeat2002:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32813,9 +31504,9 @@ repeat2092:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2093
+	JLE          skip2003
 
-step2094:
+step2004:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -32824,11 +31515,11 @@ step2094:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2094
+	JL         step2004
 
-skip2093:
+skip2003:
 	CMPQ       DX, CX
-	JEQ        skip2095
+	JEQ        skip2005
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -32836,15 +31527,15 @@ skip2093:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2095:
+skip2005:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2092
+	JNZ  repeat2002
 	VZEROUPPER
 	RET
 
-skip2091:
+skip2001:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32861,7 +31552,7 @@ skip2091:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2096:
+repeat2006:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32873,9 +31564,9 @@ repeat2096:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2097
+	JLE          skip2007
 
-step2098:
+step2008:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -32884,11 +31575,11 @@ step2098:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2098
+	JL         step2008
 
-skip2097:
+skip2007:
 	CMPQ       DX, CX
-	JEQ        skip2099
+	JEQ        skip2009
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -32896,17 +31587,17 @@ skip2097:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2099:
+skip2009:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2096
+	JNZ  repeat2006
 	VZEROUPPER
 	RET
 
-skip2090:
+skip2000:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2100
+	JGT   skip2010
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32918,9 +31609,9 @@ skip2090:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2101
+	JLE   skip2011
 
-step2102:
+step2012:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32933,7 +31624,7 @@ step2102:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2103:
+repeat2013:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32951,14 +31642,14 @@ repeat2103:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2103
+	JNZ          repeat2013
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2102
+	JL           step2012
 
-skip2101:
+skip2011:
 	CMPQ         DX, CX
-	JEQ          skip2104
+	JEQ          skip2014
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32971,7 +31662,7 @@ skip2101:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2105:
+repeat2015:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32989,15 +31680,15 @@ repeat2105:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2105
+	JNZ          repeat2015
 
-skip2104:
+skip2014:
 	VZEROUPPER
 	RET
 
-skip2100:
+skip2010:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2106
+	JGT   skip2016
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33009,9 +31700,9 @@ skip2100:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2107
+	JLE   skip2017
 
-step2108:
+step2018:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33024,7 +31715,7 @@ step2108:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2109:
+repeat2019:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33042,14 +31733,14 @@ repeat2109:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2109
+	JNZ          repeat2019
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2108
+	JL           step2018
 
-skip2107:
+skip2017:
 	CMPQ         DX, CX
-	JEQ          skip2110
+	JEQ          skip2020
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33062,7 +31753,7 @@ skip2107:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2111:
+repeat2021:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33080,13 +31771,13 @@ repeat2111:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2111
+	JNZ          repeat2021
 
-skip2110:
+skip2020:
 	VZEROUPPER
 	RET
 
-skip2106:
+skip2016:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33098,9 +31789,9 @@ skip2106:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2112
+	JLE   skip2022
 
-step2113:
+step2023:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33113,7 +31804,7 @@ step2113:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2114:
+repeat2024:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33131,14 +31822,14 @@ repeat2114:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2114
+	JNZ          repeat2024
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2113
+	JL           step2023
 
-skip2112:
+skip2022:
 	CMPQ         DX, CX
-	JEQ          skip2115
+	JEQ          skip2025
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33151,7 +31842,7 @@ skip2112:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2116:
+repeat2026:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33169,9 +31860,9 @@ repeat2116:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2116
+	JNZ          repeat2026
 
-skip2115:
+skip2025:
 	VZEROUPPER
 	RET
 
@@ -33190,15 +31881,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2117
+	JEQ   skip2027
 	MOVQ  rows+16(FP), DI
 
-repeat2118:
+repeat2028:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2119
+	JLE   skip2029
 
-step2120:
+step2030:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33207,11 +31898,11 @@ step2120:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2120
+	JL         step2030
 
-skip2119:
+skip2029:
 	CMPQ       SI, BX
-	JEQ        skip2121
+	JEQ        skip2031
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -33219,22 +31910,22 @@ skip2119:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2121:
+skip2031:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2118
+	JNZ  repeat2028
 	VZEROUPPER
 	RET
 
-skip2117:
+skip2027:
 	MOVQ rows+16(FP), DI
 
-repeat2122:
+repeat2032:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2123
+	JLE   skip2033
 
-step2124:
+step2034:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -33242,21 +31933,21 @@ step2124:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2124
+	JL      step2034
 
-skip2123:
+skip2033:
 	CMPQ      SI, BX
-	JEQ       skip2125
+	JEQ       skip2035
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2125:
+skip2035:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2122
+	JNZ  repeat2032
 	VZEROUPPER
 	RET
 
@@ -33264,9 +31955,9 @@ skip2125:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2126
+	JLT          skip2036
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2127
+	JEQ          skip2037
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33283,7 +31974,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2128:
+repeat2038:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33295,9 +31986,9 @@ repeat2128:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2129
+	JLE          skip2039
 
-step2130:
+step2040:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33306,11 +31997,11 @@ step2130:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2130
+	JL         step2040
 
-skip2129:
+skip2039:
 	CMPQ       DX, CX
-	JEQ        skip2131
+	JEQ        skip2041
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33318,15 +32009,15 @@ skip2129:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2131:
+skip2041:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2128
+	JNZ  repeat2038
 	VZEROUPPER
 	RET
 
-skip2127:
+skip2037:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33343,7 +32034,7 @@ skip2127:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2132:
+repeat2042:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33355,9 +32046,9 @@ repeat2132:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2133
+	JLE          skip2043
 
-step2134:
+step2044:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33366,11 +32057,11 @@ step2134:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2134
+	JL         step2044
 
-skip2133:
+skip2043:
 	CMPQ       DX, CX
-	JEQ        skip2135
+	JEQ        skip2045
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -33378,17 +32069,17 @@ skip2133:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2135:
+skip2045:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2132
+	JNZ  repeat2042
 	VZEROUPPER
 	RET
 
-skip2126:
+skip2036:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2136
+	JGT   skip2046
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33400,9 +32091,9 @@ skip2126:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2137
+	JLE   skip2047
 
-step2138:
+step2048:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33415,7 +32106,7 @@ step2138:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2139:
+repeat2049:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33433,14 +32124,14 @@ repeat2139:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2139
+	JNZ          repeat2049
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2138
+	JL           step2048
 
-skip2137:
+skip2047:
 	CMPQ         DX, CX
-	JEQ          skip2140
+	JEQ          skip2050
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33453,7 +32144,7 @@ skip2137:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2141:
+repeat2051:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33471,15 +32162,15 @@ repeat2141:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2141
+	JNZ          repeat2051
 
-skip2140:
+skip2050:
 	VZEROUPPER
 	RET
 
-skip2136:
+skip2046:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2142
+	JGT   skip2052
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33491,9 +32182,9 @@ skip2136:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2143
+	JLE   skip2053
 
-step2144:
+step2054:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33506,7 +32197,7 @@ step2144:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2145:
+repeat2055:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33524,14 +32215,14 @@ repeat2145:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2145
+	JNZ          repeat2055
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2144
+	JL           step2054
 
-skip2143:
+skip2053:
 	CMPQ         DX, CX
-	JEQ          skip2146
+	JEQ          skip2056
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33544,7 +32235,7 @@ skip2143:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2147:
+repeat2057:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33562,13 +32253,13 @@ repeat2147:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2147
+	JNZ          repeat2057
 
-skip2146:
+skip2056:
 	VZEROUPPER
 	RET
 
-skip2142:
+skip2052:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33580,9 +32271,9 @@ skip2142:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2148
+	JLE   skip2058
 
-step2149:
+step2059:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33595,7 +32286,7 @@ step2149:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2150:
+repeat2060:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33613,14 +32304,14 @@ repeat2150:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2150
+	JNZ          repeat2060
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2149
+	JL           step2059
 
-skip2148:
+skip2058:
 	CMPQ         DX, CX
-	JEQ          skip2151
+	JEQ          skip2061
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33633,7 +32324,7 @@ skip2148:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2152:
+repeat2062:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33651,9 +32342,9 @@ repeat2152:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2152
+	JNZ          repeat2062
 
-skip2151:
+skip2061:
 	VZEROUPPER
 	RET
 
@@ -33672,15 +32363,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2153
+	JEQ   skip2063
 	MOVQ  rows+16(FP), DI
 
-repeat2154:
+repeat2064:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2155
+	JLE   skip2065
 
-step2156:
+step2066:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -33688,53 +32379,53 @@ step2156:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2156
+	JL         step2066
 
-skip2155:
+skip2065:
 	CMPQ       SI, BX
-	JEQ        skip2157
+	JEQ        skip2067
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2157:
+skip2067:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2154
+	JNZ  repeat2064
 	VZEROUPPER
 	RET
 
-skip2153:
+skip2063:
 	MOVQ rows+16(FP), DI
 
-repeat2158:
+repeat2068:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2159
+	JLE   skip2069
 
-step2160:
+step2070:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2160
+	JL      step2070
 
-skip2159:
+skip2069:
 	CMPQ      SI, BX
-	JEQ       skip2161
+	JEQ       skip2071
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2161:
+skip2071:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2158
+	JNZ  repeat2068
 	VZEROUPPER
 	RET
 
@@ -33742,9 +32433,9 @@ skip2161:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2162
+	JLT          skip2072
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2163
+	JEQ          skip2073
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33761,7 +32452,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2164:
+repeat2074:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33773,9 +32464,9 @@ repeat2164:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2165
+	JLE          skip2075
 
-step2166:
+step2076:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33783,26 +32474,26 @@ step2166:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2166
+	JL         step2076
 
-skip2165:
+skip2075:
 	CMPQ       DX, CX
-	JEQ        skip2167
+	JEQ        skip2077
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2167:
+skip2077:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2164
+	JNZ  repeat2074
 	VZEROUPPER
 	RET
 
-skip2163:
+skip2073:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33819,7 +32510,7 @@ skip2163:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2168:
+repeat2078:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33831,9 +32522,9 @@ repeat2168:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2169
+	JLE          skip2079
 
-step2170:
+step2080:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -33841,28 +32532,28 @@ step2170:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2170
+	JL         step2080
 
-skip2169:
+skip2079:
 	CMPQ       DX, CX
-	JEQ        skip2171
+	JEQ        skip2081
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2171:
+skip2081:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2168
+	JNZ  repeat2078
 	VZEROUPPER
 	RET
 
-skip2162:
+skip2072:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2172
+	JGT   skip2082
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33874,9 +32565,9 @@ skip2162:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2173
+	JLE   skip2083
 
-step2174:
+step2084:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33889,7 +32580,7 @@ step2174:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2175:
+repeat2085:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33906,14 +32597,14 @@ repeat2175:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2175
+	JNZ          repeat2085
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2174
+	JL           step2084
 
-skip2173:
+skip2083:
 	CMPQ         DX, CX
-	JEQ          skip2176
+	JEQ          skip2086
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33926,7 +32617,7 @@ skip2173:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2177:
+repeat2087:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33943,15 +32634,15 @@ repeat2177:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2177
+	JNZ          repeat2087
 
-skip2176:
+skip2086:
 	VZEROUPPER
 	RET
 
-skip2172:
+skip2082:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2178
+	JGT   skip2088
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33963,9 +32654,9 @@ skip2172:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2179
+	JLE   skip2089
 
-step2180:
+step2090:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33978,7 +32669,7 @@ step2180:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2181:
+repeat2091:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33995,14 +32686,14 @@ repeat2181:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2181
+	JNZ          repeat2091
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2180
+	JL           step2090
 
-skip2179:
+skip2089:
 	CMPQ         DX, CX
-	JEQ          skip2182
+	JEQ          skip2092
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34015,7 +32706,7 @@ skip2179:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2183:
+repeat2093:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34032,13 +32723,13 @@ repeat2183:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2183
+	JNZ          repeat2093
 
-skip2182:
+skip2092:
 	VZEROUPPER
 	RET
 
-skip2178:
+skip2088:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34050,9 +32741,9 @@ skip2178:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2184
+	JLE   skip2094
 
-step2185:
+step2095:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34065,7 +32756,7 @@ step2185:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2186:
+repeat2096:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34082,14 +32773,14 @@ repeat2186:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2186
+	JNZ          repeat2096
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2185
+	JL           step2095
 
-skip2184:
+skip2094:
 	CMPQ         DX, CX
-	JEQ          skip2187
+	JEQ          skip2097
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34102,7 +32793,7 @@ skip2184:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2188:
+repeat2098:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34119,9 +32810,9 @@ repeat2188:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2188
+	JNZ          repeat2098
 
-skip2187:
+skip2097:
 	VZEROUPPER
 	RET
 
@@ -34129,9 +32820,9 @@ skip2187:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2189
+	JLT          skip2099
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2190
+	JEQ          skip2100
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34148,7 +32839,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2191:
+repeat2101:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34161,9 +32852,9 @@ repeat2191:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2192
+	JLE          skip2102
 
-step2193:
+step2103:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34173,11 +32864,11 @@ step2193:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2193
+	JL         step2103
 
-skip2192:
+skip2102:
 	CMPQ        DX, CX
-	JEQ         skip2194
+	JEQ         skip2104
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34186,15 +32877,15 @@ skip2192:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2194:
+skip2104:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2191
+	JNZ  repeat2101
 	VZEROUPPER
 	RET
 
-skip2190:
+skip2100:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34211,7 +32902,7 @@ skip2190:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2195:
+repeat2105:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34224,9 +32915,9 @@ repeat2195:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2196
+	JLE          skip2106
 
-step2197:
+step2107:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -34236,11 +32927,11 @@ step2197:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2197
+	JL         step2107
 
-skip2196:
+skip2106:
 	CMPQ        DX, CX
-	JEQ         skip2198
+	JEQ         skip2108
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -34249,17 +32940,17 @@ skip2196:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2198:
+skip2108:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2195
+	JNZ  repeat2105
 	VZEROUPPER
 	RET
 
-skip2189:
+skip2099:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2199
+	JGT   skip2109
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34271,9 +32962,9 @@ skip2189:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2200
+	JLE   skip2110
 
-step2201:
+step2111:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -34286,7 +32977,7 @@ step2201:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2202:
+repeat2112:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34304,14 +32995,14 @@ repeat2202:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2202
+	JNZ          repeat2112
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2201
+	JL           step2111
 
-skip2200:
+skip2110:
 	CMPQ         DX, CX
-	JEQ          skip2203
+	JEQ          skip2113
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -34324,7 +33015,7 @@ skip2200:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2204:
+repeat2114:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34342,15 +33033,15 @@ repeat2204:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2204
+	JNZ          repeat2114
 
-skip2203:
+skip2113:
 	VZEROUPPER
 	RET
 
-skip2199:
+skip2109:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2205
+	JGT   skip2115
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34362,9 +33053,9 @@ skip2199:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2206
+	JLE   skip2116
 
-step2207:
+step2117:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -34377,7 +33068,7 @@ step2207:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2208:
+repeat2118:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34395,14 +33086,14 @@ repeat2208:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2208
+	JNZ          repeat2118
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2207
+	JL           step2117
 
-skip2206:
+skip2116:
 	CMPQ         DX, CX
-	JEQ          skip2209
+	JEQ          skip2119
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -34415,7 +33106,7 @@ skip2206:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2210:
+repeat2120:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34433,13 +33124,13 @@ repeat2210:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2210
+	JNZ          repeat2120
 
-skip2209:
+skip2119:
 	VZEROUPPER
 	RET
 
-skip2205:
+skip2115:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34451,9 +33142,9 @@ skip2205:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2211
+	JLE   skip2121
 
-step2212:
+step2122:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -34466,7 +33157,7 @@ step2212:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2213:
+repeat2123:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34484,14 +33175,14 @@ repeat2213:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2213
+	JNZ          repeat2123
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2212
+	JL           step2122
 
-skip2211:
+skip2121:
 	CMPQ         DX, CX
-	JEQ          skip2214
+	JEQ          skip2124
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -34504,7 +33195,7 @@ skip2211:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2215:
+repeat2125:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34522,9 +33213,9 @@ repeat2215:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2215
+	JNZ          repeat2125
 
-skip2214:
+skip2124:
 	VZEROUPPER
 	RET
 
@@ -34532,7 +33223,7 @@ skip2214:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2216
+	JGT   skip2126
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34544,9 +33235,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2217
+	JLE   skip2127
 
-step2218:
+step2128:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -34565,7 +33256,7 @@ step2218:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2219:
+repeat2129:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34589,14 +33280,14 @@ repeat2219:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2219
+	JNZ          repeat2129
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2218
+	JL           step2128
 
-skip2217:
+skip2127:
 	CMPQ         DX, CX
-	JEQ          skip2220
+	JEQ          skip2130
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -34615,7 +33306,7 @@ skip2217:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2221:
+repeat2131:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34639,15 +33330,15 @@ repeat2221:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2221
+	JNZ          repeat2131
 
-skip2220:
+skip2130:
 	VZEROUPPER
 	RET
 
-skip2216:
+skip2126:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2222
+	JGT   skip2132
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34659,9 +33350,9 @@ skip2216:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2223
+	JLE   skip2133
 
-step2224:
+step2134:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -34680,7 +33371,7 @@ step2224:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2225:
+repeat2135:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34704,14 +33395,14 @@ repeat2225:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2225
+	JNZ          repeat2135
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2224
+	JL           step2134
 
-skip2223:
+skip2133:
 	CMPQ         DX, CX
-	JEQ          skip2226
+	JEQ          skip2136
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -34730,7 +33421,7 @@ skip2223:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2227:
+repeat2137:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34754,13 +33445,13 @@ repeat2227:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2227
+	JNZ          repeat2137
 
-skip2226:
+skip2136:
 	VZEROUPPER
 	RET
 
-skip2222:
+skip2132:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -34772,9 +33463,9 @@ skip2222:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2228
+	JLE   skip2138
 
-step2229:
+step2139:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -34793,7 +33484,7 @@ step2229:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2230:
+repeat2140:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34817,14 +33508,14 @@ repeat2230:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2230
+	JNZ          repeat2140
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2229
+	JL           step2139
 
-skip2228:
+skip2138:
 	CMPQ         DX, CX
-	JEQ          skip2231
+	JEQ          skip2141
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -34843,7 +33534,7 @@ skip2228:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2232:
+repeat2142:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34867,9 +33558,9 @@ repeat2232:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2232
+	JNZ          repeat2142
 
-skip2231:
+skip2141:
 	VZEROUPPER
 	RET
 
@@ -34877,9 +33568,9 @@ skip2231:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2233
+	JEQ   skip2143
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2234
+	JGT   skip2144
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -34891,9 +33582,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2235:
+count2145:
 	CMPQ   BX, $+4
-	JLT    skip2236
+	JLT    skip2146
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -34902,12 +33593,12 @@ count2235:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2237:
+repeat2147:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2239
+	JEQ   skip2149
 
-pick2238:
+pick2148:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -34916,24 +33607,24 @@ pick2238:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2238
+	JNZ        pick2148
 
-skip2239:
+skip2149:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2237
+	JNZ     repeat2147
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2235
+	JMP     count2145
 
-skip2236:
+skip2146:
 	TESTQ  BX, BX
-	JEQ    skip2240
+	JEQ    skip2150
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -34942,12 +33633,12 @@ skip2236:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2241:
+repeat2151:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2243
+	JEQ   skip2153
 
-pick2242:
+pick2152:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -34956,23 +33647,23 @@ pick2242:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2242
+	JNZ         pick2152
 
-skip2243:
+skip2153:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2241
+	JNZ     repeat2151
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2240:
+skip2150:
 	CMPQ   DX, CX
-	JEQ    skip2244
+	JEQ    skip2154
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -34980,36 +33671,36 @@ skip2240:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2245:
+repeat2155:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2247
+	JEQ   skip2157
 
-pick2246:
+pick2156:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2246
+	JNZ         pick2156
 
-skip2247:
+skip2157:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2245
+	JNZ     repeat2155
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2244:
+skip2154:
 	VZEROUPPER
 	RET
 
-skip2234:
+skip2144:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2248
+	JGT   skip2158
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35021,9 +33712,9 @@ skip2234:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2249:
+count2159:
 	CMPQ   BX, $+8
-	JLT    skip2250
+	JLT    skip2160
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -35032,12 +33723,12 @@ count2249:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2251:
+repeat2161:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2253
+	JEQ   skip2163
 
-pick2252:
+pick2162:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35046,24 +33737,24 @@ pick2252:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2252
+	JNZ        pick2162
 
-skip2253:
+skip2163:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2251
+	JNZ     repeat2161
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2249
+	JMP     count2159
 
-skip2250:
+skip2160:
 	TESTQ  BX, BX
-	JEQ    skip2254
+	JEQ    skip2164
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -35072,12 +33763,12 @@ skip2250:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2255:
+repeat2165:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2257
+	JEQ   skip2167
 
-pick2256:
+pick2166:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35086,23 +33777,23 @@ pick2256:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2256
+	JNZ         pick2166
 
-skip2257:
+skip2167:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2255
+	JNZ     repeat2165
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2254:
+skip2164:
 	CMPQ   DX, CX
-	JEQ    skip2258
+	JEQ    skip2168
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35110,34 +33801,34 @@ skip2254:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2259:
+repeat2169:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2261
+	JEQ   skip2171
 
-pick2260:
+pick2170:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2260
+	JNZ         pick2170
 
-skip2261:
+skip2171:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2259
+	JNZ     repeat2169
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2258:
+skip2168:
 	VZEROUPPER
 	RET
 
-skip2248:
+skip2158:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35149,9 +33840,9 @@ skip2248:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2262:
+count2172:
 	CMPQ   BX, $+16
-	JLT    skip2263
+	JLT    skip2173
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -35160,12 +33851,12 @@ count2262:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2264:
+repeat2174:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2266
+	JEQ   skip2176
 
-pick2265:
+pick2175:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -35174,24 +33865,24 @@ pick2265:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2265
+	JNZ        pick2175
 
-skip2266:
+skip2176:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2264
+	JNZ     repeat2174
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2262
+	JMP     count2172
 
-skip2263:
+skip2173:
 	TESTQ  BX, BX
-	JEQ    skip2267
+	JEQ    skip2177
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -35200,12 +33891,12 @@ skip2263:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2268:
+repeat2178:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2270
+	JEQ   skip2180
 
-pick2269:
+pick2179:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -35214,23 +33905,23 @@ pick2269:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2269
+	JNZ         pick2179
 
-skip2270:
+skip2180:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2268
+	JNZ     repeat2178
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2267:
+skip2177:
 	CMPQ   DX, CX
-	JEQ    skip2271
+	JEQ    skip2181
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35238,36 +33929,36 @@ skip2267:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2272:
+repeat2182:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2274
+	JEQ   skip2184
 
-pick2273:
+pick2183:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2273
+	JNZ         pick2183
 
-skip2274:
+skip2184:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2272
+	JNZ     repeat2182
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2271:
+skip2181:
 	VZEROUPPER
 	RET
 
-skip2233:
+skip2143:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2275
+	JGT   skip2185
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35279,9 +33970,9 @@ skip2233:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2276:
+count2186:
 	CMPQ   BX, $+4
-	JLT    skip2277
+	JLT    skip2187
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -35290,12 +33981,12 @@ count2276:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2278:
+repeat2188:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2280
+	JEQ   skip2190
 
-pick2279:
+pick2189:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -35304,24 +33995,24 @@ pick2279:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2279
+	JNZ        pick2189
 
-skip2280:
+skip2190:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2278
+	JNZ     repeat2188
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2276
+	JMP     count2186
 
-skip2277:
+skip2187:
 	TESTQ  BX, BX
-	JEQ    skip2281
+	JEQ    skip2191
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -35330,12 +34021,12 @@ skip2277:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2282:
+repeat2192:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2284
+	JEQ   skip2194
 
-pick2283:
+pick2193:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -35344,23 +34035,23 @@ pick2283:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2283
+	JNZ         pick2193
 
-skip2284:
+skip2194:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2282
+	JNZ     repeat2192
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2281:
+skip2191:
 	CMPQ   DX, CX
-	JEQ    skip2285
+	JEQ    skip2195
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35368,36 +34059,36 @@ skip2281:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2286:
+repeat2196:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2288
+	JEQ   skip2198
 
-pick2287:
+pick2197:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2287
+	JNZ         pick2197
 
-skip2288:
+skip2198:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2286
+	JNZ     repeat2196
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2285:
+skip2195:
 	VZEROUPPER
 	RET
 
-skip2275:
+skip2185:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2289
+	JGT   skip2199
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35409,9 +34100,9 @@ skip2275:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2290:
+count2200:
 	CMPQ   BX, $+8
-	JLT    skip2291
+	JLT    skip2201
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -35420,12 +34111,12 @@ count2290:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2292:
+repeat2202:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2294
+	JEQ   skip2204
 
-pick2293:
+pick2203:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -35434,24 +34125,24 @@ pick2293:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2293
+	JNZ        pick2203
 
-skip2294:
+skip2204:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2292
+	JNZ     repeat2202
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2290
+	JMP     count2200
 
-skip2291:
+skip2201:
 	TESTQ  BX, BX
-	JEQ    skip2295
+	JEQ    skip2205
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -35460,12 +34151,12 @@ skip2291:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2296:
+repeat2206:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2298
+	JEQ   skip2208
 
-pick2297:
+pick2207:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -35474,23 +34165,23 @@ pick2297:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2297
+	JNZ         pick2207
 
-skip2298:
+skip2208:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2296
+	JNZ     repeat2206
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2295:
+skip2205:
 	CMPQ   DX, CX
-	JEQ    skip2299
+	JEQ    skip2209
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35498,34 +34189,34 @@ skip2295:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2300:
+repeat2210:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2302
+	JEQ   skip2212
 
-pick2301:
+pick2211:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2301
+	JNZ         pick2211
 
-skip2302:
+skip2212:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2300
+	JNZ     repeat2210
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2299:
+skip2209:
 	VZEROUPPER
 	RET
 
-skip2289:
+skip2199:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -35537,9 +34228,9 @@ skip2289:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2303:
+count2213:
 	CMPQ   BX, $+16
-	JLT    skip2304
+	JLT    skip2214
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -35548,12 +34239,12 @@ count2303:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2305:
+repeat2215:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2307
+	JEQ   skip2217
 
-pick2306:
+pick2216:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -35562,24 +34253,24 @@ pick2306:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2306
+	JNZ        pick2216
 
-skip2307:
+skip2217:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2305
+	JNZ     repeat2215
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2303
+	JMP     count2213
 
-skip2304:
+skip2214:
 	TESTQ  BX, BX
-	JEQ    skip2308
+	JEQ    skip2218
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -35588,12 +34279,12 @@ skip2304:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2309:
+repeat2219:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2311
+	JEQ   skip2221
 
-pick2310:
+pick2220:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -35602,23 +34293,23 @@ pick2310:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2310
+	JNZ         pick2220
 
-skip2311:
+skip2221:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2309
+	JNZ     repeat2219
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2308:
+skip2218:
 	CMPQ   DX, CX
-	JEQ    skip2312
+	JEQ    skip2222
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -35626,30 +34317,30 @@ skip2308:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2313:
+repeat2223:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2315
+	JEQ   skip2225
 
-pick2314:
+pick2224:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2314
+	JNZ         pick2224
 
-skip2315:
+skip2225:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2313
+	JNZ     repeat2223
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2312:
+skip2222:
 	VZEROUPPER
 	RET
 
@@ -35666,9 +34357,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2316
+	JLE   skip2226
 
-step2317:
+step2227:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35689,14 +34380,14 @@ step2317:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2318
+	JLE     skip2228
 
-step2319:
+step2229:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2320
+	JNE        skip2230
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -35718,7 +34409,7 @@ step2319:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2320:
+skip2230:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -35828,14 +34519,14 @@ skip2320:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step2319
+	JL         step2229
 
-skip2318:
+skip2228:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2317
+	JL   step2227
 
-skip2316:
+skip2226:
 	VZEROUPPER
 	RET
 
@@ -35846,15 +34537,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2321
+	JEQ   skip2231
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2322
+	JLE   skip2232
 
-step2323:
+step2233:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -35866,21 +34557,21 @@ step2323:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2323
+	JL         step2233
 
-skip2322:
+skip2232:
 	VZEROUPPER
 	RET
 
-skip2321:
+skip2231:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2324
+	JLE   skip2234
 
-step2325:
+step2235:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -35890,9 +34581,9 @@ step2325:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2325
+	JL        step2235
 
-skip2324:
+skip2234:
 	VZEROUPPER
 	RET
 
@@ -35903,15 +34594,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2326
+	JEQ   skip2236
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2327
+	JLE   skip2237
 
-step2328:
+step2238:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -35932,21 +34623,21 @@ step2328:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2328
+	JL             step2238
 
-skip2327:
+skip2237:
 	VZEROUPPER
 	RET
 
-skip2326:
+skip2236:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2329
+	JLE   skip2239
 
-step2330:
+step2240:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -35966,9 +34657,9 @@ step2330:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2330
+	JL             step2240
 
-skip2329:
+skip2239:
 	VZEROUPPER
 	RET
 
@@ -35980,86 +34671,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2331
+	JGT  skip2241
 	MOVQ rows+16(FP), SI
 
-repeat2332:
+repeat2242:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2332
+	JNZ          repeat2242
 	VZEROUPPER
 	RET
 
-skip2331:
+skip2241:
 	CMPQ DX, $0x20
-	JGT  skip2333
+	JGT  skip2243
 	MOVQ rows+16(FP), SI
 
-repeat2334:
+repeat2244:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2334
+	JNZ          repeat2244
 	VZEROUPPER
 	RET
 
-skip2333:
+skip2243:
 	CMPQ DX, $0x30
-	JGT  skip2335
+	JGT  skip2245
 	MOVQ rows+16(FP), SI
 
-repeat2336:
+repeat2246:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2336
+	JNZ          repeat2246
 	VZEROUPPER
 	RET
 
-skip2335:
+skip2245:
 	CMPQ DX, $0x40
-	JGT  skip2337
+	JGT  skip2247
 	MOVQ rows+16(FP), SI
 
-repeat2338:
+repeat2248:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2338
+	JNZ          repeat2248
 	VZEROUPPER
 	RET
 
-skip2337:
+skip2247:
 	MOVQ rows+16(FP), SI
 
-repeat2339:
+repeat2249:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2340
+	JLE          skip2250
 
-step2341:
+step2251:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2341
+	JL      step2251
 
-skip2340:
+skip2250:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2339
+	JNZ  repeat2249
 	VZEROUPPER
 	RET
 
@@ -36076,9 +34767,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2342
+	JLE   skip2252
 
-step2343:
+step2253:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36099,14 +34790,14 @@ step2343:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2344
+	JLE     skip2254
 
-step2345:
+step2255:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2346
+	JNE        skip2256
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36118,7 +34809,7 @@ step2345:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2346:
+skip2256:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -36168,14 +34859,14 @@ skip2346:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2345
+	JL         step2255
 
-skip2344:
+skip2254:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2343
+	JL   step2253
 
-skip2342:
+skip2252:
 	VZEROUPPER
 	RET
 
@@ -36192,9 +34883,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2347
+	JLE   skip2257
 
-step2348:
+step2258:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36215,14 +34906,14 @@ step2348:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2349
+	JLE     skip2259
 
-step2350:
+step2260:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2351
+	JNE        skip2261
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36244,7 +34935,7 @@ step2350:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2351:
+skip2261:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -36304,14 +34995,14 @@ skip2351:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2350
+	JL             step2260
 
-skip2349:
+skip2259:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2348
+	JL   step2258
 
-skip2347:
+skip2257:
 	VZEROUPPER
 	RET
 
@@ -36328,9 +35019,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2352
+	JLE   skip2262
 
-step2353:
+step2263:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36351,14 +35042,14 @@ step2353:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2354
+	JLE     skip2264
 
-step2355:
+step2265:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2356
+	JNE        skip2266
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36400,7 +35091,7 @@ step2355:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2356:
+skip2266:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -36487,14 +35178,14 @@ skip2356:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step2355
+	JL              step2265
 
-skip2354:
+skip2264:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2353
+	JL   step2263
 
-skip2352:
+skip2262:
 	VZEROUPPER
 	RET
 
@@ -36505,15 +35196,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2357
+	JEQ   skip2267
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2358
+	JLE   skip2268
 
-step2359:
+step2269:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -36525,21 +35216,21 @@ step2359:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2359
+	JL         step2269
 
-skip2358:
+skip2268:
 	VZEROUPPER
 	RET
 
-skip2357:
+skip2267:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2360
+	JLE   skip2270
 
-step2361:
+step2271:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -36549,9 +35240,9 @@ step2361:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2361
+	JL        step2271
 
-skip2360:
+skip2270:
 	VZEROUPPER
 	RET
 
@@ -36562,15 +35253,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2362
+	JEQ   skip2272
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2363
+	JLE   skip2273
 
-step2364:
+step2274:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -36589,21 +35280,21 @@ step2364:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2364
+	JL             step2274
 
-skip2363:
+skip2273:
 	VZEROUPPER
 	RET
 
-skip2362:
+skip2272:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2365
+	JLE   skip2275
 
-step2366:
+step2276:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -36621,9 +35312,9 @@ step2366:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2366
+	JL             step2276
 
-skip2365:
+skip2275:
 	VZEROUPPER
 	RET
 
@@ -36635,86 +35326,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2367
+	JGT  skip2277
 	MOVQ rows+16(FP), SI
 
-repeat2368:
+repeat2278:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2368
+	JNZ          repeat2278
 	VZEROUPPER
 	RET
 
-skip2367:
+skip2277:
 	CMPQ DX, $0x20
-	JGT  skip2369
+	JGT  skip2279
 	MOVQ rows+16(FP), SI
 
-repeat2370:
+repeat2280:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2370
+	JNZ          repeat2280
 	VZEROUPPER
 	RET
 
-skip2369:
+skip2279:
 	CMPQ DX, $0x30
-	JGT  skip2371
+	JGT  skip2281
 	MOVQ rows+16(FP), SI
 
-repeat2372:
+repeat2282:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2372
+	JNZ          repeat2282
 	VZEROUPPER
 	RET
 
-skip2371:
+skip2281:
 	CMPQ DX, $0x40
-	JGT  skip2373
+	JGT  skip2283
 	MOVQ rows+16(FP), SI
 
-repeat2374:
+repeat2284:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2374
+	JNZ          repeat2284
 	VZEROUPPER
 	RET
 
-skip2373:
+skip2283:
 	MOVQ rows+16(FP), SI
 
-repeat2375:
+repeat2285:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2376
+	JLE          skip2286
 
-step2377:
+step2287:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2377
+	JL      step2287
 
-skip2376:
+skip2286:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2375
+	JNZ  repeat2285
 	VZEROUPPER
 	RET
 
@@ -36731,9 +35422,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2378
+	JLE   skip2288
 
-step2379:
+step2289:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36754,21 +35445,21 @@ step2379:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2380
+	JLE     skip2290
 
-step2381:
+step2291:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2382
+	JNE        skip2292
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2382:
+skip2292:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -36792,14 +35483,14 @@ skip2382:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2381
+	JL         step2291
 
-skip2380:
+skip2290:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2379
+	JL   step2289
 
-skip2378:
+skip2288:
 	VZEROUPPER
 	RET
 
@@ -36816,9 +35507,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2383
+	JLE   skip2293
 
-step2384:
+step2294:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36839,14 +35530,14 @@ step2384:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2385
+	JLE     skip2295
 
-step2386:
+step2296:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2387
+	JNE        skip2297
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36858,7 +35549,7 @@ step2386:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2387:
+skip2297:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -36887,14 +35578,14 @@ skip2387:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2386
+	JL             step2296
 
-skip2385:
+skip2295:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2384
+	JL   step2294
 
-skip2383:
+skip2293:
 	VZEROUPPER
 	RET
 
@@ -36911,9 +35602,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2388
+	JLE   skip2298
 
-step2389:
+step2299:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36934,14 +35625,14 @@ step2389:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2390
+	JLE     skip2300
 
-step2391:
+step2301:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2392
+	JNE        skip2302
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36963,7 +35654,7 @@ step2391:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2392:
+skip2302:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -37005,14 +35696,14 @@ skip2392:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step2391
+	JL              step2301
 
-skip2390:
+skip2300:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2389
+	JL   step2299
 
-skip2388:
+skip2298:
 	VZEROUPPER
 	RET
 
@@ -37027,7 +35718,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2393
+	JGE     skip2303
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -37037,9 +35728,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2394
+	JLE     skip2304
 
-step2395:
+step2305:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -37212,20 +35903,20 @@ step2395:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2395
+	JL         step2305
 
-skip2394:
+skip2304:
 	VZEROUPPER
 	RET
 
-skip2393:
+skip2303:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2396
+	JLE   skip2306
 
-step2397:
+step2307:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -37233,9 +35924,9 @@ step2397:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2398
+	JLE     skip2308
 
-step2399:
+step2309:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -37392,14 +36083,14 @@ step2399:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2399
+	JL         step2309
 
-skip2398:
+skip2308:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2397
+	JL   step2307
 
-skip2396:
+skip2306:
 	VZEROUPPER
 	RET
 
@@ -37410,15 +36101,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2400
+	JEQ   skip2310
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2401
+	JLE   skip2311
 
-step2402:
+step2312:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -37430,21 +36121,21 @@ step2402:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2402
+	JL         step2312
 
-skip2401:
+skip2311:
 	VZEROUPPER
 	RET
 
-skip2400:
+skip2310:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2403
+	JLE   skip2313
 
-step2404:
+step2314:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -37454,9 +36145,9 @@ step2404:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2404
+	JL        step2314
 
-skip2403:
+skip2313:
 	VZEROUPPER
 	RET
 
@@ -37467,15 +36158,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2405
+	JEQ   skip2315
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2406
+	JLE   skip2316
 
-step2407:
+step2317:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -37492,21 +36183,21 @@ step2407:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2407
+	JL             step2317
 
-skip2406:
+skip2316:
 	VZEROUPPER
 	RET
 
-skip2405:
+skip2315:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2408
+	JLE   skip2318
 
-step2409:
+step2319:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -37522,9 +36213,9 @@ step2409:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2409
+	JL             step2319
 
-skip2408:
+skip2318:
 	VZEROUPPER
 	RET
 
@@ -37536,86 +36227,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2410
+	JGT  skip2320
 	MOVQ rows+16(FP), SI
 
-repeat2411:
+repeat2321:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2411
+	JNZ          repeat2321
 	VZEROUPPER
 	RET
 
-skip2410:
+skip2320:
 	CMPQ DX, $0x20
-	JGT  skip2412
+	JGT  skip2322
 	MOVQ rows+16(FP), SI
 
-repeat2413:
+repeat2323:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2413
+	JNZ          repeat2323
 	VZEROUPPER
 	RET
 
-skip2412:
+skip2322:
 	CMPQ DX, $0x30
-	JGT  skip2414
+	JGT  skip2324
 	MOVQ rows+16(FP), SI
 
-repeat2415:
+repeat2325:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2415
+	JNZ          repeat2325
 	VZEROUPPER
 	RET
 
-skip2414:
+skip2324:
 	CMPQ DX, $0x40
-	JGT  skip2416
+	JGT  skip2326
 	MOVQ rows+16(FP), SI
 
-repeat2417:
+repeat2327:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2417
+	JNZ          repeat2327
 	VZEROUPPER
 	RET
 
-skip2416:
+skip2326:
 	MOVQ rows+16(FP), SI
 
-repeat2418:
+repeat2328:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2419
+	JLE          skip2329
 
-step2420:
+step2330:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2420
+	JL      step2330
 
-skip2419:
+skip2329:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2418
+	JNZ  repeat2328
 	VZEROUPPER
 	RET
 
@@ -37632,9 +36323,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2421
+	JLE   skip2331
 
-step2422:
+step2332:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37655,19 +36346,19 @@ step2422:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2423
+	JLE     skip2333
 
-step2424:
+step2334:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2425
+	JNE        skip2335
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2425:
+skip2335:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -37681,14 +36372,14 @@ skip2425:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2424
+	JL          step2334
 
-skip2423:
+skip2333:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2422
+	JL   step2332
 
-skip2421:
+skip2331:
 	VZEROUPPER
 	RET
 
@@ -37705,9 +36396,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2426
+	JLE   skip2336
 
-step2427:
+step2337:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -37728,21 +36419,21 @@ step2427:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2428
+	JLE     skip2338
 
-step2429:
+step2339:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2430
+	JNE        skip2340
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2430:
+skip2340:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -37758,14 +36449,14 @@ skip2430:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2429
+	JL             step2339
 
-skip2428:
+skip2338:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2427
+	JL   step2337
 
-skip2426:
+skip2336:
 	VZEROUPPER
 	RET
 
@@ -37782,9 +36473,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2431
+	JLE   skip2341
 
-step2432:
+step2342:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -37805,14 +36496,14 @@ step2432:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2433
+	JLE     skip2343
 
-step2434:
+step2344:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2435
+	JNE        skip2345
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -37824,7 +36515,7 @@ step2434:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2435:
+skip2345:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -37846,14 +36537,14 @@ skip2435:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step2434
+	JL              step2344
 
-skip2433:
+skip2343:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step2432
+	JL   step2342
 
-skip2431:
+skip2341:
 	VZEROUPPER
 	RET
 
@@ -37868,7 +36559,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2436
+	JGE     skip2346
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -37878,9 +36569,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2437
+	JLE     skip2347
 
-step2438:
+step2348:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -37965,20 +36656,20 @@ step2438:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2438
+	JL          step2348
 
-skip2437:
+skip2347:
 	VZEROUPPER
 	RET
 
-skip2436:
+skip2346:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2439
+	JLE   skip2349
 
-step2440:
+step2350:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -37986,9 +36677,9 @@ step2440:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2441
+	JLE     skip2351
 
-step2442:
+step2352:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -38065,14 +36756,14 @@ step2442:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2442
+	JL          step2352
 
-skip2441:
+skip2351:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2440
+	JL   step2350
 
-skip2439:
+skip2349:
 	VZEROUPPER
 	RET
 
@@ -38083,15 +36774,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2443
+	JEQ   skip2353
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2444
+	JLE   skip2354
 
-step2445:
+step2355:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -38106,21 +36797,21 @@ step2445:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2445
+	JL             step2355
 
-skip2444:
+skip2354:
 	VZEROUPPER
 	RET
 
-skip2443:
+skip2353:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2446
+	JLE   skip2356
 
-step2447:
+step2357:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -38134,9 +36825,9 @@ step2447:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2447
+	JL             step2357
 
-skip2446:
+skip2356:
 	VZEROUPPER
 	RET
 
@@ -38148,86 +36839,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2448
+	JGT  skip2358
 	MOVQ rows+16(FP), SI
 
-repeat2449:
+repeat2359:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2449
+	JNZ          repeat2359
 	VZEROUPPER
 	RET
 
-skip2448:
+skip2358:
 	CMPQ DX, $0x20
-	JGT  skip2450
+	JGT  skip2360
 	MOVQ rows+16(FP), SI
 
-repeat2451:
+repeat2361:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2451
+	JNZ          repeat2361
 	VZEROUPPER
 	RET
 
-skip2450:
+skip2360:
 	CMPQ DX, $0x30
-	JGT  skip2452
+	JGT  skip2362
 	MOVQ rows+16(FP), SI
 
-repeat2453:
+repeat2363:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2453
+	JNZ          repeat2363
 	VZEROUPPER
 	RET
 
-skip2452:
+skip2362:
 	CMPQ DX, $0x40
-	JGT  skip2454
+	JGT  skip2364
 	MOVQ rows+16(FP), SI
 
-repeat2455:
+repeat2365:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2455
+	JNZ          repeat2365
 	VZEROUPPER
 	RET
 
-skip2454:
+skip2364:
 	MOVQ rows+16(FP), SI
 
-repeat2456:
+repeat2366:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2457
+	JLE          skip2367
 
-step2458:
+step2368:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2458
+	JL      step2368
 
-skip2457:
+skip2367:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2456
+	JNZ  repeat2366
 	VZEROUPPER
 	RET
 
@@ -38242,9 +36933,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2459
+	JLE            skip2369
 
-step2460:
+step2370:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -38256,9 +36947,9 @@ step2460:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2460
+	JL             step2370
 
-skip2459:
+skip2369:
 	VZEROUPPER
 	RET
 
@@ -38274,9 +36965,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2461
+	JLE            skip2371
 
-step2462:
+step2372:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -38292,9 +36983,9 @@ step2462:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2462
+	JL             step2372
 
-skip2461:
+skip2371:
 	VZEROUPPER
 	RET
 
@@ -38311,9 +37002,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2463
+	JLE            skip2373
 
-step2464:
+step2374:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -38333,9 +37024,9 @@ step2464:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2464
+	JL             step2374
 
-skip2463:
+skip2373:
 	VZEROUPPER
 	RET
 
@@ -38345,44 +37036,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2465
+	JEQ          skip2375
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2466
+	JLE          skip2376
 
-step2467:
+step2377:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2467
+	JL         step2377
 
-skip2466:
+skip2376:
 	VZEROUPPER
 	RET
 
-skip2465:
+skip2375:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2468
+	JLE   skip2378
 
-step2469:
+step2379:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2469
+	JL      step2379
 
-skip2468:
+skip2378:
 	VZEROUPPER
 	RET
 
@@ -38392,15 +37083,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2470
+	JEQ   skip2380
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2471
+	JLE   skip2381
 
-step2472:
+step2382:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -38421,21 +37112,21 @@ step2472:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2472
+	JL         step2382
 
-skip2471:
+skip2381:
 	VZEROUPPER
 	RET
 
-skip2470:
+skip2380:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2473
+	JLE   skip2383
 
-step2474:
+step2384:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -38448,9 +37139,9 @@ step2474:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2474
+	JL      step2384
 
-skip2473:
+skip2383:
 	VZEROUPPER
 	RET
 
@@ -38462,9 +37153,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2475
+	JLE   skip2385
 
-step2476:
+step2386:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -38472,9 +37163,9 @@ step2476:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2476
+	JL       step2386
 
-skip2475:
+skip2385:
 	VZEROUPPER
 	RET
 
@@ -38497,40 +37188,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2477
+	JEQ  skip2387
 
-compare2478:
+compare2388:
 	CMPQ       R8, DI
-	JGE        done2479
+	JGE        done2389
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2479
+	JNE        done2389
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2478
+	JMP        compare2388
 
-done2479:
+done2389:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2477:
-compare2480:
+skip2387:
+compare2390:
 	CMPQ     R8, DI
-	JGE      done2481
+	JGE      done2391
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2481
+	JNE      done2391
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2480
+	JMP      compare2390
 
-done2481:
+done2391:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -38542,15 +37233,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2482
+	JEQ     skip2392
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2483
+	JLE     skip2393
 
-step2484:
+step2394:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -38559,9 +37250,9 @@ step2484:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2484
+	JL         step2394
 
-skip2483:
+skip2393:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -38587,15 +37278,15 @@ skip2483:
 	VZEROUPPER
 	RET
 
-skip2482:
+skip2392:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2485
+	JLE   skip2395
 
-step2486:
+step2396:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -38603,9 +37294,9 @@ step2486:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2486
+	JL      step2396
 
-skip2485:
+skip2395:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -38638,7 +37329,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2487
+	JEQ          skip2397
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -38649,30 +37340,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2488
+	JLE          skip2398
 
-step2489:
+step2399:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2489
+	JL         step2399
 
-skip2488:
+skip2398:
 	CMPQ       DX, CX
-	JEQ        skip2490
+	JEQ        skip2400
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2490:
+skip2400:
 	VZEROUPPER
 	RET
 
-skip2487:
+skip2397:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -38683,24 +37374,24 @@ skip2487:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2491
+	JLE   skip2401
 
-step2492:
+step2402:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2492
+	JL      step2402
 
-skip2491:
+skip2401:
 	CMPQ      DX, CX
-	JEQ       skip2493
+	JEQ       skip2403
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2493:
+skip2403:
 	VZEROUPPER
 	RET
 
@@ -38723,40 +37414,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2494
+	JEQ  skip2404
 
-compare2495:
+compare2405:
 	CMPQ       R8, DI
-	JGE        done2496
+	JGE        done2406
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2496
+	JNE        done2406
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2495
+	JMP        compare2405
 
-done2496:
+done2406:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2494:
-compare2497:
+skip2404:
+compare2407:
 	CMPQ     R8, DI
-	JGE      done2498
+	JGE      done2408
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2498
+	JNE      done2408
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2497
+	JMP      compare2407
 
-done2498:
+done2408:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -38768,15 +37459,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2499
+	JEQ     skip2409
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2500
+	JLE     skip2410
 
-step2501:
+step2411:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -38785,9 +37476,9 @@ step2501:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2501
+	JL         step2411
 
-skip2500:
+skip2410:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -38807,15 +37498,15 @@ skip2500:
 	VZEROUPPER
 	RET
 
-skip2499:
+skip2409:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2502
+	JLE   skip2412
 
-step2503:
+step2413:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -38823,9 +37514,9 @@ step2503:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2503
+	JL      step2413
 
-skip2502:
+skip2412:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -38852,7 +37543,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2504
+	JEQ          skip2414
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -38863,30 +37554,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2505
+	JLE          skip2415
 
-step2506:
+step2416:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2506
+	JL         step2416
 
-skip2505:
+skip2415:
 	CMPQ       DX, CX
-	JEQ        skip2507
+	JEQ        skip2417
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2507:
+skip2417:
 	VZEROUPPER
 	RET
 
-skip2504:
+skip2414:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -38897,24 +37588,24 @@ skip2504:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2508
+	JLE   skip2418
 
-step2509:
+step2419:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2509
+	JL      step2419
 
-skip2508:
+skip2418:
 	CMPQ      DX, CX
-	JEQ       skip2510
+	JEQ       skip2420
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2510:
+skip2420:
 	VZEROUPPER
 	RET
 
@@ -38931,11 +37622,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2511
+	JLE          skip2421
 
-step2512:
+step2422:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2513
+	JEQ       skip2423
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -38994,13 +37685,13 @@ step2512:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2513:
+skip2423:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2512
+	JL     step2422
 
-skip2511:
+skip2421:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -39015,160 +37706,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2514
+	JNE   skip2424
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2516
+	JLE   skip2426
 
-step2517:
+step2427:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2515
+	JCC     outside2425
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2517
+	JL      step2427
 
-skip2516:
-outside2515:
+skip2426:
+outside2425:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2514:
+skip2424:
 	CMPQ  SI, $+2
-	JNE   skip2518
+	JNE   skip2428
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2520
+	JLE   skip2430
 
-step2521:
+step2431:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2519
+	JCC     outside2429
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2521
+	JL      step2431
 
-skip2520:
-outside2519:
+skip2430:
+outside2429:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2518:
+skip2428:
 	CMPQ  SI, $+4
-	JNE   skip2522
+	JNE   skip2432
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2524
+	JLE   skip2434
 
-step2525:
+step2435:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2523
+	JCC     outside2433
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2525
+	JL      step2435
 
-skip2524:
-outside2523:
+skip2434:
+outside2433:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2522:
+skip2432:
 	CMPQ  SI, $+8
-	JNE   skip2526
+	JNE   skip2436
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2528
+	JLE   skip2438
 
-step2529:
+step2439:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2527
+	JCC     outside2437
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2529
+	JL      step2439
 
-skip2528:
-outside2527:
+skip2438:
+outside2437:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2526:
+skip2436:
 	CMPQ  SI, $+16
-	JNE   skip2530
+	JNE   skip2440
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2532
+	JLE   skip2442
 
-step2533:
+step2443:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2531
+	JCC     outside2441
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2533
+	JL      step2443
 
-skip2532:
-outside2531:
+skip2442:
+outside2441:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2530:
+skip2440:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2534
+	JEQ   skip2444
 	CMPQ  SI, $+4
-	JGE   skip2535
+	JGE   skip2445
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2537
+	JLE   skip2447
 
-step2538:
+step2448:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2536
+	JCC        outside2446
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39188,28 +37879,28 @@ step2538:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2538
+	JL         step2448
 
-skip2537:
-outside2536:
+skip2447:
+outside2446:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2535:
+skip2445:
 	CMPQ  SI, $+8
-	JGE   skip2539
+	JGE   skip2449
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2541
+	JLE   skip2451
 
-step2542:
+step2452:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2540
+	JCC        outside2450
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39229,28 +37920,28 @@ step2542:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2542
+	JL         step2452
 
-skip2541:
-outside2540:
+skip2451:
+outside2450:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2539:
+skip2449:
 	CMPQ  SI, $+16
-	JGE   skip2543
+	JGE   skip2453
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2545
+	JLE   skip2455
 
-step2546:
+step2456:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2544
+	JCC        outside2454
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39270,28 +37961,28 @@ step2546:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2546
+	JL         step2456
 
-skip2545:
-outside2544:
+skip2455:
+outside2454:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2543:
+skip2453:
 	CMPQ  SI, $+32
-	JGE   skip2547
+	JGE   skip2457
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2549
+	JLE   skip2459
 
-step2550:
+step2460:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2548
+	JCC        outside2458
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39313,28 +38004,28 @@ step2550:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2550
+	JL         step2460
 
-skip2549:
-outside2548:
+skip2459:
+outside2458:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2547:
+skip2457:
 	CMPQ  SI, $+64
-	JGE   skip2551
+	JGE   skip2461
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2553
+	JLE   skip2463
 
-step2554:
+step2464:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2552
+	JCC        outside2462
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39356,28 +38047,28 @@ step2554:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2554
+	JL         step2464
 
-skip2553:
-outside2552:
+skip2463:
+outside2462:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2551:
+skip2461:
 	CMPQ  SI, $+128
-	JGE   skip2555
+	JGE   skip2465
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2557
+	JLE   skip2467
 
-step2558:
+step2468:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2556
+	JCC        outside2466
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39399,26 +38090,26 @@ step2558:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2558
+	JL         step2468
 
-skip2557:
-outside2556:
+skip2467:
+outside2466:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2555:
+skip2465:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2560
+	JLE   skip2470
 
-step2561:
+step2471:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2559
+	JCC     outside2469
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -39434,9 +38125,9 @@ step2561:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2562
+	JLE     skip2472
 
-step2563:
+step2473:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39445,34 +38136,34 @@ step2563:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2563
+	JL         step2473
 
-skip2562:
+skip2472:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2561
+	JL   step2471
 
-skip2560:
-outside2559:
+skip2470:
+outside2469:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2534:
+skip2444:
 	CMPQ  SI, $+4
-	JGE   skip2564
+	JGE   skip2474
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2566
+	JLE   skip2476
 
-step2567:
+step2477:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2565
+	JCC        outside2475
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39492,28 +38183,28 @@ step2567:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2567
+	JL         step2477
 
-skip2566:
-outside2565:
+skip2476:
+outside2475:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2564:
+skip2474:
 	CMPQ  SI, $+8
-	JGE   skip2568
+	JGE   skip2478
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2570
+	JLE   skip2480
 
-step2571:
+step2481:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2569
+	JCC        outside2479
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39533,28 +38224,28 @@ step2571:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2571
+	JL         step2481
 
-skip2570:
-outside2569:
+skip2480:
+outside2479:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2568:
+skip2478:
 	CMPQ  SI, $+16
-	JGE   skip2572
+	JGE   skip2482
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2574
+	JLE   skip2484
 
-step2575:
+step2485:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2573
+	JCC        outside2483
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39574,28 +38265,28 @@ step2575:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2575
+	JL         step2485
 
-skip2574:
-outside2573:
+skip2484:
+outside2483:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2572:
+skip2482:
 	CMPQ  SI, $+32
-	JGE   skip2576
+	JGE   skip2486
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2578
+	JLE   skip2488
 
-step2579:
+step2489:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2577
+	JCC        outside2487
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39617,28 +38308,28 @@ step2579:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2579
+	JL         step2489
 
-skip2578:
-outside2577:
+skip2488:
+outside2487:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2576:
+skip2486:
 	CMPQ  SI, $+64
-	JGE   skip2580
+	JGE   skip2490
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2582
+	JLE   skip2492
 
-step2583:
+step2493:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2581
+	JCC        outside2491
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39660,28 +38351,28 @@ step2583:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2583
+	JL         step2493
 
-skip2582:
-outside2581:
+skip2492:
+outside2491:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2580:
+skip2490:
 	CMPQ  SI, $+128
-	JGE   skip2584
+	JGE   skip2494
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2586
+	JLE   skip2496
 
-step2587:
+step2497:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2585
+	JCC        outside2495
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39703,26 +38394,26 @@ step2587:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2587
+	JL         step2497
 
-skip2586:
-outside2585:
+skip2496:
+outside2495:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2584:
+skip2494:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2589
+	JLE   skip2499
 
-step2590:
+step2500:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2588
+	JCC     outside2498
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -39738,9 +38429,9 @@ step2590:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2591
+	JLE     skip2501
 
-step2592:
+step2502:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39748,16 +38439,16 @@ step2592:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2592
+	JL         step2502
 
-skip2591:
+skip2501:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2590
+	JL   step2500
 
-skip2589:
-outside2588:
+skip2499:
+outside2498:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -39772,12 +38463,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2593
+	JNE   skip2503
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2595
+	JLE   skip2505
 
-step2596:
+step2506:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -39785,21 +38476,21 @@ step2596:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2596
+	JL      step2506
 
-skip2595:
+skip2505:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2593:
+skip2503:
 	CMPQ  SI, $+2
-	JNE   skip2597
+	JNE   skip2507
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2599
+	JLE   skip2509
 
-step2600:
+step2510:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -39807,21 +38498,21 @@ step2600:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2600
+	JL      step2510
 
-skip2599:
+skip2509:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2597:
+skip2507:
 	CMPQ  SI, $+4
-	JNE   skip2601
+	JNE   skip2511
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2603
+	JLE   skip2513
 
-step2604:
+step2514:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -39829,21 +38520,21 @@ step2604:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2604
+	JL    step2514
 
-skip2603:
+skip2513:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2601:
+skip2511:
 	CMPQ  SI, $+8
-	JNE   skip2605
+	JNE   skip2515
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2607
+	JLE   skip2517
 
-step2608:
+step2518:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -39851,21 +38542,21 @@ step2608:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2608
+	JL    step2518
 
-skip2607:
+skip2517:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2605:
+skip2515:
 	CMPQ  SI, $+16
-	JNE   skip2609
+	JNE   skip2519
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2611
+	JLE   skip2521
 
-step2612:
+step2522:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -39873,23 +38564,23 @@ step2612:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2612
+	JL      step2522
 
-skip2611:
+skip2521:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2609:
+skip2519:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2613
+	JEQ   skip2523
 	CMPQ  SI, $+4
-	JGE   skip2614
+	JGE   skip2524
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2616
+	JLE   skip2526
 
-step2617:
+step2527:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39901,21 +38592,21 @@ step2617:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2617
+	JL         step2527
 
-skip2616:
+skip2526:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2614:
+skip2524:
 	CMPQ  SI, $+8
-	JGE   skip2618
+	JGE   skip2528
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2620
+	JLE   skip2530
 
-step2621:
+step2531:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39927,21 +38618,21 @@ step2621:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2621
+	JL         step2531
 
-skip2620:
+skip2530:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2618:
+skip2528:
 	CMPQ  SI, $+16
-	JGE   skip2622
+	JGE   skip2532
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2624
+	JLE   skip2534
 
-step2625:
+step2535:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39953,21 +38644,21 @@ step2625:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2625
+	JL         step2535
 
-skip2624:
+skip2534:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2622:
+skip2532:
 	CMPQ  SI, $+32
-	JGE   skip2626
+	JGE   skip2536
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2628
+	JLE   skip2538
 
-step2629:
+step2539:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39980,21 +38671,21 @@ step2629:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2629
+	JL         step2539
 
-skip2628:
+skip2538:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2626:
+skip2536:
 	CMPQ  SI, $+64
-	JGE   skip2630
+	JGE   skip2540
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2632
+	JLE   skip2542
 
-step2633:
+step2543:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40007,21 +38698,21 @@ step2633:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2633
+	JL         step2543
 
-skip2632:
+skip2542:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2630:
+skip2540:
 	CMPQ  SI, $+128
-	JGE   skip2634
+	JGE   skip2544
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2636
+	JLE   skip2546
 
-step2637:
+step2547:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40034,19 +38725,19 @@ step2637:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2637
+	JL         step2547
 
-skip2636:
+skip2546:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2634:
+skip2544:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2639
+	JLE   skip2549
 
-step2640:
+step2550:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40060,9 +38751,9 @@ step2640:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2641
+	JLE     skip2551
 
-step2642:
+step2552:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40071,27 +38762,27 @@ step2642:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2642
+	JL         step2552
 
-skip2641:
+skip2551:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2640
+	JL   step2550
 
-skip2639:
+skip2549:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2613:
+skip2523:
 	CMPQ  SI, $+4
-	JGE   skip2643
+	JGE   skip2553
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2645
+	JLE   skip2555
 
-step2646:
+step2556:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -40102,21 +38793,21 @@ step2646:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2646
+	JL      step2556
 
-skip2645:
+skip2555:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2643:
+skip2553:
 	CMPQ  SI, $+8
-	JGE   skip2647
+	JGE   skip2557
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2649
+	JLE   skip2559
 
-step2650:
+step2560:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40127,21 +38818,21 @@ step2650:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2650
+	JL    step2560
 
-skip2649:
+skip2559:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2647:
+skip2557:
 	CMPQ  SI, $+16
-	JGE   skip2651
+	JGE   skip2561
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2653
+	JLE   skip2563
 
-step2654:
+step2564:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40152,21 +38843,21 @@ step2654:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2654
+	JL    step2564
 
-skip2653:
+skip2563:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2651:
+skip2561:
 	CMPQ  SI, $+32
-	JGE   skip2655
+	JGE   skip2565
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2657
+	JLE   skip2567
 
-step2658:
+step2568:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40178,21 +38869,21 @@ step2658:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2658
+	JL         step2568
 
-skip2657:
+skip2567:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2655:
+skip2565:
 	CMPQ  SI, $+64
-	JGE   skip2659
+	JGE   skip2569
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2661
+	JLE   skip2571
 
-step2662:
+step2572:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40204,21 +38895,21 @@ step2662:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2662
+	JL         step2572
 
-skip2661:
+skip2571:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2659:
+skip2569:
 	CMPQ  SI, $+128
-	JGE   skip2663
+	JGE   skip2573
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2665
+	JLE   skip2575
 
-step2666:
+step2576:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40230,19 +38921,19 @@ step2666:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2666
+	JL         step2576
 
-skip2665:
+skip2575:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2663:
+skip2573:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2668
+	JLE   skip2578
 
-step2669:
+step2579:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40256,9 +38947,9 @@ step2669:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2670
+	JLE     skip2580
 
-step2671:
+step2581:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40266,15 +38957,15 @@ step2671:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2671
+	JL         step2581
 
-skip2670:
+skip2580:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2669
+	JL   step2579
 
-skip2668:
+skip2578:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -40283,86 +38974,86 @@ skip2668:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2672
+	JEQ  skip2582
 	CMPQ width+56(FP), $0x08
-	JGT  skip2673
+	JGT  skip2583
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2675:
+repeat2585:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2674
+	JHI   stop2584
 	SUBQ  DI, R8
-	JCS   stop2674
+	JCS   stop2584
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2674
+	JHI   stop2584
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2674
+	JHI   stop2584
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2676
+	JLE   skip2586
 
-step2677:
+step2587:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2677
+	JL         step2587
 
-skip2676:
+skip2586:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2675
+	JNZ  repeat2585
 
-stop2674:
+stop2584:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2673:
+skip2583:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2679:
+repeat2589:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2678
+	JHI   stop2588
 	SUBQ  DI, R8
-	JCS   stop2678
+	JCS   stop2588
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2678
+	JHI   stop2588
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2678
+	JHI   stop2588
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2680
+	JLE   skip2590
 
-step2681:
+step2591:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -40373,116 +39064,116 @@ step2681:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2681
+	JL         step2591
 
-skip2680:
+skip2590:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2679
+	JNZ  repeat2589
 
-stop2678:
+stop2588:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2672:
+skip2582:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2682
+	JGT  skip2592
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2684:
+repeat2594:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2683
+	JHI   stop2593
 	SUBQ  DI, R8
-	JCS   stop2683
+	JCS   stop2593
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2683
+	JHI   stop2593
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2683
+	JHI   stop2593
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2685
+	JLE   skip2595
 
-step2686:
+step2596:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2686
+	JL      step2596
 
-skip2685:
+skip2595:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2684
+	JNZ  repeat2594
 
-stop2683:
+stop2593:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2682:
+skip2592:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2688:
+repeat2598:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2687
+	JHI   stop2597
 	SUBQ  DI, R8
-	JCS   stop2687
+	JCS   stop2597
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2687
+	JHI   stop2597
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2687
+	JHI   stop2597
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2689
+	JLE   skip2599
 
-step2690:
+step2600:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2690
+	JL      step2600
 
-skip2689:
+skip2599:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2688
+	JNZ  repeat2598
 
-stop2687:
+stop2597:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -40498,7 +39189,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2691
+	JEQ          skip2601
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40509,9 +39200,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2692
+	JLE          skip2602
 
-step2693:
+step2603:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -40524,11 +39215,11 @@ step2693:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2693
+	JL         step2603
 
-skip2692:
+skip2602:
 	CMPQ       BX, DX
-	JEQ        skip2694
+	JEQ        skip2604
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -40540,11 +39231,11 @@ skip2692:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip2694:
+skip2604:
 	VZEROUPPER
 	RET
 
-skip2691:
+skip2601:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -40555,9 +39246,9 @@ skip2691:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2695
+	JLE   skip2605
 
-step2696:
+step2606:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -40570,11 +39261,11 @@ step2696:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2696
+	JL         step2606
 
-skip2695:
+skip2605:
 	CMPQ       BX, DX
-	JEQ        skip2697
+	JEQ        skip2607
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -40586,7 +39277,7 @@ skip2695:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip2697:
+skip2607:
 	VZEROUPPER
 	RET
 
@@ -40594,7 +39285,7 @@ skip2697:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip2698
+	JGT          skip2608
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -40612,15 +39303,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat2699:
+repeat2609:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2700
+	JLE     skip2610
 
-step2701:
+step2611:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -40629,11 +39320,11 @@ step2701:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2701
+	JL        step2611
 
-skip2700:
+skip2610:
 	CMPQ      SI, BX
-	JEQ       skip2702
+	JEQ       skip2612
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -40643,7 +39334,7 @@ skip2700:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip2702:
+skip2612:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -40659,24 +39350,24 @@ skip2702:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat2699
+	JNZ       repeat2609
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat2703:
+repeat2613:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2703
+	JNZ  repeat2613
 	VZEROUPPER
 	RET
 
-skip2698:
+skip2608:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip2704
+	JGT          skip2614
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -40694,15 +39385,15 @@ skip2698:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat2705:
+repeat2615:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2706
+	JLE     skip2616
 
-step2707:
+step2617:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -40711,11 +39402,11 @@ step2707:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2707
+	JL        step2617
 
-skip2706:
+skip2616:
 	CMPQ      SI, BX
-	JEQ       skip2708
+	JEQ       skip2618
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -40725,7 +39416,7 @@ skip2706:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip2708:
+skip2618:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -40745,22 +39436,22 @@ skip2708:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2705
+	JNZ        repeat2615
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2709:
+repeat2619:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2709
+	JNZ  repeat2619
 	VZEROUPPER
 	RET
 
-skip2704:
+skip2614:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -40778,15 +39469,15 @@ skip2704:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat2710:
+repeat2620:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2711
+	JLE     skip2621
 
-step2712:
+step2622:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -40795,11 +39486,11 @@ step2712:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step2712
+	JL        step2622
 
-skip2711:
+skip2621:
 	CMPQ      SI, BX
-	JEQ       skip2713
+	JEQ       skip2623
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -40809,7 +39500,7 @@ skip2711:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip2713:
+skip2623:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -40833,18 +39524,18 @@ skip2713:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2710
+	JNZ        repeat2620
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2714:
+repeat2624:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2714
+	JNZ  repeat2624
 	VZEROUPPER
 	RET
 
@@ -40868,7 +39559,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2715
+	JEQ          skip2625
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40879,9 +39570,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2716
+	JLE          skip2626
 
-step2717:
+step2627:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -40890,11 +39581,11 @@ step2717:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2717
+	JL         step2627
 
-skip2716:
+skip2626:
 	CMPQ       BX, DX
-	JEQ        skip2718
+	JEQ        skip2628
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -40904,11 +39595,11 @@ skip2716:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip2718:
+skip2628:
 	VZEROUPPER
 	RET
 
-skip2715:
+skip2625:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -40919,9 +39610,9 @@ skip2715:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2719
+	JLE   skip2629
 
-step2720:
+step2630:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -40929,11 +39620,11 @@ step2720:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2720
+	JL      step2630
 
-skip2719:
+skip2629:
 	CMPQ      BX, DX
-	JEQ       skip2721
+	JEQ       skip2631
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -40942,7 +39633,7 @@ skip2719:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip2721:
+skip2631:
 	VZEROUPPER
 	RET
 
@@ -40958,7 +39649,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2722:
+step2632:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -40966,778 +39657,7 @@ step2722:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2722
-	VZEROUPPER
-	RET
-
-// func moveStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·moveStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2723:
-	VMOVUPS (CX)(BX*1), Z0
-	VMOVUPS Z0, (AX)(BX*1)
-	ADDQ    $+64, BX
-	CMPQ    BX, DX
-	JL      step2723
-	VZEROUPPER
-	RET
-
-// func StreamStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·StreamStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2724:
-	VMOVUPS  (CX)(BX*1), Z0
-	VMOVNTPS Z0, (AX)(BX*1)
-	ADDQ     $+64, BX
-	CMPQ     BX, DX
-	JL       step2724
-	VZEROUPPER
-	RET
-
-// func PrefetchStep8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step2725:
-	PREFETCHT0 (AX)(DX*1)
-	ADDQ       $+64, DX
-	CMPQ       DX, CX
-	JL         step2725
-	VZEROUPPER
-	RET
-
-// func stepAddInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepAddInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2726:
-	VMOVUPS (CX)(SI*1), Z0
-	VPADDB  (DX)(SI*1), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2726
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepSubtractInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2727:
-	VMOVUPS (CX)(SI*1), Z0
-	VPSUBB  (DX)(SI*1), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2727
-	VZEROUPPER
-	RET
-
-// func stepAndInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepAndInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2728:
-	VMOVUPS (CX)(SI*1), Z0
-	VANDPS  (DX)(SI*1), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2728
-	VZEROUPPER
-	RET
-
-// func stepOrInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepOrInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2729:
-	VMOVUPS (CX)(SI*1), Z0
-	VORPS   (DX)(SI*1), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2729
-	VZEROUPPER
-	RET
-
-// func stepXorInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepXorInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2730:
-	VMOVUPS (CX)(SI*1), Z0
-	VXORPS  (DX)(SI*1), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2730
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepMultiplyInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2731:
-	VMOVUPS      (CX)(SI*1), Z0
-	VMOVUPS      (DX)(SI*1), Z1
-	VPSRLW       $0x08, Z0, Z2
-	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VPMULLW      Z3, Z2, Z2
-	VPMULLW      Z1, Z0, Z0
-	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VORPS        Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2731
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepNegativeInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2732:
-	VMOVUPS (CX)(BX*1), Z0
-	VXORPS  Z1, Z1, Z1
-	VPSUBB  Z0, Z1, Z0
-	VMOVUPS Z0, (AX)(BX*1)
-	ADDQ    $+64, BX
-	CMPQ    BX, DX
-	JL      step2732
-	VZEROUPPER
-	RET
-
-// func stepInvertInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepInvertInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2733:
-	VMOVUPS      (CX)(BX*1), Z0
-	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*1)
-	ADDQ         $+64, BX
-	CMPQ         BX, DX
-	JL           step2733
-	VZEROUPPER
-	RET
-
-// func stepAbsInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepAbsInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2734:
-	VMOVUPS (CX)(BX*1), Z0
-	VPABSB  Z0, Z0
-	VMOVUPS Z0, (AX)(BX*1)
-	ADDQ    $+64, BX
-	CMPQ    BX, DX
-	JL      step2734
-	VZEROUPPER
-	RET
-
-// func stepEqualInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepEqualInt8AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2735:
-	VMOVUPS   (CX)(SI*1), Z3
-	VPCMPEQB  (DX)(SI*1), Z3, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2735
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepNotEqualInt8AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2736:
-	VMOVUPS   (CX)(SI*1), Z3
-	VPCMPEQB  (DX)(SI*1), Z3, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2736
-	VZEROUPPER
-	RET
-
-// func stepLessInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessInt8AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2737:
-	VMOVUPS   (DX)(SI*1), Z3
-	VMOVUPS   (CX)(SI*1), Z4
-	VPCMPGTB  Z4, Z3, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2737
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualInt8AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2738:
-	VMOVUPS   (CX)(SI*1), Z3
-	VMOVUPS   (DX)(SI*1), Z4
-	VPCMPGTB  Z4, Z3, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2738
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMaximumInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2739:
-	VMOVUPS (CX)(SI*1), Z0
-	VMOVUPS (DX)(SI*1), Z1
-	VPMAXSB Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2739
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMinimumInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2740:
-	VMOVUPS (CX)(SI*1), Z0
-	VMOVUPS (DX)(SI*1), Z1
-	VPMINSB Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2740
-	VZEROUPPER
-	RET
-
-// func stepPowerInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepPowerInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2741:
-	VMOVUPS      (CX)(SI*1), Z0
-	VMOVUPS      (DX)(SI*1), Z1
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z7, Z7, Z7
-	VMOVUPS      Z2, Z8
-	VPCMPGTB     Z1, Z7, K1
-	VPABSB       Z0, Z8
-	VPCMPEQB     Z2, Z8, K2
-	VPBLENDMB    Z2, Z7, K2, Z3
-	VPBLENDMB    Z3, Z2, K1, Z4
-	VANDPS       Z2, Z1, Z8
-	VPBLENDMB    Z8, Z1, K1, Z5
-
-bit2742:
-	VANDPS       Z2, Z5, Z1
-	VPCMPEQB     Z7, Z1, K1
-	VPSRLW       $0x08, Z4, Z1
-	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
-	VANDPS       Z8, Z0, Z8
-	VPMULLW      Z8, Z1, Z1
-	VPMULLW      Z0, Z4, Z8
-	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z9
-	VANDPS       Z9, Z8, Z8
-	VORPS        Z8, Z1, Z1
-	VPBLENDMB    Z4, Z1, K1, Z6
-	VMOVUPS      Z6, Z4
-	VPBROADCASTQ repeatfefefefefefefefe<>+0(SB), Z1
-	VANDPS       Z1, Z5, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z5
-	VPTESTMD     Z5, Z5, K1
-	KORTESTW     K1, K1
-	JEQ          done2743
-	VPSRLW       $0x08, Z0, Z1
-	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z8
-	VANDPS       Z8, Z0, Z8
-	VPMULLW      Z8, Z1, Z1
-	VPMULLW      Z0, Z0, Z0
-	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z8
-	VANDPS       Z8, Z0, Z0
-	VORPS        Z0, Z1, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2742
-
-done2743:
-	VMOVUPS Z4, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2741
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2744:
-	VPMOVSXBD    (CX)(SI*1), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVSXBD    (DX)(SI*1), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z0
-	VRNDSCALEPS  $0x09, Z0, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDB      Z0, (AX)(SI*1)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2744
-	VZEROUPPER
-	RET
-
-// func stepRemainderInt8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderInt8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2745:
-	VPMOVSXBD    (CX)(SI*1), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVSXBD    (DX)(SI*1), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z3
-	VRNDSCALEPS  $0x09, Z3, Z3
-	VMOVUPS      Z0, Z0
-	VFNMADD231PS Z1, Z3, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDB      Z0, (AX)(SI*1)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2745
-	VZEROUPPER
-	RET
-
-// func stepLessUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessUint8AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2746:
-	VMOVUPS      (DX)(SI*1), Z3
-	VMOVUPS      (CX)(SI*1), Z4
-	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTB     Z4, Z3, K1
-	VPBLENDMB    Z0, Z2, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2746
-	VZEROUPPER
-	RET
-
-// func stepLessEqualUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualUint8AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2747:
-	VMOVUPS      (CX)(SI*1), Z3
-	VMOVUPS      (DX)(SI*1), Z4
-	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8080808080808080<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTB     Z4, Z3, K1
-	VPBLENDMB    Z2, Z0, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2747
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMaximumUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2748:
-	VMOVUPS (CX)(SI*1), Z0
-	VMOVUPS (DX)(SI*1), Z1
-	VPMAXUB Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2748
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMinimumUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2749:
-	VMOVUPS (CX)(SI*1), Z0
-	VMOVUPS (DX)(SI*1), Z1
-	VPMINUB Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2749
-	VZEROUPPER
-	RET
-
-// func stepPowerUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepPowerUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2750:
-	VMOVUPS      (CX)(SI*1), Z0
-	VMOVUPS      (DX)(SI*1), Z1
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VMOVUPS      Z2, Z5
-
-bit2751:
-	VANDPS       Z2, Z1, Z6
-	VPCMPEQB     Z4, Z6, K1
-	VPSRLW       $0x08, Z5, Z6
-	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
-	VANDPS       Z7, Z0, Z7
-	VPMULLW      Z7, Z6, Z6
-	VPMULLW      Z0, Z5, Z7
-	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z8
-	VANDPS       Z8, Z7, Z7
-	VORPS        Z7, Z6, Z6
-	VPBLENDMB    Z5, Z6, K1, Z3
-	VMOVUPS      Z3, Z5
-	VPBROADCASTQ repeatfefefefefefefefe<>+0(SB), Z6
-	VANDPS       Z6, Z1, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z1
-	VPTESTMD     Z1, Z1, K1
-	KORTESTW     K1, K1
-	JEQ          done2752
-	VPSRLW       $0x08, Z0, Z6
-	VPBROADCASTQ repeatff00ff00ff00ff00<>+0(SB), Z7
-	VANDPS       Z7, Z0, Z7
-	VPMULLW      Z7, Z6, Z6
-	VPMULLW      Z0, Z0, Z0
-	VPBROADCASTQ repeat00ff00ff00ff00ff<>+0(SB), Z7
-	VANDPS       Z7, Z0, Z0
-	VORPS        Z0, Z6, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2751
-
-done2752:
-	VMOVUPS Z5, (AX)(SI*1)
-	ADDQ    $+64, SI
-	CMPQ    SI, BX
-	JL      step2750
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2753:
-	VPMOVZXBD    (CX)(SI*1), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVZXBD    (DX)(SI*1), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z0
-	VRNDSCALEPS  $0x09, Z0, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDB      Z0, (AX)(SI*1)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2753
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint8AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderUint8AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2754:
-	VPMOVZXBD    (CX)(SI*1), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVZXBD    (DX)(SI*1), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z3
-	VRNDSCALEPS  $0x09, Z3, Z3
-	VMOVUPS      Z0, Z0
-	VFNMADD231PS Z1, Z3, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat000000ff000000ff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDB      Z0, (AX)(SI*1)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2754
+	JL        step2632
 	VZEROUPPER
 	RET
 
@@ -41753,7 +39673,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2755:
+step2633:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -41761,773 +39681,7 @@ step2755:
 	VMOVUPS   Z2, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2755
-	VZEROUPPER
-	RET
-
-// func moveStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·moveStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2756:
-	VMOVUPS (CX)(BX*2), Z0
-	VMOVUPS Z0, (AX)(BX*2)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step2756
-	VZEROUPPER
-	RET
-
-// func StreamStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·StreamStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2757:
-	VMOVUPS  (CX)(BX*2), Z0
-	VMOVNTPS Z0, (AX)(BX*2)
-	ADDQ     $+32, BX
-	CMPQ     BX, DX
-	JL       step2757
-	VZEROUPPER
-	RET
-
-// func PrefetchStep16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step2758:
-	PREFETCHT0 (AX)(DX*2)
-	ADDQ       $+32, DX
-	CMPQ       DX, CX
-	JL         step2758
-	VZEROUPPER
-	RET
-
-// func stepAddInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepAddInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2759:
-	VMOVUPS (CX)(SI*2), Z0
-	VPADDW  (DX)(SI*2), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2759
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepSubtractInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2760:
-	VMOVUPS (CX)(SI*2), Z0
-	VPSUBW  (DX)(SI*2), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2760
-	VZEROUPPER
-	RET
-
-// func stepAndInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepAndInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2761:
-	VMOVUPS (CX)(SI*2), Z0
-	VANDPS  (DX)(SI*2), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2761
-	VZEROUPPER
-	RET
-
-// func stepOrInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepOrInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2762:
-	VMOVUPS (CX)(SI*2), Z0
-	VORPS   (DX)(SI*2), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2762
-	VZEROUPPER
-	RET
-
-// func stepXorInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepXorInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2763:
-	VMOVUPS (CX)(SI*2), Z0
-	VXORPS  (DX)(SI*2), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2763
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMultiplyInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2764:
-	VMOVUPS (CX)(SI*2), Z0
-	VMOVUPS (DX)(SI*2), Z1
-	VPMULLW Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2764
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepNegativeInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2765:
-	VMOVUPS (CX)(BX*2), Z0
-	VXORPS  Z1, Z1, Z1
-	VPSUBW  Z0, Z1, Z0
-	VMOVUPS Z0, (AX)(BX*2)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step2765
-	VZEROUPPER
-	RET
-
-// func stepInvertInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepInvertInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2766:
-	VMOVUPS      (CX)(BX*2), Z0
-	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*2)
-	ADDQ         $+32, BX
-	CMPQ         BX, DX
-	JL           step2766
-	VZEROUPPER
-	RET
-
-// func stepAbsInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepAbsInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2767:
-	VMOVUPS (CX)(BX*2), Z0
-	VPABSW  Z0, Z0
-	VMOVUPS Z0, (AX)(BX*2)
-	ADDQ    $+32, BX
-	CMPQ    BX, DX
-	JL      step2767
-	VZEROUPPER
-	RET
-
-// func stepEqualInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepEqualInt16AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2768:
-	VMOVUPS   (CX)(SI*2), Z3
-	VPCMPEQW  (DX)(SI*2), Z3, K1
-	VMOVUPS   64(CX)(SI*2), Z3
-	VPCMPEQW  64(DX)(SI*2), Z3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2768
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepNotEqualInt16AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2769:
-	VMOVUPS   (CX)(SI*2), Z3
-	VPCMPEQW  (DX)(SI*2), Z3, K1
-	VMOVUPS   64(CX)(SI*2), Z3
-	VPCMPEQW  64(DX)(SI*2), Z3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2769
-	VZEROUPPER
-	RET
-
-// func stepLessInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessInt16AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2770:
-	VMOVUPS   (DX)(SI*2), Z3
-	VMOVUPS   (CX)(SI*2), Z4
-	VPCMPGTW  Z4, Z3, K1
-	VMOVUPS   64(DX)(SI*2), Z3
-	VMOVUPS   64(CX)(SI*2), Z4
-	VPCMPGTW  Z4, Z3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2770
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualInt16AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2771:
-	VMOVUPS   (CX)(SI*2), Z3
-	VMOVUPS   (DX)(SI*2), Z4
-	VPCMPGTW  Z4, Z3, K1
-	VMOVUPS   64(CX)(SI*2), Z3
-	VMOVUPS   64(DX)(SI*2), Z4
-	VPCMPGTW  Z4, Z3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2771
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMaximumInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2772:
-	VMOVUPS (CX)(SI*2), Z0
-	VMOVUPS (DX)(SI*2), Z1
-	VPMAXSW Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2772
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMinimumInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2773:
-	VMOVUPS (CX)(SI*2), Z0
-	VMOVUPS (DX)(SI*2), Z1
-	VPMINSW Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2773
-	VZEROUPPER
-	RET
-
-// func stepPowerInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepPowerInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2774:
-	VMOVUPS      (CX)(SI*2), Z0
-	VMOVUPS      (DX)(SI*2), Z1
-	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z7, Z7, Z7
-	VMOVUPS      Z2, Z8
-	VPCMPGTW     Z1, Z7, K1
-	VPABSW       Z0, Z8
-	VPCMPEQW     Z2, Z8, K2
-	VPBLENDMW    Z2, Z7, K2, Z3
-	VPBLENDMW    Z3, Z2, K1, Z4
-	VANDPS       Z2, Z1, Z8
-	VPBLENDMW    Z8, Z1, K1, Z5
-
-bit2775:
-	VANDPS       Z2, Z5, Z1
-	VPCMPEQW     Z7, Z1, K1
-	VPMULLW      Z0, Z4, Z1
-	VPBLENDMW    Z4, Z1, K1, Z6
-	VMOVUPS      Z6, Z4
-	VPBROADCASTQ repeatfffefffefffefffe<>+0(SB), Z1
-	VANDPS       Z1, Z5, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z5
-	VPTESTMD     Z5, Z5, K1
-	KORTESTW     K1, K1
-	JEQ          done2776
-	VPMULLW      Z0, Z0, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2775
-
-done2776:
-	VMOVUPS Z4, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2774
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2777:
-	VPMOVSXWD    (CX)(SI*2), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVSXWD    (DX)(SI*2), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z0
-	VRNDSCALEPS  $0x09, Z0, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDW      Z0, (AX)(SI*2)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2777
-	VZEROUPPER
-	RET
-
-// func stepRemainderInt16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderInt16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2778:
-	VPMOVSXWD    (CX)(SI*2), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVSXWD    (DX)(SI*2), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z3
-	VRNDSCALEPS  $0x09, Z3, Z3
-	VMOVUPS      Z0, Z0
-	VFNMADD231PS Z1, Z3, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDW      Z0, (AX)(SI*2)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2778
-	VZEROUPPER
-	RET
-
-// func stepLessUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessUint16AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2779:
-	VMOVUPS      (DX)(SI*2), Z3
-	VMOVUPS      (CX)(SI*2), Z4
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTW     Z4, Z3, K1
-	VMOVUPS      64(DX)(SI*2), Z3
-	VMOVUPS      64(CX)(SI*2), Z4
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTW     Z4, Z3, K2
-	KUNPCKDQ     K1, K2, K1
-	VPBLENDMB    Z0, Z2, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2779
-	VZEROUPPER
-	RET
-
-// func stepLessEqualUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualUint16AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2780:
-	VMOVUPS      (CX)(SI*2), Z3
-	VMOVUPS      (DX)(SI*2), Z4
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTW     Z4, Z3, K1
-	VMOVUPS      64(CX)(SI*2), Z3
-	VMOVUPS      64(DX)(SI*2), Z4
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000800080008000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTW     Z4, Z3, K2
-	KUNPCKDQ     K1, K2, K1
-	VPBLENDMB    Z2, Z0, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2780
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMaximumUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2781:
-	VMOVUPS (CX)(SI*2), Z0
-	VMOVUPS (DX)(SI*2), Z1
-	VPMAXUW Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2781
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepMinimumUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2782:
-	VMOVUPS (CX)(SI*2), Z0
-	VMOVUPS (DX)(SI*2), Z1
-	VPMINUW Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2782
-	VZEROUPPER
-	RET
-
-// func stepPowerUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepPowerUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2783:
-	VMOVUPS      (CX)(SI*2), Z0
-	VMOVUPS      (DX)(SI*2), Z1
-	VPBROADCASTQ repeat0001000100010001<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VMOVUPS      Z2, Z5
-
-bit2784:
-	VANDPS       Z2, Z1, Z6
-	VPCMPEQW     Z4, Z6, K1
-	VPMULLW      Z0, Z5, Z6
-	VPBLENDMW    Z5, Z6, K1, Z3
-	VMOVUPS      Z3, Z5
-	VPBROADCASTQ repeatfffefffefffefffe<>+0(SB), Z6
-	VANDPS       Z6, Z1, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z1
-	VPTESTMD     Z1, Z1, K1
-	KORTESTW     K1, K1
-	JEQ          done2785
-	VPMULLW      Z0, Z0, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2784
-
-done2785:
-	VMOVUPS Z5, (AX)(SI*2)
-	ADDQ    $+32, SI
-	CMPQ    SI, BX
-	JL      step2783
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2786:
-	VPMOVZXWD    (CX)(SI*2), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVZXWD    (DX)(SI*2), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z0
-	VRNDSCALEPS  $0x09, Z0, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDW      Z0, (AX)(SI*2)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2786
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint16AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderUint16AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2787:
-	VPMOVZXWD    (CX)(SI*2), Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPADDD       Z1, Z0, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VSUBPS       Z1, Z0, Z0
-	VPMOVZXWD    (DX)(SI*2), Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VPADDD       Z3, Z1, Z1
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z0, Z3
-	VRNDSCALEPS  $0x09, Z3, Z3
-	VMOVUPS      Z0, Z0
-	VFNMADD231PS Z1, Z3, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat4b4000004b400000<>+0(SB), Z1
-	VPSUBD       Z1, Z0, Z0
-	VPBROADCASTQ repeat0000ffff0000ffff<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VPMOVDW      Z0, (AX)(SI*2)
-	ADDQ         $+16, SI
-	CMPQ         SI, BX
-	JL           step2787
+	JL        step2633
 	VZEROUPPER
 	RET
 
@@ -42543,7 +39697,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2788:
+step2634:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -42551,837 +39705,7 @@ step2788:
 	VMOVUPS   Z2, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2788
-	VZEROUPPER
-	RET
-
-// func moveStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·moveStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2789:
-	VMOVUPS (CX)(BX*4), Z0
-	VMOVUPS Z0, (AX)(BX*4)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step2789
-	VZEROUPPER
-	RET
-
-// func StreamStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·StreamStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2790:
-	VMOVUPS  (CX)(BX*4), Z0
-	VMOVNTPS Z0, (AX)(BX*4)
-	ADDQ     $+16, BX
-	CMPQ     BX, DX
-	JL       step2790
-	VZEROUPPER
-	RET
-
-// func PrefetchStep32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step2791:
-	PREFETCHT0 (AX)(DX*4)
-	ADDQ       $+16, DX
-	CMPQ       DX, CX
-	JL         step2791
-	VZEROUPPER
-	RET
-
-// func stepAddInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepAddInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2792:
-	VMOVUPS (CX)(SI*4), Z0
-	VPADDD  (DX)(SI*4), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2792
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepSubtractInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2793:
-	VMOVUPS (CX)(SI*4), Z0
-	VPSUBD  (DX)(SI*4), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2793
-	VZEROUPPER
-	RET
-
-// func stepAndInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepAndInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2794:
-	VMOVUPS (CX)(SI*4), Z0
-	VANDPS  (DX)(SI*4), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2794
-	VZEROUPPER
-	RET
-
-// func stepOrInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepOrInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2795:
-	VMOVUPS (CX)(SI*4), Z0
-	VORPS   (DX)(SI*4), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2795
-	VZEROUPPER
-	RET
-
-// func stepXorInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepXorInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2796:
-	VMOVUPS (CX)(SI*4), Z0
-	VXORPS  (DX)(SI*4), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2796
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMultiplyInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2797:
-	VMOVUPS (CX)(SI*4), Z0
-	VMOVUPS (DX)(SI*4), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2797
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepNegativeInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2798:
-	VMOVUPS (CX)(BX*4), Z0
-	VXORPS  Z1, Z1, Z1
-	VPSUBD  Z0, Z1, Z0
-	VMOVUPS Z0, (AX)(BX*4)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step2798
-	VZEROUPPER
-	RET
-
-// func stepInvertInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepInvertInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2799:
-	VMOVUPS      (CX)(BX*4), Z0
-	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*4)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step2799
-	VZEROUPPER
-	RET
-
-// func stepAbsInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepAbsInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2800:
-	VMOVUPS (CX)(BX*4), Z0
-	VPABSD  Z0, Z0
-	VMOVUPS Z0, (AX)(BX*4)
-	ADDQ    $+16, BX
-	CMPQ    BX, DX
-	JL      step2800
-	VZEROUPPER
-	RET
-
-// func stepEqualInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepEqualInt32AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2801:
-	VMOVUPS   (CX)(SI*4), Z3
-	VPCMPEQD  (DX)(SI*4), Z3, K1
-	VMOVUPS   64(CX)(SI*4), Z3
-	VPCMPEQD  64(DX)(SI*4), Z3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   128(CX)(SI*4), Z3
-	VPCMPEQD  128(DX)(SI*4), Z3, K2
-	VMOVUPS   192(CX)(SI*4), Z3
-	VPCMPEQD  192(DX)(SI*4), Z3, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2801
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepNotEqualInt32AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2802:
-	VMOVUPS   (CX)(SI*4), Z3
-	VPCMPEQD  (DX)(SI*4), Z3, K1
-	VMOVUPS   64(CX)(SI*4), Z3
-	VPCMPEQD  64(DX)(SI*4), Z3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   128(CX)(SI*4), Z3
-	VPCMPEQD  128(DX)(SI*4), Z3, K2
-	VMOVUPS   192(CX)(SI*4), Z3
-	VPCMPEQD  192(DX)(SI*4), Z3, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2802
-	VZEROUPPER
-	RET
-
-// func stepLessInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessInt32AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2803:
-	VMOVUPS   (DX)(SI*4), Z3
-	VMOVUPS   (CX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K1
-	VMOVUPS   64(DX)(SI*4), Z3
-	VMOVUPS   64(CX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   128(DX)(SI*4), Z3
-	VMOVUPS   128(CX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K2
-	VMOVUPS   192(DX)(SI*4), Z3
-	VMOVUPS   192(CX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2803
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualInt32AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2804:
-	VMOVUPS   (CX)(SI*4), Z3
-	VMOVUPS   (DX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K1
-	VMOVUPS   64(CX)(SI*4), Z3
-	VMOVUPS   64(DX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   128(CX)(SI*4), Z3
-	VMOVUPS   128(DX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K2
-	VMOVUPS   192(CX)(SI*4), Z3
-	VMOVUPS   192(DX)(SI*4), Z4
-	VPCMPGTD  Z4, Z3, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2804
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMaximumInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2805:
-	VMOVUPS (CX)(SI*4), Z0
-	VMOVUPS (DX)(SI*4), Z1
-	VPMAXSD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2805
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMinimumInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2806:
-	VMOVUPS (CX)(SI*4), Z0
-	VMOVUPS (DX)(SI*4), Z1
-	VPMINSD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2806
-	VZEROUPPER
-	RET
-
-// func stepPowerInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepPowerInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2807:
-	VMOVUPS      (CX)(SI*4), Z0
-	VMOVUPS      (DX)(SI*4), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z7, Z7, Z7
-	VMOVUPS      Z2, Z8
-	VPCMPGTD     Z1, Z7, K1
-	VPABSD       Z0, Z8
-	VPCMPEQD     Z2, Z8, K2
-	VBLENDMPS    Z2, Z7, K2, Z3
-	VBLENDMPS    Z3, Z2, K1, Z4
-	VANDPS       Z2, Z1, Z8
-	VBLENDMPS    Z8, Z1, K1, Z5
-
-bit2808:
-	VANDPS       Z2, Z5, Z1
-	VPCMPEQD     Z7, Z1, K1
-	VPMULLD      Z0, Z4, Z1
-	VBLENDMPS    Z4, Z1, K1, Z6
-	VMOVUPS      Z6, Z4
-	VPBROADCASTQ repeatfffffffefffffffe<>+0(SB), Z1
-	VANDPS       Z1, Z5, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z5
-	VPTESTMD     Z5, Z5, K1
-	KORTESTW     K1, K1
-	JEQ          done2809
-	VPMULLD      Z0, Z0, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2808
-
-done2809:
-	VMOVUPS Z4, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2807
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2810:
-	VPMOVSXDQ    (CX)(SI*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VPMOVSXDQ    (DX)(SI*4), Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z1, Z1
-	VDIVPD       Z1, Z0, Z0
-	VRNDSCALEPD  $0x09, Z0, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z2, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      laneNumbers<>+0(SB), Z1
-	VPADDD       Z1, Z1, Z1
-	VPERMD       Z0, Z1, Z0
-	VMOVUPS      Y0, (AX)(SI*4)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2810
-	VZEROUPPER
-	RET
-
-// func stepRemainderInt32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderInt32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2811:
-	VPMOVSXDQ    (CX)(SI*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VPMOVSXDQ    (DX)(SI*4), Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z1, Z1
-	VDIVPD       Z1, Z0, Z3
-	VRNDSCALEPD  $0x09, Z3, Z3
-	VMOVUPS      Z0, Z0
-	VFNMADD231PD Z1, Z3, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z2, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      laneNumbers<>+0(SB), Z1
-	VPADDD       Z1, Z1, Z1
-	VPERMD       Z0, Z1, Z0
-	VMOVUPS      Y0, (AX)(SI*4)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2811
-	VZEROUPPER
-	RET
-
-// func stepLessUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessUint32AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2812:
-	VMOVUPS      (DX)(SI*4), Z3
-	VMOVUPS      (CX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K1
-	VMOVUPS      64(DX)(SI*4), Z3
-	VMOVUPS      64(CX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K2
-	KUNPCKWD     K1, K2, K1
-	VMOVUPS      128(DX)(SI*4), Z3
-	VMOVUPS      128(CX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K2
-	VMOVUPS      192(DX)(SI*4), Z3
-	VMOVUPS      192(CX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K3
-	KUNPCKWD     K2, K3, K2
-	KUNPCKDQ     K1, K2, K1
-	VPBLENDMB    Z0, Z2, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2812
-	VZEROUPPER
-	RET
-
-// func stepLessEqualUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualUint32AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2813:
-	VMOVUPS      (CX)(SI*4), Z3
-	VMOVUPS      (DX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K1
-	VMOVUPS      64(CX)(SI*4), Z3
-	VMOVUPS      64(DX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K2
-	KUNPCKWD     K1, K2, K1
-	VMOVUPS      128(CX)(SI*4), Z3
-	VMOVUPS      128(DX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K2
-	VMOVUPS      192(CX)(SI*4), Z3
-	VMOVUPS      192(DX)(SI*4), Z4
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTD     Z4, Z3, K3
-	KUNPCKWD     K2, K3, K2
-	KUNPCKDQ     K1, K2, K1
-	VPBLENDMB    Z2, Z0, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2813
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMaximumUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2814:
-	VMOVUPS (CX)(SI*4), Z0
-	VMOVUPS (DX)(SI*4), Z1
-	VPMAXUD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2814
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMinimumUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2815:
-	VMOVUPS (CX)(SI*4), Z0
-	VMOVUPS (DX)(SI*4), Z1
-	VPMINUD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2815
-	VZEROUPPER
-	RET
-
-// func stepPowerUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepPowerUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2816:
-	VMOVUPS      (CX)(SI*4), Z0
-	VMOVUPS      (DX)(SI*4), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VMOVUPS      Z2, Z5
-
-bit2817:
-	VANDPS       Z2, Z1, Z6
-	VPCMPEQD     Z4, Z6, K1
-	VPMULLD      Z0, Z5, Z6
-	VBLENDMPS    Z5, Z6, K1, Z3
-	VMOVUPS      Z3, Z5
-	VPBROADCASTQ repeatfffffffefffffffe<>+0(SB), Z6
-	VANDPS       Z6, Z1, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z1
-	VPTESTMD     Z1, Z1, K1
-	KORTESTW     K1, K1
-	JEQ          done2818
-	VPMULLD      Z0, Z0, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2817
-
-done2818:
-	VMOVUPS Z5, (AX)(SI*4)
-	ADDQ    $+16, SI
-	CMPQ    SI, BX
-	JL      step2816
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2819:
-	VPMOVZXDQ    (CX)(SI*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VPMOVZXDQ    (DX)(SI*4), Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z1, Z1
-	VDIVPD       Z1, Z0, Z0
-	VRNDSCALEPD  $0x09, Z0, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z2, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      laneNumbers<>+0(SB), Z1
-	VPADDD       Z1, Z1, Z1
-	VPERMD       Z0, Z1, Z0
-	VMOVUPS      Y0, (AX)(SI*4)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2819
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint32AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderUint32AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2820:
-	VPMOVZXDQ    (CX)(SI*4), Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPADDQ       Z1, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VSUBPD       Z1, Z0, Z0
-	VPMOVZXDQ    (DX)(SI*4), Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VPADDQ       Z3, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z1, Z1
-	VDIVPD       Z1, Z0, Z3
-	VRNDSCALEPD  $0x09, Z3, Z3
-	VMOVUPS      Z0, Z0
-	VFNMADD231PD Z1, Z3, Z0
-	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x00, Z3, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z2
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z2, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      laneNumbers<>+0(SB), Z1
-	VPADDD       Z1, Z1, Z1
-	VPERMD       Z0, Z1, Z0
-	VMOVUPS      Y0, (AX)(SI*4)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2820
+	JL        step2634
 	VZEROUPPER
 	RET
 
@@ -43397,7 +39721,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2821:
+step2635:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -43405,1119 +39729,7 @@ step2821:
 	VMOVUPS   Z2, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, SI
-	JL        step2821
-	VZEROUPPER
-	RET
-
-// func moveStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·moveStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2822:
-	VMOVUPS (CX)(BX*8), Z0
-	VMOVUPS Z0, (AX)(BX*8)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step2822
-	VZEROUPPER
-	RET
-
-// func StreamStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·StreamStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2823:
-	VMOVUPS  (CX)(BX*8), Z0
-	VMOVNTPS Z0, (AX)(BX*8)
-	ADDQ     $+8, BX
-	CMPQ     BX, DX
-	JL       step2823
-	VZEROUPPER
-	RET
-
-// func PrefetchStep64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, MMX+
-TEXT ·PrefetchStep64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), AX
-	MOVQ    b+24(FP), CX
-	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
-	PCALIGN $0x20
-
-step2824:
-	PREFETCHT0 (AX)(DX*8)
-	ADDQ       $+8, DX
-	CMPQ       DX, CX
-	JL         step2824
-	VZEROUPPER
-	RET
-
-// func stepAddInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepAddInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2825:
-	VMOVUPS (CX)(SI*8), Z0
-	VPADDQ  (DX)(SI*8), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2825
-	VZEROUPPER
-	RET
-
-// func stepSubtractInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepSubtractInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2826:
-	VMOVUPS (CX)(SI*8), Z0
-	VPSUBQ  (DX)(SI*8), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2826
-	VZEROUPPER
-	RET
-
-// func stepAndInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepAndInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2827:
-	VMOVUPS (CX)(SI*8), Z0
-	VANDPS  (DX)(SI*8), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2827
-	VZEROUPPER
-	RET
-
-// func stepOrInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepOrInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2828:
-	VMOVUPS (CX)(SI*8), Z0
-	VORPS   (DX)(SI*8), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2828
-	VZEROUPPER
-	RET
-
-// func stepXorInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepXorInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2829:
-	VMOVUPS (CX)(SI*8), Z0
-	VXORPS  (DX)(SI*8), Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2829
-	VZEROUPPER
-	RET
-
-// func stepMultiplyInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepMultiplyInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2830:
-	VMOVUPS (CX)(SI*8), Z0
-	VMOVUPS (DX)(SI*8), Z1
-	VPMULLQ Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2830
-	VZEROUPPER
-	RET
-
-// func stepNegativeInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepNegativeInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2831:
-	VMOVUPS (CX)(BX*8), Z0
-	VXORPS  Z1, Z1, Z1
-	VPSUBQ  Z0, Z1, Z0
-	VMOVUPS Z0, (AX)(BX*8)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step2831
-	VZEROUPPER
-	RET
-
-// func stepInvertInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepInvertInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2832:
-	VMOVUPS      (CX)(BX*8), Z0
-	VPBROADCASTQ repeatffffffffffffffff<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*8)
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2832
-	VZEROUPPER
-	RET
-
-// func stepAbsInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepAbsInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2833:
-	VMOVUPS (CX)(BX*8), Z0
-	VPABSQ  Z0, Z0
-	VMOVUPS Z0, (AX)(BX*8)
-	ADDQ    $+8, BX
-	CMPQ    BX, DX
-	JL      step2833
-	VZEROUPPER
-	RET
-
-// func stepEqualInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepEqualInt64AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2834:
-	VMOVUPS   (CX)(SI*8), Z3
-	VPCMPEQQ  (DX)(SI*8), Z3, K1
-	VMOVUPS   64(CX)(SI*8), Z3
-	VPCMPEQQ  64(DX)(SI*8), Z3, K2
-	KUNPCKBW  K1, K2, K1
-	VMOVUPS   128(CX)(SI*8), Z3
-	VPCMPEQQ  128(DX)(SI*8), Z3, K2
-	VMOVUPS   192(CX)(SI*8), Z3
-	VPCMPEQQ  192(DX)(SI*8), Z3, K3
-	KUNPCKBW  K2, K3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   256(CX)(SI*8), Z3
-	VPCMPEQQ  256(DX)(SI*8), Z3, K2
-	VMOVUPS   320(CX)(SI*8), Z3
-	VPCMPEQQ  320(DX)(SI*8), Z3, K3
-	KUNPCKBW  K2, K3, K2
-	VMOVUPS   384(CX)(SI*8), Z3
-	VPCMPEQQ  384(DX)(SI*8), Z3, K3
-	VMOVUPS   448(CX)(SI*8), Z3
-	VPCMPEQQ  448(DX)(SI*8), Z3, K4
-	KUNPCKBW  K3, K4, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2834
-	VZEROUPPER
-	RET
-
-// func stepNotEqualInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepNotEqualInt64AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2835:
-	VMOVUPS   (CX)(SI*8), Z3
-	VPCMPEQQ  (DX)(SI*8), Z3, K1
-	VMOVUPS   64(CX)(SI*8), Z3
-	VPCMPEQQ  64(DX)(SI*8), Z3, K2
-	KUNPCKBW  K1, K2, K1
-	VMOVUPS   128(CX)(SI*8), Z3
-	VPCMPEQQ  128(DX)(SI*8), Z3, K2
-	VMOVUPS   192(CX)(SI*8), Z3
-	VPCMPEQQ  192(DX)(SI*8), Z3, K3
-	KUNPCKBW  K2, K3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   256(CX)(SI*8), Z3
-	VPCMPEQQ  256(DX)(SI*8), Z3, K2
-	VMOVUPS   320(CX)(SI*8), Z3
-	VPCMPEQQ  320(DX)(SI*8), Z3, K3
-	KUNPCKBW  K2, K3, K2
-	VMOVUPS   384(CX)(SI*8), Z3
-	VPCMPEQQ  384(DX)(SI*8), Z3, K3
-	VMOVUPS   448(CX)(SI*8), Z3
-	VPCMPEQQ  448(DX)(SI*8), Z3, K4
-	KUNPCKBW  K3, K4, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2835
-	VZEROUPPER
-	RET
-
-// func stepLessInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessInt64AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2836:
-	VMOVUPS   (DX)(SI*8), Z3
-	VMOVUPS   (CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K1
-	VMOVUPS   64(DX)(SI*8), Z3
-	VMOVUPS   64(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K2
-	KUNPCKBW  K1, K2, K1
-	VMOVUPS   128(DX)(SI*8), Z3
-	VMOVUPS   128(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K2
-	VMOVUPS   192(DX)(SI*8), Z3
-	VMOVUPS   192(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K3
-	KUNPCKBW  K2, K3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   256(DX)(SI*8), Z3
-	VMOVUPS   256(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K2
-	VMOVUPS   320(DX)(SI*8), Z3
-	VMOVUPS   320(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K3
-	KUNPCKBW  K2, K3, K2
-	VMOVUPS   384(DX)(SI*8), Z3
-	VMOVUPS   384(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K3
-	VMOVUPS   448(DX)(SI*8), Z3
-	VMOVUPS   448(CX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K4
-	KUNPCKBW  K3, K4, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z0, Z2, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2836
-	VZEROUPPER
-	RET
-
-// func stepLessEqualInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualInt64AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2837:
-	VMOVUPS   (CX)(SI*8), Z3
-	VMOVUPS   (DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K1
-	VMOVUPS   64(CX)(SI*8), Z3
-	VMOVUPS   64(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K2
-	KUNPCKBW  K1, K2, K1
-	VMOVUPS   128(CX)(SI*8), Z3
-	VMOVUPS   128(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K2
-	VMOVUPS   192(CX)(SI*8), Z3
-	VMOVUPS   192(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K3
-	KUNPCKBW  K2, K3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVUPS   256(CX)(SI*8), Z3
-	VMOVUPS   256(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K2
-	VMOVUPS   320(CX)(SI*8), Z3
-	VMOVUPS   320(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K3
-	KUNPCKBW  K2, K3, K2
-	VMOVUPS   384(CX)(SI*8), Z3
-	VMOVUPS   384(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K3
-	VMOVUPS   448(CX)(SI*8), Z3
-	VMOVUPS   448(DX)(SI*8), Z4
-	VPCMPGTQ  Z4, Z3, K4
-	KUNPCKBW  K3, K4, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	VPBLENDMB Z2, Z0, K1, Z1
-	VMOVUPS   Z1, (AX)(SI*1)
-	ADDQ      $+64, SI
-	CMPQ      SI, BX
-	JL        step2837
-	VZEROUPPER
-	RET
-
-// func stepMaximumInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMaximumInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2838:
-	VMOVUPS   (CX)(SI*8), Z0
-	VMOVUPS   (DX)(SI*8), Z1
-	VPCMPGTQ  Z1, Z0, K1
-	VBLENDMPD Z0, Z1, K1, Z2
-	VMOVUPS   Z2, (AX)(SI*8)
-	ADDQ      $+8, SI
-	CMPQ      SI, BX
-	JL        step2838
-	VZEROUPPER
-	RET
-
-// func stepMinimumInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512F
-TEXT ·stepMinimumInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2839:
-	VMOVUPS   (CX)(SI*8), Z0
-	VMOVUPS   (DX)(SI*8), Z1
-	VPCMPGTQ  Z0, Z1, K1
-	VBLENDMPD Z0, Z1, K1, Z2
-	VMOVUPS   Z2, (AX)(SI*8)
-	ADDQ      $+8, SI
-	CMPQ      SI, BX
-	JL        step2839
-	VZEROUPPER
-	RET
-
-// func stepPowerInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepPowerInt64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2840:
-	VMOVUPS      (CX)(SI*8), Z0
-	VMOVUPS      (DX)(SI*8), Z1
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z7, Z7, Z7
-	VMOVUPS      Z2, Z8
-	VPCMPGTQ     Z1, Z7, K1
-	VPABSQ       Z0, Z8
-	VPCMPEQQ     Z2, Z8, K2
-	VBLENDMPD    Z2, Z7, K2, Z3
-	VBLENDMPD    Z3, Z2, K1, Z4
-	VANDPS       Z2, Z1, Z8
-	VBLENDMPD    Z8, Z1, K1, Z5
-
-bit2841:
-	VANDPS       Z2, Z5, Z1
-	VPCMPEQQ     Z7, Z1, K1
-	VPMULLQ      Z0, Z4, Z1
-	VBLENDMPD    Z4, Z1, K1, Z6
-	VMOVUPS      Z6, Z4
-	VPBROADCASTQ repeatfffffffffffffffe<>+0(SB), Z1
-	VANDPS       Z1, Z5, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z5
-	VPTESTMD     Z5, Z5, K1
-	KORTESTW     K1, K1
-	JEQ          done2842
-	VPMULLQ      Z0, Z0, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2841
-
-done2842:
-	VMOVUPS Z4, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2840
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideInt64AVX512(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2843:
-	VMOVUPS      (CX)(SI*8), Z0
-	VMOVUPS      (DX)(SI*8), Z1
-	VORPS        Z1, Z0, Z2
-	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z4
-	VPADDQ       Z4, Z1, Z4
-	VORPS        Z4, Z2, Z2
-	VPSRLQ       $0x33, Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VPCMPEQQ     Z4, Z2, K1
-	KMOVW        K1, DI
-	CMPQ         DI, $+255
-	JEQ          skip2844
-	MOVQ         SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip2844:
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VDIVPD       Z1, Z0, Z0
-	VRNDSCALEPD  $0x09, Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x00, Z2, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z3
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z3, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2843
-	MOVQ         n+16(FP), AX
-	MOVQ         AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepRemainderInt64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderInt64AVX512(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2845:
-	VMOVUPS      (CX)(SI*8), Z0
-	VMOVUPS      (DX)(SI*8), Z1
-	VORPS        Z1, Z0, Z2
-	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPBROADCASTQ repeat0004000000000000<>+0(SB), Z4
-	VPADDQ       Z4, Z1, Z4
-	VORPS        Z4, Z2, Z2
-	VPSRLQ       $0x33, Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VPCMPEQQ     Z4, Z2, K1
-	KMOVW        K1, DI
-	CMPQ         DI, $+255
-	JEQ          skip2846
-	MOVQ         SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip2846:
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VDIVPD       Z1, Z0, Z2
-	VRNDSCALEPD  $0x09, Z2, Z2
-	VMOVUPS      Z0, Z0
-	VFNMADD231PD Z1, Z2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x00, Z2, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z3
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z3, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2845
-	MOVQ         n+16(FP), AX
-	MOVQ         AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepLessUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessUint64AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2847:
-	VMOVUPS      (DX)(SI*8), Z3
-	VMOVUPS      (CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K1
-	VMOVUPS      64(DX)(SI*8), Z3
-	VMOVUPS      64(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K2
-	KUNPCKBW     K1, K2, K1
-	VMOVUPS      128(DX)(SI*8), Z3
-	VMOVUPS      128(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K2
-	VMOVUPS      192(DX)(SI*8), Z3
-	VMOVUPS      192(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K3
-	KUNPCKBW     K2, K3, K2
-	KUNPCKWD     K1, K2, K1
-	VMOVUPS      256(DX)(SI*8), Z3
-	VMOVUPS      256(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K2
-	VMOVUPS      320(DX)(SI*8), Z3
-	VMOVUPS      320(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K3
-	KUNPCKBW     K2, K3, K2
-	VMOVUPS      384(DX)(SI*8), Z3
-	VMOVUPS      384(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K3
-	VMOVUPS      448(DX)(SI*8), Z3
-	VMOVUPS      448(CX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K4
-	KUNPCKBW     K3, K4, K3
-	KUNPCKWD     K2, K3, K2
-	KUNPCKDQ     K1, K2, K1
-	VPBLENDMB    Z0, Z2, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2847
-	VZEROUPPER
-	RET
-
-// func stepLessEqualUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepLessEqualUint64AVX512(SB), NOSPLIT, $0-40
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z0
-	VMOVUPS      Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	MOVQ         dst+0(FP), AX
-	MOVQ         a+8(FP), CX
-	MOVQ         b+24(FP), DX
-	MOVQ         n+16(FP), BX
-	MOVQ         $+0, SI
-	PCALIGN      $0x20
-
-step2848:
-	VMOVUPS      (CX)(SI*8), Z3
-	VMOVUPS      (DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K1
-	VMOVUPS      64(CX)(SI*8), Z3
-	VMOVUPS      64(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K2
-	KUNPCKBW     K1, K2, K1
-	VMOVUPS      128(CX)(SI*8), Z3
-	VMOVUPS      128(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K2
-	VMOVUPS      192(CX)(SI*8), Z3
-	VMOVUPS      192(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K3
-	KUNPCKBW     K2, K3, K2
-	KUNPCKWD     K1, K2, K1
-	VMOVUPS      256(CX)(SI*8), Z3
-	VMOVUPS      256(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K2
-	VMOVUPS      320(CX)(SI*8), Z3
-	VMOVUPS      320(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K3
-	KUNPCKBW     K2, K3, K2
-	VMOVUPS      384(CX)(SI*8), Z3
-	VMOVUPS      384(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K3
-	VMOVUPS      448(CX)(SI*8), Z3
-	VMOVUPS      448(DX)(SI*8), Z4
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z3, Z3
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z5
-	VXORPS       Z5, Z4, Z4
-	VPCMPGTQ     Z4, Z3, K4
-	KUNPCKBW     K3, K4, K3
-	KUNPCKWD     K2, K3, K2
-	KUNPCKDQ     K1, K2, K1
-	VPBLENDMB    Z2, Z0, K1, Z1
-	VMOVUPS      Z1, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2848
-	VZEROUPPER
-	RET
-
-// func stepMaximumUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepMaximumUint64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2849:
-	VMOVUPS      (CX)(SI*8), Z0
-	VMOVUPS      (DX)(SI*8), Z1
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
-	VXORPS       Z2, Z0, Z2
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z4
-	VXORPS       Z4, Z1, Z4
-	VPCMPGTQ     Z4, Z2, K1
-	VBLENDMPD    Z0, Z1, K1, Z3
-	VMOVUPS      Z3, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2849
-	VZEROUPPER
-	RET
-
-// func stepMinimumUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepMinimumUint64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2850:
-	VMOVUPS      (CX)(SI*8), Z0
-	VMOVUPS      (DX)(SI*8), Z1
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z2
-	VXORPS       Z2, Z0, Z2
-	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z4
-	VXORPS       Z4, Z1, Z4
-	VPCMPGTQ     Z2, Z4, K1
-	VBLENDMPD    Z0, Z1, K1, Z3
-	VMOVUPS      Z3, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2850
-	VZEROUPPER
-	RET
-
-// func stepPowerUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepPowerUint64AVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2851:
-	VMOVUPS      (CX)(SI*8), Z0
-	VMOVUPS      (DX)(SI*8), Z1
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z2
-	VMOVUPS      Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VMOVUPS      Z2, Z5
-
-bit2852:
-	VANDPS       Z2, Z1, Z6
-	VPCMPEQQ     Z4, Z6, K1
-	VPMULLQ      Z0, Z5, Z6
-	VBLENDMPD    Z5, Z6, K1, Z3
-	VMOVUPS      Z3, Z5
-	VPBROADCASTQ repeatfffffffffffffffe<>+0(SB), Z6
-	VANDPS       Z6, Z1, Z1
-	VPSRLQ       $0x01, Z1, Z1
-	VMOVUPS      Z1, Z1
-	VPTESTMD     Z1, Z1, K1
-	KORTESTW     K1, K1
-	JEQ          done2853
-	VPMULLQ      Z0, Z0, Z0
-	VMOVUPS      Z0, Z0
-	JMP          bit2852
-
-done2853:
-	VMOVUPS Z5, (AX)(SI*8)
-	ADDQ    $+8, SI
-	CMPQ    SI, BX
-	JL      step2851
-	VZEROUPPER
-	RET
-
-// func stepFloorDivideUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepFloorDivideUint64AVX512(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2854:
-	VMOVUPS  (CX)(SI*8), Z0
-	VMOVUPS  (DX)(SI*8), Z1
-	VORPS    Z1, Z0, Z2
-	VPSRLQ   $0x33, Z2, Z2
-	VXORPS   Z4, Z4, Z4
-	VPCMPEQQ Z4, Z2, K1
-	KMOVW    K1, DI
-	CMPQ     DI, $+255
-	JEQ      skip2855
-	MOVQ     SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip2855:
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VDIVPD       Z1, Z0, Z0
-	VRNDSCALEPD  $0x09, Z0, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x00, Z2, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z3
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z3, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2854
-	MOVQ         n+16(FP), AX
-	MOVQ         AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepRemainderUint64AVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr) int
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stepRemainderUint64AVX512(SB), NOSPLIT, $0-48
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2856:
-	VMOVUPS  (CX)(SI*8), Z0
-	VMOVUPS  (DX)(SI*8), Z1
-	VORPS    Z1, Z0, Z2
-	VPSRLQ   $0x33, Z2, Z2
-	VXORPS   Z4, Z4, Z4
-	VPCMPEQQ Z4, Z2, K1
-	KMOVW    K1, DI
-	CMPQ     DI, $+255
-	JEQ      skip2857
-	MOVQ     SI, ret+40(FP)
-	VZEROUPPER
-	RET
-
-skip2857:
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z0, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VPADDQ       Z2, Z1, Z1
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VDIVPD       Z1, Z0, Z2
-	VRNDSCALEPD  $0x09, Z2, Z2
-	VMOVUPS      Z0, Z0
-	VFNMADD231PD Z1, Z2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x00, Z2, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPD    Z1, Z0, K1, Z3
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z0
-	VADDPD       Z0, Z3, Z0
-	VPBROADCASTQ repeat4338000000000000<>+0(SB), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(SI*8)
-	ADDQ         $+8, SI
-	CMPQ         SI, BX
-	JL           step2856
-	MOVQ         n+16(FP), AX
-	MOVQ         AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func stepAndBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·stepAndBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2858:
-	VMOVUPS      (CX)(SI*1), Z0
-	VPMINUB      (DX)(SI*1), Z0, Z0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPMINUB      Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2858
-	VZEROUPPER
-	RET
-
-// func stepOrBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepOrBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2859:
-	VMOVUPS      (CX)(SI*1), Z0
-	VORPS        (DX)(SI*1), Z0, Z0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPMINUB      Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2859
-	VZEROUPPER
-	RET
-
-// func stepXorBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepXorBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), BX
-	MOVQ    $+0, SI
-	PCALIGN $0x20
-
-step2860:
-	VMOVUPS      (CX)(SI*1), Z0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPMINUB      Z0, Z1, Z0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPMINUB      (DX)(SI*1), Z1, Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(SI*1)
-	ADDQ         $+64, SI
-	CMPQ         SI, BX
-	JL           step2860
-	VZEROUPPER
-	RET
-
-// func stepInvertBoolAVX512(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·stepInvertBoolAVX512(SB), NOSPLIT, $0-40
-	MOVQ    dst+0(FP), AX
-	MOVQ    a+8(FP), CX
-	MOVQ    b+24(FP), DX
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step2861:
-	VMOVUPS      (CX)(BX*1), Z0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
-	VMOVUPS      Z1, Z1
-	VPMINUB      Z0, Z1, Z0
-	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(BX*1)
-	ADDQ         $+64, BX
-	CMPQ         BX, DX
-	JL           step2861
+	JL        step2635
 	VZEROUPPER
 	RET
 
@@ -44531,13 +39743,13 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2862:
+step2636:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2862
+	JL      step2636
 	VZEROUPPER
 	RET
 
@@ -44551,13 +39763,13 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2863:
+step2637:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2863
+	JL      step2637
 	VZEROUPPER
 	RET
 
@@ -44571,13 +39783,13 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2864:
+step2638:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2864
+	JL      step2638
 	VZEROUPPER
 	RET
 
@@ -44591,13 +39803,13 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2865:
+step2639:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2865
+	JL      step2639
 	VZEROUPPER
 	RET
 
@@ -44611,7 +39823,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2866:
+step2640:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -44619,7 +39831,7 @@ step2866:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step2866
+	JL        step2640
 	VZEROUPPER
 	RET
 
@@ -44633,7 +39845,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2867:
+step2641:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -44641,7 +39853,7 @@ step2867:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step2867
+	JL        step2641
 	VZEROUPPER
 	RET
 
@@ -44655,14 +39867,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2868:
+step2642:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2868
+	JL           step2642
 	VZEROUPPER
 	RET
 
@@ -44676,14 +39888,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2869:
+step2643:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2869
+	JL           step2643
 	VZEROUPPER
 	RET
 
@@ -44697,13 +39909,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2870:
+step2644:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2870
+	JL      step2644
 	VZEROUPPER
 	RET
 
@@ -44717,13 +39929,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2871:
+step2645:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2871
+	JL          step2645
 	VZEROUPPER
 	RET
 
@@ -44737,13 +39949,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2872:
+step2646:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2872
+	JL          step2646
 	VZEROUPPER
 	RET
 
@@ -44757,13 +39969,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2873:
+step2647:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2873
+	JL          step2647
 	VZEROUPPER
 	RET
 
@@ -44777,7 +39989,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2874:
+step2648:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -44811,7 +40023,7 @@ step2874:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2874
+	JL           step2648
 	VZEROUPPER
 	RET
 
@@ -44825,7 +40037,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2875:
+step2649:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -44884,7 +40096,7 @@ step2875:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2875
+	JL           step2649
 	VZEROUPPER
 	RET
 
@@ -44898,7 +40110,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2876:
+step2650:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -44967,7 +40179,7 @@ step2876:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2876
+	JL           step2650
 	VZEROUPPER
 	RET
 
@@ -44981,7 +40193,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2877:
+step2651:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -45029,7 +40241,7 @@ step2877:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2877
+	JL           step2651
 	VZEROUPPER
 	RET
 
@@ -45046,7 +40258,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2878:
+step2652:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45062,7 +40274,7 @@ step2878:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2878
+	JL        step2652
 	VZEROUPPER
 	RET
 
@@ -45079,7 +40291,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2879:
+step2653:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45095,7 +40307,7 @@ step2879:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2879
+	JL        step2653
 	VZEROUPPER
 	RET
 
@@ -45112,7 +40324,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2880:
+step2654:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45128,7 +40340,7 @@ step2880:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2880
+	JL        step2654
 	VZEROUPPER
 	RET
 
@@ -45145,7 +40357,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2881:
+step2655:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -45161,7 +40373,7 @@ step2881:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2881
+	JL        step2655
 	VZEROUPPER
 	RET
 
@@ -45175,7 +40387,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2882:
+step2656:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -45191,12 +40403,12 @@ step2882:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip2883
+	JEQ          skip2657
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2883:
+skip2657:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -45217,7 +40429,7 @@ skip2883:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2882
+	JL           step2656
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -45233,7 +40445,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2884:
+step2658:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -45249,12 +40461,12 @@ step2884:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip2885
+	JEQ          skip2659
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2885:
+skip2659:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -45273,7 +40485,7 @@ skip2885:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2884
+	JL           step2658
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -45289,47 +40501,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2886:
+step2660:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2888
+	JNE          skip2662
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2887
+	JMP          done2661
 
-skip2888:
+skip2662:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2889
+	JNE          skip2663
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2887
+	JMP          done2661
 
-skip2889:
+skip2663:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2890
+	JNE          skip2664
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2887
+	JMP          done2661
 
-skip2890:
+skip2664:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2891
+	JNE          skip2665
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -45339,9 +40551,9 @@ skip2890:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done2887
+	JMP          done2661
 
-skip2891:
+skip2665:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -45529,39 +40741,39 @@ skip2891:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2892
+	JEQ          skip2666
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip2892:
+skip2666:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2893
+	JEQ          skip2667
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip2893:
+skip2667:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2894
+	JEQ          skip2668
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip2894:
+skip2668:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2895
+	JEQ          skip2669
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -45573,13 +40785,13 @@ skip2894:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip2895:
+skip2669:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done2887:
+done2661:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step2886
+	JL   step2660
 	VZEROUPPER
 	RET
 
@@ -45593,13 +40805,13 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2896:
+step2670:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2896
+	JL      step2670
 	VZEROUPPER
 	RET
 
@@ -45613,13 +40825,13 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2897:
+step2671:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2897
+	JL      step2671
 	VZEROUPPER
 	RET
 
@@ -45633,13 +40845,13 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2898:
+step2672:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2898
+	JL      step2672
 	VZEROUPPER
 	RET
 
@@ -45653,13 +40865,13 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2899:
+step2673:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2899
+	JL      step2673
 	VZEROUPPER
 	RET
 
@@ -45673,7 +40885,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2900:
+step2674:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -45681,7 +40893,7 @@ step2900:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2900
+	JL        step2674
 	VZEROUPPER
 	RET
 
@@ -45695,7 +40907,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2901:
+step2675:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -45703,7 +40915,7 @@ step2901:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2901
+	JL        step2675
 	VZEROUPPER
 	RET
 
@@ -45717,14 +40929,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2902:
+step2676:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2902
+	JL           step2676
 	VZEROUPPER
 	RET
 
@@ -45738,14 +40950,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2903:
+step2677:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2903
+	JL           step2677
 	VZEROUPPER
 	RET
 
@@ -45759,13 +40971,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2904:
+step2678:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2904
+	JL      step2678
 	VZEROUPPER
 	RET
 
@@ -45779,13 +40991,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2905:
+step2679:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2905
+	JL          step2679
 	VZEROUPPER
 	RET
 
@@ -45799,13 +41011,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2906:
+step2680:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2906
+	JL          step2680
 	VZEROUPPER
 	RET
 
@@ -45819,13 +41031,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2907:
+step2681:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2907
+	JL          step2681
 	VZEROUPPER
 	RET
 
@@ -45839,7 +41051,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2908:
+step2682:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -45885,7 +41097,7 @@ step2908:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2908
+	JL           step2682
 	VZEROUPPER
 	RET
 
@@ -45899,7 +41111,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2909:
+step2683:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -45970,7 +41182,7 @@ step2909:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2909
+	JL           step2683
 	VZEROUPPER
 	RET
 
@@ -45984,7 +41196,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2910:
+step2684:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -46065,7 +41277,7 @@ step2910:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2910
+	JL           step2684
 	VZEROUPPER
 	RET
 
@@ -46079,7 +41291,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2911:
+step2685:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -46137,7 +41349,7 @@ step2911:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2911
+	JL           step2685
 	VZEROUPPER
 	RET
 
@@ -46154,7 +41366,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2912:
+step2686:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46182,7 +41394,7 @@ step2912:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2912
+	JL        step2686
 	VZEROUPPER
 	RET
 
@@ -46199,7 +41411,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2913:
+step2687:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46227,7 +41439,7 @@ step2913:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2913
+	JL        step2687
 	VZEROUPPER
 	RET
 
@@ -46244,7 +41456,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2914:
+step2688:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46272,7 +41484,7 @@ step2914:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2914
+	JL        step2688
 	VZEROUPPER
 	RET
 
@@ -46289,7 +41501,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2915:
+step2689:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -46317,7 +41529,7 @@ step2915:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2915
+	JL        step2689
 	VZEROUPPER
 	RET
 
@@ -46331,7 +41543,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2916:
+step2690:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46347,12 +41559,12 @@ step2916:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2917
+	JEQ          skip2691
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2917:
+skip2691:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -46373,7 +41585,7 @@ skip2917:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2916
+	JL           step2690
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46389,7 +41601,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2918:
+step2692:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -46405,12 +41617,12 @@ step2918:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2919
+	JEQ          skip2693
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2919:
+skip2693:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -46429,7 +41641,7 @@ skip2919:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2918
+	JL           step2692
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46445,47 +41657,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2920:
+step2694:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2922
+	JNE          skip2696
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2921
+	JMP          done2695
 
-skip2922:
+skip2696:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2923
+	JNE          skip2697
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2921
+	JMP          done2695
 
-skip2923:
+skip2697:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2924
+	JNE          skip2698
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2921
+	JMP          done2695
 
-skip2924:
+skip2698:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2925
+	JNE          skip2699
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -46495,9 +41707,9 @@ skip2924:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done2921
+	JMP          done2695
 
-skip2925:
+skip2699:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -46709,39 +41921,39 @@ skip2925:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2926
+	JEQ          skip2700
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip2926:
+skip2700:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2927
+	JEQ          skip2701
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip2927:
+skip2701:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2928
+	JEQ          skip2702
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip2928:
+skip2702:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2929
+	JEQ          skip2703
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -46753,13 +41965,13 @@ skip2928:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip2929:
+skip2703:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done2921:
+done2695:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2920
+	JL   step2694
 	VZEROUPPER
 	RET
 
@@ -46778,30 +41990,30 @@ TEXT ·sumRunsFloat32AVX512(SB), NOSPLIT, $0-40
 	KMOVW DI, K1
 	SUBQ  $0x08, SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2930
+	JEQ   skip2704
 	MOVQ  runs+16(FP), SI
 
-repeat2931:
+repeat2705:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2932
+	JLE    skip2706
 
-step2933:
+step2707:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2933
+	JL         step2707
 
-skip2932:
+skip2706:
 	CMPQ        BX, n+24(FP)
-	JEQ         skip2934
+	JEQ         skip2708
 	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
 	VADDPD      Z1, Z0, Z0
 
-skip2934:
+skip2708:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -46812,34 +42024,34 @@ skip2934:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2931
+	JNZ        repeat2705
 	VZEROUPPER
 	RET
 
-skip2930:
+skip2704:
 	MOVQ runs+16(FP), SI
 
-repeat2935:
+repeat2709:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2936
+	JLE    skip2710
 
-step2937:
+step2711:
 	PREFETCHT1 16384(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2937
+	JL         step2711
 
-skip2936:
+skip2710:
 	CMPQ        BX, n+24(FP)
-	JEQ         skip2938
+	JEQ         skip2712
 	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
 	VADDPD      Z1, Z0, Z0
 
-skip2938:
+skip2712:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -46850,7 +42062,7 @@ skip2938:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2935
+	JNZ        repeat2709
 	VZEROUPPER
 	RET
 
@@ -46875,16 +42087,16 @@ TEXT ·matchDownFloat32AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2939
+	JLE          skip2713
 
-step2940:
+step2714:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2941:
+repeat2715:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*4), Z4
 	VCMPPS    $0x00, Z1, Z4, K2
@@ -46894,21 +42106,21 @@ repeat2941:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2941
+	JNZ       repeat2715
 	VMOVUPS   Z3, (AX)(R8*4)
 	ADDQ      $+16, R8
 	CMPQ      R8, DI
-	JL        step2940
+	JL        step2714
 
-skip2939:
+skip2713:
 	CMPQ         DI, SI
-	JEQ          skip2942
+	JEQ          skip2716
 	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2943:
+repeat2717:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS.Z (BX)(DI*4), K1, Z4
 	VCMPPS    $0x00, Z1, Z4, K2
@@ -46918,10 +42130,10 @@ repeat2943:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2943
+	JNZ       repeat2717
 	VMOVUPS   Z3, K1, (AX)(DI*4)
 
-skip2942:
+skip2716:
 	VZEROUPPER
 	RET
 
@@ -46940,30 +42152,30 @@ TEXT ·sumRunsFloat64AVX512(SB), NOSPLIT, $0-40
 	KMOVW DI, K1
 	SUBQ  $0x08, SI
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2944
+	JEQ   skip2718
 	MOVQ  runs+16(FP), SI
 
-repeat2945:
+repeat2719:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2946
+	JLE    skip2720
 
-step2947:
+step2721:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2947
+	JL         step2721
 
-skip2946:
+skip2720:
 	CMPQ      BX, n+24(FP)
-	JEQ       skip2948
+	JEQ       skip2722
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip2948:
+skip2722:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -46974,34 +42186,34 @@ skip2948:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2945
+	JNZ        repeat2719
 	VZEROUPPER
 	RET
 
-skip2944:
+skip2718:
 	MOVQ runs+16(FP), SI
 
-repeat2949:
+repeat2723:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2950
+	JLE    skip2724
 
-step2951:
+step2725:
 	PREFETCHT1 16384(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2951
+	JL         step2725
 
-skip2950:
+skip2724:
 	CMPQ      BX, n+24(FP)
-	JEQ       skip2952
+	JEQ       skip2726
 	VMOVUPD.Z (CX)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip2952:
+skip2726:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -47012,7 +42224,7 @@ skip2952:
 	ADDQ       $0x08, AX
 	ADDQ       DX, CX
 	DECQ       SI
-	JNZ        repeat2949
+	JNZ        repeat2723
 	VZEROUPPER
 	RET
 
@@ -47037,16 +42249,16 @@ TEXT ·matchDownFloat64AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2953
+	JLE          skip2727
 
-step2954:
+step2728:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2955:
+repeat2729:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*8), Z4
 	VCMPPD    $0x00, Z1, Z4, K2
@@ -47056,21 +42268,21 @@ repeat2955:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2955
+	JNZ       repeat2729
 	VMOVUPS   Z3, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step2954
+	JL        step2728
 
-skip2953:
+skip2727:
 	CMPQ         DI, SI
-	JEQ          skip2956
+	JEQ          skip2730
 	VMOVUPD.Z    (CX)(DI*8), K1, Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2957:
+repeat2731:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPD.Z (BX)(DI*8), K1, Z4
 	VCMPPD    $0x00, Z1, Z4, K2
@@ -47080,10 +42292,10 @@ repeat2957:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2957
+	JNZ       repeat2731
 	VMOVUPD   Z3, K1, (AX)(DI*8)
 
-skip2956:
+skip2730:
 	VZEROUPPER
 	RET
 
@@ -47108,16 +42320,16 @@ TEXT ·matchDownInt32AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2958
+	JLE          skip2732
 
-step2959:
+step2733:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*4), Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2960:
+repeat2734:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*4), Z4
 	VPCMPEQD  Z1, Z4, K2
@@ -47125,21 +42337,21 @@ repeat2960:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2960
+	JNZ       repeat2734
 	VMOVUPS   Z3, (AX)(R8*4)
 	ADDQ      $+16, R8
 	CMPQ      R8, DI
-	JL        step2959
+	JL        step2733
 
-skip2958:
+skip2732:
 	CMPQ         DI, SI
-	JEQ          skip2961
+	JEQ          skip2735
 	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VPBROADCASTD rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2962:
+repeat2736:
 	VPSUBD    Z0, Z2, Z2
 	VMOVUPS.Z (BX)(DI*4), K1, Z4
 	VPCMPEQD  Z1, Z4, K2
@@ -47147,10 +42359,10 @@ repeat2962:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2962
+	JNZ       repeat2736
 	VMOVUPS   Z3, K1, (AX)(DI*4)
 
-skip2961:
+skip2735:
 	VZEROUPPER
 	RET
 
@@ -47175,16 +42387,16 @@ TEXT ·matchDownInt64AVX512(SB), NOSPLIT, $0-48
 	KMOVW        R9, K1
 	MOVQ         $+0, R8
 	TESTQ        DI, DI
-	JLE          skip2963
+	JLE          skip2737
 
-step2964:
+step2738:
 	MOVQ         BX, R9
 	VMOVUPS      (CX)(R8*8), Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), R10
 
-repeat2965:
+repeat2739:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPS   (R9)(R8*8), Z4
 	VPCMPEQQ  Z1, Z4, K2
@@ -47192,21 +42404,21 @@ repeat2965:
 	VMOVAPS   Z5, Z3
 	SUBQ      DX, R9
 	DECQ      R10
-	JNZ       repeat2965
+	JNZ       repeat2739
 	VMOVUPS   Z3, (AX)(R8*8)
 	ADDQ      $+8, R8
 	CMPQ      R8, DI
-	JL        step2964
+	JL        step2738
 
-skip2963:
+skip2737:
 	CMPQ         DI, SI
-	JEQ          skip2966
+	JEQ          skip2740
 	VMOVUPD.Z    (CX)(DI*8), K1, Z1
 	VPBROADCASTQ rows+24(FP), Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         rows+24(FP), CX
 
-repeat2967:
+repeat2741:
 	VPSUBQ    Z0, Z2, Z2
 	VMOVUPD.Z (BX)(DI*8), K1, Z4
 	VPCMPEQQ  Z1, Z4, K2
@@ -47214,10 +42426,10 @@ repeat2967:
 	VMOVAPS   Z6, Z3
 	SUBQ      DX, BX
 	DECQ      CX
-	JNZ       repeat2967
+	JNZ       repeat2741
 	VMOVUPD   Z3, K1, (AX)(DI*8)
 
-skip2966:
+skip2740:
 	VZEROUPPER
 	RET
 
@@ -47229,177 +42441,177 @@ TEXT ·vendor(SB), NOSPLIT, $0-4
 	MOVL BX, ret+0(FP)
 	RET
 
-DATA ·entryPoints+0(SB)/8, $·castBoolToFloat32AVX2(SB)
-DATA ·entryPoints+8(SB)/8, $·castFloat32ToBoolAVX2(SB)
-DATA ·entryPoints+16(SB)/8, $·castInt8ToFloat32AVX2(SB)
-DATA ·entryPoints+24(SB)/8, $·castFloat32ToInt8AVX2(SB)
-DATA ·entryPoints+32(SB)/8, $·castUint8ToFloat32AVX2(SB)
-DATA ·entryPoints+40(SB)/8, $·castFloat32ToUint8AVX2(SB)
-DATA ·entryPoints+48(SB)/8, $·castInt16ToFloat32AVX2(SB)
-DATA ·entryPoints+56(SB)/8, $·castFloat32ToInt16AVX2(SB)
-DATA ·entryPoints+64(SB)/8, $·castUint16ToFloat32AVX2(SB)
-DATA ·entryPoints+72(SB)/8, $·castFloat32ToUint16AVX2(SB)
-DATA ·entryPoints+80(SB)/8, $·castInt32ToFloat32AVX2(SB)
-DATA ·entryPoints+88(SB)/8, $·castFloat32ToInt32AVX2(SB)
-DATA ·entryPoints+96(SB)/8, $·castFloat16ToFloat32AVX2(SB)
-DATA ·entryPoints+104(SB)/8, $·castFloat32ToFloat16AVX2(SB)
-DATA ·entryPoints+112(SB)/8, $·castBFloat16ToFloat32AVX2(SB)
-DATA ·entryPoints+120(SB)/8, $·castFloat32ToBFloat16AVX2(SB)
-DATA ·entryPoints+128(SB)/8, $·castFloat64ToFloat32AVX2(SB)
-DATA ·entryPoints+136(SB)/8, $·castFloat32ToFloat64AVX2(SB)
-DATA ·entryPoints+144(SB)/8, $·castFloat64ToFloat16AVX2(SB)
-DATA ·entryPoints+152(SB)/8, $·castFloat64ToBFloat16AVX2(SB)
-DATA ·entryPoints+160(SB)/8, $·castInt64ToBoolAVX2(SB)
-DATA ·entryPoints+168(SB)/8, $·castInt16ToInt8AVX2(SB)
-DATA ·entryPoints+176(SB)/8, $·castInt32ToInt8AVX2(SB)
-DATA ·entryPoints+184(SB)/8, $·castInt64ToInt8AVX2(SB)
-DATA ·entryPoints+192(SB)/8, $·castBoolToInt8AVX2(SB)
-DATA ·entryPoints+200(SB)/8, $·castInt8ToInt16AVX2(SB)
-DATA ·entryPoints+208(SB)/8, $·castUint8ToInt16AVX2(SB)
-DATA ·entryPoints+216(SB)/8, $·castInt32ToInt16AVX2(SB)
-DATA ·entryPoints+224(SB)/8, $·castInt64ToInt16AVX2(SB)
-DATA ·entryPoints+232(SB)/8, $·castBoolToInt16AVX2(SB)
-DATA ·entryPoints+240(SB)/8, $·castInt8ToInt32AVX2(SB)
-DATA ·entryPoints+248(SB)/8, $·castUint8ToInt32AVX2(SB)
-DATA ·entryPoints+256(SB)/8, $·castInt16ToInt32AVX2(SB)
-DATA ·entryPoints+264(SB)/8, $·castUint16ToInt32AVX2(SB)
-DATA ·entryPoints+272(SB)/8, $·castInt64ToInt32AVX2(SB)
-DATA ·entryPoints+280(SB)/8, $·castBoolToInt32AVX2(SB)
-DATA ·entryPoints+288(SB)/8, $·castInt8ToInt64AVX2(SB)
-DATA ·entryPoints+296(SB)/8, $·castUint8ToInt64AVX2(SB)
-DATA ·entryPoints+304(SB)/8, $·castInt16ToInt64AVX2(SB)
-DATA ·entryPoints+312(SB)/8, $·castUint16ToInt64AVX2(SB)
-DATA ·entryPoints+320(SB)/8, $·castInt32ToInt64AVX2(SB)
-DATA ·entryPoints+328(SB)/8, $·castUint32ToInt64AVX2(SB)
-DATA ·entryPoints+336(SB)/8, $·castBoolToInt64AVX2(SB)
-DATA ·entryPoints+344(SB)/8, $·castInt8ToFloat64AVX2(SB)
-DATA ·entryPoints+352(SB)/8, $·castUint8ToFloat64AVX2(SB)
-DATA ·entryPoints+360(SB)/8, $·castInt16ToFloat64AVX2(SB)
-DATA ·entryPoints+368(SB)/8, $·castUint16ToFloat64AVX2(SB)
-DATA ·entryPoints+376(SB)/8, $·castInt32ToFloat64AVX2(SB)
-DATA ·entryPoints+384(SB)/8, $·castUint32ToFloat64AVX2(SB)
-DATA ·entryPoints+392(SB)/8, $·castInt64ToFloat64AVX2(SB)
-DATA ·entryPoints+400(SB)/8, $·castUint64ToFloat64AVX2(SB)
-DATA ·entryPoints+408(SB)/8, $·runSigmoidFloat32AVX2(SB)
-DATA ·entryPoints+416(SB)/8, $·runSigmoidFloat64AVX2(SB)
-DATA ·entryPoints+424(SB)/8, $·runSigmoidFloat16AVX2(SB)
-DATA ·entryPoints+432(SB)/8, $·runSigmoidBFloat16AVX2(SB)
-DATA ·entryPoints+440(SB)/8, $·whereStep8AVX2(SB)
-DATA ·entryPoints+448(SB)/8, $·moveStep8AVX2(SB)
-DATA ·entryPoints+456(SB)/8, $·StreamStep8AVX2(SB)
-DATA ·entryPoints+464(SB)/8, $·PrefetchStep8AVX2(SB)
-DATA ·entryPoints+472(SB)/8, $·stepAddInt8AVX2(SB)
-DATA ·entryPoints+480(SB)/8, $·stepSubtractInt8AVX2(SB)
-DATA ·entryPoints+488(SB)/8, $·stepAndInt8AVX2(SB)
-DATA ·entryPoints+496(SB)/8, $·stepOrInt8AVX2(SB)
-DATA ·entryPoints+504(SB)/8, $·stepXorInt8AVX2(SB)
-DATA ·entryPoints+512(SB)/8, $·stepMultiplyInt8AVX2(SB)
-DATA ·entryPoints+520(SB)/8, $·stepNegativeInt8AVX2(SB)
-DATA ·entryPoints+528(SB)/8, $·stepInvertInt8AVX2(SB)
-DATA ·entryPoints+536(SB)/8, $·stepAbsInt8AVX2(SB)
-DATA ·entryPoints+544(SB)/8, $·stepEqualInt8AVX2(SB)
-DATA ·entryPoints+552(SB)/8, $·stepNotEqualInt8AVX2(SB)
-DATA ·entryPoints+560(SB)/8, $·stepLessInt8AVX2(SB)
-DATA ·entryPoints+568(SB)/8, $·stepLessEqualInt8AVX2(SB)
-DATA ·entryPoints+576(SB)/8, $·stepMaximumInt8AVX2(SB)
-DATA ·entryPoints+584(SB)/8, $·stepMinimumInt8AVX2(SB)
-DATA ·entryPoints+592(SB)/8, $·stepPowerInt8AVX2(SB)
-DATA ·entryPoints+600(SB)/8, $·stepFloorDivideInt8AVX2(SB)
-DATA ·entryPoints+608(SB)/8, $·stepRemainderInt8AVX2(SB)
-DATA ·entryPoints+616(SB)/8, $·stepLessUint8AVX2(SB)
-DATA ·entryPoints+624(SB)/8, $·stepLessEqualUint8AVX2(SB)
-DATA ·entryPoints+632(SB)/8, $·stepMaximumUint8AVX2(SB)
-DATA ·entryPoints+640(SB)/8, $·stepMinimumUint8AVX2(SB)
-DATA ·entryPoints+648(SB)/8, $·stepPowerUint8AVX2(SB)
-DATA ·entryPoints+656(SB)/8, $·stepFloorDivideUint8AVX2(SB)
-DATA ·entryPoints+664(SB)/8, $·stepRemainderUint8AVX2(SB)
-DATA ·entryPoints+672(SB)/8, $·whereStep16AVX2(SB)
-DATA ·entryPoints+680(SB)/8, $·moveStep16AVX2(SB)
-DATA ·entryPoints+688(SB)/8, $·StreamStep16AVX2(SB)
-DATA ·entryPoints+696(SB)/8, $·PrefetchStep16AVX2(SB)
-DATA ·entryPoints+704(SB)/8, $·stepAddInt16AVX2(SB)
-DATA ·entryPoints+712(SB)/8, $·stepSubtractInt16AVX2(SB)
-DATA ·entryPoints+720(SB)/8, $·stepAndInt16AVX2(SB)
-DATA ·entryPoints+728(SB)/8, $·stepOrInt16AVX2(SB)
-DATA ·entryPoints+736(SB)/8, $·stepXorInt16AVX2(SB)
-DATA ·entryPoints+744(SB)/8, $·stepMultiplyInt16AVX2(SB)
-DATA ·entryPoints+752(SB)/8, $·stepNegativeInt16AVX2(SB)
-DATA ·entryPoints+760(SB)/8, $·stepInvertInt16AVX2(SB)
-DATA ·entryPoints+768(SB)/8, $·stepAbsInt16AVX2(SB)
-DATA ·entryPoints+776(SB)/8, $·stepEqualInt16AVX2(SB)
-DATA ·entryPoints+784(SB)/8, $·stepNotEqualInt16AVX2(SB)
-DATA ·entryPoints+792(SB)/8, $·stepLessInt16AVX2(SB)
-DATA ·entryPoints+800(SB)/8, $·stepLessEqualInt16AVX2(SB)
-DATA ·entryPoints+808(SB)/8, $·stepMaximumInt16AVX2(SB)
-DATA ·entryPoints+816(SB)/8, $·stepMinimumInt16AVX2(SB)
-DATA ·entryPoints+824(SB)/8, $·stepPowerInt16AVX2(SB)
-DATA ·entryPoints+832(SB)/8, $·stepFloorDivideInt16AVX2(SB)
-DATA ·entryPoints+840(SB)/8, $·stepRemainderInt16AVX2(SB)
-DATA ·entryPoints+848(SB)/8, $·stepLessUint16AVX2(SB)
-DATA ·entryPoints+856(SB)/8, $·stepLessEqualUint16AVX2(SB)
-DATA ·entryPoints+864(SB)/8, $·stepMaximumUint16AVX2(SB)
-DATA ·entryPoints+872(SB)/8, $·stepMinimumUint16AVX2(SB)
-DATA ·entryPoints+880(SB)/8, $·stepPowerUint16AVX2(SB)
-DATA ·entryPoints+888(SB)/8, $·stepFloorDivideUint16AVX2(SB)
-DATA ·entryPoints+896(SB)/8, $·stepRemainderUint16AVX2(SB)
-DATA ·entryPoints+904(SB)/8, $·whereStep32AVX2(SB)
-DATA ·entryPoints+912(SB)/8, $·moveStep32AVX2(SB)
-DATA ·entryPoints+920(SB)/8, $·StreamStep32AVX2(SB)
-DATA ·entryPoints+928(SB)/8, $·PrefetchStep32AVX2(SB)
-DATA ·entryPoints+936(SB)/8, $·stepAddInt32AVX2(SB)
-DATA ·entryPoints+944(SB)/8, $·stepSubtractInt32AVX2(SB)
-DATA ·entryPoints+952(SB)/8, $·stepAndInt32AVX2(SB)
-DATA ·entryPoints+960(SB)/8, $·stepOrInt32AVX2(SB)
-DATA ·entryPoints+968(SB)/8, $·stepXorInt32AVX2(SB)
-DATA ·entryPoints+976(SB)/8, $·stepMultiplyInt32AVX2(SB)
-DATA ·entryPoints+984(SB)/8, $·stepNegativeInt32AVX2(SB)
-DATA ·entryPoints+992(SB)/8, $·stepInvertInt32AVX2(SB)
-DATA ·entryPoints+1000(SB)/8, $·stepAbsInt32AVX2(SB)
-DATA ·entryPoints+1008(SB)/8, $·stepEqualInt32AVX2(SB)
-DATA ·entryPoints+1016(SB)/8, $·stepNotEqualInt32AVX2(SB)
-DATA ·entryPoints+1024(SB)/8, $·stepLessInt32AVX2(SB)
-DATA ·entryPoints+1032(SB)/8, $·stepLessEqualInt32AVX2(SB)
-DATA ·entryPoints+1040(SB)/8, $·stepMaximumInt32AVX2(SB)
-DATA ·entryPoints+1048(SB)/8, $·stepMinimumInt32AVX2(SB)
-DATA ·entryPoints+1056(SB)/8, $·stepPowerInt32AVX2(SB)
-DATA ·entryPoints+1064(SB)/8, $·stepFloorDivideInt32AVX2(SB)
-DATA ·entryPoints+1072(SB)/8, $·stepRemainderInt32AVX2(SB)
-DATA ·entryPoints+1080(SB)/8, $·stepLessUint32AVX2(SB)
-DATA ·entryPoints+1088(SB)/8, $·stepLessEqualUint32AVX2(SB)
-DATA ·entryPoints+1096(SB)/8, $·stepMaximumUint32AVX2(SB)
-DATA ·entryPoints+1104(SB)/8, $·stepMinimumUint32AVX2(SB)
-DATA ·entryPoints+1112(SB)/8, $·stepPowerUint32AVX2(SB)
-DATA ·entryPoints+1120(SB)/8, $·stepFloorDivideUint32AVX2(SB)
-DATA ·entryPoints+1128(SB)/8, $·stepRemainderUint32AVX2(SB)
-DATA ·entryPoints+1136(SB)/8, $·whereStep64AVX2(SB)
-DATA ·entryPoints+1144(SB)/8, $·moveStep64AVX2(SB)
-DATA ·entryPoints+1152(SB)/8, $·StreamStep64AVX2(SB)
-DATA ·entryPoints+1160(SB)/8, $·PrefetchStep64AVX2(SB)
-DATA ·entryPoints+1168(SB)/8, $·stepAddInt64AVX2(SB)
-DATA ·entryPoints+1176(SB)/8, $·stepSubtractInt64AVX2(SB)
-DATA ·entryPoints+1184(SB)/8, $·stepAndInt64AVX2(SB)
-DATA ·entryPoints+1192(SB)/8, $·stepOrInt64AVX2(SB)
-DATA ·entryPoints+1200(SB)/8, $·stepXorInt64AVX2(SB)
-DATA ·entryPoints+1208(SB)/8, $·stepMultiplyInt64AVX2(SB)
-DATA ·entryPoints+1216(SB)/8, $·stepNegativeInt64AVX2(SB)
-DATA ·entryPoints+1224(SB)/8, $·stepInvertInt64AVX2(SB)
-DATA ·entryPoints+1232(SB)/8, $·stepAbsInt64AVX2(SB)
-DATA ·entryPoints+1240(SB)/8, $·stepEqualInt64AVX2(SB)
-DATA ·entryPoints+1248(SB)/8, $·stepNotEqualInt64AVX2(SB)
-DATA ·entryPoints+1256(SB)/8, $·stepLessInt64AVX2(SB)
-DATA ·entryPoints+1264(SB)/8, $·stepLessEqualInt64AVX2(SB)
-DATA ·entryPoints+1272(SB)/8, $·stepMaximumInt64AVX2(SB)
-DATA ·entryPoints+1280(SB)/8, $·stepMinimumInt64AVX2(SB)
-DATA ·entryPoints+1288(SB)/8, $·stepPowerInt64AVX2(SB)
-DATA ·entryPoints+1296(SB)/8, $·stepLessUint64AVX2(SB)
-DATA ·entryPoints+1304(SB)/8, $·stepLessEqualUint64AVX2(SB)
-DATA ·entryPoints+1312(SB)/8, $·stepMaximumUint64AVX2(SB)
-DATA ·entryPoints+1320(SB)/8, $·stepMinimumUint64AVX2(SB)
-DATA ·entryPoints+1328(SB)/8, $·stepPowerUint64AVX2(SB)
-DATA ·entryPoints+1336(SB)/8, $·stepAndBoolAVX2(SB)
-DATA ·entryPoints+1344(SB)/8, $·stepOrBoolAVX2(SB)
-DATA ·entryPoints+1352(SB)/8, $·stepXorBoolAVX2(SB)
-DATA ·entryPoints+1360(SB)/8, $·stepInvertBoolAVX2(SB)
+DATA ·entryPoints+0(SB)/8, $·moveStep8AVX2(SB)
+DATA ·entryPoints+8(SB)/8, $·StreamStep8AVX2(SB)
+DATA ·entryPoints+16(SB)/8, $·PrefetchStep8AVX2(SB)
+DATA ·entryPoints+24(SB)/8, $·stepAddInt8AVX2(SB)
+DATA ·entryPoints+32(SB)/8, $·stepSubtractInt8AVX2(SB)
+DATA ·entryPoints+40(SB)/8, $·stepAndInt8AVX2(SB)
+DATA ·entryPoints+48(SB)/8, $·stepOrInt8AVX2(SB)
+DATA ·entryPoints+56(SB)/8, $·stepXorInt8AVX2(SB)
+DATA ·entryPoints+64(SB)/8, $·stepMultiplyInt8AVX2(SB)
+DATA ·entryPoints+72(SB)/8, $·stepNegativeInt8AVX2(SB)
+DATA ·entryPoints+80(SB)/8, $·stepInvertInt8AVX2(SB)
+DATA ·entryPoints+88(SB)/8, $·stepAbsInt8AVX2(SB)
+DATA ·entryPoints+96(SB)/8, $·stepEqualInt8AVX2(SB)
+DATA ·entryPoints+104(SB)/8, $·stepNotEqualInt8AVX2(SB)
+DATA ·entryPoints+112(SB)/8, $·stepLessInt8AVX2(SB)
+DATA ·entryPoints+120(SB)/8, $·stepLessEqualInt8AVX2(SB)
+DATA ·entryPoints+128(SB)/8, $·stepMaximumInt8AVX2(SB)
+DATA ·entryPoints+136(SB)/8, $·stepMinimumInt8AVX2(SB)
+DATA ·entryPoints+144(SB)/8, $·stepPowerInt8AVX2(SB)
+DATA ·entryPoints+152(SB)/8, $·stepFloorDivideInt8AVX2(SB)
+DATA ·entryPoints+160(SB)/8, $·stepRemainderInt8AVX2(SB)
+DATA ·entryPoints+168(SB)/8, $·stepLessUint8AVX2(SB)
+DATA ·entryPoints+176(SB)/8, $·stepLessEqualUint8AVX2(SB)
+DATA ·entryPoints+184(SB)/8, $·stepMaximumUint8AVX2(SB)
+DATA ·entryPoints+192(SB)/8, $·stepMinimumUint8AVX2(SB)
+DATA ·entryPoints+200(SB)/8, $·stepPowerUint8AVX2(SB)
+DATA ·entryPoints+208(SB)/8, $·stepFloorDivideUint8AVX2(SB)
+DATA ·entryPoints+216(SB)/8, $·stepRemainderUint8AVX2(SB)
+DATA ·entryPoints+224(SB)/8, $·moveStep16AVX2(SB)
+DATA ·entryPoints+232(SB)/8, $·StreamStep16AVX2(SB)
+DATA ·entryPoints+240(SB)/8, $·PrefetchStep16AVX2(SB)
+DATA ·entryPoints+248(SB)/8, $·stepAddInt16AVX2(SB)
+DATA ·entryPoints+256(SB)/8, $·stepSubtractInt16AVX2(SB)
+DATA ·entryPoints+264(SB)/8, $·stepAndInt16AVX2(SB)
+DATA ·entryPoints+272(SB)/8, $·stepOrInt16AVX2(SB)
+DATA ·entryPoints+280(SB)/8, $·stepXorInt16AVX2(SB)
+DATA ·entryPoints+288(SB)/8, $·stepMultiplyInt16AVX2(SB)
+DATA ·entryPoints+296(SB)/8, $·stepNegativeInt16AVX2(SB)
+DATA ·entryPoints+304(SB)/8, $·stepInvertInt16AVX2(SB)
+DATA ·entryPoints+312(SB)/8, $·stepAbsInt16AVX2(SB)
+DATA ·entryPoints+320(SB)/8, $·stepEqualInt16AVX2(SB)
+DATA ·entryPoints+328(SB)/8, $·stepNotEqualInt16AVX2(SB)
+DATA ·entryPoints+336(SB)/8, $·stepLessInt16AVX2(SB)
+DATA ·entryPoints+344(SB)/8, $·stepLessEqualInt16AVX2(SB)
+DATA ·entryPoints+352(SB)/8, $·stepMaximumInt16AVX2(SB)
+DATA ·entryPoints+360(SB)/8, $·stepMinimumInt16AVX2(SB)
+DATA ·entryPoints+368(SB)/8, $·stepPowerInt16AVX2(SB)
+DATA ·entryPoints+376(SB)/8, $·stepFloorDivideInt16AVX2(SB)
+DATA ·entryPoints+384(SB)/8, $·stepRemainderInt16AVX2(SB)
+DATA ·entryPoints+392(SB)/8, $·stepLessUint16AVX2(SB)
+DATA ·entryPoints+400(SB)/8, $·stepLessEqualUint16AVX2(SB)
+DATA ·entryPoints+408(SB)/8, $·stepMaximumUint16AVX2(SB)
+DATA ·entryPoints+416(SB)/8, $·stepMinimumUint16AVX2(SB)
+DATA ·entryPoints+424(SB)/8, $·stepPowerUint16AVX2(SB)
+DATA ·entryPoints+432(SB)/8, $·stepFloorDivideUint16AVX2(SB)
+DATA ·entryPoints+440(SB)/8, $·stepRemainderUint16AVX2(SB)
+DATA ·entryPoints+448(SB)/8, $·moveStep32AVX2(SB)
+DATA ·entryPoints+456(SB)/8, $·StreamStep32AVX2(SB)
+DATA ·entryPoints+464(SB)/8, $·PrefetchStep32AVX2(SB)
+DATA ·entryPoints+472(SB)/8, $·stepAddInt32AVX2(SB)
+DATA ·entryPoints+480(SB)/8, $·stepSubtractInt32AVX2(SB)
+DATA ·entryPoints+488(SB)/8, $·stepAndInt32AVX2(SB)
+DATA ·entryPoints+496(SB)/8, $·stepOrInt32AVX2(SB)
+DATA ·entryPoints+504(SB)/8, $·stepXorInt32AVX2(SB)
+DATA ·entryPoints+512(SB)/8, $·stepMultiplyInt32AVX2(SB)
+DATA ·entryPoints+520(SB)/8, $·stepNegativeInt32AVX2(SB)
+DATA ·entryPoints+528(SB)/8, $·stepInvertInt32AVX2(SB)
+DATA ·entryPoints+536(SB)/8, $·stepAbsInt32AVX2(SB)
+DATA ·entryPoints+544(SB)/8, $·stepEqualInt32AVX2(SB)
+DATA ·entryPoints+552(SB)/8, $·stepNotEqualInt32AVX2(SB)
+DATA ·entryPoints+560(SB)/8, $·stepLessInt32AVX2(SB)
+DATA ·entryPoints+568(SB)/8, $·stepLessEqualInt32AVX2(SB)
+DATA ·entryPoints+576(SB)/8, $·stepMaximumInt32AVX2(SB)
+DATA ·entryPoints+584(SB)/8, $·stepMinimumInt32AVX2(SB)
+DATA ·entryPoints+592(SB)/8, $·stepPowerInt32AVX2(SB)
+DATA ·entryPoints+600(SB)/8, $·stepFloorDivideInt32AVX2(SB)
+DATA ·entryPoints+608(SB)/8, $·stepRemainderInt32AVX2(SB)
+DATA ·entryPoints+616(SB)/8, $·stepLessUint32AVX2(SB)
+DATA ·entryPoints+624(SB)/8, $·stepLessEqualUint32AVX2(SB)
+DATA ·entryPoints+632(SB)/8, $·stepMaximumUint32AVX2(SB)
+DATA ·entryPoints+640(SB)/8, $·stepMinimumUint32AVX2(SB)
+DATA ·entryPoints+648(SB)/8, $·stepPowerUint32AVX2(SB)
+DATA ·entryPoints+656(SB)/8, $·stepFloorDivideUint32AVX2(SB)
+DATA ·entryPoints+664(SB)/8, $·stepRemainderUint32AVX2(SB)
+DATA ·entryPoints+672(SB)/8, $·moveStep64AVX2(SB)
+DATA ·entryPoints+680(SB)/8, $·StreamStep64AVX2(SB)
+DATA ·entryPoints+688(SB)/8, $·PrefetchStep64AVX2(SB)
+DATA ·entryPoints+696(SB)/8, $·stepAddInt64AVX2(SB)
+DATA ·entryPoints+704(SB)/8, $·stepSubtractInt64AVX2(SB)
+DATA ·entryPoints+712(SB)/8, $·stepAndInt64AVX2(SB)
+DATA ·entryPoints+720(SB)/8, $·stepOrInt64AVX2(SB)
+DATA ·entryPoints+728(SB)/8, $·stepXorInt64AVX2(SB)
+DATA ·entryPoints+736(SB)/8, $·stepMultiplyInt64AVX2(SB)
+DATA ·entryPoints+744(SB)/8, $·stepNegativeInt64AVX2(SB)
+DATA ·entryPoints+752(SB)/8, $·stepInvertInt64AVX2(SB)
+DATA ·entryPoints+760(SB)/8, $·stepAbsInt64AVX2(SB)
+DATA ·entryPoints+768(SB)/8, $·stepEqualInt64AVX2(SB)
+DATA ·entryPoints+776(SB)/8, $·stepNotEqualInt64AVX2(SB)
+DATA ·entryPoints+784(SB)/8, $·stepLessInt64AVX2(SB)
+DATA ·entryPoints+792(SB)/8, $·stepLessEqualInt64AVX2(SB)
+DATA ·entryPoints+800(SB)/8, $·stepMaximumInt64AVX2(SB)
+DATA ·entryPoints+808(SB)/8, $·stepMinimumInt64AVX2(SB)
+DATA ·entryPoints+816(SB)/8, $·stepPowerInt64AVX2(SB)
+DATA ·entryPoints+824(SB)/8, $·stepLessUint64AVX2(SB)
+DATA ·entryPoints+832(SB)/8, $·stepLessEqualUint64AVX2(SB)
+DATA ·entryPoints+840(SB)/8, $·stepMaximumUint64AVX2(SB)
+DATA ·entryPoints+848(SB)/8, $·stepMinimumUint64AVX2(SB)
+DATA ·entryPoints+856(SB)/8, $·stepPowerUint64AVX2(SB)
+DATA ·entryPoints+864(SB)/8, $·stepAndBoolAVX2(SB)
+DATA ·entryPoints+872(SB)/8, $·stepOrBoolAVX2(SB)
+DATA ·entryPoints+880(SB)/8, $·stepXorBoolAVX2(SB)
+DATA ·entryPoints+888(SB)/8, $·stepInvertBoolAVX2(SB)
+DATA ·entryPoints+896(SB)/8, $·castInt16ToInt8AVX2(SB)
+DATA ·entryPoints+904(SB)/8, $·castInt32ToInt8AVX2(SB)
+DATA ·entryPoints+912(SB)/8, $·castInt64ToInt8AVX2(SB)
+DATA ·entryPoints+920(SB)/8, $·castBoolToInt8AVX2(SB)
+DATA ·entryPoints+928(SB)/8, $·castInt8ToInt16AVX2(SB)
+DATA ·entryPoints+936(SB)/8, $·castUint8ToInt16AVX2(SB)
+DATA ·entryPoints+944(SB)/8, $·castInt32ToInt16AVX2(SB)
+DATA ·entryPoints+952(SB)/8, $·castInt64ToInt16AVX2(SB)
+DATA ·entryPoints+960(SB)/8, $·castBoolToInt16AVX2(SB)
+DATA ·entryPoints+968(SB)/8, $·castInt8ToInt32AVX2(SB)
+DATA ·entryPoints+976(SB)/8, $·castUint8ToInt32AVX2(SB)
+DATA ·entryPoints+984(SB)/8, $·castInt16ToInt32AVX2(SB)
+DATA ·entryPoints+992(SB)/8, $·castUint16ToInt32AVX2(SB)
+DATA ·entryPoints+1000(SB)/8, $·castInt64ToInt32AVX2(SB)
+DATA ·entryPoints+1008(SB)/8, $·castBoolToInt32AVX2(SB)
+DATA ·entryPoints+1016(SB)/8, $·castInt8ToInt64AVX2(SB)
+DATA ·entryPoints+1024(SB)/8, $·castUint8ToInt64AVX2(SB)
+DATA ·entryPoints+1032(SB)/8, $·castInt16ToInt64AVX2(SB)
+DATA ·entryPoints+1040(SB)/8, $·castUint16ToInt64AVX2(SB)
+DATA ·entryPoints+1048(SB)/8, $·castInt32ToInt64AVX2(SB)
+DATA ·entryPoints+1056(SB)/8, $·castUint32ToInt64AVX2(SB)
+DATA ·entryPoints+1064(SB)/8, $·castBoolToInt64AVX2(SB)
+DATA ·entryPoints+1072(SB)/8, $·castInt8ToFloat64AVX2(SB)
+DATA ·entryPoints+1080(SB)/8, $·castUint8ToFloat64AVX2(SB)
+DATA ·entryPoints+1088(SB)/8, $·castInt16ToFloat64AVX2(SB)
+DATA ·entryPoints+1096(SB)/8, $·castUint16ToFloat64AVX2(SB)
+DATA ·entryPoints+1104(SB)/8, $·castInt32ToFloat64AVX2(SB)
+DATA ·entryPoints+1112(SB)/8, $·castUint32ToFloat64AVX2(SB)
+DATA ·entryPoints+1120(SB)/8, $·castInt64ToFloat64AVX2(SB)
+DATA ·entryPoints+1128(SB)/8, $·castUint64ToFloat64AVX2(SB)
+DATA ·entryPoints+1136(SB)/8, $·castBoolToFloat32AVX2(SB)
+DATA ·entryPoints+1144(SB)/8, $·castFloat32ToBoolAVX2(SB)
+DATA ·entryPoints+1152(SB)/8, $·castInt8ToFloat32AVX2(SB)
+DATA ·entryPoints+1160(SB)/8, $·castFloat32ToInt8AVX2(SB)
+DATA ·entryPoints+1168(SB)/8, $·castUint8ToFloat32AVX2(SB)
+DATA ·entryPoints+1176(SB)/8, $·castFloat32ToUint8AVX2(SB)
+DATA ·entryPoints+1184(SB)/8, $·castInt16ToFloat32AVX2(SB)
+DATA ·entryPoints+1192(SB)/8, $·castFloat32ToInt16AVX2(SB)
+DATA ·entryPoints+1200(SB)/8, $·castUint16ToFloat32AVX2(SB)
+DATA ·entryPoints+1208(SB)/8, $·castFloat32ToUint16AVX2(SB)
+DATA ·entryPoints+1216(SB)/8, $·castInt32ToFloat32AVX2(SB)
+DATA ·entryPoints+1224(SB)/8, $·castFloat32ToInt32AVX2(SB)
+DATA ·entryPoints+1232(SB)/8, $·castFloat16ToFloat32AVX2(SB)
+DATA ·entryPoints+1240(SB)/8, $·castFloat32ToFloat16AVX2(SB)
+DATA ·entryPoints+1248(SB)/8, $·castBFloat16ToFloat32AVX2(SB)
+DATA ·entryPoints+1256(SB)/8, $·castFloat32ToBFloat16AVX2(SB)
+DATA ·entryPoints+1264(SB)/8, $·castFloat64ToFloat32AVX2(SB)
+DATA ·entryPoints+1272(SB)/8, $·castFloat32ToFloat64AVX2(SB)
+DATA ·entryPoints+1280(SB)/8, $·castFloat64ToFloat16AVX2(SB)
+DATA ·entryPoints+1288(SB)/8, $·castFloat64ToBFloat16AVX2(SB)
+DATA ·entryPoints+1296(SB)/8, $·castInt64ToBoolAVX2(SB)
+DATA ·entryPoints+1304(SB)/8, $·runSigmoidFloat32AVX2(SB)
+DATA ·entryPoints+1312(SB)/8, $·runSigmoidFloat64AVX2(SB)
+DATA ·entryPoints+1320(SB)/8, $·runSigmoidFloat16AVX2(SB)
+DATA ·entryPoints+1328(SB)/8, $·runSigmoidBFloat16AVX2(SB)
+DATA ·entryPoints+1336(SB)/8, $·whereStep8AVX2(SB)
+DATA ·entryPoints+1344(SB)/8, $·whereStep16AVX2(SB)
+DATA ·entryPoints+1352(SB)/8, $·whereStep32AVX2(SB)
+DATA ·entryPoints+1360(SB)/8, $·whereStep64AVX2(SB)
 DATA ·entryPoints+1368(SB)/8, $·stepAddFloat32AVX2(SB)
 DATA ·entryPoints+1376(SB)/8, $·stepSubtractFloat32AVX2(SB)
 DATA ·entryPoints+1384(SB)/8, $·stepMultiplyFloat32AVX2(SB)
@@ -47463,199 +42675,57 @@ DATA ·entryPoints+1840(SB)/8, $·castFloat32ToFloat64AVX512(SB)
 DATA ·entryPoints+1848(SB)/8, $·castFloat64ToFloat16AVX512(SB)
 DATA ·entryPoints+1856(SB)/8, $·castFloat64ToBFloat16AVX512(SB)
 DATA ·entryPoints+1864(SB)/8, $·castInt64ToBoolAVX512(SB)
-DATA ·entryPoints+1872(SB)/8, $·castInt16ToInt8AVX512(SB)
-DATA ·entryPoints+1880(SB)/8, $·castInt32ToInt8AVX512(SB)
-DATA ·entryPoints+1888(SB)/8, $·castInt64ToInt8AVX512(SB)
-DATA ·entryPoints+1896(SB)/8, $·castBoolToInt8AVX512(SB)
-DATA ·entryPoints+1904(SB)/8, $·castInt8ToInt16AVX512(SB)
-DATA ·entryPoints+1912(SB)/8, $·castUint8ToInt16AVX512(SB)
-DATA ·entryPoints+1920(SB)/8, $·castInt32ToInt16AVX512(SB)
-DATA ·entryPoints+1928(SB)/8, $·castInt64ToInt16AVX512(SB)
-DATA ·entryPoints+1936(SB)/8, $·castBoolToInt16AVX512(SB)
-DATA ·entryPoints+1944(SB)/8, $·castInt8ToInt32AVX512(SB)
-DATA ·entryPoints+1952(SB)/8, $·castUint8ToInt32AVX512(SB)
-DATA ·entryPoints+1960(SB)/8, $·castInt16ToInt32AVX512(SB)
-DATA ·entryPoints+1968(SB)/8, $·castUint16ToInt32AVX512(SB)
-DATA ·entryPoints+1976(SB)/8, $·castInt64ToInt32AVX512(SB)
-DATA ·entryPoints+1984(SB)/8, $·castBoolToInt32AVX512(SB)
-DATA ·entryPoints+1992(SB)/8, $·castInt8ToInt64AVX512(SB)
-DATA ·entryPoints+2000(SB)/8, $·castUint8ToInt64AVX512(SB)
-DATA ·entryPoints+2008(SB)/8, $·castInt16ToInt64AVX512(SB)
-DATA ·entryPoints+2016(SB)/8, $·castUint16ToInt64AVX512(SB)
-DATA ·entryPoints+2024(SB)/8, $·castInt32ToInt64AVX512(SB)
-DATA ·entryPoints+2032(SB)/8, $·castUint32ToInt64AVX512(SB)
-DATA ·entryPoints+2040(SB)/8, $·castBoolToInt64AVX512(SB)
-DATA ·entryPoints+2048(SB)/8, $·castInt8ToFloat64AVX512(SB)
-DATA ·entryPoints+2056(SB)/8, $·castUint8ToFloat64AVX512(SB)
-DATA ·entryPoints+2064(SB)/8, $·castInt16ToFloat64AVX512(SB)
-DATA ·entryPoints+2072(SB)/8, $·castUint16ToFloat64AVX512(SB)
-DATA ·entryPoints+2080(SB)/8, $·castInt32ToFloat64AVX512(SB)
-DATA ·entryPoints+2088(SB)/8, $·castUint32ToFloat64AVX512(SB)
-DATA ·entryPoints+2096(SB)/8, $·castInt64ToFloat64AVX512(SB)
-DATA ·entryPoints+2104(SB)/8, $·castUint64ToFloat64AVX512(SB)
-DATA ·entryPoints+2112(SB)/8, $·castFloat32ToInt64AVX512(SB)
-DATA ·entryPoints+2120(SB)/8, $·castFloat64ToInt64AVX512(SB)
-DATA ·entryPoints+2128(SB)/8, $·castInt64ToFloat32AVX512(SB)
-DATA ·entryPoints+2136(SB)/8, $·runSigmoidFloat32AVX512(SB)
-DATA ·entryPoints+2144(SB)/8, $·runSigmoidFloat64AVX512(SB)
-DATA ·entryPoints+2152(SB)/8, $·runSigmoidFloat16AVX512(SB)
-DATA ·entryPoints+2160(SB)/8, $·runSigmoidBFloat16AVX512(SB)
-DATA ·entryPoints+2168(SB)/8, $·whereStep8AVX512(SB)
-DATA ·entryPoints+2176(SB)/8, $·moveStep8AVX512(SB)
-DATA ·entryPoints+2184(SB)/8, $·StreamStep8AVX512(SB)
-DATA ·entryPoints+2192(SB)/8, $·PrefetchStep8AVX512(SB)
-DATA ·entryPoints+2200(SB)/8, $·stepAddInt8AVX512(SB)
-DATA ·entryPoints+2208(SB)/8, $·stepSubtractInt8AVX512(SB)
-DATA ·entryPoints+2216(SB)/8, $·stepAndInt8AVX512(SB)
-DATA ·entryPoints+2224(SB)/8, $·stepOrInt8AVX512(SB)
-DATA ·entryPoints+2232(SB)/8, $·stepXorInt8AVX512(SB)
-DATA ·entryPoints+2240(SB)/8, $·stepMultiplyInt8AVX512(SB)
-DATA ·entryPoints+2248(SB)/8, $·stepNegativeInt8AVX512(SB)
-DATA ·entryPoints+2256(SB)/8, $·stepInvertInt8AVX512(SB)
-DATA ·entryPoints+2264(SB)/8, $·stepAbsInt8AVX512(SB)
-DATA ·entryPoints+2272(SB)/8, $·stepEqualInt8AVX512(SB)
-DATA ·entryPoints+2280(SB)/8, $·stepNotEqualInt8AVX512(SB)
-DATA ·entryPoints+2288(SB)/8, $·stepLessInt8AVX512(SB)
-DATA ·entryPoints+2296(SB)/8, $·stepLessEqualInt8AVX512(SB)
-DATA ·entryPoints+2304(SB)/8, $·stepMaximumInt8AVX512(SB)
-DATA ·entryPoints+2312(SB)/8, $·stepMinimumInt8AVX512(SB)
-DATA ·entryPoints+2320(SB)/8, $·stepPowerInt8AVX512(SB)
-DATA ·entryPoints+2328(SB)/8, $·stepFloorDivideInt8AVX512(SB)
-DATA ·entryPoints+2336(SB)/8, $·stepRemainderInt8AVX512(SB)
-DATA ·entryPoints+2344(SB)/8, $·stepLessUint8AVX512(SB)
-DATA ·entryPoints+2352(SB)/8, $·stepLessEqualUint8AVX512(SB)
-DATA ·entryPoints+2360(SB)/8, $·stepMaximumUint8AVX512(SB)
-DATA ·entryPoints+2368(SB)/8, $·stepMinimumUint8AVX512(SB)
-DATA ·entryPoints+2376(SB)/8, $·stepPowerUint8AVX512(SB)
-DATA ·entryPoints+2384(SB)/8, $·stepFloorDivideUint8AVX512(SB)
-DATA ·entryPoints+2392(SB)/8, $·stepRemainderUint8AVX512(SB)
-DATA ·entryPoints+2400(SB)/8, $·whereStep16AVX512(SB)
-DATA ·entryPoints+2408(SB)/8, $·moveStep16AVX512(SB)
-DATA ·entryPoints+2416(SB)/8, $·StreamStep16AVX512(SB)
-DATA ·entryPoints+2424(SB)/8, $·PrefetchStep16AVX512(SB)
-DATA ·entryPoints+2432(SB)/8, $·stepAddInt16AVX512(SB)
-DATA ·entryPoints+2440(SB)/8, $·stepSubtractInt16AVX512(SB)
-DATA ·entryPoints+2448(SB)/8, $·stepAndInt16AVX512(SB)
-DATA ·entryPoints+2456(SB)/8, $·stepOrInt16AVX512(SB)
-DATA ·entryPoints+2464(SB)/8, $·stepXorInt16AVX512(SB)
-DATA ·entryPoints+2472(SB)/8, $·stepMultiplyInt16AVX512(SB)
-DATA ·entryPoints+2480(SB)/8, $·stepNegativeInt16AVX512(SB)
-DATA ·entryPoints+2488(SB)/8, $·stepInvertInt16AVX512(SB)
-DATA ·entryPoints+2496(SB)/8, $·stepAbsInt16AVX512(SB)
-DATA ·entryPoints+2504(SB)/8, $·stepEqualInt16AVX512(SB)
-DATA ·entryPoints+2512(SB)/8, $·stepNotEqualInt16AVX512(SB)
-DATA ·entryPoints+2520(SB)/8, $·stepLessInt16AVX512(SB)
-DATA ·entryPoints+2528(SB)/8, $·stepLessEqualInt16AVX512(SB)
-DATA ·entryPoints+2536(SB)/8, $·stepMaximumInt16AVX512(SB)
-DATA ·entryPoints+2544(SB)/8, $·stepMinimumInt16AVX512(SB)
-DATA ·entryPoints+2552(SB)/8, $·stepPowerInt16AVX512(SB)
-DATA ·entryPoints+2560(SB)/8, $·stepFloorDivideInt16AVX512(SB)
-DATA ·entryPoints+2568(SB)/8, $·stepRemainderInt16AVX512(SB)
-DATA ·entryPoints+2576(SB)/8, $·stepLessUint16AVX512(SB)
-DATA ·entryPoints+2584(SB)/8, $·stepLessEqualUint16AVX512(SB)
-DATA ·entryPoints+2592(SB)/8, $·stepMaximumUint16AVX512(SB)
-DATA ·entryPoints+2600(SB)/8, $·stepMinimumUint16AVX512(SB)
-DATA ·entryPoints+2608(SB)/8, $·stepPowerUint16AVX512(SB)
-DATA ·entryPoints+2616(SB)/8, $·stepFloorDivideUint16AVX512(SB)
-DATA ·entryPoints+2624(SB)/8, $·stepRemainderUint16AVX512(SB)
-DATA ·entryPoints+2632(SB)/8, $·whereStep32AVX512(SB)
-DATA ·entryPoints+2640(SB)/8, $·moveStep32AVX512(SB)
-DATA ·entryPoints+2648(SB)/8, $·StreamStep32AVX512(SB)
-DATA ·entryPoints+2656(SB)/8, $·PrefetchStep32AVX512(SB)
-DATA ·entryPoints+2664(SB)/8, $·stepAddInt32AVX512(SB)
-DATA ·entryPoints+2672(SB)/8, $·stepSubtractInt32AVX512(SB)
-DATA ·entryPoints+2680(SB)/8, $·stepAndInt32AVX512(SB)
-DATA ·entryPoints+2688(SB)/8, $·stepOrInt32AVX512(SB)
-DATA ·entryPoints+2696(SB)/8, $·stepXorInt32AVX512(SB)
-DATA ·entryPoints+2704(SB)/8, $·stepMultiplyInt32AVX512(SB)
-DATA ·entryPoints+2712(SB)/8, $·stepNegativeInt32AVX512(SB)
-DATA ·entryPoints+2720(SB)/8, $·stepInvertInt32AVX512(SB)
-DATA ·entryPoints+2728(SB)/8, $·stepAbsInt32AVX512(SB)
-DATA ·entryPoints+2736(SB)/8, $·stepEqualInt32AVX512(SB)
-DATA ·entryPoints+2744(SB)/8, $·stepNotEqualInt32AVX512(SB)
-DATA ·entryPoints+2752(SB)/8, $·stepLessInt32AVX512(SB)
-DATA ·entryPoints+2760(SB)/8, $·stepLessEqualInt32AVX512(SB)
-DATA ·entryPoints+2768(SB)/8, $·stepMaximumInt32AVX512(SB)
-DATA ·entryPoints+2776(SB)/8, $·stepMinimumInt32AVX512(SB)
-DATA ·entryPoints+2784(SB)/8, $·stepPowerInt32AVX512(SB)
-DATA ·entryPoints+2792(SB)/8, $·stepFloorDivideInt32AVX512(SB)
-DATA ·entryPoints+2800(SB)/8, $·stepRemainderInt32AVX512(SB)
-DATA ·entryPoints+2808(SB)/8, $·stepLessUint32AVX512(SB)
-DATA ·entryPoints+2816(SB)/8, $·stepLessEqualUint32AVX512(SB)
-DATA ·entryPoints+2824(SB)/8, $·stepMaximumUint32AVX512(SB)
-DATA ·entryPoints+2832(SB)/8, $·stepMinimumUint32AVX512(SB)
-DATA ·entryPoints+2840(SB)/8, $·stepPowerUint32AVX512(SB)
-DATA ·entryPoints+2848(SB)/8, $·stepFloorDivideUint32AVX512(SB)
-DATA ·entryPoints+2856(SB)/8, $·stepRemainderUint32AVX512(SB)
-DATA ·entryPoints+2864(SB)/8, $·whereStep64AVX512(SB)
-DATA ·entryPoints+2872(SB)/8, $·moveStep64AVX512(SB)
-DATA ·entryPoints+2880(SB)/8, $·StreamStep64AVX512(SB)
-DATA ·entryPoints+2888(SB)/8, $·PrefetchStep64AVX512(SB)
-DATA ·entryPoints+2896(SB)/8, $·stepAddInt64AVX512(SB)
-DATA ·entryPoints+2904(SB)/8, $·stepSubtractInt64AVX512(SB)
-DATA ·entryPoints+2912(SB)/8, $·stepAndInt64AVX512(SB)
-DATA ·entryPoints+2920(SB)/8, $·stepOrInt64AVX512(SB)
-DATA ·entryPoints+2928(SB)/8, $·stepXorInt64AVX512(SB)
-DATA ·entryPoints+2936(SB)/8, $·stepMultiplyInt64AVX512(SB)
-DATA ·entryPoints+2944(SB)/8, $·stepNegativeInt64AVX512(SB)
-DATA ·entryPoints+2952(SB)/8, $·stepInvertInt64AVX512(SB)
-DATA ·entryPoints+2960(SB)/8, $·stepAbsInt64AVX512(SB)
-DATA ·entryPoints+2968(SB)/8, $·stepEqualInt64AVX512(SB)
-DATA ·entryPoints+2976(SB)/8, $·stepNotEqualInt64AVX512(SB)
-DATA ·entryPoints+2984(SB)/8, $·stepLessInt64AVX512(SB)
-DATA ·entryPoints+2992(SB)/8, $·stepLessEqualInt64AVX512(SB)
-DATA ·entryPoints+3000(SB)/8, $·stepMaximumInt64AVX512(SB)
-DATA ·entryPoints+3008(SB)/8, $·stepMinimumInt64AVX512(SB)
-DATA ·entryPoints+3016(SB)/8, $·stepPowerInt64AVX512(SB)
-DATA ·entryPoints+3024(SB)/8, $·stepLessUint64AVX512(SB)
-DATA ·entryPoints+3032(SB)/8, $·stepLessEqualUint64AVX512(SB)
-DATA ·entryPoints+3040(SB)/8, $·stepMaximumUint64AVX512(SB)
-DATA ·entryPoints+3048(SB)/8, $·stepMinimumUint64AVX512(SB)
-DATA ·entryPoints+3056(SB)/8, $·stepPowerUint64AVX512(SB)
-DATA ·entryPoints+3064(SB)/8, $·stepAndBoolAVX512(SB)
-DATA ·entryPoints+3072(SB)/8, $·stepOrBoolAVX512(SB)
-DATA ·entryPoints+3080(SB)/8, $·stepXorBoolAVX512(SB)
-DATA ·entryPoints+3088(SB)/8, $·stepInvertBoolAVX512(SB)
-DATA ·entryPoints+3096(SB)/8, $·stepAddFloat32AVX512(SB)
-DATA ·entryPoints+3104(SB)/8, $·stepSubtractFloat32AVX512(SB)
-DATA ·entryPoints+3112(SB)/8, $·stepMultiplyFloat32AVX512(SB)
-DATA ·entryPoints+3120(SB)/8, $·stepDivideFloat32AVX512(SB)
-DATA ·entryPoints+3128(SB)/8, $·stepMaximumFloat32AVX512(SB)
-DATA ·entryPoints+3136(SB)/8, $·stepMinimumFloat32AVX512(SB)
-DATA ·entryPoints+3144(SB)/8, $·stepNegativeFloat32AVX512(SB)
-DATA ·entryPoints+3152(SB)/8, $·stepAbsFloat32AVX512(SB)
-DATA ·entryPoints+3160(SB)/8, $·stepSqrtFloat32AVX512(SB)
-DATA ·entryPoints+3168(SB)/8, $·stepRoundFloat32AVX512(SB)
-DATA ·entryPoints+3176(SB)/8, $·stepFloorFloat32AVX512(SB)
-DATA ·entryPoints+3184(SB)/8, $·stepCeilFloat32AVX512(SB)
-DATA ·entryPoints+3192(SB)/8, $·stepExpFloat32AVX512(SB)
-DATA ·entryPoints+3200(SB)/8, $·stepLogFloat32AVX512(SB)
-DATA ·entryPoints+3208(SB)/8, $·stepLog1pFloat32AVX512(SB)
-DATA ·entryPoints+3216(SB)/8, $·stepTanhFloat32AVX512(SB)
-DATA ·entryPoints+3224(SB)/8, $·stepEqualFloat32AVX512(SB)
-DATA ·entryPoints+3232(SB)/8, $·stepNotEqualFloat32AVX512(SB)
-DATA ·entryPoints+3240(SB)/8, $·stepLessFloat32AVX512(SB)
-DATA ·entryPoints+3248(SB)/8, $·stepLessEqualFloat32AVX512(SB)
-DATA ·entryPoints+3256(SB)/8, $·stepPowerFloat32AVX512(SB)
-DATA ·entryPoints+3264(SB)/8, $·stepAddFloat64AVX512(SB)
-DATA ·entryPoints+3272(SB)/8, $·stepSubtractFloat64AVX512(SB)
-DATA ·entryPoints+3280(SB)/8, $·stepMultiplyFloat64AVX512(SB)
-DATA ·entryPoints+3288(SB)/8, $·stepDivideFloat64AVX512(SB)
-DATA ·entryPoints+3296(SB)/8, $·stepMaximumFloat64AVX512(SB)
-DATA ·entryPoints+3304(SB)/8, $·stepMinimumFloat64AVX512(SB)
-DATA ·entryPoints+3312(SB)/8, $·stepNegativeFloat64AVX512(SB)
-DATA ·entryPoints+3320(SB)/8, $·stepAbsFloat64AVX512(SB)
-DATA ·entryPoints+3328(SB)/8, $·stepSqrtFloat64AVX512(SB)
-DATA ·entryPoints+3336(SB)/8, $·stepRoundFloat64AVX512(SB)
-DATA ·entryPoints+3344(SB)/8, $·stepFloorFloat64AVX512(SB)
-DATA ·entryPoints+3352(SB)/8, $·stepCeilFloat64AVX512(SB)
-DATA ·entryPoints+3360(SB)/8, $·stepExpFloat64AVX512(SB)
-DATA ·entryPoints+3368(SB)/8, $·stepLogFloat64AVX512(SB)
-DATA ·entryPoints+3376(SB)/8, $·stepLog1pFloat64AVX512(SB)
-DATA ·entryPoints+3384(SB)/8, $·stepTanhFloat64AVX512(SB)
-DATA ·entryPoints+3392(SB)/8, $·stepEqualFloat64AVX512(SB)
-DATA ·entryPoints+3400(SB)/8, $·stepNotEqualFloat64AVX512(SB)
-DATA ·entryPoints+3408(SB)/8, $·stepLessFloat64AVX512(SB)
-DATA ·entryPoints+3416(SB)/8, $·stepLessEqualFloat64AVX512(SB)
-DATA ·entryPoints+3424(SB)/8, $·stepPowerFloat64AVX512(SB)
-GLOBL ·entryPoints(SB), NOPTR, $3432
+DATA ·entryPoints+1872(SB)/8, $·castFloat32ToInt64AVX512(SB)
+DATA ·entryPoints+1880(SB)/8, $·castFloat64ToInt64AVX512(SB)
+DATA ·entryPoints+1888(SB)/8, $·castInt64ToFloat32AVX512(SB)
+DATA ·entryPoints+1896(SB)/8, $·runSigmoidFloat32AVX512(SB)
+DATA ·entryPoints+1904(SB)/8, $·runSigmoidFloat64AVX512(SB)
+DATA ·entryPoints+1912(SB)/8, $·runSigmoidFloat16AVX512(SB)
+DATA ·entryPoints+1920(SB)/8, $·runSigmoidBFloat16AVX512(SB)
+DATA ·entryPoints+1928(SB)/8, $·whereStep8AVX512(SB)
+DATA ·entryPoints+1936(SB)/8, $·whereStep16AVX512(SB)
+DATA ·entryPoints+1944(SB)/8, $·whereStep32AVX512(SB)
+DATA ·entryPoints+1952(SB)/8, $·whereStep64AVX512(SB)
+DATA ·entryPoints+1960(SB)/8, $·stepAddFloat32AVX512(SB)
+DATA ·entryPoints+1968(SB)/8, $·stepSubtractFloat32AVX512(SB)
+DATA ·entryPoints+1976(SB)/8, $·stepMultiplyFloat32AVX512(SB)
+DATA ·entryPoints+1984(SB)/8, $·stepDivideFloat32AVX512(SB)
+DATA ·entryPoints+1992(SB)/8, $·stepMaximumFloat32AVX512(SB)
+DATA ·entryPoints+2000(SB)/8, $·stepMinimumFloat32AVX512(SB)
+DATA ·entryPoints+2008(SB)/8, $·stepNegativeFloat32AVX512(SB)
+DATA ·entryPoints+2016(SB)/8, $·stepAbsFloat32AVX512(SB)
+DATA ·entryPoints+2024(SB)/8, $·stepSqrtFloat32AVX512(SB)
+DATA ·entryPoints+2032(SB)/8, $·stepRoundFloat32AVX512(SB)
+DATA ·entryPoints+2040(SB)/8, $·stepFloorFloat32AVX512(SB)
+DATA ·entryPoints+2048(SB)/8, $·stepCeilFloat32AVX512(SB)
+DATA ·entryPoints+2056(SB)/8, $·stepExpFloat32AVX512(SB)
+DATA ·entryPoints+2064(SB)/8, $·stepLogFloat32AVX512(SB)
+DATA ·entryPoints+2072(SB)/8, $·stepLog1pFloat32AVX512(SB)
+DATA ·entryPoints+2080(SB)/8, $·stepTanhFloat32AVX512(SB)
+DATA ·entryPoints+2088(SB)/8, $·stepEqualFloat32AVX512(SB)
+DATA ·entryPoints+2096(SB)/8, $·stepNotEqualFloat32AVX512(SB)
+DATA ·entryPoints+2104(SB)/8, $·stepLessFloat32AVX512(SB)
+DATA ·entryPoints+2112(SB)/8, $·stepLessEqualFloat32AVX512(SB)
+DATA ·entryPoints+2120(SB)/8, $·stepPowerFloat32AVX512(SB)
+DATA ·entryPoints+2128(SB)/8, $·stepAddFloat64AVX512(SB)
+DATA ·entryPoints+2136(SB)/8, $·stepSubtractFloat64AVX512(SB)
+DATA ·entryPoints+2144(SB)/8, $·stepMultiplyFloat64AVX512(SB)
+DATA ·entryPoints+2152(SB)/8, $·stepDivideFloat64AVX512(SB)
+DATA ·entryPoints+2160(SB)/8, $·stepMaximumFloat64AVX512(SB)
+DATA ·entryPoints+2168(SB)/8, $·stepMinimumFloat64AVX512(SB)
+DATA ·entryPoints+2176(SB)/8, $·stepNegativeFloat64AVX512(SB)
+DATA ·entryPoints+2184(SB)/8, $·stepAbsFloat64AVX512(SB)
+DATA ·entryPoints+2192(SB)/8, $·stepSqrtFloat64AVX512(SB)
+DATA ·entryPoints+2200(SB)/8, $·stepRoundFloat64AVX512(SB)
+DATA ·entryPoints+2208(SB)/8, $·stepFloorFloat64AVX512(SB)
+DATA ·entryPoints+2216(SB)/8, $·stepCeilFloat64AVX512(SB)
+DATA ·entryPoints+2224(SB)/8, $·stepExpFloat64AVX512(SB)
+DATA ·entryPoints+2232(SB)/8, $·stepLogFloat64AVX512(SB)
+DATA ·entryPoints+2240(SB)/8, $·stepLog1pFloat64AVX512(SB)
+DATA ·entryPoints+2248(SB)/8, $·stepTanhFloat64AVX512(SB)
+DATA ·entryPoints+2256(SB)/8, $·stepEqualFloat64AVX512(SB)
+DATA ·entryPoints+2264(SB)/8, $·stepNotEqualFloat64AVX512(SB)
+DATA ·entryPoints+2272(SB)/8, $·stepLessFloat64AVX512(SB)
+DATA ·entryPoints+2280(SB)/8, $·stepLessEqualFloat64AVX512(SB)
+DATA ·entryPoints+2288(SB)/8, $·stepPowerFloat64AVX512(SB)
+GLOBL ·entryPoints(SB), NOPTR, $2296

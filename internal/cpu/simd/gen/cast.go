@@ -56,7 +56,6 @@ func (s isa) casts() {
 		l.storeFloatsAs(boolType, l.narrowPair(isSet(src), isSet(src.Offset(s.bytes))), dst)
 	})
 	installCast(uint64Type, boolType)
-	s.integerCasts()
 	if s.bytes == 64 {
 		wide.cast(float32Type, int64Type, func(dst, src Mem) {
 			x := s.convert(VCVTPS2PD, src)

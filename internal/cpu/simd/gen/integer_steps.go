@@ -8,7 +8,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// integers are lanes that hold integers.
+// integers are lanes that hold integers. Only equal is written for AVX-512 too.
 type integers struct{ lanes }
 
 func (l integers) steps() {
@@ -54,10 +54,10 @@ func (l integers) greater(t elementType, a, b vector) reg.Register {
 }
 
 func (l integers) abs(a vector) vector {
-	if l.size == 8 && !l.hasMasks {
+	if l.size == 8 {
 		return l.choose(l.greater(int64Type, a, l.zero()), a, l.negative(a))
 	}
-	return l.convert(l.bySize(VPABSB, VPABSW, VPABSD, VPABSQ), a)
+	return l.convert(l.bySize(VPABSB, VPABSW, VPABSD), a)
 }
 
 func (l integers) multiply(a, b vector) vector {
@@ -66,12 +66,12 @@ func (l integers) multiply(a, b vector) vector {
 		words := lanes{l.isa, 2}
 		odd := l.apply(VPMULLW, l.apply(VPSRLW, a, U8(8)), l.and(b, words.bits(0xff00)))
 		return l.or(odd, l.and(l.apply(VPMULLW, a, b), words.bits(0xff)))
-	case l.size == 8 && !l.hasMasks:
+	case l.size == 8:
 		highByLow := func(a, b vector) vector { return l.apply(VPMULUDQ, l.apply(VPSRLQ, a, U8(32)), b) }
 		crossed := l.apply(VPADDQ, highByLow(a, b), highByLow(b, a))
 		return l.apply(VPADDQ, l.apply(VPSLLQ, crossed, U8(32)), l.apply(VPMULUDQ, a, b))
 	}
-	return l.apply(l.bySize(nil, VPMULLW, VPMULLD, VPMULLQ), a, b)
+	return l.apply(l.bySize(nil, VPMULLW, VPMULLD), a, b)
 }
 
 // power squares and multiplies until no lane has a bit of its exponent left.
@@ -87,11 +87,7 @@ func (l integers) power(t elementType, a, b vector) vector {
 	Label(next)
 	VMOVUPS(l.choose(l.equal(l.and(b, one), zero), result, l.multiply(result, a)), result)
 	VMOVUPS(l.apply(VPSRLQ, l.and(b, l.bits(math.MaxUint64-1)), U8(1)), b)
-	if l.hasMasks {
-		l.testAny(l.test(VPTESTMD, b, b))
-	} else {
-		VPTEST(b, b)
-	}
+	VPTEST(b, b)
 	JEQ(LabelRef(done))
 	VMOVUPS(l.multiply(a, a), a)
 	JMP(LabelRef(next))

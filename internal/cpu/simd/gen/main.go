@@ -59,6 +59,8 @@ func generate(dir string) {
 	avx2.integerKernels()
 	avx2.floatRunKernels()
 	avx2.commonPrefix()
+	avx2.sharedSteps()
+	avx2.integerCasts()
 	installers.WriteString("}\n")
 	for _, set := range []isa{avx2, {"AVX512", 64, true}} {
 		fmt.Fprintf(&installers, "\nfunc (k *Kernels) install%s() {\n", set.name)

@@ -12,12 +12,19 @@ const stepSignature = "(dst, a addr, n int, b, c addr)"
 
 func (s isa) steps() {
 	for size := 1; size <= 8; size *= 2 {
-		lanes{s, size}.sizedSteps()
+		lanes{s, size}.whereStep()
+	}
+	floats{lanes{s, 4}}.steps()
+	floats{lanes{s, 8}}.steps()
+}
+
+// sharedSteps are for AVX2 alone.
+func (s isa) sharedSteps() {
+	for size := 1; size <= 8; size *= 2 {
+		lanes{s, size}.memorySteps()
 		integers{lanes{s, size}}.steps()
 	}
 	lanes{s, 1}.boolSteps()
-	floats{lanes{s, 4}}.steps()
-	floats{lanes{s, 8}}.steps()
 }
 
 // startStep starts the kernel of a core.Function, which serves one or more types.
@@ -98,25 +105,28 @@ func (l lanes) comparison(function string, types []elementType, negated bool, te
 	finish()
 }
 
-func (l lanes) sizedSteps() {
-	sized := func(name string, body func()) {
-		l.kernel(fmt.Sprint(name, "Step", 8*l.size), stepSignature, "")
-		fmt.Fprintf(&installers, "k.Sized[%d].%s = Step{%s, %s}\n", l.size, name, lastKernel, entryPoint())
-		body()
-		finish()
-	}
-	sized("where", func() {
+// sized generates a step that cares only for the size of an element.
+func (l lanes) sized(name string, body func()) {
+	l.kernel(fmt.Sprint(name, "Step", 8*l.size), stepSignature, "")
+	fmt.Fprintf(&installers, "k.Sized[%d].%s = Step{%s, %s}\n", l.size, name, lastKernel, entryPoint())
+	body()
+	finish()
+}
+
+func (l lanes) whereStep() {
+	l.sized("where", func() {
 		dst, a, b, c, zero := argument("dst"), argument("a"), argument("b"), argument("c"), l.zero()
 		tightLoop(argument("n"), l.count(), func(i scalar) {
 			isFalse := integers{l}.equal(l.loadExtended(boolType, element(a, i, 1)), zero)
 			VMOVUPS(l.choose(isFalse, element(c, i, l.size), l.loadAll(element(b, i, l.size))), element(dst, i, l.size))
 		})
 	})
-	sized("move", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVUPS(l.loadAll(a), dst) }) })
-	sized("Stream", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVNTPS(l.loadAll(a), dst) }) })
-	sized("Prefetch", func() {
-		eachStride(64/l.size, l.size, l.size, func(_, a, _ Mem) { PREFETCHT0(a) })
-	})
+}
+
+func (l lanes) memorySteps() {
+	l.sized("move", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVUPS(l.loadAll(a), dst) }) })
+	l.sized("Stream", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVNTPS(l.loadAll(a), dst) }) })
+	l.sized("Prefetch", func() { eachStride(64/l.size, l.size, l.size, func(_, a, _ Mem) { PREFETCHT0(a) }) })
 }
 
 func (l lanes) boolSteps() {
