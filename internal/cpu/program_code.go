@@ -12,9 +12,9 @@ import (
 const (
 	// A slot is as large as lets them all fit in allSlotBytes, within these bounds.
 	minSlotBytes, maxSlotBytes, allSlotBytes = 8 * simd.StepBlock, 32 * simd.StepBlock, 16 << 10
-	// A strip reads at most about stripReads bytes from memory. That is so few that the processor overlaps one step's
-	// wait for them with the others' arithmetic.
-	stripReads = 1536
+	// A strip reads at most about stripReads bytes from memory, or stepReads for each step. That is so few that the
+	// processor overlaps one step's wait for them with the others' arithmetic.
+	stripReads, stepReads = 1536, 640
 )
 
 // code is a program with its kernels chosen and its temporaries placed. Its values are numbered as the program's
@@ -138,7 +138,7 @@ func (c *code) placeValues() {
 // stripFor takes the bytes that the steps read from memory for each element.
 func (c *code) stripFor(reads int) int {
 	strip := c.longestStrip
-	for strip > c.shortestStrip && strip*reads > stripReads {
+	for strip > c.shortestStrip && strip*reads > max(stripReads, stepReads*len(c.body)) {
 		strip /= 2
 	}
 	return strip

@@ -23,12 +23,16 @@ type tiledJob struct {
 }
 
 func newTiledJob(t *tiling) tiledJob {
-	leader, size, width := t.dst, tileLen, t.code.resultSize
+	leader, size, width, isFlat := t.dst, tileLen, t.code.resultSize, true
 	for i := range t.plan.Inputs {
 		m, _ := t.table(i)
 		if width += m.DType.Size(); m.isByColumn() {
-			leader, size = m, copyTileLen
+			leader = m
 		}
+		isFlat = isFlat && (m.isCompact() || m.RowStride == 0 || m.ColStride == 0)
+	}
+	if t.large || leader.isByColumn() {
+		size = copyTileLen
 	}
 	g := gridOver(leader, size)
 	if t.large && g.byColumn && g.cols > prefetchedColumns {
@@ -43,7 +47,9 @@ func newTiledJob(t *tiling) tiledJob {
 		}
 	}
 	t.cut(leader, max(g.rows, 1), g.cols)
-	return tiledJob{*t, t.grid.rows == 1 || g.cols >= longRun || g.cols > simd.StepBlock && g.cols%simd.StepBlock == 0}
+	// Rows of whole blocks spare packing what is already dense, and can be padded.
+	wholeBlocks := g.cols > simd.StepBlock && g.cols%simd.StepBlock == 0
+	return tiledJob{*t, t.grid.rows == 1 || t.grid.across > 1 || g.cols >= longRun || wholeBlocks && !isFlat}
 }
 
 // A source gives the tiles of one input.

@@ -35,7 +35,7 @@ type Sized struct {
 // CanStream reports whether the kernels can write past the cache, and prefetch.
 func (k *Kernels) CanStream() bool { return k.Sized[1].Stream.Exists() }
 
-// Stream is [Sized.Stream] for the bytes of one or more whole cache lines.
+// Stream is [Sized.Stream] for the bytes of one or more whole cache lines, each of which is a block.
 func (k *Kernels) Stream(dst, src addr, size int) { k.Sized[1].Stream.run(dst, src, size, 0, 0) }
 
 // Step finds a function's kernel. A cast or a sigmoid that has none goes through float32.

@@ -37,12 +37,30 @@ func (s isa) casts() {
 		{"Float16", 2, true}, {"BFloat16", 2, true}, float64Type,
 	}
 	for _, other := range others {
-		l.cast(other, float32Type, func(dst, src Mem) { VMOVUPS(l.loadAsFloats(other, src), dst) })
-		if other.name == "BFloat16" && !s.hasMasks {
-			lanes{s, 2}.cast(float32Type, other, func(dst, src Mem) { l.storeBFloat16Pair(other, src, dst) })
+		widen := func(dst, src Mem) { VMOVUPS(l.loadAsFloats(other, src), dst) }
+		narrow := func(dst, src Mem) { l.storeFloatsAs(other, l.loadAll(src), dst) }
+		if other.size != 2 || !other.isFloat() || s.hasMasks {
+			l.cast(other, float32Type, widen)
+			l.cast(float32Type, other, narrow)
 			continue
 		}
-		l.cast(float32Type, other, func(dst, src Mem) { l.storeFloatsAs(other, l.loadAll(src), dst) })
+		// These surround each step on 16-bit floats, so they take two vectors at once.
+		pair := lanes{s, 2}
+		pair.cast(other, float32Type, func(dst, src Mem) {
+			widen(dst, src)
+			widen(dst.Offset(s.bytes), src.Offset(s.bytes/2))
+		})
+		pair.cast(float32Type, other, func(dst, src Mem) {
+			inTurn := func() {
+				narrow(dst, src)
+				narrow(dst.Offset(s.bytes/2), src.Offset(s.bytes))
+			}
+			if other.name == "BFloat16" {
+				l.storeBFloat16Pair(src, dst, inTurn)
+			} else {
+				inTurn()
+			}
+		})
 	}
 	for _, half := range halfTypes {
 		l.cast(float64Type, half, func(dst, src Mem) {
@@ -189,12 +207,11 @@ func (l lanes) roundHighHalf(x vector) vector {
 }
 
 // storeBFloat16Pair narrows two AVX2 vectors at once, which takes half the work unless they hold a NaN.
-func (l lanes) storeBFloat16Pair(t elementType, src, dst Mem) {
+func (l lanes) storeBFloat16Pair(src, dst Mem, withNaN func()) {
 	first, second, done := l.loadAll(src), l.loadAll(src.Offset(l.bytes)), newLabel("done")
 	l.testAny(l.compare(unordered, first, second))
 	unless(JEQ, func() {
-		l.storeFloatsAs(t, first, dst)
-		l.storeFloatsAs(t, second, dst.Offset(l.bytes/2))
+		withNaN()
 		JMP(LabelRef(done))
 	})
 	narrow := func(x vector) vector { return l.apply(VPSRLD, l.roundHighHalf(x), U8(16)) }

@@ -8,6 +8,9 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+// stepBlock is simd.StepBlock.
+const stepBlock = 64
+
 const stepSignature = "(dst, a addr, n int, b, c addr)"
 
 func (s isa) steps() {
@@ -43,6 +46,17 @@ func eachStride(count, resultSize, operandSize int, body func(dst, a, b Mem)) {
 	})
 }
 
+// unrolled is the loop of a step so short that the loop itself would take much of its time. It takes up to 128 bytes
+// at once. body gets a function that finds the current vector of an argument.
+func (l lanes) unrolled(body func(in func(base scalar, size int) Mem)) {
+	vectors := min(128/l.bytes, stepBlock/l.count())
+	tightLoop(argument("n"), vectors*l.count(), func(i scalar) {
+		for v := range vectors {
+			body(func(base scalar, size int) Mem { return element(base, i, size).Offset(v * l.count() * size) })
+		}
+	})
+}
+
 // binary generates a step whose result has the type of its operands.
 func (l lanes) binary(function string, types []elementType, f func(a vector, b Mem) vector) {
 	l.startStep(function, types)
@@ -56,7 +70,12 @@ func (l lanes) unary(function string, types []elementType, f func(a vector) vect
 
 // instruction generates a binary step that is one instruction.
 func (l lanes) instruction(function string, types []elementType, op func(...Op)) {
-	l.binary(function, types, func(a vector, b Mem) vector { return l.apply(op, a, b) })
+	l.startStep(function, types)
+	dst, a, b := argument("dst"), argument("a"), argument("b")
+	l.unrolled(func(in func(scalar, int) Mem) {
+		VMOVUPS(l.apply(op, l.loadAll(in(a, l.size)), in(b, l.size)), in(dst, l.size))
+	})
+	finish()
 }
 
 // partial generates a binary step that leaves a vector to plain Go unless a condition holds in all its lanes.
@@ -116,16 +135,19 @@ func (l lanes) sized(name string, body func()) {
 func (l lanes) whereStep() {
 	l.sized("where", func() {
 		dst, a, b, c, zero := argument("dst"), argument("a"), argument("b"), argument("c"), l.zero()
-		tightLoop(argument("n"), l.count(), func(i scalar) {
-			isFalse := integers{l}.equal(l.loadExtended(boolType, element(a, i, 1)), zero)
-			VMOVUPS(l.choose(isFalse, element(c, i, l.size), l.loadAll(element(b, i, l.size))), element(dst, i, l.size))
+		l.unrolled(func(in func(scalar, int) Mem) {
+			isFalse := integers{l}.equal(l.loadExtended(boolType, in(a, 1)), zero)
+			VMOVUPS(l.choose(isFalse, in(c, l.size), l.loadAll(in(b, l.size))), in(dst, l.size))
 		})
 	})
 }
 
 func (l lanes) memorySteps() {
 	l.sized("move", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVUPS(l.loadAll(a), dst) }) })
-	l.sized("Stream", func() { eachStride(l.count(), l.size, l.size, func(dst, a, _ Mem) { VMOVNTPS(l.loadAll(a), dst) }) })
+	l.sized("Stream", func() {
+		dst, a := argument("dst"), argument("a")
+		l.unrolled(func(in func(scalar, int) Mem) { VMOVNTPS(l.loadAll(in(a, l.size)), in(dst, l.size)) })
+	})
 	l.sized("Prefetch", func() { eachStride(64/l.size, l.size, l.size, func(_, a, _ Mem) { PREFETCHT0(a) }) })
 }
 
