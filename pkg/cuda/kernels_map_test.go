@@ -27,6 +27,16 @@ func TestKernelCopy(t *testing.T) {
 	})
 }
 
+// Random cases are seldom compact, aligned and long enough to give narrow elements a second block.
+func TestKernelCopyOfSeveralBlocks(t *testing.T) {
+	single := newTrial(t)
+	const count = 40_003
+	for _, dtype := range integerTypes[:4] {
+		work := copying(compact(dtype, single.anyBits, count), compact(dtype, single.anyBits, count))
+		single.expectSame(single.onGPU(work), single.runOn(core.CPU, variant{}, work), exactly)
+	}
+}
+
 func TestKernelCopyOfNarrowRows(t *testing.T) {
 	property(t, 40, func(t trial) {
 		dtype, shape := pick(t, "dtype", core.Int8, core.Float16), []int{3, 50, pick(t, "cols", 2, 4, 6, 64)}
