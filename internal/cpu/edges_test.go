@@ -20,7 +20,7 @@ var (
 		searchedBytes, searchedBytes/8, skipLen, insertionSorted, minSlotBytes/4, maxSlotBytes/4, longRun)...)
 	rowEdges = around(append(vectorEdges,
 		minTileRows, transposedTileRows, maxTileRows, tallColumn, walkedIDs, wideLeaf, narrowLeaf, rowBlock, tileLen,
-		longAxis, minInterleaved, lineRows, longRow, minTurnedRows, turnedRows)...)
+		longAxis, minInterleaved, lineRows, longRow, minTurnedRows)...)
 )
 
 // around gives each size with the one below and the one above.

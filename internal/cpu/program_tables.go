@@ -25,17 +25,17 @@ func mapInTiles(c *code, p *core.MapPlan) error {
 	if t.rowAxis >= 0 {
 		t.dst.Rows, t.dst.RowStride = p.Shape[t.rowAxis], core.Count(p.Shape[t.rowAxis+1:])
 	}
-	if t.gainsByTurning() {
-		j := newTurnedJob(&t)
-		return splitTiles(j, &j.tiling)
+	if j, gains := t.turned(); gains {
+		return j.start()
 	}
 	j := newTiledJob(&t)
-	return splitTiles(j, &j.tiling)
+	return splitTiles(j, &j.tiling, 0)
 }
 
-func splitTiles[J workers.Job](job J, t *tiling) error {
+// splitTiles takes the scratch memory that a job needs beyond its slots and packedBytes.
+func splitTiles[J workers.Job](job J, t *tiling, extra int) error {
 	tiles := core.Count(t.plan.Shape) / t.dst.len() * t.grid.count()
-	return workers.SplitWith(job, tiles, t.grid.rows*t.grid.cols*t.code.cost, t.code.slots*t.code.slotBytes)
+	return workers.SplitWith(job, tiles, t.grid.rows*t.grid.cols*t.code.cost, t.code.slots*t.code.slotBytes+extra)
 }
 
 // chooseAxes takes for the rows the axis along which a transposed input is densest, or else the last but one.

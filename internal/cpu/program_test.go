@@ -300,7 +300,7 @@ func TestProgramsEqualTheirSteps(t *testing.T) {
 func TestProgramsOfTransposedInputs(t *testing.T) {
 	sizes := []core.DType{core.Int8, core.Int16, core.Float32, core.Float64}
 	for i, shape := range [][]int{
-		{turnedRows + 65, 2}, {minTurnedRows, 3}, {turnedRows + 7, 15}, {minTurnedRows + 1, 17}, {2, minTurnedRows + 3, 70},
+		{fewestTurnedRows + 65, 2}, {minTurnedRows, 3}, {fewestTurnedRows + 7, 15}, {minTurnedRows + 1, 17}, {2, minTurnedRows + 3, 70},
 		{minTurnedRows, wideTile + 3}, {minTurnedRows - 1, wideTile + 64}, {35, 2*wideTile + 5},
 	} {
 		for _, dtype := range sizes {
@@ -315,6 +315,28 @@ func TestProgramsOfTransposedInputs(t *testing.T) {
 			})
 		}
 	}
+}
+
+// On one thread, the tiles of this comparison outgrow the scratch memory that every job has.
+func TestTallTurnedTiles(t *testing.T) {
+	defer SetThreads(Threads())
+	SetThreads(1)
+	once(t, func(t trial) {
+		const rows, cols = mostTurnedRows + 1, turnedBytes + 77
+		x, dst := t.output(core.Float64, cols, rows), t.output(core.Bool, rows, cols)
+		values := core.SliceAt[float64](x.Addr, x.len())
+		for i := range values {
+			values[i] = t.random.Float64()
+		}
+		defer func(size int) { streamSize = size }(streamSize)
+		streamSize = 0
+		t.must(q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: core.Matrix(x.transposed()), Limit: core.Limit{Value: 0.5}}))
+		for i, got := range dst.bytes() {
+			if got != simd.Bit(values[i%cols*rows+i/cols] > 0.5) {
+				t.Fatalf("element %d is %d", i, got)
+			}
+		}
+	})
 }
 
 // verifyLayouts checks that a streamed result is that of compact copies of the inputs.

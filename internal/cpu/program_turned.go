@@ -1,40 +1,60 @@
 package cpu
 
-import "gotensor/internal/cpu/simd"
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
+)
 
 const (
-	// A turned tile has up to turnedRows rows, of up to turnedBytes. Fewer than minTurnedRows would make short runs.
-	minTurnedRows, turnedRows, turnedBytes = 256, 1024, 8 * cacheLine
-	// It prefetches turnedAhead columns ahead, and is transposed in bands of about bandBytes.
-	turnedAhead, bandBytes = 2, 16 << 10
+	// A table of fewer than minTurnedRows would make short runs.
+	minTurnedRows = 256
+	// A turned tile has rows of up to turnedBytes. The more rows, the longer its runs through memory: it has as many,
+	// within these bounds, as keep the tiles of all the threads to a tenth of the inputs' size.
+	turnedBytes, fewestTurnedRows, mostTurnedRows = 8 * cacheLine, 1024, 4096
+	// It is transposed in bands of about bandBytes, and a multiple of bandRows.
+	bandBytes, bandRows = 16 << 10, 64
 )
 
 // turnedJob computes tiles along their columns, where the inputs lie, and transposes the result.
 type turnedJob struct{ tiling }
 
-// gainsByTurning reports whether the inputs are large, can all be read along their columns, and cost much more to
-// transpose than the result, as in a comparison. Turning takes one more pass through the cache.
-func (t *tiling) gainsByTurning() bool {
+// turned gives the job if the inputs are large, can all be read along their columns, and cost more to transpose than
+// the result, as in a comparison.
+func (t *tiling) turned() (j turnedJob, gains bool) {
 	if !t.streams || t.dst.Rows < minTurnedRows {
-		return false
+		return j, false
 	}
-	width := 0
+	width, size := 0, t.code.resultSize
 	for i := range t.plan.Inputs {
 		m, strided := t.table(i)
 		if !strided || uint(m.RowStride) > 1 {
-			return false
+			return j, false
 		}
 		if m.isByColumn() {
 			width += m.DType.Size()
 		}
 	}
-	return width > 2*t.code.resultSize || width >= t.code.resultSize && t.code.resultSize <= 2
+	if width < size || width == size && size > 2 { // narrow elements are quicker to transpose from the cache
+		return j, false
+	}
+	cols := min(turnedBytes/size, t.dst.Cols)
+	rows := core.Count(t.plan.Shape) * width / 10 / workers.Threads() / (cols * size)
+	t.cut(t.dst, min(max(rows&^(simd.StepBlock-1), fewestTurnedRows), mostTurnedRows), cols)
+	t.grid.byColumn = true
+	return turnedJob{*t}, true
 }
 
-func newTurnedJob(t *tiling) turnedJob {
-	t.cut(t.dst, turnedRows, turnedBytes/t.code.resultSize)
-	t.grid.byColumn = true
-	return turnedJob{*t}
+// workspace is where a tile is computed. It has the columns that turnBand may read, and a cache line after each keeps
+// them out of one set of the cache.
+func (j *turnedJob) workspace() matrix {
+	m := compact(0, j.dst.DType, max(j.grid.cols+j.shift, vectorLanes), j.grid.rows+cacheLine/j.code.resultSize)
+	return m.transposed()
+}
+
+func (j *turnedJob) start() error {
+	m := j.workspace()
+	return splitTiles(*j, &j.tiling, max(m.Rows*m.rowBytes()-packedBytes, 0))
 }
 
 func (j turnedJob) Run(s scratch, from, to int) {
@@ -44,11 +64,11 @@ func (j turnedJob) Run(s scratch, from, to int) {
 		tables[i], _ = j.table(i)
 		repeating.addIf(tables[i].RowStride == 0, i)
 	}
-	e := evaluator{prefetches: true}
+	// AMD's processors keep up with several long runs by themselves, but not with one.
+	e := evaluator{prefetches: simd.PrefetchesStreams || len(tables) == 1}
 	e.init(&s, j.code, j.plan.Numbers, repeating, 0, j.grid.rows)
-	// It has room for the columns that turnBand may read, and a line after each keeps them out of one cache set.
-	computed := temporary(&s, j.dst.DType, max(j.grid.cols+j.shift, vectorLanes), j.grid.rows+cacheLine/j.code.resultSize)
-	computed = computed.transposed()
+	computed := j.workspace()
+	computed.Addr = s.Take(computed.Rows * computed.rowBytes())
 	for item := from; item < to; item++ {
 		at := j.spotOf(item)
 		for i := range tiles {
@@ -56,14 +76,16 @@ func (j turnedJob) Run(s scratch, from, to int) {
 		}
 		dst := j.resultTile(at)
 		for col := range dst.Cols {
-			later := col + turnedAhead // beyond the last column, the next tile down follows
 			for i := range tiles {
-				start := tiles[i].at(0, col)
-				e.bind(i, start, int(tiles[i].at(later/dst.Cols*dst.Rows, later%dst.Cols)-start))
+				start, next := tiles[i].at(0, col), tiles[i].at(0, col+1)
+				if col+1 == dst.Cols {
+					next = tiles[i].at(dst.Rows, 0)
+				}
+				e.bind(i, start, int(next-start))
 			}
 			e.run(computed.at(0, col), dst.Rows, false)
 		}
-		band := max(bandBytes/dst.rowBytes()&^(lineRows-1), lineRows)
+		band := max(bandBytes/dst.rowBytes()&^(bandRows-1), bandRows)
 		for row := 0; row < dst.Rows; row += band {
 			s, part := s, dst.rows(row, row+band)
 			j.grid.streamTile(part, turnBand(&s, computed.tile(row, 0, part.Rows, part.Cols)), at.col)
