@@ -51,6 +51,11 @@ def test_c_steps(tmp_path):
     assert "flagged: 3" in done.stdout, done.stderr
 
 
+def prose(page):
+    """Leaves out inline code, where a Go call with a type argument looks like a link."""
+    return re.sub(r"`[^`\n]+`", "", page.read_text())
+
+
 def test_links():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     target = re.compile(r"\]\((?!https:)([^)#\s]+)[)#]")  # a space tells a C++ lambda from a link
