@@ -59,6 +59,6 @@ def prose(page):
 def test_links():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     target = re.compile(r"\]\((?!https:)([^)#\s]+)[)#]")  # a space tells a C++ lambda from a link
-    links = [(page, link) for page in pages for link in target.findall(page.read_text())]
+    links = [(page, link) for page in pages for link in target.findall(prose(page))]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
