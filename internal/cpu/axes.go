@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync/atomic"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/pool"
@@ -13,11 +14,13 @@ import (
 
 const (
 	// A line is cut into pieces of between so many elements: the fewer lines there are, the longer.
-	shortestPiece, longestPiece = 1024, copyTileLen
-	// A piece whose extremes are then searched for has about searchedLen elements, to stay in the second-level cache.
-	searchedLen, shortestSearched = 16 * tileLen, 512
-	// widePanel is the most lines that are folded side by side. Their accumulators fit the first-level cache.
-	widePanel = 2048
+	shortestPiece, longestPiece = 1024, 4 * tileLen
+	// widePanel is the most lines that are folded side by side.
+	widePanel = 4096
+	// sweptBytes is the least that a kernel should read from each of its streams, for them to be prefetched.
+	sweptBytes = 32 << 10
+	// Rows of distantRows bytes are streams of their own. Narrower ones are taken from several pieces at once.
+	distantRows = 5 << 10
 )
 
 // ReduceAxes folds the lines along the longest of the axes, a piece at a time. If that leaves several partial results
@@ -53,8 +56,15 @@ func (queue) ReduceAxes(p core.AxesPlan) error {
 		if j.locates {
 			j.dstType = arithmeticType(p.X.DType)
 		}
+		if j.tests && results == 1 {
+			j.answered = new(atomic.Bool)
+		}
 		if err := j.start(); err != nil {
 			return err
+		}
+		if j.answered != nil {
+			*simd.At[bool](p.Dst) = j.answered.Load() == (p.Op == core.ReduceAny)
+			return nil
 		}
 		if j.locates {
 			positions := core.RowMajor(folded, nil)
@@ -65,19 +75,21 @@ func (queue) ReduceAxes(p core.AxesPlan) error {
 	}
 }
 
-// axisJob is one pass over the lines along the last axis of an array. Its items are the pieces of each panel of
-// each table.
+// axisJob is one pass over the lines along the last axis of an array. An item is a batch of pieces of a panel of a
+// table. A short last piece is a batch of its own.
 type axisJob struct {
 	lineFold
 	tables
-	pieceLen, pieces int
-	panelCols        int
-	panels           int
+	pieceLen, pieces  int
+	batchLen, batches int
+	panelCols, panels int
 	// dst has an element for each piece of each line. If the fold locates, found has the place of each in its piece.
 	dst, found core.Addr
 	dstType    core.DType
 	finishes   bool // each line is one piece, and makes a result alone
 	length     int  // of all that makes a result
+	// If not nil, one element settles the only result: a true one for any, or a false one for all.
+	answered *atomic.Bool
 }
 
 func newAxisJob(p *core.AxesPlan, x core.View, first bool) axisJob {
@@ -85,59 +97,104 @@ func newAxisJob(p *core.AxesPlan, x core.View, first bool) axisJob {
 	numbered := core.View{DType: core.Int64, Layout: core.RowMajor(append(slices.Clone(x.Shape[:last]), 1), nil)}
 	j := axisJob{tables: tablesOf(core.PlanLines(numbered, x, last)), length: p.Length()}
 	j.lineFold = newLineFold(p.Op, x.DType, j.Len, j.liesAlongLines(), first)
+	// The pieces of a sum of floats must not depend on the strides.
 	j.pieceLen = min(max(pieceLen*8>>bits.Len(uint(numbered.Size())), shortestPiece), longestPiece)
-	if j.locates && !j.along {
-		j.pieceLen = min(j.pieceLen, max(searchedLen/j.cols(), shortestSearched))
+	switch {
+	case x.DType != j.input:
+		j.pieceLen = min(j.pieceLen, tileLen)
+	case j.along && j.leafLen == 0:
+		j.pieceLen = longestPiece
 	}
 	j.pieceLen = min(j.pieceLen, j.Len)
-	dense := x.DType == j.input && j.Starts.SrcStrides[j.axis] == 1
-	switch {
-	case j.along:
-		j.panelCols = longestPiece / j.pieceLen
-	case j.locates && !dense: // the whole piece is packed
-		j.panelCols = min(searchedLen/j.pieceLen, panelCols)
-	case dense && (!j.locates || j.pieceLen*widePanel <= searchedLen):
-		j.panelCols = widePanel
-	default:
-		j.panelCols = panelCols
-	}
+	j.cutIntoItems()
 	j.pieces, j.panels = ceilDiv(j.Len, j.pieceLen), ceilDiv(j.cols(), j.panelCols)
+	j.batches = ceilDiv(j.Len/j.pieceLen, j.batchLen) + j.pieces - j.Len/j.pieceLen
 	return j
 }
 
+// cutIntoItems makes items large enough to hold several streams or, if they are to be packed, small enough to cache.
+func (j *axisJob) cutIntoItems() {
+	table, _ := j.at(0)
+	isCast, whole := table.DType != j.input, j.Len/j.pieceLen
+	j.batchLen, j.panelCols = 1, widePanel
+	if !j.along {
+		switch {
+		case !table.hasDenseRows():
+			j.panelCols = panelCols
+		case isCast:
+			j.panelCols = 2 * panelCols
+		case table.isCompact() && j.groupFor(&table)*table.rowBytes() < distantRows && whole >= 2*simd.Streams:
+			j.batchLen, j.panelCols = simd.Streams, table.Cols
+		}
+		return
+	}
+	runs := min(ceilDiv(sweptBytes, j.pieceLen*j.input.Size()), widePanel/4)
+	switch {
+	case isCast || table.RowStride != 1:
+		runs = max(tileLen/2/j.pieceLen, 1)
+	case j.leafLen > 0 && j.leafLen < j.pieceLen: // so that each leaf follows the last in memory
+		runs = 1
+	}
+	if j.panelCols = runs * simd.Streams; whole >= j.panelCols || whole > j.cols() {
+		j.batchLen, j.panelCols = j.panelCols, 1
+	}
+}
+
 func (j axisJob) start() error {
-	cost := j.pieceLen * min(j.panelCols, j.cols()) * j.input.Size()
-	return workers.Split(j, j.count*j.panels*j.pieces, cost)
+	cost := j.pieceLen * j.batchLen * min(j.panelCols, j.cols()) * j.input.Size()
+	return workers.Split(j, j.count*j.panels*j.batches, cost)
 }
 
 func (j axisJob) Run(s scratch, from, to int) {
-	for item := from; item < to; item++ {
+	for item := from; item < to && (j.answered == nil || !j.answered.Load()); item++ {
 		// Items follow the order of memory.
-		s, inTable := s, item%(j.panels*j.pieces)
-		piece, panel := inTable/j.panels, inTable%j.panels
+		inTable, whole := item%(j.panels*j.batches), j.Len/j.pieceLen
+		index, panel := inTable/j.panels, inTable%j.panels
 		if j.along {
-			piece, panel = inTable%j.pieces, inTable/j.pieces
+			index, panel = inTable%j.batches, inTable/j.batches
 		}
-		table, line := j.at(item / (j.panels * j.pieces))
-		x := table.tile(piece*j.pieceLen, panel*j.panelCols, j.pieceLen, j.panelCols)
-		slot := (line+panel*j.panelCols*j.dstColStride())*j.pieces + piece
-		slots := func(all core.Addr, dtype core.DType) matrix {
-			return matrix{all.Add(slot * dtype.Size()), dtype, 1, x.Cols, x.Cols, j.dstColStride() * j.pieces}
+		table, line := j.at(item / (j.panels * j.batches))
+		piece, line := min(index*j.batchLen, whole), line+panel*j.panelCols*j.dstColStride()
+		count, step := max(min(j.batchLen, whole-piece), 1), 1
+		if j.along || count == simd.Streams {
+			step = count
 		}
-		dst, values := slots(j.dst, j.dstType), temporary(&s, j.acc, 1, x.Cols)
-		switch {
-		case j.locates && j.finishes:
-			j.locate(s, values, dst, x)
-		case j.locates:
-			j.locate(s, values, slots(j.found, core.Int64), x)
-			store(s, dst, values)
-		case j.finishes:
-			j.reduce(s, values, x)
-			j.finisher.finish(s, output{matrix: dst}, partial{values: values}, x, 0, j.length)
-		default:
-			j.reduce(s, values, x)
-			store(s, dst, values)
+		for end := piece + count; piece < end; piece += step {
+			x := table.tile(piece*j.pieceLen, panel*j.panelCols, j.pieceLen, j.panelCols)
+			j.fold(s, line*j.pieces+piece, batch{x, step, j.pieceLen * x.RowStride})
 		}
+	}
+}
+
+// fold writes the results of a batch, given the place of its first.
+func (j *axisJob) fold(s scratch, slot int, x batch) {
+	slots := func(all core.Addr, dtype core.DType) matrix {
+		return matrix{all.Add(slot * dtype.Size()), dtype, x.count, x.Cols, 1, j.dstColStride() * j.pieces}
+	}
+	dst, found := slots(j.dst, j.dstType), slots(j.found, core.Int64)
+	var out folded
+	if j.locates && j.finishes {
+		found, out.values = dst, temporary(&s, j.acc, x.count, x.Cols)
+	} else {
+		out.values = workspaceFor(&s, dst, j.acc)
+	}
+	if j.locates {
+		out.rows = workspaceFor(&s, found, core.Int64)
+	}
+	j.reduce(s, out, x)
+	if j.locates {
+		store(s, found, out.rows)
+	}
+	switch {
+	case j.answered != nil:
+		truths := packed(&s, out.values, core.Bool)
+		if slices.Contains(core.SliceAt[bool](truths.Addr, truths.len()), j.combine == simd.Max) {
+			j.answered.Store(true)
+		}
+	case !j.finishes:
+		store(s, dst, out.values)
+	case !j.locates:
+		j.finisher.finish(s, output{matrix: dst}, partial{values: out.values}, x.matrix, 0, j.length)
 	}
 }
 
@@ -152,17 +209,25 @@ type choiceJob struct {
 func (j choiceJob) Run(_ scratch, from, to int) {
 	last := len(j.positions.Shape) - 1
 	for result := from; result < to; result++ {
-		best := candidate{math.MaxUint64, math.MaxInt}
+		best := noCandidate
 		for i := range j.partials {
 			slot := result*j.partials + i
 			if key := rankAt(j.dst, j.dstType, slot, j.combine); key <= best.key {
 				inLine := i%j.pieces*j.pieceLen + *simd.At[int](j.found.Add(8 * slot))
 				position := offsetOf(i/j.pieces, j.positions.Shape[:last], j.positions.Strides) + inLine*j.positions.Strides[last]
-				if key < best.key || position < best.col {
-					best = candidate{key, position}
-				}
+				best = best.or(candidate{key, position})
 			}
 		}
 		*simd.At[int](j.results.Add(8 * result)) = best.col
 	}
+}
+
+var noCandidate = candidate{math.MaxUint64, math.MaxInt}
+
+// or gives the one with the lower key, or else the earlier.
+func (c candidate) or(other candidate) candidate {
+	if other.key < c.key || other.key == c.key && other.col < c.col {
+		return other
+	}
+	return c
 }

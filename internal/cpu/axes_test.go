@@ -76,6 +76,39 @@ func TestReduceLongAxes(t *testing.T) {
 	})
 }
 
+func TestReduceTheLargestItems(t *testing.T) {
+	once(t, func(t trial) {
+		for _, c := range []struct {
+			op         core.ReduceOp
+			dtype      core.DType
+			rows, cols int
+		}{
+			{core.ReduceMean, core.Int64, 70, widePanel + 1},
+			{core.ReduceSum, core.Float64, 300, widePanel + 1},
+			{core.ReduceSum, core.Float32, 9*longestPiece + 5, 3},
+			{core.ReduceArgmin, core.Float32, 9*longestPiece + 5, 3},
+			{core.ReduceArgmax, core.Int64, 9 * shortestPiece, 131},
+			{core.ReduceSum, core.Bool, 9*longestPiece + 5, 5},
+		} {
+			values := t.randomized(t.output(c.dtype, c.rows, c.cols))
+			t.verifyReduceAxes(c.op, core.View{Addr: values.Addr, DType: c.dtype, Layout: core.RowMajor([]int{c.rows, c.cols}, nil)}, 1)
+		}
+	})
+}
+
+func TestOneElementSettlesAnyAndAll(t *testing.T) {
+	property(t, func(t trial) {
+		x := t.array(pick(t, "dtype", allTypes...), 40000)
+		for usual, op := range []core.ReduceOp{core.ReduceAny, core.ReduceAll} {
+			values := t.output(core.Float64, 1, x.Size())
+			fill(values, math.Float64bits(float64(usual)))
+			*simd.At[float64](values.at(0, t.random.IntN(x.Size()))) = float64(t.random.IntN(2))
+			t.must(q.Copy(core.PlanCopy(x, core.View{Addr: values.Addr, DType: core.Float64, Layout: core.RowMajor(x.Shape, nil)}, nil)))
+			t.verifyReduceAxes(op, x, math.MaxUint64)
+		}
+	})
+}
+
 func TestSumsAlongAxesIgnoreLayout(t *testing.T) {
 	property(t, func(t trial) {
 		x, axes := t.array(pick(t, "dtype", core.Float64, core.Float32), 20000), t.random.Uint64()

@@ -286,3 +286,19 @@ func BenchmarkOverhead(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkReduceAxes(b *testing.B) {
+	const size = 24_000_000
+	for name, op := range map[string]core.ReduceOp{"sum": core.ReduceSum, "max": core.ReduceMax, "argmax": core.ReduceArgmax} {
+		for _, cols := range []int{2, 10, 100, 1000, 32000, size / 10} {
+			for axis := range 2 {
+				b.Run(fmt.Sprintf("%s/%d/axis%d", name, cols, axis), func(t *testing.B) {
+					b, shape := bench{t, rand.New(rand.NewPCG(1, 2))}, []int{size / cols, cols}
+					x := core.View{Addr: b.scores(core.Float32, 1, size).Addr, DType: core.Float32, Layout: core.RowMajor(shape, nil)}
+					dst := b.alloc(op.ResultType(x.DType), 1, shape[1-axis])
+					b.race(x.Bytes()+dst.rowBytes(), func() error { return q.ReduceAxes(core.PlanAxes(op, dst.Addr, x, 1<<axis)) })
+				})
+			}
+		}
+	}
+}

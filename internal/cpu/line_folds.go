@@ -5,118 +5,229 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// Up to shortSum floats are added in sequence, and more are shared between simd.SumLanes sums.
-const shortSum = 16
+const (
+	// Rows of fewer than narrowBytes are grouped to fill the vectors, in a table of at least groupedRows.
+	narrowBytes, groupedRows = 256, 256
+	vectorBytes              = 32
+)
 
 // A lineFold folds each column of a table. It walks along each in turn or down all at once, whichever way the table
 // lies, and adds floats in the same order both ways.
 type lineFold struct {
 	arithmetic
-	finisher fold
+	finisher fold // nil if it locates
 	along    bool
+	tests    bool // any value but 0 is true
 	// A sum of floats is a tree whose leaves have up to leafLen elements. It is 0 where order makes no difference.
 	leafLen int
 }
 
+// A batch is several tables of one shape, which lie gap elements apart. If it is folded along, they have one column.
+type batch struct {
+	matrix
+	count, gap int
+}
+
+// folded has an accumulator for each column of each table and, if the fold locates, the row that it came from.
+type folded struct{ values, rows matrix }
+
 // newLineFold is for lines of some length and dtype, which are the input in the first pass and partial results later.
-func newLineFold(op core.ReduceOp, dtype core.DType, length int, liesAlong, first bool) lineFold {
-	f := lineFold{along: liesAlong && length*comparedType(dtype).Size() >= searchedBytes}
+func newLineFold(op core.ReduceOp, dtype core.DType, length int, along, first bool) lineFold {
+	f, isShort := lineFold{along: along}, along && length <= simd.ShortRow
+	combine := simd.Max
+	if op == core.ReduceMin || op == core.ReduceArgmin || op == core.ReduceAll {
+		combine = simd.Min
+	}
 	switch op {
 	case core.ReduceArgmax, core.ReduceArgmin:
-		f.arithmetic = newLocator(op, dtype, f.along)
-		return f
-	case core.ReduceAny:
-		f.finisher = folds[core.ReduceMax][core.Bool]
-	case core.ReduceAll:
-		f.finisher = folds[core.ReduceMin][core.Bool]
-	case core.ReduceMean:
+		as := comparedType(dtype)
+		if isShort || !along {
+			as = transposedType(dtype)
+		} else if as == core.Bool && combine == simd.Min { // whose own search is for the first true
+			as = core.Uint8
+		}
+		f.arithmetic = newExtreme(combine, dtype, as)
+		f.locates = true
+	case core.ReduceAny, core.ReduceAll:
+		f.tests, dtype = true, core.Bool
+		fallthrough
+	case core.ReduceMax, core.ReduceMin:
+		f.finisher = folds[core.ReduceMax][dtype] // which only stores
+		if f.arithmetic = newExtreme(combine, dtype, comparedType(dtype)); isShort {
+			f.arithmetic = newExtreme(combine, dtype, transposedType(dtype))
+		} else if dtype == core.Bool {
+			f.acc = core.Uint8 // so that a cast makes the results 0 or 1
+		}
+	case core.ReduceSum, core.ReduceMean:
 		f.finisher = folds[op][op.ResultType(dtype)]
-	case core.ReduceMax, core.ReduceMin, core.ReduceSum:
-		f.finisher = folds[op][dtype]
-	}
-	f.arithmetic = *f.finisher.leaves()
-	if !op.Rounds(dtype) {
-		return f
-	}
-	if dtype.Size() < 4 { // which float32 holds exactly
-		f.input = core.Float32
-	}
-	switch f.along = liesAlong && length > shortSum; {
-	case f.input == core.Float32: // whose float64 sums have precision to spare
-		f.leafLen = longestPiece
-	case first:
-		f.leafLen = leafSteps * simd.SumLanes
-	default: // so that the passes together stay within the tolerance
-		f.leafLen = leafSteps
+		f.arithmetic = *f.finisher.leaves()
+		f.input, f.leafLen = addedType(op, dtype, isShort), leafLenOf(op, dtype, first)
+		if f.input == core.Int32 {
+			f.acc = core.Int64
+		}
 	}
 	return f
 }
 
-func newLocator(op core.ReduceOp, dtype core.DType, along bool) arithmetic {
-	combine, as := simd.Max, scannedType(dtype)
-	if along {
-		as = comparedType(dtype)
+// transposedType holds every value of dtype, and has kernels for short rows and for locating down a table.
+func transposedType(dtype core.DType) core.DType {
+	if dtype == core.Uint32 {
+		return core.Int64
 	}
-	if op == core.ReduceArgmin {
-		if combine = simd.Min; as == core.Bool { // whose own search is for the first true
-			as = core.Uint8
-		}
-	}
-	a := newExtreme(combine, dtype, as)
-	a.locates = true
-	return a
+	return scannedType(dtype)
 }
 
-// reduce writes a compact row of accumulators.
-func (f *lineFold) reduce(s scratch, values, x matrix) {
+// addedType holds every value of dtype, and has kernels that add.
+func addedType(op core.ReduceOp, dtype core.DType, isShort bool) core.DType {
 	switch {
-	case f.leafLen > 0:
-		f.sum(s, values, x)
-	case f.along:
-		lines, foldRun := withDenseRows(&s, x.transposed(), f.input), f.lifter().FoldRun
-		for line := range lines.Rows {
-			foldRun(values.at(0, line), lines.at(line, 0), lines.Cols)
-		}
-	default:
-		f.foldDown(s, values, x, fittedGroup(&x))
+	case op.Rounds(dtype) && (dtype.Size() < 4 || dtype == core.Float32):
+		return core.Float32
+	case op.Rounds(dtype):
+		return core.Float64
+	case !isShort && (dtype == core.Bool || dtype == core.Uint8):
+		return dtype
+	case dtype.Size() < 4 || dtype == core.Int32:
+		return core.Int32
 	}
+	return op.ResultType(dtype)
 }
 
-func (f *lineFold) sum(s scratch, sums, x matrix) {
+func leafLenOf(op core.ReduceOp, dtype core.DType, first bool) int {
 	switch {
-	case x.Rows > f.leafLen:
-		middle, later := ceilDiv(x.Rows, 2*f.leafLen)*f.leafLen, temporary(&s, f.acc, 1, x.Cols)
-		f.sum(s, sums, x.rows(0, middle))
-		f.sum(s, later, x.rows(middle, x.Rows))
-		f.merge(partial{values: sums}, partial{values: later})
-	case x.Rows <= shortSum:
-		f.foldDown(s, sums, x, 1)
+	case !op.Rounds(dtype):
+		return 0
+	case addedType(op, dtype, false) == core.Float32: // whose float64 sums have precision to spare
+		return longestPiece
+	case first:
+		return leafSteps * simd.SumLanes
+	}
+	return leafSteps // so that the passes together stay within the tolerance
+}
+
+func (f *lineFold) kernels() *simd.Sweeper {
+	if f.locates {
+		return &kernelsOf(f.input).Locators[f.combine]
+	}
+	return &kernelsOf(f.input).Sweepers[f.combine]
+}
+
+// reduce writes compact tables with a row for each table of x. Its row numbers are int64.
+func (f *lineFold) reduce(s scratch, out folded, x batch) {
+	switch {
+	case f.leafLen > 0 && x.Rows > f.leafLen:
+		middle, later := ceilDiv(x.Rows, 2*f.leafLen)*f.leafLen, temporary(&s, f.acc, x.count, x.Cols)
+		f.reduce(s, out, batch{x.rows(0, middle), x.count, x.gap})
+		f.reduce(s, folded{values: later}, batch{x.rows(middle, x.Rows), x.count, x.gap})
+		f.merger().Fold(out.values.Addr, later.Addr, 1, later.len(), 0)
 	case f.along:
-		lines := withDenseRows(&s, x.transposed(), f.input)
-		kernelsOf(f.input).SumRuns(sums.Addr, lines.Addr, lines.Rows, lines.Cols, lines.pitch())
+		lines := x.transposed()
+		if x.count > 1 {
+			lines.Rows, lines.RowStride = x.count, x.gap
+		}
+		if f.tests {
+			lines = withDenseRows(&s, lines, core.Bool)
+		}
+		lines = withDenseRows(&s, lines, f.input)
+		f.kernels().Along(simd.Sweep{
+			Dst: out.values.Addr, Found: out.rows.Addr, Src: lines.Addr, Rows: lines.Rows, Cols: lines.Cols, Stride: lines.pitch(),
+		})
 	default:
-		f.foldDown(s, sums, x, simd.SumLanes)
+		f.reduceDown(s, out, x)
 	}
 }
 
-// locate is reduce, and also writes the int64 row of x at which each extreme first comes.
-func (f *lineFold) locate(s scratch, values, rows, x matrix) {
-	kernels := kernelsOf(f.input)
-	if f.along {
-		lines, foldRun := withDenseRows(&s, x.transposed(), f.input), f.lifter().FoldRun
-		for line := range lines.Rows {
-			extreme, run := values.at(0, line), lines.at(line, 0)
-			foldRun(extreme, run, lines.Cols)
-			*simd.At[int](rows.at(0, line)) = kernels.FirstMatch(run, extreme, lines.Cols, f.input.Size())
+// groupFor is the number of lanes, a power of two, that the rows of x are dealt out to.
+func (f *lineFold) groupFor(x *matrix) int {
+	switch size := f.input.Size(); {
+	case f.leafLen > 0 && x.Rows > simd.ShortRow:
+		return simd.SumLanes
+	case f.leafLen == 0 && x.Cols*size < narrowBytes && x.Rows >= groupedRows:
+		return max(vectorBytes/size, simd.SumLanes)
+	}
+	return 1
+}
+
+// reduceDown takes a batch of one table, or of simd.Streams that need no packing.
+func (f *lineFold) reduceDown(s scratch, out folded, x batch) {
+	group, lanes := f.groupFor(&x.matrix), out
+	if group > 1 {
+		lanes.values = temporary(&s, f.acc, x.count*group, x.Cols)
+	}
+	fill(lanes.values, f.zero)
+	if f.locates {
+		numbers := core.Int64
+		if f.input.Size() == 4 {
+			numbers = core.Int32
 		}
-		return
+		lanes.rows = temporary(&s, numbers, x.count*group, x.Cols)
+		fill(lanes.rows, 0)
 	}
-	x = withDenseRows(&s, x, f.input)
-	f.reduce(s, values, x)
-	found := temporary(&s, core.Int64, 1, x.Cols)
-	if f.input.Size() == 4 {
-		found.DType = core.Int32
+	if x.DType == f.input && x.hasDenseRows() && (x.Cols >= longRow || x.isCompact()) {
+		f.deal(&lanes, &x, group, 0)
+	} else {
+		for row, step := 0, max(copyTileLen/(group*x.Cols), simd.Streams)*group; row < x.Rows; row += step {
+			s := s
+			f.deal(&lanes, &batch{packed(&s, x.tile(row, 0, step, x.Cols), f.input), 1, 0}, group, row/group)
+		}
 	}
-	kernels.MatchDown(found.Addr, x.Addr, values.Addr, x.Rows, x.Cols, x.pitch())
-	store(s, rows, found)
+	switch {
+	case f.locates && group > 1:
+		f.chooseLanes(s, out, lanes, group)
+	case f.locates:
+		store(s, out.rows, lanes.rows)
+	case group > 1:
+		for table := range x.count {
+			first := table * group
+			for half := group / 2; half > 0; half /= 2 {
+				f.merger().Fold(lanes.values.at(first, 0), lanes.values.at(first+half, 0), 1, half*x.Cols, 0)
+			}
+			simd.MoveBytes(out.values.at(table, 0), lanes.values.at(first, 0), out.values.rowBytes())
+		}
+	}
+}
+
+// deal folds row i of each table into its lane i % group, and calls that the lane's row turn + i / group.
+func (f *lineFold) deal(lanes *folded, x *batch, group, turn int) {
+	kernel := f.kernels().Down
+	if x.count > 1 {
+		kernel = f.kernels().DownStreams
+	}
+	sweep := func(lane, row, turns, adjacent int) {
+		kernel(simd.Sweep{
+			Dst: lanes.values.at(lane, 0), Found: lanes.rows.at(lane, 0), Src: x.at(row, 0),
+			Rows: turns, Cols: adjacent * x.Cols, Stride: group * x.pitch(), FirstRow: turn + row/group,
+			DstGap: group * lanes.values.rowBytes(), SrcGap: x.gap * x.DType.Size(),
+		})
+	}
+	whole, adjacent := x.Rows&^(group-1), 1
+	if x.isCompact() {
+		adjacent = group
+	}
+	for lane := 0; lane < min(group, whole); lane += adjacent {
+		sweep(lane, lane, whole/group, adjacent)
+	}
+	lane := 0
+	if f.leafLen > 0 { // as simd.SumLanes has it
+		lane = group - (x.Rows - whole)
+	}
+	for row := whole; row < x.Rows; row += adjacent {
+		sweep(lane+row-whole, row, 1, min(adjacent, x.Rows-row))
+	}
+}
+
+// chooseLanes takes each column's best value, and of equal ones that which came first.
+func (f *lineFold) chooseLanes(s scratch, out, lanes folded, group int) {
+	values, turns := packed(&s, lanes.values, arithmeticType(f.acc)), packed(&s, lanes.rows, core.Int64)
+	for table := range out.values.Rows {
+		for col := range values.Cols {
+			best := noCandidate
+			for lane := range group {
+				at := table*group + lane
+				key := rankAt(values.Addr, values.DType, at*values.Cols+col, f.combine)
+				best = best.or(candidate{key, *simd.At[int](turns.at(at, col))*group + lane})
+			}
+			simd.MoveBytes(out.values.at(table, col), lanes.values.at(table*group+best.col%group, col), f.acc.Size())
+			*simd.At[int](out.rows.at(table, col)) = best.col
+		}
+	}
 }

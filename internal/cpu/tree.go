@@ -78,61 +78,25 @@ func (a *arithmetic) foldLeaf(s scratch, result, x matrix) {
 		a.lifter().FoldRun(result.Addr, x.Addr, x.Rows)
 		return
 	}
-	if groupOf(x.Cols) == 1 {
-		a.foldDown(s, result, x, 1)
+	group, lift, merge := groupOf(x.Cols), a.lifter().Fold, a.merger().Fold
+	if group == 1 {
+		x = withDenseRows(&s, x, a.input)
+		fill(result, a.zero)
+		lift(result.Addr, x.Addr, x.Rows, x.Cols, x.pitch())
 		return
 	}
 	x = packed(&s, x, a.input)
-	a.foldDown(s, result, x, fittedGroup(&x))
-}
-
-// fittedGroup is groupOf, or less if there are too few rows to fill the group several times.
-func fittedGroup(x *matrix) int {
-	group := groupOf(x.Cols)
 	for group > 1 && group*4 > x.Rows {
 		group /= 2
 	}
-	return group
-}
-
-// foldDown deals the rows out to a group of lanes, a power of two, and folds each lane in sequence. It then merges the
-// second half of the lanes into the first until one is left.
-func (a *arithmetic) foldDown(s scratch, result, x matrix, group int) {
-	lanes := result
-	if group > 1 {
-		lanes = temporary(&s, a.acc, group, x.Cols)
-	}
+	lanes, whole := temporary(&s, a.acc, group, x.Cols), x.Rows&^(group-1)
 	fill(lanes, a.zero)
-	if x.DType == a.input && x.hasDenseRows() && (x.Cols >= longRow || x.isCompact()) {
-		a.dealRows(&lanes, &x)
-	} else {
-		for row, step := 0, max(copyTileLen/lanes.len(), 1)*group; row < x.Rows; row += step {
-			s := s
-			part := packed(&s, x.tile(row, 0, step, x.Cols), a.input)
-			a.dealRows(&lanes, &part)
-		}
-	}
-	for half := group / 2; half > 0; half /= 2 {
-		a.merger().Fold(lanes.Addr, lanes.at(half, 0), 1, half*x.Cols, 0)
-	}
-	if group > 1 {
-		simd.MoveBytes(result.Addr, lanes.Addr, result.rowBytes())
-	}
-}
-
-func (a *arithmetic) dealRows(lanes, x *matrix) {
-	lift, group := a.lifter().Fold, lanes.Rows
-	if !x.isCompact() {
-		for lane := range min(group, x.Rows) {
-			lift(lanes.at(lane, 0), x.at(lane, 0), ceilDiv(x.Rows-lane, group), x.Cols, group*x.pitch())
-		}
-		return
-	}
-	whole := x.Rows &^ (group - 1)
-	if whole > 0 {
-		lift(lanes.Addr, x.Addr, whole/group, lanes.len(), group*x.pitch())
-	}
+	lift(lanes.Addr, x.Addr, whole/group, group*x.Cols, group*x.pitch())
 	if whole < x.Rows {
 		lift(lanes.Addr, x.at(whole, 0), 1, (x.Rows-whole)*x.Cols, 0)
 	}
+	for group /= 2; group > 0; group /= 2 {
+		merge(lanes.Addr, lanes.at(group, 0), 1, group*x.Cols, 0)
+	}
+	simd.MoveBytes(result.Addr, lanes.Addr, result.rowBytes())
 }

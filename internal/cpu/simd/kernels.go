@@ -64,9 +64,6 @@ type RunFolder func(acc, src addr, n int)
 // RunChains is the fewest sums that a RunFolder shares the elements between.
 const RunChains = 4
 
-// SumLanes is the number of sums that Typed.SumRuns shares a run between.
-const SumLanes = 8
-
 // Matcher gives the position of the first of n elements that is NaN or equals their extreme, or 0 if none does.
 type Matcher func(src, extreme addr, n, stride int) int
 
@@ -84,12 +81,8 @@ type Typed struct {
 	// KeepHigher replaces each of n values, and its int64 tag, with the later one if that is higher or the first NaN.
 	KeepHigher func(values, tags, laterValues, laterTags addr, n int)
 	FirstMatch Matcher
-	// MatchDown is FirstMatch for each column of a table. It is only for elements of 4 bytes or more, and writes
-	// integers of that size.
-	MatchDown func(dst, src, extremes addr, rows, cols, stride int)
-	// SumRuns writes the float64 sum of each of some runs of n floats. Element i is added to sum i % SumLanes, and then
-	// the second half of those sums to the first until one is left. Every instruction set keeps to that order.
-	SumRuns func(dst, src addr, runs, n, stride int)
+	Sweepers   [Sum + 1]Sweeper
+	Locators   [Min + 1]Sweeper
 	// FirstHighest writes the int64 column of the first maximum, or first NaN, in each short row of a compact table.
 	// It is only for elements of 4 bytes or more.
 	FirstHighest func(dst, src addr, rows, cols int)
@@ -216,6 +209,7 @@ func plainKernels() *Kernels {
 	addReducers[int64, int64](&k.Of[core.Int64])
 	addReducers[uint64, uint64](&k.Of[core.Uint64])
 	k.addBoolReducers()
+	k.addSweepers()
 	return k
 }
 

@@ -8669,6 +8669,16586 @@ skip615:
 	VZEROUPPER
 	RET
 
+// func maxAlongShortFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·maxAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip618
+	MOVQ $+4, DX
+
+skip618:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip619
+
+step620:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R9
+
+count621:
+	CMPQ        R9, $+4
+	JLT         skip622
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VMOVUPS     (R8)(AX*1), X2
+	VINSERTF128 $0x01, (R10)(AX*1), Y2, Y2
+	VUNPCKLPS   Y2, Y1, Y5
+	VUNPCKHPS   Y2, Y1, Y6
+	VMOVUPS     (R8)(AX*2), X3
+	VINSERTF128 $0x01, (R10)(AX*2), Y3, Y3
+	VMOVUPS     (R8)(CX*1), X4
+	VINSERTF128 $0x01, (R10)(CX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y7
+	VUNPCKHPS   Y4, Y3, Y8
+	VUNPCKLPD   Y7, Y5, Y9
+	VUNPCKHPD   Y7, Y5, Y5
+	VUNPCKLPD   Y8, Y6, Y7
+	VUNPCKHPD   Y8, Y6, Y6
+	VCMPPS      $0x07, Y9, Y9, Y8
+	VMAXPS      Y0, Y9, Y0
+	VBLENDVPS   Y8, Y0, Y9, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPS      $0x07, Y5, Y5, Y8
+	VMAXPS      Y0, Y5, Y0
+	VBLENDVPS   Y8, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPS      $0x07, Y7, Y7, Y5
+	VMAXPS      Y0, Y7, Y0
+	VBLENDVPS   Y5, Y0, Y7, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPS      $0x07, Y6, Y6, Y5
+	VMAXPS      Y0, Y6, Y0
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count621
+
+skip622:
+count623:
+	CMPQ         R9, $+2
+	JLT          skip624
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y7, Y7, Y6
+	VMAXPS       Y0, Y7, Y0
+	VBLENDVPS    Y6, Y0, Y7, Y0
+	VMOVAPS      Y0, Y0
+	VCMPPS       $0x07, Y5, Y5, Y6
+	VMAXPS       Y0, Y5, Y0
+	VBLENDVPS    Y6, Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count623
+
+skip624:
+	TESTQ        R9, R9
+	JEQ          skip625
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y5, Y5, Y6
+	VMAXPS       Y0, Y5, Y0
+	VBLENDVPS    Y6, Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip625:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X0, (R10)(R8*4)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step620
+
+skip619:
+	VZEROUPPER
+	RET
+
+DATA repeatff800000ff800000<>+0(SB)/8, $0xff800000ff800000
+DATA repeatff800000ff800000<>+8(SB)/8, $0xff800000ff800000
+DATA repeatff800000ff800000<>+16(SB)/8, $0xff800000ff800000
+DATA repeatff800000ff800000<>+24(SB)/8, $0xff800000ff800000
+GLOBL repeatff800000ff800000<>(SB), RODATA|NOPTR, $32
+
+// func maxAlongFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip626
+
+step627:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test629
+
+vector628:
+	VMOVUPS   (BX)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x08, R9
+
+test629:
+	CMPQ       R9, R10
+	JL         vector628
+	VMOVUPS    (BX)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step627
+
+skip626:
+	VZEROUPPER
+	RET
+
+// func maxDownFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·maxDownFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count630:
+	CMPQ DX, $+4
+	JLT  skip631
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test633
+
+vector632:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (BX)(DI*4), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x08, DI
+
+test633:
+	CMPQ      DI, R8
+	JL        vector632
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count630
+
+skip631:
+count634:
+	CMPQ DX, $+3
+	JLT  skip635
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test637
+
+vector636:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test637:
+	CMPQ      CX, DI
+	JL        vector636
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count634
+
+skip635:
+count638:
+	CMPQ DX, $+2
+	JLT  skip639
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test641
+
+vector640:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test641:
+	CMPQ      CX, DI
+	JL        vector640
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count638
+
+skip639:
+count642:
+	CMPQ DX, $+1
+	JLT  skip643
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test645
+
+vector644:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test645:
+	CMPQ      CX, DI
+	JL        vector644
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count642
+
+skip643:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·maxDownStreamsFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count646:
+	CMPQ CX, $+1
+	JLT  skip647
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test649
+
+vector648:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	LEAQ      (DX)(SI*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, SI
+
+test649:
+	CMPQ      SI, DI
+	JL        vector648
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (DX)(DI*4), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count646
+
+skip647:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongShortFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argmaxAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip650
+	MOVQ $+4, DX
+
+skip650:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip651
+
+step652:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R9
+
+count653:
+	CMPQ        R9, $+4
+	JLT         skip654
+	VMOVUPS     (R8), X3
+	VINSERTF128 $0x01, (R10), Y3, Y3
+	VMOVUPS     (R8)(AX*1), X4
+	VINSERTF128 $0x01, (R10)(AX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y5
+	VUNPCKHPS   Y4, Y3, Y6
+	VMOVUPS     (R8)(AX*2), X7
+	VINSERTF128 $0x01, (R10)(AX*2), Y7, Y7
+	VMOVUPS     (R8)(CX*1), X8
+	VINSERTF128 $0x01, (R10)(CX*1), Y8, Y8
+	VUNPCKLPS   Y8, Y7, Y9
+	VUNPCKHPS   Y8, Y7, Y10
+	VUNPCKLPD   Y9, Y5, Y11
+	VUNPCKHPD   Y9, Y5, Y5
+	VUNPCKLPD   Y10, Y6, Y9
+	VUNPCKHPD   Y10, Y6, Y6
+	VCMPPS      $0x07, Y1, Y1, Y10
+	VCMPPS      $0x16, Y1, Y11, Y12
+	VANDPS      Y10, Y12, Y10
+	VBLENDVPS   Y10, Y11, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS      $0x07, Y1, Y1, Y10
+	VCMPPS      $0x16, Y1, Y5, Y11
+	VANDPS      Y10, Y11, Y10
+	VBLENDVPS   Y10, Y5, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS      $0x07, Y1, Y1, Y5
+	VCMPPS      $0x16, Y1, Y9, Y10
+	VANDPS      Y5, Y10, Y5
+	VBLENDVPS   Y5, Y9, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS      $0x07, Y1, Y1, Y5
+	VCMPPS      $0x16, Y1, Y6, Y9
+	VANDPS      Y5, Y9, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count653
+
+skip654:
+count655:
+	CMPQ         R9, $+2
+	JLT          skip656
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y1, Y1, Y6
+	VCMPPS       $0x16, Y1, Y9, Y10
+	VANDPS       Y6, Y10, Y6
+	VBLENDVPS    Y6, Y9, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS       $0x07, Y1, Y1, Y6
+	VCMPPS       $0x16, Y1, Y5, Y9
+	VANDPS       Y6, Y9, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count655
+
+skip656:
+	TESTQ        R9, R9
+	JEQ          skip657
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y1, Y1, Y6
+	VCMPPS       $0x16, Y1, Y5, Y9
+	VANDPS       Y6, Y9, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip657:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X1, (R10)(R8*4)
+	VPMOVSXDQ    X2, Y0
+	MOVQ         p_Found+8(FP), R10
+	VMOVUPS      Y0, (R10)(R8*8)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	VEXTRACTF128 $0x01, Y2, X0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_Found+8(FP), R8
+	VMOVUPS      Y0, (R8)(R9*8)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step652
+
+skip651:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxAlongFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip658
+
+step659:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test661
+
+vector660:
+	VMOVQ        R9, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R9*4), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*4), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*4), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x08, R9
+
+test661:
+	CMPQ         R9, R10
+	JL           vector660
+	VMOVQ        R10, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R10*4), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*4), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*4), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VMAXPS       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VMAXPS       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0xb1, Y8, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VMAXPS       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y8, Y0, Y8
+	VCMPPS       $0x07, Y0, Y0, Y0
+	VANDPS       Y0, Y8, Y8
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y1, Y0, Y0
+	VORPS        Y8, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y0, Y2, Y0
+	VCMPPS       $0x07, Y2, Y2, Y1
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y3, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y0, Y4, Y0
+	VCMPPS       $0x07, Y4, Y4, Y1
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y5, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMAXPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y0, Y6, Y0
+	VCMPPS       $0x07, Y6, Y6, Y1
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y7, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step659
+
+skip658:
+	VZEROUPPER
+	RET
+
+// func argmaxDownFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count662:
+	CMPQ         DX, $+4
+	JLT          skip663
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x08, R9
+	JMP          test665
+
+vector664:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*4), R10
+	LEAQ      (BX)(R8*4), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x08, R8
+
+test665:
+	CMPQ      R8, R9
+	JL        vector664
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*4), R8
+	LEAQ      (BX)(R9*4), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VCMPPS    $0x07, Y4, Y4, Y6
+	VCMPPS    $0x16, Y4, Y0, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VCMPPS    $0x07, Y4, Y4, Y1
+	VCMPPS    $0x16, Y4, Y0, Y6
+	VANDPS    Y1, Y6, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VCMPPS    $0x07, Y4, Y4, Y1
+	VCMPPS    $0x16, Y4, Y0, Y2
+	VANDPS    Y1, Y2, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count662
+
+skip663:
+count666:
+	CMPQ         DX, $+3
+	JLT          skip667
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test669
+
+vector668:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test669:
+	CMPQ      CX, R8
+	JL        vector668
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPS    $0x07, Y3, Y3, Y5
+	VCMPPS    $0x16, Y3, Y0, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VCMPPS    $0x07, Y3, Y3, Y1
+	VCMPPS    $0x16, Y3, Y0, Y5
+	VANDPS    Y1, Y5, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count666
+
+skip667:
+count670:
+	CMPQ         DX, $+2
+	JLT          skip671
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test673
+
+vector672:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VCMPPS    $0x07, Y2, Y2, Y5
+	VCMPPS    $0x16, Y2, Y4, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VCMPPS    $0x07, Y2, Y2, Y5
+	VCMPPS    $0x16, Y2, Y4, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test673:
+	CMPQ      CX, R8
+	JL        vector672
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VCMPPS    $0x07, Y2, Y2, Y5
+	VCMPPS    $0x16, Y2, Y4, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPS    $0x07, Y2, Y2, Y4
+	VCMPPS    $0x16, Y2, Y0, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count670
+
+skip671:
+count674:
+	CMPQ         DX, $+1
+	JLT          skip675
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test677
+
+vector676:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test677:
+	CMPQ      CX, R8
+	JL        vector676
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count674
+
+skip675:
+	VZEROUPPER
+	RET
+
+// func argmaxDownStreamsFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownStreamsFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count678:
+	CMPQ         CX, $+1
+	JLT          skip679
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test681
+
+vector680:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (DX)(DI*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x08, DI
+
+test681:
+	CMPQ      DI, R8
+	JL        vector680
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (DX)(R8*4), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count678
+
+skip679:
+	VZEROUPPER
+	RET
+
+// func minAlongShortFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·minAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip682
+	MOVQ $+4, DX
+
+skip682:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip683
+
+step684:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R9
+
+count685:
+	CMPQ        R9, $+4
+	JLT         skip686
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VMOVUPS     (R8)(AX*1), X2
+	VINSERTF128 $0x01, (R10)(AX*1), Y2, Y2
+	VUNPCKLPS   Y2, Y1, Y5
+	VUNPCKHPS   Y2, Y1, Y6
+	VMOVUPS     (R8)(AX*2), X3
+	VINSERTF128 $0x01, (R10)(AX*2), Y3, Y3
+	VMOVUPS     (R8)(CX*1), X4
+	VINSERTF128 $0x01, (R10)(CX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y7
+	VUNPCKHPS   Y4, Y3, Y8
+	VUNPCKLPD   Y7, Y5, Y9
+	VUNPCKHPD   Y7, Y5, Y5
+	VUNPCKLPD   Y8, Y6, Y7
+	VUNPCKHPD   Y8, Y6, Y6
+	VCMPPS      $0x07, Y9, Y9, Y8
+	VMINPS      Y0, Y9, Y0
+	VBLENDVPS   Y8, Y0, Y9, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPS      $0x07, Y5, Y5, Y8
+	VMINPS      Y0, Y5, Y0
+	VBLENDVPS   Y8, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPS      $0x07, Y7, Y7, Y5
+	VMINPS      Y0, Y7, Y0
+	VBLENDVPS   Y5, Y0, Y7, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPS      $0x07, Y6, Y6, Y5
+	VMINPS      Y0, Y6, Y0
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count685
+
+skip686:
+count687:
+	CMPQ         R9, $+2
+	JLT          skip688
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y7, Y7, Y6
+	VMINPS       Y0, Y7, Y0
+	VBLENDVPS    Y6, Y0, Y7, Y0
+	VMOVAPS      Y0, Y0
+	VCMPPS       $0x07, Y5, Y5, Y6
+	VMINPS       Y0, Y5, Y0
+	VBLENDVPS    Y6, Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count687
+
+skip688:
+	TESTQ        R9, R9
+	JEQ          skip689
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y5, Y5, Y6
+	VMINPS       Y0, Y5, Y0
+	VBLENDVPS    Y6, Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip689:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X0, (R10)(R8*4)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step684
+
+skip683:
+	VZEROUPPER
+	RET
+
+DATA repeat7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA repeat7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA repeat7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA repeat7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
+GLOBL repeat7f8000007f800000<>(SB), RODATA|NOPTR, $32
+
+// func minAlongFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip690
+
+step691:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test693
+
+vector692:
+	VMOVUPS   (BX)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*4), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x08, R9
+
+test693:
+	CMPQ       R9, R10
+	JL         vector692
+	VMOVUPS    (BX)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step691
+
+skip690:
+	VZEROUPPER
+	RET
+
+// func minDownFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·minDownFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count694:
+	CMPQ DX, $+4
+	JLT  skip695
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test697
+
+vector696:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (BX)(DI*4), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x08, DI
+
+test697:
+	CMPQ      DI, R8
+	JL        vector696
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count694
+
+skip695:
+count698:
+	CMPQ DX, $+3
+	JLT  skip699
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test701
+
+vector700:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test701:
+	CMPQ      CX, DI
+	JL        vector700
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count698
+
+skip699:
+count702:
+	CMPQ DX, $+2
+	JLT  skip703
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test705
+
+vector704:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test705:
+	CMPQ      CX, DI
+	JL        vector704
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count702
+
+skip703:
+count706:
+	CMPQ DX, $+1
+	JLT  skip707
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test709
+
+vector708:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test709:
+	CMPQ      CX, DI
+	JL        vector708
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count706
+
+skip707:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·minDownStreamsFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count710:
+	CMPQ CX, $+1
+	JLT  skip711
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test713
+
+vector712:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	LEAQ      (DX)(SI*4), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, SI
+
+test713:
+	CMPQ      SI, DI
+	JL        vector712
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (DX)(DI*4), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count710
+
+skip711:
+	VZEROUPPER
+	RET
+
+// func argminAlongShortFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argminAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip714
+	MOVQ $+4, DX
+
+skip714:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip715
+
+step716:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R9
+
+count717:
+	CMPQ        R9, $+4
+	JLT         skip718
+	VMOVUPS     (R8), X3
+	VINSERTF128 $0x01, (R10), Y3, Y3
+	VMOVUPS     (R8)(AX*1), X4
+	VINSERTF128 $0x01, (R10)(AX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y5
+	VUNPCKHPS   Y4, Y3, Y6
+	VMOVUPS     (R8)(AX*2), X7
+	VINSERTF128 $0x01, (R10)(AX*2), Y7, Y7
+	VMOVUPS     (R8)(CX*1), X8
+	VINSERTF128 $0x01, (R10)(CX*1), Y8, Y8
+	VUNPCKLPS   Y8, Y7, Y9
+	VUNPCKHPS   Y8, Y7, Y10
+	VUNPCKLPD   Y9, Y5, Y11
+	VUNPCKHPD   Y9, Y5, Y5
+	VUNPCKLPD   Y10, Y6, Y9
+	VUNPCKHPD   Y10, Y6, Y6
+	VCMPPS      $0x07, Y1, Y1, Y10
+	VCMPPS      $0x16, Y11, Y1, Y12
+	VANDPS      Y10, Y12, Y10
+	VBLENDVPS   Y10, Y11, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS      $0x07, Y1, Y1, Y10
+	VCMPPS      $0x16, Y5, Y1, Y11
+	VANDPS      Y10, Y11, Y10
+	VBLENDVPS   Y10, Y5, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS      $0x07, Y1, Y1, Y5
+	VCMPPS      $0x16, Y9, Y1, Y10
+	VANDPS      Y5, Y10, Y5
+	VBLENDVPS   Y5, Y9, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS      $0x07, Y1, Y1, Y5
+	VCMPPS      $0x16, Y6, Y1, Y9
+	VANDPS      Y5, Y9, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count717
+
+skip718:
+count719:
+	CMPQ         R9, $+2
+	JLT          skip720
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y1, Y1, Y6
+	VCMPPS       $0x16, Y9, Y1, Y10
+	VANDPS       Y6, Y10, Y6
+	VBLENDVPS    Y6, Y9, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	VCMPPS       $0x07, Y1, Y1, Y6
+	VCMPPS       $0x16, Y5, Y1, Y9
+	VANDPS       Y6, Y9, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count719
+
+skip720:
+	TESTQ        R9, R9
+	JEQ          skip721
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VCMPPS       $0x07, Y1, Y1, Y6
+	VCMPPS       $0x16, Y5, Y1, Y9
+	VANDPS       Y6, Y9, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip721:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X1, (R10)(R8*4)
+	VPMOVSXDQ    X2, Y0
+	MOVQ         p_Found+8(FP), R10
+	VMOVUPS      Y0, (R10)(R8*8)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	VEXTRACTF128 $0x01, Y2, X0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_Found+8(FP), R8
+	VMOVUPS      Y0, (R8)(R9*8)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step716
+
+skip715:
+	VZEROUPPER
+	RET
+
+// func argminAlongFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminAlongFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip722
+
+step723:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test725
+
+vector724:
+	VMOVQ        R9, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R9*4), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*4), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*4), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x08, R9
+
+test725:
+	CMPQ         R9, R10
+	JL           vector724
+	VMOVQ        R10, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R10*4), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*4), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*4), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VMINPS       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VMINPS       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0xb1, Y8, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VMINPS       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y8, Y0, Y8
+	VCMPPS       $0x07, Y0, Y0, Y0
+	VANDPS       Y0, Y8, Y8
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y1, Y0, Y0
+	VORPS        Y8, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y0, Y2, Y0
+	VCMPPS       $0x07, Y2, Y2, Y1
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y3, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y0, Y4, Y0
+	VCMPPS       $0x07, Y4, Y4, Y1
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y5, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VCMPPS       $0x07, Y0, Y0, Y2
+	VMINPS       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VCMPPS       $0x04, Y0, Y6, Y0
+	VCMPPS       $0x07, Y6, Y6, Y1
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      laneNumbers<>+0(SB), Y0
+	VPADDD       Y7, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step723
+
+skip722:
+	VZEROUPPER
+	RET
+
+// func argminDownFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count726:
+	CMPQ         DX, $+4
+	JLT          skip727
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x08, R9
+	JMP          test729
+
+vector728:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*4), R10
+	LEAQ      (BX)(R8*4), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x08, R8
+
+test729:
+	CMPQ      R8, R9
+	JL        vector728
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*4), R8
+	LEAQ      (BX)(R9*4), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VCMPPS    $0x07, Y4, Y4, Y7
+	VCMPPS    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VCMPPS    $0x07, Y4, Y4, Y6
+	VCMPPS    $0x16, Y0, Y4, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VCMPPS    $0x07, Y4, Y4, Y1
+	VCMPPS    $0x16, Y0, Y4, Y6
+	VANDPS    Y1, Y6, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VCMPPS    $0x07, Y4, Y4, Y1
+	VCMPPS    $0x16, Y0, Y4, Y2
+	VANDPS    Y1, Y2, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count726
+
+skip727:
+count730:
+	CMPQ         DX, $+3
+	JLT          skip731
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test733
+
+vector732:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test733:
+	CMPQ      CX, R8
+	JL        vector732
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VCMPPS    $0x07, Y3, Y3, Y6
+	VCMPPS    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPS    $0x07, Y3, Y3, Y5
+	VCMPPS    $0x16, Y0, Y3, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VCMPPS    $0x07, Y3, Y3, Y1
+	VCMPPS    $0x16, Y0, Y3, Y5
+	VANDPS    Y1, Y5, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count730
+
+skip731:
+count734:
+	CMPQ         DX, $+2
+	JLT          skip735
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test737
+
+vector736:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VCMPPS    $0x07, Y2, Y2, Y5
+	VCMPPS    $0x16, Y4, Y2, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VCMPPS    $0x07, Y2, Y2, Y5
+	VCMPPS    $0x16, Y4, Y2, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test737:
+	CMPQ      CX, R8
+	JL        vector736
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VCMPPS    $0x07, Y2, Y2, Y5
+	VCMPPS    $0x16, Y4, Y2, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPS    $0x07, Y2, Y2, Y4
+	VCMPPS    $0x16, Y0, Y2, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count734
+
+skip735:
+count738:
+	CMPQ         DX, $+1
+	JLT          skip739
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test741
+
+vector740:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test741:
+	CMPQ      CX, R8
+	JL        vector740
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count738
+
+skip739:
+	VZEROUPPER
+	RET
+
+// func argminDownStreamsFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownStreamsFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count742:
+	CMPQ         CX, $+1
+	JLT          skip743
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test745
+
+vector744:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (DX)(DI*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x08, DI
+
+test745:
+	CMPQ      DI, R8
+	JL        vector744
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (DX)(R8*4), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPS    $0x07, Y1, Y1, Y4
+	VCMPPS    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count742
+
+skip743:
+	VZEROUPPER
+	RET
+
+// func maxAlongShortFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, CMOV
+TEXT ·maxAlongShortFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip746
+	MOVQ $+2, CX
+
+skip746:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip747
+
+step748:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeatfff0000000000000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count749:
+	CMPQ        R8, $+2
+	JLT         skip750
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VCMPPD      $0x07, Y5, Y5, Y7
+	VMAXPD      Y0, Y5, Y0
+	VBLENDVPS   Y7, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPD      $0x07, Y6, Y6, Y5
+	VMAXPD      Y0, Y6, Y0
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count749
+
+skip750:
+	TESTQ       R8, R8
+	JEQ         skip751
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VMAXPD      Y0, Y5, Y0
+	VBLENDVPS   Y6, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip751:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step748
+
+skip747:
+	VZEROUPPER
+	RET
+
+DATA repeatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA repeatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+DATA repeatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
+DATA repeatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
+GLOBL repeatfff0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func maxAlongFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip752
+
+step753:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test755
+
+vector754:
+	VMOVUPS   (BX)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMAXPD    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMAXPD    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMAXPD    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMAXPD    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x04, R9
+
+test755:
+	CMPQ       R9, R10
+	JL         vector754
+	VMOVUPS    (BX)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMAXPD     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMAXPD     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMAXPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMAXPD     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPD     $0x07, Y0, Y0, Y5
+	VMAXPD     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPD     $0x07, Y0, Y0, Y5
+	VMAXPD     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y4
+	VMAXPD     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y4
+	VMAXPD     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMAXPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMAXPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMAXPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMAXPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step753
+
+skip752:
+	VZEROUPPER
+	RET
+
+// func maxDownFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·maxDownFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count756:
+	CMPQ DX, $+4
+	JLT  skip757
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test759
+
+vector758:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*8), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test759:
+	CMPQ      DI, R8
+	JL        vector758
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count756
+
+skip757:
+count760:
+	CMPQ DX, $+3
+	JLT  skip761
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test763
+
+vector762:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test763:
+	CMPQ      CX, DI
+	JL        vector762
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count760
+
+skip761:
+count764:
+	CMPQ DX, $+2
+	JLT  skip765
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test767
+
+vector766:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test767:
+	CMPQ      CX, DI
+	JL        vector766
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count764
+
+skip765:
+count768:
+	CMPQ DX, $+1
+	JLT  skip769
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test771
+
+vector770:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test771:
+	CMPQ      CX, DI
+	JL        vector770
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count768
+
+skip769:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·maxDownStreamsFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count772:
+	CMPQ CX, $+1
+	JLT  skip773
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test775
+
+vector774:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test775:
+	CMPQ      SI, DI
+	JL        vector774
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*8), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count772
+
+skip773:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongShortFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argmaxAlongShortFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip776
+	MOVQ $+2, CX
+
+skip776:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip777
+
+step778:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeatfff0000000000000<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R8
+
+count779:
+	CMPQ        R8, $+2
+	JLT         skip780
+	VMOVUPS     (DI), X3
+	VINSERTF128 $0x01, (R9), Y3, Y3
+	VMOVUPS     (DI)(AX*1), X4
+	VINSERTF128 $0x01, (R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y6
+	VCMPPD      $0x07, Y1, Y1, Y7
+	VCMPPD      $0x16, Y1, Y5, Y8
+	VANDPS      Y7, Y8, Y7
+	VBLENDVPS   Y7, Y5, Y1, Y1
+	VBLENDVPS   Y7, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	VCMPPD      $0x07, Y1, Y1, Y5
+	VCMPPD      $0x16, Y1, Y6, Y7
+	VANDPS      Y5, Y7, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count779
+
+skip780:
+	TESTQ       R8, R8
+	JEQ         skip781
+	VMOVUPS     -8(DI), X9
+	VINSERTF128 $0x01, -8(R9), Y9, Y9
+	VMOVUPS     -8(DI)(AX*1), X10
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y10, Y10
+	VUNPCKLPD   Y10, Y9, Y5
+	VUNPCKHPD   Y10, Y9, Y5
+	VCMPPD      $0x07, Y1, Y1, Y6
+	VCMPPD      $0x16, Y1, Y5, Y7
+	VANDPS      Y6, Y7, Y6
+	VBLENDVPS   Y6, Y5, Y1, Y1
+	VBLENDVPS   Y6, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip781:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X1, (R9)(DI*8)
+	MOVQ         p_Found+8(FP), R9
+	VMOVUPS      X2, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	VEXTRACTF128 $0x01, Y2, X0
+	MOVQ         p_Found+8(FP), DI
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step778
+
+skip777:
+	VZEROUPPER
+	RET
+
+DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
+
+// func argmaxAlongFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxAlongFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip782
+
+step783:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test785
+
+vector784:
+	VMOVQ        R9, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R9*8), Y9
+	VCMPPD       $0x07, Y0, Y0, Y10
+	VCMPPD       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*8), Y9
+	VCMPPD       $0x07, Y2, Y2, Y10
+	VCMPPD       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*8), Y9
+	VCMPPD       $0x07, Y4, Y4, Y10
+	VCMPPD       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*8), Y9
+	VCMPPD       $0x07, Y6, Y6, Y10
+	VCMPPD       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x04, R9
+
+test785:
+	CMPQ         R9, R10
+	JL           vector784
+	VMOVQ        R10, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R10*8), Y9
+	VCMPPD       $0x07, Y0, Y0, Y10
+	VCMPPD       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*8), Y9
+	VCMPPD       $0x07, Y2, Y2, Y10
+	VCMPPD       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*8), Y9
+	VCMPPD       $0x07, Y4, Y4, Y10
+	VCMPPD       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*8), Y9
+	VCMPPD       $0x07, Y6, Y6, Y10
+	VCMPPD       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VCMPPD       $0x07, Y8, Y8, Y10
+	VMAXPD       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VCMPPD       $0x07, Y8, Y8, Y10
+	VMAXPD       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y8, Y0, Y8
+	VCMPPD       $0x07, Y0, Y0, Y0
+	VANDPS       Y0, Y8, Y8
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y1, Y0, Y0
+	VORPS        Y8, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y8
+	VMAXPD       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y8
+	VMAXPD       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y0, Y2, Y0
+	VCMPPD       $0x07, Y2, Y2, Y1
+	VANDPS       Y1, Y0, Y1
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y3, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMAXPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMAXPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y0, Y4, Y0
+	VCMPPD       $0x07, Y4, Y4, Y1
+	VANDPS       Y1, Y0, Y1
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y5, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMAXPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMAXPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y0, Y6, Y0
+	VCMPPD       $0x07, Y6, Y6, Y1
+	VANDPS       Y1, Y0, Y1
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y7, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step783
+
+skip782:
+	VZEROUPPER
+	RET
+
+// func argmaxDownFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count786:
+	CMPQ         DX, $+4
+	JLT          skip787
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x04, R9
+	JMP          test789
+
+vector788:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*8), R10
+	LEAQ      (BX)(R8*8), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x04, R8
+
+test789:
+	CMPQ      R8, R9
+	JL        vector788
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*8), R8
+	LEAQ      (BX)(R9*8), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y4, Y6, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VCMPPD    $0x07, Y4, Y4, Y6
+	VCMPPD    $0x16, Y4, Y0, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VCMPPD    $0x07, Y4, Y4, Y1
+	VCMPPD    $0x16, Y4, Y0, Y6
+	VANDPS    Y1, Y6, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VCMPPD    $0x07, Y4, Y4, Y1
+	VCMPPD    $0x16, Y4, Y0, Y2
+	VANDPS    Y1, Y2, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count786
+
+skip787:
+count790:
+	CMPQ         DX, $+3
+	JLT          skip791
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test793
+
+vector792:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test793:
+	CMPQ      CX, R8
+	JL        vector792
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y3, Y5, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPD    $0x07, Y3, Y3, Y5
+	VCMPPD    $0x16, Y3, Y0, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VCMPPD    $0x07, Y3, Y3, Y1
+	VCMPPD    $0x16, Y3, Y0, Y5
+	VANDPS    Y1, Y5, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count790
+
+skip791:
+count794:
+	CMPQ         DX, $+2
+	JLT          skip795
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test797
+
+vector796:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VCMPPD    $0x07, Y2, Y2, Y5
+	VCMPPD    $0x16, Y2, Y4, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VCMPPD    $0x07, Y2, Y2, Y5
+	VCMPPD    $0x16, Y2, Y4, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test797:
+	CMPQ      CX, R8
+	JL        vector796
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VCMPPD    $0x07, Y2, Y2, Y5
+	VCMPPD    $0x16, Y2, Y4, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPD    $0x07, Y2, Y2, Y4
+	VCMPPD    $0x16, Y2, Y0, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count794
+
+skip795:
+count798:
+	CMPQ         DX, $+1
+	JLT          skip799
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test801
+
+vector800:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test801:
+	CMPQ      CX, R8
+	JL        vector800
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count798
+
+skip799:
+	VZEROUPPER
+	RET
+
+// func argmaxDownStreamsFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownStreamsFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count802:
+	CMPQ         CX, $+1
+	JLT          skip803
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test805
+
+vector804:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (DX)(DI*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x04, DI
+
+test805:
+	CMPQ      DI, R8
+	JL        vector804
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (DX)(R8*8), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y1, Y3, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count802
+
+skip803:
+	VZEROUPPER
+	RET
+
+// func minAlongShortFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, CMOV
+TEXT ·minAlongShortFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip806
+	MOVQ $+2, CX
+
+skip806:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip807
+
+step808:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7ff0000000000000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count809:
+	CMPQ        R8, $+2
+	JLT         skip810
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VCMPPD      $0x07, Y5, Y5, Y7
+	VMINPD      Y0, Y5, Y0
+	VBLENDVPS   Y7, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VCMPPD      $0x07, Y6, Y6, Y5
+	VMINPD      Y0, Y6, Y0
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count809
+
+skip810:
+	TESTQ       R8, R8
+	JEQ         skip811
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VMINPD      Y0, Y5, Y0
+	VBLENDVPS   Y6, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip811:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step808
+
+skip807:
+	VZEROUPPER
+	RET
+
+DATA repeat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA repeat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+DATA repeat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
+DATA repeat7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
+GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func minAlongFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip812
+
+step813:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test815
+
+vector814:
+	VMOVUPS   (BX)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMINPD    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMINPD    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMINPD    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*8), Y4
+	VCMPPD    $0x07, Y4, Y4, Y5
+	VMINPD    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x04, R9
+
+test815:
+	CMPQ       R9, R10
+	JL         vector814
+	VMOVUPS    (BX)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMINPD     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMINPD     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VMINPD     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPD     $0x07, Y0, Y0, Y5
+	VMINPD     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPD     $0x07, Y0, Y0, Y5
+	VMINPD     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y4
+	VMINPD     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y4
+	VMINPD     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMINPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMINPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMINPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPD     $0x07, Y0, Y0, Y2
+	VMINPD     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step813
+
+skip812:
+	VZEROUPPER
+	RET
+
+// func minDownFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·minDownFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count816:
+	CMPQ DX, $+4
+	JLT  skip817
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test819
+
+vector818:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*8), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test819:
+	CMPQ      DI, R8
+	JL        vector818
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count816
+
+skip817:
+count820:
+	CMPQ DX, $+3
+	JLT  skip821
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test823
+
+vector822:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test823:
+	CMPQ      CX, DI
+	JL        vector822
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count820
+
+skip821:
+count824:
+	CMPQ DX, $+2
+	JLT  skip825
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test827
+
+vector826:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test827:
+	CMPQ      CX, DI
+	JL        vector826
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count824
+
+skip825:
+count828:
+	CMPQ DX, $+1
+	JLT  skip829
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test831
+
+vector830:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test831:
+	CMPQ      CX, DI
+	JL        vector830
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count828
+
+skip829:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·minDownStreamsFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count832:
+	CMPQ CX, $+1
+	JLT  skip833
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test835
+
+vector834:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test835:
+	CMPQ      SI, DI
+	JL        vector834
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*8), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VCMPPD    $0x07, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count832
+
+skip833:
+	VZEROUPPER
+	RET
+
+// func argminAlongShortFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argminAlongShortFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip836
+	MOVQ $+2, CX
+
+skip836:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip837
+
+step838:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7ff0000000000000<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R8
+
+count839:
+	CMPQ        R8, $+2
+	JLT         skip840
+	VMOVUPS     (DI), X3
+	VINSERTF128 $0x01, (R9), Y3, Y3
+	VMOVUPS     (DI)(AX*1), X4
+	VINSERTF128 $0x01, (R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y6
+	VCMPPD      $0x07, Y1, Y1, Y7
+	VCMPPD      $0x16, Y5, Y1, Y8
+	VANDPS      Y7, Y8, Y7
+	VBLENDVPS   Y7, Y5, Y1, Y1
+	VBLENDVPS   Y7, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	VCMPPD      $0x07, Y1, Y1, Y5
+	VCMPPD      $0x16, Y6, Y1, Y7
+	VANDPS      Y5, Y7, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count839
+
+skip840:
+	TESTQ       R8, R8
+	JEQ         skip841
+	VMOVUPS     -8(DI), X9
+	VINSERTF128 $0x01, -8(R9), Y9, Y9
+	VMOVUPS     -8(DI)(AX*1), X10
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y10, Y10
+	VUNPCKLPD   Y10, Y9, Y5
+	VUNPCKHPD   Y10, Y9, Y5
+	VCMPPD      $0x07, Y1, Y1, Y6
+	VCMPPD      $0x16, Y5, Y1, Y7
+	VANDPS      Y6, Y7, Y6
+	VBLENDVPS   Y6, Y5, Y1, Y1
+	VBLENDVPS   Y6, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip841:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X1, (R9)(DI*8)
+	MOVQ         p_Found+8(FP), R9
+	VMOVUPS      X2, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	VEXTRACTF128 $0x01, Y2, X0
+	MOVQ         p_Found+8(FP), DI
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step838
+
+skip837:
+	VZEROUPPER
+	RET
+
+// func argminAlongFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminAlongFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip842
+
+step843:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test845
+
+vector844:
+	VMOVQ        R9, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R9*8), Y9
+	VCMPPD       $0x07, Y0, Y0, Y10
+	VCMPPD       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*8), Y9
+	VCMPPD       $0x07, Y2, Y2, Y10
+	VCMPPD       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*8), Y9
+	VCMPPD       $0x07, Y4, Y4, Y10
+	VCMPPD       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*8), Y9
+	VCMPPD       $0x07, Y6, Y6, Y10
+	VCMPPD       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x04, R9
+
+test845:
+	CMPQ         R9, R10
+	JL           vector844
+	VMOVQ        R10, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R10*8), Y9
+	VCMPPD       $0x07, Y0, Y0, Y10
+	VCMPPD       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*8), Y9
+	VCMPPD       $0x07, Y2, Y2, Y10
+	VCMPPD       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*8), Y9
+	VCMPPD       $0x07, Y4, Y4, Y10
+	VCMPPD       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*8), Y9
+	VCMPPD       $0x07, Y6, Y6, Y10
+	VCMPPD       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VCMPPD       $0x07, Y8, Y8, Y10
+	VMINPD       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VCMPPD       $0x07, Y8, Y8, Y10
+	VMINPD       Y9, Y8, Y9
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y8, Y0, Y8
+	VCMPPD       $0x07, Y0, Y0, Y0
+	VANDPS       Y0, Y8, Y8
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y1, Y0, Y0
+	VORPS        Y8, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y8
+	VMINPD       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y8
+	VMINPD       Y1, Y0, Y1
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y0, Y2, Y0
+	VCMPPD       $0x07, Y2, Y2, Y1
+	VANDPS       Y1, Y0, Y1
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y3, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMINPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMINPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y0, Y4, Y0
+	VCMPPD       $0x07, Y4, Y4, Y1
+	VANDPS       Y1, Y0, Y1
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y5, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMINPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VCMPPD       $0x07, Y0, Y0, Y2
+	VMINPD       Y1, Y0, Y1
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VCMPPD       $0x04, Y0, Y6, Y0
+	VCMPPD       $0x07, Y6, Y6, Y1
+	VANDPS       Y1, Y0, Y1
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y0
+	VPADDD       Y7, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step843
+
+skip842:
+	VZEROUPPER
+	RET
+
+// func argminDownFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count846:
+	CMPQ         DX, $+4
+	JLT          skip847
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x04, R9
+	JMP          test849
+
+vector848:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*8), R10
+	LEAQ      (BX)(R8*8), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x04, R8
+
+test849:
+	CMPQ      R8, R9
+	JL        vector848
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*8), R8
+	LEAQ      (BX)(R9*8), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VCMPPD    $0x07, Y4, Y4, Y7
+	VCMPPD    $0x16, Y6, Y4, Y8
+	VANDPS    Y7, Y8, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VCMPPD    $0x07, Y4, Y4, Y6
+	VCMPPD    $0x16, Y0, Y4, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VCMPPD    $0x07, Y4, Y4, Y1
+	VCMPPD    $0x16, Y0, Y4, Y6
+	VANDPS    Y1, Y6, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VCMPPD    $0x07, Y4, Y4, Y1
+	VCMPPD    $0x16, Y0, Y4, Y2
+	VANDPS    Y1, Y2, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count846
+
+skip847:
+count850:
+	CMPQ         DX, $+3
+	JLT          skip851
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test853
+
+vector852:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test853:
+	CMPQ      CX, R8
+	JL        vector852
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VCMPPD    $0x07, Y3, Y3, Y6
+	VCMPPD    $0x16, Y5, Y3, Y7
+	VANDPS    Y6, Y7, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPD    $0x07, Y3, Y3, Y5
+	VCMPPD    $0x16, Y0, Y3, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VCMPPD    $0x07, Y3, Y3, Y1
+	VCMPPD    $0x16, Y0, Y3, Y5
+	VANDPS    Y1, Y5, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count850
+
+skip851:
+count854:
+	CMPQ         DX, $+2
+	JLT          skip855
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test857
+
+vector856:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VCMPPD    $0x07, Y2, Y2, Y5
+	VCMPPD    $0x16, Y4, Y2, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VCMPPD    $0x07, Y2, Y2, Y5
+	VCMPPD    $0x16, Y4, Y2, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test857:
+	CMPQ      CX, R8
+	JL        vector856
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VCMPPD    $0x07, Y2, Y2, Y5
+	VCMPPD    $0x16, Y4, Y2, Y6
+	VANDPS    Y5, Y6, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VCMPPD    $0x07, Y2, Y2, Y4
+	VCMPPD    $0x16, Y0, Y2, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count854
+
+skip855:
+count858:
+	CMPQ         DX, $+1
+	JLT          skip859
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test861
+
+vector860:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test861:
+	CMPQ      CX, R8
+	JL        vector860
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count858
+
+skip859:
+	VZEROUPPER
+	RET
+
+// func argminDownStreamsFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownStreamsFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count862:
+	CMPQ         CX, $+1
+	JLT          skip863
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test865
+
+vector864:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (DX)(DI*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x04, DI
+
+test865:
+	CMPQ      DI, R8
+	JL        vector864
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (DX)(R8*8), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VCMPPD    $0x07, Y1, Y1, Y4
+	VCMPPD    $0x16, Y3, Y1, Y5
+	VANDPS    Y4, Y5, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count862
+
+skip863:
+	VZEROUPPER
+	RET
+
+// func maxAlongShortInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·maxAlongShortInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip866
+	MOVQ $+4, DX
+
+skip866:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip867
+
+step868:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat8000000080000000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R9
+
+count869:
+	CMPQ        R9, $+4
+	JLT         skip870
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VMOVUPS     (R8)(AX*1), X2
+	VINSERTF128 $0x01, (R10)(AX*1), Y2, Y2
+	VUNPCKLPS   Y2, Y1, Y5
+	VUNPCKHPS   Y2, Y1, Y6
+	VMOVUPS     (R8)(AX*2), X3
+	VINSERTF128 $0x01, (R10)(AX*2), Y3, Y3
+	VMOVUPS     (R8)(CX*1), X4
+	VINSERTF128 $0x01, (R10)(CX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y7
+	VUNPCKHPS   Y4, Y3, Y8
+	VUNPCKLPD   Y7, Y5, Y9
+	VUNPCKHPD   Y7, Y5, Y5
+	VUNPCKLPD   Y8, Y6, Y7
+	VUNPCKHPD   Y8, Y6, Y6
+	VPMAXSD     Y9, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPMAXSD     Y5, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPMAXSD     Y7, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPMAXSD     Y6, Y0, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count869
+
+skip870:
+count871:
+	CMPQ         R9, $+2
+	JLT          skip872
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPMAXSD      Y7, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPMAXSD      Y5, Y0, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count871
+
+skip872:
+	TESTQ        R9, R9
+	JEQ          skip873
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPMAXSD      Y5, Y0, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip873:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X0, (R10)(R8*4)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step868
+
+skip867:
+	VZEROUPPER
+	RET
+
+DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
+DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
+GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
+
+// func maxAlongInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip874
+
+step875:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test877
+
+vector876:
+	VMOVUPS (BX)(R9*4), Y4
+	VPMAXSD Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R9*4), Y4
+	VPMAXSD Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R9*4), Y4
+	VPMAXSD Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R9*4), Y4
+	VPMAXSD Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	ADDQ    $0x08, R9
+
+test877:
+	CMPQ       R9, R10
+	JL         vector876
+	VMOVUPS    (BX)(R10*4), Y4
+	VPMAXSD    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*4), Y4
+	VPMAXSD    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*4), Y4
+	VPMAXSD    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*4), Y4
+	VPMAXSD    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPMAXSD    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPMAXSD    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VPMAXSD    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step875
+
+skip874:
+	VZEROUPPER
+	RET
+
+// func maxDownInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count878:
+	CMPQ DX, $+4
+	JLT  skip879
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test881
+
+vector880:
+	MOVQ    p_Dst+0(FP), R9
+	LEAQ    (R9)(DI*4), R9
+	LEAQ    (BX)(DI*4), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*2), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(CX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $0x08, DI
+
+test881:
+	CMPQ    DI, R8
+	JL      vector880
+	MOVQ    p_Dst+0(FP), DI
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (BX)(R8*4), R8
+	VMOVUPS (DI), Y0
+	VMOVUPS (R8), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*2), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(CX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (DI)
+	LEAQ    (BX)(CX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+4, DX
+	JMP     count878
+
+skip879:
+count882:
+	CMPQ DX, $+3
+	JLT  skip883
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test885
+
+vector884:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*4), R8
+	LEAQ    (BX)(CX*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*2), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, CX
+
+test885:
+	CMPQ    CX, DI
+	JL      vector884
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*4), CX
+	LEAQ    (BX)(DI*4), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*2), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*2), BX
+	ADDQ    AX, BX
+	SUBQ    $+3, DX
+	JMP     count882
+
+skip883:
+count886:
+	CMPQ DX, $+2
+	JLT  skip887
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test889
+
+vector888:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*4), R8
+	LEAQ    (BX)(CX*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, CX
+
+test889:
+	CMPQ    CX, DI
+	JL      vector888
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*4), CX
+	LEAQ    (BX)(DI*4), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+2, DX
+	JMP     count886
+
+skip887:
+count890:
+	CMPQ DX, $+1
+	JLT  skip891
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test893
+
+vector892:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*4), R8
+	LEAQ    (BX)(CX*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, CX
+
+test893:
+	CMPQ    CX, DI
+	JL      vector892
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*4), CX
+	LEAQ    (BX)(DI*4), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX), BX
+	ADDQ    AX, BX
+	SUBQ    $+1, DX
+	JMP     count890
+
+skip891:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownStreamsInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count894:
+	CMPQ CX, $+1
+	JLT  skip895
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test897
+
+vector896:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	LEAQ    (DX)(SI*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, SI
+
+test897:
+	CMPQ    SI, DI
+	JL      vector896
+	MOVQ    p_Dst+0(FP), SI
+	LEAQ    (SI)(DI*4), SI
+	LEAQ    (DX)(DI*4), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	LEAQ    (DX), DX
+	ADDQ    AX, DX
+	SUBQ    $+1, CX
+	JMP     count894
+
+skip895:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongShortInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argmaxAlongShortInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip898
+	MOVQ $+4, DX
+
+skip898:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip899
+
+step900:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat8000000080000000<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R9
+
+count901:
+	CMPQ        R9, $+4
+	JLT         skip902
+	VMOVUPS     (R8), X3
+	VINSERTF128 $0x01, (R10), Y3, Y3
+	VMOVUPS     (R8)(AX*1), X4
+	VINSERTF128 $0x01, (R10)(AX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y5
+	VUNPCKHPS   Y4, Y3, Y6
+	VMOVUPS     (R8)(AX*2), X7
+	VINSERTF128 $0x01, (R10)(AX*2), Y7, Y7
+	VMOVUPS     (R8)(CX*1), X8
+	VINSERTF128 $0x01, (R10)(CX*1), Y8, Y8
+	VUNPCKLPS   Y8, Y7, Y9
+	VUNPCKHPS   Y8, Y7, Y10
+	VUNPCKLPD   Y9, Y5, Y11
+	VUNPCKHPD   Y9, Y5, Y5
+	VUNPCKLPD   Y10, Y6, Y9
+	VUNPCKHPD   Y10, Y6, Y6
+	VPCMPGTD    Y1, Y11, Y10
+	VBLENDVPS   Y10, Y11, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD    Y1, Y5, Y10
+	VBLENDVPS   Y10, Y5, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD    Y1, Y9, Y5
+	VBLENDVPS   Y5, Y9, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD    Y1, Y6, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count901
+
+skip902:
+count903:
+	CMPQ         R9, $+2
+	JLT          skip904
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPCMPGTD     Y1, Y9, Y6
+	VBLENDVPS    Y6, Y9, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD     Y1, Y5, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count903
+
+skip904:
+	TESTQ        R9, R9
+	JEQ          skip905
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPCMPGTD     Y1, Y5, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip905:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X1, (R10)(R8*4)
+	VPMOVSXDQ    X2, Y0
+	MOVQ         p_Found+8(FP), R10
+	VMOVUPS      Y0, (R10)(R8*8)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	VEXTRACTF128 $0x01, Y2, X0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_Found+8(FP), R8
+	VMOVUPS      Y0, (R8)(R9*8)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step900
+
+skip899:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxAlongInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip906
+
+step907:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test909
+
+vector908:
+	VMOVQ        R9, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R9*4), Y9
+	VPCMPGTD     Y0, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*4), Y9
+	VPCMPGTD     Y2, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*4), Y9
+	VPCMPGTD     Y4, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*4), Y9
+	VPCMPGTD     Y6, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x08, R9
+
+test909:
+	CMPQ         R9, R10
+	JL           vector908
+	VMOVQ        R10, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R10*4), Y9
+	VPCMPGTD     Y0, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*4), Y9
+	VPCMPGTD     Y2, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*4), Y9
+	VPCMPGTD     Y4, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*4), Y9
+	VPCMPGTD     Y6, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VPMAXSD      Y8, Y9, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VPMAXSD      Y8, Y9, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0xb1, Y8, Y9
+	VPMAXSD      Y8, Y9, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y8, Y0, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y8
+	VPADDD       Y1, Y8, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y0, Y2, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y3, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y0, Y4, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y5, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMAXSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y0, Y6, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y7, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step907
+
+skip906:
+	VZEROUPPER
+	RET
+
+DATA repeatffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA repeatffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL repeatffffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func argmaxDownInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count910:
+	CMPQ         DX, $+4
+	JLT          skip911
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x08, R9
+	JMP          test913
+
+vector912:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*4), R10
+	LEAQ      (BX)(R8*4), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VPCMPGTD  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VPCMPGTD  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VPCMPGTD  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VPCMPGTD  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x08, R8
+
+test913:
+	CMPQ      R8, R9
+	JL        vector912
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*4), R8
+	LEAQ      (BX)(R9*4), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VPCMPGTD  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VPCMPGTD  Y4, Y0, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VPCMPGTD  Y4, Y0, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VPCMPGTD  Y4, Y0, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count910
+
+skip911:
+count914:
+	CMPQ         DX, $+3
+	JLT          skip915
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test917
+
+vector916:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VPCMPGTD  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VPCMPGTD  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VPCMPGTD  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test917:
+	CMPQ      CX, R8
+	JL        vector916
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VPCMPGTD  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTD  Y3, Y0, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VPCMPGTD  Y3, Y0, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count914
+
+skip915:
+count918:
+	CMPQ         DX, $+2
+	JLT          skip919
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test921
+
+vector920:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VPCMPGTD  Y2, Y4, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VPCMPGTD  Y2, Y4, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test921:
+	CMPQ      CX, R8
+	JL        vector920
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VPCMPGTD  Y2, Y4, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTD  Y2, Y0, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count918
+
+skip919:
+count922:
+	CMPQ         DX, $+1
+	JLT          skip923
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test925
+
+vector924:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test925:
+	CMPQ      CX, R8
+	JL        vector924
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count922
+
+skip923:
+	VZEROUPPER
+	RET
+
+// func argmaxDownStreamsInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownStreamsInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count926:
+	CMPQ         CX, $+1
+	JLT          skip927
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test929
+
+vector928:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (DX)(DI*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x08, DI
+
+test929:
+	CMPQ      DI, R8
+	JL        vector928
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (DX)(R8*4), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count926
+
+skip927:
+	VZEROUPPER
+	RET
+
+// func minAlongShortInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·minAlongShortInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip930
+	MOVQ $+4, DX
+
+skip930:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip931
+
+step932:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7fffffff7fffffff<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R9
+
+count933:
+	CMPQ        R9, $+4
+	JLT         skip934
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VMOVUPS     (R8)(AX*1), X2
+	VINSERTF128 $0x01, (R10)(AX*1), Y2, Y2
+	VUNPCKLPS   Y2, Y1, Y5
+	VUNPCKHPS   Y2, Y1, Y6
+	VMOVUPS     (R8)(AX*2), X3
+	VINSERTF128 $0x01, (R10)(AX*2), Y3, Y3
+	VMOVUPS     (R8)(CX*1), X4
+	VINSERTF128 $0x01, (R10)(CX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y7
+	VUNPCKHPS   Y4, Y3, Y8
+	VUNPCKLPD   Y7, Y5, Y9
+	VUNPCKHPD   Y7, Y5, Y5
+	VUNPCKLPD   Y8, Y6, Y7
+	VUNPCKHPD   Y8, Y6, Y6
+	VPMINSD     Y9, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPMINSD     Y5, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPMINSD     Y7, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPMINSD     Y6, Y0, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count933
+
+skip934:
+count935:
+	CMPQ         R9, $+2
+	JLT          skip936
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPMINSD      Y7, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPMINSD      Y5, Y0, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count935
+
+skip936:
+	TESTQ        R9, R9
+	JEQ          skip937
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y7
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPMINSD      Y5, Y0, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip937:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X0, (R10)(R8*4)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step932
+
+skip931:
+	VZEROUPPER
+	RET
+
+DATA repeat7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA repeat7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA repeat7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA repeat7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL repeat7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func minAlongInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip938
+
+step939:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test941
+
+vector940:
+	VMOVUPS (BX)(R9*4), Y4
+	VPMINSD Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R9*4), Y4
+	VPMINSD Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R9*4), Y4
+	VPMINSD Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R9*4), Y4
+	VPMINSD Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	ADDQ    $0x08, R9
+
+test941:
+	CMPQ       R9, R10
+	JL         vector940
+	VMOVUPS    (BX)(R10*4), Y4
+	VPMINSD    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*4), Y4
+	VPMINSD    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*4), Y4
+	VPMINSD    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*4), Y4
+	VPMINSD    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPMINSD    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPMINSD    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VPMINSD    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMINSD    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step939
+
+skip938:
+	VZEROUPPER
+	RET
+
+// func minDownInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count942:
+	CMPQ DX, $+4
+	JLT  skip943
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test945
+
+vector944:
+	MOVQ    p_Dst+0(FP), R9
+	LEAQ    (R9)(DI*4), R9
+	LEAQ    (BX)(DI*4), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*2), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(CX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $0x08, DI
+
+test945:
+	CMPQ    DI, R8
+	JL      vector944
+	MOVQ    p_Dst+0(FP), DI
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (BX)(R8*4), R8
+	VMOVUPS (DI), Y0
+	VMOVUPS (R8), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*2), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(CX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (DI)
+	LEAQ    (BX)(CX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+4, DX
+	JMP     count942
+
+skip943:
+count946:
+	CMPQ DX, $+3
+	JLT  skip947
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test949
+
+vector948:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*4), R8
+	LEAQ    (BX)(CX*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*2), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, CX
+
+test949:
+	CMPQ    CX, DI
+	JL      vector948
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*4), CX
+	LEAQ    (BX)(DI*4), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*2), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*2), BX
+	ADDQ    AX, BX
+	SUBQ    $+3, DX
+	JMP     count946
+
+skip947:
+count950:
+	CMPQ DX, $+2
+	JLT  skip951
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test953
+
+vector952:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*4), R8
+	LEAQ    (BX)(CX*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, CX
+
+test953:
+	CMPQ    CX, DI
+	JL      vector952
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*4), CX
+	LEAQ    (BX)(DI*4), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+2, DX
+	JMP     count950
+
+skip951:
+count954:
+	CMPQ DX, $+1
+	JLT  skip955
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test957
+
+vector956:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*4), R8
+	LEAQ    (BX)(CX*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, CX
+
+test957:
+	CMPQ    CX, DI
+	JL      vector956
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*4), CX
+	LEAQ    (BX)(DI*4), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX), BX
+	ADDQ    AX, BX
+	SUBQ    $+1, DX
+	JMP     count954
+
+skip955:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownStreamsInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count958:
+	CMPQ CX, $+1
+	JLT  skip959
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test961
+
+vector960:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	LEAQ    (DX)(SI*4), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x08, SI
+
+test961:
+	CMPQ    SI, DI
+	JL      vector960
+	MOVQ    p_Dst+0(FP), SI
+	LEAQ    (SI)(DI*4), SI
+	LEAQ    (DX)(DI*4), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	LEAQ    (DX), DX
+	ADDQ    AX, DX
+	SUBQ    $+1, CX
+	JMP     count958
+
+skip959:
+	VZEROUPPER
+	RET
+
+// func argminAlongShortInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argminAlongShortInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip962
+	MOVQ $+4, DX
+
+skip962:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip963
+
+step964:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7fffffff7fffffff<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R9
+
+count965:
+	CMPQ        R9, $+4
+	JLT         skip966
+	VMOVUPS     (R8), X3
+	VINSERTF128 $0x01, (R10), Y3, Y3
+	VMOVUPS     (R8)(AX*1), X4
+	VINSERTF128 $0x01, (R10)(AX*1), Y4, Y4
+	VUNPCKLPS   Y4, Y3, Y5
+	VUNPCKHPS   Y4, Y3, Y6
+	VMOVUPS     (R8)(AX*2), X7
+	VINSERTF128 $0x01, (R10)(AX*2), Y7, Y7
+	VMOVUPS     (R8)(CX*1), X8
+	VINSERTF128 $0x01, (R10)(CX*1), Y8, Y8
+	VUNPCKLPS   Y8, Y7, Y9
+	VUNPCKHPS   Y8, Y7, Y10
+	VUNPCKLPD   Y9, Y5, Y11
+	VUNPCKHPD   Y9, Y5, Y5
+	VUNPCKLPD   Y10, Y6, Y9
+	VUNPCKHPD   Y10, Y6, Y6
+	VPCMPGTD    Y11, Y1, Y10
+	VBLENDVPS   Y10, Y11, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD    Y5, Y1, Y10
+	VBLENDVPS   Y10, Y5, Y1, Y1
+	VBLENDVPS   Y10, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD    Y9, Y1, Y5
+	VBLENDVPS   Y5, Y9, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD    Y6, Y1, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, R8
+	ADDQ        $0x10, R10
+	SUBQ        $+4, R9
+	JMP         count965
+
+skip966:
+count967:
+	CMPQ         R9, $+2
+	JLT          skip968
+	VPBROADCASTQ (R8), Y5
+	VPBROADCASTQ (R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ (R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ (R8)(AX*2), Y6
+	VPBROADCASTQ (R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ (R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPCMPGTD     Y9, Y1, Y6
+	VBLENDVPS    Y6, Y9, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	VPCMPGTD     Y5, Y1, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count967
+
+skip968:
+	TESTQ        R9, R9
+	JEQ          skip969
+	VPBROADCASTQ -4(R8), Y5
+	VPBROADCASTQ -4(R8)(AX*1), Y6
+	VBLENDPD     $0x02, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10), Y6
+	VBLENDPD     $0x04, Y6, Y5, Y5
+	VPBROADCASTQ -4(R10)(AX*1), Y6
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VPBROADCASTQ -4(R8)(AX*2), Y6
+	VPBROADCASTQ -4(R8)(CX*1), Y9
+	VBLENDPD     $0x02, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*2), Y9
+	VBLENDPD     $0x04, Y9, Y6, Y6
+	VPBROADCASTQ -4(R10)(CX*1), Y9
+	VBLENDPD     $0x08, Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y5, Y9
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VPCMPGTD     Y5, Y1, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VBLENDVPS    Y6, Y0, Y2, Y2
+	VPADDD       repeat0000000100000001<>+0(SB), Y0, Y0
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip969:
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         BX, R9
+	MOVQ         p_Dst+0(FP), R10
+	VMOVUPS      X1, (R10)(R8*4)
+	VPMOVSXDQ    X2, Y0
+	MOVQ         p_Found+8(FP), R10
+	VMOVUPS      Y0, (R10)(R8*8)
+	MOVQ         p_Dst+0(FP), R8
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (R8)(R9*4)
+	VEXTRACTF128 $0x01, Y2, X0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_Found+8(FP), R8
+	VMOVUPS      Y0, (R8)(R9*8)
+	ADDQ         $+4, DI
+	CMPQ         DI, DX
+	JL           step964
+
+skip963:
+	VZEROUPPER
+	RET
+
+// func argminAlongInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminAlongInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip970
+
+step971:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+8, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x08, R10
+	JMP     test973
+
+vector972:
+	VMOVQ        R9, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R9*4), Y9
+	VPCMPGTD     Y9, Y0, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*4), Y9
+	VPCMPGTD     Y9, Y2, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*4), Y9
+	VPCMPGTD     Y9, Y4, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*4), Y9
+	VPCMPGTD     Y9, Y6, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x08, R9
+
+test973:
+	CMPQ         R9, R10
+	JL           vector972
+	VMOVQ        R10, X8
+	VPBROADCASTD X8, Y8
+	VMOVUPS      (BX)(R10*4), Y9
+	VPCMPGTD     Y9, Y0, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*4), Y9
+	VPCMPGTD     Y9, Y2, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*4), Y9
+	VPCMPGTD     Y9, Y4, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*4), Y9
+	VPCMPGTD     Y9, Y6, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VPMINSD      Y8, Y9, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VPMINSD      Y8, Y9, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0xb1, Y8, Y9
+	VPMINSD      Y8, Y9, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y8, Y0, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y8
+	VPADDD       Y1, Y8, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y0, Y2, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y3, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y0, Y4, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y5, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINSD      Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*4), R11
+	MOVL         R10, (R11)
+	ADDQ         $0x04, R11
+	VPCMPEQD     Y0, Y6, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPADDD       Y7, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step971
+
+skip970:
+	VZEROUPPER
+	RET
+
+// func argminDownInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count974:
+	CMPQ         DX, $+4
+	JLT          skip975
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x08, R9
+	JMP          test977
+
+vector976:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*4), R10
+	LEAQ      (BX)(R8*4), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VPCMPGTD  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VPCMPGTD  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VPCMPGTD  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VPCMPGTD  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x08, R8
+
+test977:
+	CMPQ      R8, R9
+	JL        vector976
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*4), R8
+	LEAQ      (BX)(R9*4), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VPCMPGTD  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VPCMPGTD  Y0, Y4, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VPCMPGTD  Y0, Y4, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VPCMPGTD  Y0, Y4, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count974
+
+skip975:
+count978:
+	CMPQ         DX, $+3
+	JLT          skip979
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test981
+
+vector980:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VPCMPGTD  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VPCMPGTD  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VPCMPGTD  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test981:
+	CMPQ      CX, R8
+	JL        vector980
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VPCMPGTD  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTD  Y0, Y3, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VPCMPGTD  Y0, Y3, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count978
+
+skip979:
+count982:
+	CMPQ         DX, $+2
+	JLT          skip983
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test985
+
+vector984:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VPCMPGTD  Y4, Y2, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VPCMPGTD  Y4, Y2, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test985:
+	CMPQ      CX, R8
+	JL        vector984
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VPCMPGTD  Y4, Y2, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTD  Y0, Y2, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count982
+
+skip983:
+count986:
+	CMPQ         DX, $+1
+	JLT          skip987
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test989
+
+vector988:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*4), R9
+	LEAQ      (BX)(CX*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x08, CX
+
+test989:
+	CMPQ      CX, R8
+	JL        vector988
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*4), CX
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count986
+
+skip987:
+	VZEROUPPER
+	RET
+
+// func argminDownStreamsInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownStreamsInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count990:
+	CMPQ         CX, $+1
+	JLT          skip991
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x08, R8
+	JMP          test993
+
+vector992:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (DX)(DI*4), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x08, DI
+
+test993:
+	CMPQ      DI, R8
+	JL        vector992
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (DX)(R8*4), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTD  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count990
+
+skip991:
+	VZEROUPPER
+	RET
+
+// func maxAlongShortInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·maxAlongShortInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip994
+	MOVQ $+2, CX
+
+skip994:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip995
+
+step996:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat8000000000000000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count997:
+	CMPQ        R8, $+2
+	JLT         skip998
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VPCMPGTQ    Y5, Y0, Y7
+	VBLENDVPS   Y7, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VPCMPGTQ    Y6, Y0, Y5
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count997
+
+skip998:
+	TESTQ       R8, R8
+	JEQ         skip999
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VPCMPGTQ    Y5, Y0, Y6
+	VBLENDVPS   Y6, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip999:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step996
+
+skip995:
+	VZEROUPPER
+	RET
+
+// func maxAlongInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1000
+
+step1001:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test1003
+
+vector1002:
+	VMOVUPS   (BX)(R9*8), Y4
+	VPCMPGTQ  Y4, Y0, Y5
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*8), Y4
+	VPCMPGTQ  Y4, Y1, Y5
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*8), Y4
+	VPCMPGTQ  Y4, Y2, Y5
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*8), Y4
+	VPCMPGTQ  Y4, Y3, Y5
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x04, R9
+
+test1003:
+	CMPQ       R9, R10
+	JL         vector1002
+	VMOVUPS    (BX)(R10*8), Y4
+	VPCMPGTQ   Y4, Y0, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*8), Y4
+	VPCMPGTQ   Y4, Y1, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*8), Y4
+	VPCMPGTQ   Y4, Y2, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*8), Y4
+	VPCMPGTQ   Y4, Y3, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPCMPGTQ   Y0, Y4, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPCMPGTQ   Y0, Y4, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y0, Y1, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1001
+
+skip1000:
+	VZEROUPPER
+	RET
+
+// func maxDownInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1004:
+	CMPQ DX, $+4
+	JLT  skip1005
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1007
+
+vector1006:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*8), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1007:
+	CMPQ      DI, R8
+	JL        vector1006
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1004
+
+skip1005:
+count1008:
+	CMPQ DX, $+3
+	JLT  skip1009
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1011
+
+vector1010:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1011:
+	CMPQ      CX, DI
+	JL        vector1010
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1008
+
+skip1009:
+count1012:
+	CMPQ DX, $+2
+	JLT  skip1013
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1015
+
+vector1014:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1015:
+	CMPQ      CX, DI
+	JL        vector1014
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1012
+
+skip1013:
+count1016:
+	CMPQ DX, $+1
+	JLT  skip1017
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1019
+
+vector1018:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1019:
+	CMPQ      CX, DI
+	JL        vector1018
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1016
+
+skip1017:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownStreamsInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1020:
+	CMPQ CX, $+1
+	JLT  skip1021
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1023
+
+vector1022:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1023:
+	CMPQ      SI, DI
+	JL        vector1022
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*8), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1020
+
+skip1021:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongShortInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argmaxAlongShortInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1024
+	MOVQ $+2, CX
+
+skip1024:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1025
+
+step1026:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat8000000000000000<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R8
+
+count1027:
+	CMPQ        R8, $+2
+	JLT         skip1028
+	VMOVUPS     (DI), X3
+	VINSERTF128 $0x01, (R9), Y3, Y3
+	VMOVUPS     (DI)(AX*1), X4
+	VINSERTF128 $0x01, (R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y6
+	VPCMPGTQ    Y1, Y5, Y7
+	VBLENDVPS   Y7, Y5, Y1, Y1
+	VBLENDVPS   Y7, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	VPCMPGTQ    Y1, Y6, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1027
+
+skip1028:
+	TESTQ       R8, R8
+	JEQ         skip1029
+	VMOVUPS     -8(DI), X8
+	VINSERTF128 $0x01, -8(R9), Y8, Y8
+	VMOVUPS     -8(DI)(AX*1), X9
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y9, Y9
+	VUNPCKLPD   Y9, Y8, Y5
+	VUNPCKHPD   Y9, Y8, Y5
+	VPCMPGTQ    Y1, Y5, Y6
+	VBLENDVPS   Y6, Y5, Y1, Y1
+	VBLENDVPS   Y6, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1029:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X1, (R9)(DI*8)
+	MOVQ         p_Found+8(FP), R9
+	VMOVUPS      X2, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	VEXTRACTF128 $0x01, Y2, X0
+	MOVQ         p_Found+8(FP), DI
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1026
+
+skip1025:
+	VZEROUPPER
+	RET
+
+// func argmaxAlongInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxAlongInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1030
+
+step1031:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test1033
+
+vector1032:
+	VMOVQ        R9, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R9*8), Y9
+	VPCMPGTQ     Y0, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*8), Y9
+	VPCMPGTQ     Y2, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*8), Y9
+	VPCMPGTQ     Y4, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*8), Y9
+	VPCMPGTQ     Y6, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x04, R9
+
+test1033:
+	CMPQ         R9, R10
+	JL           vector1032
+	VMOVQ        R10, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R10*8), Y9
+	VPCMPGTQ     Y0, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*8), Y9
+	VPCMPGTQ     Y2, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*8), Y9
+	VPCMPGTQ     Y4, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*8), Y9
+	VPCMPGTQ     Y6, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VPCMPGTQ     Y8, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VPCMPGTQ     Y8, Y9, Y10
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y8, Y0, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y8
+	VPADDD       Y1, Y8, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPCMPGTQ     Y0, Y1, Y8
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPCMPGTQ     Y0, Y1, Y8
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y0, Y2, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y1
+	VPADDD       Y3, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPCMPGTQ     Y0, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPCMPGTQ     Y0, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y0, Y4, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y1
+	VPADDD       Y5, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPCMPGTQ     Y0, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPCMPGTQ     Y0, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y0, Y6, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y1
+	VPADDD       Y7, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step1031
+
+skip1030:
+	VZEROUPPER
+	RET
+
+// func argmaxDownInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1034:
+	CMPQ         DX, $+4
+	JLT          skip1035
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x04, R9
+	JMP          test1037
+
+vector1036:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*8), R10
+	LEAQ      (BX)(R8*8), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VPCMPGTQ  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VPCMPGTQ  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VPCMPGTQ  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VPCMPGTQ  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x04, R8
+
+test1037:
+	CMPQ      R8, R9
+	JL        vector1036
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*8), R8
+	LEAQ      (BX)(R9*8), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VPCMPGTQ  Y4, Y6, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VPCMPGTQ  Y4, Y0, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VPCMPGTQ  Y4, Y0, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VPCMPGTQ  Y4, Y0, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1034
+
+skip1035:
+count1038:
+	CMPQ         DX, $+3
+	JLT          skip1039
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1041
+
+vector1040:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VPCMPGTQ  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VPCMPGTQ  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VPCMPGTQ  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test1041:
+	CMPQ      CX, R8
+	JL        vector1040
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VPCMPGTQ  Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTQ  Y3, Y0, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VPCMPGTQ  Y3, Y0, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1038
+
+skip1039:
+count1042:
+	CMPQ         DX, $+2
+	JLT          skip1043
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1045
+
+vector1044:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VPCMPGTQ  Y2, Y4, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VPCMPGTQ  Y2, Y4, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test1045:
+	CMPQ      CX, R8
+	JL        vector1044
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VPCMPGTQ  Y2, Y4, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1042
+
+skip1043:
+count1046:
+	CMPQ         DX, $+1
+	JLT          skip1047
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1049
+
+vector1048:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test1049:
+	CMPQ      CX, R8
+	JL        vector1048
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1046
+
+skip1047:
+	VZEROUPPER
+	RET
+
+// func argmaxDownStreamsInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argmaxDownStreamsInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1050:
+	CMPQ         CX, $+1
+	JLT          skip1051
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1053
+
+vector1052:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (DX)(DI*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x04, DI
+
+test1053:
+	CMPQ      DI, R8
+	JL        vector1052
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (DX)(R8*8), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y1, Y3, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1050
+
+skip1051:
+	VZEROUPPER
+	RET
+
+// func minAlongShortInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·minAlongShortInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1054
+	MOVQ $+2, CX
+
+skip1054:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1055
+
+step1056:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7fffffffffffffff<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count1057:
+	CMPQ        R8, $+2
+	JLT         skip1058
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VPCMPGTQ    Y0, Y5, Y7
+	VBLENDVPS   Y7, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VPCMPGTQ    Y0, Y6, Y5
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1057
+
+skip1058:
+	TESTQ       R8, R8
+	JEQ         skip1059
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VPCMPGTQ    Y0, Y5, Y6
+	VBLENDVPS   Y6, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1059:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1056
+
+skip1055:
+	VZEROUPPER
+	RET
+
+DATA repeat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA repeat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA repeat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA repeat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL repeat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func minAlongInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1060
+
+step1061:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test1063
+
+vector1062:
+	VMOVUPS   (BX)(R9*8), Y4
+	VPCMPGTQ  Y0, Y4, Y5
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*8), Y4
+	VPCMPGTQ  Y1, Y4, Y5
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*8), Y4
+	VPCMPGTQ  Y2, Y4, Y5
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*8), Y4
+	VPCMPGTQ  Y3, Y4, Y5
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x04, R9
+
+test1063:
+	CMPQ       R9, R10
+	JL         vector1062
+	VMOVUPS    (BX)(R10*8), Y4
+	VPCMPGTQ   Y0, Y4, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*8), Y4
+	VPCMPGTQ   Y1, Y4, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*8), Y4
+	VPCMPGTQ   Y2, Y4, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*8), Y4
+	VPCMPGTQ   Y3, Y4, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPCMPGTQ   Y4, Y0, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPCMPGTQ   Y4, Y0, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1061
+
+skip1060:
+	VZEROUPPER
+	RET
+
+// func minDownInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1064:
+	CMPQ DX, $+4
+	JLT  skip1065
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1067
+
+vector1066:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*8), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1067:
+	CMPQ      DI, R8
+	JL        vector1066
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1064
+
+skip1065:
+count1068:
+	CMPQ DX, $+3
+	JLT  skip1069
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1071
+
+vector1070:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1071:
+	CMPQ      CX, DI
+	JL        vector1070
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1068
+
+skip1069:
+count1072:
+	CMPQ DX, $+2
+	JLT  skip1073
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1075
+
+vector1074:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1075:
+	CMPQ      CX, DI
+	JL        vector1074
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1072
+
+skip1073:
+count1076:
+	CMPQ DX, $+1
+	JLT  skip1077
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1079
+
+vector1078:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1079:
+	CMPQ      CX, DI
+	JL        vector1078
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1076
+
+skip1077:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownStreamsInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1080:
+	CMPQ CX, $+1
+	JLT  skip1081
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1083
+
+vector1082:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1083:
+	CMPQ      SI, DI
+	JL        vector1082
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*8), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1080
+
+skip1081:
+	VZEROUPPER
+	RET
+
+// func argminAlongShortInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·argminAlongShortInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1084
+	MOVQ $+2, CX
+
+skip1084:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1085
+
+step1086:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat7fffffffffffffff<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    p_Cols+32(FP), R8
+
+count1087:
+	CMPQ        R8, $+2
+	JLT         skip1088
+	VMOVUPS     (DI), X3
+	VINSERTF128 $0x01, (R9), Y3, Y3
+	VMOVUPS     (DI)(AX*1), X4
+	VINSERTF128 $0x01, (R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y6
+	VPCMPGTQ    Y5, Y1, Y7
+	VBLENDVPS   Y7, Y5, Y1, Y1
+	VBLENDVPS   Y7, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	VPCMPGTQ    Y6, Y1, Y5
+	VBLENDVPS   Y5, Y6, Y1, Y1
+	VBLENDVPS   Y5, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1087
+
+skip1088:
+	TESTQ       R8, R8
+	JEQ         skip1089
+	VMOVUPS     -8(DI), X8
+	VINSERTF128 $0x01, -8(R9), Y8, Y8
+	VMOVUPS     -8(DI)(AX*1), X9
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y9, Y9
+	VUNPCKLPD   Y9, Y8, Y5
+	VUNPCKHPD   Y9, Y8, Y5
+	VPCMPGTQ    Y5, Y1, Y6
+	VBLENDVPS   Y6, Y5, Y1, Y1
+	VBLENDVPS   Y6, Y0, Y2, Y2
+	VPADDD      repeat0000000000000001<>+0(SB), Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1089:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X1, (R9)(DI*8)
+	MOVQ         p_Found+8(FP), R9
+	VMOVUPS      X2, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	VEXTRACTF128 $0x01, Y2, X0
+	MOVQ         p_Found+8(FP), DI
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1086
+
+skip1085:
+	VZEROUPPER
+	RET
+
+// func argminAlongInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminAlongInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1090
+
+step1091:
+	VMOVUPS (BX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS (SI), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (DI), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS (R8), Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test1093
+
+vector1092:
+	VMOVQ        R9, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R9*8), Y9
+	VPCMPGTQ     Y9, Y0, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R9*8), Y9
+	VPCMPGTQ     Y9, Y2, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R9*8), Y9
+	VPCMPGTQ     Y9, Y4, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R9*8), Y9
+	VPCMPGTQ     Y9, Y6, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	ADDQ         $0x04, R9
+
+test1093:
+	CMPQ         R9, R10
+	JL           vector1092
+	VMOVQ        R10, X8
+	VPBROADCASTQ X8, Y8
+	VMOVUPS      (BX)(R10*8), Y9
+	VPCMPGTQ     Y9, Y0, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      (SI)(R10*8), Y9
+	VPCMPGTQ     Y9, Y2, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      (DI)(R10*8), Y9
+	VPCMPGTQ     Y9, Y4, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R8)(R10*8), Y9
+	VPCMPGTQ     Y9, Y6, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	MOVQ         DX, R9
+	VMOVUPS      Y0, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VPCMPGTQ     Y9, Y8, Y10
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VPSHUFD      $0x4e, Y8, Y9
+	VPCMPGTQ     Y9, Y8, Y10
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VMOVAPS      Y8, Y8
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X8, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y8, Y0, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y8
+	VPADDD       Y1, Y8, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y2, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPCMPGTQ     Y1, Y0, Y8
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPCMPGTQ     Y1, Y0, Y8
+	VBLENDVPS    Y8, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y0, Y2, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y1
+	VPADDD       Y3, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y4, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y0, Y4, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y1
+	VPADDD       Y5, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	VMOVUPS      Y6, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         p_Dst+0(FP), R11
+	VMOVQ        X0, R10
+	LEAQ         (R11)(R9*8), R11
+	MOVQ         R10, (R11)
+	ADDQ         $0x08, R11
+	VPCMPEQQ     Y0, Y6, Y0
+	VXORPS       repeatffffffffffffffff<>+0(SB), Y0, Y0
+	VPMOVZXDQ    laneNumbers<>+0(SB), Y1
+	VPADDD       Y7, Y1, Y1
+	VORPS        Y0, Y1, Y0
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMINUD      Y1, Y0, Y0
+	VMOVD        X0, R10
+	MOVQ         p_Found+8(FP), R11
+	MOVQ         R10, (R11)(R9*8)
+	ADDQ         AX, R9
+	ADDQ         p_Stride+40(FP), BX
+	ADDQ         p_Stride+40(FP), SI
+	ADDQ         p_Stride+40(FP), DI
+	ADDQ         p_Stride+40(FP), R8
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JL           step1091
+
+skip1090:
+	VZEROUPPER
+	RET
+
+// func argminDownInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1094:
+	CMPQ         DX, $+4
+	JLT          skip1095
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	INCQ         SI
+	MOVQ         $+0, R8
+	MOVQ         p_Cols+32(FP), R9
+	SUBQ         $0x04, R9
+	JMP          test1097
+
+vector1096:
+	MOVQ      p_Dst+0(FP), R10
+	LEAQ      (R10)(R8*8), R10
+	LEAQ      (BX)(R8*8), R11
+	VMOVUPS   (R10), Y4
+	VMOVUPS   (R10)(DI*1), Y5
+	VMOVUPS   (R11), Y6
+	VPCMPGTQ  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R11)(AX*1), Y6
+	VPCMPGTQ  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y1, Y5, Y5
+	VMOVUPS   (R11)(AX*2), Y6
+	VPCMPGTQ  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   (R11)(CX*1), Y6
+	VPCMPGTQ  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y5
+	VMOVUPS   Y4, (R10)
+	VMOVUPS   Y5, (R10)(DI*1)
+	ADDQ      $0x04, R8
+
+test1097:
+	CMPQ      R8, R9
+	JL        vector1096
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(R9*8), R8
+	LEAQ      (BX)(R9*8), R9
+	VMOVUPS   (R8), Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VMOVUPS   (R9), Y6
+	VPCMPGTQ  Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y0, Y5, Y5
+	VMOVUPS   (R9)(AX*1), Y0
+	VPCMPGTQ  Y0, Y4, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y6, Y1, Y5, Y5
+	VMOVUPS   (R9)(AX*2), Y0
+	VPCMPGTQ  Y0, Y4, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y2, Y5, Y5
+	VMOVUPS   (R9)(CX*1), Y0
+	VPCMPGTQ  Y0, Y4, Y1
+	VBLENDVPS Y1, Y0, Y4, Y4
+	VBLENDVPS Y1, Y3, Y5, Y5
+	VMOVUPS   Y4, (R8)
+	VMOVUPS   Y5, (R8)(DI*1)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1094
+
+skip1095:
+count1098:
+	CMPQ         DX, $+3
+	JLT          skip1099
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1101
+
+vector1100:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y3
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVUPS   (R10), Y5
+	VPCMPGTQ  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R10)(AX*1), Y5
+	VPCMPGTQ  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y1, Y4, Y4
+	VMOVUPS   (R10)(AX*2), Y5
+	VPCMPGTQ  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y2, Y4, Y4
+	VMOVUPS   Y3, (R9)
+	VMOVUPS   Y4, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test1101:
+	CMPQ      CX, R8
+	JL        vector1100
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (CX)(DI*1), Y4
+	VMOVUPS   (R8), Y5
+	VPCMPGTQ  Y5, Y3, Y6
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTQ  Y0, Y3, Y5
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y4, Y4
+	VMOVUPS   (R8)(AX*2), Y0
+	VPCMPGTQ  Y0, Y3, Y1
+	VBLENDVPS Y1, Y0, Y3, Y3
+	VBLENDVPS Y1, Y2, Y4, Y4
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y4, (CX)(DI*1)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1098
+
+skip1099:
+count1102:
+	CMPQ         DX, $+2
+	JLT          skip1103
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1105
+
+vector1104:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y2
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVUPS   (R10), Y4
+	VPCMPGTQ  Y4, Y2, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R10)(AX*1), Y4
+	VPCMPGTQ  Y4, Y2, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VMOVUPS   Y2, (R9)
+	VMOVUPS   Y3, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test1105:
+	CMPQ      CX, R8
+	JL        vector1104
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y2
+	VMOVUPS   (CX)(DI*1), Y3
+	VMOVUPS   (R8), Y4
+	VPCMPGTQ  Y4, Y2, Y5
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VMOVUPS   (R8)(AX*1), Y0
+	VPCMPGTQ  Y0, Y2, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y4, Y1, Y3, Y3
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y3, (CX)(DI*1)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1102
+
+skip1103:
+count1106:
+	CMPQ         DX, $+1
+	JLT          skip1107
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         SI
+	MOVQ         $+0, CX
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1109
+
+vector1108:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(CX*8), R9
+	LEAQ      (BX)(CX*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(DI*1)
+	ADDQ      $0x04, CX
+
+test1109:
+	CMPQ      CX, R8
+	JL        vector1108
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (CX), Y1
+	VMOVUPS   (CX)(DI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, (CX)(DI*1)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1106
+
+skip1107:
+	VZEROUPPER
+	RET
+
+// func argminDownStreamsInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·argminDownStreamsInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1110:
+	CMPQ         CX, $+1
+	JLT          skip1111
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	INCQ         BX
+	MOVQ         $+0, DI
+	MOVQ         p_Cols+32(FP), R8
+	SUBQ         $0x04, R8
+	JMP          test1113
+
+vector1112:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (DX)(DI*8), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      p_DstGap+56(FP), R9
+	ADDQ      p_SrcGap+64(FP), R10
+	VMOVUPS   (R9), Y1
+	VMOVUPS   (R9)(SI*1), Y2
+	VMOVUPS   (R10), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (R9)
+	VMOVUPS   Y2, (R9)(SI*1)
+	ADDQ      $0x04, DI
+
+test1113:
+	CMPQ      DI, R8
+	JL        vector1112
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (DX)(R8*8), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	ADDQ      p_DstGap+56(FP), DI
+	ADDQ      p_SrcGap+64(FP), R8
+	VMOVUPS   (DI), Y1
+	VMOVUPS   (DI)(SI*1), Y2
+	VMOVUPS   (R8), Y3
+	VPCMPGTQ  Y3, Y1, Y4
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VMOVUPS   Y1, (DI)
+	VMOVUPS   Y2, (DI)(SI*1)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1110
+
+skip1111:
+	VZEROUPPER
+	RET
+
+// func maxAlongShortUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·maxAlongShortUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1114
+	MOVQ $+2, CX
+
+skip1114:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1115
+
+step1116:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count1117:
+	CMPQ        R8, $+2
+	JLT         skip1118
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VXORPS      repeat8000000000000000<>+0(SB), Y0, Y7
+	VXORPS      repeat8000000000000000<>+0(SB), Y5, Y8
+	VPCMPGTQ    Y8, Y7, Y7
+	VBLENDVPS   Y7, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VXORPS      repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS      repeat8000000000000000<>+0(SB), Y6, Y7
+	VPCMPGTQ    Y7, Y5, Y5
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1117
+
+skip1118:
+	TESTQ       R8, R8
+	JEQ         skip1119
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VXORPS      repeat8000000000000000<>+0(SB), Y0, Y6
+	VXORPS      repeat8000000000000000<>+0(SB), Y5, Y7
+	VPCMPGTQ    Y7, Y6, Y6
+	VBLENDVPS   Y6, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1119:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1116
+
+skip1115:
+	VZEROUPPER
+	RET
+
+DATA repeat0000000000000000<>+0(SB)/8, $0x0000000000000000
+DATA repeat0000000000000000<>+8(SB)/8, $0x0000000000000000
+DATA repeat0000000000000000<>+16(SB)/8, $0x0000000000000000
+DATA repeat0000000000000000<>+24(SB)/8, $0x0000000000000000
+GLOBL repeat0000000000000000<>(SB), RODATA|NOPTR, $32
+
+// func maxAlongUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1120
+
+step1121:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test1123
+
+vector1122:
+	VMOVUPS   (BX)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x04, R9
+
+test1123:
+	CMPQ       R9, R10
+	JL         vector1122
+	VMOVUPS    (BX)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y2, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y3, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y4
+	VPCMPGTQ   Y4, Y2, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y4
+	VPCMPGTQ   Y4, Y2, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y3
+	VPCMPGTQ   Y3, Y2, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y3
+	VPCMPGTQ   Y3, Y2, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1121
+
+skip1120:
+	VZEROUPPER
+	RET
+
+// func maxDownUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1124:
+	CMPQ DX, $+4
+	JLT  skip1125
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1127
+
+vector1126:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*8), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1127:
+	CMPQ      DI, R8
+	JL        vector1126
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1124
+
+skip1125:
+count1128:
+	CMPQ DX, $+3
+	JLT  skip1129
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1131
+
+vector1130:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1131:
+	CMPQ      CX, DI
+	JL        vector1130
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1128
+
+skip1129:
+count1132:
+	CMPQ DX, $+2
+	JLT  skip1133
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1135
+
+vector1134:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1135:
+	CMPQ      CX, DI
+	JL        vector1134
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1132
+
+skip1133:
+count1136:
+	CMPQ DX, $+1
+	JLT  skip1137
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1139
+
+vector1138:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1139:
+	CMPQ      CX, DI
+	JL        vector1138
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1136
+
+skip1137:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownStreamsUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1140:
+	CMPQ CX, $+1
+	JLT  skip1141
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1143
+
+vector1142:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1143:
+	CMPQ      SI, DI
+	JL        vector1142
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*8), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1140
+
+skip1141:
+	VZEROUPPER
+	RET
+
+// func minAlongShortUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·minAlongShortUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1144
+	MOVQ $+2, CX
+
+skip1144:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1145
+
+step1146:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS repeatffffffffffffffff<>+0(SB), Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count1147:
+	CMPQ        R8, $+2
+	JLT         skip1148
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VXORPS      repeat8000000000000000<>+0(SB), Y0, Y7
+	VXORPS      repeat8000000000000000<>+0(SB), Y5, Y8
+	VPCMPGTQ    Y7, Y8, Y7
+	VBLENDVPS   Y7, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VXORPS      repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS      repeat8000000000000000<>+0(SB), Y6, Y7
+	VPCMPGTQ    Y5, Y7, Y5
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1147
+
+skip1148:
+	TESTQ       R8, R8
+	JEQ         skip1149
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VXORPS      repeat8000000000000000<>+0(SB), Y0, Y6
+	VXORPS      repeat8000000000000000<>+0(SB), Y5, Y7
+	VPCMPGTQ    Y6, Y7, Y6
+	VBLENDVPS   Y6, Y0, Y5, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1149:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1146
+
+skip1145:
+	VZEROUPPER
+	RET
+
+// func minAlongUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1150
+
+step1151:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+4, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x04, R10
+	JMP     test1153
+
+vector1152:
+	VMOVUPS   (BX)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y5, Y6, Y5
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (SI)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y5, Y6, Y5
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   (DI)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y5, Y6, Y5
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   (R8)(R9*8), Y4
+	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y5
+	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ  Y5, Y6, Y5
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x04, R9
+
+test1153:
+	CMPQ       R9, R10
+	JL         vector1152
+	VMOVUPS    (BX)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y2, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*8), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y3, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y4
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y4
+	VPCMPGTQ   Y2, Y4, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y4
+	VPCMPGTQ   Y2, Y4, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y3
+	VPCMPGTQ   Y2, Y3, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y2
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y3
+	VPCMPGTQ   Y2, Y3, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1151
+
+skip1150:
+	VZEROUPPER
+	RET
+
+// func minDownUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1154:
+	CMPQ DX, $+4
+	JLT  skip1155
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1157
+
+vector1156:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*8), R10
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R10)(CX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1157:
+	CMPQ      DI, R8
+	JL        vector1156
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*8), R8
+	VMOVUPS   (DI), Y0
+	VMOVUPS   (R8), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R8)(CX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1154
+
+skip1155:
+count1158:
+	CMPQ DX, $+3
+	JLT  skip1159
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1161
+
+vector1160:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1161:
+	CMPQ      CX, DI
+	JL        vector1160
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*2), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1158
+
+skip1159:
+count1162:
+	CMPQ DX, $+2
+	JLT  skip1163
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1165
+
+vector1164:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (R9)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1165:
+	CMPQ      CX, DI
+	JL        vector1164
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   (DI)(AX*1), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1162
+
+skip1163:
+count1166:
+	CMPQ DX, $+1
+	JLT  skip1167
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1169
+
+vector1168:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1169:
+	CMPQ      CX, DI
+	JL        vector1168
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*8), DI
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1166
+
+skip1167:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsUint64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownStreamsUint64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1170:
+	CMPQ CX, $+1
+	JLT  skip1171
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1173
+
+vector1172:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*8), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R9), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1173:
+	CMPQ      SI, DI
+	JL        vector1172
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*8), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VMOVUPS   (DI), Y1
+	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
+	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1170
+
+skip1171:
+	VZEROUPPER
+	RET
+
+// func maxAlongUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1174
+
+step1175:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+32, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x20, R10
+	JMP     test1177
+
+vector1176:
+	VMOVUPS (BX)(R9*1), Y4
+	VPMAXUB Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R9*1), Y4
+	VPMAXUB Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R9*1), Y4
+	VPMAXUB Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R9*1), Y4
+	VPMAXUB Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	ADDQ    $0x20, R9
+
+test1177:
+	CMPQ       R9, R10
+	JL         vector1176
+	VMOVUPS    (BX)(R10*1), Y4
+	VPMAXUB    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*1), Y4
+	VPMAXUB    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*1), Y4
+	VPMAXUB    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*1), Y4
+	VPMAXUB    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPMAXUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPMAXUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VPMAXUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y4
+	VPMAXUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y4
+	VPMAXUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y1
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1175
+
+skip1174:
+	VZEROUPPER
+	RET
+
+// func maxDownUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1178:
+	CMPQ DX, $+4
+	JLT  skip1179
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x20, R8
+	JMP  test1181
+
+vector1180:
+	MOVQ    p_Dst+0(FP), R9
+	LEAQ    (R9)(DI*1), R9
+	LEAQ    (BX)(DI*1), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*2), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(CX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $0x20, DI
+
+test1181:
+	CMPQ    DI, R8
+	JL      vector1180
+	MOVQ    p_Dst+0(FP), DI
+	LEAQ    (DI)(R8*1), DI
+	LEAQ    (BX)(R8*1), R8
+	VMOVUPS (DI), Y0
+	VMOVUPS (R8), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*2), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(CX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (DI)
+	LEAQ    (BX)(CX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+4, DX
+	JMP     count1178
+
+skip1179:
+count1182:
+	CMPQ DX, $+3
+	JLT  skip1183
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1185
+
+vector1184:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*1), R8
+	LEAQ    (BX)(CX*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*2), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, CX
+
+test1185:
+	CMPQ    CX, DI
+	JL      vector1184
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*1), CX
+	LEAQ    (BX)(DI*1), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*2), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*2), BX
+	ADDQ    AX, BX
+	SUBQ    $+3, DX
+	JMP     count1182
+
+skip1183:
+count1186:
+	CMPQ DX, $+2
+	JLT  skip1187
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1189
+
+vector1188:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*1), R8
+	LEAQ    (BX)(CX*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, CX
+
+test1189:
+	CMPQ    CX, DI
+	JL      vector1188
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*1), CX
+	LEAQ    (BX)(DI*1), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+2, DX
+	JMP     count1186
+
+skip1187:
+count1190:
+	CMPQ DX, $+1
+	JLT  skip1191
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1193
+
+vector1192:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*1), R8
+	LEAQ    (BX)(CX*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, CX
+
+test1193:
+	CMPQ    CX, DI
+	JL      vector1192
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*1), CX
+	LEAQ    (BX)(DI*1), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX), BX
+	ADDQ    AX, BX
+	SUBQ    $+1, DX
+	JMP     count1190
+
+skip1191:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownStreamsUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1194:
+	CMPQ CX, $+1
+	JLT  skip1195
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1197
+
+vector1196:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(SI*1), R8
+	LEAQ    (DX)(SI*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, SI
+
+test1197:
+	CMPQ    SI, DI
+	JL      vector1196
+	MOVQ    p_Dst+0(FP), SI
+	LEAQ    (SI)(DI*1), SI
+	LEAQ    (DX)(DI*1), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	LEAQ    (DX), DX
+	ADDQ    AX, DX
+	SUBQ    $+1, CX
+	JMP     count1194
+
+skip1195:
+	VZEROUPPER
+	RET
+
+// func minAlongUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1198
+
+step1199:
+	VMOVUPS (BX), Y0
+	VMOVUPS (SI), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (R8), Y3
+	MOVQ    $+32, R9
+	MOVQ    p_Cols+32(FP), R10
+	SUBQ    $0x20, R10
+	JMP     test1201
+
+vector1200:
+	VMOVUPS (BX)(R9*1), Y4
+	VPMINUB Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R9*1), Y4
+	VPMINUB Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R9*1), Y4
+	VPMINUB Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R9*1), Y4
+	VPMINUB Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	ADDQ    $0x20, R9
+
+test1201:
+	CMPQ       R9, R10
+	JL         vector1200
+	VMOVUPS    (BX)(R10*1), Y4
+	VPMINUB    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (SI)(R10*1), Y4
+	VPMINUB    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (DI)(R10*1), Y4
+	VPMINUB    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R8)(R10*1), Y4
+	VPMINUB    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPMINUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPMINUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VPMINUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y4
+	VPMINUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y4
+	VPMINUB    Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSRLD     $0x08, Y0, Y1
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*1), R11
+	MOVB       R10, (R11)
+	ADDQ       $0x01, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1199
+
+skip1198:
+	VZEROUPPER
+	RET
+
+// func minDownUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1202:
+	CMPQ DX, $+4
+	JLT  skip1203
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x20, R8
+	JMP  test1205
+
+vector1204:
+	MOVQ    p_Dst+0(FP), R9
+	LEAQ    (R9)(DI*1), R9
+	LEAQ    (BX)(DI*1), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*2), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(CX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $0x20, DI
+
+test1205:
+	CMPQ    DI, R8
+	JL      vector1204
+	MOVQ    p_Dst+0(FP), DI
+	LEAQ    (DI)(R8*1), DI
+	LEAQ    (BX)(R8*1), R8
+	VMOVUPS (DI), Y0
+	VMOVUPS (R8), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*2), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(CX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (DI)
+	LEAQ    (BX)(CX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+4, DX
+	JMP     count1202
+
+skip1203:
+count1206:
+	CMPQ DX, $+3
+	JLT  skip1207
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1209
+
+vector1208:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*1), R8
+	LEAQ    (BX)(CX*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*2), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, CX
+
+test1209:
+	CMPQ    CX, DI
+	JL      vector1208
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*1), CX
+	LEAQ    (BX)(DI*1), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*2), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*2), BX
+	ADDQ    AX, BX
+	SUBQ    $+3, DX
+	JMP     count1206
+
+skip1207:
+count1210:
+	CMPQ DX, $+2
+	JLT  skip1211
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1213
+
+vector1212:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*1), R8
+	LEAQ    (BX)(CX*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, CX
+
+test1213:
+	CMPQ    CX, DI
+	JL      vector1212
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*1), CX
+	LEAQ    (BX)(DI*1), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+2, DX
+	JMP     count1210
+
+skip1211:
+count1214:
+	CMPQ DX, $+1
+	JLT  skip1215
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1217
+
+vector1216:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*1), R8
+	LEAQ    (BX)(CX*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, CX
+
+test1217:
+	CMPQ    CX, DI
+	JL      vector1216
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*1), CX
+	LEAQ    (BX)(DI*1), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX), BX
+	ADDQ    AX, BX
+	SUBQ    $+1, DX
+	JMP     count1214
+
+skip1215:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownStreamsUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1218:
+	CMPQ CX, $+1
+	JLT  skip1219
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x20, DI
+	JMP  test1221
+
+vector1220:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(SI*1), R8
+	LEAQ    (DX)(SI*1), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x20, SI
+
+test1221:
+	CMPQ    SI, DI
+	JL      vector1220
+	MOVQ    p_Dst+0(FP), SI
+	LEAQ    (SI)(DI*1), SI
+	LEAQ    (DX)(DI*1), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	LEAQ    (DX), DX
+	ADDQ    AX, DX
+	SUBQ    $+1, CX
+	JMP     count1218
+
+skip1219:
+	VZEROUPPER
+	RET
+
+// func sumAlongShortFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·sumAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip1222
+	MOVQ $+4, DX
+
+skip1222:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip1223
+
+step1224:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y5, Y5, Y5
+	MOVQ    p_Cols+32(FP), R9
+
+count1225:
+	CMPQ         R9, $+4
+	JLT          skip1226
+	VMOVUPS      (R8), X1
+	VINSERTF128  $0x01, (R10), Y1, Y1
+	VMOVUPS      (R8)(AX*1), X2
+	VINSERTF128  $0x01, (R10)(AX*1), Y2, Y2
+	VUNPCKLPS    Y2, Y1, Y6
+	VUNPCKHPS    Y2, Y1, Y7
+	VMOVUPS      (R8)(AX*2), X3
+	VINSERTF128  $0x01, (R10)(AX*2), Y3, Y3
+	VMOVUPS      (R8)(CX*1), X4
+	VINSERTF128  $0x01, (R10)(CX*1), Y4, Y4
+	VUNPCKLPS    Y4, Y3, Y8
+	VUNPCKHPS    Y4, Y3, Y9
+	VUNPCKLPD    Y8, Y6, Y10
+	VUNPCKHPD    Y8, Y6, Y6
+	VUNPCKLPD    Y9, Y7, Y8
+	VUNPCKHPD    Y9, Y7, Y7
+	VCVTPS2PD    X10, Y9
+	VADDPD       Y0, Y9, Y9
+	VMOVAPS      Y9, Y0
+	VEXTRACTF128 $0x01, Y10, X1
+	VCVTPS2PD    X1, Y9
+	VADDPD       Y5, Y9, Y9
+	VMOVAPS      Y9, Y5
+	VCVTPS2PD    X6, Y9
+	VADDPD       Y0, Y9, Y9
+	VMOVAPS      Y9, Y0
+	VEXTRACTF128 $0x01, Y6, X1
+	VCVTPS2PD    X1, Y6
+	VADDPD       Y5, Y6, Y6
+	VMOVAPS      Y6, Y5
+	VCVTPS2PD    X8, Y6
+	VADDPD       Y0, Y6, Y6
+	VMOVAPS      Y6, Y0
+	VEXTRACTF128 $0x01, Y8, X1
+	VCVTPS2PD    X1, Y6
+	VADDPD       Y5, Y6, Y6
+	VMOVAPS      Y6, Y5
+	VCVTPS2PD    X7, Y6
+	VADDPD       Y0, Y6, Y6
+	VMOVAPS      Y6, Y0
+	VEXTRACTF128 $0x01, Y7, X1
+	VCVTPS2PD    X1, Y6
+	VADDPD       Y5, Y6, Y6
+	VMOVAPS      Y6, Y5
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R10
+	SUBQ         $+4, R9
+	JMP          count1225
+
+skip1226:
+count1227:
+	CMPQ         R9, $+2
+	JLT          skip1228
+	VPBROADCASTQ (R8), Y6
+	VPBROADCASTQ (R8)(AX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ (R10), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(AX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VPBROADCASTQ (R8)(AX*2), Y7
+	VPBROADCASTQ (R8)(CX*1), Y8
+	VBLENDPD     $0x02, Y8, Y7, Y7
+	VPBROADCASTQ (R10)(AX*2), Y8
+	VBLENDPD     $0x04, Y8, Y7, Y7
+	VPBROADCASTQ (R10)(CX*1), Y8
+	VBLENDPD     $0x08, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y6, Y8
+	VSHUFPS      $0xdd, Y7, Y6, Y6
+	VCVTPS2PD    X8, Y7
+	VADDPD       Y0, Y7, Y7
+	VMOVAPS      Y7, Y0
+	VEXTRACTF128 $0x01, Y8, X1
+	VCVTPS2PD    X1, Y7
+	VADDPD       Y5, Y7, Y7
+	VMOVAPS      Y7, Y5
+	VCVTPS2PD    X6, Y7
+	VADDPD       Y0, Y7, Y7
+	VMOVAPS      Y7, Y0
+	VEXTRACTF128 $0x01, Y6, X1
+	VCVTPS2PD    X1, Y6
+	VADDPD       Y5, Y6, Y6
+	VMOVAPS      Y6, Y5
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count1227
+
+skip1228:
+	TESTQ        R9, R9
+	JEQ          skip1229
+	VPBROADCASTQ -4(R8), Y6
+	VPBROADCASTQ -4(R8)(AX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VPBROADCASTQ -4(R8)(AX*2), Y7
+	VPBROADCASTQ -4(R8)(CX*1), Y8
+	VBLENDPD     $0x02, Y8, Y7, Y7
+	VPBROADCASTQ -4(R10)(AX*2), Y8
+	VBLENDPD     $0x04, Y8, Y7, Y7
+	VPBROADCASTQ -4(R10)(CX*1), Y8
+	VBLENDPD     $0x08, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y6, Y8
+	VSHUFPS      $0xdd, Y7, Y6, Y6
+	VCVTPS2PD    X6, Y7
+	VADDPD       Y0, Y7, Y7
+	VMOVAPS      Y7, Y0
+	VEXTRACTF128 $0x01, Y6, X1
+	VCVTPS2PD    X1, Y6
+	VADDPD       Y5, Y6, Y6
+	VMOVAPS      Y6, Y5
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip1229:
+	MOVQ    DI, R8
+	MOVQ    R8, R9
+	ADDQ    BX, R9
+	MOVQ    p_Dst+0(FP), R10
+	VMOVUPS Y0, (R10)(R8*8)
+	MOVQ    p_Dst+0(FP), R8
+	VMOVUPS Y5, (R8)(R9*8)
+	ADDQ    $+4, DI
+	CMPQ    DI, DX
+	JL      step1224
+
+skip1223:
+	VZEROUPPER
+	RET
+
+// func sumAlongFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1230
+
+step1231:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-8, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1232
+
+step1233:
+	VCVTPS2PD (BX)(R10*4), Y8
+	VADDPD    Y0, Y8, Y8
+	VMOVAPS   Y8, Y0
+	VCVTPS2PD 16(BX)(R10*4), Y8
+	VADDPD    Y1, Y8, Y8
+	VMOVAPS   Y8, Y1
+	VCVTPS2PD (SI)(R10*4), Y8
+	VADDPD    Y2, Y8, Y8
+	VMOVAPS   Y8, Y2
+	VCVTPS2PD 16(SI)(R10*4), Y8
+	VADDPD    Y3, Y8, Y8
+	VMOVAPS   Y8, Y3
+	VCVTPS2PD (DI)(R10*4), Y8
+	VADDPD    Y4, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VCVTPS2PD 16(DI)(R10*4), Y8
+	VADDPD    Y5, Y8, Y8
+	VMOVAPS   Y8, Y5
+	VCVTPS2PD (R8)(R10*4), Y8
+	VADDPD    Y6, Y8, Y8
+	VMOVAPS   Y8, Y6
+	VCVTPS2PD 16(R8)(R10*4), Y8
+	VADDPD    Y7, Y8, Y8
+	VMOVAPS   Y8, Y7
+	ADDQ      $+8, R10
+	CMPQ      R10, R9
+	JL        step1233
+
+skip1232:
+	MOVQ      p_Cols+32(FP), R9
+	ANDQ      $0x07, R9
+	JEQ       skip1234
+	MOVQ      p_Cols+32(FP), R11
+	LEAQ      zerosThenOnes<>+0(SB), R10
+	LEAQ      (R10)(R9*8), R10
+	SUBQ      $0x08, R11
+	VCVTPS2PD (BX)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y0, Y8, Y8
+	VMOVAPS   Y8, Y0
+	VCVTPS2PD 16(BX)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y1, Y8, Y8
+	VMOVAPS   Y8, Y1
+	VCVTPS2PD (SI)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y2, Y8, Y8
+	VMOVAPS   Y8, Y2
+	VCVTPS2PD 16(SI)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y3, Y8, Y8
+	VMOVAPS   Y8, Y3
+	VCVTPS2PD (DI)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y4, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VCVTPS2PD 16(DI)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y5, Y8, Y8
+	VMOVAPS   Y8, Y5
+	VCVTPS2PD (R8)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y6, Y8, Y8
+	VMOVAPS   Y8, Y6
+	VCVTPS2PD 16(R8)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y7, Y8, Y8
+	VMOVAPS   Y8, Y7
+
+skip1234:
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y6, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1231
+
+skip1230:
+	VZEROUPPER
+	RET
+
+DATA zerosThenOnes<>+0(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+8(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+16(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+24(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+32(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+40(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+48(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+56(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+64(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+72(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+80(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+88(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+96(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+104(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+112(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+120(SB)/8, $0xffffffffffffffff
+GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $128
+
+// func sumDownFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·sumDownFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1235:
+	CMPQ DX, $+4
+	JLT  skip1236
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1238
+
+vector1237:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*4), R10
+	VMOVUPS   (R9), Y0
+	VCVTPS2PD (R10), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R10)(AX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R10)(AX*2), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R10)(CX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1238:
+	CMPQ      DI, R8
+	JL        vector1237
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (DI), Y0
+	VCVTPS2PD (R8), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R8)(AX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R8)(AX*2), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R8)(CX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1235
+
+skip1236:
+count1239:
+	CMPQ DX, $+3
+	JLT  skip1240
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1242
+
+vector1241:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R9)(AX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R9)(AX*2), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1242:
+	CMPQ      CX, DI
+	JL        vector1241
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (DI)(AX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (DI)(AX*2), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1239
+
+skip1240:
+count1243:
+	CMPQ DX, $+2
+	JLT  skip1244
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1246
+
+vector1245:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (R9)(AX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1246:
+	CMPQ      CX, DI
+	JL        vector1245
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPS2PD (DI)(AX*1), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1243
+
+skip1244:
+count1247:
+	CMPQ DX, $+1
+	JLT  skip1248
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1250
+
+vector1249:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1250:
+	CMPQ      CX, DI
+	JL        vector1249
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1247
+
+skip1248:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·sumDownStreamsFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1251:
+	CMPQ CX, $+1
+	JLT  skip1252
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1254
+
+vector1253:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*4), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPS2PD (R9), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1254:
+	CMPQ      SI, DI
+	JL        vector1253
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*4), DI
+	VMOVUPS   (SI), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPS2PD (DI), Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1251
+
+skip1252:
+	VZEROUPPER
+	RET
+
+// func sumAlongShortFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, CMOV
+TEXT ·sumAlongShortFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1255
+	MOVQ $+2, CX
+
+skip1255:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1256
+
+step1257:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y0, Y0, Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count1258:
+	CMPQ        R8, $+2
+	JLT         skip1259
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VADDPD      Y0, Y5, Y5
+	VMOVAPS     Y5, Y0
+	VADDPD      Y0, Y6, Y6
+	VMOVAPS     Y6, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1258
+
+skip1259:
+	TESTQ       R8, R8
+	JEQ         skip1260
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VADDPD      Y0, Y5, Y5
+	VMOVAPS     Y5, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1260:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1257
+
+skip1256:
+	VZEROUPPER
+	RET
+
+// func sumAlongFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1261
+
+step1262:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-8, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1263
+
+step1264:
+	VMOVUPS (BX)(R10*8), Y8
+	VADDPD  Y0, Y8, Y8
+	VMOVAPS Y8, Y0
+	VMOVUPS 32(BX)(R10*8), Y8
+	VADDPD  Y1, Y8, Y8
+	VMOVAPS Y8, Y1
+	VMOVUPS (SI)(R10*8), Y8
+	VADDPD  Y2, Y8, Y8
+	VMOVAPS Y8, Y2
+	VMOVUPS 32(SI)(R10*8), Y8
+	VADDPD  Y3, Y8, Y8
+	VMOVAPS Y8, Y3
+	VMOVUPS (DI)(R10*8), Y8
+	VADDPD  Y4, Y8, Y8
+	VMOVAPS Y8, Y4
+	VMOVUPS 32(DI)(R10*8), Y8
+	VADDPD  Y5, Y8, Y8
+	VMOVAPS Y8, Y5
+	VMOVUPS (R8)(R10*8), Y8
+	VADDPD  Y6, Y8, Y8
+	VMOVAPS Y8, Y6
+	VMOVUPS 32(R8)(R10*8), Y8
+	VADDPD  Y7, Y8, Y8
+	VMOVAPS Y8, Y7
+	ADDQ    $+8, R10
+	CMPQ    R10, R9
+	JL      step1264
+
+skip1263:
+	MOVQ    p_Cols+32(FP), R9
+	ANDQ    $0x07, R9
+	JEQ     skip1265
+	MOVQ    p_Cols+32(FP), R11
+	LEAQ    zerosThenOnes<>+0(SB), R10
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    $0x08, R11
+	VMOVUPS (BX)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VADDPD  Y0, Y8, Y8
+	VMOVAPS Y8, Y0
+	VMOVUPS 32(BX)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VADDPD  Y1, Y8, Y8
+	VMOVAPS Y8, Y1
+	VMOVUPS (SI)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VADDPD  Y2, Y8, Y8
+	VMOVAPS Y8, Y2
+	VMOVUPS 32(SI)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VADDPD  Y3, Y8, Y8
+	VMOVAPS Y8, Y3
+	VMOVUPS (DI)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VADDPD  Y4, Y8, Y8
+	VMOVAPS Y8, Y4
+	VMOVUPS 32(DI)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VADDPD  Y5, Y8, Y8
+	VMOVAPS Y8, Y5
+	VMOVUPS (R8)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VADDPD  Y6, Y8, Y8
+	VMOVAPS Y8, Y6
+	VMOVUPS 32(R8)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VADDPD  Y7, Y8, Y8
+	VMOVAPS Y8, Y7
+
+skip1265:
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y6, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1262
+
+skip1261:
+	VZEROUPPER
+	RET
+
+// func sumDownFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·sumDownFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1266:
+	CMPQ DX, $+4
+	JLT  skip1267
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1269
+
+vector1268:
+	MOVQ    p_Dst+0(FP), R9
+	LEAQ    (R9)(DI*8), R9
+	LEAQ    (BX)(DI*8), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R10)(AX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R10)(AX*2), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R10)(CX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $0x04, DI
+
+test1269:
+	CMPQ    DI, R8
+	JL      vector1268
+	MOVQ    p_Dst+0(FP), DI
+	LEAQ    (DI)(R8*8), DI
+	LEAQ    (BX)(R8*8), R8
+	VMOVUPS (DI), Y0
+	VMOVUPS (R8), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R8)(AX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R8)(AX*2), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R8)(CX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (DI)
+	LEAQ    (BX)(CX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+4, DX
+	JMP     count1266
+
+skip1267:
+count1270:
+	CMPQ DX, $+3
+	JLT  skip1271
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1273
+
+vector1272:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*8), R8
+	LEAQ    (BX)(CX*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R9)(AX*2), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, CX
+
+test1273:
+	CMPQ    CX, DI
+	JL      vector1272
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*8), CX
+	LEAQ    (BX)(DI*8), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (DI)(AX*2), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*2), BX
+	ADDQ    AX, BX
+	SUBQ    $+3, DX
+	JMP     count1270
+
+skip1271:
+count1274:
+	CMPQ DX, $+2
+	JLT  skip1275
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1277
+
+vector1276:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*8), R8
+	LEAQ    (BX)(CX*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, CX
+
+test1277:
+	CMPQ    CX, DI
+	JL      vector1276
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*8), CX
+	LEAQ    (BX)(DI*8), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+2, DX
+	JMP     count1274
+
+skip1275:
+count1278:
+	CMPQ DX, $+1
+	JLT  skip1279
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1281
+
+vector1280:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*8), R8
+	LEAQ    (BX)(CX*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, CX
+
+test1281:
+	CMPQ    CX, DI
+	JL      vector1280
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*8), CX
+	LEAQ    (BX)(DI*8), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX), BX
+	ADDQ    AX, BX
+	SUBQ    $+1, DX
+	JMP     count1278
+
+skip1279:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsFloat64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·sumDownStreamsFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1282:
+	CMPQ CX, $+1
+	JLT  skip1283
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1285
+
+vector1284:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(SI*8), R8
+	LEAQ    (DX)(SI*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, SI
+
+test1285:
+	CMPQ    SI, DI
+	JL      vector1284
+	MOVQ    p_Dst+0(FP), SI
+	LEAQ    (SI)(DI*8), SI
+	LEAQ    (DX)(DI*8), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVAPS Y1, Y0
+	VMOVUPS Y0, (SI)
+	LEAQ    (DX), DX
+	ADDQ    AX, DX
+	SUBQ    $+1, CX
+	JMP     count1282
+
+skip1283:
+	VZEROUPPER
+	RET
+
+// func sumAlongShortInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·sumAlongShortInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Rows+24(FP), BX
+	INCQ DX
+	SHRQ $0x01, DX
+	CMPQ DX, $0x04
+	JGE  skip1286
+	MOVQ $+4, DX
+
+skip1286:
+	SUBQ  DX, BX
+	MOVQ  DX, SI
+	SUBQ  $+4, SI
+	MOVQ  $+0, DI
+	TESTQ DX, DX
+	JLE   skip1287
+
+step1288:
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	MOVQ    DI, R8
+	MOVQ    BX, R9
+	IMULQ   AX, R8
+	ADDQ    p_Src+16(FP), R8
+	IMULQ   AX, R9
+	MOVQ    R8, R10
+	ADDQ    R9, R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y5, Y5, Y5
+	MOVQ    p_Cols+32(FP), R9
+
+count1289:
+	CMPQ         R9, $+4
+	JLT          skip1290
+	VMOVUPS      (R8), X1
+	VINSERTF128  $0x01, (R10), Y1, Y1
+	VMOVUPS      (R8)(AX*1), X2
+	VINSERTF128  $0x01, (R10)(AX*1), Y2, Y2
+	VUNPCKLPS    Y2, Y1, Y6
+	VUNPCKHPS    Y2, Y1, Y7
+	VMOVUPS      (R8)(AX*2), X3
+	VINSERTF128  $0x01, (R10)(AX*2), Y3, Y3
+	VMOVUPS      (R8)(CX*1), X4
+	VINSERTF128  $0x01, (R10)(CX*1), Y4, Y4
+	VUNPCKLPS    Y4, Y3, Y8
+	VUNPCKHPS    Y4, Y3, Y9
+	VUNPCKLPD    Y8, Y6, Y10
+	VUNPCKHPD    Y8, Y6, Y6
+	VUNPCKLPD    Y9, Y7, Y8
+	VUNPCKHPD    Y9, Y7, Y7
+	VPMOVSXDQ    X10, Y9
+	VPADDQ       Y9, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y10, X1
+	VPMOVSXDQ    X1, Y9
+	VPADDQ       Y9, Y5, Y5
+	VMOVAPS      Y5, Y5
+	VPMOVSXDQ    X6, Y9
+	VPADDQ       Y9, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y6, X1
+	VPMOVSXDQ    X1, Y6
+	VPADDQ       Y6, Y5, Y5
+	VMOVAPS      Y5, Y5
+	VPMOVSXDQ    X8, Y6
+	VPADDQ       Y6, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y8, X1
+	VPMOVSXDQ    X1, Y6
+	VPADDQ       Y6, Y5, Y5
+	VMOVAPS      Y5, Y5
+	VPMOVSXDQ    X7, Y6
+	VPADDQ       Y6, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y7, X1
+	VPMOVSXDQ    X1, Y6
+	VPADDQ       Y6, Y5, Y5
+	VMOVAPS      Y5, Y5
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R10
+	SUBQ         $+4, R9
+	JMP          count1289
+
+skip1290:
+count1291:
+	CMPQ         R9, $+2
+	JLT          skip1292
+	VPBROADCASTQ (R8), Y6
+	VPBROADCASTQ (R8)(AX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ (R10), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ (R10)(AX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VPBROADCASTQ (R8)(AX*2), Y7
+	VPBROADCASTQ (R8)(CX*1), Y8
+	VBLENDPD     $0x02, Y8, Y7, Y7
+	VPBROADCASTQ (R10)(AX*2), Y8
+	VBLENDPD     $0x04, Y8, Y7, Y7
+	VPBROADCASTQ (R10)(CX*1), Y8
+	VBLENDPD     $0x08, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y6, Y8
+	VSHUFPS      $0xdd, Y7, Y6, Y6
+	VPMOVSXDQ    X8, Y7
+	VPADDQ       Y7, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y8, X1
+	VPMOVSXDQ    X1, Y7
+	VPADDQ       Y7, Y5, Y5
+	VMOVAPS      Y5, Y5
+	VPMOVSXDQ    X6, Y7
+	VPADDQ       Y7, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y6, X1
+	VPMOVSXDQ    X1, Y6
+	VPADDQ       Y6, Y5, Y5
+	VMOVAPS      Y5, Y5
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R10
+	SUBQ         $+2, R9
+	JMP          count1291
+
+skip1292:
+	TESTQ        R9, R9
+	JEQ          skip1293
+	VPBROADCASTQ -4(R8), Y6
+	VPBROADCASTQ -4(R8)(AX*1), Y7
+	VBLENDPD     $0x02, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10), Y7
+	VBLENDPD     $0x04, Y7, Y6, Y6
+	VPBROADCASTQ -4(R10)(AX*1), Y7
+	VBLENDPD     $0x08, Y7, Y6, Y6
+	VPBROADCASTQ -4(R8)(AX*2), Y7
+	VPBROADCASTQ -4(R8)(CX*1), Y8
+	VBLENDPD     $0x02, Y8, Y7, Y7
+	VPBROADCASTQ -4(R10)(AX*2), Y8
+	VBLENDPD     $0x04, Y8, Y7, Y7
+	VPBROADCASTQ -4(R10)(CX*1), Y8
+	VBLENDPD     $0x08, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y6, Y8
+	VSHUFPS      $0xdd, Y7, Y6, Y6
+	VPMOVSXDQ    X6, Y7
+	VPADDQ       Y7, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VEXTRACTF128 $0x01, Y6, X1
+	VPMOVSXDQ    X1, Y6
+	VPADDQ       Y6, Y5, Y5
+	VMOVAPS      Y5, Y5
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R10
+
+skip1293:
+	MOVQ    DI, R8
+	MOVQ    R8, R9
+	ADDQ    BX, R9
+	MOVQ    p_Dst+0(FP), R10
+	VMOVUPS Y0, (R10)(R8*8)
+	MOVQ    p_Dst+0(FP), R8
+	VMOVUPS Y5, (R8)(R9*8)
+	ADDQ    $+4, DI
+	CMPQ    DI, DX
+	JL      step1288
+
+skip1287:
+	VZEROUPPER
+	RET
+
+// func sumAlongInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1294
+
+step1295:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-8, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1296
+
+step1297:
+	VPMOVSXDQ (BX)(R10*4), Y8
+	VPADDQ    Y8, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ 16(BX)(R10*4), Y8
+	VPADDQ    Y8, Y1, Y1
+	VMOVAPS   Y1, Y1
+	VPMOVSXDQ (SI)(R10*4), Y8
+	VPADDQ    Y8, Y2, Y2
+	VMOVAPS   Y2, Y2
+	VPMOVSXDQ 16(SI)(R10*4), Y8
+	VPADDQ    Y8, Y3, Y3
+	VMOVAPS   Y3, Y3
+	VPMOVSXDQ (DI)(R10*4), Y8
+	VPADDQ    Y8, Y4, Y4
+	VMOVAPS   Y4, Y4
+	VPMOVSXDQ 16(DI)(R10*4), Y8
+	VPADDQ    Y8, Y5, Y5
+	VMOVAPS   Y5, Y5
+	VPMOVSXDQ (R8)(R10*4), Y8
+	VPADDQ    Y8, Y6, Y6
+	VMOVAPS   Y6, Y6
+	VPMOVSXDQ 16(R8)(R10*4), Y8
+	VPADDQ    Y8, Y7, Y7
+	VMOVAPS   Y7, Y7
+	ADDQ      $+8, R10
+	CMPQ      R10, R9
+	JL        step1297
+
+skip1296:
+	MOVQ      p_Cols+32(FP), R9
+	ANDQ      $0x07, R9
+	JEQ       skip1298
+	MOVQ      p_Cols+32(FP), R11
+	LEAQ      zerosThenOnes<>+0(SB), R10
+	LEAQ      (R10)(R9*8), R10
+	SUBQ      $0x08, R11
+	VPMOVSXDQ (BX)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VPADDQ    Y8, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ 16(BX)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VPADDQ    Y8, Y1, Y1
+	VMOVAPS   Y1, Y1
+	VPMOVSXDQ (SI)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VPADDQ    Y8, Y2, Y2
+	VMOVAPS   Y2, Y2
+	VPMOVSXDQ 16(SI)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VPADDQ    Y8, Y3, Y3
+	VMOVAPS   Y3, Y3
+	VPMOVSXDQ (DI)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VPADDQ    Y8, Y4, Y4
+	VMOVAPS   Y4, Y4
+	VPMOVSXDQ 16(DI)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VPADDQ    Y8, Y5, Y5
+	VMOVAPS   Y5, Y5
+	VPMOVSXDQ (R8)(R11*4), Y8
+	VANDPS    (R10), Y8, Y8
+	VPADDQ    Y8, Y6, Y6
+	VMOVAPS   Y6, Y6
+	VPMOVSXDQ 16(R8)(R11*4), Y8
+	VANDPS    32(R10), Y8, Y8
+	VPADDQ    Y8, Y7, Y7
+	VMOVAPS   Y7, Y7
+
+skip1298:
+	VPADDQ     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPADDQ     Y3, Y2, Y1
+	VMOVAPS    Y1, Y2
+	VPADDQ     Y5, Y4, Y1
+	VMOVAPS    Y1, Y4
+	VPADDQ     Y7, Y6, Y1
+	VMOVAPS    Y1, Y6
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y6, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1295
+
+skip1294:
+	VZEROUPPER
+	RET
+
+// func sumDownInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1299:
+	CMPQ DX, $+4
+	JLT  skip1300
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1302
+
+vector1301:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*4), R10
+	VMOVUPS   (R9), Y0
+	VPMOVSXDQ (R10), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R10)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R10)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R10)(CX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1302:
+	CMPQ      DI, R8
+	JL        vector1301
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*4), R8
+	VMOVUPS   (DI), Y0
+	VPMOVSXDQ (R8), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R8)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R8)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R8)(CX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1299
+
+skip1300:
+count1303:
+	CMPQ DX, $+3
+	JLT  skip1304
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1306
+
+vector1305:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R9)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R9)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1306:
+	CMPQ      CX, DI
+	JL        vector1305
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (DI)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (DI)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1303
+
+skip1304:
+count1307:
+	CMPQ DX, $+2
+	JLT  skip1308
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1310
+
+vector1309:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (R9)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1310:
+	CMPQ      CX, DI
+	JL        vector1309
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVSXDQ (DI)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1307
+
+skip1308:
+count1311:
+	CMPQ DX, $+1
+	JLT  skip1312
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1314
+
+vector1313:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*4), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1314:
+	CMPQ      CX, DI
+	JL        vector1313
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*4), DI
+	VMOVUPS   (CX), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1311
+
+skip1312:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsInt32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownStreamsInt32AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1315:
+	CMPQ CX, $+1
+	JLT  skip1316
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1318
+
+vector1317:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*4), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVSXDQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1318:
+	CMPQ      SI, DI
+	JL        vector1317
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*4), DI
+	VMOVUPS   (SI), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVSXDQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1315
+
+skip1316:
+	VZEROUPPER
+	RET
+
+// func sumAlongShortInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, CMOV
+TEXT ·sumAlongShortInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Rows+24(FP), DX
+	INCQ CX
+	SHRQ $0x01, CX
+	CMPQ CX, $0x02
+	JGE  skip1319
+	MOVQ $+2, CX
+
+skip1319:
+	SUBQ  CX, DX
+	MOVQ  CX, BX
+	SUBQ  $+2, BX
+	MOVQ  $+0, SI
+	TESTQ CX, CX
+	JLE   skip1320
+
+step1321:
+	CMPQ    SI, BX
+	CMOVQGT BX, SI
+	MOVQ    SI, DI
+	MOVQ    DX, R8
+	IMULQ   AX, DI
+	ADDQ    p_Src+16(FP), DI
+	IMULQ   AX, R8
+	MOVQ    DI, R9
+	ADDQ    R8, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y0, Y0, Y0
+	MOVQ    p_Cols+32(FP), R8
+
+count1322:
+	CMPQ        R8, $+2
+	JLT         skip1323
+	VMOVUPS     (DI), X1
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	VMOVUPS     (DI)(AX*1), X2
+	VINSERTF128 $0x01, (R9)(AX*1), Y2, Y2
+	VUNPCKLPD   Y2, Y1, Y5
+	VUNPCKHPD   Y2, Y1, Y6
+	VPADDQ      Y5, Y0, Y0
+	VMOVAPS     Y0, Y0
+	VPADDQ      Y6, Y0, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R9
+	SUBQ        $+2, R8
+	JMP         count1322
+
+skip1323:
+	TESTQ       R8, R8
+	JEQ         skip1324
+	VMOVUPS     -8(DI), X3
+	VINSERTF128 $0x01, -8(R9), Y3, Y3
+	VMOVUPS     -8(DI)(AX*1), X4
+	VINSERTF128 $0x01, -8(R9)(AX*1), Y4, Y4
+	VUNPCKLPD   Y4, Y3, Y5
+	VUNPCKHPD   Y4, Y3, Y5
+	VPADDQ      Y5, Y0, Y0
+	VMOVAPS     Y0, Y0
+	ADDQ        $0x08, DI
+	ADDQ        $0x08, R9
+
+skip1324:
+	MOVQ         SI, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         p_Dst+0(FP), R9
+	VMOVUPS      X0, (R9)(DI*8)
+	MOVQ         p_Dst+0(FP), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X0, (DI)(R8*8)
+	ADDQ         $+2, SI
+	CMPQ         SI, CX
+	JL           step1321
+
+skip1320:
+	VZEROUPPER
+	RET
+
+// func sumAlongInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1325
+
+step1326:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-8, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1327
+
+step1328:
+	VMOVUPS (BX)(R10*8), Y8
+	VPADDQ  Y8, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS 32(BX)(R10*8), Y8
+	VPADDQ  Y8, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (SI)(R10*8), Y8
+	VPADDQ  Y8, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS 32(SI)(R10*8), Y8
+	VPADDQ  Y8, Y3, Y3
+	VMOVAPS Y3, Y3
+	VMOVUPS (DI)(R10*8), Y8
+	VPADDQ  Y8, Y4, Y4
+	VMOVAPS Y4, Y4
+	VMOVUPS 32(DI)(R10*8), Y8
+	VPADDQ  Y8, Y5, Y5
+	VMOVAPS Y5, Y5
+	VMOVUPS (R8)(R10*8), Y8
+	VPADDQ  Y8, Y6, Y6
+	VMOVAPS Y6, Y6
+	VMOVUPS 32(R8)(R10*8), Y8
+	VPADDQ  Y8, Y7, Y7
+	VMOVAPS Y7, Y7
+	ADDQ    $+8, R10
+	CMPQ    R10, R9
+	JL      step1328
+
+skip1327:
+	MOVQ    p_Cols+32(FP), R9
+	ANDQ    $0x07, R9
+	JEQ     skip1329
+	MOVQ    p_Cols+32(FP), R11
+	LEAQ    zerosThenOnes<>+0(SB), R10
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    $0x08, R11
+	VMOVUPS (BX)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VPADDQ  Y8, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS 32(BX)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VPADDQ  Y8, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (SI)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VPADDQ  Y8, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS 32(SI)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VPADDQ  Y8, Y3, Y3
+	VMOVAPS Y3, Y3
+	VMOVUPS (DI)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VPADDQ  Y8, Y4, Y4
+	VMOVAPS Y4, Y4
+	VMOVUPS 32(DI)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VPADDQ  Y8, Y5, Y5
+	VMOVAPS Y5, Y5
+	VMOVUPS (R8)(R11*8), Y8
+	VANDPS  (R10), Y8, Y8
+	VPADDQ  Y8, Y6, Y6
+	VMOVAPS Y6, Y6
+	VMOVUPS 32(R8)(R11*8), Y8
+	VANDPS  32(R10), Y8, Y8
+	VPADDQ  Y8, Y7, Y7
+	VMOVAPS Y7, Y7
+
+skip1329:
+	VPADDQ     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPADDQ     Y3, Y2, Y1
+	VMOVAPS    Y1, Y2
+	VPADDQ     Y5, Y4, Y1
+	VMOVAPS    Y1, Y4
+	VPADDQ     Y7, Y6, Y1
+	VMOVAPS    Y1, Y6
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y6, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1326
+
+skip1325:
+	VZEROUPPER
+	RET
+
+// func sumDownInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1330:
+	CMPQ DX, $+4
+	JLT  skip1331
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1333
+
+vector1332:
+	MOVQ    p_Dst+0(FP), R9
+	LEAQ    (R9)(DI*8), R9
+	LEAQ    (BX)(DI*8), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(AX*2), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R10)(CX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $0x04, DI
+
+test1333:
+	CMPQ    DI, R8
+	JL      vector1332
+	MOVQ    p_Dst+0(FP), DI
+	LEAQ    (DI)(R8*8), DI
+	LEAQ    (BX)(R8*8), R8
+	VMOVUPS (DI), Y0
+	VMOVUPS (R8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(AX*2), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R8)(CX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (DI)
+	LEAQ    (BX)(CX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+4, DX
+	JMP     count1330
+
+skip1331:
+count1334:
+	CMPQ DX, $+3
+	JLT  skip1335
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1337
+
+vector1336:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*8), R8
+	LEAQ    (BX)(CX*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*2), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, CX
+
+test1337:
+	CMPQ    CX, DI
+	JL      vector1336
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*8), CX
+	LEAQ    (BX)(DI*8), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*2), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*2), BX
+	ADDQ    AX, BX
+	SUBQ    $+3, DX
+	JMP     count1334
+
+skip1335:
+count1338:
+	CMPQ DX, $+2
+	JLT  skip1339
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1341
+
+vector1340:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*8), R8
+	LEAQ    (BX)(CX*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (R9)(AX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, CX
+
+test1341:
+	CMPQ    CX, DI
+	JL      vector1340
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*8), CX
+	LEAQ    (BX)(DI*8), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (DI)(AX*1), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX)(AX*1), BX
+	ADDQ    AX, BX
+	SUBQ    $+2, DX
+	JMP     count1338
+
+skip1339:
+count1342:
+	CMPQ DX, $+1
+	JLT  skip1343
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1345
+
+vector1344:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(CX*8), R8
+	LEAQ    (BX)(CX*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, CX
+
+test1345:
+	CMPQ    CX, DI
+	JL      vector1344
+	MOVQ    p_Dst+0(FP), CX
+	LEAQ    (CX)(DI*8), CX
+	LEAQ    (BX)(DI*8), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (CX)
+	LEAQ    (BX), BX
+	ADDQ    AX, BX
+	SUBQ    $+1, DX
+	JMP     count1342
+
+skip1343:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsInt64AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownStreamsInt64AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1346:
+	CMPQ CX, $+1
+	JLT  skip1347
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1349
+
+vector1348:
+	MOVQ    p_Dst+0(FP), R8
+	LEAQ    (R8)(SI*8), R8
+	LEAQ    (DX)(SI*8), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    p_DstGap+56(FP), R8
+	ADDQ    p_SrcGap+64(FP), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x04, SI
+
+test1349:
+	CMPQ    SI, DI
+	JL      vector1348
+	MOVQ    p_Dst+0(FP), SI
+	LEAQ    (SI)(DI*8), SI
+	LEAQ    (DX)(DI*8), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    p_DstGap+56(FP), SI
+	ADDQ    p_SrcGap+64(FP), DI
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS Y0, (SI)
+	LEAQ    (DX), DX
+	ADDQ    AX, DX
+	SUBQ    $+1, CX
+	JMP     count1346
+
+skip1347:
+	VZEROUPPER
+	RET
+
+// func sumAlongUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1350
+
+step1351:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-32, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1352
+
+step1353:
+	VMOVUPS (BX)(R10*1), Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R10*1), Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R10*1), Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R10*1), Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	ADDQ    $+32, R10
+	CMPQ    R10, R9
+	JL      step1353
+
+skip1352:
+	MOVQ    p_Cols+32(FP), R9
+	ANDQ    $0x1f, R9
+	JEQ     skip1354
+	MOVQ    p_Cols+32(FP), R11
+	LEAQ    zerosThenOnes<>+0(SB), R10
+	LEAQ    (R10)(R9*1), R10
+	SUBQ    $0x20, R11
+	VMOVUPS (BX)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+
+skip1354:
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPADDQ     Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPADDQ     Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1351
+
+skip1350:
+	VZEROUPPER
+	RET
+
+// func sumDownUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1355:
+	CMPQ DX, $+4
+	JLT  skip1356
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1358
+
+vector1357:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*1), R10
+	VMOVUPS   (R9), Y0
+	VPMOVZXBQ (R10), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R10)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R10)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R10)(CX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1358:
+	CMPQ      DI, R8
+	JL        vector1357
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*1), R8
+	VMOVUPS   (DI), Y0
+	VPMOVZXBQ (R8), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R8)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R8)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R8)(CX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1355
+
+skip1356:
+count1359:
+	CMPQ DX, $+3
+	JLT  skip1360
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1362
+
+vector1361:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R9)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R9)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1362:
+	CMPQ      CX, DI
+	JL        vector1361
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*1), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (DI)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (DI)(AX*2), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1359
+
+skip1360:
+count1363:
+	CMPQ DX, $+2
+	JLT  skip1364
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1366
+
+vector1365:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R9)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1366:
+	CMPQ      CX, DI
+	JL        vector1365
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*1), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (DI)(AX*1), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1363
+
+skip1364:
+count1367:
+	CMPQ DX, $+1
+	JLT  skip1368
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1370
+
+vector1369:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1370:
+	CMPQ      CX, DI
+	JL        vector1369
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*1), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1367
+
+skip1368:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsUint8AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownStreamsUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1371:
+	CMPQ CX, $+1
+	JLT  skip1372
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1374
+
+vector1373:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1374:
+	CMPQ      SI, DI
+	JL        vector1373
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*1), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1371
+
+skip1372:
+	VZEROUPPER
+	RET
+
+// func sumAlongBoolAVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongBoolAVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1375
+
+step1376:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-32, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1377
+
+step1378:
+	VMOVUPS (BX)(R10*1), Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R10*1), Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R10*1), Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R10*1), Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	ADDQ    $+32, R10
+	CMPQ    R10, R9
+	JL      step1378
+
+skip1377:
+	MOVQ    p_Cols+32(FP), R9
+	ANDQ    $0x1f, R9
+	JEQ     skip1379
+	MOVQ    p_Cols+32(FP), R11
+	LEAQ    zerosThenOnes<>+0(SB), R10
+	LEAQ    (R10)(R9*1), R10
+	SUBQ    $0x20, R11
+	VMOVUPS (BX)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
+	VMOVUPS (SI)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS (DI)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y2, Y2
+	VMOVAPS Y2, Y2
+	VMOVUPS (R8)(R11*1), Y4
+	VANDPS  32(R10), Y4, Y4
+	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
+	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
+	VPADDQ  Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+
+skip1379:
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VPADDQ     Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VPADDQ     Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VPADDQ     Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1376
+
+skip1375:
+	VZEROUPPER
+	RET
+
+DATA repeat0101010101010101<>+0(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+8(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+16(SB)/8, $0x0101010101010101
+DATA repeat0101010101010101<>+24(SB)/8, $0x0101010101010101
+GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
+
+// func sumDownBoolAVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownBoolAVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1380:
+	CMPQ DX, $+4
+	JLT  skip1381
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1383
+
+vector1382:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*1), R10
+	VMOVUPS   (R9), Y0
+	VPMOVZXBQ (R10), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R10)(AX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R10)(AX*2), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R10)(CX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1383:
+	CMPQ      DI, R8
+	JL        vector1382
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*1), R8
+	VMOVUPS   (DI), Y0
+	VPMOVZXBQ (R8), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R8)(AX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R8)(AX*2), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R8)(CX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1380
+
+skip1381:
+count1384:
+	CMPQ DX, $+3
+	JLT  skip1385
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1387
+
+vector1386:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R9)(AX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R9)(AX*2), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1387:
+	CMPQ      CX, DI
+	JL        vector1386
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*1), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (DI)(AX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (DI)(AX*2), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1384
+
+skip1385:
+count1388:
+	CMPQ DX, $+2
+	JLT  skip1389
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1391
+
+vector1390:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (R9)(AX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1391:
+	CMPQ      CX, DI
+	JL        vector1390
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*1), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXBQ (DI)(AX*1), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1388
+
+skip1389:
+count1392:
+	CMPQ DX, $+1
+	JLT  skip1393
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1395
+
+vector1394:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1395:
+	CMPQ      CX, DI
+	JL        vector1394
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*1), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1392
+
+skip1393:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsBoolAVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumDownStreamsBoolAVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1396:
+	CMPQ CX, $+1
+	JLT  skip1397
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1399
+
+vector1398:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*1), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXBQ (R9), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1399:
+	CMPQ      SI, DI
+	JL        vector1398
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*1), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXBQ (DI), Y1
+	VPMINUD   repeat0000000000000001<>+0(SB), Y1, Y1
+	VPADDQ    Y1, Y0, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1396
+
+skip1397:
+	VZEROUPPER
+	RET
+
 // func commonPrefixAVX2(a uintptr, b uintptr, n int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
@@ -8679,9 +25259,9 @@ TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+32, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip618
+	JLE   skip1400
 
-step619:
+step1401:
 	CMPQ      SI, BX
 	CMOVQGT   BX, SI
 	VMOVUPS   (AX)(SI*1), Y0
@@ -8690,7 +25270,7 @@ step619:
 	VPCMPEQB  Y1, Y0, Y0
 	VPMOVMSKB Y0, DI
 	TESTL     DI, DI
-	JEQ       skip620
+	JEQ       skip1402
 	TZCNTL    DI, DI
 	SHRQ      $0x00, DI
 	ADDQ      SI, DI
@@ -8698,12 +25278,12 @@ step619:
 	VZEROUPPER
 	RET
 
-skip620:
+skip1402:
 	ADDQ $+32, SI
 	CMPQ SI, DX
-	JL   step619
+	JL   step1401
 
-skip618:
+skip1400:
 	MOVQ DX, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -8718,12 +25298,12 @@ TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step621:
+step1403:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step621
+	JL      step1403
 	VZEROUPPER
 	RET
 
@@ -8736,14 +25316,14 @@ TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step622:
+step1404:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	VMOVUPS  32(CX)(BX*1), Y0
 	VMOVNTPS Y0, 32(AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step622
+	JL       step1404
 	VZEROUPPER
 	RET
 
@@ -8757,11 +25337,11 @@ TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step623:
+step1405:
 	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step623
+	JL         step1405
 	VZEROUPPER
 	RET
 
@@ -8775,7 +25355,7 @@ TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step624:
+step1406:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -8784,7 +25364,7 @@ step624:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step624
+	JL      step1406
 	VZEROUPPER
 	RET
 
@@ -8798,7 +25378,7 @@ TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step625:
+step1407:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -8807,7 +25387,7 @@ step625:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step625
+	JL      step1407
 	VZEROUPPER
 	RET
 
@@ -8821,7 +25401,7 @@ TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step626:
+step1408:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -8830,7 +25410,7 @@ step626:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step626
+	JL      step1408
 	VZEROUPPER
 	RET
 
@@ -8844,7 +25424,7 @@ TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step627:
+step1409:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -8853,7 +25433,7 @@ step627:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step627
+	JL      step1409
 	VZEROUPPER
 	RET
 
@@ -8867,7 +25447,7 @@ TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step628:
+step1410:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -8876,7 +25456,7 @@ step628:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step628
+	JL      step1410
 	VZEROUPPER
 	RET
 
@@ -8890,7 +25470,7 @@ TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step629:
+step1411:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -8902,7 +25482,7 @@ step629:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step629
+	JL      step1411
 	VZEROUPPER
 	RET
 
@@ -8928,14 +25508,14 @@ TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step630:
+step1412:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step630
+	JL      step1412
 	VZEROUPPER
 	RET
 
@@ -8949,21 +25529,15 @@ TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step631:
+step1413:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step631
+	JL      step1413
 	VZEROUPPER
 	RET
-
-DATA repeatffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
-DATA repeatffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
-DATA repeatffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
-DATA repeatffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
-GLOBL repeatffffffffffffffff<>(SB), RODATA|NOPTR, $32
 
 // func stepAbsInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
@@ -8975,13 +25549,13 @@ TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step632:
+step1414:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step632
+	JL      step1414
 	VZEROUPPER
 	RET
 
@@ -8997,22 +25571,16 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step633:
+step1415:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step633
+	JL        step1415
 	VZEROUPPER
 	RET
-
-DATA repeat0101010101010101<>+0(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+8(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+16(SB)/8, $0x0101010101010101
-DATA repeat0101010101010101<>+24(SB)/8, $0x0101010101010101
-GLOBL repeat0101010101010101<>(SB), RODATA|NOPTR, $32
 
 // func stepNotEqualInt8AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
@@ -9026,14 +25594,14 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step634:
+step1416:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step634
+	JL        step1416
 	VZEROUPPER
 	RET
 
@@ -9049,7 +25617,7 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step635:
+step1417:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -9057,7 +25625,7 @@ step635:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step635
+	JL        step1417
 	VZEROUPPER
 	RET
 
@@ -9073,7 +25641,7 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step636:
+step1418:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -9081,7 +25649,7 @@ step636:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step636
+	JL        step1418
 	VZEROUPPER
 	RET
 
@@ -9095,14 +25663,14 @@ TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step637:
+step1419:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step637
+	JL      step1419
 	VZEROUPPER
 	RET
 
@@ -9116,14 +25684,14 @@ TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step638:
+step1420:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step638
+	JL      step1420
 	VZEROUPPER
 	RET
 
@@ -9137,7 +25705,7 @@ TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step639:
+step1421:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -9151,7 +25719,7 @@ step639:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit640:
+bit1422:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -9166,7 +25734,7 @@ bit640:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done641
+	JEQ       done1423
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -9174,13 +25742,13 @@ bit640:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit640
+	JMP       bit1422
 
-done641:
+done1423:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step639
+	JL      step1421
 	VZEROUPPER
 	RET
 
@@ -9200,7 +25768,7 @@ TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step642:
+step1424:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -9222,7 +25790,7 @@ step642:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step642
+	JL           step1424
 	VZEROUPPER
 	RET
 
@@ -9248,7 +25816,7 @@ TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step643:
+step1425:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -9272,7 +25840,7 @@ step643:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step643
+	JL           step1425
 	VZEROUPPER
 	RET
 
@@ -9288,7 +25856,7 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step644:
+step1426:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -9298,7 +25866,7 @@ step644:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step644
+	JL        step1426
 	VZEROUPPER
 	RET
 
@@ -9320,7 +25888,7 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step645:
+step1427:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -9330,7 +25898,7 @@ step645:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step645
+	JL        step1427
 	VZEROUPPER
 	RET
 
@@ -9344,14 +25912,14 @@ TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step646:
+step1428:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step646
+	JL      step1428
 	VZEROUPPER
 	RET
 
@@ -9365,14 +25933,14 @@ TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step647:
+step1429:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step647
+	JL      step1429
 	VZEROUPPER
 	RET
 
@@ -9386,14 +25954,14 @@ TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step648:
+step1430:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit649:
+bit1431:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -9408,7 +25976,7 @@ bit649:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done650
+	JEQ       done1432
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -9416,13 +25984,13 @@ bit649:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit649
+	JMP       bit1431
 
-done650:
+done1432:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step648
+	JL      step1430
 	VZEROUPPER
 	RET
 
@@ -9436,7 +26004,7 @@ TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step651:
+step1433:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -9458,7 +26026,7 @@ step651:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step651
+	JL           step1433
 	VZEROUPPER
 	RET
 
@@ -9472,7 +26040,7 @@ TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step652:
+step1434:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -9496,7 +26064,7 @@ step652:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step652
+	JL           step1434
 	VZEROUPPER
 	RET
 
@@ -9510,12 +26078,12 @@ TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step653:
+step1435:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step653
+	JL      step1435
 	VZEROUPPER
 	RET
 
@@ -9528,7 +26096,7 @@ TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step654:
+step1436:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	VMOVUPS  32(CX)(BX*2), Y0
@@ -9539,7 +26107,7 @@ step654:
 	VMOVNTPS Y0, 96(AX)(BX*2)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step654
+	JL       step1436
 	VZEROUPPER
 	RET
 
@@ -9553,11 +26121,11 @@ TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step655:
+step1437:
 	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step655
+	JL         step1437
 	VZEROUPPER
 	RET
 
@@ -9571,7 +26139,7 @@ TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step656:
+step1438:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -9586,7 +26154,7 @@ step656:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step656
+	JL      step1438
 	VZEROUPPER
 	RET
 
@@ -9600,7 +26168,7 @@ TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step657:
+step1439:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -9615,7 +26183,7 @@ step657:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step657
+	JL      step1439
 	VZEROUPPER
 	RET
 
@@ -9629,7 +26197,7 @@ TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step658:
+step1440:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -9644,7 +26212,7 @@ step658:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step658
+	JL      step1440
 	VZEROUPPER
 	RET
 
@@ -9658,7 +26226,7 @@ TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step659:
+step1441:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -9673,7 +26241,7 @@ step659:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step659
+	JL      step1441
 	VZEROUPPER
 	RET
 
@@ -9687,7 +26255,7 @@ TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step660:
+step1442:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -9702,7 +26270,7 @@ step660:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step660
+	JL      step1442
 	VZEROUPPER
 	RET
 
@@ -9716,14 +26284,14 @@ TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step661:
+step1443:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step661
+	JL      step1443
 	VZEROUPPER
 	RET
 
@@ -9737,14 +26305,14 @@ TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step662:
+step1444:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step662
+	JL      step1444
 	VZEROUPPER
 	RET
 
@@ -9758,13 +26326,13 @@ TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step663:
+step1445:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step663
+	JL      step1445
 	VZEROUPPER
 	RET
 
@@ -9778,13 +26346,13 @@ TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step664:
+step1446:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step664
+	JL      step1446
 	VZEROUPPER
 	RET
 
@@ -9800,7 +26368,7 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step665:
+step1447:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -9811,7 +26379,7 @@ step665:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step665
+	JL        step1447
 	VZEROUPPER
 	RET
 
@@ -9827,7 +26395,7 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step666:
+step1448:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -9838,7 +26406,7 @@ step666:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step666
+	JL        step1448
 	VZEROUPPER
 	RET
 
@@ -9854,7 +26422,7 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step667:
+step1449:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -9867,7 +26435,7 @@ step667:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step667
+	JL        step1449
 	VZEROUPPER
 	RET
 
@@ -9883,7 +26451,7 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step668:
+step1450:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -9896,7 +26464,7 @@ step668:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step668
+	JL        step1450
 	VZEROUPPER
 	RET
 
@@ -9910,14 +26478,14 @@ TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step669:
+step1451:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step669
+	JL      step1451
 	VZEROUPPER
 	RET
 
@@ -9931,14 +26499,14 @@ TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step670:
+step1452:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step670
+	JL      step1452
 	VZEROUPPER
 	RET
 
@@ -9952,7 +26520,7 @@ TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step671:
+step1453:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -9966,7 +26534,7 @@ step671:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit672:
+bit1454:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -9976,16 +26544,16 @@ bit672:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done673
+	JEQ       done1455
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit672
+	JMP       bit1454
 
-done673:
+done1455:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step671
+	JL      step1453
 	VZEROUPPER
 	RET
 
@@ -10011,7 +26579,7 @@ TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step674:
+step1456:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -10032,7 +26600,7 @@ step674:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step674
+	JL           step1456
 	VZEROUPPER
 	RET
 
@@ -10052,7 +26620,7 @@ TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step675:
+step1457:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -10075,7 +26643,7 @@ step675:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step675
+	JL           step1457
 	VZEROUPPER
 	RET
 
@@ -10091,7 +26659,7 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step676:
+step1458:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -10108,7 +26676,7 @@ step676:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step676
+	JL        step1458
 	VZEROUPPER
 	RET
 
@@ -10130,7 +26698,7 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step677:
+step1459:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -10147,7 +26715,7 @@ step677:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step677
+	JL        step1459
 	VZEROUPPER
 	RET
 
@@ -10161,14 +26729,14 @@ TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step678:
+step1460:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step678
+	JL      step1460
 	VZEROUPPER
 	RET
 
@@ -10182,14 +26750,14 @@ TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step679:
+step1461:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step679
+	JL      step1461
 	VZEROUPPER
 	RET
 
@@ -10203,14 +26771,14 @@ TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step680:
+step1462:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit681:
+bit1463:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -10220,16 +26788,16 @@ bit681:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done682
+	JEQ       done1464
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit681
+	JMP       bit1463
 
-done682:
+done1464:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step680
+	JL      step1462
 	VZEROUPPER
 	RET
 
@@ -10243,7 +26811,7 @@ TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step683:
+step1465:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -10264,7 +26832,7 @@ step683:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step683
+	JL           step1465
 	VZEROUPPER
 	RET
 
@@ -10278,7 +26846,7 @@ TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step684:
+step1466:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -10301,7 +26869,7 @@ step684:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step684
+	JL           step1466
 	VZEROUPPER
 	RET
 
@@ -10315,12 +26883,12 @@ TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step685:
+step1467:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step685
+	JL      step1467
 	VZEROUPPER
 	RET
 
@@ -10333,7 +26901,7 @@ TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step686:
+step1468:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	VMOVUPS  32(CX)(BX*4), Y0
@@ -10344,7 +26912,7 @@ step686:
 	VMOVNTPS Y0, 96(AX)(BX*4)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step686
+	JL       step1468
 	VZEROUPPER
 	RET
 
@@ -10358,11 +26926,11 @@ TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step687:
+step1469:
 	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step687
+	JL         step1469
 	VZEROUPPER
 	RET
 
@@ -10376,7 +26944,7 @@ TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step688:
+step1470:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -10391,7 +26959,7 @@ step688:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step688
+	JL      step1470
 	VZEROUPPER
 	RET
 
@@ -10405,7 +26973,7 @@ TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step689:
+step1471:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -10420,7 +26988,7 @@ step689:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step689
+	JL      step1471
 	VZEROUPPER
 	RET
 
@@ -10434,7 +27002,7 @@ TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step690:
+step1472:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -10449,7 +27017,7 @@ step690:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step690
+	JL      step1472
 	VZEROUPPER
 	RET
 
@@ -10463,7 +27031,7 @@ TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step691:
+step1473:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -10478,7 +27046,7 @@ step691:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step691
+	JL      step1473
 	VZEROUPPER
 	RET
 
@@ -10492,7 +27060,7 @@ TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step692:
+step1474:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -10507,7 +27075,7 @@ step692:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step692
+	JL      step1474
 	VZEROUPPER
 	RET
 
@@ -10521,14 +27089,14 @@ TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step693:
+step1475:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step693
+	JL      step1475
 	VZEROUPPER
 	RET
 
@@ -10542,14 +27110,14 @@ TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step694:
+step1476:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step694
+	JL      step1476
 	VZEROUPPER
 	RET
 
@@ -10563,13 +27131,13 @@ TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step695:
+step1477:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step695
+	JL      step1477
 	VZEROUPPER
 	RET
 
@@ -10583,13 +27151,13 @@ TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step696:
+step1478:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step696
+	JL      step1478
 	VZEROUPPER
 	RET
 
@@ -10605,7 +27173,7 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step697:
+step1479:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -10624,7 +27192,7 @@ step697:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step697
+	JL        step1479
 	VZEROUPPER
 	RET
 
@@ -10640,7 +27208,7 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step698:
+step1480:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -10659,7 +27227,7 @@ step698:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step698
+	JL        step1480
 	VZEROUPPER
 	RET
 
@@ -10675,7 +27243,7 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step699:
+step1481:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -10698,7 +27266,7 @@ step699:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step699
+	JL        step1481
 	VZEROUPPER
 	RET
 
@@ -10714,7 +27282,7 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step700:
+step1482:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -10737,7 +27305,7 @@ step700:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step700
+	JL        step1482
 	VZEROUPPER
 	RET
 
@@ -10751,14 +27319,14 @@ TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step701:
+step1483:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step701
+	JL      step1483
 	VZEROUPPER
 	RET
 
@@ -10772,14 +27340,14 @@ TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step702:
+step1484:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step702
+	JL      step1484
 	VZEROUPPER
 	RET
 
@@ -10793,7 +27361,7 @@ TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step703:
+step1485:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -10807,7 +27375,7 @@ step703:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit704:
+bit1486:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -10817,16 +27385,16 @@ bit704:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done705
+	JEQ       done1487
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit704
+	JMP       bit1486
 
-done705:
+done1487:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step703
+	JL      step1485
 	VZEROUPPER
 	RET
 
@@ -10846,7 +27414,7 @@ TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step706:
+step1488:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -10867,7 +27435,7 @@ step706:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step706
+	JL        step1488
 	VZEROUPPER
 	RET
 
@@ -10887,7 +27455,7 @@ TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step707:
+step1489:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -10910,7 +27478,7 @@ step707:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step707
+	JL           step1489
 	VZEROUPPER
 	RET
 
@@ -10926,7 +27494,7 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step708:
+step1490:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -10957,15 +27525,9 @@ step708:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step708
+	JL        step1490
 	VZEROUPPER
 	RET
-
-DATA repeat8000000080000000<>+0(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+8(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+16(SB)/8, $0x8000000080000000
-DATA repeat8000000080000000<>+24(SB)/8, $0x8000000080000000
-GLOBL repeat8000000080000000<>(SB), RODATA|NOPTR, $32
 
 // func stepLessEqualUint32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
@@ -10979,7 +27541,7 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step709:
+step1491:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -11010,7 +27572,7 @@ step709:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step709
+	JL        step1491
 	VZEROUPPER
 	RET
 
@@ -11024,14 +27586,14 @@ TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step710:
+step1492:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step710
+	JL      step1492
 	VZEROUPPER
 	RET
 
@@ -11045,14 +27607,14 @@ TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step711:
+step1493:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step711
+	JL      step1493
 	VZEROUPPER
 	RET
 
@@ -11066,14 +27628,14 @@ TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step712:
+step1494:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit713:
+bit1495:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -11083,16 +27645,16 @@ bit713:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done714
+	JEQ       done1496
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit713
+	JMP       bit1495
 
-done714:
+done1496:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step712
+	JL      step1494
 	VZEROUPPER
 	RET
 
@@ -11106,7 +27668,7 @@ TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step715:
+step1497:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -11127,7 +27689,7 @@ step715:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step715
+	JL        step1497
 	VZEROUPPER
 	RET
 
@@ -11141,7 +27703,7 @@ TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step716:
+step1498:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -11164,7 +27726,7 @@ step716:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step716
+	JL           step1498
 	VZEROUPPER
 	RET
 
@@ -11178,12 +27740,12 @@ TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step717:
+step1499:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step717
+	JL      step1499
 	VZEROUPPER
 	RET
 
@@ -11196,7 +27758,7 @@ TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step718:
+step1500:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	VMOVUPS  32(CX)(BX*8), Y0
@@ -11207,7 +27769,7 @@ step718:
 	VMOVNTPS Y0, 96(AX)(BX*8)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step718
+	JL       step1500
 	VZEROUPPER
 	RET
 
@@ -11221,11 +27783,11 @@ TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step719:
+step1501:
 	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step719
+	JL         step1501
 	VZEROUPPER
 	RET
 
@@ -11239,7 +27801,7 @@ TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step720:
+step1502:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -11254,7 +27816,7 @@ step720:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step720
+	JL      step1502
 	VZEROUPPER
 	RET
 
@@ -11268,7 +27830,7 @@ TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step721:
+step1503:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -11283,7 +27845,7 @@ step721:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step721
+	JL      step1503
 	VZEROUPPER
 	RET
 
@@ -11297,7 +27859,7 @@ TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step722:
+step1504:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -11312,7 +27874,7 @@ step722:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step722
+	JL      step1504
 	VZEROUPPER
 	RET
 
@@ -11326,7 +27888,7 @@ TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step723:
+step1505:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -11341,7 +27903,7 @@ step723:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step723
+	JL      step1505
 	VZEROUPPER
 	RET
 
@@ -11355,7 +27917,7 @@ TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step724:
+step1506:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -11370,7 +27932,7 @@ step724:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step724
+	JL      step1506
 	VZEROUPPER
 	RET
 
@@ -11384,7 +27946,7 @@ TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step725:
+step1507:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -11398,7 +27960,7 @@ step725:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step725
+	JL       step1507
 	VZEROUPPER
 	RET
 
@@ -11412,14 +27974,14 @@ TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step726:
+step1508:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step726
+	JL      step1508
 	VZEROUPPER
 	RET
 
@@ -11433,13 +27995,13 @@ TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step727:
+step1509:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step727
+	JL      step1509
 	VZEROUPPER
 	RET
 
@@ -11453,7 +28015,7 @@ TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step728:
+step1510:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -11463,7 +28025,7 @@ step728:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step728
+	JL        step1510
 	VZEROUPPER
 	RET
 
@@ -11479,7 +28041,7 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step729:
+step1511:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -11514,7 +28076,7 @@ step729:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step729
+	JL        step1511
 	VZEROUPPER
 	RET
 
@@ -11530,7 +28092,7 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step730:
+step1512:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -11565,7 +28127,7 @@ step730:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step730
+	JL        step1512
 	VZEROUPPER
 	RET
 
@@ -11581,7 +28143,7 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step731:
+step1513:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -11624,7 +28186,7 @@ step731:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step731
+	JL        step1513
 	VZEROUPPER
 	RET
 
@@ -11640,7 +28202,7 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step732:
+step1514:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -11683,7 +28245,7 @@ step732:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step732
+	JL        step1514
 	VZEROUPPER
 	RET
 
@@ -11697,7 +28259,7 @@ TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step733:
+step1515:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -11705,7 +28267,7 @@ step733:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step733
+	JL        step1515
 	VZEROUPPER
 	RET
 
@@ -11719,7 +28281,7 @@ TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step734:
+step1516:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -11727,7 +28289,7 @@ step734:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step734
+	JL        step1516
 	VZEROUPPER
 	RET
 
@@ -11741,7 +28303,7 @@ TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step735:
+step1517:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -11759,7 +28321,7 @@ step735:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit736:
+bit1518:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -11776,7 +28338,7 @@ bit736:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done737
+	JEQ       done1519
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -11786,21 +28348,15 @@ bit736:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit736
+	JMP       bit1518
 
-done737:
+done1519:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step735
+	JL      step1517
 	VZEROUPPER
 	RET
-
-DATA repeat0000000000000001<>+0(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+8(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+16(SB)/8, $0x0000000000000001
-DATA repeat0000000000000001<>+24(SB)/8, $0x0000000000000001
-GLOBL repeat0000000000000001<>(SB), RODATA|NOPTR, $32
 
 DATA repeatfffffffffffffffe<>+0(SB)/8, $0xfffffffffffffffe
 DATA repeatfffffffffffffffe<>+8(SB)/8, $0xfffffffffffffffe
@@ -11818,7 +28374,7 @@ TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step738:
+step1520:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -11830,12 +28386,12 @@ step738:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip739
+	JEQ       skip1521
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip739:
+skip1521:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -11851,7 +28407,7 @@ skip739:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step738
+	JL        step1520
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -11873,7 +28429,7 @@ TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step740:
+step1522:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -11885,12 +28441,12 @@ step740:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip741
+	JEQ       skip1523
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip741:
+skip1523:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -11908,7 +28464,7 @@ skip741:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step740
+	JL           step1522
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -11926,7 +28482,7 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step742:
+step1524:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -11985,7 +28541,7 @@ step742:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step742
+	JL        step1524
 	VZEROUPPER
 	RET
 
@@ -12001,7 +28557,7 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step743:
+step1525:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -12060,7 +28616,7 @@ step743:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step743
+	JL        step1525
 	VZEROUPPER
 	RET
 
@@ -12074,7 +28630,7 @@ TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step744:
+step1526:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -12084,7 +28640,7 @@ step744:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step744
+	JL        step1526
 	VZEROUPPER
 	RET
 
@@ -12098,7 +28654,7 @@ TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step745:
+step1527:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -12108,7 +28664,7 @@ step745:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step745
+	JL        step1527
 	VZEROUPPER
 	RET
 
@@ -12122,14 +28678,14 @@ TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step746:
+step1528:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit747:
+bit1529:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -12146,7 +28702,7 @@ bit747:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done748
+	JEQ       done1530
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -12156,13 +28712,13 @@ bit747:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit747
+	JMP       bit1529
 
-done748:
+done1530:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step746
+	JL      step1528
 	VZEROUPPER
 	RET
 
@@ -12176,7 +28732,7 @@ TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step749:
+step1531:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -12185,12 +28741,12 @@ step749:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip750
+	JEQ       skip1532
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip750:
+skip1532:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -12206,7 +28762,7 @@ skip750:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step749
+	JL        step1531
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -12222,7 +28778,7 @@ TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step751:
+step1533:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -12231,12 +28787,12 @@ step751:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip752
+	JEQ       skip1534
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip752:
+skip1534:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -12254,7 +28810,7 @@ skip752:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step751
+	JL           step1533
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -12270,7 +28826,7 @@ TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step753:
+step1535:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -12278,7 +28834,7 @@ step753:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step753
+	JL      step1535
 	VZEROUPPER
 	RET
 
@@ -12292,7 +28848,7 @@ TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step754:
+step1536:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -12300,7 +28856,7 @@ step754:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step754
+	JL      step1536
 	VZEROUPPER
 	RET
 
@@ -12314,7 +28870,7 @@ TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step755:
+step1537:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -12324,7 +28880,7 @@ step755:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step755
+	JL      step1537
 	VZEROUPPER
 	RET
 
@@ -12338,7 +28894,7 @@ TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step756:
+step1538:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -12346,7 +28902,7 @@ step756:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step756
+	JL      step1538
 	VZEROUPPER
 	RET
 
@@ -12356,12 +28912,12 @@ TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip757
+	JEQ     skip1539
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step758:
+step1540:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -12372,16 +28928,16 @@ step758:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step758
+	JL         step1540
 	VZEROUPPER
 	RET
 
-skip757:
+skip1539:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step759:
+step1541:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -12390,7 +28946,7 @@ step759:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step759
+	JL        step1541
 	VZEROUPPER
 	RET
 
@@ -12400,12 +28956,12 @@ TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip760
+	JEQ     skip1542
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step761:
+step1543:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -12424,16 +28980,16 @@ step761:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step761
+	JL         step1543
 	VZEROUPPER
 	RET
 
-skip760:
+skip1542:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step762:
+step1544:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -12450,7 +29006,7 @@ step762:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step762
+	JL        step1544
 	VZEROUPPER
 	RET
 
@@ -12460,12 +29016,12 @@ TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip763
+	JEQ     skip1545
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step764:
+step1546:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -12493,16 +29049,16 @@ step764:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step764
+	JL         step1546
 	VZEROUPPER
 	RET
 
-skip763:
+skip1545:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step765:
+step1547:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -12527,7 +29083,7 @@ step765:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step765
+	JL        step1547
 	VZEROUPPER
 	RET
 
@@ -12537,12 +29093,12 @@ TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip766
+	JEQ     skip1548
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step767:
+step1549:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -12550,22 +29106,22 @@ step767:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step767
+	JL         step1549
 	VZEROUPPER
 	RET
 
-skip766:
+skip1548:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step768:
+step1550:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step768
+	JL      step1550
 	VZEROUPPER
 	RET
 
@@ -12575,33 +29131,33 @@ TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip769
+	JEQ     skip1551
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step770:
+step1552:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step770
+	JL         step1552
 	VZEROUPPER
 	RET
 
-skip769:
+skip1551:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step771:
+step1553:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step771
+	JL        step1553
 	VZEROUPPER
 	RET
 
@@ -12611,33 +29167,33 @@ TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip772
+	JEQ     skip1554
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step773:
+step1555:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step773
+	JL         step1555
 	VZEROUPPER
 	RET
 
-skip772:
+skip1554:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step774:
+step1556:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step774
+	JL        step1556
 	VZEROUPPER
 	RET
 
@@ -12647,12 +29203,12 @@ TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip775
+	JEQ     skip1557
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step776:
+step1558:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -12663,16 +29219,16 @@ step776:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step776
+	JL         step1558
 	VZEROUPPER
 	RET
 
-skip775:
+skip1557:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step777:
+step1559:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -12681,7 +29237,7 @@ step777:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step777
+	JL        step1559
 	VZEROUPPER
 	RET
 
@@ -12691,12 +29247,12 @@ TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip778
+	JEQ     skip1560
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step779:
+step1561:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -12711,16 +29267,16 @@ step779:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step779
+	JL         step1561
 	VZEROUPPER
 	RET
 
-skip778:
+skip1560:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step780:
+step1562:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -12733,7 +29289,7 @@ step780:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step780
+	JL        step1562
 	VZEROUPPER
 	RET
 
@@ -12743,12 +29299,12 @@ TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip781
+	JEQ     skip1563
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step782:
+step1564:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -12756,22 +29312,22 @@ step782:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step782
+	JL         step1564
 	VZEROUPPER
 	RET
 
-skip781:
+skip1563:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step783:
+step1565:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step783
+	JL        step1565
 	VZEROUPPER
 	RET
 
@@ -12781,33 +29337,33 @@ TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip784
+	JEQ     skip1566
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step785:
+step1567:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step785
+	JL         step1567
 	VZEROUPPER
 	RET
 
-skip784:
+skip1566:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step786:
+step1568:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step786
+	JL        step1568
 	VZEROUPPER
 	RET
 
@@ -12817,33 +29373,33 @@ TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip787
+	JEQ     skip1569
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step788:
+step1570:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step788
+	JL         step1570
 	VZEROUPPER
 	RET
 
-skip787:
+skip1569:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step789:
+step1571:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step789
+	JL        step1571
 	VZEROUPPER
 	RET
 
@@ -12853,33 +29409,33 @@ TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip790
+	JEQ     skip1572
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step791:
+step1573:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step791
+	JL         step1573
 	VZEROUPPER
 	RET
 
-skip790:
+skip1572:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step792:
+step1574:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step792
+	JL        step1574
 	VZEROUPPER
 	RET
 
@@ -12889,33 +29445,33 @@ TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip793
+	JEQ     skip1575
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step794:
+step1576:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step794
+	JL         step1576
 	VZEROUPPER
 	RET
 
-skip793:
+skip1575:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step795:
+step1577:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step795
+	JL        step1577
 	VZEROUPPER
 	RET
 
@@ -12925,12 +29481,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip796
+	JEQ     skip1578
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step797:
+step1579:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -12939,23 +29495,23 @@ step797:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step797
+	JL         step1579
 	VZEROUPPER
 	RET
 
-skip796:
+skip1578:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step798:
+step1580:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step798
+	JL      step1580
 	VZEROUPPER
 	RET
 
@@ -12965,12 +29521,12 @@ TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip799
+	JEQ     skip1581
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step800:
+step1582:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -12978,22 +29534,22 @@ step800:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step800
+	JL         step1582
 	VZEROUPPER
 	RET
 
-skip799:
+skip1581:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step801:
+step1583:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step801
+	JL        step1583
 	VZEROUPPER
 	RET
 
@@ -13003,33 +29559,33 @@ TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip802
+	JEQ     skip1584
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step803:
+step1585:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step803
+	JL         step1585
 	VZEROUPPER
 	RET
 
-skip802:
+skip1584:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step804:
+step1586:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step804
+	JL        step1586
 	VZEROUPPER
 	RET
 
@@ -13039,33 +29595,33 @@ TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip805
+	JEQ     skip1587
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step806:
+step1588:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step806
+	JL         step1588
 	VZEROUPPER
 	RET
 
-skip805:
+skip1587:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step807:
+step1589:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step807
+	JL        step1589
 	VZEROUPPER
 	RET
 
@@ -13075,33 +29631,33 @@ TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip808
+	JEQ     skip1590
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step809:
+step1591:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step809
+	JL         step1591
 	VZEROUPPER
 	RET
 
-skip808:
+skip1590:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step810:
+step1592:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step810
+	JL        step1592
 	VZEROUPPER
 	RET
 
@@ -13111,33 +29667,33 @@ TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip811
+	JEQ     skip1593
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step812:
+step1594:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step812
+	JL         step1594
 	VZEROUPPER
 	RET
 
-skip811:
+skip1593:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step813:
+step1595:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step813
+	JL        step1595
 	VZEROUPPER
 	RET
 
@@ -13147,33 +29703,33 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip814
+	JEQ     skip1596
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step815:
+step1597:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step815
+	JL         step1597
 	VZEROUPPER
 	RET
 
-skip814:
+skip1596:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step816:
+step1598:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step816
+	JL        step1598
 	VZEROUPPER
 	RET
 
@@ -13183,33 +29739,33 @@ TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip817
+	JEQ     skip1599
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step818:
+step1600:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step818
+	JL         step1600
 	VZEROUPPER
 	RET
 
-skip817:
+skip1599:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step819:
+step1601:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step819
+	JL        step1601
 	VZEROUPPER
 	RET
 
@@ -13219,12 +29775,12 @@ TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip820
+	JEQ     skip1602
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step821:
+step1603:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -13232,22 +29788,22 @@ step821:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step821
+	JL         step1603
 	VZEROUPPER
 	RET
 
-skip820:
+skip1602:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step822:
+step1604:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step822
+	JL        step1604
 	VZEROUPPER
 	RET
 
@@ -13257,12 +29813,12 @@ TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip823
+	JEQ     skip1605
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step824:
+step1606:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -13271,23 +29827,23 @@ step824:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step824
+	JL         step1606
 	VZEROUPPER
 	RET
 
-skip823:
+skip1605:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step825:
+step1607:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step825
+	JL        step1607
 	VZEROUPPER
 	RET
 
@@ -13297,12 +29853,12 @@ TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip826
+	JEQ     skip1608
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step827:
+step1609:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -13311,23 +29867,23 @@ step827:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step827
+	JL         step1609
 	VZEROUPPER
 	RET
 
-skip826:
+skip1608:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step828:
+step1610:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step828
+	JL        step1610
 	VZEROUPPER
 	RET
 
@@ -13337,12 +29893,12 @@ TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip829
+	JEQ     skip1611
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step830:
+step1612:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -13351,23 +29907,23 @@ step830:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step830
+	JL         step1612
 	VZEROUPPER
 	RET
 
-skip829:
+skip1611:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step831:
+step1613:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step831
+	JL        step1613
 	VZEROUPPER
 	RET
 
@@ -13377,12 +29933,12 @@ TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip832
+	JEQ     skip1614
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step833:
+step1615:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -13391,23 +29947,23 @@ step833:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step833
+	JL         step1615
 	VZEROUPPER
 	RET
 
-skip832:
+skip1614:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step834:
+step1616:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step834
+	JL        step1616
 	VZEROUPPER
 	RET
 
@@ -13417,12 +29973,12 @@ TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip835
+	JEQ     skip1617
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step836:
+step1618:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -13431,23 +29987,23 @@ step836:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step836
+	JL         step1618
 	VZEROUPPER
 	RET
 
-skip835:
+skip1617:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step837:
+step1619:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step837
+	JL        step1619
 	VZEROUPPER
 	RET
 
@@ -13457,12 +30013,12 @@ TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip838
+	JEQ     skip1620
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step839:
+step1621:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -13471,23 +30027,23 @@ step839:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step839
+	JL         step1621
 	VZEROUPPER
 	RET
 
-skip838:
+skip1620:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step840:
+step1622:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step840
+	JL        step1622
 	VZEROUPPER
 	RET
 
@@ -13497,12 +30053,12 @@ TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip841
+	JEQ     skip1623
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step842:
+step1624:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -13519,16 +30075,16 @@ step842:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step842
+	JL          step1624
 	VZEROUPPER
 	RET
 
-skip841:
+skip1623:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step843:
+step1625:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -13543,7 +30099,7 @@ step843:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step843
+	JL          step1625
 	VZEROUPPER
 	RET
 
@@ -13571,12 +30127,12 @@ TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip844
+	JEQ     skip1626
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step845:
+step1627:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -13591,16 +30147,16 @@ step845:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step845
+	JL          step1627
 	VZEROUPPER
 	RET
 
-skip844:
+skip1626:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step846:
+step1628:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -13613,7 +30169,7 @@ step846:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step846
+	JL          step1628
 	VZEROUPPER
 	RET
 
@@ -13623,12 +30179,12 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip847
+	JEQ     skip1629
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step848:
+step1630:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -13637,23 +30193,23 @@ step848:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step848
+	JL         step1630
 	VZEROUPPER
 	RET
 
-skip847:
+skip1629:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step849:
+step1631:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step849
+	JL        step1631
 	VZEROUPPER
 	RET
 
@@ -13663,12 +30219,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip850
+	JEQ     skip1632
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step851:
+step1633:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -13681,16 +30237,16 @@ step851:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step851
+	JL           step1633
 	VZEROUPPER
 	RET
 
-skip850:
+skip1632:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step852:
+step1634:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -13701,7 +30257,7 @@ step852:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step852
+	JL           step1634
 	VZEROUPPER
 	RET
 
@@ -13711,12 +30267,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip853
+	JEQ     skip1635
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step854:
+step1636:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -13724,22 +30280,22 @@ step854:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step854
+	JL         step1636
 	VZEROUPPER
 	RET
 
-skip853:
+skip1635:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step855:
+step1637:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step855
+	JL        step1637
 	VZEROUPPER
 	RET
 
@@ -13749,12 +30305,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip856
+	JEQ     skip1638
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step857:
+step1639:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -13770,16 +30326,16 @@ step857:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step857
+	JL           step1639
 	VZEROUPPER
 	RET
 
-skip856:
+skip1638:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step858:
+step1640:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -13793,7 +30349,7 @@ step858:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step858
+	JL           step1640
 	VZEROUPPER
 	RET
 
@@ -13815,12 +30371,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip859
+	JEQ     skip1641
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step860:
+step1642:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -13828,22 +30384,22 @@ step860:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step860
+	JL         step1642
 	VZEROUPPER
 	RET
 
-skip859:
+skip1641:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step861:
+step1643:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step861
+	JL        step1643
 	VZEROUPPER
 	RET
 
@@ -13853,12 +30409,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip862
+	JEQ     skip1644
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step863:
+step1645:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -13874,16 +30430,16 @@ step863:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step863
+	JL           step1645
 	VZEROUPPER
 	RET
 
-skip862:
+skip1644:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step864:
+step1646:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -13897,15 +30453,9 @@ step864:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step864
+	JL           step1646
 	VZEROUPPER
 	RET
-
-DATA repeat0000000000000000<>+0(SB)/8, $0x0000000000000000
-DATA repeat0000000000000000<>+8(SB)/8, $0x0000000000000000
-DATA repeat0000000000000000<>+16(SB)/8, $0x0000000000000000
-DATA repeat0000000000000000<>+24(SB)/8, $0x0000000000000000
-GLOBL repeat0000000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA repeat437f0000437f0000<>+0(SB)/8, $0x437f0000437f0000
 DATA repeat437f0000437f0000<>+8(SB)/8, $0x437f0000437f0000
@@ -13919,12 +30469,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip865
+	JEQ     skip1647
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step866:
+step1648:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -13932,22 +30482,22 @@ step866:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step866
+	JL         step1648
 	VZEROUPPER
 	RET
 
-skip865:
+skip1647:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step867:
+step1649:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step867
+	JL        step1649
 	VZEROUPPER
 	RET
 
@@ -13957,12 +30507,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip868
+	JEQ     skip1650
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step869:
+step1651:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -13977,16 +30527,16 @@ step869:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step869
+	JL           step1651
 	VZEROUPPER
 	RET
 
-skip868:
+skip1650:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step870:
+step1652:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -13999,7 +30549,7 @@ step870:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step870
+	JL           step1652
 	VZEROUPPER
 	RET
 
@@ -14021,12 +30571,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip871
+	JEQ     skip1653
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step872:
+step1654:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -14034,22 +30584,22 @@ step872:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step872
+	JL         step1654
 	VZEROUPPER
 	RET
 
-skip871:
+skip1653:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step873:
+step1655:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step873
+	JL        step1655
 	VZEROUPPER
 	RET
 
@@ -14059,12 +30609,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip874
+	JEQ     skip1656
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step875:
+step1657:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -14079,16 +30629,16 @@ step875:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step875
+	JL           step1657
 	VZEROUPPER
 	RET
 
-skip874:
+skip1656:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step876:
+step1658:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -14101,7 +30651,7 @@ step876:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step876
+	JL           step1658
 	VZEROUPPER
 	RET
 
@@ -14117,33 +30667,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip877
+	JEQ     skip1659
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step878:
+step1660:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step878
+	JL         step1660
 	VZEROUPPER
 	RET
 
-skip877:
+skip1659:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step879:
+step1661:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step879
+	JL        step1661
 	VZEROUPPER
 	RET
 
@@ -14153,12 +30703,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip880
+	JEQ     skip1662
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step881:
+step1663:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -14171,16 +30721,16 @@ step881:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step881
+	JL         step1663
 	VZEROUPPER
 	RET
 
-skip880:
+skip1662:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step882:
+step1664:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -14191,7 +30741,7 @@ step882:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step882
+	JL         step1664
 	VZEROUPPER
 	RET
 
@@ -14201,24 +30751,18 @@ DATA repeat4f0000004f000000<>+16(SB)/8, $0x4f0000004f000000
 DATA repeat4f0000004f000000<>+24(SB)/8, $0x4f0000004f000000
 GLOBL repeat4f0000004f000000<>(SB), RODATA|NOPTR, $32
 
-DATA repeat7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
-DATA repeat7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
-DATA repeat7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
-DATA repeat7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL repeat7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
-
 // func castFloat16ToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, F16C, MMX+
 TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip883
+	JEQ     skip1665
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step884:
+step1666:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -14227,23 +30771,23 @@ step884:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step884
+	JL         step1666
 	VZEROUPPER
 	RET
 
-skip883:
+skip1665:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step885:
+step1667:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step885
+	JL        step1667
 	VZEROUPPER
 	RET
 
@@ -14253,12 +30797,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip886
+	JEQ     skip1668
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step887:
+step1669:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -14269,16 +30813,16 @@ step887:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step887
+	JL         step1669
 	VZEROUPPER
 	RET
 
-skip886:
+skip1668:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step888:
+step1670:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -14287,7 +30831,7 @@ step888:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step888
+	JL        step1670
 	VZEROUPPER
 	RET
 
@@ -14297,12 +30841,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip889
+	JEQ     skip1671
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step890:
+step1672:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -14313,16 +30857,16 @@ step890:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step890
+	JL         step1672
 	VZEROUPPER
 	RET
 
-skip889:
+skip1671:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step891:
+step1673:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -14331,7 +30875,7 @@ step891:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step891
+	JL        step1673
 	VZEROUPPER
 	RET
 
@@ -14341,19 +30885,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip892
+	JEQ     skip1674
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step893:
+step1675:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip895
+	JEQ          skip1677
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -14378,9 +30922,9 @@ step893:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done894
+	JMP          done1676
 
-skip895:
+skip1677:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -14395,24 +30939,24 @@ skip895:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done894:
+done1676:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step893
+	JL   step1675
 	VZEROUPPER
 	RET
 
-skip892:
+skip1674:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step896:
+step1678:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip898
+	JEQ          skip1680
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -14437,9 +30981,9 @@ step896:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done897
+	JMP          done1679
 
-skip898:
+skip1680:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -14454,10 +30998,10 @@ skip898:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done897:
+done1679:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step896
+	JL   step1678
 	VZEROUPPER
 	RET
 
@@ -14479,12 +31023,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip899
+	JEQ     skip1681
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step900:
+step1682:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -14493,23 +31037,23 @@ step900:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step900
+	JL          step1682
 	VZEROUPPER
 	RET
 
-skip899:
+skip1681:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step901:
+step1683:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step901
+	JL          step1683
 	VZEROUPPER
 	RET
 
@@ -14519,12 +31063,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip902
+	JEQ     skip1684
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step903:
+step1685:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -14535,16 +31079,16 @@ step903:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step903
+	JL           step1685
 	VZEROUPPER
 	RET
 
-skip902:
+skip1684:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step904:
+step1686:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -14553,7 +31097,7 @@ step904:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step904
+	JL           step1686
 	VZEROUPPER
 	RET
 
@@ -14563,12 +31107,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip905
+	JEQ     skip1687
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step906:
+step1688:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -14588,16 +31132,16 @@ step906:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step906
+	JL          step1688
 	VZEROUPPER
 	RET
 
-skip905:
+skip1687:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step907:
+step1689:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -14615,7 +31159,7 @@ step907:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step907
+	JL          step1689
 	VZEROUPPER
 	RET
 
@@ -14637,12 +31181,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip908
+	JEQ     skip1690
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step909:
+step1691:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -14671,16 +31215,16 @@ step909:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step909
+	JL           step1691
 	VZEROUPPER
 	RET
 
-skip908:
+skip1690:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step910:
+step1692:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -14707,7 +31251,7 @@ step910:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step910
+	JL           step1692
 	VZEROUPPER
 	RET
 
@@ -14717,12 +31261,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip911
+	JEQ     skip1693
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step912:
+step1694:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -14743,16 +31287,16 @@ step912:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step912
+	JL           step1694
 	VZEROUPPER
 	RET
 
-skip911:
+skip1693:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step913:
+step1695:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -14771,7 +31315,7 @@ step913:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step913
+	JL           step1695
 	VZEROUPPER
 	RET
 
@@ -14789,7 +31333,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip914
+	JEQ          skip1696
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -14800,9 +31344,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip915
+	JLE          skip1697
 
-step916:
+step1698:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -14826,11 +31370,11 @@ step916:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step916
+	JL           step1698
 
-skip915:
+skip1697:
 	CMPQ         BX, DX
-	JEQ          skip917
+	JEQ          skip1699
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -14853,11 +31397,11 @@ skip915:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip917:
+skip1699:
 	VZEROUPPER
 	RET
 
-skip914:
+skip1696:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -14868,9 +31412,9 @@ skip914:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip918
+	JLE          skip1700
 
-step919:
+step1701:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -14894,11 +31438,11 @@ step919:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step919
+	JL           step1701
 
-skip918:
+skip1700:
 	CMPQ         BX, DX
-	JEQ          skip920
+	JEQ          skip1702
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -14921,7 +31465,7 @@ skip918:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip920:
+skip1702:
 	VZEROUPPER
 	RET
 
@@ -15011,7 +31555,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip921
+	JEQ          skip1703
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -15022,9 +31566,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip922
+	JLE          skip1704
 
-step923:
+step1705:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -15049,11 +31593,11 @@ step923:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step923
+	JL           step1705
 
-skip922:
+skip1704:
 	CMPQ         BX, DX
-	JEQ          skip924
+	JEQ          skip1706
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -15077,11 +31621,11 @@ skip922:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip924:
+skip1706:
 	VZEROUPPER
 	RET
 
-skip921:
+skip1703:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -15092,9 +31636,9 @@ skip921:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip925
+	JLE          skip1707
 
-step926:
+step1708:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -15119,11 +31663,11 @@ step926:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step926
+	JL           step1708
 
-skip925:
+skip1707:
 	CMPQ         BX, DX
-	JEQ          skip927
+	JEQ          skip1709
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -15147,7 +31691,7 @@ skip925:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip927:
+skip1709:
 	VZEROUPPER
 	RET
 
@@ -15196,16 +31740,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip928
+	JEQ          skip1710
 	CMPQ         SI, $0x08
-	JGE          skip929
+	JGE          skip1711
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat930:
+repeat1712:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -15214,51 +31758,51 @@ repeat930:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat930
+	JNZ        repeat1712
 	VZEROUPPER
 	RET
 
-skip929:
+skip1711:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat931:
+repeat1713:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip932
+	JLE        skip1714
 
-step933:
+step1715:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step933
+	JL         step1715
 
-skip932:
+skip1714:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat931
+	JNZ     repeat1713
 	VZEROUPPER
 	RET
 
-skip928:
+skip1710:
 	CMPQ         SI, $0x08
-	JGE          skip934
+	JGE          skip1716
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat935:
+repeat1717:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -15266,36 +31810,36 @@ repeat935:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat935
+	JNZ        repeat1717
 	VZEROUPPER
 	RET
 
-skip934:
+skip1716:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat936:
+repeat1718:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip937
+	JLE     skip1719
 
-step938:
+step1720:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step938
+	JL      step1720
 
-skip937:
+skip1719:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat936
+	JNZ     repeat1718
 	VZEROUPPER
 	RET
 
@@ -15307,7 +31851,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip939
+	JEQ          skip1721
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -15319,9 +31863,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip940
+	JLE          skip1722
 
-step941:
+step1723:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -15351,11 +31895,11 @@ step941:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step941
+	JL           step1723
 
-skip940:
+skip1722:
 	CMPQ         BX, DX
-	JEQ          skip942
+	JEQ          skip1724
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -15384,11 +31928,11 @@ skip940:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip942:
+skip1724:
 	VZEROUPPER
 	RET
 
-skip939:
+skip1721:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -15400,9 +31944,9 @@ skip939:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip943
+	JLE          skip1725
 
-step944:
+step1726:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -15432,11 +31976,11 @@ step944:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step944
+	JL           step1726
 
-skip943:
+skip1725:
 	CMPQ         BX, DX
-	JEQ          skip945
+	JEQ          skip1727
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -15465,7 +32009,7 @@ skip943:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip945:
+skip1727:
 	VZEROUPPER
 	RET
 
@@ -15585,7 +32129,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip946
+	JEQ          skip1728
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -15597,9 +32141,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip947
+	JLE          skip1729
 
-step948:
+step1730:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -15627,11 +32171,11 @@ step948:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step948
+	JL           step1730
 
-skip947:
+skip1729:
 	CMPQ         BX, DX
-	JEQ          skip949
+	JEQ          skip1731
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -15658,11 +32202,11 @@ skip947:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip949:
+skip1731:
 	VZEROUPPER
 	RET
 
-skip946:
+skip1728:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -15674,9 +32218,9 @@ skip946:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip950
+	JLE          skip1732
 
-step951:
+step1733:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -15704,11 +32248,11 @@ step951:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step951
+	JL           step1733
 
-skip950:
+skip1732:
 	CMPQ         BX, DX
-	JEQ          skip952
+	JEQ          skip1734
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -15735,7 +32279,7 @@ skip950:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip952:
+skip1734:
 	VZEROUPPER
 	RET
 
@@ -15808,9 +32352,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip953
+	JEQ          skip1735
 	CMPQ         SI, $0x04
-	JGE          skip954
+	JGE          skip1736
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -15818,7 +32362,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat955:
+repeat1737:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -15827,44 +32371,44 @@ repeat955:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat955
+	JNZ        repeat1737
 	VZEROUPPER
 	RET
 
-skip954:
+skip1736:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat956:
+repeat1738:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip957
+	JLE        skip1739
 
-step958:
+step1740:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step958
+	JL         step1740
 
-skip957:
+skip1739:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat956
+	JNZ     repeat1738
 	VZEROUPPER
 	RET
 
-skip953:
+skip1735:
 	CMPQ         SI, $0x04
-	JGE          skip959
+	JGE          skip1741
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -15872,7 +32416,7 @@ skip953:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat960:
+repeat1742:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -15880,36 +32424,36 @@ repeat960:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat960
+	JNZ        repeat1742
 	VZEROUPPER
 	RET
 
-skip959:
+skip1741:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat961:
+repeat1743:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip962
+	JLE     skip1744
 
-step963:
+step1745:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step963
+	JL      step1745
 
-skip962:
+skip1744:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat961
+	JNZ     repeat1743
 	VZEROUPPER
 	RET
 
@@ -15924,12 +32468,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip964
+	JEQ       skip1746
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip965
+	JLE       skip1747
 
-step966:
+step1748:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -15955,9 +32499,9 @@ step966:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step966
+	JL           step1748
 
-skip965:
+skip1747:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -15981,12 +32525,12 @@ skip965:
 	VZEROUPPER
 	RET
 
-skip964:
+skip1746:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip967
+	JLE   skip1749
 
-step968:
+step1750:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -16010,9 +32554,9 @@ step968:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step968
+	JL           step1750
 
-skip967:
+skip1749:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -16048,12 +32592,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip969
+	JEQ       skip1751
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip970
+	JLE       skip1752
 
-step971:
+step1753:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -16089,9 +32633,9 @@ step971:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step971
+	JL           step1753
 
-skip970:
+skip1752:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -16124,12 +32668,12 @@ skip970:
 	VZEROUPPER
 	RET
 
-skip969:
+skip1751:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip972
+	JLE   skip1754
 
-step973:
+step1755:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -16163,9 +32707,9 @@ step973:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step973
+	JL           step1755
 
-skip972:
+skip1754:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -16216,24 +32760,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip974
+	JLE          skip1756
 
-step975:
+step1757:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat976:
+repeat1758:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat976
+	JNZ     repeat1758
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat977:
+repeat1759:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -16257,40 +32801,40 @@ repeat977:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat977
+	JNZ          repeat1759
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat978:
+repeat1760:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat978
+	JNZ     repeat1760
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step975
+	JL      step1757
 
-skip974:
+skip1756:
 	CMPQ       BX, DX
-	JEQ        skip979
+	JEQ        skip1761
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat980:
+repeat1762:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat980
+	JNZ        repeat1762
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat981:
+repeat1763:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -16314,20 +32858,20 @@ repeat981:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat981
+	JNZ          repeat1763
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat982:
+repeat1764:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat982
+	JNZ        repeat1764
 
-skip979:
+skip1761:
 	VZEROUPPER
 	RET
 
@@ -16345,33 +32889,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip983
+	JEQ          skip1765
 	MOVQ         rows+16(FP), SI
 
-repeat984:
+repeat1766:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip985
+	JLE     skip1767
 
-step986:
+step1768:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step986
+	JL         step1768
 
-skip985:
+skip1767:
 	CMPQ       BX, DX
-	JEQ        skip987
+	JEQ        skip1769
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip987:
+skip1769:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -16380,56 +32924,56 @@ skip987:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip988
+	JLE        skip1770
 
-step989:
+step1771:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step989
+	JL      step1771
 
-skip988:
+skip1770:
 	CMPQ       BX, DX
-	JEQ        skip990
+	JEQ        skip1772
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip990:
+skip1772:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat984
+	JNZ  repeat1766
 	VZEROUPPER
 	RET
 
-skip983:
+skip1765:
 	MOVQ rows+16(FP), SI
 
-repeat991:
+repeat1773:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip992
+	JLE     skip1774
 
-step993:
+step1775:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step993
+	JL      step1775
 
-skip992:
+skip1774:
 	CMPQ       BX, DX
-	JEQ        skip994
+	JEQ        skip1776
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip994:
+skip1776:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -16438,36 +32982,30 @@ skip994:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip995
+	JLE        skip1777
 
-step996:
+step1778:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step996
+	JL      step1778
 
-skip995:
+skip1777:
 	CMPQ       BX, DX
-	JEQ        skip997
+	JEQ        skip1779
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip997:
+skip1779:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat991
+	JNZ  repeat1773
 	VZEROUPPER
 	RET
-
-DATA repeatff800000ff800000<>+0(SB)/8, $0xff800000ff800000
-DATA repeatff800000ff800000<>+8(SB)/8, $0xff800000ff800000
-DATA repeatff800000ff800000<>+16(SB)/8, $0xff800000ff800000
-DATA repeatff800000ff800000<>+24(SB)/8, $0xff800000ff800000
-GLOBL repeatff800000ff800000<>(SB), RODATA|NOPTR, $32
 
 // func runDivideBySumFloat32AVX2(dst uintptr, src uintptr, rows int, cols int)
 // Requires: AVX, AVX2
@@ -16485,13 +33023,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat998:
+repeat1780:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip999
+	JLE    skip1781
 
-step1000:
+step1782:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -16499,18 +33037,18 @@ step1000:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step1000
+	JL           step1782
 
-skip999:
+skip1781:
 	CMPQ         BX, DX
-	JEQ          skip1001
+	JEQ          skip1783
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip1001:
+skip1783:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -16520,28 +33058,28 @@ skip1001:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1002
+	JLE          skip1784
 
-step1003:
+step1785:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1003
+	JL      step1785
 
-skip1002:
+skip1784:
 	CMPQ       BX, DX
-	JEQ        skip1004
+	JEQ        skip1786
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip1004:
+skip1786:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat998
+	JNZ  repeat1780
 	VZEROUPPER
 	RET
 
@@ -16563,34 +33101,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat1005:
+repeat1787:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1006
+	JLE          skip1788
 
-step1007:
+step1789:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1007
+	JL      step1789
 
-skip1006:
+skip1788:
 	CMPQ       SI, BX
-	JEQ        skip1008
+	JEQ        skip1790
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1008:
+skip1790:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1005
+	JNZ  repeat1787
 	VZEROUPPER
 	RET
 
@@ -16609,15 +33147,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1009
+	JEQ          skip1791
 	MOVQ         rows+16(FP), DI
 
-repeat1010:
+repeat1792:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1011
+	JLE   skip1793
 
-step1012:
+step1794:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -16627,11 +33165,11 @@ step1012:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1012
+	JL         step1794
 
-skip1011:
+skip1793:
 	CMPQ       SI, BX
-	JEQ        skip1013
+	JEQ        skip1795
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -16640,22 +33178,22 @@ skip1011:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1013:
+skip1795:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1010
+	JNZ  repeat1792
 	VZEROUPPER
 	RET
 
-skip1009:
+skip1791:
 	MOVQ rows+16(FP), DI
 
-repeat1014:
+repeat1796:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1015
+	JLE   skip1797
 
-step1016:
+step1798:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -16664,11 +33202,11 @@ step1016:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1016
+	JL        step1798
 
-skip1015:
+skip1797:
 	CMPQ       SI, BX
-	JEQ        skip1017
+	JEQ        skip1799
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -16676,10 +33214,10 @@ skip1015:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1017:
+skip1799:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1014
+	JNZ  repeat1796
 	VZEROUPPER
 	RET
 
@@ -16687,9 +33225,9 @@ skip1017:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1018
+	JLT          skip1800
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1019
+	JEQ          skip1801
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -16705,7 +33243,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1020:
+repeat1802:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16717,9 +33255,9 @@ repeat1020:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1021
+	JLE          skip1803
 
-step1022:
+step1804:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -16730,11 +33268,11 @@ step1022:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1022
+	JL         step1804
 
-skip1021:
+skip1803:
 	CMPQ       DX, CX
-	JEQ        skip1023
+	JEQ        skip1805
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -16744,15 +33282,15 @@ skip1021:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1023:
+skip1805:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1020
+	JNZ  repeat1802
 	VZEROUPPER
 	RET
 
-skip1019:
+skip1801:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -16768,7 +33306,7 @@ skip1019:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1024:
+repeat1806:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16780,9 +33318,9 @@ repeat1024:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1025
+	JLE          skip1807
 
-step1026:
+step1808:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -16793,11 +33331,11 @@ step1026:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1026
+	JL         step1808
 
-skip1025:
+skip1807:
 	CMPQ       DX, CX
-	JEQ        skip1027
+	JEQ        skip1809
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -16807,17 +33345,17 @@ skip1025:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1027:
+skip1809:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1024
+	JNZ  repeat1806
 	VZEROUPPER
 	RET
 
-skip1018:
+skip1800:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1028
+	JNE          skip1810
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -16831,7 +33369,7 @@ skip1018:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1029:
+repeat1811:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16851,13 +33389,13 @@ repeat1029:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1029
+	JNZ          repeat1811
 	VZEROUPPER
 	RET
 
-skip1028:
+skip1810:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1030
+	JNE          skip1812
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -16871,7 +33409,7 @@ skip1028:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1031:
+repeat1813:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -16891,13 +33429,13 @@ repeat1031:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1031
+	JNZ          repeat1813
 	VZEROUPPER
 	RET
 
-skip1030:
+skip1812:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1032
+	JNE          skip1814
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -16911,7 +33449,7 @@ skip1030:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1033:
+repeat1815:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -16931,11 +33469,11 @@ repeat1033:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1033
+	JNZ            repeat1815
 	VZEROUPPER
 	RET
 
-skip1032:
+skip1814:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -16947,9 +33485,9 @@ skip1032:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1034
+	JLE          skip1816
 
-step1035:
+step1817:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -16961,7 +33499,7 @@ step1035:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1036:
+repeat1818:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -16981,14 +33519,14 @@ repeat1036:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1036
+	JNZ          repeat1818
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1035
+	JL           step1817
 
-skip1034:
+skip1816:
 	CMPQ         DX, CX
-	JEQ          skip1037
+	JEQ          skip1819
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -17000,7 +33538,7 @@ skip1034:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1038:
+repeat1820:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17020,9 +33558,9 @@ repeat1038:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1038
+	JNZ          repeat1820
 
-skip1037:
+skip1819:
 	VZEROUPPER
 	RET
 
@@ -17041,15 +33579,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1039
+	JEQ          skip1821
 	MOVQ         rows+16(FP), DI
 
-repeat1040:
+repeat1822:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1041
+	JLE   skip1823
 
-step1042:
+step1824:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -17059,11 +33597,11 @@ step1042:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1042
+	JL         step1824
 
-skip1041:
+skip1823:
 	CMPQ       SI, BX
-	JEQ        skip1043
+	JEQ        skip1825
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -17072,22 +33610,22 @@ skip1041:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1043:
+skip1825:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1040
+	JNZ  repeat1822
 	VZEROUPPER
 	RET
 
-skip1039:
+skip1821:
 	MOVQ rows+16(FP), DI
 
-repeat1044:
+repeat1826:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1045
+	JLE   skip1827
 
-step1046:
+step1828:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -17096,11 +33634,11 @@ step1046:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1046
+	JL        step1828
 
-skip1045:
+skip1827:
 	CMPQ       SI, BX
-	JEQ        skip1047
+	JEQ        skip1829
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -17108,10 +33646,10 @@ skip1045:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1047:
+skip1829:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1044
+	JNZ  repeat1826
 	VZEROUPPER
 	RET
 
@@ -17119,9 +33657,9 @@ skip1047:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1048
+	JLT          skip1830
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1049
+	JEQ          skip1831
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17137,7 +33675,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1050:
+repeat1832:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17149,9 +33687,9 @@ repeat1050:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1051
+	JLE          skip1833
 
-step1052:
+step1834:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -17162,11 +33700,11 @@ step1052:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1052
+	JL         step1834
 
-skip1051:
+skip1833:
 	CMPQ       DX, CX
-	JEQ        skip1053
+	JEQ        skip1835
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -17176,15 +33714,15 @@ skip1051:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1053:
+skip1835:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1050
+	JNZ  repeat1832
 	VZEROUPPER
 	RET
 
-skip1049:
+skip1831:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17200,7 +33738,7 @@ skip1049:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1054:
+repeat1836:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17212,9 +33750,9 @@ repeat1054:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1055
+	JLE          skip1837
 
-step1056:
+step1838:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -17225,11 +33763,11 @@ step1056:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1056
+	JL         step1838
 
-skip1055:
+skip1837:
 	CMPQ       DX, CX
-	JEQ        skip1057
+	JEQ        skip1839
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -17239,17 +33777,17 @@ skip1055:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1057:
+skip1839:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1054
+	JNZ  repeat1836
 	VZEROUPPER
 	RET
 
-skip1048:
+skip1830:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1058
+	JNE          skip1840
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -17263,7 +33801,7 @@ skip1048:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1059:
+repeat1841:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17283,13 +33821,13 @@ repeat1059:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1059
+	JNZ          repeat1841
 	VZEROUPPER
 	RET
 
-skip1058:
+skip1840:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1060
+	JNE          skip1842
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -17303,7 +33841,7 @@ skip1058:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1061:
+repeat1843:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17323,13 +33861,13 @@ repeat1061:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1061
+	JNZ          repeat1843
 	VZEROUPPER
 	RET
 
-skip1060:
+skip1842:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1062
+	JNE          skip1844
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -17343,7 +33881,7 @@ skip1060:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1063:
+repeat1845:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -17363,11 +33901,11 @@ repeat1063:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1063
+	JNZ            repeat1845
 	VZEROUPPER
 	RET
 
-skip1062:
+skip1844:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17379,9 +33917,9 @@ skip1062:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1064
+	JLE          skip1846
 
-step1065:
+step1847:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -17393,7 +33931,7 @@ step1065:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1066:
+repeat1848:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -17413,14 +33951,14 @@ repeat1066:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1066
+	JNZ          repeat1848
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1065
+	JL           step1847
 
-skip1064:
+skip1846:
 	CMPQ         DX, CX
-	JEQ          skip1067
+	JEQ          skip1849
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -17432,7 +33970,7 @@ skip1064:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1068:
+repeat1850:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17452,9 +33990,9 @@ repeat1068:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1068
+	JNZ          repeat1850
 
-skip1067:
+skip1849:
 	VZEROUPPER
 	RET
 
@@ -17474,15 +34012,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1069
+	JEQ          skip1851
 	MOVQ         rows+16(FP), DI
 
-repeat1070:
+repeat1852:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1071
+	JLE   skip1853
 
-step1072:
+step1854:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -17490,11 +34028,11 @@ step1072:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1072
+	JL         step1854
 
-skip1071:
+skip1853:
 	CMPQ       SI, BX
-	JEQ        skip1073
+	JEQ        skip1855
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -17502,22 +34040,22 @@ skip1071:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip1073:
+skip1855:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1070
+	JNZ  repeat1852
 	VZEROUPPER
 	RET
 
-skip1069:
+skip1851:
 	MOVQ rows+16(FP), DI
 
-repeat1074:
+repeat1856:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1075
+	JLE   skip1857
 
-step1076:
+step1858:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -17525,11 +34063,11 @@ step1076:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1076
+	JL         step1858
 
-skip1075:
+skip1857:
 	CMPQ       SI, BX
-	JEQ        skip1077
+	JEQ        skip1859
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -17537,10 +34075,10 @@ skip1075:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip1077:
+skip1859:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1074
+	JNZ  repeat1856
 	VZEROUPPER
 	RET
 
@@ -17548,9 +34086,9 @@ skip1077:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1078
+	JLT          skip1860
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1079
+	JEQ          skip1861
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17567,7 +34105,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1080:
+repeat1862:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17579,9 +34117,9 @@ repeat1080:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1081
+	JLE          skip1863
 
-step1082:
+step1864:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -17590,11 +34128,11 @@ step1082:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1082
+	JL         step1864
 
-skip1081:
+skip1863:
 	CMPQ       DX, CX
-	JEQ        skip1083
+	JEQ        skip1865
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -17603,15 +34141,15 @@ skip1081:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip1083:
+skip1865:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1080
+	JNZ  repeat1862
 	VZEROUPPER
 	RET
 
-skip1079:
+skip1861:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17628,7 +34166,7 @@ skip1079:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1084:
+repeat1866:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17640,9 +34178,9 @@ repeat1084:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1085
+	JLE          skip1867
 
-step1086:
+step1868:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -17651,11 +34189,11 @@ step1086:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1086
+	JL         step1868
 
-skip1085:
+skip1867:
 	CMPQ       DX, CX
-	JEQ        skip1087
+	JEQ        skip1869
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -17664,17 +34202,17 @@ skip1085:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip1087:
+skip1869:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1084
+	JNZ  repeat1866
 	VZEROUPPER
 	RET
 
-skip1078:
+skip1860:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1088
+	JNE          skip1870
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -17688,7 +34226,7 @@ skip1078:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1089:
+repeat1871:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17707,13 +34245,13 @@ repeat1089:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1089
+	JNZ          repeat1871
 	VZEROUPPER
 	RET
 
-skip1088:
+skip1870:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1090
+	JNE          skip1872
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -17727,7 +34265,7 @@ skip1088:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1091:
+repeat1873:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17746,11 +34284,11 @@ repeat1091:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1091
+	JNZ          repeat1873
 	VZEROUPPER
 	RET
 
-skip1090:
+skip1872:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17763,9 +34301,9 @@ skip1090:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1092
+	JLE          skip1874
 
-step1093:
+step1875:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -17777,7 +34315,7 @@ step1093:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1094:
+repeat1876:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -17795,14 +34333,14 @@ repeat1094:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1094
+	JNZ          repeat1876
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1093
+	JL           step1875
 
-skip1092:
+skip1874:
 	CMPQ         DX, CX
-	JEQ          skip1095
+	JEQ          skip1877
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -17814,7 +34352,7 @@ skip1092:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1096:
+repeat1878:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17833,9 +34371,9 @@ repeat1096:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1096
+	JNZ          repeat1878
 
-skip1095:
+skip1877:
 	VZEROUPPER
 	RET
 
@@ -17855,15 +34393,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1097
+	JEQ          skip1879
 	MOVQ         rows+16(FP), DI
 
-repeat1098:
+repeat1880:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1099
+	JLE   skip1881
 
-step1100:
+step1882:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -17873,11 +34411,11 @@ step1100:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1100
+	JL         step1882
 
-skip1099:
+skip1881:
 	CMPQ       SI, BX
-	JEQ        skip1101
+	JEQ        skip1883
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -17886,22 +34424,22 @@ skip1099:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1101:
+skip1883:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1098
+	JNZ  repeat1880
 	VZEROUPPER
 	RET
 
-skip1097:
+skip1879:
 	MOVQ rows+16(FP), DI
 
-repeat1102:
+repeat1884:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1103
+	JLE   skip1885
 
-step1104:
+step1886:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -17910,11 +34448,11 @@ step1104:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1104
+	JL        step1886
 
-skip1103:
+skip1885:
 	CMPQ       SI, BX
-	JEQ        skip1105
+	JEQ        skip1887
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -17922,10 +34460,10 @@ skip1103:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1105:
+skip1887:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1102
+	JNZ  repeat1884
 	VZEROUPPER
 	RET
 
@@ -17933,9 +34471,9 @@ skip1105:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1106
+	JLT          skip1888
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1107
+	JEQ          skip1889
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -17952,7 +34490,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1108:
+repeat1890:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -17964,9 +34502,9 @@ repeat1108:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1109
+	JLE          skip1891
 
-step1110:
+step1892:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -17977,11 +34515,11 @@ step1110:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1110
+	JL         step1892
 
-skip1109:
+skip1891:
 	CMPQ       DX, CX
-	JEQ        skip1111
+	JEQ        skip1893
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -17991,15 +34529,15 @@ skip1109:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1111:
+skip1893:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1108
+	JNZ  repeat1890
 	VZEROUPPER
 	RET
 
-skip1107:
+skip1889:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18016,7 +34554,7 @@ skip1107:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1112:
+repeat1894:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18028,9 +34566,9 @@ repeat1112:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1113
+	JLE          skip1895
 
-step1114:
+step1896:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -18041,11 +34579,11 @@ step1114:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1114
+	JL         step1896
 
-skip1113:
+skip1895:
 	CMPQ       DX, CX
-	JEQ        skip1115
+	JEQ        skip1897
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -18055,17 +34593,17 @@ skip1113:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1115:
+skip1897:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1112
+	JNZ  repeat1894
 	VZEROUPPER
 	RET
 
-skip1106:
+skip1888:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1116
+	JNE          skip1898
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -18079,7 +34617,7 @@ skip1106:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1117:
+repeat1899:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18099,13 +34637,13 @@ repeat1117:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1117
+	JNZ          repeat1899
 	VZEROUPPER
 	RET
 
-skip1116:
+skip1898:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1118
+	JNE          skip1900
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -18119,7 +34657,7 @@ skip1116:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1119:
+repeat1901:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -18139,11 +34677,11 @@ repeat1119:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1119
+	JNZ            repeat1901
 	VZEROUPPER
 	RET
 
-skip1118:
+skip1900:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18156,9 +34694,9 @@ skip1118:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1120
+	JLE          skip1902
 
-step1121:
+step1903:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -18170,7 +34708,7 @@ step1121:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1122:
+repeat1904:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -18190,14 +34728,14 @@ repeat1122:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1122
+	JNZ          repeat1904
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1121
+	JL           step1903
 
-skip1120:
+skip1902:
 	CMPQ         DX, CX
-	JEQ          skip1123
+	JEQ          skip1905
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -18209,7 +34747,7 @@ skip1120:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1124:
+repeat1906:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18229,9 +34767,9 @@ repeat1124:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1124
+	JNZ          repeat1906
 
-skip1123:
+skip1905:
 	VZEROUPPER
 	RET
 
@@ -18251,15 +34789,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1125
+	JEQ          skip1907
 	MOVQ         rows+16(FP), DI
 
-repeat1126:
+repeat1908:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1127
+	JLE   skip1909
 
-step1128:
+step1910:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -18269,11 +34807,11 @@ step1128:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1128
+	JL         step1910
 
-skip1127:
+skip1909:
 	CMPQ       SI, BX
-	JEQ        skip1129
+	JEQ        skip1911
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -18282,22 +34820,22 @@ skip1127:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1129:
+skip1911:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1126
+	JNZ  repeat1908
 	VZEROUPPER
 	RET
 
-skip1125:
+skip1907:
 	MOVQ rows+16(FP), DI
 
-repeat1130:
+repeat1912:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1131
+	JLE   skip1913
 
-step1132:
+step1914:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -18306,11 +34844,11 @@ step1132:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1132
+	JL        step1914
 
-skip1131:
+skip1913:
 	CMPQ       SI, BX
-	JEQ        skip1133
+	JEQ        skip1915
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -18318,10 +34856,10 @@ skip1131:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1133:
+skip1915:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1130
+	JNZ  repeat1912
 	VZEROUPPER
 	RET
 
@@ -18329,9 +34867,9 @@ skip1133:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1134
+	JLT          skip1916
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1135
+	JEQ          skip1917
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18348,7 +34886,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1136:
+repeat1918:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18360,9 +34898,9 @@ repeat1136:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1137
+	JLE          skip1919
 
-step1138:
+step1920:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -18373,11 +34911,11 @@ step1138:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1138
+	JL         step1920
 
-skip1137:
+skip1919:
 	CMPQ       DX, CX
-	JEQ        skip1139
+	JEQ        skip1921
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -18387,15 +34925,15 @@ skip1137:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1139:
+skip1921:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1136
+	JNZ  repeat1918
 	VZEROUPPER
 	RET
 
-skip1135:
+skip1917:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18412,7 +34950,7 @@ skip1135:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1140:
+repeat1922:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18424,9 +34962,9 @@ repeat1140:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1141
+	JLE          skip1923
 
-step1142:
+step1924:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -18437,11 +34975,11 @@ step1142:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1142
+	JL         step1924
 
-skip1141:
+skip1923:
 	CMPQ       DX, CX
-	JEQ        skip1143
+	JEQ        skip1925
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -18451,17 +34989,17 @@ skip1141:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1143:
+skip1925:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1140
+	JNZ  repeat1922
 	VZEROUPPER
 	RET
 
-skip1134:
+skip1916:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1144
+	JNE          skip1926
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -18475,7 +35013,7 @@ skip1134:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1145:
+repeat1927:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18495,13 +35033,13 @@ repeat1145:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1145
+	JNZ          repeat1927
 	VZEROUPPER
 	RET
 
-skip1144:
+skip1926:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1146
+	JNE          skip1928
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -18515,7 +35053,7 @@ skip1144:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1147:
+repeat1929:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -18535,11 +35073,11 @@ repeat1147:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1147
+	JNZ            repeat1929
 	VZEROUPPER
 	RET
 
-skip1146:
+skip1928:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18552,9 +35090,9 @@ skip1146:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1148
+	JLE          skip1930
 
-step1149:
+step1931:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -18566,7 +35104,7 @@ step1149:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1150:
+repeat1932:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -18586,14 +35124,14 @@ repeat1150:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1150
+	JNZ          repeat1932
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1149
+	JL           step1931
 
-skip1148:
+skip1930:
 	CMPQ         DX, CX
-	JEQ          skip1151
+	JEQ          skip1933
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -18605,7 +35143,7 @@ skip1148:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1152:
+repeat1934:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18625,9 +35163,9 @@ repeat1152:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1152
+	JNZ          repeat1934
 
-skip1151:
+skip1933:
 	VZEROUPPER
 	RET
 
@@ -18647,15 +35185,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1153
+	JEQ          skip1935
 	MOVQ         rows+16(FP), DI
 
-repeat1154:
+repeat1936:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1155
+	JLE   skip1937
 
-step1156:
+step1938:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -18663,53 +35201,53 @@ step1156:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1156
+	JL         step1938
 
-skip1155:
+skip1937:
 	CMPQ       SI, BX
-	JEQ        skip1157
+	JEQ        skip1939
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1157:
+skip1939:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1154
+	JNZ  repeat1936
 	VZEROUPPER
 	RET
 
-skip1153:
+skip1935:
 	MOVQ rows+16(FP), DI
 
-repeat1158:
+repeat1940:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1159
+	JLE   skip1941
 
-step1160:
+step1942:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1160
+	JL      step1942
 
-skip1159:
+skip1941:
 	CMPQ       SI, BX
-	JEQ        skip1161
+	JEQ        skip1943
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1161:
+skip1943:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1158
+	JNZ  repeat1940
 	VZEROUPPER
 	RET
 
@@ -18717,9 +35255,9 @@ skip1161:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1162
+	JLT          skip1944
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1163
+	JEQ          skip1945
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18736,7 +35274,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1164:
+repeat1946:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18748,9 +35286,9 @@ repeat1164:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1165
+	JLE          skip1947
 
-step1166:
+step1948:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -18759,11 +35297,11 @@ step1166:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1166
+	JL         step1948
 
-skip1165:
+skip1947:
 	CMPQ       DX, CX
-	JEQ        skip1167
+	JEQ        skip1949
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -18771,15 +35309,15 @@ skip1165:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1167:
+skip1949:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1164
+	JNZ  repeat1946
 	VZEROUPPER
 	RET
 
-skip1163:
+skip1945:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18796,7 +35334,7 @@ skip1163:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1168:
+repeat1950:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18808,9 +35346,9 @@ repeat1168:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1169
+	JLE          skip1951
 
-step1170:
+step1952:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -18819,11 +35357,11 @@ step1170:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1170
+	JL         step1952
 
-skip1169:
+skip1951:
 	CMPQ       DX, CX
-	JEQ        skip1171
+	JEQ        skip1953
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -18831,17 +35369,17 @@ skip1169:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1171:
+skip1953:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1168
+	JNZ  repeat1950
 	VZEROUPPER
 	RET
 
-skip1162:
+skip1944:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1172
+	JNE          skip1954
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -18855,7 +35393,7 @@ skip1162:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1173:
+repeat1955:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18873,13 +35411,13 @@ repeat1173:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1173
+	JNZ          repeat1955
 	VZEROUPPER
 	RET
 
-skip1172:
+skip1954:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1174
+	JNE          skip1956
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -18893,7 +35431,7 @@ skip1172:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1175:
+repeat1957:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -18911,11 +35449,11 @@ repeat1175:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1175
+	JNZ            repeat1957
 	VZEROUPPER
 	RET
 
-skip1174:
+skip1956:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -18928,9 +35466,9 @@ skip1174:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1176
+	JLE          skip1958
 
-step1177:
+step1959:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -18942,7 +35480,7 @@ step1177:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1178:
+repeat1960:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -18960,14 +35498,14 @@ repeat1178:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1178
+	JNZ          repeat1960
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1177
+	JL           step1959
 
-skip1176:
+skip1958:
 	CMPQ         DX, CX
-	JEQ          skip1179
+	JEQ          skip1961
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -18979,7 +35517,7 @@ skip1176:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1180:
+repeat1962:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -18997,9 +35535,9 @@ repeat1180:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1180
+	JNZ          repeat1962
 
-skip1179:
+skip1961:
 	VZEROUPPER
 	RET
 
@@ -19007,9 +35545,9 @@ skip1179:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1181
+	JLT          skip1963
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1182
+	JEQ          skip1964
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -19026,7 +35564,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1183:
+repeat1965:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19039,9 +35577,9 @@ repeat1183:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1184
+	JLE          skip1966
 
-step1185:
+step1967:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -19052,11 +35590,11 @@ step1185:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1185
+	JL         step1967
 
-skip1184:
+skip1966:
 	CMPQ       DX, CX
-	JEQ        skip1186
+	JEQ        skip1968
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -19067,15 +35605,15 @@ skip1184:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1186:
+skip1968:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1183
+	JNZ  repeat1965
 	VZEROUPPER
 	RET
 
-skip1182:
+skip1964:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -19092,7 +35630,7 @@ skip1182:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1187:
+repeat1969:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19105,9 +35643,9 @@ repeat1187:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1188
+	JLE          skip1970
 
-step1189:
+step1971:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -19118,11 +35656,11 @@ step1189:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1189
+	JL         step1971
 
-skip1188:
+skip1970:
 	CMPQ       DX, CX
-	JEQ        skip1190
+	JEQ        skip1972
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -19133,17 +35671,17 @@ skip1188:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1190:
+skip1972:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1187
+	JNZ  repeat1969
 	VZEROUPPER
 	RET
 
-skip1181:
+skip1963:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1191
+	JNE          skip1973
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -19157,7 +35695,7 @@ skip1181:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1192:
+repeat1974:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19177,13 +35715,13 @@ repeat1192:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1192
+	JNZ          repeat1974
 	VZEROUPPER
 	RET
 
-skip1191:
+skip1973:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1193
+	JNE          skip1975
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -19197,7 +35735,7 @@ skip1191:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1194:
+repeat1976:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19217,11 +35755,11 @@ repeat1194:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1194
+	JNZ          repeat1976
 	VZEROUPPER
 	RET
 
-skip1193:
+skip1975:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -19234,9 +35772,9 @@ skip1193:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1195
+	JLE          skip1977
 
-step1196:
+step1978:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -19248,7 +35786,7 @@ step1196:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1197:
+repeat1979:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -19267,14 +35805,14 @@ repeat1197:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1197
+	JNZ          repeat1979
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1196
+	JL           step1978
 
-skip1195:
+skip1977:
 	CMPQ         DX, CX
-	JEQ          skip1198
+	JEQ          skip1980
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -19286,7 +35824,7 @@ skip1195:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1199:
+repeat1981:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19306,9 +35844,9 @@ repeat1199:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1199
+	JNZ          repeat1981
 
-skip1198:
+skip1980:
 	VZEROUPPER
 	RET
 
@@ -19316,7 +35854,7 @@ skip1198:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1200
+	JNE          skip1982
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -19333,7 +35871,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1201:
+repeat1983:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19359,13 +35897,13 @@ repeat1201:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1201
+	JNZ          repeat1983
 	VZEROUPPER
 	RET
 
-skip1200:
+skip1982:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1202
+	JNE          skip1984
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -19382,7 +35920,7 @@ skip1200:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1203:
+repeat1985:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19408,11 +35946,11 @@ repeat1203:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1203
+	JNZ          repeat1985
 	VZEROUPPER
 	RET
 
-skip1202:
+skip1984:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -19425,9 +35963,9 @@ skip1202:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1204
+	JLE          skip1986
 
-step1205:
+step1987:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -19442,7 +35980,7 @@ step1205:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1206:
+repeat1988:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -19467,14 +36005,14 @@ repeat1206:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1206
+	JNZ          repeat1988
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1205
+	JL           step1987
 
-skip1204:
+skip1986:
 	CMPQ         DX, CX
-	JEQ          skip1207
+	JEQ          skip1989
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -19489,7 +36027,7 @@ skip1204:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1208:
+repeat1990:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -19515,9 +36053,9 @@ repeat1208:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1208
+	JNZ          repeat1990
 
-skip1207:
+skip1989:
 	VZEROUPPER
 	RET
 
@@ -19527,17 +36065,11 @@ DATA repeat7fefffffffffffff<>+16(SB)/8, $0x7fefffffffffffff
 DATA repeat7fefffffffffffff<>+24(SB)/8, $0x7fefffffffffffff
 GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 
-DATA repeat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
-DATA repeat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
-DATA repeat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
-DATA repeat7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
-GLOBL repeat7ff0000000000000<>(SB), RODATA|NOPTR, $32
-
 // func sumPickedAVX2(dst uintptr, src uintptr, picks uintptr, words int, cols int, stride int)
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1209
+	JEQ          skip1991
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -19550,9 +36082,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1210:
+count1992:
 	CMPQ   BX, $+8
-	JLT    skip1211
+	JLT    skip1993
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -19561,12 +36093,12 @@ count1210:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1212:
+repeat1994:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1214
+	JEQ   skip1996
 
-pick1213:
+pick1995:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -19575,24 +36107,24 @@ pick1213:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1213
+	JNZ        pick1995
 
-skip1214:
+skip1996:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1212
+	JNZ     repeat1994
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1210
+	JMP     count1992
 
-skip1211:
+skip1993:
 	TESTQ  BX, BX
-	JEQ    skip1215
+	JEQ    skip1997
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -19601,12 +36133,12 @@ skip1211:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1216:
+repeat1998:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1218
+	JEQ   skip2000
 
-pick1217:
+pick1999:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -19616,23 +36148,23 @@ pick1217:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1217
+	JNZ        pick1999
 
-skip1218:
+skip2000:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1216
+	JNZ        repeat1998
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1215:
+skip1997:
 	CMPQ   DX, CX
-	JEQ    skip1219
+	JEQ    skip2001
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -19640,12 +36172,12 @@ skip1215:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1220:
+repeat2002:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1222
+	JEQ   skip2004
 
-pick1221:
+pick2003:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -19653,22 +36185,22 @@ pick1221:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1221
+	JNZ        pick2003
 
-skip1222:
+skip2004:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1220
+	JNZ        repeat2002
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1219:
+skip2001:
 	VZEROUPPER
 	RET
 
-skip1209:
+skip1991:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -19681,9 +36213,9 @@ skip1209:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1223:
+count2005:
 	CMPQ   BX, $+8
-	JLT    skip1224
+	JLT    skip2006
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -19692,12 +36224,12 @@ count1223:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1225:
+repeat2007:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1227
+	JEQ   skip2009
 
-pick1226:
+pick2008:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -19706,24 +36238,24 @@ pick1226:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1226
+	JNZ        pick2008
 
-skip1227:
+skip2009:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1225
+	JNZ     repeat2007
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1223
+	JMP     count2005
 
-skip1224:
+skip2006:
 	TESTQ  BX, BX
-	JEQ    skip1228
+	JEQ    skip2010
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -19732,12 +36264,12 @@ skip1224:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1229:
+repeat2011:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1231
+	JEQ   skip2013
 
-pick1230:
+pick2012:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -19747,23 +36279,23 @@ pick1230:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1230
+	JNZ        pick2012
 
-skip1231:
+skip2013:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1229
+	JNZ        repeat2011
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1228:
+skip2010:
 	CMPQ   DX, CX
-	JEQ    skip1232
+	JEQ    skip2014
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -19771,12 +36303,12 @@ skip1228:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1233:
+repeat2015:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip1235
+	JEQ   skip2017
 
-pick1234:
+pick2016:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -19784,18 +36316,18 @@ pick1234:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick1234
+	JNZ        pick2016
 
-skip1235:
+skip2017:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1233
+	JNZ        repeat2015
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip1232:
+skip2014:
 	VZEROUPPER
 	RET
 
@@ -19812,9 +36344,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1236
+	JLE   skip2018
 
-step1237:
+step2019:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -19835,14 +36367,14 @@ step1237:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1238
+	JLE     skip2020
 
-step1239:
+step2021:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip1240
+	JNE        skip2022
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -19864,7 +36396,7 @@ step1239:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1240:
+skip2022:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -19932,14 +36464,14 @@ skip1240:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step1239
+	JL           step2021
 
-skip1238:
+skip2020:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step1237
+	JL   step2019
 
-skip1236:
+skip2018:
 	VZEROUPPER
 	RET
 
@@ -19956,9 +36488,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1241
+	JLE   skip2023
 
-step1242:
+step2024:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -19979,14 +36511,14 @@ step1242:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1243
+	JLE     skip2025
 
-step1244:
+step2026:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip1245
+	JNE        skip2027
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -20028,7 +36560,7 @@ step1244:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1245:
+skip2027:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -20132,14 +36664,14 @@ skip1245:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step1244
+	JL           step2026
 
-skip1243:
+skip2025:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step1242
+	JL   step2024
 
-skip1241:
+skip2023:
 	VZEROUPPER
 	RET
 
@@ -20150,15 +36682,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1246
+	JEQ   skip2028
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1247
+	JLE   skip2029
 
-step1248:
+step2030:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -20170,21 +36702,21 @@ step1248:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1248
+	JL         step2030
 
-skip1247:
+skip2029:
 	VZEROUPPER
 	RET
 
-skip1246:
+skip2028:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1249
+	JLE   skip2031
 
-step1250:
+step2032:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -20194,9 +36726,9 @@ step1250:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step1250
+	JL        step2032
 
-skip1249:
+skip2031:
 	VZEROUPPER
 	RET
 
@@ -20207,15 +36739,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1251
+	JEQ   skip2033
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1252
+	JLE   skip2034
 
-step1253:
+step2035:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -20236,21 +36768,21 @@ step1253:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1253
+	JL             step2035
 
-skip1252:
+skip2034:
 	VZEROUPPER
 	RET
 
-skip1251:
+skip2033:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1254
+	JLE   skip2036
 
-step1255:
+step2037:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -20270,9 +36802,9 @@ step1255:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step1255
+	JL             step2037
 
-skip1254:
+skip2036:
 	VZEROUPPER
 	RET
 
@@ -20284,86 +36816,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1256
+	JGT  skip2038
 	MOVQ rows+16(FP), SI
 
-repeat1257:
+repeat2039:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1257
+	JNZ          repeat2039
 	VZEROUPPER
 	RET
 
-skip1256:
+skip2038:
 	CMPQ DX, $0x20
-	JGT  skip1258
+	JGT  skip2040
 	MOVQ rows+16(FP), SI
 
-repeat1259:
+repeat2041:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1259
+	JNZ          repeat2041
 	VZEROUPPER
 	RET
 
-skip1258:
+skip2040:
 	CMPQ DX, $0x30
-	JGT  skip1260
+	JGT  skip2042
 	MOVQ rows+16(FP), SI
 
-repeat1261:
+repeat2043:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1261
+	JNZ          repeat2043
 	VZEROUPPER
 	RET
 
-skip1260:
+skip2042:
 	CMPQ DX, $0x40
-	JGT  skip1262
+	JGT  skip2044
 	MOVQ rows+16(FP), SI
 
-repeat1263:
+repeat2045:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1263
+	JNZ          repeat2045
 	VZEROUPPER
 	RET
 
-skip1262:
+skip2044:
 	MOVQ rows+16(FP), SI
 
-repeat1264:
+repeat2046:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1265
+	JLE          skip2047
 
-step1266:
+step2048:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1266
+	JL      step2048
 
-skip1265:
+skip2047:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1264
+	JNZ  repeat2046
 	VZEROUPPER
 	RET
 
@@ -20380,9 +36912,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1267
+	JLE   skip2049
 
-step1268:
+step2050:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -20403,14 +36935,14 @@ step1268:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1269
+	JLE     skip2051
 
-step1270:
+step2052:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip1271
+	JNE        skip2053
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -20422,7 +36954,7 @@ step1270:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1271:
+skip2053:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -20472,14 +37004,14 @@ skip1271:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step1270
+	JL         step2052
 
-skip1269:
+skip2051:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step1268
+	JL   step2050
 
-skip1267:
+skip2049:
 	VZEROUPPER
 	RET
 
@@ -20496,9 +37028,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1272
+	JLE   skip2054
 
-step1273:
+step2055:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -20519,14 +37051,14 @@ step1273:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1274
+	JLE     skip2056
 
-step1275:
+step2057:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip1276
+	JNE        skip2058
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -20548,7 +37080,7 @@ step1275:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1276:
+skip2058:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -20608,14 +37140,14 @@ skip1276:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step1275
+	JL             step2057
 
-skip1274:
+skip2056:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step1273
+	JL   step2055
 
-skip1272:
+skip2054:
 	VZEROUPPER
 	RET
 
@@ -20626,15 +37158,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1277
+	JEQ   skip2059
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1278
+	JLE   skip2060
 
-step1279:
+step2061:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -20646,21 +37178,21 @@ step1279:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1279
+	JL         step2061
 
-skip1278:
+skip2060:
 	VZEROUPPER
 	RET
 
-skip1277:
+skip2059:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1280
+	JLE   skip2062
 
-step1281:
+step2063:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -20670,9 +37202,9 @@ step1281:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step1281
+	JL        step2063
 
-skip1280:
+skip2062:
 	VZEROUPPER
 	RET
 
@@ -20683,15 +37215,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1282
+	JEQ   skip2064
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1283
+	JLE   skip2065
 
-step1284:
+step2066:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -20710,21 +37242,21 @@ step1284:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1284
+	JL             step2066
 
-skip1283:
+skip2065:
 	VZEROUPPER
 	RET
 
-skip1282:
+skip2064:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1285
+	JLE   skip2067
 
-step1286:
+step2068:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -20742,9 +37274,9 @@ step1286:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step1286
+	JL             step2068
 
-skip1285:
+skip2067:
 	VZEROUPPER
 	RET
 
@@ -20756,86 +37288,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1287
+	JGT  skip2069
 	MOVQ rows+16(FP), SI
 
-repeat1288:
+repeat2070:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1288
+	JNZ          repeat2070
 	VZEROUPPER
 	RET
 
-skip1287:
+skip2069:
 	CMPQ DX, $0x20
-	JGT  skip1289
+	JGT  skip2071
 	MOVQ rows+16(FP), SI
 
-repeat1290:
+repeat2072:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1290
+	JNZ          repeat2072
 	VZEROUPPER
 	RET
 
-skip1289:
+skip2071:
 	CMPQ DX, $0x30
-	JGT  skip1291
+	JGT  skip2073
 	MOVQ rows+16(FP), SI
 
-repeat1292:
+repeat2074:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1292
+	JNZ          repeat2074
 	VZEROUPPER
 	RET
 
-skip1291:
+skip2073:
 	CMPQ DX, $0x40
-	JGT  skip1293
+	JGT  skip2075
 	MOVQ rows+16(FP), SI
 
-repeat1294:
+repeat2076:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1294
+	JNZ          repeat2076
 	VZEROUPPER
 	RET
 
-skip1293:
+skip2075:
 	MOVQ rows+16(FP), SI
 
-repeat1295:
+repeat2077:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1296
+	JLE          skip2078
 
-step1297:
+step2079:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1297
+	JL      step2079
 
-skip1296:
+skip2078:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1295
+	JNZ  repeat2077
 	VZEROUPPER
 	RET
 
@@ -20852,9 +37384,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1298
+	JLE   skip2080
 
-step1299:
+step2081:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -20875,21 +37407,21 @@ step1299:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1300
+	JLE     skip2082
 
-step1301:
+step2083:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip1302
+	JNE        skip2084
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1302:
+skip2084:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -20913,14 +37445,14 @@ skip1302:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step1301
+	JL         step2083
 
-skip1300:
+skip2082:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step1299
+	JL   step2081
 
-skip1298:
+skip2080:
 	VZEROUPPER
 	RET
 
@@ -20937,9 +37469,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip1303
+	JLE   skip2085
 
-step1304:
+step2086:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -20960,14 +37492,14 @@ step1304:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip1305
+	JLE     skip2087
 
-step1306:
+step2088:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip1307
+	JNE        skip2089
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -20979,7 +37511,7 @@ step1306:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip1307:
+skip2089:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -21008,14 +37540,14 @@ skip1307:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step1306
+	JL             step2088
 
-skip1305:
+skip2087:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step1304
+	JL   step2086
 
-skip1303:
+skip2085:
 	VZEROUPPER
 	RET
 
@@ -21026,15 +37558,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1308
+	JEQ   skip2090
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1309
+	JLE   skip2091
 
-step1310:
+step2092:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -21046,21 +37578,21 @@ step1310:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1310
+	JL         step2092
 
-skip1309:
+skip2091:
 	VZEROUPPER
 	RET
 
-skip1308:
+skip2090:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1311
+	JLE   skip2093
 
-step1312:
+step2094:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -21070,9 +37602,9 @@ step1312:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step1312
+	JL        step2094
 
-skip1311:
+skip2093:
 	VZEROUPPER
 	RET
 
@@ -21083,15 +37615,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1313
+	JEQ   skip2095
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1314
+	JLE   skip2096
 
-step1315:
+step2097:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -21108,21 +37640,21 @@ step1315:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1315
+	JL             step2097
 
-skip1314:
+skip2096:
 	VZEROUPPER
 	RET
 
-skip1313:
+skip2095:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1316
+	JLE   skip2098
 
-step1317:
+step2099:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -21138,9 +37670,9 @@ step1317:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step1317
+	JL             step2099
 
-skip1316:
+skip2098:
 	VZEROUPPER
 	RET
 
@@ -21152,86 +37684,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1318
+	JGT  skip2100
 	MOVQ rows+16(FP), SI
 
-repeat1319:
+repeat2101:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1319
+	JNZ          repeat2101
 	VZEROUPPER
 	RET
 
-skip1318:
+skip2100:
 	CMPQ DX, $0x20
-	JGT  skip1320
+	JGT  skip2102
 	MOVQ rows+16(FP), SI
 
-repeat1321:
+repeat2103:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1321
+	JNZ          repeat2103
 	VZEROUPPER
 	RET
 
-skip1320:
+skip2102:
 	CMPQ DX, $0x30
-	JGT  skip1322
+	JGT  skip2104
 	MOVQ rows+16(FP), SI
 
-repeat1323:
+repeat2105:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1323
+	JNZ          repeat2105
 	VZEROUPPER
 	RET
 
-skip1322:
+skip2104:
 	CMPQ DX, $0x40
-	JGT  skip1324
+	JGT  skip2106
 	MOVQ rows+16(FP), SI
 
-repeat1325:
+repeat2107:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1325
+	JNZ          repeat2107
 	VZEROUPPER
 	RET
 
-skip1324:
+skip2106:
 	MOVQ rows+16(FP), SI
 
-repeat1326:
+repeat2108:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1327
+	JLE          skip2109
 
-step1328:
+step2110:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1328
+	JL      step2110
 
-skip1327:
+skip2109:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1326
+	JNZ  repeat2108
 	VZEROUPPER
 	RET
 
@@ -21248,9 +37780,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1329
+	JLE   skip2111
 
-step1330:
+step2112:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -21271,19 +37803,19 @@ step1330:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip1331
+	JLE     skip2113
 
-step1332:
+step2114:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip1333
+	JNE        skip2115
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip1333:
+skip2115:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -21297,14 +37829,14 @@ skip1333:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step1332
+	JL          step2114
 
-skip1331:
+skip2113:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step1330
+	JL   step2112
 
-skip1329:
+skip2111:
 	VZEROUPPER
 	RET
 
@@ -21321,9 +37853,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1334
+	JLE   skip2116
 
-step1335:
+step2117:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -21344,21 +37876,21 @@ step1335:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip1336
+	JLE     skip2118
 
-step1337:
+step2119:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip1338
+	JNE        skip2120
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip1338:
+skip2120:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -21374,14 +37906,14 @@ skip1338:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step1337
+	JL             step2119
 
-skip1336:
+skip2118:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step1335
+	JL   step2117
 
-skip1334:
+skip2116:
 	VZEROUPPER
 	RET
 
@@ -21392,15 +37924,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1339
+	JEQ   skip2121
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1340
+	JLE   skip2122
 
-step1341:
+step2123:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -21415,21 +37947,21 @@ step1341:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1341
+	JL             step2123
 
-skip1340:
+skip2122:
 	VZEROUPPER
 	RET
 
-skip1339:
+skip2121:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip1342
+	JLE   skip2124
 
-step1343:
+step2125:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -21443,9 +37975,9 @@ step1343:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step1343
+	JL             step2125
 
-skip1342:
+skip2124:
 	VZEROUPPER
 	RET
 
@@ -21457,86 +37989,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip1344
+	JGT  skip2126
 	MOVQ rows+16(FP), SI
 
-repeat1345:
+repeat2127:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1345
+	JNZ          repeat2127
 	VZEROUPPER
 	RET
 
-skip1344:
+skip2126:
 	CMPQ DX, $0x20
-	JGT  skip1346
+	JGT  skip2128
 	MOVQ rows+16(FP), SI
 
-repeat1347:
+repeat2129:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1347
+	JNZ          repeat2129
 	VZEROUPPER
 	RET
 
-skip1346:
+skip2128:
 	CMPQ DX, $0x30
-	JGT  skip1348
+	JGT  skip2130
 	MOVQ rows+16(FP), SI
 
-repeat1349:
+repeat2131:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1349
+	JNZ          repeat2131
 	VZEROUPPER
 	RET
 
-skip1348:
+skip2130:
 	CMPQ DX, $0x40
-	JGT  skip1350
+	JGT  skip2132
 	MOVQ rows+16(FP), SI
 
-repeat1351:
+repeat2133:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat1351
+	JNZ          repeat2133
 	VZEROUPPER
 	RET
 
-skip1350:
+skip2132:
 	MOVQ rows+16(FP), SI
 
-repeat1352:
+repeat2134:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip1353
+	JLE          skip2135
 
-step1354:
+step2136:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step1354
+	JL      step2136
 
-skip1353:
+skip2135:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat1352
+	JNZ  repeat2134
 	VZEROUPPER
 	RET
 
@@ -21551,9 +38083,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1355
+	JLE            skip2137
 
-step1356:
+step2138:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -21565,9 +38097,9 @@ step1356:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1356
+	JL             step2138
 
-skip1355:
+skip2137:
 	VZEROUPPER
 	RET
 
@@ -21583,9 +38115,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1357
+	JLE            skip2139
 
-step1358:
+step2140:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -21601,9 +38133,9 @@ step1358:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1358
+	JL             step2140
 
-skip1357:
+skip2139:
 	VZEROUPPER
 	RET
 
@@ -21620,9 +38152,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip1359
+	JLE            skip2141
 
-step1360:
+step2142:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -21642,9 +38174,9 @@ step1360:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step1360
+	JL             step2142
 
-skip1359:
+skip2141:
 	VZEROUPPER
 	RET
 
@@ -21654,44 +38186,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1361
+	JEQ          skip2143
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip1362
+	JLE          skip2144
 
-step1363:
+step2145:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step1363
+	JL         step2145
 
-skip1362:
+skip2144:
 	VZEROUPPER
 	RET
 
-skip1361:
+skip2143:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1364
+	JLE   skip2146
 
-step1365:
+step2147:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step1365
+	JL      step2147
 
-skip1364:
+skip2146:
 	VZEROUPPER
 	RET
 
@@ -21701,15 +38233,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1366
+	JEQ   skip2148
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1367
+	JLE   skip2149
 
-step1368:
+step2150:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -21738,21 +38270,21 @@ step1368:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step1368
+	JL         step2150
 
-skip1367:
+skip2149:
 	VZEROUPPER
 	RET
 
-skip1366:
+skip2148:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1369
+	JLE   skip2151
 
-step1370:
+step2152:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -21773,9 +38305,9 @@ step1370:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step1370
+	JL      step2152
 
-skip1369:
+skip2151:
 	VZEROUPPER
 	RET
 
@@ -21787,9 +38319,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1371
+	JLE   skip2153
 
-step1372:
+step2154:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -21799,9 +38331,9 @@ step1372:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step1372
+	JL        step2154
 
-skip1371:
+skip2153:
 	VZEROUPPER
 	RET
 
@@ -21824,40 +38356,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1373
+	JEQ  skip2155
 
-compare1374:
+compare2156:
 	CMPQ       R8, DI
-	JGE        done1375
+	JGE        done2157
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1375
+	JNE        done2157
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare1374
+	JMP        compare2156
 
-done1375:
+done2157:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1373:
-compare1376:
+skip2155:
+compare2158:
 	CMPQ      R8, DI
-	JGE       done1377
+	JGE       done2159
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done1377
+	JNE       done2159
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare1376
+	JMP       compare2158
 
-done1377:
+done2159:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -21869,15 +38401,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1378
+	JEQ     skip2160
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1379
+	JLE     skip2161
 
-step1380:
+step2162:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -21886,9 +38418,9 @@ step1380:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step1380
+	JL         step2162
 
-skip1379:
+skip2161:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -21910,15 +38442,15 @@ skip1379:
 	VZEROUPPER
 	RET
 
-skip1378:
+skip2160:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1381
+	JLE   skip2163
 
-step1382:
+step2164:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -21926,9 +38458,9 @@ step1382:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step1382
+	JL      step2164
 
-skip1381:
+skip2163:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -21957,7 +38489,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1383
+	JEQ          skip2165
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -21968,30 +38500,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1384
+	JLE          skip2166
 
-step1385:
+step2167:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1385
+	JL         step2167
 
-skip1384:
+skip2166:
 	CMPQ       DX, CX
-	JEQ        skip1386
+	JEQ        skip2168
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1386:
+skip2168:
 	VZEROUPPER
 	RET
 
-skip1383:
+skip2165:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -22002,24 +38534,24 @@ skip1383:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1387
+	JLE          skip2169
 
-step1388:
+step2170:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1388
+	JL      step2170
 
-skip1387:
+skip2169:
 	CMPQ       DX, CX
-	JEQ        skip1389
+	JEQ        skip2171
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip1389:
+skip2171:
 	VZEROUPPER
 	RET
 
@@ -22042,40 +38574,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1390
+	JEQ  skip2172
 
-compare1391:
+compare2173:
 	CMPQ       R8, DI
-	JGE        done1392
+	JGE        done2174
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done1392
+	JNE        done2174
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare1391
+	JMP        compare2173
 
-done1392:
+done2174:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip1390:
-compare1393:
+skip2172:
+compare2175:
 	CMPQ      R8, DI
-	JGE       done1394
+	JGE       done2176
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done1394
+	JNE       done2176
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare1393
+	JMP       compare2175
 
-done1394:
+done2176:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -22087,15 +38619,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1395
+	JEQ     skip2177
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip1396
+	JLE     skip2178
 
-step1397:
+step2179:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -22106,9 +38638,9 @@ step1397:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step1397
+	JL         step2179
 
-skip1396:
+skip2178:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -22128,15 +38660,15 @@ skip1396:
 	VZEROUPPER
 	RET
 
-skip1395:
+skip2177:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip1398
+	JLE   skip2180
 
-step1399:
+step2181:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -22146,9 +38678,9 @@ step1399:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step1399
+	JL        step2181
 
-skip1398:
+skip2180:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -22175,7 +38707,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1400
+	JEQ          skip2182
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -22187,30 +38719,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1401
+	JLE          skip2183
 
-step1402:
+step2184:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1402
+	JL         step2184
 
-skip1401:
+skip2183:
 	CMPQ       DX, CX
-	JEQ        skip1403
+	JEQ        skip2185
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1403:
+skip2185:
 	VZEROUPPER
 	RET
 
-skip1400:
+skip2182:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -22222,24 +38754,24 @@ skip1400:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1404
+	JLE          skip2186
 
-step1405:
+step2187:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1405
+	JL      step2187
 
-skip1404:
+skip2186:
 	CMPQ       DX, CX
-	JEQ        skip1406
+	JEQ        skip2188
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip1406:
+skip2188:
 	VZEROUPPER
 	RET
 
@@ -22254,11 +38786,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip1407
+	JLE          skip2189
 
-step1408:
+step2190:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip1409
+	JEQ       skip2191
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -22341,13 +38873,13 @@ step1408:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip1409:
+skip2191:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step1408
+	JL     step2190
 
-skip1407:
+skip2189:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -22632,160 +39164,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1410
+	JNE   skip2192
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1412
+	JLE   skip2194
 
-step1413:
+step2195:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1411
+	JCC     outside2193
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1413
+	JL      step2195
 
-skip1412:
-outside1411:
+skip2194:
+outside2193:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1410:
+skip2192:
 	CMPQ  SI, $+2
-	JNE   skip1414
+	JNE   skip2196
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1416
+	JLE   skip2198
 
-step1417:
+step2199:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1415
+	JCC     outside2197
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1417
+	JL      step2199
 
-skip1416:
-outside1415:
+skip2198:
+outside2197:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1414:
+skip2196:
 	CMPQ  SI, $+4
-	JNE   skip1418
+	JNE   skip2200
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1420
+	JLE   skip2202
 
-step1421:
+step2203:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1419
+	JCC     outside2201
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1421
+	JL      step2203
 
-skip1420:
-outside1419:
+skip2202:
+outside2201:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1418:
+skip2200:
 	CMPQ  SI, $+8
-	JNE   skip1422
+	JNE   skip2204
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1424
+	JLE   skip2206
 
-step1425:
+step2207:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1423
+	JCC     outside2205
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1425
+	JL      step2207
 
-skip1424:
-outside1423:
+skip2206:
+outside2205:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1422:
+skip2204:
 	CMPQ  SI, $+16
-	JNE   skip1426
+	JNE   skip2208
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1428
+	JLE   skip2210
 
-step1429:
+step2211:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside1427
+	JCC     outside2209
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1429
+	JL      step2211
 
-skip1428:
-outside1427:
+skip2210:
+outside2209:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1426:
+skip2208:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1430
+	JEQ   skip2212
 	CMPQ  SI, $+4
-	JGE   skip1431
+	JGE   skip2213
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1433
+	JLE   skip2215
 
-step1434:
+step2216:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1432
+	JCC        outside2214
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -22805,28 +39337,28 @@ step1434:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1434
+	JL         step2216
 
-skip1433:
-outside1432:
+skip2215:
+outside2214:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1431:
+skip2213:
 	CMPQ  SI, $+8
-	JGE   skip1435
+	JGE   skip2217
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1437
+	JLE   skip2219
 
-step1438:
+step2220:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1436
+	JCC        outside2218
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -22846,28 +39378,28 @@ step1438:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1438
+	JL         step2220
 
-skip1437:
-outside1436:
+skip2219:
+outside2218:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1435:
+skip2217:
 	CMPQ  SI, $+16
-	JGE   skip1439
+	JGE   skip2221
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1441
+	JLE   skip2223
 
-step1442:
+step2224:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1440
+	JCC        outside2222
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -22887,28 +39419,28 @@ step1442:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1442
+	JL         step2224
 
-skip1441:
-outside1440:
+skip2223:
+outside2222:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1439:
+skip2221:
 	CMPQ  SI, $+32
-	JGE   skip1443
+	JGE   skip2225
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1445
+	JLE   skip2227
 
-step1446:
+step2228:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1444
+	JCC        outside2226
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -22930,28 +39462,28 @@ step1446:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1446
+	JL         step2228
 
-skip1445:
-outside1444:
+skip2227:
+outside2226:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1443:
+skip2225:
 	CMPQ  SI, $+64
-	JGE   skip1447
+	JGE   skip2229
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1449
+	JLE   skip2231
 
-step1450:
+step2232:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1448
+	JCC        outside2230
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -22973,26 +39505,26 @@ step1450:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1450
+	JL         step2232
 
-skip1449:
-outside1448:
+skip2231:
+outside2230:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1447:
+skip2229:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1452
+	JLE   skip2234
 
-step1453:
+step2235:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1451
+	JCC     outside2233
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -23008,9 +39540,9 @@ step1453:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1454
+	JLE     skip2236
 
-step1455:
+step2237:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -23019,34 +39551,34 @@ step1455:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1455
+	JL         step2237
 
-skip1454:
+skip2236:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1453
+	JL   step2235
 
-skip1452:
-outside1451:
+skip2234:
+outside2233:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1430:
+skip2212:
 	CMPQ  SI, $+4
-	JGE   skip1456
+	JGE   skip2238
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1458
+	JLE   skip2240
 
-step1459:
+step2241:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1457
+	JCC        outside2239
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -23066,28 +39598,28 @@ step1459:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1459
+	JL         step2241
 
-skip1458:
-outside1457:
+skip2240:
+outside2239:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1456:
+skip2238:
 	CMPQ  SI, $+8
-	JGE   skip1460
+	JGE   skip2242
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1462
+	JLE   skip2244
 
-step1463:
+step2245:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1461
+	JCC        outside2243
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -23107,28 +39639,28 @@ step1463:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1463
+	JL         step2245
 
-skip1462:
-outside1461:
+skip2244:
+outside2243:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1460:
+skip2242:
 	CMPQ  SI, $+16
-	JGE   skip1464
+	JGE   skip2246
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1466
+	JLE   skip2248
 
-step1467:
+step2249:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1465
+	JCC        outside2247
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -23148,28 +39680,28 @@ step1467:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1467
+	JL         step2249
 
-skip1466:
-outside1465:
+skip2248:
+outside2247:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1464:
+skip2246:
 	CMPQ  SI, $+32
-	JGE   skip1468
+	JGE   skip2250
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1470
+	JLE   skip2252
 
-step1471:
+step2253:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1469
+	JCC        outside2251
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -23191,28 +39723,28 @@ step1471:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1471
+	JL         step2253
 
-skip1470:
-outside1469:
+skip2252:
+outside2251:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1468:
+skip2250:
 	CMPQ  SI, $+64
-	JGE   skip1472
+	JGE   skip2254
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1474
+	JLE   skip2256
 
-step1475:
+step2257:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside1473
+	JCC        outside2255
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -23234,26 +39766,26 @@ step1475:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1475
+	JL         step2257
 
-skip1474:
-outside1473:
+skip2256:
+outside2255:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1472:
+skip2254:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1477
+	JLE   skip2259
 
-step1478:
+step2260:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside1476
+	JCC     outside2258
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -23269,9 +39801,9 @@ step1478:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1479
+	JLE     skip2261
 
-step1480:
+step2262:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -23279,16 +39811,16 @@ step1480:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1480
+	JL         step2262
 
-skip1479:
+skip2261:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1478
+	JL   step2260
 
-skip1477:
-outside1476:
+skip2259:
+outside2258:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -23303,12 +39835,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip1481
+	JNE   skip2263
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1483
+	JLE   skip2265
 
-step1484:
+step2266:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -23316,21 +39848,21 @@ step1484:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1484
+	JL      step2266
 
-skip1483:
+skip2265:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1481:
+skip2263:
 	CMPQ  SI, $+2
-	JNE   skip1485
+	JNE   skip2267
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1487
+	JLE   skip2269
 
-step1488:
+step2270:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -23338,21 +39870,21 @@ step1488:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1488
+	JL      step2270
 
-skip1487:
+skip2269:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1485:
+skip2267:
 	CMPQ  SI, $+4
-	JNE   skip1489
+	JNE   skip2271
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1491
+	JLE   skip2273
 
-step1492:
+step2274:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -23360,21 +39892,21 @@ step1492:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1492
+	JL    step2274
 
-skip1491:
+skip2273:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1489:
+skip2271:
 	CMPQ  SI, $+8
-	JNE   skip1493
+	JNE   skip2275
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1495
+	JLE   skip2277
 
-step1496:
+step2278:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -23382,21 +39914,21 @@ step1496:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step1496
+	JL    step2278
 
-skip1495:
+skip2277:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1493:
+skip2275:
 	CMPQ  SI, $+16
-	JNE   skip1497
+	JNE   skip2279
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1499
+	JLE   skip2281
 
-step1500:
+step2282:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -23404,23 +39936,23 @@ step1500:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step1500
+	JL      step2282
 
-skip1499:
+skip2281:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1497:
+skip2279:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1501
+	JEQ   skip2283
 	CMPQ  SI, $+4
-	JGE   skip1502
+	JGE   skip2284
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1504
+	JLE   skip2286
 
-step1505:
+step2287:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23432,21 +39964,21 @@ step1505:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1505
+	JL         step2287
 
-skip1504:
+skip2286:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1502:
+skip2284:
 	CMPQ  SI, $+8
-	JGE   skip1506
+	JGE   skip2288
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1508
+	JLE   skip2290
 
-step1509:
+step2291:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23458,21 +39990,21 @@ step1509:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1509
+	JL         step2291
 
-skip1508:
+skip2290:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1506:
+skip2288:
 	CMPQ  SI, $+16
-	JGE   skip1510
+	JGE   skip2292
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1512
+	JLE   skip2294
 
-step1513:
+step2295:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23484,21 +40016,21 @@ step1513:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1513
+	JL         step2295
 
-skip1512:
+skip2294:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1510:
+skip2292:
 	CMPQ  SI, $+32
-	JGE   skip1514
+	JGE   skip2296
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1516
+	JLE   skip2298
 
-step1517:
+step2299:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23511,21 +40043,21 @@ step1517:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1517
+	JL         step2299
 
-skip1516:
+skip2298:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1514:
+skip2296:
 	CMPQ  SI, $+64
-	JGE   skip1518
+	JGE   skip2300
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1520
+	JLE   skip2302
 
-step1521:
+step2303:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23538,19 +40070,19 @@ step1521:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1521
+	JL         step2303
 
-skip1520:
+skip2302:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1518:
+skip2300:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1523
+	JLE   skip2305
 
-step1524:
+step2306:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -23564,9 +40096,9 @@ step1524:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1525
+	JLE     skip2307
 
-step1526:
+step2308:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -23575,27 +40107,27 @@ step1526:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1526
+	JL         step2308
 
-skip1525:
+skip2307:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1524
+	JL   step2306
 
-skip1523:
+skip2305:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1501:
+skip2283:
 	CMPQ  SI, $+4
-	JGE   skip1527
+	JGE   skip2309
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1529
+	JLE   skip2311
 
-step1530:
+step2312:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -23606,21 +40138,21 @@ step1530:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step1530
+	JL      step2312
 
-skip1529:
+skip2311:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1527:
+skip2309:
 	CMPQ  SI, $+8
-	JGE   skip1531
+	JGE   skip2313
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1533
+	JLE   skip2315
 
-step1534:
+step2316:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -23631,21 +40163,21 @@ step1534:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1534
+	JL    step2316
 
-skip1533:
+skip2315:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1531:
+skip2313:
 	CMPQ  SI, $+16
-	JGE   skip1535
+	JGE   skip2317
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1537
+	JLE   skip2319
 
-step1538:
+step2320:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -23656,21 +40188,21 @@ step1538:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step1538
+	JL    step2320
 
-skip1537:
+skip2319:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1535:
+skip2317:
 	CMPQ  SI, $+32
-	JGE   skip1539
+	JGE   skip2321
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1541
+	JLE   skip2323
 
-step1542:
+step2324:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23682,21 +40214,21 @@ step1542:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1542
+	JL         step2324
 
-skip1541:
+skip2323:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1539:
+skip2321:
 	CMPQ  SI, $+64
-	JGE   skip1543
+	JGE   skip2325
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1545
+	JLE   skip2327
 
-step1546:
+step2328:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -23708,19 +40240,19 @@ step1546:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step1546
+	JL         step2328
 
-skip1545:
+skip2327:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1543:
+skip2325:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip1548
+	JLE   skip2330
 
-step1549:
+step2331:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -23734,9 +40266,9 @@ step1549:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip1550
+	JLE     skip2332
 
-step1551:
+step2333:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -23744,15 +40276,15 @@ step1551:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step1551
+	JL         step2333
 
-skip1550:
+skip2332:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step1549
+	JL   step2331
 
-skip1548:
+skip2330:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -23761,86 +40293,86 @@ skip1548:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip1552
+	JEQ  skip2334
 	CMPQ width+56(FP), $0x08
-	JGT  skip1553
+	JGT  skip2335
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1555:
+repeat2337:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1554
+	JHI   stop2336
 	SUBQ  DI, R8
-	JCS   stop1554
+	JCS   stop2336
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1554
+	JHI   stop2336
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1554
+	JHI   stop2336
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1556
+	JLE   skip2338
 
-step1557:
+step2339:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step1557
+	JL         step2339
 
-skip1556:
+skip2338:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1555
+	JNZ  repeat2337
 
-stop1554:
+stop2336:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1553:
+skip2335:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1559:
+repeat2341:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1558
+	JHI   stop2340
 	SUBQ  DI, R8
-	JCS   stop1558
+	JCS   stop2340
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1558
+	JHI   stop2340
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1558
+	JHI   stop2340
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1560
+	JLE   skip2342
 
-step1561:
+step2343:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -23855,100 +40387,100 @@ step1561:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step1561
+	JL         step2343
 
-skip1560:
+skip2342:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1559
+	JNZ  repeat2341
 
-stop1558:
+stop2340:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1552:
+skip2334:
 	CMPQ width+56(FP), $0x08
-	JGT  skip1562
+	JGT  skip2344
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1564:
+repeat2346:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1563
+	JHI   stop2345
 	SUBQ  DI, R8
-	JCS   stop1563
+	JCS   stop2345
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1563
+	JHI   stop2345
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1563
+	JHI   stop2345
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1565
+	JLE   skip2347
 
-step1566:
+step2348:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step1566
+	JL      step2348
 
-skip1565:
+skip2347:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1564
+	JNZ  repeat2346
 
-stop1563:
+stop2345:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip1562:
+skip2344:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat1568:
+repeat2350:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop1567
+	JHI   stop2349
 	SUBQ  DI, R8
-	JCS   stop1567
+	JCS   stop2349
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop1567
+	JHI   stop2349
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop1567
+	JHI   stop2349
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip1569
+	JLE   skip2351
 
-step1570:
+step2352:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -23959,16 +40491,16 @@ step1570:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step1570
+	JL      step2352
 
-skip1569:
+skip2351:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat1568
+	JNZ  repeat2350
 
-stop1567:
+stop2349:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -23983,7 +40515,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1571
+	JEQ          skip2353
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -23994,9 +40526,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1572
+	JLE          skip2354
 
-step1573:
+step2355:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -24009,11 +40541,11 @@ step1573:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1573
+	JL         step2355
 
-skip1572:
+skip2354:
 	CMPQ       BX, DX
-	JEQ        skip1574
+	JEQ        skip2356
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -24025,11 +40557,11 @@ skip1572:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1574:
+skip2356:
 	VZEROUPPER
 	RET
 
-skip1571:
+skip2353:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -24040,9 +40572,9 @@ skip1571:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1575
+	JLE          skip2357
 
-step1576:
+step2358:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -24055,11 +40587,11 @@ step1576:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1576
+	JL         step2358
 
-skip1575:
+skip2357:
 	CMPQ       BX, DX
-	JEQ        skip1577
+	JEQ        skip2359
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -24071,7 +40603,7 @@ skip1575:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip1577:
+skip2359:
 	VZEROUPPER
 	RET
 
@@ -24093,15 +40625,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat1578:
+repeat2360:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1579
+	JLE     skip2361
 
-step1580:
+step2362:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -24110,11 +40642,11 @@ step1580:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1580
+	JL        step2362
 
-skip1579:
+skip2361:
 	CMPQ       SI, BX
-	JEQ        skip1581
+	JEQ        skip2363
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -24124,7 +40656,7 @@ skip1579:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip1581:
+skip2363:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -24144,18 +40676,18 @@ skip1581:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat1578
+	JNZ        repeat2360
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat1582:
+repeat2364:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat1582
+	JNZ  repeat2364
 	VZEROUPPER
 	RET
 
@@ -24173,7 +40705,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1583
+	JEQ          skip2365
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -24184,9 +40716,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1584
+	JLE          skip2366
 
-step1585:
+step2367:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -24195,11 +40727,11 @@ step1585:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step1585
+	JL         step2367
 
-skip1584:
+skip2366:
 	CMPQ       BX, DX
-	JEQ        skip1586
+	JEQ        skip2368
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -24209,11 +40741,11 @@ skip1584:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1586:
+skip2368:
 	VZEROUPPER
 	RET
 
-skip1583:
+skip2365:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -24224,9 +40756,9 @@ skip1583:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1587
+	JLE          skip2369
 
-step1588:
+step2370:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -24234,11 +40766,11 @@ step1588:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1588
+	JL        step2370
 
-skip1587:
+skip2369:
 	CMPQ       BX, DX
-	JEQ        skip1589
+	JEQ        skip2371
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -24247,7 +40779,7 @@ skip1587:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip1589:
+skip2371:
 	VZEROUPPER
 	RET
 
@@ -24263,7 +40795,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1590:
+step2372:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -24276,7 +40808,7 @@ step1590:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step1590
+	JL        step2372
 	VZEROUPPER
 	RET
 
@@ -24292,7 +40824,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1591:
+step2373:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -24315,7 +40847,7 @@ step1591:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step1591
+	JL        step2373
 	VZEROUPPER
 	RET
 
@@ -24331,7 +40863,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1592:
+step2374:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -24354,7 +40886,7 @@ step1592:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step1592
+	JL        step2374
 	VZEROUPPER
 	RET
 
@@ -24370,7 +40902,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step1593:
+step2375:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -24393,7 +40925,7 @@ step1593:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step1593
+	JL        step2375
 	VZEROUPPER
 	RET
 
@@ -24407,7 +40939,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1594:
+step2376:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -24422,7 +40954,7 @@ step1594:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1594
+	JL      step2376
 	VZEROUPPER
 	RET
 
@@ -24436,7 +40968,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1595:
+step2377:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -24451,7 +40983,7 @@ step1595:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1595
+	JL      step2377
 	VZEROUPPER
 	RET
 
@@ -24465,7 +40997,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1596:
+step2378:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -24480,7 +41012,7 @@ step1596:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1596
+	JL      step2378
 	VZEROUPPER
 	RET
 
@@ -24494,7 +41026,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1597:
+step2379:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -24509,7 +41041,7 @@ step1597:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1597
+	JL      step2379
 	VZEROUPPER
 	RET
 
@@ -24523,7 +41055,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1598:
+step2380:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -24531,7 +41063,7 @@ step1598:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1598
+	JL        step2380
 	VZEROUPPER
 	RET
 
@@ -24545,7 +41077,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1599:
+step2381:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -24553,7 +41085,7 @@ step1599:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step1599
+	JL        step2381
 	VZEROUPPER
 	RET
 
@@ -24567,13 +41099,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1600:
+step2382:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1600
+	JL      step2382
 	VZEROUPPER
 	RET
 
@@ -24587,13 +41119,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1601:
+step2383:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1601
+	JL      step2383
 	VZEROUPPER
 	RET
 
@@ -24607,13 +41139,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1602:
+step2384:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1602
+	JL      step2384
 	VZEROUPPER
 	RET
 
@@ -24627,13 +41159,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1603:
+step2385:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1603
+	JL       step2385
 	VZEROUPPER
 	RET
 
@@ -24647,13 +41179,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1604:
+step2386:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1604
+	JL       step2386
 	VZEROUPPER
 	RET
 
@@ -24667,13 +41199,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1605:
+step2387:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step1605
+	JL       step2387
 	VZEROUPPER
 	RET
 
@@ -24687,7 +41219,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1606:
+step2388:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -24719,7 +41251,7 @@ step1606:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1606
+	JL           step2388
 	VZEROUPPER
 	RET
 
@@ -24745,7 +41277,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1607:
+step2389:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -24786,7 +41318,7 @@ step1607:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1607
+	JL           step2389
 	VZEROUPPER
 	RET
 
@@ -24850,12 +41382,6 @@ DATA repeat3f2aaaab3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
 DATA repeat3f2aaaab3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL repeat3f2aaaab3f2aaaab<>(SB), RODATA|NOPTR, $32
 
-DATA repeat7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
-DATA repeat7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
-DATA repeat7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
-DATA repeat7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
-GLOBL repeat7f8000007f800000<>(SB), RODATA|NOPTR, $32
-
 // func stepLog1pFloat32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
@@ -24866,7 +41392,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1608:
+step2390:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -24914,7 +41440,7 @@ step1608:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1608
+	JL           step2390
 	VZEROUPPER
 	RET
 
@@ -24928,7 +41454,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1609:
+step2391:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -24962,7 +41488,7 @@ step1609:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1609
+	JL           step2391
 	VZEROUPPER
 	RET
 
@@ -24990,7 +41516,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1610:
+step2392:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25009,7 +41535,7 @@ step1610:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1610
+	JL        step2392
 	VZEROUPPER
 	RET
 
@@ -25025,7 +41551,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1611:
+step2393:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25044,7 +41570,7 @@ step1611:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1611
+	JL        step2393
 	VZEROUPPER
 	RET
 
@@ -25060,7 +41586,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1612:
+step2394:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25079,7 +41605,7 @@ step1612:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1612
+	JL        step2394
 	VZEROUPPER
 	RET
 
@@ -25095,7 +41621,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1613:
+step2395:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -25114,7 +41640,7 @@ step1613:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1613
+	JL        step2395
 	VZEROUPPER
 	RET
 
@@ -25128,7 +41654,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1614:
+step2396:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25141,12 +41667,12 @@ step1614:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1615
+	JEQ       skip2397
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1615:
+skip2397:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -25164,7 +41690,7 @@ skip1615:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1614
+	JL           step2396
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -25186,7 +41712,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1616:
+step2398:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -25199,12 +41725,12 @@ step1616:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip1617
+	JEQ       skip2399
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1617:
+skip2399:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -25221,7 +41747,7 @@ skip1617:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1616
+	JL           step2398
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -25237,47 +41763,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1618:
+step2400:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1620
+	JNE       skip2402
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1619
+	JMP       done2401
 
-skip1620:
+skip2402:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1621
+	JNE       skip2403
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1619
+	JMP       done2401
 
-skip1621:
+skip2403:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1622
+	JNE       skip2404
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1619
+	JMP       done2401
 
-skip1622:
+skip2404:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip1623
+	JNE       skip2405
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -25285,9 +41811,9 @@ skip1622:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done1619
+	JMP       done2401
 
-skip1623:
+skip2405:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -25443,39 +41969,39 @@ skip1623:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1624
+	JEQ          skip2406
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1624:
+skip2406:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1625
+	JEQ       skip2407
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1625:
+skip2407:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1626
+	JEQ       skip2408
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1626:
+skip2408:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1627
+	JEQ       skip2409
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -25485,13 +42011,13 @@ skip1626:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1627:
+skip2409:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done1619:
+done2401:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step1618
+	JL   step2400
 	VZEROUPPER
 	RET
 
@@ -25535,7 +42061,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1628:
+step2410:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -25550,7 +42076,7 @@ step1628:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1628
+	JL      step2410
 	VZEROUPPER
 	RET
 
@@ -25564,7 +42090,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1629:
+step2411:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -25579,7 +42105,7 @@ step1629:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1629
+	JL      step2411
 	VZEROUPPER
 	RET
 
@@ -25593,7 +42119,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1630:
+step2412:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -25608,7 +42134,7 @@ step1630:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1630
+	JL      step2412
 	VZEROUPPER
 	RET
 
@@ -25622,7 +42148,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1631:
+step2413:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -25637,7 +42163,7 @@ step1631:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1631
+	JL      step2413
 	VZEROUPPER
 	RET
 
@@ -25651,7 +42177,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1632:
+step2414:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -25659,7 +42185,7 @@ step1632:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1632
+	JL        step2414
 	VZEROUPPER
 	RET
 
@@ -25673,7 +42199,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1633:
+step2415:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -25681,7 +42207,7 @@ step1633:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1633
+	JL        step2415
 	VZEROUPPER
 	RET
 
@@ -25695,13 +42221,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1634:
+step2416:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1634
+	JL      step2416
 	VZEROUPPER
 	RET
 
@@ -25715,21 +42241,15 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1635:
+step2417:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1635
+	JL      step2417
 	VZEROUPPER
 	RET
-
-DATA repeat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
-DATA repeat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
-DATA repeat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
-DATA repeat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL repeat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
 
 // func stepSqrtFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX
@@ -25741,13 +42261,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1636:
+step2418:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1636
+	JL      step2418
 	VZEROUPPER
 	RET
 
@@ -25761,13 +42281,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1637:
+step2419:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1637
+	JL       step2419
 	VZEROUPPER
 	RET
 
@@ -25781,13 +42301,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1638:
+step2420:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1638
+	JL       step2420
 	VZEROUPPER
 	RET
 
@@ -25801,13 +42321,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1639:
+step2421:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step1639
+	JL       step2421
 	VZEROUPPER
 	RET
 
@@ -25821,7 +42341,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1640:
+step2422:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -25859,7 +42379,7 @@ step1640:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1640
+	JL           step2422
 	VZEROUPPER
 	RET
 
@@ -25897,7 +42417,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1641:
+step2423:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -25944,7 +42464,7 @@ step1641:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1641
+	JL           step2423
 	VZEROUPPER
 	RET
 
@@ -26044,12 +42564,6 @@ DATA repeat3fe5555555555555<>+16(SB)/8, $0x3fe5555555555555
 DATA repeat3fe5555555555555<>+24(SB)/8, $0x3fe5555555555555
 GLOBL repeat3fe5555555555555<>(SB), RODATA|NOPTR, $32
 
-DATA repeatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
-DATA repeatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
-DATA repeatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
-DATA repeatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
-GLOBL repeatfff0000000000000<>(SB), RODATA|NOPTR, $32
-
 // func stepLog1pFloat64AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2, FMA3
 TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
@@ -26060,7 +42574,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1642:
+step2424:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -26114,7 +42628,7 @@ step1642:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1642
+	JL           step2424
 	VZEROUPPER
 	RET
 
@@ -26128,7 +42642,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1643:
+step2425:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -26167,7 +42681,7 @@ step1643:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1643
+	JL           step2425
 	VZEROUPPER
 	RET
 
@@ -26189,7 +42703,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1644:
+step2426:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26224,7 +42738,7 @@ step1644:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1644
+	JL        step2426
 	VZEROUPPER
 	RET
 
@@ -26240,7 +42754,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1645:
+step2427:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26275,7 +42789,7 @@ step1645:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1645
+	JL        step2427
 	VZEROUPPER
 	RET
 
@@ -26291,7 +42805,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1646:
+step2428:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26326,7 +42840,7 @@ step1646:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1646
+	JL        step2428
 	VZEROUPPER
 	RET
 
@@ -26342,7 +42856,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1647:
+step2429:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -26377,7 +42891,7 @@ step1647:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1647
+	JL        step2429
 	VZEROUPPER
 	RET
 
@@ -26391,7 +42905,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1648:
+step2430:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26404,12 +42918,12 @@ step1648:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1649
+	JEQ       skip2431
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1649:
+skip2431:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -26427,7 +42941,7 @@ skip1649:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1648
+	JL           step2430
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -26449,7 +42963,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1650:
+step2432:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -26462,12 +42976,12 @@ step1650:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip1651
+	JEQ       skip2433
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1651:
+skip2433:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -26484,7 +42998,7 @@ skip1651:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1650
+	JL           step2432
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -26500,47 +43014,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1652:
+step2434:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1654
+	JNE       skip2436
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1653
+	JMP       done2435
 
-skip1654:
+skip2436:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1655
+	JNE       skip2437
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1653
+	JMP       done2435
 
-skip1655:
+skip2437:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1656
+	JNE       skip2438
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1653
+	JMP       done2435
 
-skip1656:
+skip2438:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip1657
+	JNE       skip2439
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -26548,9 +43062,9 @@ skip1656:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done1653
+	JMP       done2435
 
-skip1657:
+skip2439:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -26718,39 +43232,39 @@ skip1657:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip1658
+	JEQ          skip2440
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip1658:
+skip2440:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1659
+	JEQ       skip2441
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1659:
+skip2441:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1660
+	JEQ       skip2442
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1660:
+skip2442:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip1661
+	JEQ       skip2443
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -26760,13 +43274,13 @@ skip1660:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip1661:
+skip2443:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done1653:
+done2435:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step1652
+	JL   step2434
 	VZEROUPPER
 	RET
 
@@ -26806,506 +43320,18 @@ DATA repeat3da93974a8c07c9d<>+16(SB)/8, $0x3da93974a8c07c9d
 DATA repeat3da93974a8c07c9d<>+24(SB)/8, $0x3da93974a8c07c9d
 GLOBL repeat3da93974a8c07c9d<>(SB), RODATA|NOPTR, $32
 
-// func sumRunsFloat32AVX2(dst uintptr, src uintptr, runs int, n int, stride int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·sumRunsFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         stride+32(FP), DX
-	MOVQ         n+24(FP), BX
-	MOVQ         n+24(FP), SI
-	ANDQ         $-8, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
-	VPMOVSXDQ    X1, Y0
-	SUBQ         $0x04, SI
-	VMOVQ        SI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y2
-	VPMOVSXDQ    X2, Y0
-	SUBQ         $0x04, SI
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1662
-	MOVQ         runs+16(FP), SI
-
-repeat1663:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y3, Y3, Y3
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip1664
-
-step1665:
-	PREFETCHT0 2048(CX)(DI*4)
-	VCVTPS2PD  (CX)(DI*4), Y4
-	VADDPD     Y4, Y0, Y0
-	VCVTPS2PD  16(CX)(DI*4), Y4
-	VADDPD     Y4, Y3, Y3
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step1665
-
-skip1664:
-	CMPQ       BX, n+24(FP)
-	JEQ        skip1666
-	VMASKMOVPS (CX)(BX*4), X1, X4
-	VCVTPS2PD  X4, Y4
-	VADDPD     Y4, Y0, Y0
-	VMASKMOVPS 16(CX)(BX*4), X2, X4
-	VCVTPS2PD  X4, Y4
-	VADDPD     Y4, Y3, Y3
-
-skip1666:
-	VADDPD     Y3, Y0, Y0
-	VPERM2F128 $0x01, Y0, Y0, Y3
-	VADDPD     Y3, Y0, Y0
-	VPSHUFD    $0x4e, Y0, Y3
-	VADDPD     Y3, Y0, Y0
-	VMOVSD     X0, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat1663
-	VZEROUPPER
-	RET
-
-skip1662:
-	MOVQ runs+16(FP), SI
-
-repeat1667:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y3, Y3, Y3
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip1668
-
-step1669:
-	PREFETCHT1 16384(CX)(DI*4)
-	VCVTPS2PD  (CX)(DI*4), Y4
-	VADDPD     Y4, Y0, Y0
-	VCVTPS2PD  16(CX)(DI*4), Y4
-	VADDPD     Y4, Y3, Y3
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step1669
-
-skip1668:
-	CMPQ       BX, n+24(FP)
-	JEQ        skip1670
-	VMASKMOVPS (CX)(BX*4), X1, X4
-	VCVTPS2PD  X4, Y4
-	VADDPD     Y4, Y0, Y0
-	VMASKMOVPS 16(CX)(BX*4), X2, X4
-	VCVTPS2PD  X4, Y4
-	VADDPD     Y4, Y3, Y3
-
-skip1670:
-	VADDPD     Y3, Y0, Y0
-	VPERM2F128 $0x01, Y0, Y0, Y3
-	VADDPD     Y3, Y0, Y0
-	VPSHUFD    $0x4e, Y0, Y3
-	VADDPD     Y3, Y0, Y0
-	VMOVSD     X0, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat1667
-	VZEROUPPER
-	RET
-
-// func matchDownFloat32AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2
-TEXT ·matchDownFloat32AVX2(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-8, DI
-	SUBQ         DI, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip1671
-
-step1672:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*4), Y1
-	VPBROADCASTD rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), R10
-
-repeat1673:
-	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
-	VMOVUPS   (R9)(R8*4), Y4
-	VCMPPS    $0x00, Y1, Y4, Y5
-	VCMPPS    $0x03, Y4, Y4, Y4
-	VORPS     Y4, Y5, Y5
-	VBLENDVPS Y5, Y2, Y3, Y3
-	VMOVAPS   Y3, Y3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat1673
-	VMOVUPS   Y3, (AX)(R8*4)
-	ADDQ      $+8, R8
-	CMPQ      R8, DI
-	JL        step1672
-
-skip1671:
-	CMPQ         DI, SI
-	JEQ          skip1674
-	VMASKMOVPS   (CX)(DI*4), Y0, Y1
-	VPBROADCASTD rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), CX
-
-repeat1675:
-	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
-	VMASKMOVPS (BX)(DI*4), Y0, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VCMPPS     $0x03, Y4, Y4, Y4
-	VORPS      Y4, Y5, Y5
-	VBLENDVPS  Y5, Y2, Y3, Y3
-	VMOVAPS    Y3, Y3
-	SUBQ       DX, BX
-	DECQ       CX
-	JNZ        repeat1675
-	VMASKMOVPS Y3, Y0, (AX)(DI*4)
-
-skip1674:
-	VZEROUPPER
-	RET
-
-// func sumRunsFloat64AVX2(dst uintptr, src uintptr, runs int, n int, stride int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·sumRunsFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         stride+32(FP), DX
-	MOVQ         n+24(FP), BX
-	MOVQ         n+24(FP), SI
-	ANDQ         $-8, BX
-	SUBQ         BX, SI
-	VMOVQ        SI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	SUBQ         $0x04, SI
-	VMOVQ        SI, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
-	VPMOVSXDQ    X1, Y1
-	SUBQ         $0x04, SI
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1676
-	MOVQ         runs+16(FP), SI
-
-repeat1677:
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip1678
-
-step1679:
-	PREFETCHT0 2048(CX)(DI*8)
-	VMOVUPS    (CX)(DI*8), Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVUPS    32(CX)(DI*8), Y4
-	VADDPD     Y4, Y3, Y3
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step1679
-
-skip1678:
-	CMPQ       BX, n+24(FP)
-	JEQ        skip1680
-	VMASKMOVPS (CX)(BX*8), Y0, Y4
-	VADDPD     Y4, Y2, Y2
-	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
-	VADDPD     Y4, Y3, Y3
-
-skip1680:
-	VADDPD     Y3, Y2, Y2
-	VPERM2F128 $0x01, Y2, Y2, Y3
-	VADDPD     Y3, Y2, Y2
-	VPSHUFD    $0x4e, Y2, Y3
-	VADDPD     Y3, Y2, Y2
-	VMOVSD     X2, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat1677
-	VZEROUPPER
-	RET
-
-skip1676:
-	MOVQ runs+16(FP), SI
-
-repeat1681:
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip1682
-
-step1683:
-	PREFETCHT1 16384(CX)(DI*8)
-	VMOVUPS    (CX)(DI*8), Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVUPS    32(CX)(DI*8), Y4
-	VADDPD     Y4, Y3, Y3
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step1683
-
-skip1682:
-	CMPQ       BX, n+24(FP)
-	JEQ        skip1684
-	VMASKMOVPS (CX)(BX*8), Y0, Y4
-	VADDPD     Y4, Y2, Y2
-	VMASKMOVPS 32(CX)(BX*8), Y1, Y4
-	VADDPD     Y4, Y3, Y3
-
-skip1684:
-	VADDPD     Y3, Y2, Y2
-	VPERM2F128 $0x01, Y2, Y2, Y3
-	VADDPD     Y3, Y2, Y2
-	VPSHUFD    $0x4e, Y2, Y3
-	VADDPD     Y3, Y2, Y2
-	VMOVSD     X2, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat1681
-	VZEROUPPER
-	RET
-
-// func matchDownFloat64AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2
-TEXT ·matchDownFloat64AVX2(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-4, DI
-	SUBQ         DI, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip1685
-
-step1686:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*8), Y1
-	VPBROADCASTQ rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), R10
-
-repeat1687:
-	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
-	VMOVUPS   (R9)(R8*8), Y4
-	VCMPPD    $0x00, Y1, Y4, Y5
-	VCMPPD    $0x03, Y4, Y4, Y4
-	VORPS     Y4, Y5, Y5
-	VBLENDVPS Y5, Y2, Y3, Y3
-	VMOVAPS   Y3, Y3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat1687
-	VMOVUPS   Y3, (AX)(R8*8)
-	ADDQ      $+4, R8
-	CMPQ      R8, DI
-	JL        step1686
-
-skip1685:
-	CMPQ         DI, SI
-	JEQ          skip1688
-	VMASKMOVPS   (CX)(DI*8), Y0, Y1
-	VPBROADCASTQ rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), CX
-
-repeat1689:
-	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
-	VMASKMOVPS (BX)(DI*8), Y0, Y4
-	VCMPPD     $0x00, Y1, Y4, Y5
-	VCMPPD     $0x03, Y4, Y4, Y4
-	VORPS      Y4, Y5, Y5
-	VBLENDVPS  Y5, Y2, Y3, Y3
-	VMOVAPS    Y3, Y3
-	SUBQ       DX, BX
-	DECQ       CX
-	JNZ        repeat1689
-	VMASKMOVPS Y3, Y0, (AX)(DI*8)
-
-skip1688:
-	VZEROUPPER
-	RET
-
-// func matchDownInt32AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2
-TEXT ·matchDownInt32AVX2(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-8, DI
-	SUBQ         DI, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip1690
-
-step1691:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*4), Y1
-	VPBROADCASTD rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), R10
-
-repeat1692:
-	VPSUBD    repeat0000000100000001<>+0(SB), Y2, Y2
-	VMOVUPS   (R9)(R8*4), Y4
-	VPCMPEQD  Y1, Y4, Y4
-	VBLENDVPS Y4, Y2, Y3, Y3
-	VMOVAPS   Y3, Y3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat1692
-	VMOVUPS   Y3, (AX)(R8*4)
-	ADDQ      $+8, R8
-	CMPQ      R8, DI
-	JL        step1691
-
-skip1690:
-	CMPQ         DI, SI
-	JEQ          skip1693
-	VMASKMOVPS   (CX)(DI*4), Y0, Y1
-	VPBROADCASTD rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), CX
-
-repeat1694:
-	VPSUBD     repeat0000000100000001<>+0(SB), Y2, Y2
-	VMASKMOVPS (BX)(DI*4), Y0, Y4
-	VPCMPEQD   Y1, Y4, Y4
-	VBLENDVPS  Y4, Y2, Y3, Y3
-	VMOVAPS    Y3, Y3
-	SUBQ       DX, BX
-	DECQ       CX
-	JNZ        repeat1694
-	VMASKMOVPS Y3, Y0, (AX)(DI*4)
-
-skip1693:
-	VZEROUPPER
-	RET
-
-// func matchDownInt64AVX2(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2
-TEXT ·matchDownInt64AVX2(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-4, DI
-	SUBQ         DI, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip1695
-
-step1696:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*8), Y1
-	VPBROADCASTQ rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), R10
-
-repeat1697:
-	VPSUBQ    repeat0000000000000001<>+0(SB), Y2, Y2
-	VMOVUPS   (R9)(R8*8), Y4
-	VPCMPEQQ  Y1, Y4, Y4
-	VBLENDVPS Y4, Y2, Y3, Y3
-	VMOVAPS   Y3, Y3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat1697
-	VMOVUPS   Y3, (AX)(R8*8)
-	ADDQ      $+4, R8
-	CMPQ      R8, DI
-	JL        step1696
-
-skip1695:
-	CMPQ         DI, SI
-	JEQ          skip1698
-	VMASKMOVPS   (CX)(DI*8), Y0, Y1
-	VPBROADCASTQ rows+24(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         rows+24(FP), CX
-
-repeat1699:
-	VPSUBQ     repeat0000000000000001<>+0(SB), Y2, Y2
-	VMASKMOVPS (BX)(DI*8), Y0, Y4
-	VPCMPEQQ   Y1, Y4, Y4
-	VBLENDVPS  Y4, Y2, Y3, Y3
-	VMOVAPS    Y3, Y3
-	SUBQ       DX, BX
-	DECQ       CX
-	JNZ        repeat1699
-	VMASKMOVPS Y3, Y0, (AX)(DI*8)
-
-skip1698:
-	VZEROUPPER
-	RET
-
 // func castBoolToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1700
+	JEQ     skip2444
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1701:
+step2445:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -27315,16 +43341,16 @@ step1701:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1701
+	JL           step2445
 	VZEROUPPER
 	RET
 
-skip1700:
+skip2444:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1702:
+step2446:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -27332,7 +43358,7 @@ step1702:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1702
+	JL           step2446
 	VZEROUPPER
 	RET
 
@@ -27342,12 +43368,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1703
+	JEQ     skip2447
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1704:
+step2448:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27357,16 +43383,16 @@ step1704:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1704
+	JL         step2448
 	VZEROUPPER
 	RET
 
-skip1703:
+skip2447:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1705:
+step2449:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -27374,7 +43400,7 @@ step1705:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1705
+	JL         step2449
 	VZEROUPPER
 	RET
 
@@ -27388,12 +43414,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1706
+	JEQ     skip2450
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1707:
+step2451:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -27401,22 +43427,22 @@ step1707:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1707
+	JL         step2451
 	VZEROUPPER
 	RET
 
-skip1706:
+skip2450:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1708:
+step2452:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1708
+	JL        step2452
 	VZEROUPPER
 	RET
 
@@ -27426,12 +43452,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1709
+	JEQ     skip2453
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1710:
+step2454:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27446,16 +43472,16 @@ step1710:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1710
+	JL           step2454
 	VZEROUPPER
 	RET
 
-skip1709:
+skip2453:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1711:
+step2455:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27468,7 +43494,7 @@ step1711:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1711
+	JL           step2455
 	VZEROUPPER
 	RET
 
@@ -27478,12 +43504,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1712
+	JEQ     skip2456
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1713:
+step2457:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -27491,22 +43517,22 @@ step1713:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1713
+	JL         step2457
 	VZEROUPPER
 	RET
 
-skip1712:
+skip2456:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1714:
+step2458:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1714
+	JL        step2458
 	VZEROUPPER
 	RET
 
@@ -27516,12 +43542,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1715
+	JEQ     skip2459
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1716:
+step2460:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27536,16 +43562,16 @@ step1716:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1716
+	JL           step2460
 	VZEROUPPER
 	RET
 
-skip1715:
+skip2459:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1717:
+step2461:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27558,7 +43584,7 @@ step1717:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1717
+	JL           step2461
 	VZEROUPPER
 	RET
 
@@ -27568,12 +43594,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1718
+	JEQ     skip2462
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1719:
+step2463:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -27581,22 +43607,22 @@ step1719:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1719
+	JL         step2463
 	VZEROUPPER
 	RET
 
-skip1718:
+skip2462:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1720:
+step2464:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1720
+	JL        step2464
 	VZEROUPPER
 	RET
 
@@ -27606,12 +43632,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1721
+	JEQ     skip2465
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1722:
+step2466:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27626,16 +43652,16 @@ step1722:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1722
+	JL           step2466
 	VZEROUPPER
 	RET
 
-skip1721:
+skip2465:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1723:
+step2467:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27648,7 +43674,7 @@ step1723:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1723
+	JL           step2467
 	VZEROUPPER
 	RET
 
@@ -27658,12 +43684,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1724
+	JEQ     skip2468
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1725:
+step2469:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -27671,22 +43697,22 @@ step1725:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1725
+	JL         step2469
 	VZEROUPPER
 	RET
 
-skip1724:
+skip2468:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1726:
+step2470:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1726
+	JL        step2470
 	VZEROUPPER
 	RET
 
@@ -27696,12 +43722,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1727
+	JEQ     skip2471
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1728:
+step2472:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27716,16 +43742,16 @@ step1728:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1728
+	JL           step2472
 	VZEROUPPER
 	RET
 
-skip1727:
+skip2471:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1729:
+step2473:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -27738,7 +43764,7 @@ step1729:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1729
+	JL           step2473
 	VZEROUPPER
 	RET
 
@@ -27748,33 +43774,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1730
+	JEQ     skip2474
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1731:
+step2475:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1731
+	JL         step2475
 	VZEROUPPER
 	RET
 
-skip1730:
+skip2474:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1732:
+step2476:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1732
+	JL        step2476
 	VZEROUPPER
 	RET
 
@@ -27784,12 +43810,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1733
+	JEQ     skip2477
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1734:
+step2478:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27804,16 +43830,16 @@ step1734:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1734
+	JL           step2478
 	VZEROUPPER
 	RET
 
-skip1733:
+skip2477:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1735:
+step2479:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -27826,7 +43852,7 @@ step1735:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1735
+	JL           step2479
 	VZEROUPPER
 	RET
 
@@ -27836,33 +43862,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1736
+	JEQ     skip2480
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1737:
+step2481:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1737
+	JL         step2481
 	VZEROUPPER
 	RET
 
-skip1736:
+skip2480:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1738:
+step2482:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1738
+	JL        step2482
 	VZEROUPPER
 	RET
 
@@ -27872,12 +43898,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1739
+	JEQ     skip2483
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1740:
+step2484:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -27885,22 +43911,22 @@ step1740:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1740
+	JL         step2484
 	VZEROUPPER
 	RET
 
-skip1739:
+skip2483:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1741:
+step2485:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1741
+	JL        step2485
 	VZEROUPPER
 	RET
 
@@ -27910,12 +43936,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1742
+	JEQ     skip2486
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1743:
+step2487:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -27923,22 +43949,22 @@ step1743:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1743
+	JL         step2487
 	VZEROUPPER
 	RET
 
-skip1742:
+skip2486:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1744:
+step2488:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1744
+	JL        step2488
 	VZEROUPPER
 	RET
 
@@ -27948,12 +43974,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1745
+	JEQ     skip2489
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1746:
+step2490:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -27971,16 +43997,16 @@ step1746:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1746
+	JL           step2490
 	VZEROUPPER
 	RET
 
-skip1745:
+skip2489:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1747:
+step2491:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -27996,7 +44022,7 @@ step1747:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1747
+	JL           step2491
 	VZEROUPPER
 	RET
 
@@ -28006,12 +44032,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1748
+	JEQ     skip2492
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1749:
+step2493:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -28021,23 +44047,23 @@ step1749:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1749
+	JL           step2493
 	VZEROUPPER
 	RET
 
-skip1748:
+skip2492:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1750:
+step2494:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1750
+	JL           step2494
 	VZEROUPPER
 	RET
 
@@ -28047,12 +44073,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1751
+	JEQ     skip2495
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1752:
+step2496:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -28064,16 +44090,16 @@ step1752:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step1752
+	JL            step2496
 	VZEROUPPER
 	RET
 
-skip1751:
+skip2495:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1753:
+step2497:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -28082,7 +44108,7 @@ step1753:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step1753
+	JL            step2497
 	VZEROUPPER
 	RET
 
@@ -28092,12 +44118,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1754
+	JEQ     skip2498
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1755:
+step2499:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28124,16 +44150,16 @@ step1755:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1755
+	JL           step2499
 	VZEROUPPER
 	RET
 
-skip1754:
+skip2498:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1756:
+step2500:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28157,7 +44183,7 @@ step1756:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1756
+	JL           step2500
 	VZEROUPPER
 	RET
 
@@ -28167,12 +44193,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1757
+	JEQ     skip2501
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1758:
+step2502:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -28209,16 +44235,16 @@ step1758:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1758
+	JL           step2502
 	VZEROUPPER
 	RET
 
-skip1757:
+skip2501:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1759:
+step2503:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -28252,7 +44278,7 @@ step1759:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1759
+	JL           step2503
 	VZEROUPPER
 	RET
 
@@ -28262,12 +44288,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1760
+	JEQ     skip2504
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1761:
+step2505:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -28287,16 +44313,16 @@ step1761:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1761
+	JL           step2505
 	VZEROUPPER
 	RET
 
-skip1760:
+skip2504:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1762:
+step2506:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -28313,7 +44339,7 @@ step1762:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1762
+	JL           step2506
 	VZEROUPPER
 	RET
 
@@ -28323,12 +44349,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1763
+	JEQ     skip2507
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1764:
+step2508:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -28343,16 +44369,16 @@ step1764:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1764
+	JL           step2508
 	VZEROUPPER
 	RET
 
-skip1763:
+skip2507:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1765:
+step2509:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -28365,7 +44391,7 @@ step1765:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1765
+	JL           step2509
 	VZEROUPPER
 	RET
 
@@ -28381,12 +44407,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1766
+	JEQ     skip2510
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1767:
+step2511:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -28401,16 +44427,16 @@ step1767:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1767
+	JL           step2511
 	VZEROUPPER
 	RET
 
-skip1766:
+skip2510:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1768:
+step2512:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -28423,7 +44449,7 @@ step1768:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1768
+	JL           step2512
 	VZEROUPPER
 	RET
 
@@ -28433,33 +44459,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1769
+	JEQ     skip2513
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1770:
+step2514:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1770
+	JL         step2514
 	VZEROUPPER
 	RET
 
-skip1769:
+skip2513:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1771:
+step2515:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1771
+	JL        step2515
 	VZEROUPPER
 	RET
 
@@ -28485,7 +44511,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1772
+	JEQ          skip2516
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -28496,9 +44522,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1773
+	JLE          skip2517
 
-step1774:
+step2518:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -28522,11 +44548,11 @@ step1774:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1774
+	JL           step2518
 
-skip1773:
+skip2517:
 	CMPQ         BX, DX
-	JEQ          skip1775
+	JEQ          skip2519
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -28549,11 +44575,11 @@ skip1773:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1775:
+skip2519:
 	VZEROUPPER
 	RET
 
-skip1772:
+skip2516:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -28564,9 +44590,9 @@ skip1772:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1776
+	JLE   skip2520
 
-step1777:
+step2521:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -28590,11 +44616,11 @@ step1777:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1777
+	JL           step2521
 
-skip1776:
+skip2520:
 	CMPQ         BX, DX
-	JEQ          skip1778
+	JEQ          skip2522
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -28617,7 +44643,7 @@ skip1776:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1778:
+skip2522:
 	VZEROUPPER
 	RET
 
@@ -28639,7 +44665,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1779
+	JEQ          skip2523
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -28650,9 +44676,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1780
+	JLE          skip2524
 
-step1781:
+step2525:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -28677,11 +44703,11 @@ step1781:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1781
+	JL           step2525
 
-skip1780:
+skip2524:
 	CMPQ         BX, DX
-	JEQ          skip1782
+	JEQ          skip2526
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -28705,11 +44731,11 @@ skip1780:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1782:
+skip2526:
 	VZEROUPPER
 	RET
 
-skip1779:
+skip2523:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -28720,9 +44746,9 @@ skip1779:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1783
+	JLE   skip2527
 
-step1784:
+step2528:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -28747,11 +44773,11 @@ step1784:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step1784
+	JL           step2528
 
-skip1783:
+skip2527:
 	CMPQ         BX, DX
-	JEQ          skip1785
+	JEQ          skip2529
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -28775,7 +44801,7 @@ skip1783:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip1785:
+skip2529:
 	VZEROUPPER
 	RET
 
@@ -28788,18 +44814,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1786
+	JEQ       skip2530
 	CMPQ      SI, $0x10
-	JGE       skip1787
+	JGE       skip2531
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1788
+	JGT       skip2532
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1789:
+repeat2533:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -28808,20 +44834,20 @@ repeat1789:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1789
+	JNZ        repeat2533
 	VZEROUPPER
 	RET
 
-skip1788:
+skip2532:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1790
+	JGT       skip2534
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1791:
+repeat2535:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -28830,18 +44856,18 @@ repeat1791:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1791
+	JNZ        repeat2535
 	VZEROUPPER
 	RET
 
-skip1790:
+skip2534:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1792:
+repeat2536:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -28850,53 +44876,53 @@ repeat1792:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1792
+	JNZ        repeat2536
 	VZEROUPPER
 	RET
 
-skip1787:
+skip2531:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1793:
+repeat2537:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1794
+	JLE        skip2538
 
-step1795:
+step2539:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1795
+	JL         step2539
 
-skip1794:
+skip2538:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1793
+	JNZ      repeat2537
 	VZEROUPPER
 	RET
 
-skip1786:
+skip2530:
 	CMPQ      SI, $0x10
-	JGE       skip1796
+	JGE       skip2540
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1797
+	JGT       skip2541
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1798:
+repeat2542:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -28904,20 +44930,20 @@ repeat1798:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1798
+	JNZ       repeat2542
 	VZEROUPPER
 	RET
 
-skip1797:
+skip2541:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip1799
+	JGT       skip2543
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1800:
+repeat2544:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -28925,18 +44951,18 @@ repeat1800:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1800
+	JNZ       repeat2544
 	VZEROUPPER
 	RET
 
-skip1799:
+skip2543:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1801:
+repeat2545:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -28944,36 +44970,36 @@ repeat1801:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1801
+	JNZ       repeat2545
 	VZEROUPPER
 	RET
 
-skip1796:
+skip2540:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat1802:
+repeat2546:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1803
+	JLE     skip2547
 
-step1804:
+step2548:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1804
+	JL      step2548
 
-skip1803:
+skip2547:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1802
+	JNZ      repeat2546
 	VZEROUPPER
 	RET
 
@@ -29005,7 +45031,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1805
+	JEQ          skip2549
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29016,9 +45042,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1806
+	JLE          skip2550
 
-step1807:
+step2551:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -29048,11 +45074,11 @@ step1807:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1807
+	JL           step2551
 
-skip1806:
+skip2550:
 	CMPQ         BX, DX
-	JEQ          skip1808
+	JEQ          skip2552
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -29081,11 +45107,11 @@ skip1806:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1808:
+skip2552:
 	VZEROUPPER
 	RET
 
-skip1805:
+skip2549:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -29096,9 +45122,9 @@ skip1805:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1809
+	JLE   skip2553
 
-step1810:
+step2554:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -29128,11 +45154,11 @@ step1810:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1810
+	JL           step2554
 
-skip1809:
+skip2553:
 	CMPQ         BX, DX
-	JEQ          skip1811
+	JEQ          skip2555
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -29161,7 +45187,7 @@ skip1809:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1811:
+skip2555:
 	VZEROUPPER
 	RET
 
@@ -29186,7 +45212,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1812
+	JEQ          skip2556
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -29197,9 +45223,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1813
+	JLE          skip2557
 
-step1814:
+step2558:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -29227,11 +45253,11 @@ step1814:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1814
+	JL           step2558
 
-skip1813:
+skip2557:
 	CMPQ         BX, DX
-	JEQ          skip1815
+	JEQ          skip2559
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -29258,11 +45284,11 @@ skip1813:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1815:
+skip2559:
 	VZEROUPPER
 	RET
 
-skip1812:
+skip2556:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -29273,9 +45299,9 @@ skip1812:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip1816
+	JLE   skip2560
 
-step1817:
+step2561:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -29303,11 +45329,11 @@ step1817:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1817
+	JL           step2561
 
-skip1816:
+skip2560:
 	CMPQ         BX, DX
-	JEQ          skip1818
+	JEQ          skip2562
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -29334,7 +45360,7 @@ skip1816:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip1818:
+skip2562:
 	VZEROUPPER
 	RET
 
@@ -29347,18 +45373,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1819
+	JEQ       skip2563
 	CMPQ      SI, $0x08
-	JGE       skip1820
+	JGE       skip2564
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1821
+	JGT       skip2565
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1822:
+repeat2566:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -29367,20 +45393,20 @@ repeat1822:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1822
+	JNZ        repeat2566
 	VZEROUPPER
 	RET
 
-skip1821:
+skip2565:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1823
+	JGT       skip2567
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1824:
+repeat2568:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -29389,18 +45415,18 @@ repeat1824:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1824
+	JNZ        repeat2568
 	VZEROUPPER
 	RET
 
-skip1823:
+skip2567:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1825:
+repeat2569:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -29409,53 +45435,53 @@ repeat1825:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1825
+	JNZ        repeat2569
 	VZEROUPPER
 	RET
 
-skip1820:
+skip2564:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1826:
+repeat2570:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1827
+	JLE        skip2571
 
-step1828:
+step2572:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1828
+	JL         step2572
 
-skip1827:
+skip2571:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1826
+	JNZ      repeat2570
 	VZEROUPPER
 	RET
 
-skip1819:
+skip2563:
 	CMPQ      SI, $0x08
-	JGE       skip1829
+	JGE       skip2573
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip1830
+	JGT       skip2574
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat1831:
+repeat2575:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -29463,20 +45489,20 @@ repeat1831:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1831
+	JNZ       repeat2575
 	VZEROUPPER
 	RET
 
-skip1830:
+skip2574:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip1832
+	JGT       skip2576
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat1833:
+repeat2577:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -29484,18 +45510,18 @@ repeat1833:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1833
+	JNZ       repeat2577
 	VZEROUPPER
 	RET
 
-skip1832:
+skip2576:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat1834:
+repeat2578:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -29503,36 +45529,36 @@ repeat1834:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat1834
+	JNZ       repeat2578
 	VZEROUPPER
 	RET
 
-skip1829:
+skip2573:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1835:
+repeat2579:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1836
+	JLE     skip2580
 
-step1837:
+step2581:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1837
+	JL      step2581
 
-skip1836:
+skip2580:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat1835
+	JNZ      repeat2579
 	VZEROUPPER
 	RET
 
@@ -29557,12 +45583,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1838
+	JEQ          skip2582
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1839
+	JLE          skip2583
 
-step1840:
+step2584:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -29588,9 +45614,9 @@ step1840:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1840
+	JL           step2584
 
-skip1839:
+skip2583:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -29614,12 +45640,12 @@ skip1839:
 	VZEROUPPER
 	RET
 
-skip1838:
+skip2582:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1841
+	JLE   skip2585
 
-step1842:
+step2586:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -29643,9 +45669,9 @@ step1842:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1842
+	JL           step2586
 
-skip1841:
+skip2585:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -29691,12 +45717,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1843
+	JEQ          skip2587
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1844
+	JLE          skip2588
 
-step1845:
+step2589:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -29733,9 +45759,9 @@ step1845:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1845
+	JL           step2589
 
-skip1844:
+skip2588:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -29769,12 +45795,12 @@ skip1844:
 	VZEROUPPER
 	RET
 
-skip1843:
+skip2587:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1846
+	JLE   skip2590
 
-step1847:
+step2591:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -29809,9 +45835,9 @@ step1847:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1847
+	JL           step2591
 
-skip1846:
+skip2590:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -29878,24 +45904,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1848
+	JLE          skip2592
 
-step1849:
+step2593:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1850:
+repeat2594:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1850
+	JNZ     repeat2594
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1851:
+repeat2595:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -29919,40 +45945,40 @@ repeat1851:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1851
+	JNZ          repeat2595
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1852:
+repeat2596:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1852
+	JNZ     repeat2596
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1849
+	JL      step2593
 
-skip1848:
+skip2592:
 	CMPQ      BX, DX
-	JEQ       skip1853
+	JEQ       skip2597
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1854:
+repeat2598:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat1854
+	JNZ       repeat2598
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat1855:
+repeat2599:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -29976,20 +46002,20 @@ repeat1855:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1855
+	JNZ          repeat2599
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1856:
+repeat2600:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat1856
+	JNZ       repeat2600
 
-skip1853:
+skip2597:
 	VZEROUPPER
 	RET
 
@@ -30008,33 +46034,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1857
+	JEQ          skip2601
 	MOVQ         rows+16(FP), SI
 
-repeat1858:
+repeat2602:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1859
+	JLE     skip2603
 
-step1860:
+step2604:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step1860
+	JL         step2604
 
-skip1859:
+skip2603:
 	CMPQ       BX, DX
-	JEQ        skip1861
+	JEQ        skip2605
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip1861:
+skip2605:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -30045,56 +46071,56 @@ skip1861:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1862
+	JLE        skip2606
 
-step1863:
+step2607:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1863
+	JL      step2607
 
-skip1862:
+skip2606:
 	CMPQ      BX, DX
-	JEQ       skip1864
+	JEQ       skip2608
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1864:
+skip2608:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1858
+	JNZ  repeat2602
 	VZEROUPPER
 	RET
 
-skip1857:
+skip2601:
 	MOVQ rows+16(FP), SI
 
-repeat1865:
+repeat2609:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1866
+	JLE     skip2610
 
-step1867:
+step2611:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1867
+	JL      step2611
 
-skip1866:
+skip2610:
 	CMPQ      BX, DX
-	JEQ       skip1868
+	JEQ       skip2612
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip1868:
+skip2612:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -30105,28 +46131,28 @@ skip1868:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1869
+	JLE        skip2613
 
-step1870:
+step2614:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1870
+	JL      step2614
 
-skip1869:
+skip2613:
 	CMPQ      BX, DX
-	JEQ       skip1871
+	JEQ       skip2615
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1871:
+skip2615:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1865
+	JNZ  repeat2609
 	VZEROUPPER
 	RET
 
@@ -30147,13 +46173,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat1872:
+repeat2616:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1873
+	JLE    skip2617
 
-step1874:
+step2618:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -30161,18 +46187,18 @@ step1874:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step1874
+	JL            step2618
 
-skip1873:
+skip2617:
 	CMPQ          BX, DX
-	JEQ           skip1875
+	JEQ           skip2619
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip1875:
+skip2619:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -30184,28 +46210,28 @@ skip1875:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1876
+	JLE          skip2620
 
-step1877:
+step2621:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step1877
+	JL      step2621
 
-skip1876:
+skip2620:
 	CMPQ      BX, DX
-	JEQ       skip1878
+	JEQ       skip2622
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip1878:
+skip2622:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1872
+	JNZ  repeat2616
 	VZEROUPPER
 	RET
 
@@ -30227,34 +46253,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat1879:
+repeat2623:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1880
+	JLE          skip2624
 
-step1881:
+step2625:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1881
+	JL      step2625
 
-skip1880:
+skip2624:
 	CMPQ      SI, BX
-	JEQ       skip1882
+	JEQ       skip2626
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1882:
+skip2626:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1879
+	JNZ  repeat2623
 	VZEROUPPER
 	RET
 
@@ -30273,15 +46299,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1883
+	JEQ   skip2627
 	MOVQ  rows+16(FP), DI
 
-repeat1884:
+repeat2628:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1885
+	JLE   skip2629
 
-step1886:
+step2630:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -30290,11 +46316,11 @@ step1886:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1886
+	JL         step2630
 
-skip1885:
+skip2629:
 	CMPQ       SI, BX
-	JEQ        skip1887
+	JEQ        skip2631
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -30302,22 +46328,22 @@ skip1885:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip1887:
+skip2631:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1884
+	JNZ  repeat2628
 	VZEROUPPER
 	RET
 
-skip1883:
+skip2627:
 	MOVQ rows+16(FP), DI
 
-repeat1888:
+repeat2632:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1889
+	JLE   skip2633
 
-step1890:
+step2634:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -30325,21 +46351,21 @@ step1890:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1890
+	JL      step2634
 
-skip1889:
+skip2633:
 	CMPQ      SI, BX
-	JEQ       skip1891
+	JEQ       skip2635
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip1891:
+skip2635:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1888
+	JNZ  repeat2632
 	VZEROUPPER
 	RET
 
@@ -30347,9 +46373,9 @@ skip1891:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1892
+	JLT          skip2636
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1893
+	JEQ          skip2637
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -30366,7 +46392,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1894:
+repeat2638:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30378,9 +46404,9 @@ repeat1894:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1895
+	JLE          skip2639
 
-step1896:
+step2640:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -30389,11 +46415,11 @@ step1896:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1896
+	JL         step2640
 
-skip1895:
+skip2639:
 	CMPQ       DX, CX
-	JEQ        skip1897
+	JEQ        skip2641
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -30401,15 +46427,15 @@ skip1895:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1897:
+skip2641:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1894
+	JNZ  repeat2638
 	VZEROUPPER
 	RET
 
-skip1893:
+skip2637:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -30426,7 +46452,7 @@ skip1893:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1898:
+repeat2642:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30438,9 +46464,9 @@ repeat1898:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1899
+	JLE          skip2643
 
-step1900:
+step2644:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -30449,11 +46475,11 @@ step1900:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1900
+	JL         step2644
 
-skip1899:
+skip2643:
 	CMPQ       DX, CX
-	JEQ        skip1901
+	JEQ        skip2645
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -30461,17 +46487,17 @@ skip1899:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1901:
+skip2645:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1898
+	JNZ  repeat2642
 	VZEROUPPER
 	RET
 
-skip1892:
+skip2636:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1902
+	JGT   skip2646
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -30483,9 +46509,9 @@ skip1892:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1903
+	JLE   skip2647
 
-step1904:
+step2648:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -30498,7 +46524,7 @@ step1904:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1905:
+repeat2649:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -30516,14 +46542,14 @@ repeat1905:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1905
+	JNZ          repeat2649
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1904
+	JL           step2648
 
-skip1903:
+skip2647:
 	CMPQ         DX, CX
-	JEQ          skip1906
+	JEQ          skip2650
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -30536,7 +46562,7 @@ skip1903:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1907:
+repeat2651:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30554,15 +46580,15 @@ repeat1907:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1907
+	JNZ          repeat2651
 
-skip1906:
+skip2650:
 	VZEROUPPER
 	RET
 
-skip1902:
+skip2646:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip1908
+	JGT   skip2652
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -30574,9 +46600,9 @@ skip1902:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1909
+	JLE   skip2653
 
-step1910:
+step2654:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -30589,7 +46615,7 @@ step1910:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1911:
+repeat2655:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -30607,14 +46633,14 @@ repeat1911:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1911
+	JNZ          repeat2655
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1910
+	JL           step2654
 
-skip1909:
+skip2653:
 	CMPQ         DX, CX
-	JEQ          skip1912
+	JEQ          skip2656
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -30627,7 +46653,7 @@ skip1909:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1913:
+repeat2657:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30645,13 +46671,13 @@ repeat1913:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1913
+	JNZ          repeat2657
 
-skip1912:
+skip2656:
 	VZEROUPPER
 	RET
 
-skip1908:
+skip2652:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -30663,9 +46689,9 @@ skip1908:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1914
+	JLE   skip2658
 
-step1915:
+step2659:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -30678,7 +46704,7 @@ step1915:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1916:
+repeat2660:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -30696,14 +46722,14 @@ repeat1916:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1916
+	JNZ          repeat2660
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1915
+	JL           step2659
 
-skip1914:
+skip2658:
 	CMPQ         DX, CX
-	JEQ          skip1917
+	JEQ          skip2661
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -30716,7 +46742,7 @@ skip1914:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1918:
+repeat2662:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30734,9 +46760,9 @@ repeat1918:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1918
+	JNZ          repeat2662
 
-skip1917:
+skip2661:
 	VZEROUPPER
 	RET
 
@@ -30755,15 +46781,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1919
+	JEQ   skip2663
 	MOVQ  rows+16(FP), DI
 
-repeat1920:
+repeat2664:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1921
+	JLE   skip2665
 
-step1922:
+step2666:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -30772,11 +46798,11 @@ step1922:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step1922
+	JL         step2666
 
-skip1921:
+skip2665:
 	CMPQ       SI, BX
-	JEQ        skip1923
+	JEQ        skip2667
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -30784,22 +46810,22 @@ skip1921:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip1923:
+skip2667:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1920
+	JNZ  repeat2664
 	VZEROUPPER
 	RET
 
-skip1919:
+skip2663:
 	MOVQ rows+16(FP), DI
 
-repeat1924:
+repeat2668:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1925
+	JLE   skip2669
 
-step1926:
+step2670:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -30807,21 +46833,21 @@ step1926:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step1926
+	JL      step2670
 
-skip1925:
+skip2669:
 	CMPQ      SI, BX
-	JEQ       skip1927
+	JEQ       skip2671
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip1927:
+skip2671:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1924
+	JNZ  repeat2668
 	VZEROUPPER
 	RET
 
@@ -30829,9 +46855,9 @@ skip1927:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1928
+	JLT          skip2672
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1929
+	JEQ          skip2673
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -30848,7 +46874,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1930:
+repeat2674:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30860,9 +46886,9 @@ repeat1930:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1931
+	JLE          skip2675
 
-step1932:
+step2676:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -30871,11 +46897,11 @@ step1932:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1932
+	JL         step2676
 
-skip1931:
+skip2675:
 	CMPQ       DX, CX
-	JEQ        skip1933
+	JEQ        skip2677
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -30883,15 +46909,15 @@ skip1931:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1933:
+skip2677:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1930
+	JNZ  repeat2674
 	VZEROUPPER
 	RET
 
-skip1929:
+skip2673:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -30908,7 +46934,7 @@ skip1929:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1934:
+repeat2678:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -30920,9 +46946,9 @@ repeat1934:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1935
+	JLE          skip2679
 
-step1936:
+step2680:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -30931,11 +46957,11 @@ step1936:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step1936
+	JL         step2680
 
-skip1935:
+skip2679:
 	CMPQ       DX, CX
-	JEQ        skip1937
+	JEQ        skip2681
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -30943,17 +46969,17 @@ skip1935:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip1937:
+skip2681:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1934
+	JNZ  repeat2678
 	VZEROUPPER
 	RET
 
-skip1928:
+skip2672:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1938
+	JGT   skip2682
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -30965,9 +46991,9 @@ skip1928:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1939
+	JLE   skip2683
 
-step1940:
+step2684:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -30980,7 +47006,7 @@ step1940:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1941:
+repeat2685:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -30998,14 +47024,14 @@ repeat1941:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1941
+	JNZ          repeat2685
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1940
+	JL           step2684
 
-skip1939:
+skip2683:
 	CMPQ         DX, CX
-	JEQ          skip1942
+	JEQ          skip2686
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -31018,7 +47044,7 @@ skip1939:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1943:
+repeat2687:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31036,15 +47062,15 @@ repeat1943:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1943
+	JNZ          repeat2687
 
-skip1942:
+skip2686:
 	VZEROUPPER
 	RET
 
-skip1938:
+skip2682:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip1944
+	JGT   skip2688
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31056,9 +47082,9 @@ skip1938:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1945
+	JLE   skip2689
 
-step1946:
+step2690:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -31071,7 +47097,7 @@ step1946:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1947:
+repeat2691:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31089,14 +47115,14 @@ repeat1947:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1947
+	JNZ          repeat2691
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1946
+	JL           step2690
 
-skip1945:
+skip2689:
 	CMPQ         DX, CX
-	JEQ          skip1948
+	JEQ          skip2692
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -31109,7 +47135,7 @@ skip1945:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1949:
+repeat2693:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31127,13 +47153,13 @@ repeat1949:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1949
+	JNZ          repeat2693
 
-skip1948:
+skip2692:
 	VZEROUPPER
 	RET
 
-skip1944:
+skip2688:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31145,9 +47171,9 @@ skip1944:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1950
+	JLE   skip2694
 
-step1951:
+step2695:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -31160,7 +47186,7 @@ step1951:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1952:
+repeat2696:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31178,14 +47204,14 @@ repeat1952:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1952
+	JNZ          repeat2696
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step1951
+	JL           step2695
 
-skip1950:
+skip2694:
 	CMPQ         DX, CX
-	JEQ          skip1953
+	JEQ          skip2697
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -31198,7 +47224,7 @@ skip1950:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1954:
+repeat2698:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31216,9 +47242,9 @@ repeat1954:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1954
+	JNZ          repeat2698
 
-skip1953:
+skip2697:
 	VZEROUPPER
 	RET
 
@@ -31237,15 +47263,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1955
+	JEQ   skip2699
 	MOVQ  rows+16(FP), DI
 
-repeat1956:
+repeat2700:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1957
+	JLE   skip2701
 
-step1958:
+step2702:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -31253,33 +47279,33 @@ step1958:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1958
+	JL         step2702
 
-skip1957:
+skip2701:
 	CMPQ        SI, BX
-	JEQ         skip1959
+	JEQ         skip2703
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip1959:
+skip2703:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1956
+	JNZ  repeat2700
 	VZEROUPPER
 	RET
 
-skip1955:
+skip2699:
 	MOVQ rows+16(FP), DI
 
-repeat1960:
+repeat2704:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1961
+	JLE   skip2705
 
-step1962:
+step2706:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -31287,21 +47313,21 @@ step1962:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1962
+	JL         step2706
 
-skip1961:
+skip2705:
 	CMPQ        SI, BX
-	JEQ         skip1963
+	JEQ         skip2707
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip1963:
+skip2707:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1960
+	JNZ  repeat2704
 	VZEROUPPER
 	RET
 
@@ -31309,9 +47335,9 @@ skip1963:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1964
+	JLT          skip2708
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1965
+	JEQ          skip2709
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31328,7 +47354,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1966:
+repeat2710:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31340,9 +47366,9 @@ repeat1966:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1967
+	JLE          skip2711
 
-step1968:
+step2712:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -31350,26 +47376,26 @@ step1968:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1968
+	JL         step2712
 
-skip1967:
+skip2711:
 	CMPQ        DX, CX
-	JEQ         skip1969
+	JEQ         skip2713
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip1969:
+skip2713:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1966
+	JNZ  repeat2710
 	VZEROUPPER
 	RET
 
-skip1965:
+skip2709:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31386,7 +47412,7 @@ skip1965:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1970:
+repeat2714:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31398,9 +47424,9 @@ repeat1970:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1971
+	JLE          skip2715
 
-step1972:
+step2716:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -31408,28 +47434,28 @@ step1972:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1972
+	JL         step2716
 
-skip1971:
+skip2715:
 	CMPQ        DX, CX
-	JEQ         skip1973
+	JEQ         skip2717
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip1973:
+skip2717:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1970
+	JNZ  repeat2714
 	VZEROUPPER
 	RET
 
-skip1964:
+skip2708:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip1974
+	JGT   skip2718
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31441,9 +47467,9 @@ skip1964:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1975
+	JLE   skip2719
 
-step1976:
+step2720:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -31456,7 +47482,7 @@ step1976:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1977:
+repeat2721:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31473,14 +47499,14 @@ repeat1977:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1977
+	JNZ          repeat2721
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step1976
+	JL           step2720
 
-skip1975:
+skip2719:
 	CMPQ         DX, CX
-	JEQ          skip1978
+	JEQ          skip2722
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -31493,7 +47519,7 @@ skip1975:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1979:
+repeat2723:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31510,15 +47536,15 @@ repeat1979:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1979
+	JNZ          repeat2723
 
-skip1978:
+skip2722:
 	VZEROUPPER
 	RET
 
-skip1974:
+skip2718:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip1980
+	JGT   skip2724
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31530,9 +47556,9 @@ skip1974:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1981
+	JLE   skip2725
 
-step1982:
+step2726:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -31545,7 +47571,7 @@ step1982:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1983:
+repeat2727:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31562,14 +47588,14 @@ repeat1983:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1983
+	JNZ          repeat2727
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1982
+	JL           step2726
 
-skip1981:
+skip2725:
 	CMPQ         DX, CX
-	JEQ          skip1984
+	JEQ          skip2728
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -31582,7 +47608,7 @@ skip1981:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1985:
+repeat2729:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31599,13 +47625,13 @@ repeat1985:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1985
+	JNZ          repeat2729
 
-skip1984:
+skip2728:
 	VZEROUPPER
 	RET
 
-skip1980:
+skip2724:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31617,9 +47643,9 @@ skip1980:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1986
+	JLE   skip2730
 
-step1987:
+step2731:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -31632,7 +47658,7 @@ step1987:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1988:
+repeat2732:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31649,14 +47675,14 @@ repeat1988:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1988
+	JNZ          repeat2732
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1987
+	JL           step2731
 
-skip1986:
+skip2730:
 	CMPQ         DX, CX
-	JEQ          skip1989
+	JEQ          skip2733
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -31669,7 +47695,7 @@ skip1986:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1990:
+repeat2734:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31686,9 +47712,9 @@ repeat1990:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1990
+	JNZ          repeat2734
 
-skip1989:
+skip2733:
 	VZEROUPPER
 	RET
 
@@ -31707,15 +47733,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip1991
+	JEQ   skip2735
 	MOVQ  rows+16(FP), DI
 
-repeat1992:
+repeat2736:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1993
+	JLE   skip2737
 
-step1994:
+step2738:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -31724,11 +47750,11 @@ step1994:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1994
+	JL         step2738
 
-skip1993:
+skip2737:
 	CMPQ       SI, BX
-	JEQ        skip1995
+	JEQ        skip2739
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -31736,22 +47762,22 @@ skip1993:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip1995:
+skip2739:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1992
+	JNZ  repeat2736
 	VZEROUPPER
 	RET
 
-skip1991:
+skip2735:
 	MOVQ rows+16(FP), DI
 
-repeat1996:
+repeat2740:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1997
+	JLE   skip2741
 
-step1998:
+step2742:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -31759,21 +47785,21 @@ step1998:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1998
+	JL      step2742
 
-skip1997:
+skip2741:
 	CMPQ      SI, BX
-	JEQ       skip1999
+	JEQ       skip2743
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip1999:
+skip2743:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1996
+	JNZ  repeat2740
 	VZEROUPPER
 	RET
 
@@ -31781,9 +47807,9 @@ skip1999:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2000
+	JLT          skip2744
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2001
+	JEQ          skip2745
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31800,7 +47826,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2002:
+repeat2746:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31812,9 +47838,9 @@ repeat2002:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2003
+	JLE          skip2747
 
-step2004:
+step2748:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -31823,11 +47849,11 @@ step2004:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2004
+	JL         step2748
 
-skip2003:
+skip2747:
 	CMPQ       DX, CX
-	JEQ        skip2005
+	JEQ        skip2749
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -31835,15 +47861,15 @@ skip2003:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2005:
+skip2749:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2002
+	JNZ  repeat2746
 	VZEROUPPER
 	RET
 
-skip2001:
+skip2745:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -31860,7 +47886,7 @@ skip2001:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2006:
+repeat2750:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31872,9 +47898,9 @@ repeat2006:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2007
+	JLE          skip2751
 
-step2008:
+step2752:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -31883,11 +47909,11 @@ step2008:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2008
+	JL         step2752
 
-skip2007:
+skip2751:
 	CMPQ       DX, CX
-	JEQ        skip2009
+	JEQ        skip2753
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -31895,17 +47921,17 @@ skip2007:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2009:
+skip2753:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2006
+	JNZ  repeat2750
 	VZEROUPPER
 	RET
 
-skip2000:
+skip2744:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2010
+	JGT   skip2754
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -31917,9 +47943,9 @@ skip2000:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2011
+	JLE   skip2755
 
-step2012:
+step2756:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -31932,7 +47958,7 @@ step2012:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2013:
+repeat2757:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -31950,14 +47976,14 @@ repeat2013:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2013
+	JNZ          repeat2757
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2012
+	JL           step2756
 
-skip2011:
+skip2755:
 	CMPQ         DX, CX
-	JEQ          skip2014
+	JEQ          skip2758
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -31970,7 +47996,7 @@ skip2011:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2015:
+repeat2759:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -31988,15 +48014,15 @@ repeat2015:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2015
+	JNZ          repeat2759
 
-skip2014:
+skip2758:
 	VZEROUPPER
 	RET
 
-skip2010:
+skip2754:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2016
+	JGT   skip2760
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32008,9 +48034,9 @@ skip2010:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2017
+	JLE   skip2761
 
-step2018:
+step2762:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32023,7 +48049,7 @@ step2018:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2019:
+repeat2763:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32041,14 +48067,14 @@ repeat2019:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2019
+	JNZ          repeat2763
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2018
+	JL           step2762
 
-skip2017:
+skip2761:
 	CMPQ         DX, CX
-	JEQ          skip2020
+	JEQ          skip2764
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32061,7 +48087,7 @@ skip2017:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2021:
+repeat2765:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32079,13 +48105,13 @@ repeat2021:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2021
+	JNZ          repeat2765
 
-skip2020:
+skip2764:
 	VZEROUPPER
 	RET
 
-skip2016:
+skip2760:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32097,9 +48123,9 @@ skip2016:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2022
+	JLE   skip2766
 
-step2023:
+step2767:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32112,7 +48138,7 @@ step2023:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2024:
+repeat2768:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32130,14 +48156,14 @@ repeat2024:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2024
+	JNZ          repeat2768
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2023
+	JL           step2767
 
-skip2022:
+skip2766:
 	CMPQ         DX, CX
-	JEQ          skip2025
+	JEQ          skip2769
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32150,7 +48176,7 @@ skip2022:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2026:
+repeat2770:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32168,9 +48194,9 @@ repeat2026:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2026
+	JNZ          repeat2770
 
-skip2025:
+skip2769:
 	VZEROUPPER
 	RET
 
@@ -32189,15 +48215,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2027
+	JEQ   skip2771
 	MOVQ  rows+16(FP), DI
 
-repeat2028:
+repeat2772:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2029
+	JLE   skip2773
 
-step2030:
+step2774:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -32206,11 +48232,11 @@ step2030:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2030
+	JL         step2774
 
-skip2029:
+skip2773:
 	CMPQ       SI, BX
-	JEQ        skip2031
+	JEQ        skip2775
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -32218,22 +48244,22 @@ skip2029:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2031:
+skip2775:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2028
+	JNZ  repeat2772
 	VZEROUPPER
 	RET
 
-skip2027:
+skip2771:
 	MOVQ rows+16(FP), DI
 
-repeat2032:
+repeat2776:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2033
+	JLE   skip2777
 
-step2034:
+step2778:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -32241,21 +48267,21 @@ step2034:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2034
+	JL      step2778
 
-skip2033:
+skip2777:
 	CMPQ      SI, BX
-	JEQ       skip2035
+	JEQ       skip2779
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2035:
+skip2779:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2032
+	JNZ  repeat2776
 	VZEROUPPER
 	RET
 
@@ -32263,9 +48289,9 @@ skip2035:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2036
+	JLT          skip2780
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2037
+	JEQ          skip2781
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32282,7 +48308,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2038:
+repeat2782:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32294,9 +48320,9 @@ repeat2038:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2039
+	JLE          skip2783
 
-step2040:
+step2784:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -32305,11 +48331,11 @@ step2040:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2040
+	JL         step2784
 
-skip2039:
+skip2783:
 	CMPQ       DX, CX
-	JEQ        skip2041
+	JEQ        skip2785
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -32317,15 +48343,15 @@ skip2039:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2041:
+skip2785:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2038
+	JNZ  repeat2782
 	VZEROUPPER
 	RET
 
-skip2037:
+skip2781:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32342,7 +48368,7 @@ skip2037:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2042:
+repeat2786:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32354,9 +48380,9 @@ repeat2042:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2043
+	JLE          skip2787
 
-step2044:
+step2788:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -32365,11 +48391,11 @@ step2044:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2044
+	JL         step2788
 
-skip2043:
+skip2787:
 	CMPQ       DX, CX
-	JEQ        skip2045
+	JEQ        skip2789
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -32377,17 +48403,17 @@ skip2043:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2045:
+skip2789:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2042
+	JNZ  repeat2786
 	VZEROUPPER
 	RET
 
-skip2036:
+skip2780:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2046
+	JGT   skip2790
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32399,9 +48425,9 @@ skip2036:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2047
+	JLE   skip2791
 
-step2048:
+step2792:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32414,7 +48440,7 @@ step2048:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2049:
+repeat2793:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32432,14 +48458,14 @@ repeat2049:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2049
+	JNZ          repeat2793
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2048
+	JL           step2792
 
-skip2047:
+skip2791:
 	CMPQ         DX, CX
-	JEQ          skip2050
+	JEQ          skip2794
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32452,7 +48478,7 @@ skip2047:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2051:
+repeat2795:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32470,15 +48496,15 @@ repeat2051:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2051
+	JNZ          repeat2795
 
-skip2050:
+skip2794:
 	VZEROUPPER
 	RET
 
-skip2046:
+skip2790:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2052
+	JGT   skip2796
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32490,9 +48516,9 @@ skip2046:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2053
+	JLE   skip2797
 
-step2054:
+step2798:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32505,7 +48531,7 @@ step2054:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2055:
+repeat2799:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32523,14 +48549,14 @@ repeat2055:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2055
+	JNZ          repeat2799
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2054
+	JL           step2798
 
-skip2053:
+skip2797:
 	CMPQ         DX, CX
-	JEQ          skip2056
+	JEQ          skip2800
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -32543,7 +48569,7 @@ skip2053:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2057:
+repeat2801:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32561,13 +48587,13 @@ repeat2057:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2057
+	JNZ          repeat2801
 
-skip2056:
+skip2800:
 	VZEROUPPER
 	RET
 
-skip2052:
+skip2796:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32579,9 +48605,9 @@ skip2052:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2058
+	JLE   skip2802
 
-step2059:
+step2803:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -32594,7 +48620,7 @@ step2059:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2060:
+repeat2804:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32612,14 +48638,14 @@ repeat2060:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2060
+	JNZ          repeat2804
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2059
+	JL           step2803
 
-skip2058:
+skip2802:
 	CMPQ         DX, CX
-	JEQ          skip2061
+	JEQ          skip2805
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -32632,7 +48658,7 @@ skip2058:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2062:
+repeat2806:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32650,9 +48676,9 @@ repeat2062:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2062
+	JNZ          repeat2806
 
-skip2061:
+skip2805:
 	VZEROUPPER
 	RET
 
@@ -32671,15 +48697,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2063
+	JEQ   skip2807
 	MOVQ  rows+16(FP), DI
 
-repeat2064:
+repeat2808:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2065
+	JLE   skip2809
 
-step2066:
+step2810:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -32687,53 +48713,53 @@ step2066:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2066
+	JL         step2810
 
-skip2065:
+skip2809:
 	CMPQ       SI, BX
-	JEQ        skip2067
+	JEQ        skip2811
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2067:
+skip2811:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2064
+	JNZ  repeat2808
 	VZEROUPPER
 	RET
 
-skip2063:
+skip2807:
 	MOVQ rows+16(FP), DI
 
-repeat2068:
+repeat2812:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2069
+	JLE   skip2813
 
-step2070:
+step2814:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2070
+	JL      step2814
 
-skip2069:
+skip2813:
 	CMPQ      SI, BX
-	JEQ       skip2071
+	JEQ       skip2815
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2071:
+skip2815:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2068
+	JNZ  repeat2812
 	VZEROUPPER
 	RET
 
@@ -32741,9 +48767,9 @@ skip2071:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2072
+	JLT          skip2816
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2073
+	JEQ          skip2817
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32760,7 +48786,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2074:
+repeat2818:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32772,9 +48798,9 @@ repeat2074:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2075
+	JLE          skip2819
 
-step2076:
+step2820:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -32782,26 +48808,26 @@ step2076:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2076
+	JL         step2820
 
-skip2075:
+skip2819:
 	CMPQ       DX, CX
-	JEQ        skip2077
+	JEQ        skip2821
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2077:
+skip2821:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2074
+	JNZ  repeat2818
 	VZEROUPPER
 	RET
 
-skip2073:
+skip2817:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -32818,7 +48844,7 @@ skip2073:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2078:
+repeat2822:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32830,9 +48856,9 @@ repeat2078:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2079
+	JLE          skip2823
 
-step2080:
+step2824:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -32840,28 +48866,28 @@ step2080:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2080
+	JL         step2824
 
-skip2079:
+skip2823:
 	CMPQ       DX, CX
-	JEQ        skip2081
+	JEQ        skip2825
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2081:
+skip2825:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2078
+	JNZ  repeat2822
 	VZEROUPPER
 	RET
 
-skip2072:
+skip2816:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2082
+	JGT   skip2826
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32873,9 +48899,9 @@ skip2072:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2083
+	JLE   skip2827
 
-step2084:
+step2828:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -32888,7 +48914,7 @@ step2084:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2085:
+repeat2829:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32905,14 +48931,14 @@ repeat2085:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2085
+	JNZ          repeat2829
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2084
+	JL           step2828
 
-skip2083:
+skip2827:
 	CMPQ         DX, CX
-	JEQ          skip2086
+	JEQ          skip2830
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -32925,7 +48951,7 @@ skip2083:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2087:
+repeat2831:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -32942,15 +48968,15 @@ repeat2087:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2087
+	JNZ          repeat2831
 
-skip2086:
+skip2830:
 	VZEROUPPER
 	RET
 
-skip2082:
+skip2826:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2088
+	JGT   skip2832
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -32962,9 +48988,9 @@ skip2082:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2089
+	JLE   skip2833
 
-step2090:
+step2834:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -32977,7 +49003,7 @@ step2090:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2091:
+repeat2835:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -32994,14 +49020,14 @@ repeat2091:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2091
+	JNZ          repeat2835
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2090
+	JL           step2834
 
-skip2089:
+skip2833:
 	CMPQ         DX, CX
-	JEQ          skip2092
+	JEQ          skip2836
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33014,7 +49040,7 @@ skip2089:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2093:
+repeat2837:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33031,13 +49057,13 @@ repeat2093:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2093
+	JNZ          repeat2837
 
-skip2092:
+skip2836:
 	VZEROUPPER
 	RET
 
-skip2088:
+skip2832:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33049,9 +49075,9 @@ skip2088:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2094
+	JLE   skip2838
 
-step2095:
+step2839:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33064,7 +49090,7 @@ step2095:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2096:
+repeat2840:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33081,14 +49107,14 @@ repeat2096:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2096
+	JNZ          repeat2840
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2095
+	JL           step2839
 
-skip2094:
+skip2838:
 	CMPQ         DX, CX
-	JEQ          skip2097
+	JEQ          skip2841
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33101,7 +49127,7 @@ skip2094:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2098:
+repeat2842:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33118,9 +49144,9 @@ repeat2098:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2098
+	JNZ          repeat2842
 
-skip2097:
+skip2841:
 	VZEROUPPER
 	RET
 
@@ -33128,9 +49154,9 @@ skip2097:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2099
+	JLT          skip2843
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2100
+	JEQ          skip2844
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33147,7 +49173,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2101:
+repeat2845:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33160,9 +49186,9 @@ repeat2101:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2102
+	JLE          skip2846
 
-step2103:
+step2847:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -33172,11 +49198,11 @@ step2103:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2103
+	JL         step2847
 
-skip2102:
+skip2846:
 	CMPQ        DX, CX
-	JEQ         skip2104
+	JEQ         skip2848
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -33185,15 +49211,15 @@ skip2102:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2104:
+skip2848:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2101
+	JNZ  repeat2845
 	VZEROUPPER
 	RET
 
-skip2100:
+skip2844:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33210,7 +49236,7 @@ skip2100:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2105:
+repeat2849:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33223,9 +49249,9 @@ repeat2105:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2106
+	JLE          skip2850
 
-step2107:
+step2851:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -33235,11 +49261,11 @@ step2107:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2107
+	JL         step2851
 
-skip2106:
+skip2850:
 	CMPQ        DX, CX
-	JEQ         skip2108
+	JEQ         skip2852
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -33248,17 +49274,17 @@ skip2106:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2108:
+skip2852:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2105
+	JNZ  repeat2849
 	VZEROUPPER
 	RET
 
-skip2099:
+skip2843:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2109
+	JGT   skip2853
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33270,9 +49296,9 @@ skip2099:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2110
+	JLE   skip2854
 
-step2111:
+step2855:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -33285,7 +49311,7 @@ step2111:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2112:
+repeat2856:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33303,14 +49329,14 @@ repeat2112:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2112
+	JNZ          repeat2856
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2111
+	JL           step2855
 
-skip2110:
+skip2854:
 	CMPQ         DX, CX
-	JEQ          skip2113
+	JEQ          skip2857
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -33323,7 +49349,7 @@ skip2110:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2114:
+repeat2858:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33341,15 +49367,15 @@ repeat2114:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2114
+	JNZ          repeat2858
 
-skip2113:
+skip2857:
 	VZEROUPPER
 	RET
 
-skip2109:
+skip2853:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2115
+	JGT   skip2859
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33361,9 +49387,9 @@ skip2109:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2116
+	JLE   skip2860
 
-step2117:
+step2861:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -33376,7 +49402,7 @@ step2117:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2118:
+repeat2862:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33394,14 +49420,14 @@ repeat2118:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2118
+	JNZ          repeat2862
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2117
+	JL           step2861
 
-skip2116:
+skip2860:
 	CMPQ         DX, CX
-	JEQ          skip2119
+	JEQ          skip2863
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -33414,7 +49440,7 @@ skip2116:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2120:
+repeat2864:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33432,13 +49458,13 @@ repeat2120:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2120
+	JNZ          repeat2864
 
-skip2119:
+skip2863:
 	VZEROUPPER
 	RET
 
-skip2115:
+skip2859:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33450,9 +49476,9 @@ skip2115:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2121
+	JLE   skip2865
 
-step2122:
+step2866:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -33465,7 +49491,7 @@ step2122:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2123:
+repeat2867:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33483,14 +49509,14 @@ repeat2123:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2123
+	JNZ          repeat2867
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2122
+	JL           step2866
 
-skip2121:
+skip2865:
 	CMPQ         DX, CX
-	JEQ          skip2124
+	JEQ          skip2868
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -33503,7 +49529,7 @@ skip2121:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2125:
+repeat2869:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33521,9 +49547,9 @@ repeat2125:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2125
+	JNZ          repeat2869
 
-skip2124:
+skip2868:
 	VZEROUPPER
 	RET
 
@@ -33531,7 +49557,7 @@ skip2124:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2126
+	JGT   skip2870
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33543,9 +49569,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2127
+	JLE   skip2871
 
-step2128:
+step2872:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -33564,7 +49590,7 @@ step2128:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2129:
+repeat2873:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33588,14 +49614,14 @@ repeat2129:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2129
+	JNZ          repeat2873
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2128
+	JL           step2872
 
-skip2127:
+skip2871:
 	CMPQ         DX, CX
-	JEQ          skip2130
+	JEQ          skip2874
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -33614,7 +49640,7 @@ skip2127:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2131:
+repeat2875:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33638,15 +49664,15 @@ repeat2131:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2131
+	JNZ          repeat2875
 
-skip2130:
+skip2874:
 	VZEROUPPER
 	RET
 
-skip2126:
+skip2870:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2132
+	JGT   skip2876
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33658,9 +49684,9 @@ skip2126:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2133
+	JLE   skip2877
 
-step2134:
+step2878:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -33679,7 +49705,7 @@ step2134:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2135:
+repeat2879:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33703,14 +49729,14 @@ repeat2135:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2135
+	JNZ          repeat2879
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2134
+	JL           step2878
 
-skip2133:
+skip2877:
 	CMPQ         DX, CX
-	JEQ          skip2136
+	JEQ          skip2880
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -33729,7 +49755,7 @@ skip2133:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2137:
+repeat2881:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33753,13 +49779,13 @@ repeat2137:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2137
+	JNZ          repeat2881
 
-skip2136:
+skip2880:
 	VZEROUPPER
 	RET
 
-skip2132:
+skip2876:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -33771,9 +49797,9 @@ skip2132:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2138
+	JLE   skip2882
 
-step2139:
+step2883:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -33792,7 +49818,7 @@ step2139:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2140:
+repeat2884:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33816,14 +49842,14 @@ repeat2140:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2140
+	JNZ          repeat2884
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2139
+	JL           step2883
 
-skip2138:
+skip2882:
 	CMPQ         DX, CX
-	JEQ          skip2141
+	JEQ          skip2885
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -33842,7 +49868,7 @@ skip2138:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2142:
+repeat2886:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33866,9 +49892,9 @@ repeat2142:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2142
+	JNZ          repeat2886
 
-skip2141:
+skip2885:
 	VZEROUPPER
 	RET
 
@@ -33876,9 +49902,9 @@ skip2141:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2143
+	JEQ   skip2887
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2144
+	JGT   skip2888
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -33890,9 +49916,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2145:
+count2889:
 	CMPQ   BX, $+4
-	JLT    skip2146
+	JLT    skip2890
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -33901,12 +49927,12 @@ count2145:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2147:
+repeat2891:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2149
+	JEQ   skip2893
 
-pick2148:
+pick2892:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -33915,24 +49941,24 @@ pick2148:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2148
+	JNZ        pick2892
 
-skip2149:
+skip2893:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2147
+	JNZ     repeat2891
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2145
+	JMP     count2889
 
-skip2146:
+skip2890:
 	TESTQ  BX, BX
-	JEQ    skip2150
+	JEQ    skip2894
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -33941,12 +49967,12 @@ skip2146:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2151:
+repeat2895:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2153
+	JEQ   skip2897
 
-pick2152:
+pick2896:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -33955,23 +49981,23 @@ pick2152:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2152
+	JNZ         pick2896
 
-skip2153:
+skip2897:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2151
+	JNZ     repeat2895
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2150:
+skip2894:
 	CMPQ   DX, CX
-	JEQ    skip2154
+	JEQ    skip2898
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -33979,36 +50005,36 @@ skip2150:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2155:
+repeat2899:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2157
+	JEQ   skip2901
 
-pick2156:
+pick2900:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2156
+	JNZ         pick2900
 
-skip2157:
+skip2901:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2155
+	JNZ     repeat2899
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2154:
+skip2898:
 	VZEROUPPER
 	RET
 
-skip2144:
+skip2888:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2158
+	JGT   skip2902
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -34020,9 +50046,9 @@ skip2144:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2159:
+count2903:
 	CMPQ   BX, $+8
-	JLT    skip2160
+	JLT    skip2904
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -34031,12 +50057,12 @@ count2159:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2161:
+repeat2905:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2163
+	JEQ   skip2907
 
-pick2162:
+pick2906:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -34045,24 +50071,24 @@ pick2162:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2162
+	JNZ        pick2906
 
-skip2163:
+skip2907:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2161
+	JNZ     repeat2905
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2159
+	JMP     count2903
 
-skip2160:
+skip2904:
 	TESTQ  BX, BX
-	JEQ    skip2164
+	JEQ    skip2908
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -34071,12 +50097,12 @@ skip2160:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2165:
+repeat2909:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2167
+	JEQ   skip2911
 
-pick2166:
+pick2910:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -34085,23 +50111,23 @@ pick2166:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2166
+	JNZ         pick2910
 
-skip2167:
+skip2911:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2165
+	JNZ     repeat2909
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2164:
+skip2908:
 	CMPQ   DX, CX
-	JEQ    skip2168
+	JEQ    skip2912
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -34109,34 +50135,34 @@ skip2164:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2169:
+repeat2913:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2171
+	JEQ   skip2915
 
-pick2170:
+pick2914:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2170
+	JNZ         pick2914
 
-skip2171:
+skip2915:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2169
+	JNZ     repeat2913
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2168:
+skip2912:
 	VZEROUPPER
 	RET
 
-skip2158:
+skip2902:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -34148,9 +50174,9 @@ skip2158:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2172:
+count2916:
 	CMPQ   BX, $+16
-	JLT    skip2173
+	JLT    skip2917
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -34159,12 +50185,12 @@ count2172:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2174:
+repeat2918:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2176
+	JEQ   skip2920
 
-pick2175:
+pick2919:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -34173,24 +50199,24 @@ pick2175:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2175
+	JNZ        pick2919
 
-skip2176:
+skip2920:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2174
+	JNZ     repeat2918
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2172
+	JMP     count2916
 
-skip2173:
+skip2917:
 	TESTQ  BX, BX
-	JEQ    skip2177
+	JEQ    skip2921
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -34199,12 +50225,12 @@ skip2173:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2178:
+repeat2922:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2180
+	JEQ   skip2924
 
-pick2179:
+pick2923:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -34213,23 +50239,23 @@ pick2179:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2179
+	JNZ         pick2923
 
-skip2180:
+skip2924:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2178
+	JNZ     repeat2922
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2177:
+skip2921:
 	CMPQ   DX, CX
-	JEQ    skip2181
+	JEQ    skip2925
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -34237,36 +50263,36 @@ skip2177:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2182:
+repeat2926:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2184
+	JEQ   skip2928
 
-pick2183:
+pick2927:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2183
+	JNZ         pick2927
 
-skip2184:
+skip2928:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2182
+	JNZ     repeat2926
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2181:
+skip2925:
 	VZEROUPPER
 	RET
 
-skip2143:
+skip2887:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2185
+	JGT   skip2929
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -34278,9 +50304,9 @@ skip2143:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2186:
+count2930:
 	CMPQ   BX, $+4
-	JLT    skip2187
+	JLT    skip2931
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -34289,12 +50315,12 @@ count2186:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2188:
+repeat2932:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2190
+	JEQ   skip2934
 
-pick2189:
+pick2933:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -34303,24 +50329,24 @@ pick2189:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2189
+	JNZ        pick2933
 
-skip2190:
+skip2934:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2188
+	JNZ     repeat2932
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2186
+	JMP     count2930
 
-skip2187:
+skip2931:
 	TESTQ  BX, BX
-	JEQ    skip2191
+	JEQ    skip2935
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -34329,12 +50355,12 @@ skip2187:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2192:
+repeat2936:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2194
+	JEQ   skip2938
 
-pick2193:
+pick2937:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -34343,23 +50369,23 @@ pick2193:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2193
+	JNZ         pick2937
 
-skip2194:
+skip2938:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2192
+	JNZ     repeat2936
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2191:
+skip2935:
 	CMPQ   DX, CX
-	JEQ    skip2195
+	JEQ    skip2939
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -34367,36 +50393,36 @@ skip2191:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2196:
+repeat2940:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2198
+	JEQ   skip2942
 
-pick2197:
+pick2941:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2197
+	JNZ         pick2941
 
-skip2198:
+skip2942:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2196
+	JNZ     repeat2940
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2195:
+skip2939:
 	VZEROUPPER
 	RET
 
-skip2185:
+skip2929:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2199
+	JGT   skip2943
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -34408,9 +50434,9 @@ skip2185:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2200:
+count2944:
 	CMPQ   BX, $+8
-	JLT    skip2201
+	JLT    skip2945
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -34419,12 +50445,12 @@ count2200:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2202:
+repeat2946:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2204
+	JEQ   skip2948
 
-pick2203:
+pick2947:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -34433,24 +50459,24 @@ pick2203:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2203
+	JNZ        pick2947
 
-skip2204:
+skip2948:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2202
+	JNZ     repeat2946
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2200
+	JMP     count2944
 
-skip2201:
+skip2945:
 	TESTQ  BX, BX
-	JEQ    skip2205
+	JEQ    skip2949
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -34459,12 +50485,12 @@ skip2201:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2206:
+repeat2950:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2208
+	JEQ   skip2952
 
-pick2207:
+pick2951:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -34473,23 +50499,23 @@ pick2207:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2207
+	JNZ         pick2951
 
-skip2208:
+skip2952:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2206
+	JNZ     repeat2950
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2205:
+skip2949:
 	CMPQ   DX, CX
-	JEQ    skip2209
+	JEQ    skip2953
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -34497,34 +50523,34 @@ skip2205:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2210:
+repeat2954:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2212
+	JEQ   skip2956
 
-pick2211:
+pick2955:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2211
+	JNZ         pick2955
 
-skip2212:
+skip2956:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2210
+	JNZ     repeat2954
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2209:
+skip2953:
 	VZEROUPPER
 	RET
 
-skip2199:
+skip2943:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -34536,9 +50562,9 @@ skip2199:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2213:
+count2957:
 	CMPQ   BX, $+16
-	JLT    skip2214
+	JLT    skip2958
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -34547,12 +50573,12 @@ count2213:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2215:
+repeat2959:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2217
+	JEQ   skip2961
 
-pick2216:
+pick2960:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -34561,24 +50587,24 @@ pick2216:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2216
+	JNZ        pick2960
 
-skip2217:
+skip2961:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2215
+	JNZ     repeat2959
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2213
+	JMP     count2957
 
-skip2214:
+skip2958:
 	TESTQ  BX, BX
-	JEQ    skip2218
+	JEQ    skip2962
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -34587,12 +50613,12 @@ skip2214:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2219:
+repeat2963:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2221
+	JEQ   skip2965
 
-pick2220:
+pick2964:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -34601,23 +50627,23 @@ pick2220:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2220
+	JNZ         pick2964
 
-skip2221:
+skip2965:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2219
+	JNZ     repeat2963
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2218:
+skip2962:
 	CMPQ   DX, CX
-	JEQ    skip2222
+	JEQ    skip2966
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -34625,30 +50651,30 @@ skip2218:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2223:
+repeat2967:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2225
+	JEQ   skip2969
 
-pick2224:
+pick2968:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2224
+	JNZ         pick2968
 
-skip2225:
+skip2969:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2223
+	JNZ     repeat2967
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2222:
+skip2966:
 	VZEROUPPER
 	RET
 
@@ -34665,9 +50691,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2226
+	JLE   skip2970
 
-step2227:
+step2971:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -34688,14 +50714,14 @@ step2227:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2228
+	JLE     skip2972
 
-step2229:
+step2973:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2230
+	JNE        skip2974
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -34717,7 +50743,7 @@ step2229:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2230:
+skip2974:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -34827,14 +50853,14 @@ skip2230:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step2229
+	JL         step2973
 
-skip2228:
+skip2972:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2227
+	JL   step2971
 
-skip2226:
+skip2970:
 	VZEROUPPER
 	RET
 
@@ -34845,15 +50871,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2231
+	JEQ   skip2975
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2232
+	JLE   skip2976
 
-step2233:
+step2977:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -34865,21 +50891,21 @@ step2233:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2233
+	JL         step2977
 
-skip2232:
+skip2976:
 	VZEROUPPER
 	RET
 
-skip2231:
+skip2975:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2234
+	JLE   skip2978
 
-step2235:
+step2979:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -34889,9 +50915,9 @@ step2235:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2235
+	JL        step2979
 
-skip2234:
+skip2978:
 	VZEROUPPER
 	RET
 
@@ -34902,15 +50928,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2236
+	JEQ   skip2980
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2237
+	JLE   skip2981
 
-step2238:
+step2982:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -34931,21 +50957,21 @@ step2238:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2238
+	JL             step2982
 
-skip2237:
+skip2981:
 	VZEROUPPER
 	RET
 
-skip2236:
+skip2980:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2239
+	JLE   skip2983
 
-step2240:
+step2984:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -34965,9 +50991,9 @@ step2240:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2240
+	JL             step2984
 
-skip2239:
+skip2983:
 	VZEROUPPER
 	RET
 
@@ -34979,86 +51005,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2241
+	JGT  skip2985
 	MOVQ rows+16(FP), SI
 
-repeat2242:
+repeat2986:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2242
+	JNZ          repeat2986
 	VZEROUPPER
 	RET
 
-skip2241:
+skip2985:
 	CMPQ DX, $0x20
-	JGT  skip2243
+	JGT  skip2987
 	MOVQ rows+16(FP), SI
 
-repeat2244:
+repeat2988:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2244
+	JNZ          repeat2988
 	VZEROUPPER
 	RET
 
-skip2243:
+skip2987:
 	CMPQ DX, $0x30
-	JGT  skip2245
+	JGT  skip2989
 	MOVQ rows+16(FP), SI
 
-repeat2246:
+repeat2990:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2246
+	JNZ          repeat2990
 	VZEROUPPER
 	RET
 
-skip2245:
+skip2989:
 	CMPQ DX, $0x40
-	JGT  skip2247
+	JGT  skip2991
 	MOVQ rows+16(FP), SI
 
-repeat2248:
+repeat2992:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2248
+	JNZ          repeat2992
 	VZEROUPPER
 	RET
 
-skip2247:
+skip2991:
 	MOVQ rows+16(FP), SI
 
-repeat2249:
+repeat2993:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2250
+	JLE          skip2994
 
-step2251:
+step2995:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2251
+	JL      step2995
 
-skip2250:
+skip2994:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2249
+	JNZ  repeat2993
 	VZEROUPPER
 	RET
 
@@ -35075,9 +51101,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2252
+	JLE   skip2996
 
-step2253:
+step2997:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35098,14 +51124,14 @@ step2253:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2254
+	JLE     skip2998
 
-step2255:
+step2999:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2256
+	JNE        skip3000
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -35117,7 +51143,7 @@ step2255:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2256:
+skip3000:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -35167,14 +51193,14 @@ skip2256:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2255
+	JL         step2999
 
-skip2254:
+skip2998:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2253
+	JL   step2997
 
-skip2252:
+skip2996:
 	VZEROUPPER
 	RET
 
@@ -35191,9 +51217,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2257
+	JLE   skip3001
 
-step2258:
+step3002:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35214,14 +51240,14 @@ step2258:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2259
+	JLE     skip3003
 
-step2260:
+step3004:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2261
+	JNE        skip3005
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -35243,7 +51269,7 @@ step2260:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2261:
+skip3005:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -35303,14 +51329,14 @@ skip2261:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2260
+	JL             step3004
 
-skip2259:
+skip3003:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2258
+	JL   step3002
 
-skip2257:
+skip3001:
 	VZEROUPPER
 	RET
 
@@ -35327,9 +51353,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2262
+	JLE   skip3006
 
-step2263:
+step3007:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35350,14 +51376,14 @@ step2263:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2264
+	JLE     skip3008
 
-step2265:
+step3009:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2266
+	JNE        skip3010
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -35399,7 +51425,7 @@ step2265:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2266:
+skip3010:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -35486,14 +51512,14 @@ skip2266:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step2265
+	JL              step3009
 
-skip2264:
+skip3008:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2263
+	JL   step3007
 
-skip2262:
+skip3006:
 	VZEROUPPER
 	RET
 
@@ -35504,15 +51530,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2267
+	JEQ   skip3011
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2268
+	JLE   skip3012
 
-step2269:
+step3013:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -35524,21 +51550,21 @@ step2269:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2269
+	JL         step3013
 
-skip2268:
+skip3012:
 	VZEROUPPER
 	RET
 
-skip2267:
+skip3011:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2270
+	JLE   skip3014
 
-step2271:
+step3015:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -35548,9 +51574,9 @@ step2271:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2271
+	JL        step3015
 
-skip2270:
+skip3014:
 	VZEROUPPER
 	RET
 
@@ -35561,15 +51587,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2272
+	JEQ   skip3016
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2273
+	JLE   skip3017
 
-step2274:
+step3018:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -35588,21 +51614,21 @@ step2274:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2274
+	JL             step3018
 
-skip2273:
+skip3017:
 	VZEROUPPER
 	RET
 
-skip2272:
+skip3016:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2275
+	JLE   skip3019
 
-step2276:
+step3020:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -35620,9 +51646,9 @@ step2276:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2276
+	JL             step3020
 
-skip2275:
+skip3019:
 	VZEROUPPER
 	RET
 
@@ -35634,86 +51660,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2277
+	JGT  skip3021
 	MOVQ rows+16(FP), SI
 
-repeat2278:
+repeat3022:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2278
+	JNZ          repeat3022
 	VZEROUPPER
 	RET
 
-skip2277:
+skip3021:
 	CMPQ DX, $0x20
-	JGT  skip2279
+	JGT  skip3023
 	MOVQ rows+16(FP), SI
 
-repeat2280:
+repeat3024:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2280
+	JNZ          repeat3024
 	VZEROUPPER
 	RET
 
-skip2279:
+skip3023:
 	CMPQ DX, $0x30
-	JGT  skip2281
+	JGT  skip3025
 	MOVQ rows+16(FP), SI
 
-repeat2282:
+repeat3026:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2282
+	JNZ          repeat3026
 	VZEROUPPER
 	RET
 
-skip2281:
+skip3025:
 	CMPQ DX, $0x40
-	JGT  skip2283
+	JGT  skip3027
 	MOVQ rows+16(FP), SI
 
-repeat2284:
+repeat3028:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2284
+	JNZ          repeat3028
 	VZEROUPPER
 	RET
 
-skip2283:
+skip3027:
 	MOVQ rows+16(FP), SI
 
-repeat2285:
+repeat3029:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2286
+	JLE          skip3030
 
-step2287:
+step3031:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2287
+	JL      step3031
 
-skip2286:
+skip3030:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2285
+	JNZ  repeat3029
 	VZEROUPPER
 	RET
 
@@ -35730,9 +51756,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2288
+	JLE   skip3032
 
-step2289:
+step3033:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35753,21 +51779,21 @@ step2289:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2290
+	JLE     skip3034
 
-step2291:
+step3035:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2292
+	JNE        skip3036
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2292:
+skip3036:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -35791,14 +51817,14 @@ skip2292:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2291
+	JL         step3035
 
-skip2290:
+skip3034:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2289
+	JL   step3033
 
-skip2288:
+skip3032:
 	VZEROUPPER
 	RET
 
@@ -35815,9 +51841,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2293
+	JLE   skip3037
 
-step2294:
+step3038:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35838,14 +51864,14 @@ step2294:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2295
+	JLE     skip3039
 
-step2296:
+step3040:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2297
+	JNE        skip3041
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -35857,7 +51883,7 @@ step2296:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2297:
+skip3041:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -35886,14 +51912,14 @@ skip2297:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2296
+	JL             step3040
 
-skip2295:
+skip3039:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2294
+	JL   step3038
 
-skip2293:
+skip3037:
 	VZEROUPPER
 	RET
 
@@ -35910,9 +51936,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2298
+	JLE   skip3042
 
-step2299:
+step3043:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -35933,14 +51959,14 @@ step2299:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2300
+	JLE     skip3044
 
-step2301:
+step3045:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2302
+	JNE        skip3046
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -35962,7 +51988,7 @@ step2301:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2302:
+skip3046:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -36004,14 +52030,14 @@ skip2302:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step2301
+	JL              step3045
 
-skip2300:
+skip3044:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2299
+	JL   step3043
 
-skip2298:
+skip3042:
 	VZEROUPPER
 	RET
 
@@ -36026,7 +52052,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip2303
+	JGE     skip3047
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -36036,9 +52062,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2304
+	JLE     skip3048
 
-step2305:
+step3049:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -36211,20 +52237,20 @@ step2305:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step2305
+	JL         step3049
 
-skip2304:
+skip3048:
 	VZEROUPPER
 	RET
 
-skip2303:
+skip3047:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2306
+	JLE   skip3050
 
-step2307:
+step3051:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -36232,9 +52258,9 @@ step2307:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2308
+	JLE     skip3052
 
-step2309:
+step3053:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -36391,14 +52417,14 @@ step2309:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step2309
+	JL         step3053
 
-skip2308:
+skip3052:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step2307
+	JL   step3051
 
-skip2306:
+skip3050:
 	VZEROUPPER
 	RET
 
@@ -36409,15 +52435,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2310
+	JEQ   skip3054
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2311
+	JLE   skip3055
 
-step2312:
+step3056:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -36429,21 +52455,21 @@ step2312:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2312
+	JL         step3056
 
-skip2311:
+skip3055:
 	VZEROUPPER
 	RET
 
-skip2310:
+skip3054:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2313
+	JLE   skip3057
 
-step2314:
+step3058:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -36453,9 +52479,9 @@ step2314:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2314
+	JL        step3058
 
-skip2313:
+skip3057:
 	VZEROUPPER
 	RET
 
@@ -36466,15 +52492,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2315
+	JEQ   skip3059
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2316
+	JLE   skip3060
 
-step2317:
+step3061:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -36491,21 +52517,21 @@ step2317:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2317
+	JL             step3061
 
-skip2316:
+skip3060:
 	VZEROUPPER
 	RET
 
-skip2315:
+skip3059:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2318
+	JLE   skip3062
 
-step2319:
+step3063:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -36521,9 +52547,9 @@ step2319:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2319
+	JL             step3063
 
-skip2318:
+skip3062:
 	VZEROUPPER
 	RET
 
@@ -36535,86 +52561,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2320
+	JGT  skip3064
 	MOVQ rows+16(FP), SI
 
-repeat2321:
+repeat3065:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2321
+	JNZ          repeat3065
 	VZEROUPPER
 	RET
 
-skip2320:
+skip3064:
 	CMPQ DX, $0x20
-	JGT  skip2322
+	JGT  skip3066
 	MOVQ rows+16(FP), SI
 
-repeat2323:
+repeat3067:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2323
+	JNZ          repeat3067
 	VZEROUPPER
 	RET
 
-skip2322:
+skip3066:
 	CMPQ DX, $0x30
-	JGT  skip2324
+	JGT  skip3068
 	MOVQ rows+16(FP), SI
 
-repeat2325:
+repeat3069:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2325
+	JNZ          repeat3069
 	VZEROUPPER
 	RET
 
-skip2324:
+skip3068:
 	CMPQ DX, $0x40
-	JGT  skip2326
+	JGT  skip3070
 	MOVQ rows+16(FP), SI
 
-repeat2327:
+repeat3071:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2327
+	JNZ          repeat3071
 	VZEROUPPER
 	RET
 
-skip2326:
+skip3070:
 	MOVQ rows+16(FP), SI
 
-repeat2328:
+repeat3072:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2329
+	JLE          skip3073
 
-step2330:
+step3074:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2330
+	JL      step3074
 
-skip2329:
+skip3073:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2328
+	JNZ  repeat3072
 	VZEROUPPER
 	RET
 
@@ -36631,9 +52657,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2331
+	JLE   skip3075
 
-step2332:
+step3076:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -36654,19 +52680,19 @@ step2332:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2333
+	JLE     skip3077
 
-step2334:
+step3078:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2335
+	JNE        skip3079
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2335:
+skip3079:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -36680,14 +52706,14 @@ skip2335:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2334
+	JL          step3078
 
-skip2333:
+skip3077:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2332
+	JL   step3076
 
-skip2331:
+skip3075:
 	VZEROUPPER
 	RET
 
@@ -36704,9 +52730,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2336
+	JLE   skip3080
 
-step2337:
+step3081:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -36727,21 +52753,21 @@ step2337:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2338
+	JLE     skip3082
 
-step2339:
+step3083:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2340
+	JNE        skip3084
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2340:
+skip3084:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -36757,14 +52783,14 @@ skip2340:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2339
+	JL             step3083
 
-skip2338:
+skip3082:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2337
+	JL   step3081
 
-skip2336:
+skip3080:
 	VZEROUPPER
 	RET
 
@@ -36781,9 +52807,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2341
+	JLE   skip3085
 
-step2342:
+step3086:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -36804,14 +52830,14 @@ step2342:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2343
+	JLE     skip3087
 
-step2344:
+step3088:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2345
+	JNE        skip3089
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -36823,7 +52849,7 @@ step2344:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2345:
+skip3089:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -36845,14 +52871,14 @@ skip2345:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step2344
+	JL              step3088
 
-skip2343:
+skip3087:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step2342
+	JL   step3086
 
-skip2341:
+skip3085:
 	VZEROUPPER
 	RET
 
@@ -36867,7 +52893,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip2346
+	JGE     skip3090
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -36877,9 +52903,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip2347
+	JLE     skip3091
 
-step2348:
+step3092:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -36964,20 +52990,20 @@ step2348:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step2348
+	JL          step3092
 
-skip2347:
+skip3091:
 	VZEROUPPER
 	RET
 
-skip2346:
+skip3090:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip2349
+	JLE   skip3093
 
-step2350:
+step3094:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -36985,9 +53011,9 @@ step2350:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip2351
+	JLE     skip3095
 
-step2352:
+step3096:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -37064,14 +53090,14 @@ step2352:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step2352
+	JL          step3096
 
-skip2351:
+skip3095:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step2350
+	JL   step3094
 
-skip2349:
+skip3093:
 	VZEROUPPER
 	RET
 
@@ -37082,15 +53108,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2353
+	JEQ   skip3097
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2354
+	JLE   skip3098
 
-step2355:
+step3099:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -37105,21 +53131,21 @@ step2355:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2355
+	JL             step3099
 
-skip2354:
+skip3098:
 	VZEROUPPER
 	RET
 
-skip2353:
+skip3097:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2356
+	JLE   skip3100
 
-step2357:
+step3101:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -37133,9 +53159,9 @@ step2357:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2357
+	JL             step3101
 
-skip2356:
+skip3100:
 	VZEROUPPER
 	RET
 
@@ -37147,86 +53173,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2358
+	JGT  skip3102
 	MOVQ rows+16(FP), SI
 
-repeat2359:
+repeat3103:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2359
+	JNZ          repeat3103
 	VZEROUPPER
 	RET
 
-skip2358:
+skip3102:
 	CMPQ DX, $0x20
-	JGT  skip2360
+	JGT  skip3104
 	MOVQ rows+16(FP), SI
 
-repeat2361:
+repeat3105:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2361
+	JNZ          repeat3105
 	VZEROUPPER
 	RET
 
-skip2360:
+skip3104:
 	CMPQ DX, $0x30
-	JGT  skip2362
+	JGT  skip3106
 	MOVQ rows+16(FP), SI
 
-repeat2363:
+repeat3107:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2363
+	JNZ          repeat3107
 	VZEROUPPER
 	RET
 
-skip2362:
+skip3106:
 	CMPQ DX, $0x40
-	JGT  skip2364
+	JGT  skip3108
 	MOVQ rows+16(FP), SI
 
-repeat2365:
+repeat3109:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2365
+	JNZ          repeat3109
 	VZEROUPPER
 	RET
 
-skip2364:
+skip3108:
 	MOVQ rows+16(FP), SI
 
-repeat2366:
+repeat3110:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2367
+	JLE          skip3111
 
-step2368:
+step3112:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2368
+	JL      step3112
 
-skip2367:
+skip3111:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2366
+	JNZ  repeat3110
 	VZEROUPPER
 	RET
 
@@ -37241,9 +53267,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2369
+	JLE            skip3113
 
-step2370:
+step3114:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -37255,9 +53281,9 @@ step2370:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2370
+	JL             step3114
 
-skip2369:
+skip3113:
 	VZEROUPPER
 	RET
 
@@ -37273,9 +53299,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2371
+	JLE            skip3115
 
-step2372:
+step3116:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -37291,9 +53317,9 @@ step2372:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2372
+	JL             step3116
 
-skip2371:
+skip3115:
 	VZEROUPPER
 	RET
 
@@ -37310,9 +53336,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2373
+	JLE            skip3117
 
-step2374:
+step3118:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -37332,9 +53358,9 @@ step2374:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2374
+	JL             step3118
 
-skip2373:
+skip3117:
 	VZEROUPPER
 	RET
 
@@ -37344,44 +53370,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2375
+	JEQ          skip3119
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2376
+	JLE          skip3120
 
-step2377:
+step3121:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step2377
+	JL         step3121
 
-skip2376:
+skip3120:
 	VZEROUPPER
 	RET
 
-skip2375:
+skip3119:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2378
+	JLE   skip3122
 
-step2379:
+step3123:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step2379
+	JL      step3123
 
-skip2378:
+skip3122:
 	VZEROUPPER
 	RET
 
@@ -37391,15 +53417,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2380
+	JEQ   skip3124
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2381
+	JLE   skip3125
 
-step2382:
+step3126:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -37420,21 +53446,21 @@ step2382:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2382
+	JL         step3126
 
-skip2381:
+skip3125:
 	VZEROUPPER
 	RET
 
-skip2380:
+skip3124:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2383
+	JLE   skip3127
 
-step2384:
+step3128:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -37447,9 +53473,9 @@ step2384:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2384
+	JL      step3128
 
-skip2383:
+skip3127:
 	VZEROUPPER
 	RET
 
@@ -37461,9 +53487,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2385
+	JLE   skip3129
 
-step2386:
+step3130:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -37471,9 +53497,9 @@ step2386:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2386
+	JL       step3130
 
-skip2385:
+skip3129:
 	VZEROUPPER
 	RET
 
@@ -37496,40 +53522,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2387
+	JEQ  skip3131
 
-compare2388:
+compare3132:
 	CMPQ       R8, DI
-	JGE        done2389
+	JGE        done3133
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2389
+	JNE        done3133
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2388
+	JMP        compare3132
 
-done2389:
+done3133:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2387:
-compare2390:
+skip3131:
+compare3134:
 	CMPQ     R8, DI
-	JGE      done2391
+	JGE      done3135
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2391
+	JNE      done3135
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare2390
+	JMP      compare3134
 
-done2391:
+done3135:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -37541,15 +53567,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2392
+	JEQ     skip3136
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2393
+	JLE     skip3137
 
-step2394:
+step3138:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -37558,9 +53584,9 @@ step2394:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step2394
+	JL         step3138
 
-skip2393:
+skip3137:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -37586,15 +53612,15 @@ skip2393:
 	VZEROUPPER
 	RET
 
-skip2392:
+skip3136:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2395
+	JLE   skip3139
 
-step2396:
+step3140:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -37602,9 +53628,9 @@ step2396:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step2396
+	JL      step3140
 
-skip2395:
+skip3139:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -37637,7 +53663,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2397
+	JEQ          skip3141
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -37648,30 +53674,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2398
+	JLE          skip3142
 
-step2399:
+step3143:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2399
+	JL         step3143
 
-skip2398:
+skip3142:
 	CMPQ       DX, CX
-	JEQ        skip2400
+	JEQ        skip3144
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip2400:
+skip3144:
 	VZEROUPPER
 	RET
 
-skip2397:
+skip3141:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -37682,24 +53708,24 @@ skip2397:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2401
+	JLE   skip3145
 
-step2402:
+step3146:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2402
+	JL      step3146
 
-skip2401:
+skip3145:
 	CMPQ      DX, CX
-	JEQ       skip2403
+	JEQ       skip3147
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip2403:
+skip3147:
 	VZEROUPPER
 	RET
 
@@ -37722,40 +53748,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2404
+	JEQ  skip3148
 
-compare2405:
+compare3149:
 	CMPQ       R8, DI
-	JGE        done2406
+	JGE        done3150
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done2406
+	JNE        done3150
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2405
+	JMP        compare3149
 
-done2406:
+done3150:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2404:
-compare2407:
+skip3148:
+compare3151:
 	CMPQ     R8, DI
-	JGE      done2408
+	JGE      done3152
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done2408
+	JNE      done3152
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare2407
+	JMP      compare3151
 
-done2408:
+done3152:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -37767,15 +53793,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2409
+	JEQ     skip3153
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2410
+	JLE     skip3154
 
-step2411:
+step3155:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -37784,9 +53810,9 @@ step2411:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2411
+	JL         step3155
 
-skip2410:
+skip3154:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -37806,15 +53832,15 @@ skip2410:
 	VZEROUPPER
 	RET
 
-skip2409:
+skip3153:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2412
+	JLE   skip3156
 
-step2413:
+step3157:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -37822,9 +53848,9 @@ step2413:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2413
+	JL      step3157
 
-skip2412:
+skip3156:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -37851,7 +53877,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2414
+	JEQ          skip3158
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -37862,30 +53888,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2415
+	JLE          skip3159
 
-step2416:
+step3160:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2416
+	JL         step3160
 
-skip2415:
+skip3159:
 	CMPQ       DX, CX
-	JEQ        skip2417
+	JEQ        skip3161
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip2417:
+skip3161:
 	VZEROUPPER
 	RET
 
-skip2414:
+skip3158:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -37896,24 +53922,24 @@ skip2414:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2418
+	JLE   skip3162
 
-step2419:
+step3163:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2419
+	JL      step3163
 
-skip2418:
+skip3162:
 	CMPQ      DX, CX
-	JEQ       skip2420
+	JEQ       skip3164
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip2420:
+skip3164:
 	VZEROUPPER
 	RET
 
@@ -37930,11 +53956,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2421
+	JLE          skip3165
 
-step2422:
+step3166:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2423
+	JEQ       skip3167
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -37993,13 +54019,13 @@ step2422:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip2423:
+skip3167:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2422
+	JL     step3166
 
-skip2421:
+skip3165:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -38014,160 +54040,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2424
+	JNE   skip3168
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2426
+	JLE   skip3170
 
-step2427:
+step3171:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2425
+	JCC     outside3169
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2427
+	JL      step3171
 
-skip2426:
-outside2425:
+skip3170:
+outside3169:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2424:
+skip3168:
 	CMPQ  SI, $+2
-	JNE   skip2428
+	JNE   skip3172
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2430
+	JLE   skip3174
 
-step2431:
+step3175:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2429
+	JCC     outside3173
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2431
+	JL      step3175
 
-skip2430:
-outside2429:
+skip3174:
+outside3173:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2428:
+skip3172:
 	CMPQ  SI, $+4
-	JNE   skip2432
+	JNE   skip3176
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2434
+	JLE   skip3178
 
-step2435:
+step3179:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2433
+	JCC     outside3177
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2435
+	JL      step3179
 
-skip2434:
-outside2433:
+skip3178:
+outside3177:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2432:
+skip3176:
 	CMPQ  SI, $+8
-	JNE   skip2436
+	JNE   skip3180
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2438
+	JLE   skip3182
 
-step2439:
+step3183:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2437
+	JCC     outside3181
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2439
+	JL      step3183
 
-skip2438:
-outside2437:
+skip3182:
+outside3181:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2436:
+skip3180:
 	CMPQ  SI, $+16
-	JNE   skip2440
+	JNE   skip3184
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2442
+	JLE   skip3186
 
-step2443:
+step3187:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2441
+	JCC     outside3185
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2443
+	JL      step3187
 
-skip2442:
-outside2441:
+skip3186:
+outside3185:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2440:
+skip3184:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2444
+	JEQ   skip3188
 	CMPQ  SI, $+4
-	JGE   skip2445
+	JGE   skip3189
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2447
+	JLE   skip3191
 
-step2448:
+step3192:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2446
+	JCC        outside3190
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38187,28 +54213,28 @@ step2448:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2448
+	JL         step3192
 
-skip2447:
-outside2446:
+skip3191:
+outside3190:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2445:
+skip3189:
 	CMPQ  SI, $+8
-	JGE   skip2449
+	JGE   skip3193
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2451
+	JLE   skip3195
 
-step2452:
+step3196:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2450
+	JCC        outside3194
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38228,28 +54254,28 @@ step2452:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2452
+	JL         step3196
 
-skip2451:
-outside2450:
+skip3195:
+outside3194:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2449:
+skip3193:
 	CMPQ  SI, $+16
-	JGE   skip2453
+	JGE   skip3197
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2455
+	JLE   skip3199
 
-step2456:
+step3200:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2454
+	JCC        outside3198
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38269,28 +54295,28 @@ step2456:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2456
+	JL         step3200
 
-skip2455:
-outside2454:
+skip3199:
+outside3198:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2453:
+skip3197:
 	CMPQ  SI, $+32
-	JGE   skip2457
+	JGE   skip3201
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2459
+	JLE   skip3203
 
-step2460:
+step3204:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2458
+	JCC        outside3202
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38312,28 +54338,28 @@ step2460:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2460
+	JL         step3204
 
-skip2459:
-outside2458:
+skip3203:
+outside3202:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2457:
+skip3201:
 	CMPQ  SI, $+64
-	JGE   skip2461
+	JGE   skip3205
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2463
+	JLE   skip3207
 
-step2464:
+step3208:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2462
+	JCC        outside3206
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38355,28 +54381,28 @@ step2464:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2464
+	JL         step3208
 
-skip2463:
-outside2462:
+skip3207:
+outside3206:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2461:
+skip3205:
 	CMPQ  SI, $+128
-	JGE   skip2465
+	JGE   skip3209
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2467
+	JLE   skip3211
 
-step2468:
+step3212:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2466
+	JCC        outside3210
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38398,26 +54424,26 @@ step2468:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2468
+	JL         step3212
 
-skip2467:
-outside2466:
+skip3211:
+outside3210:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2465:
+skip3209:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2470
+	JLE   skip3214
 
-step2471:
+step3215:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2469
+	JCC     outside3213
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -38433,9 +54459,9 @@ step2471:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2472
+	JLE     skip3216
 
-step2473:
+step3217:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -38444,34 +54470,34 @@ step2473:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2473
+	JL         step3217
 
-skip2472:
+skip3216:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2471
+	JL   step3215
 
-skip2470:
-outside2469:
+skip3214:
+outside3213:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2444:
+skip3188:
 	CMPQ  SI, $+4
-	JGE   skip2474
+	JGE   skip3218
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2476
+	JLE   skip3220
 
-step2477:
+step3221:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2475
+	JCC        outside3219
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38491,28 +54517,28 @@ step2477:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2477
+	JL         step3221
 
-skip2476:
-outside2475:
+skip3220:
+outside3219:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2474:
+skip3218:
 	CMPQ  SI, $+8
-	JGE   skip2478
+	JGE   skip3222
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2480
+	JLE   skip3224
 
-step2481:
+step3225:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2479
+	JCC        outside3223
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38532,28 +54558,28 @@ step2481:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2481
+	JL         step3225
 
-skip2480:
-outside2479:
+skip3224:
+outside3223:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2478:
+skip3222:
 	CMPQ  SI, $+16
-	JGE   skip2482
+	JGE   skip3226
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2484
+	JLE   skip3228
 
-step2485:
+step3229:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2483
+	JCC        outside3227
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38573,28 +54599,28 @@ step2485:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2485
+	JL         step3229
 
-skip2484:
-outside2483:
+skip3228:
+outside3227:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2482:
+skip3226:
 	CMPQ  SI, $+32
-	JGE   skip2486
+	JGE   skip3230
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2488
+	JLE   skip3232
 
-step2489:
+step3233:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2487
+	JCC        outside3231
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38616,28 +54642,28 @@ step2489:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2489
+	JL         step3233
 
-skip2488:
-outside2487:
+skip3232:
+outside3231:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2486:
+skip3230:
 	CMPQ  SI, $+64
-	JGE   skip2490
+	JGE   skip3234
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2492
+	JLE   skip3236
 
-step2493:
+step3237:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2491
+	JCC        outside3235
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38659,28 +54685,28 @@ step2493:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2493
+	JL         step3237
 
-skip2492:
-outside2491:
+skip3236:
+outside3235:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2490:
+skip3234:
 	CMPQ  SI, $+128
-	JGE   skip2494
+	JGE   skip3238
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2496
+	JLE   skip3240
 
-step2497:
+step3241:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2495
+	JCC        outside3239
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -38702,26 +54728,26 @@ step2497:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2497
+	JL         step3241
 
-skip2496:
-outside2495:
+skip3240:
+outside3239:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2494:
+skip3238:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2499
+	JLE   skip3243
 
-step2500:
+step3244:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2498
+	JCC     outside3242
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -38737,9 +54763,9 @@ step2500:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2501
+	JLE     skip3245
 
-step2502:
+step3246:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -38747,16 +54773,16 @@ step2502:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2502
+	JL         step3246
 
-skip2501:
+skip3245:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2500
+	JL   step3244
 
-skip2499:
-outside2498:
+skip3243:
+outside3242:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -38771,12 +54797,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2503
+	JNE   skip3247
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2505
+	JLE   skip3249
 
-step2506:
+step3250:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -38784,21 +54810,21 @@ step2506:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2506
+	JL      step3250
 
-skip2505:
+skip3249:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2503:
+skip3247:
 	CMPQ  SI, $+2
-	JNE   skip2507
+	JNE   skip3251
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2509
+	JLE   skip3253
 
-step2510:
+step3254:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -38806,21 +54832,21 @@ step2510:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2510
+	JL      step3254
 
-skip2509:
+skip3253:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2507:
+skip3251:
 	CMPQ  SI, $+4
-	JNE   skip2511
+	JNE   skip3255
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2513
+	JLE   skip3257
 
-step2514:
+step3258:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -38828,21 +54854,21 @@ step2514:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2514
+	JL    step3258
 
-skip2513:
+skip3257:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2511:
+skip3255:
 	CMPQ  SI, $+8
-	JNE   skip2515
+	JNE   skip3259
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2517
+	JLE   skip3261
 
-step2518:
+step3262:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -38850,21 +54876,21 @@ step2518:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2518
+	JL    step3262
 
-skip2517:
+skip3261:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2515:
+skip3259:
 	CMPQ  SI, $+16
-	JNE   skip2519
+	JNE   skip3263
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2521
+	JLE   skip3265
 
-step2522:
+step3266:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -38872,23 +54898,23 @@ step2522:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2522
+	JL      step3266
 
-skip2521:
+skip3265:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2519:
+skip3263:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2523
+	JEQ   skip3267
 	CMPQ  SI, $+4
-	JGE   skip2524
+	JGE   skip3268
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2526
+	JLE   skip3270
 
-step2527:
+step3271:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -38900,21 +54926,21 @@ step2527:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2527
+	JL         step3271
 
-skip2526:
+skip3270:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2524:
+skip3268:
 	CMPQ  SI, $+8
-	JGE   skip2528
+	JGE   skip3272
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2530
+	JLE   skip3274
 
-step2531:
+step3275:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -38926,21 +54952,21 @@ step2531:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2531
+	JL         step3275
 
-skip2530:
+skip3274:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2528:
+skip3272:
 	CMPQ  SI, $+16
-	JGE   skip2532
+	JGE   skip3276
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2534
+	JLE   skip3278
 
-step2535:
+step3279:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -38952,21 +54978,21 @@ step2535:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2535
+	JL         step3279
 
-skip2534:
+skip3278:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2532:
+skip3276:
 	CMPQ  SI, $+32
-	JGE   skip2536
+	JGE   skip3280
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2538
+	JLE   skip3282
 
-step2539:
+step3283:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -38979,21 +55005,21 @@ step2539:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2539
+	JL         step3283
 
-skip2538:
+skip3282:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2536:
+skip3280:
 	CMPQ  SI, $+64
-	JGE   skip2540
+	JGE   skip3284
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2542
+	JLE   skip3286
 
-step2543:
+step3287:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39006,21 +55032,21 @@ step2543:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2543
+	JL         step3287
 
-skip2542:
+skip3286:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2540:
+skip3284:
 	CMPQ  SI, $+128
-	JGE   skip2544
+	JGE   skip3288
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2546
+	JLE   skip3290
 
-step2547:
+step3291:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39033,19 +55059,19 @@ step2547:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2547
+	JL         step3291
 
-skip2546:
+skip3290:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2544:
+skip3288:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2549
+	JLE   skip3293
 
-step2550:
+step3294:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -39059,9 +55085,9 @@ step2550:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2551
+	JLE     skip3295
 
-step2552:
+step3296:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39070,27 +55096,27 @@ step2552:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2552
+	JL         step3296
 
-skip2551:
+skip3295:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2550
+	JL   step3294
 
-skip2549:
+skip3293:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2523:
+skip3267:
 	CMPQ  SI, $+4
-	JGE   skip2553
+	JGE   skip3297
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2555
+	JLE   skip3299
 
-step2556:
+step3300:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -39101,21 +55127,21 @@ step2556:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2556
+	JL      step3300
 
-skip2555:
+skip3299:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2553:
+skip3297:
 	CMPQ  SI, $+8
-	JGE   skip2557
+	JGE   skip3301
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2559
+	JLE   skip3303
 
-step2560:
+step3304:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -39126,21 +55152,21 @@ step2560:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2560
+	JL    step3304
 
-skip2559:
+skip3303:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2557:
+skip3301:
 	CMPQ  SI, $+16
-	JGE   skip2561
+	JGE   skip3305
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2563
+	JLE   skip3307
 
-step2564:
+step3308:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -39151,21 +55177,21 @@ step2564:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2564
+	JL    step3308
 
-skip2563:
+skip3307:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2561:
+skip3305:
 	CMPQ  SI, $+32
-	JGE   skip2565
+	JGE   skip3309
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2567
+	JLE   skip3311
 
-step2568:
+step3312:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39177,21 +55203,21 @@ step2568:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2568
+	JL         step3312
 
-skip2567:
+skip3311:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2565:
+skip3309:
 	CMPQ  SI, $+64
-	JGE   skip2569
+	JGE   skip3313
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2571
+	JLE   skip3315
 
-step2572:
+step3316:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39203,21 +55229,21 @@ step2572:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2572
+	JL         step3316
 
-skip2571:
+skip3315:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2569:
+skip3313:
 	CMPQ  SI, $+128
-	JGE   skip2573
+	JGE   skip3317
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2575
+	JLE   skip3319
 
-step2576:
+step3320:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39229,19 +55255,19 @@ step2576:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2576
+	JL         step3320
 
-skip2575:
+skip3319:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2573:
+skip3317:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2578
+	JLE   skip3322
 
-step2579:
+step3323:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -39255,9 +55281,9 @@ step2579:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2580
+	JLE     skip3324
 
-step2581:
+step3325:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39265,15 +55291,15 @@ step2581:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step2581
+	JL         step3325
 
-skip2580:
+skip3324:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2579
+	JL   step3323
 
-skip2578:
+skip3322:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -39282,86 +55308,86 @@ skip2578:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2582
+	JEQ  skip3326
 	CMPQ width+56(FP), $0x08
-	JGT  skip2583
+	JGT  skip3327
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2585:
+repeat3329:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2584
+	JHI   stop3328
 	SUBQ  DI, R8
-	JCS   stop2584
+	JCS   stop3328
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2584
+	JHI   stop3328
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2584
+	JHI   stop3328
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2586
+	JLE   skip3330
 
-step2587:
+step3331:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2587
+	JL         step3331
 
-skip2586:
+skip3330:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2585
+	JNZ  repeat3329
 
-stop2584:
+stop3328:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2583:
+skip3327:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2589:
+repeat3333:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2588
+	JHI   stop3332
 	SUBQ  DI, R8
-	JCS   stop2588
+	JCS   stop3332
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2588
+	JHI   stop3332
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2588
+	JHI   stop3332
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2590
+	JLE   skip3334
 
-step2591:
+step3335:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -39372,116 +55398,116 @@ step2591:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2591
+	JL         step3335
 
-skip2590:
+skip3334:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2589
+	JNZ  repeat3333
 
-stop2588:
+stop3332:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2582:
+skip3326:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2592
+	JGT  skip3336
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2594:
+repeat3338:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2593
+	JHI   stop3337
 	SUBQ  DI, R8
-	JCS   stop2593
+	JCS   stop3337
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2593
+	JHI   stop3337
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2593
+	JHI   stop3337
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2595
+	JLE   skip3339
 
-step2596:
+step3340:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2596
+	JL      step3340
 
-skip2595:
+skip3339:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2594
+	JNZ  repeat3338
 
-stop2593:
+stop3337:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2592:
+skip3336:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2598:
+repeat3342:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2597
+	JHI   stop3341
 	SUBQ  DI, R8
-	JCS   stop2597
+	JCS   stop3341
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2597
+	JHI   stop3341
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2597
+	JHI   stop3341
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2599
+	JLE   skip3343
 
-step2600:
+step3344:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2600
+	JL      step3344
 
-skip2599:
+skip3343:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2598
+	JNZ  repeat3342
 
-stop2597:
+stop3341:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -39497,7 +55523,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2601
+	JEQ          skip3345
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -39508,9 +55534,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2602
+	JLE          skip3346
 
-step2603:
+step3347:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -39523,11 +55549,11 @@ step2603:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2603
+	JL         step3347
 
-skip2602:
+skip3346:
 	CMPQ       BX, DX
-	JEQ        skip2604
+	JEQ        skip3348
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -39539,11 +55565,11 @@ skip2602:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip2604:
+skip3348:
 	VZEROUPPER
 	RET
 
-skip2601:
+skip3345:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -39554,9 +55580,9 @@ skip2601:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2605
+	JLE   skip3349
 
-step2606:
+step3350:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -39569,11 +55595,11 @@ step2606:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2606
+	JL         step3350
 
-skip2605:
+skip3349:
 	CMPQ       BX, DX
-	JEQ        skip2607
+	JEQ        skip3351
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -39585,7 +55611,7 @@ skip2605:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip2607:
+skip3351:
 	VZEROUPPER
 	RET
 
@@ -39593,7 +55619,7 @@ skip2607:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip2608
+	JGT          skip3352
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -39611,15 +55637,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat2609:
+repeat3353:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2610
+	JLE     skip3354
 
-step2611:
+step3355:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -39628,11 +55654,11 @@ step2611:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2611
+	JL        step3355
 
-skip2610:
+skip3354:
 	CMPQ      SI, BX
-	JEQ       skip2612
+	JEQ       skip3356
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -39642,7 +55668,7 @@ skip2610:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip2612:
+skip3356:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -39658,24 +55684,24 @@ skip2612:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat2609
+	JNZ       repeat3353
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat2613:
+repeat3357:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2613
+	JNZ  repeat3357
 	VZEROUPPER
 	RET
 
-skip2608:
+skip3352:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip2614
+	JGT          skip3358
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -39693,15 +55719,15 @@ skip2608:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat2615:
+repeat3359:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2616
+	JLE     skip3360
 
-step2617:
+step3361:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -39710,11 +55736,11 @@ step2617:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2617
+	JL        step3361
 
-skip2616:
+skip3360:
 	CMPQ      SI, BX
-	JEQ       skip2618
+	JEQ       skip3362
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -39724,7 +55750,7 @@ skip2616:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip2618:
+skip3362:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -39744,22 +55770,22 @@ skip2618:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2615
+	JNZ        repeat3359
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2619:
+repeat3363:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2619
+	JNZ  repeat3363
 	VZEROUPPER
 	RET
 
-skip2614:
+skip3358:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -39777,15 +55803,15 @@ skip2614:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat2620:
+repeat3364:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2621
+	JLE     skip3365
 
-step2622:
+step3366:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -39794,11 +55820,11 @@ step2622:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step2622
+	JL        step3366
 
-skip2621:
+skip3365:
 	CMPQ      SI, BX
-	JEQ       skip2623
+	JEQ       skip3367
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -39808,7 +55834,7 @@ skip2621:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip2623:
+skip3367:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -39832,18 +55858,18 @@ skip2623:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2620
+	JNZ        repeat3364
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2624:
+repeat3368:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2624
+	JNZ  repeat3368
 	VZEROUPPER
 	RET
 
@@ -39867,7 +55893,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2625
+	JEQ          skip3369
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -39878,9 +55904,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2626
+	JLE          skip3370
 
-step2627:
+step3371:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -39889,11 +55915,11 @@ step2627:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step2627
+	JL         step3371
 
-skip2626:
+skip3370:
 	CMPQ       BX, DX
-	JEQ        skip2628
+	JEQ        skip3372
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -39903,11 +55929,11 @@ skip2626:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip2628:
+skip3372:
 	VZEROUPPER
 	RET
 
-skip2625:
+skip3369:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -39918,9 +55944,9 @@ skip2625:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2629
+	JLE   skip3373
 
-step2630:
+step3374:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -39928,11 +55954,11 @@ step2630:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2630
+	JL      step3374
 
-skip2629:
+skip3373:
 	CMPQ      BX, DX
-	JEQ       skip2631
+	JEQ       skip3375
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -39941,7 +55967,7 @@ skip2629:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip2631:
+skip3375:
 	VZEROUPPER
 	RET
 
@@ -39957,7 +55983,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2632:
+step3376:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -39965,7 +55991,7 @@ step2632:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2632
+	JL        step3376
 	VZEROUPPER
 	RET
 
@@ -39981,7 +56007,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2633:
+step3377:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -39994,7 +56020,7 @@ step2633:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2633
+	JL        step3377
 	VZEROUPPER
 	RET
 
@@ -40010,7 +56036,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2634:
+step3378:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -40023,7 +56049,7 @@ step2634:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2634
+	JL        step3378
 	VZEROUPPER
 	RET
 
@@ -40039,7 +56065,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2635:
+step3379:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -40052,7 +56078,7 @@ step2635:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2635
+	JL        step3379
 	VZEROUPPER
 	RET
 
@@ -40066,7 +56092,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2636:
+step3380:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -40075,7 +56101,7 @@ step2636:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2636
+	JL      step3380
 	VZEROUPPER
 	RET
 
@@ -40089,7 +56115,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2637:
+step3381:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -40098,7 +56124,7 @@ step2637:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2637
+	JL      step3381
 	VZEROUPPER
 	RET
 
@@ -40112,7 +56138,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2638:
+step3382:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -40121,7 +56147,7 @@ step2638:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2638
+	JL      step3382
 	VZEROUPPER
 	RET
 
@@ -40135,7 +56161,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2639:
+step3383:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -40144,7 +56170,7 @@ step2639:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2639
+	JL      step3383
 	VZEROUPPER
 	RET
 
@@ -40158,7 +56184,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2640:
+step3384:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -40166,7 +56192,7 @@ step2640:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step2640
+	JL        step3384
 	VZEROUPPER
 	RET
 
@@ -40180,7 +56206,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2641:
+step3385:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -40188,7 +56214,7 @@ step2641:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step2641
+	JL        step3385
 	VZEROUPPER
 	RET
 
@@ -40202,14 +56228,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2642:
+step3386:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2642
+	JL           step3386
 	VZEROUPPER
 	RET
 
@@ -40223,14 +56249,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2643:
+step3387:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2643
+	JL           step3387
 	VZEROUPPER
 	RET
 
@@ -40244,13 +56270,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2644:
+step3388:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2644
+	JL      step3388
 	VZEROUPPER
 	RET
 
@@ -40264,13 +56290,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2645:
+step3389:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2645
+	JL          step3389
 	VZEROUPPER
 	RET
 
@@ -40284,13 +56310,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2646:
+step3390:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2646
+	JL          step3390
 	VZEROUPPER
 	RET
 
@@ -40304,13 +56330,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2647:
+step3391:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step2647
+	JL          step3391
 	VZEROUPPER
 	RET
 
@@ -40324,7 +56350,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2648:
+step3392:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -40358,7 +56384,7 @@ step2648:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2648
+	JL           step3392
 	VZEROUPPER
 	RET
 
@@ -40372,7 +56398,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2649:
+step3393:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -40431,7 +56457,7 @@ step2649:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2649
+	JL           step3393
 	VZEROUPPER
 	RET
 
@@ -40445,7 +56471,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2650:
+step3394:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -40514,7 +56540,7 @@ step2650:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2650
+	JL           step3394
 	VZEROUPPER
 	RET
 
@@ -40528,7 +56554,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2651:
+step3395:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -40576,7 +56602,7 @@ step2651:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2651
+	JL           step3395
 	VZEROUPPER
 	RET
 
@@ -40593,7 +56619,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2652:
+step3396:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -40609,7 +56635,7 @@ step2652:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2652
+	JL        step3396
 	VZEROUPPER
 	RET
 
@@ -40626,7 +56652,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2653:
+step3397:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -40642,7 +56668,7 @@ step2653:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2653
+	JL        step3397
 	VZEROUPPER
 	RET
 
@@ -40659,7 +56685,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2654:
+step3398:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -40675,7 +56701,7 @@ step2654:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2654
+	JL        step3398
 	VZEROUPPER
 	RET
 
@@ -40692,7 +56718,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2655:
+step3399:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -40708,7 +56734,7 @@ step2655:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2655
+	JL        step3399
 	VZEROUPPER
 	RET
 
@@ -40722,7 +56748,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2656:
+step3400:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -40738,12 +56764,12 @@ step2656:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip2657
+	JEQ          skip3401
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2657:
+skip3401:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -40764,7 +56790,7 @@ skip2657:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2656
+	JL           step3400
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -40780,7 +56806,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2658:
+step3402:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -40796,12 +56822,12 @@ step2658:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip2659
+	JEQ          skip3403
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2659:
+skip3403:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -40820,7 +56846,7 @@ skip2659:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2658
+	JL           step3402
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -40836,47 +56862,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2660:
+step3404:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2662
+	JNE          skip3406
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2661
+	JMP          done3405
 
-skip2662:
+skip3406:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2663
+	JNE          skip3407
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2661
+	JMP          done3405
 
-skip2663:
+skip3407:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2664
+	JNE          skip3408
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done2661
+	JMP          done3405
 
-skip2664:
+skip3408:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip2665
+	JNE          skip3409
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -40886,9 +56912,9 @@ skip2664:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done2661
+	JMP          done3405
 
-skip2665:
+skip3409:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -41076,39 +57102,39 @@ skip2665:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2666
+	JEQ          skip3410
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip2666:
+skip3410:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2667
+	JEQ          skip3411
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip2667:
+skip3411:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2668
+	JEQ          skip3412
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip2668:
+skip3412:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2669
+	JEQ          skip3413
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -41120,13 +57146,13 @@ skip2668:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip2669:
+skip3413:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done2661:
+done3405:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step2660
+	JL   step3404
 	VZEROUPPER
 	RET
 
@@ -41140,7 +57166,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2670:
+step3414:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -41149,7 +57175,7 @@ step2670:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2670
+	JL      step3414
 	VZEROUPPER
 	RET
 
@@ -41163,7 +57189,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2671:
+step3415:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -41172,7 +57198,7 @@ step2671:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2671
+	JL      step3415
 	VZEROUPPER
 	RET
 
@@ -41186,7 +57212,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2672:
+step3416:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -41195,7 +57221,7 @@ step2672:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2672
+	JL      step3416
 	VZEROUPPER
 	RET
 
@@ -41209,7 +57235,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2673:
+step3417:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -41218,7 +57244,7 @@ step2673:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2673
+	JL      step3417
 	VZEROUPPER
 	RET
 
@@ -41232,7 +57258,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2674:
+step3418:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -41240,7 +57266,7 @@ step2674:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2674
+	JL        step3418
 	VZEROUPPER
 	RET
 
@@ -41254,7 +57280,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2675:
+step3419:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -41262,7 +57288,7 @@ step2675:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2675
+	JL        step3419
 	VZEROUPPER
 	RET
 
@@ -41276,14 +57302,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2676:
+step3420:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2676
+	JL           step3420
 	VZEROUPPER
 	RET
 
@@ -41297,14 +57323,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2677:
+step3421:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2677
+	JL           step3421
 	VZEROUPPER
 	RET
 
@@ -41318,13 +57344,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2678:
+step3422:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2678
+	JL      step3422
 	VZEROUPPER
 	RET
 
@@ -41338,13 +57364,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2679:
+step3423:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2679
+	JL          step3423
 	VZEROUPPER
 	RET
 
@@ -41358,13 +57384,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2680:
+step3424:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2680
+	JL          step3424
 	VZEROUPPER
 	RET
 
@@ -41378,13 +57404,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2681:
+step3425:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2681
+	JL          step3425
 	VZEROUPPER
 	RET
 
@@ -41398,7 +57424,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2682:
+step3426:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -41444,7 +57470,7 @@ step2682:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2682
+	JL           step3426
 	VZEROUPPER
 	RET
 
@@ -41458,7 +57484,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2683:
+step3427:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -41529,7 +57555,7 @@ step2683:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2683
+	JL           step3427
 	VZEROUPPER
 	RET
 
@@ -41543,7 +57569,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2684:
+step3428:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -41624,7 +57650,7 @@ step2684:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2684
+	JL           step3428
 	VZEROUPPER
 	RET
 
@@ -41638,7 +57664,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2685:
+step3429:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -41696,7 +57722,7 @@ step2685:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2685
+	JL           step3429
 	VZEROUPPER
 	RET
 
@@ -41713,7 +57739,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2686:
+step3430:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -41741,7 +57767,7 @@ step2686:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2686
+	JL        step3430
 	VZEROUPPER
 	RET
 
@@ -41758,7 +57784,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2687:
+step3431:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -41786,7 +57812,7 @@ step2687:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2687
+	JL        step3431
 	VZEROUPPER
 	RET
 
@@ -41803,7 +57829,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2688:
+step3432:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -41831,7 +57857,7 @@ step2688:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2688
+	JL        step3432
 	VZEROUPPER
 	RET
 
@@ -41848,7 +57874,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step2689:
+step3433:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -41876,7 +57902,7 @@ step2689:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step2689
+	JL        step3433
 	VZEROUPPER
 	RET
 
@@ -41890,7 +57916,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2690:
+step3434:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -41906,12 +57932,12 @@ step2690:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2691
+	JEQ          skip3435
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2691:
+skip3435:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -41932,7 +57958,7 @@ skip2691:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2690
+	JL           step3434
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -41948,7 +57974,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2692:
+step3436:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -41964,12 +57990,12 @@ step2692:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip2693
+	JEQ          skip3437
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2693:
+skip3437:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -41988,7 +58014,7 @@ skip2693:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2692
+	JL           step3436
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -42004,47 +58030,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2694:
+step3438:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2696
+	JNE          skip3440
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2695
+	JMP          done3439
 
-skip2696:
+skip3440:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2697
+	JNE          skip3441
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2695
+	JMP          done3439
 
-skip2697:
+skip3441:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2698
+	JNE          skip3442
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done2695
+	JMP          done3439
 
-skip2698:
+skip3442:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip2699
+	JNE          skip3443
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -42054,9 +58080,9 @@ skip2698:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done2695
+	JMP          done3439
 
-skip2699:
+skip3443:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -42268,39 +58294,39 @@ skip2699:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2700
+	JEQ          skip3444
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip2700:
+skip3444:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2701
+	JEQ          skip3445
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip2701:
+skip3445:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2702
+	JEQ          skip3446
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip2702:
+skip3446:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip2703
+	JEQ          skip3447
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -42312,471 +58338,13 @@ skip2702:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip2703:
+skip3447:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done2695:
+done3439:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2694
-	VZEROUPPER
-	RET
-
-// func sumRunsFloat32AVX512(dst uintptr, src uintptr, runs int, n int, stride int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·sumRunsFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  n+24(FP), SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	SUBQ  $0x08, SI
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2704
-	MOVQ  runs+16(FP), SI
-
-repeat2705:
-	VXORPS Z0, Z0, Z0
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip2706
-
-step2707:
-	PREFETCHT0 2048(CX)(DI*4)
-	VCVTPS2PD  (CX)(DI*4), Z1
-	VADDPD     Z1, Z0, Z0
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step2707
-
-skip2706:
-	CMPQ        BX, n+24(FP)
-	JEQ         skip2708
-	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
-	VADDPD      Z1, Z0, Z0
-
-skip2708:
-	VSHUFF64X2 $0x4e, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VSHUFF64X2 $0xb1, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VPSHUFD    $0x4e, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VMOVSD     X0, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat2705
-	VZEROUPPER
-	RET
-
-skip2704:
-	MOVQ runs+16(FP), SI
-
-repeat2709:
-	VXORPS Z0, Z0, Z0
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip2710
-
-step2711:
-	PREFETCHT1 16384(CX)(DI*4)
-	VCVTPS2PD  (CX)(DI*4), Z1
-	VADDPD     Z1, Z0, Z0
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step2711
-
-skip2710:
-	CMPQ        BX, n+24(FP)
-	JEQ         skip2712
-	VCVTPS2PD.Z (CX)(BX*4), K1, Z1
-	VADDPD      Z1, Z0, Z0
-
-skip2712:
-	VSHUFF64X2 $0x4e, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VSHUFF64X2 $0xb1, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VPSHUFD    $0x4e, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VMOVSD     X0, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat2709
-	VZEROUPPER
-	RET
-
-// func matchDownFloat32AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·matchDownFloat32AVX512(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z0
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-16, DI
-	SUBQ         DI, R8
-	MOVQ         $-1, R9
-	BZHIQ        R8, R9, R9
-	KMOVW        R9, K1
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip2713
-
-step2714:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*4), Z1
-	VPBROADCASTD rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), R10
-
-repeat2715:
-	VPSUBD    Z0, Z2, Z2
-	VMOVUPS   (R9)(R8*4), Z4
-	VCMPPS    $0x00, Z1, Z4, K2
-	VCMPPS    $0x03, Z4, Z4, K3
-	KORW      K3, K2, K2
-	VBLENDMPS Z2, Z3, K2, Z5
-	VMOVAPS   Z5, Z3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat2715
-	VMOVUPS   Z3, (AX)(R8*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, DI
-	JL        step2714
-
-skip2713:
-	CMPQ         DI, SI
-	JEQ          skip2716
-	VMOVUPS.Z    (CX)(DI*4), K1, Z1
-	VPBROADCASTD rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), CX
-
-repeat2717:
-	VPSUBD    Z0, Z2, Z2
-	VMOVUPS.Z (BX)(DI*4), K1, Z4
-	VCMPPS    $0x00, Z1, Z4, K2
-	VCMPPS    $0x03, Z4, Z4, K3
-	KORW      K3, K2, K2
-	VBLENDMPS Z2, Z3, K2, Z6
-	VMOVAPS   Z6, Z3
-	SUBQ      DX, BX
-	DECQ      CX
-	JNZ       repeat2717
-	VMOVUPS   Z3, K1, (AX)(DI*4)
-
-skip2716:
-	VZEROUPPER
-	RET
-
-// func sumRunsFloat64AVX512(dst uintptr, src uintptr, runs int, n int, stride int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·sumRunsFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  n+24(FP), SI
-	ANDQ  $-8, BX
-	SUBQ  BX, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	SUBQ  $0x08, SI
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2718
-	MOVQ  runs+16(FP), SI
-
-repeat2719:
-	VXORPS Z0, Z0, Z0
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip2720
-
-step2721:
-	PREFETCHT0 2048(CX)(DI*8)
-	VMOVUPS    (CX)(DI*8), Z1
-	VADDPD     Z1, Z0, Z0
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step2721
-
-skip2720:
-	CMPQ      BX, n+24(FP)
-	JEQ       skip2722
-	VMOVUPD.Z (CX)(BX*8), K1, Z1
-	VADDPD    Z1, Z0, Z0
-
-skip2722:
-	VSHUFF64X2 $0x4e, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VSHUFF64X2 $0xb1, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VPSHUFD    $0x4e, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VMOVSD     X0, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat2719
-	VZEROUPPER
-	RET
-
-skip2718:
-	MOVQ runs+16(FP), SI
-
-repeat2723:
-	VXORPS Z0, Z0, Z0
-	MOVQ   $+0, DI
-	TESTQ  BX, BX
-	JLE    skip2724
-
-step2725:
-	PREFETCHT1 16384(CX)(DI*8)
-	VMOVUPS    (CX)(DI*8), Z1
-	VADDPD     Z1, Z0, Z0
-	ADDQ       $+8, DI
-	CMPQ       DI, BX
-	JL         step2725
-
-skip2724:
-	CMPQ      BX, n+24(FP)
-	JEQ       skip2726
-	VMOVUPD.Z (CX)(BX*8), K1, Z1
-	VADDPD    Z1, Z0, Z0
-
-skip2726:
-	VSHUFF64X2 $0x4e, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VSHUFF64X2 $0xb1, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VPSHUFD    $0x4e, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VMOVSD     X0, (AX)
-	ADDQ       $0x08, AX
-	ADDQ       DX, CX
-	DECQ       SI
-	JNZ        repeat2723
-	VZEROUPPER
-	RET
-
-// func matchDownFloat64AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·matchDownFloat64AVX512(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z0
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-8, DI
-	SUBQ         DI, R8
-	MOVQ         $-1, R9
-	BZHIQ        R8, R9, R9
-	KMOVW        R9, K1
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip2727
-
-step2728:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*8), Z1
-	VPBROADCASTQ rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), R10
-
-repeat2729:
-	VPSUBQ    Z0, Z2, Z2
-	VMOVUPS   (R9)(R8*8), Z4
-	VCMPPD    $0x00, Z1, Z4, K2
-	VCMPPD    $0x03, Z4, Z4, K3
-	KORW      K3, K2, K2
-	VBLENDMPD Z2, Z3, K2, Z5
-	VMOVAPS   Z5, Z3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat2729
-	VMOVUPS   Z3, (AX)(R8*8)
-	ADDQ      $+8, R8
-	CMPQ      R8, DI
-	JL        step2728
-
-skip2727:
-	CMPQ         DI, SI
-	JEQ          skip2730
-	VMOVUPD.Z    (CX)(DI*8), K1, Z1
-	VPBROADCASTQ rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), CX
-
-repeat2731:
-	VPSUBQ    Z0, Z2, Z2
-	VMOVUPD.Z (BX)(DI*8), K1, Z4
-	VCMPPD    $0x00, Z1, Z4, K2
-	VCMPPD    $0x03, Z4, Z4, K3
-	KORW      K3, K2, K2
-	VBLENDMPD Z2, Z3, K2, Z6
-	VMOVAPS   Z6, Z3
-	SUBQ      DX, BX
-	DECQ      CX
-	JNZ       repeat2731
-	VMOVUPD   Z3, K1, (AX)(DI*8)
-
-skip2730:
-	VZEROUPPER
-	RET
-
-// func matchDownInt32AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·matchDownInt32AVX512(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z0
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-16, DI
-	SUBQ         DI, R8
-	MOVQ         $-1, R9
-	BZHIQ        R8, R9, R9
-	KMOVW        R9, K1
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip2732
-
-step2733:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*4), Z1
-	VPBROADCASTD rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), R10
-
-repeat2734:
-	VPSUBD    Z0, Z2, Z2
-	VMOVUPS   (R9)(R8*4), Z4
-	VPCMPEQD  Z1, Z4, K2
-	VBLENDMPS Z2, Z3, K2, Z5
-	VMOVAPS   Z5, Z3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat2734
-	VMOVUPS   Z3, (AX)(R8*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, DI
-	JL        step2733
-
-skip2732:
-	CMPQ         DI, SI
-	JEQ          skip2735
-	VMOVUPS.Z    (CX)(DI*4), K1, Z1
-	VPBROADCASTD rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), CX
-
-repeat2736:
-	VPSUBD    Z0, Z2, Z2
-	VMOVUPS.Z (BX)(DI*4), K1, Z4
-	VPCMPEQD  Z1, Z4, K2
-	VBLENDMPS Z2, Z3, K2, Z6
-	VMOVAPS   Z6, Z3
-	SUBQ      DX, BX
-	DECQ      CX
-	JNZ       repeat2736
-	VMOVUPS   Z3, K1, (AX)(DI*4)
-
-skip2735:
-	VZEROUPPER
-	RET
-
-// func matchDownInt64AVX512(dst uintptr, src uintptr, extremes uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·matchDownInt64AVX512(SB), NOSPLIT, $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         extremes+16(FP), CX
-	MOVQ         stride+40(FP), DX
-	MOVQ         rows+24(FP), BX
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         src+8(FP), BX
-	VPBROADCASTQ repeat0000000000000001<>+0(SB), Z0
-	MOVQ         cols+32(FP), SI
-	MOVQ         SI, DI
-	MOVQ         SI, R8
-	ANDQ         $-8, DI
-	SUBQ         DI, R8
-	MOVQ         $-1, R9
-	BZHIQ        R8, R9, R9
-	KMOVW        R9, K1
-	MOVQ         $+0, R8
-	TESTQ        DI, DI
-	JLE          skip2737
-
-step2738:
-	MOVQ         BX, R9
-	VMOVUPS      (CX)(R8*8), Z1
-	VPBROADCASTQ rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), R10
-
-repeat2739:
-	VPSUBQ    Z0, Z2, Z2
-	VMOVUPS   (R9)(R8*8), Z4
-	VPCMPEQQ  Z1, Z4, K2
-	VBLENDMPD Z2, Z3, K2, Z5
-	VMOVAPS   Z5, Z3
-	SUBQ      DX, R9
-	DECQ      R10
-	JNZ       repeat2739
-	VMOVUPS   Z3, (AX)(R8*8)
-	ADDQ      $+8, R8
-	CMPQ      R8, DI
-	JL        step2738
-
-skip2737:
-	CMPQ         DI, SI
-	JEQ          skip2740
-	VMOVUPD.Z    (CX)(DI*8), K1, Z1
-	VPBROADCASTQ rows+24(FP), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         rows+24(FP), CX
-
-repeat2741:
-	VPSUBQ    Z0, Z2, Z2
-	VMOVUPD.Z (BX)(DI*8), K1, Z4
-	VPCMPEQQ  Z1, Z4, K2
-	VBLENDMPD Z2, Z3, K2, Z6
-	VMOVAPS   Z6, Z3
-	SUBQ      DX, BX
-	DECQ      CX
-	JNZ       repeat2741
-	VMOVUPD   Z3, K1, (AX)(DI*8)
-
-skip2740:
+	JL   step3438
 	VZEROUPPER
 	RET
 

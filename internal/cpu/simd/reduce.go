@@ -9,7 +9,7 @@ import (
 func addReducers[T, Total Number](t *Typed) {
 	t.Reducers = [...]Reducer{Max: reducer[T, T](Max), Min: reducer[T, T](Min), Sum: reducer[T, Total](Sum)}
 	t.Argmax, t.KeepHigher, t.FirstMatch = scanArgmax[T], keepHigher[T], firstMatch[T]
-	t.FirstHighest, t.MatchDown, t.SumRuns = firstHighest[T], matchDown[T], sumRuns[T]
+	t.FirstHighest = firstHighest[T]
 }
 
 // addBoolReducers folds extremes as bytes, of which any but 0 is true. The first true is a maximum whatever its byte.
@@ -137,27 +137,6 @@ func firstMatch[T Number](src, extreme addr, n, stride int) int {
 		}
 	}
 	return 0
-}
-
-func matchDown[T Number](dst, src, extremes addr, rows, cols, stride int) {
-	size := SizeOf[T]()
-	for at := 0; at < cols*size; at += size {
-		if row := firstMatch[T](src.Add(at), extremes.Add(at), rows, stride); size == 4 {
-			*At[int32](dst.Add(at)) = int32(row)
-		} else {
-			*At[int](dst.Add(at)) = row
-		}
-	}
-}
-
-func sumRuns[T Number](dst, src addr, runs, n, stride int) {
-	for run := range runs {
-		var sums [SumLanes]float64
-		for i, x := range core.SliceAt[T](src.Add(run*stride), n) {
-			sums[i%SumLanes] += float64(x)
-		}
-		*At[float64](dst.Add(8 * run)) = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
-	}
 }
 
 // firstHighest has no branch on the values, which would be mispredicted.

@@ -25,6 +25,7 @@ func withVectorSets(plain *Kernels) []*Kernels {
 		set := *plain
 		set.Name = name
 		install(&set)
+		set.addSweepers()
 		set.installShared()
 		set.Of[core.Bool].Reducers = set.Of[core.Uint8].Reducers
 		set.routeThroughFloat32()

@@ -25,7 +25,8 @@ const packageDir, assemblyFile, installerFile = "..", "kernels_amd64.s", "kernel
 
 // plainTypes spells out the types of package simd for avo. go vet checks the offsets that result.
 var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs, Carry uintptr; `+
-	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`)
+	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`,
+	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int }`)
 
 var declarations, installers bytes.Buffer
 
@@ -58,6 +59,7 @@ func generate(dir string) {
 	installers.WriteString("\nfunc (k *Kernels) installShared() {\n")
 	avx2.integerKernels()
 	avx2.floatRunKernels()
+	avx2.sweepers()
 	avx2.commonPrefix()
 	avx2.sharedSteps()
 	avx2.integerCasts()
@@ -72,7 +74,6 @@ func generate(dir string) {
 		set.rowMovers()
 		set.topKKernels()
 		set.steps()
-		set.lineKernels()
 		installers.WriteString("}\n")
 	}
 	vendor()

@@ -93,7 +93,7 @@ func (l lanes) firstMatch(t elementType) {
 		var matches reg.Register
 		switch {
 		case t.isFloat(): // if any element is NaN, so is the extreme
-			matches = l.apply(VORPS, l.compare(equalTo, x, wanted), l.compare(unordered, x, x))
+			matches = l.apply(VORPS, l.compare(equal, x, wanted), l.compare(unordered, x, x))
 		case t == boolType:
 			matches = l.apply(VPCMPEQB, l.apply(VPCMPEQB, x, l.zero()), l.zero())
 		default:
